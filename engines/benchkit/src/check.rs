@@ -1,0 +1,181 @@
+//! One entry of a card's `checks`.
+
+use std::collections::BTreeSet;
+
+use hallmark_evidence::{Digest, Error, Record};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+/// What one check found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    /// Such as `U9` or `U13:search`.
+    pub id: String,
+    /// What it holds, in a few words.
+    pub name: String,
+    /// Its verdict.
+    pub verdict: CheckVerdict,
+    /// What the run counted and saw.
+    pub evidence: String,
+    /// One for each cause.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// How a verifier runs it again; `None` is shown as `HOOKLESS`.
+    #[serde(default)]
+    pub hook: Option<Hook>,
+}
+
+/// A check's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckVerdict {
+    /// It ran, with no error finding.
+    Pass,
+    /// It ran, with at least one error finding.
+    Fail,
+    /// It does not apply, or the tool policy excluded it.
+    Na,
+    /// It applies but could not be run.
+    Untestable,
+}
+
+/// How much a finding weighs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// It fails its check.
+    #[default]
+    Error,
+    /// It is reported and fails nothing.
+    Warning,
+}
+
+/// One defect, with what reproduces it. A server's JSON is held as text, so that nothing is rounded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule's stable name.
+    pub rule: String,
+    /// Its weight on this card.
+    pub severity: Severity,
+    /// What went wrong.
+    pub message: String,
+    /// The protocol revision that was spoken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The clause that the rule rests on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clause: Option<String>,
+    /// The smallest sequence of lines that shows it, after the opening exchange.
+    #[serde(default)]
+    pub requests: Vec<String>,
+    /// What came back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    /// The end of the server's stderr.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<String>,
+    /// How often it recurred on a fresh server, where that was tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduced: Option<Reproduction>,
+    /// Background that changes no verdict, such as an SDK's known behaviour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The command that runs the check again, for a person to complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
+}
+
+/// A finding recurred `times` in `attempts` fresh starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the type's line names both fields")]
+pub struct Reproduction {
+    pub times: u32,
+    pub attempts: u32,
+}
+
+/// What a verifier needs to run a check again. It never holds a command, path or URL.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Hook {
+    /// A check of Hallmark's own batteries.
+    Battery {
+        /// The check's id.
+        check_id: String,
+        /// Raised whenever the check's logic changes what it observes.
+        check_revision: u32,
+        /// The check's own seed.
+        seed: u64,
+        /// How many random cases it was to draw.
+        cases: u32,
+        /// Whether running it again must give the same observation.
+        determinism_class: Determinism,
+        /// How much work running it again is.
+        timeout_class: TimeoutClass,
+        /// The names of the secrets that the server was given.
+        secrets: Vec<String>,
+    },
+}
+
+/// Whether a check repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Determinism {
+    /// It sends the same whatever the seed.
+    Deterministic,
+    /// It repeats under the hook's seed.
+    Seeded,
+    /// What it found did not recur every time.
+    NonDeterministic,
+}
+
+/// How much work a check is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeoutClass {
+    /// A fixed set of requests.
+    Short,
+    /// In proportion to the case count.
+    Cases,
+    /// The traffic of the whole run.
+    WholeRun,
+}
+
+impl Check {
+    /// The rules of its error findings, sorted and unique.
+    pub fn error_rules(&self) -> BTreeSet<&str> {
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
+            .map(|finding| finding.rule.as_str())
+            .collect()
+    }
+
+    /// The digest of what an honest re-run must observe again. Answers stay out of it, since
+    /// they hold clocks and random ids.
+    pub(crate) fn observed_output_hash(&self) -> Result<Digest, Error> {
+        Digest::of(&json!({"verdict": self.verdict, "rules": self.error_rules()}))
+    }
+}
+
+/// A check as it stands in the chain.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(flatten)]
+    pub check: Check,
+    pub evidence_hash: Digest,
+    pub observed_output_hash: Digest,
+}
+
+impl Record for Entry {
+    const KIND: &'static str = "benchkit.check/1";
+}
+
+impl Entry {
+    pub fn new(check: Check) -> Result<Self, Error> {
+        let evidence_hash =
+            Digest::of(&json!({"evidence": check.evidence, "findings": check.findings}))?;
+        Ok(Self { evidence_hash, observed_output_hash: check.observed_output_hash()?, check })
+    }
+}

@@ -1,0 +1,85 @@
+//! The first record of a card: what was tested, and under which plan.
+
+use hallmark_evidence::{Digest, Record, Time};
+use serde::{Deserialize, Serialize};
+
+/// Everything that is fixed before the first check runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Open {
+    /// When the run began.
+    pub started_at: Time,
+    /// What the server calls itself.
+    pub server: ServerInfo,
+    /// The revision in which its tools were tested.
+    pub protocol_revision: String,
+    /// The revisions in which the checks ran: the newest that it speaks of each era.
+    pub protocol_revisions: Vec<String>,
+    /// The digest of its tool definitions.
+    pub tools_hash: Digest,
+    /// Where the run took place.
+    pub environment: Platform,
+    /// The run's seed, from which each check's derives.
+    pub seed: u64,
+    /// The options that shape the plan or a verdict.
+    pub options: PlanOptions,
+    /// The ids of the checks that follow, in order.
+    pub planned_checks: Vec<String>,
+    /// The `scorecard_hash` of a card that this one replaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supersedes: Option<Digest>,
+}
+
+impl Record for Open {
+    const KIND: &'static str = "benchkit.open/1";
+}
+
+/// A server's own word on what it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerInfo {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+}
+
+/// The environment's fingerprint. It names no host, user or path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Platform {
+    /// Such as `linux`.
+    pub os: String,
+    /// Such as `x86_64`.
+    pub arch: String,
+    /// Such as `stdio`.
+    pub transport: String,
+}
+
+/// The options of a run, as far as they shape its plan or a verdict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// Random cases for each tool.
+    pub cases: u32,
+    /// Whether warnings were made errors.
+    pub strict: bool,
+    /// The call timeout.
+    pub timeout_ms: u64,
+    /// The start timeout.
+    pub start_timeout_ms: u64,
+    /// The revision that the run was pinned to.
+    pub protocol: Option<String>,
+    /// The checks that the run was narrowed to.
+    pub only: Vec<String>,
+    /// Globs of tools that were allowed.
+    pub allow_tools: Vec<String>,
+    /// Globs of tools that were denied.
+    pub deny_tools: Vec<String>,
+    /// Whether the server ran in a sandbox.
+    pub sandbox: bool,
+    /// The names of the variables that the server was given. Their values stay off the card.
+    pub env: Vec<String>,
+    /// The digest of the fixture directory.
+    pub fixture_hash: Option<Digest>,
+    /// The digest of the configuration: the user's examples.
+    pub configuration_hash: Option<Digest>,
+}

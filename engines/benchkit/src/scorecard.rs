@@ -1,0 +1,141 @@
+//! A card as it was read.
+
+use std::fmt;
+
+use hallmark_evidence::parse_document;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::seal::FORMAT_VERSION;
+use crate::{CardError, Check, CheckVerdict, Open};
+
+/// The largest card that is written or read. One of a thousand tools takes about 2 MiB.
+pub const CARD_SIZE_LIMIT: u64 = 32 << 20;
+
+/// A scorecard, sealed or not. Nothing on it is to be trusted before [`Scorecard::verify`].
+#[derive(Clone, Debug)]
+pub struct Scorecard {
+    pub(crate) document: Value,
+    face: Face,
+}
+
+/// What a card says.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Face {
+    /// The server's name.
+    pub tool: String,
+    /// The server's version.
+    pub version: String,
+    /// The UTC date of the run.
+    pub bench_date: String,
+    /// The version of the harness.
+    pub bench_version: String,
+    /// Where the server ran.
+    pub environment: String,
+    /// What a certification is good for.
+    pub qualifier: String,
+    /// The verdict, as written.
+    pub verdict: String,
+    /// Every check, in order.
+    pub checks: Vec<Check>,
+    /// What a reader should know beside them.
+    pub notes: Vec<String>,
+    /// Absent from a plain Assay card, as are the members below.
+    pub label: Option<String>,
+    /// How many tools were exercised.
+    pub coverage: Option<Coverage>,
+    /// The plan.
+    pub open: Option<Open>,
+}
+
+/// How many of a server's tools succeeded at least once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// Those that succeeded.
+    pub tools_exercised: usize,
+    /// All that it lists.
+    pub tools_total: usize,
+}
+
+/// What stood behind the server when it was tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Qualifier {
+    /// A process on the tester's machine.
+    Local,
+    /// The same, with fixtures in place of what it normally drives.
+    #[serde(rename = "local/fixture")]
+    LocalFixture,
+    /// An emulator in place of hardware.
+    Simulator,
+    /// A server reached over the network.
+    Remote,
+}
+
+/// A card's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// No check failed, and each one that applies was run.
+    Certified(Qualifier),
+    /// No check failed, but one could not be run.
+    Incomplete,
+    /// A check failed.
+    Failed,
+}
+
+impl Verdict {
+    /// The verdict that `checks` add up to.
+    pub fn of(checks: &[Check], qualifier: Qualifier) -> Self {
+        let any = |verdict| checks.iter().any(|check| check.verdict == verdict);
+        if any(CheckVerdict::Fail) {
+            Self::Failed
+        } else if any(CheckVerdict::Untestable) {
+            Self::Incomplete
+        } else {
+            Self::Certified(qualifier)
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Certified(qualifier) => {
+                out.write_str("CERTIFIED(")?;
+                qualifier.serialize(&mut *out)?;
+                out.write_str(")")
+            }
+            Self::Incomplete => out.write_str("INCOMPLETE"),
+            Self::Failed => out.write_str("FAILED"),
+        }
+    }
+}
+
+impl Scorecard {
+    /// Reads a card in any spacing, with or without a byte order mark.
+    pub fn parse(bytes: &[u8]) -> Result<Self, CardError> {
+        let document = parse_document(bytes)?;
+        let version = |name: &str| -> Option<(u32, u32)> {
+            let (major, minor) = name.strip_prefix("assay-scorecard/")?.split_once('.')?;
+            Some((major.parse().ok()?, minor.parse().ok()?))
+        };
+        if let Some(format) = document.get("format_version").and_then(Value::as_str)
+            && version(format) > version(FORMAT_VERSION)
+        {
+            return Err(CardError::NewerFormat(format.to_owned()));
+        }
+        if !document.is_object() {
+            return Err(CardError::NotAScorecard("it is not a JSON object".into()));
+        }
+        let face = Face::deserialize(&document)
+            .map_err(|cause| CardError::NotAScorecard(cause.to_string()))?;
+        Ok(Self { document, face })
+    }
+
+    /// What the card says.
+    pub fn face(&self) -> &Face {
+        &self.face
+    }
+}

@@ -1,0 +1,129 @@
+//! Checks a card's seal, and that the card agrees with itself.
+//!
+//! The signer can seal anything, so a good signature is not enough: every derived member is
+//! derived again.
+
+use std::collections::BTreeSet;
+
+use hallmark_evidence::{Chain, Digest, Error, Verified, verify_signed};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::check::Entry;
+use crate::seal::FORMAT_VERSION;
+use crate::{CardError, CheckVerdict, Hook, LABEL, Open, Qualifier, Scorecard, Seal, Verdict};
+
+impl Scorecard {
+    /// The card's seal, if the card is intact and consistent. The caller decides whether to trust
+    /// its signer.
+    pub fn verify(&self) -> Result<Verified<Seal>, CardError> {
+        // A card of ours that lost its seal was edited; only one that never had any is unsealed.
+        if ["seal", "open", "format_version"].iter().all(|name| self.document.get(name).is_none()) {
+            return Err(CardError::Unsealed);
+        }
+        let seal = verify_signed::<Seal>(self.member("seal")?).map_err(at("seal"))?;
+        let mut chain = Chain::default();
+        let open: Open = chain.verify_next(self.member("open")?).map_err(at("open"))?;
+        let records = self.member("checks")?.as_array().into_iter().flatten();
+        let mut ids = BTreeSet::new();
+        for (record, check) in records.zip(&self.face().checks) {
+            let place = format!("check {}", check.id);
+            verify_entry(&place, record, &chain.verify_next(record).map_err(at(&place))?)?;
+            if !ids.insert(&check.id) {
+                return Err(CardError::DuplicateCheck(check.id.clone()));
+            }
+        }
+        if ids.is_empty() {
+            return Err(CardError::NoChecks);
+        }
+        let due = Seal::over(&self.document, &self.face().checks, chain.head())?;
+        agree("seal", "check_count", "the checks", seal.check_count == due.check_count)?;
+        agree("seal", "head_hash", "the last check", seal.head_hash == due.head_hash)?;
+        agree("seal", "face_hash", "the rest of the card", seal.face_hash == due.face_hash)?;
+        agree("seal", "format_version", "the format", seal.format_version == due.format_version)?;
+        agree("seal", "hook_bearing_count", "the checks", *seal == due)?;
+        self.verify_face(&open)?;
+        Ok(seal)
+    }
+
+    fn verify_face(&self, open: &Open) -> Result<(), CardError> {
+        let face = self.face();
+        let verdict = Qualifier::deserialize(self.member("qualifier")?)
+            .map(|qualifier| Verdict::of(&face.checks, qualifier));
+        let planned = open.planned_checks.iter().eq(face.checks.iter().map(|check| &check.id));
+        agree(
+            "card",
+            "format_version",
+            "the seal",
+            self.member("format_version")? == FORMAT_VERSION,
+        )?;
+        agree("card", "label", "the format", self.member("label")? == LABEL)?;
+        agree(
+            "card",
+            "verdict",
+            "the checks and the qualifier",
+            verdict.is_ok_and(|due| due.to_string() == face.verdict),
+        )?;
+        agree("card", "checks", "the planned checks", planned)?;
+        agree("card", "tool", "the open record", face.tool == open.server.name)?;
+        agree("card", "version", "the open record", face.version == open.server.version)?;
+        agree("card", "bench_date", "the open record", face.bench_date == open.started_at.date())?;
+        agree(
+            "card",
+            "coverage",
+            "itself",
+            face.coverage.is_none_or(|tools| tools.tools_exercised <= tools.tools_total),
+        )
+    }
+
+    fn member(&self, name: &'static str) -> Result<&Value, CardError> {
+        self.document.get(name).ok_or(CardError::Missing(name))
+    }
+}
+
+fn verify_entry(place: &str, record: &Value, entry: &Entry) -> Result<(), CardError> {
+    let check = &entry.check;
+    let evidence_hash = Digest::of(
+        &json!({"evidence": record.get("evidence"), "findings": record.get("findings")}),
+    )?;
+    let own_hook =
+        check.hook.as_ref().is_none_or(|Hook::Battery { check_id, .. }| *check_id == check.id);
+    // No hash covers a member of this name, so it would be a place to put unsealed text.
+    agree(place, "signature", "the format", record.get("signature").is_none())?;
+    agree(
+        place,
+        "verdict",
+        "its findings",
+        (check.verdict == CheckVerdict::Fail) != check.error_rules().is_empty(),
+    )?;
+    agree(
+        place,
+        "evidence_hash",
+        "its evidence and findings",
+        entry.evidence_hash == evidence_hash,
+    )?;
+    agree(
+        place,
+        "observed_output_hash",
+        "its verdict and findings",
+        entry.observed_output_hash == check.observed_output_hash()?,
+    )?;
+    agree(place, "hook", "its id", own_hook)
+}
+
+fn agree(
+    place: &str,
+    member: &'static str,
+    basis: &'static str,
+    holds: bool,
+) -> Result<(), CardError> {
+    if holds {
+        Ok(())
+    } else {
+        Err(CardError::Disagrees { place: place.to_owned(), member, basis })
+    }
+}
+
+fn at(place: &str) -> impl Fn(Error) -> CardError {
+    move |cause| CardError::Record { place: place.to_owned(), cause }
+}

@@ -1,0 +1,244 @@
+//! Sealing and verifying, through the public interface.
+#![cfg(test)]
+
+use hallmark_benchkit::*;
+use hallmark_evidence::{Digest, PrivateKey, Record, Signed};
+use serde_json::{Value, json};
+
+fn check(id: &str, verdict: CheckVerdict) -> Check {
+    let mut finding = Finding::default();
+    finding.rule = "some-rule".into();
+    finding.requests = vec![r#"{"n":18446744073709551616,"s":"\ud800"}"#.into()];
+    finding.severity =
+        if verdict == CheckVerdict::Fail { Severity::Error } else { Severity::Warning };
+    let hook = Hook::Battery {
+        check_id: id.into(),
+        check_revision: 1,
+        seed: 7,
+        cases: 10,
+        determinism_class: Determinism::Seeded,
+        timeout_class: TimeoutClass::Cases,
+        secrets: vec![],
+    };
+    let hook = (verdict != CheckVerdict::Na).then_some(hook);
+    Check {
+        id: id.into(),
+        name: "a check".into(),
+        verdict,
+        evidence: "3 calls".into(),
+        findings: vec![finding],
+        hook,
+    }
+}
+
+fn draft(verdicts: &[CheckVerdict]) -> Draft {
+    let checks: Vec<Check> = verdicts
+        .iter()
+        .enumerate()
+        .map(|(index, verdict)| check(&format!("U{index}"), *verdict))
+        .collect();
+    let open = Open {
+        started_at: "2026-03-01T10:00:00Z".parse().unwrap(),
+        server: ServerInfo { name: "démo".into(), version: "1".into() },
+        protocol_revision: "2025-11-25".into(),
+        protocol_revisions: vec!["2025-11-25".into()],
+        tools_hash: Digest::ZERO,
+        environment: Platform {
+            os: "linux".into(),
+            arch: "x86_64".into(),
+            transport: "stdio".into(),
+        },
+        seed: 1,
+        options: PlanOptions::default(),
+        planned_checks: checks.iter().map(|check| check.id.clone()).collect(),
+        supersedes: None,
+    };
+    let coverage = Some(Coverage { tools_exercised: 1, tools_total: 2 });
+    Draft {
+        bench_version: "0.1.0".into(),
+        qualifier: Qualifier::Local,
+        open,
+        checks,
+        coverage,
+        notes: vec![],
+    }
+}
+
+fn seal(draft: &Draft) -> Result<String, CardError> {
+    draft.seal(&PrivateKey::generate().unwrap())
+}
+
+fn failed_card() -> Value {
+    serde_json::from_str(
+        &seal(&draft(&[CheckVerdict::Pass, CheckVerdict::Na, CheckVerdict::Fail])).unwrap(),
+    )
+    .unwrap()
+}
+
+fn verify(card: &Value) -> Result<Seal, CardError> {
+    Ok(Seal::clone(&*Scorecard::parse(card.to_string().as_bytes())?.verify()?))
+}
+
+/// Every document that differs from `value` by one changed, removed, added or swapped part.
+fn edits(value: &Value) -> Vec<Value> {
+    let mut all = vec![if value.is_null() { json!(0) } else { Value::Null }];
+    let mut edit = |change: &dyn Fn(&mut Value)| {
+        let mut copy = value.clone();
+        change(&mut copy);
+        all.push(copy);
+    };
+    match value {
+        Value::Null => {}
+        Value::Bool(flag) => edit(&|copy| *copy = json!(!flag)),
+        Value::Number(number) => edit(&|copy| *copy = json!(number.as_u64().unwrap() + 1)),
+        Value::String(text) => {
+            edit(&|copy| *copy = json!(format!("{text} ")));
+            edit(&|copy| *copy = json!(text.to_uppercase()));
+            edit(&|copy| *copy = json!(text.chars().rev().collect::<String>()));
+        }
+        Value::Array(items) => {
+            edit(&|copy| copy.as_array_mut().unwrap().reverse());
+            edit(&|copy| {
+                copy.as_array_mut().unwrap().push(items.last().cloned().unwrap_or(json!("x")))
+            });
+            for (index, item) in items.iter().enumerate() {
+                edit(&|copy| drop(copy.as_array_mut().unwrap().remove(index)));
+                edits(item).into_iter().for_each(|new| edit(&|copy| copy[index] = new.clone()));
+            }
+        }
+        Value::Object(members) => {
+            for added in ["extra", "signature", "record_hash"] {
+                edit(&|copy| copy[added] = json!("x"));
+            }
+            for (name, member) in members {
+                edit(&|copy| drop(copy.as_object_mut().unwrap().remove(name)));
+                edits(member).into_iter().for_each(|new| edit(&|copy| copy[name] = new.clone()));
+            }
+        }
+    }
+    all.retain(|edited| edited != value);
+    all
+}
+
+/// What a dishonest vendor can do: make the chain and the signature fit an edited card.
+fn reseal(card: &mut Value) {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Forged(serde_json::Map<String, Value>);
+    impl Record for Forged {
+        const KIND: &'static str = "benchkit.seal/1";
+    }
+    let mut head = card["open"]["record_hash"].clone();
+    for entry in card["checks"].as_array_mut().unwrap() {
+        entry["prev_hash"] = head;
+        entry.as_object_mut().unwrap().remove("record_hash");
+        head = json!(Digest::of(entry).unwrap());
+        entry["record_hash"] = head.clone();
+    }
+    let mut face = card.as_object().unwrap().clone();
+    face.remove("checks");
+    let mut seal = face.remove("seal").unwrap().as_object().unwrap().clone();
+    seal.retain(|name, _| !["type", "signer", "record_hash", "signature"].contains(&name.as_str()));
+    seal["head_hash"] = head;
+    seal["face_hash"] = json!(Digest::of(&face).unwrap());
+    card["seal"] = json!(Signed::new(Forged(seal), &PrivateKey::generate().unwrap()).unwrap());
+}
+
+#[test]
+fn the_verdict_follows_from_the_checks() {
+    use CheckVerdict::*;
+    for (verdicts, due) in [
+        (&[Pass, Na][..], "CERTIFIED(local)"),
+        (&[Pass, Untestable], "INCOMPLETE"),
+        (&[Untestable, Fail], "FAILED"),
+    ] {
+        let card = Scorecard::parse(seal(&draft(verdicts)).unwrap().as_bytes()).unwrap();
+        assert_eq!(card.face().verdict, due);
+    }
+    assert_eq!(Verdict::Certified(Qualifier::LocalFixture).to_string(), "CERTIFIED(local/fixture)");
+}
+
+#[test]
+fn members_stand_in_the_order_of_the_format() {
+    let text = seal(&draft(&[CheckVerdict::Pass])).unwrap();
+    let names = |indent: &str| -> Vec<&str> {
+        text.lines().filter_map(|line| line.strip_prefix(indent)?.split('"').next()).collect()
+    };
+    let assay = [
+        "tool",
+        "version",
+        "bench_date",
+        "bench_version",
+        "environment",
+        "qualifier",
+        "verdict",
+        "checks",
+        "notes",
+        "history",
+    ];
+    assert_eq!(names("  \"")[..10], assay);
+    assert_eq!(names("      \"")[..4], ["id", "name", "verdict", "evidence"]);
+}
+
+#[test]
+fn no_single_edit_verifies() {
+    let card = failed_card();
+    let seal = verify(&card).unwrap();
+    assert_eq!((seal.check_count, seal.hook_bearing_count, seal.hookless_count), (3, 2, 1));
+    let all = edits(&card);
+    assert!(all.len() > 500);
+    for edited in all {
+        assert!(!matches!(verify(&edited), Ok(_) | Err(CardError::Unsealed)), "{edited}");
+    }
+}
+
+#[test]
+fn a_resealed_card_that_contradicts_itself_is_refused() {
+    let mut untouched = failed_card();
+    reseal(&mut untouched);
+    assert!(verify(&untouched).is_ok());
+    for (pointer, value, due) in [
+        ("/verdict", json!("CERTIFIED(local)"), "verdict"),
+        ("/qualifier", json!("independent"), "verdict"),
+        ("/label", json!("independent audit"), "label"),
+        ("/tool", json!("another"), "tool"),
+        ("/version", json!("2"), "version"),
+        ("/bench_date", json!("2026-03-02"), "bench_date"),
+        ("/coverage/tools_exercised", json!(3), "coverage"),
+        ("/checks/2/verdict", json!("pass"), "verdict"),
+        ("/checks/2/findings/0/severity", json!("warning"), "verdict"),
+        ("/checks/0/verdict", json!("na"), "observed_output_hash"),
+        ("/checks/0/evidence", json!("300 calls"), "evidence_hash"),
+        ("/checks/0/hook/check_id", json!("U1"), "hook"),
+        ("/checks/0/hook", json!(null), "hook_bearing_count"),
+        ("/checks/1/id", json!("U7"), "checks"),
+        ("/seal/check_count", json!(2), "check_count"),
+    ] {
+        let mut card = failed_card();
+        *card.pointer_mut(pointer).unwrap() = value;
+        reseal(&mut card);
+        assert!(
+            matches!(verify(&card), Err(CardError::Disagrees { member, .. }) if member == due),
+            "{pointer}: {:?}",
+            verify(&card)
+        );
+    }
+}
+
+#[test]
+fn a_contradictory_draft_is_not_sealed() {
+    assert_eq!(seal(&draft(&[])), Err(CardError::NoChecks));
+    let mut twice = draft(&[CheckVerdict::Pass]);
+    twice.checks.push(twice.checks[0].clone());
+    assert_eq!(seal(&twice), Err(CardError::DuplicateCheck("U0".into())));
+}
+
+#[test]
+fn a_plain_assay_card_is_unsealed_and_a_newer_format_is_named() {
+    let mut card = failed_card();
+    card["format_version"] = json!("assay-scorecard/2.0");
+    assert_eq!(verify(&card), Err(CardError::NewerFormat("assay-scorecard/2.0".into())));
+    card.as_object_mut()
+        .unwrap()
+        .retain(|name, _| !["seal", "open", "format_version"].contains(&name.as_str()));
+    assert_eq!(verify(&card), Err(CardError::Unsealed));
+}

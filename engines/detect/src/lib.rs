@@ -1,0 +1,36 @@
+//! Finds key material, hidden instructions and invisible characters in text.
+//!
+//! The `find_*` functions take decoded strings. [`scan`] takes a stream and decodes JSON escapes
+//! itself. Matching is linear in the input.
+
+mod instructions;
+mod invisible;
+mod secrets;
+mod stream;
+
+use std::ops::Range;
+
+pub use instructions::find_instructions;
+pub use invisible::{find_invisible, is_invisible};
+pub use secrets::find_secrets;
+pub use stream::{Located, scan, unescape};
+
+/// Something found in a text. It says where, and never holds the text itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hit {
+    /// A stable name, such as `github-token`.
+    pub kind: &'static str,
+    /// Its byte range.
+    pub span: Range<usize>,
+    /// False where honest text can look the same.
+    pub certain: bool,
+}
+
+#[expect(
+    clippy::expect_used,
+    reason = "the patterns are constants, and the tests compile each one"
+)]
+fn compile(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("a built-in pattern is valid")
+}

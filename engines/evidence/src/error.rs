@@ -1,0 +1,55 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::{Digest, PublicKey};
+
+/// Why a document, key or record was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Error {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: String },
+    #[error("{} is larger than the limit of {limit} bytes", path.display())]
+    TooLarge { path: PathBuf, limit: u64 },
+    #[error("{} already exists, and a key is never overwritten", path.display())]
+    KeyExists { path: PathBuf },
+    #[error("{} is not {expected}", path.display())]
+    NotAKey { path: PathBuf, expected: &'static str },
+    #[error("the operating system gave no randomness: {0}")]
+    NoRandomness(String),
+    #[error("not text in UTF-8, or in UTF-16 with a byte order mark")]
+    NotText,
+    #[error("not valid JSON: {0}")]
+    Json(String),
+    #[error("the integer {0} is beyond ±(2^53−1), where canonical JSON would round it")]
+    UnsafeInteger(String),
+    #[error("a record holds only integers, not {0}")]
+    NotAnInteger(String),
+    #[error("expected {digits} lower-case hex digits")]
+    Hex { digits: usize },
+    #[error("not a usable Ed25519 public key")]
+    WeakKey,
+    #[error("{0:?} is not an RFC 3339 time with an offset, such as 2026-01-31T09:00:00Z")]
+    Time(String),
+    #[error("expected a {expected} record, found {found:?}")]
+    WrongKind { expected: &'static str, found: String },
+    #[error("{found:?} is newer than {known}, which this version reads; upgrade Hallmark")]
+    NewerVersion { known: &'static str, found: String },
+    #[error("malformed {kind} record: {cause}")]
+    Malformed { kind: &'static str, cause: String },
+    #[error("its content hashes to {computed}, not to its record_hash {stated}")]
+    HashMismatch { stated: Digest, computed: Digest },
+    #[error("its seq is {found} where {expected} is due")]
+    OutOfSequence { expected: u64, found: u64 },
+    #[error("its prev_hash is {found}, but the record before it is {expected}")]
+    BrokenLink { expected: Digest, found: Digest },
+    #[error("its signature was not made by its signer {signer}")]
+    BadSignature { signer: PublicKey },
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, cause: &io::Error) -> Self {
+        Self::Io { path: path.to_owned(), cause: cause.to_string() }
+    }
+}

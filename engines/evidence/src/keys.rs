@@ -1,0 +1,117 @@
+//! Ed25519 keys and their PEM files.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
+use ed25519_dalek::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, KeypairBytes};
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use zeroize::Zeroizing;
+
+use crate::document::decode_text;
+use crate::hex_text::hex_newtype;
+use crate::{Error, read_file};
+
+/// An Ed25519 PEM file is about 120 bytes; this leaves room for comments around it.
+const KEY_FILE_LIMIT: u64 = 16 * 1024;
+
+/// A signing key. It is zeroized when dropped, and has no `Debug` or serde form to leak through.
+pub struct PrivateKey(SigningKey);
+
+/// A public key, written as 64 hex digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PublicKey([u8; 32]);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Signature([u8; 64]);
+
+hex_newtype!(PublicKey);
+hex_newtype!(Signature);
+
+impl PrivateKey {
+    /// A new key from the operating system's randomness.
+    pub fn generate() -> Result<Self, Error> {
+        let mut secret = Zeroizing::new([0; 32]);
+        getrandom::fill(secret.as_mut()).map_err(|cause| Error::NoRandomness(cause.to_string()))?;
+        Ok(Self(SigningKey::from_bytes(&secret)))
+    }
+
+    /// Generates a key and saves it as PKCS#8 PEM, readable by its owner only. Never overwrites.
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        let key = Self::generate()?;
+        // Without the public half this is PKCS#8 version 1, the only one that OpenSSL reads.
+        let pem = KeypairBytes { secret_key: key.0.to_bytes(), public_key: None }
+            .to_pkcs8_pem(LineEnding::LF)
+            .map_err(|cause| Error::Io { path: path.to_owned(), cause: cause.to_string() })?;
+        let failed = |cause| Error::io(path, &cause);
+        let directory =
+            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        directory.metadata().map_err(failed)?;
+        // Temporary files have mode 0600, and a racing reader never sees half a key.
+        let mut file = tempfile::NamedTempFile::new_in(directory).map_err(failed)?;
+        file.write_all(pem.as_bytes()).and_then(|()| file.as_file().sync_all()).map_err(failed)?;
+        match file.persist_noclobber(path) {
+            Ok(_) => Ok(key),
+            Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => {
+                Err(Error::KeyExists { path: path.to_owned() })
+            }
+            Err(refused) => Err(failed(refused.error)),
+        }
+    }
+
+    /// Reads a PKCS#8 PEM file.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        SigningKey::from_pkcs8_pem(&read_pem(path)?).map(Self).map_err(|_| Error::NotAKey {
+            path: path.to_owned(),
+            expected: "an unencrypted Ed25519 private key in PKCS#8 PEM form",
+        })
+    }
+
+    /// The public half.
+    pub fn public(&self) -> PublicKey {
+        PublicKey(self.0.verifying_key().to_bytes())
+    }
+
+    pub(crate) fn sign(&self, message: &[u8]) -> Signature {
+        Signature(self.0.sign(message).to_bytes())
+    }
+}
+
+impl PublicKey {
+    /// Reads the public key in a PEM file, or the public half of a private one.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let pem = read_pem(path)?;
+        VerifyingKey::from_public_key_pem(&pem)
+            .or_else(|_| SigningKey::from_pkcs8_pem(&pem).map(|key| key.verifying_key()))
+            .map(|key| Self(key.to_bytes()))
+            .map_err(|_| Error::NotAKey {
+                path: path.to_owned(),
+                expected: "an Ed25519 key in PEM form",
+            })
+    }
+
+    /// Strict verification: small-order keys and non-canonical signatures are refused.
+    pub(crate) fn verify(&self, message: &[u8], signature: &Signature) -> Result<(), Error> {
+        VerifyingKey::from_bytes(&self.0)
+            .ok()
+            .filter(|key| !key.is_weak())
+            .ok_or(Error::WeakKey)?
+            .verify_strict(message, &ed25519_dalek::Signature::from_bytes(&signature.0))
+            .map_err(|_| Error::BadSignature { signer: *self })
+    }
+}
+
+/// The file without the indentation, blank lines and line ends that editors and CI secrets add.
+fn read_pem(path: &Path) -> Result<Zeroizing<String>, Error> {
+    let bytes = Zeroizing::new(read_file(path, KEY_FILE_LIMIT)?);
+    let text = Zeroizing::new(decode_text(&bytes).unwrap_or_default().into_owned());
+    let mut pem = Zeroizing::new(String::with_capacity(text.len() + 1));
+    for line in text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()) {
+        pem.push_str(line);
+        pem.push('\n');
+        if line.starts_with("-----END") {
+            break;
+        }
+    }
+    Ok(pem)
+}

@@ -1,0 +1,71 @@
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// An instant. It is written in UTC with `Z`, and read with any explicit offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Time(Timestamp);
+
+impl Time {
+    /// The system clock, to the second.
+    pub fn now() -> Self {
+        let now = Timestamp::now();
+        Self(Timestamp::from_second(now.as_second()).unwrap_or(now))
+    }
+
+    /// The UTC date, as `2026-01-31`.
+    pub fn date(self) -> String {
+        self.0.strftime("%Y-%m-%d").to_string()
+    }
+}
+
+impl FromStr for Time {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        // jiff also reads ISO 8601's other forms, which another verifier might not.
+        let shaped = |part: Option<&str>, shape: &str| {
+            part.is_some_and(|part| {
+                part.bytes().zip(shape.bytes()).all(|(byte, due)| match due {
+                    b'0' => byte.is_ascii_digit(),
+                    b'+' => matches!(byte, b'+' | b'-'),
+                    _ => byte.eq_ignore_ascii_case(&due),
+                })
+            })
+        };
+        let offset = text.ends_with(['Z', 'z'])
+            || shaped(text.get(text.len().saturating_sub(6)..), "+00:00");
+        text.parse()
+            .ok()
+            .filter(|_| {
+                offset && !text.contains(',') && shaped(text.get(..19), "0000-00-00T00:00:00")
+            })
+            .map(Self)
+            .ok_or_else(|| Error::Time(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+impl TryFrom<String> for Time {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<Time> for String {
+    fn from(time: Time) -> Self {
+        time.to_string()
+    }
+}
