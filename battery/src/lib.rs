@@ -1,1 +1,29 @@
-//! x
+//! Certifies an MCP server with property tests and seals the scorecard.
+//!
+//! ```no_run
+//! let outcome = hallmark_battery::Certifier::new("my-server").args(["--stdio"]).run()?;
+//! assert!(outcome.is_certified(), "{outcome}");
+//! # Ok::<(), hallmark_battery::Error>(())
+//! ```
+//!
+//! [`Certifier::run`] blocks, needs no async runtime and disturbs none, installs no handler, and
+//! leaves no file behind.
+
+mod certifier;
+mod checks;
+mod error;
+mod fault;
+mod generate;
+mod host;
+mod outcome;
+pub mod report;
+mod runner;
+mod schema;
+mod text;
+#[cfg(test)]
+mod vectors;
+mod wire;
+
+pub use certifier::{Certifier, Event};
+pub use error::Error;
+pub use outcome::Outcome;

@@ -1,1 +1,118 @@
-fn main() {}
+//! The `hallmark` command: arguments and wiring.
+
+mod card;
+mod card_file;
+mod certify;
+mod exit;
+mod keys;
+mod progress;
+mod scan;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand, ValueEnum};
+use hallmark_battery::report::{explain, printable, reference};
+use hallmark_servers::fixture::{self, Defect};
+
+use exit::{Exit, Failure, print};
+
+const EXIT_CODES: &str = "Exit codes:
+  0  certified, or verified
+  1  failed, invalid, or something found
+  2  wrong usage, bad configuration, or the server would not start
+  3  incomplete, or unverifiable";
+
+/// Certifies MCP servers with property tests, and seals a scorecard that anyone can check
+#[derive(Parser)]
+#[command(name = "hallmark", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Test a stdio server and write its sealed scorecard
+    Certify(Box<certify::Args>),
+    /// Check a scorecard's seal, offline
+    Verify {
+        /// The scorecard
+        file: PathBuf,
+        /// The key that must have sealed it: 64 hex digits, or a PEM file
+        #[arg(long, value_name = "PUBKEY")]
+        signer: Option<String>,
+    },
+    /// Print a scorecard
+    Report {
+        /// The scorecard
+        card: PathBuf,
+        /// How to print it
+        #[arg(long, value_enum, default_value_t = Format::Text)]
+        format: Format,
+    },
+    /// Say what a rule or a check means, or list all rules
+    Explain {
+        /// A rule, such as stdout-noise, or a check, such as U9
+        rule: Option<String>,
+        /// Print the reference page of all checks and rules
+        #[arg(long, conflicts_with = "rule")]
+        markdown: bool,
+    },
+    /// Search files for secrets, hidden instructions and invisible characters
+    Scan(scan::Args),
+    /// Make or show a signing key; alone, show the default one
+    Key {
+        #[command(subcommand)]
+        action: Option<keys::Action>,
+    },
+    /// Run one of Hallmark's own servers on stdio
+    Serve {
+        #[command(subcommand)]
+        server: Server,
+    },
+}
+
+#[derive(Subcommand)]
+enum Server {
+    /// A small correct server, or one with a planted defect
+    Fixture {
+        /// Break the rule of this name; `hallmark explain` lists them
+        #[arg(long, value_name = "NAME", hide_possible_values = true, value_parser = defect_names().try_map(|name| name.parse::<Defect>()))]
+        defect: Option<Defect>,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+}
+
+fn defect_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Defect::NAMES)
+}
+
+fn run(command: Command) -> Result<Exit, Failure> {
+    match command {
+        Command::Certify(args) => certify::run(*args),
+        Command::Verify { file, signer } => card::verify(&file, signer.as_deref()),
+        Command::Report { card, format: Format::Text } => card::report(&card),
+        Command::Explain { markdown: true, .. } => print(&reference()),
+        Command::Explain { rule, .. } => print(&explain(rule.as_deref())?),
+        Command::Scan(args) => scan::run(&args),
+        Command::Key { action } => keys::run(action),
+        Command::Serve { server: Server::Fixture { defect } } => {
+            fixture::serve(defect).map(|()| Exit::Success).map_err(Failure::usage)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let exit = run(Cli::parse().command).unwrap_or_else(|failure| {
+        let lines: Vec<String> = failure.message.lines().map(printable).collect();
+        exit::tell(&format!("error: {}", lines.join("\n")));
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,1 +1,3 @@
-//! x
+//! The MCP servers that Hallmark ships.
+
+pub mod fixture;

@@ -1,0 +1,208 @@
+//! The library's entry point: what to run, and how.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use hallmark_benchkit::CardError;
+use hallmark_evidence::PrivateKey;
+use serde_json::Value;
+
+use crate::{Error, Outcome, runner};
+
+/// A certification run, to be configured and then [run](Self::run).
+///
+/// In the command's arguments, in variables and in examples, `{scratch}` stands for a directory
+/// that is made afresh for each start of the server.
+#[must_use]
+pub struct Certifier {
+    pub(crate) options: Options,
+    key: Option<PrivateKey>,
+}
+
+/// How a run is getting on. Events come from several threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The server has been looked over, and this many checks will run.
+    Planned(usize),
+    /// The check with this id has begun.
+    Started(&'a str),
+    /// It has seen something, and is confirming and shrinking it.
+    Investigating(&'a str),
+    /// It has ended.
+    Finished(&'a str),
+}
+
+pub(crate) type Listener = Box<dyn Fn(Event) + Send + Sync>;
+
+pub(crate) struct Options {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub env: Vec<(String, String)>,
+    pub fixture: Option<PathBuf>,
+    pub examples: Vec<(String, Value)>,
+    pub allow_tools: Vec<String>,
+    pub deny_tools: Vec<String>,
+    pub only: Vec<String>,
+    pub protocol: Option<String>,
+    pub seed: Option<u64>,
+    pub cases: u32,
+    pub strict: bool,
+    pub timeout: Duration,
+    pub start_timeout: Duration,
+    pub jobs: usize,
+    pub outputs: Vec<PathBuf>,
+    pub cancel: Arc<AtomicBool>,
+    pub listener: Listener,
+}
+
+impl Options {
+    pub const CASES: u32 = 100;
+    pub const TIMEOUT: Duration = Duration::from_secs(10);
+    pub const START_TIMEOUT: Duration = Duration::from_secs(120);
+}
+
+impl Certifier {
+    /// A run against the stdio server that `program` starts.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        let options = Options {
+            program: program.into(),
+            args: Vec::new(),
+            env: Vec::new(),
+            fixture: None,
+            examples: Vec::new(),
+            allow_tools: Vec::new(),
+            deny_tools: Vec::new(),
+            only: Vec::new(),
+            protocol: None,
+            seed: None,
+            cases: Options::CASES,
+            strict: false,
+            timeout: Options::TIMEOUT,
+            start_timeout: Options::START_TIMEOUT,
+            jobs: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
+            outputs: Vec::new(),
+            cancel: Arc::default(),
+            listener: Box::new(|_| {}),
+        };
+        Self { options, key: None }
+    }
+
+    /// Adds arguments to the command.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.options.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Gives the server a variable. Of ours it inherits only the few that MCP clients pass.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Fills each scratch directory with a copy of `directory`.
+    pub fn fixture(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.options.fixture = Some(directory.into());
+        self
+    }
+
+    /// Arguments with which `tool` succeeds. They are tried first, and then varied.
+    pub fn example(mut self, tool: impl Into<String>, arguments: Value) -> Self {
+        self.options.examples.push((tool.into(), arguments));
+        self
+    }
+
+    /// Tests the tools that match `glob` in full, even if they may change things.
+    pub fn allow_tool(mut self, glob: impl Into<String>) -> Self {
+        self.options.allow_tools.push(glob.into());
+        self
+    }
+
+    /// Never calls the tools that match `glob`, whatever else allows them.
+    pub fn deny_tool(mut self, glob: impl Into<String>) -> Self {
+        self.options.deny_tools.push(glob.into());
+        self
+    }
+
+    /// Narrows the run to `U9`, `U13`, `U13:search` and the like. Such a run cannot certify.
+    pub fn only(mut self, check: impl Into<String>) -> Self {
+        self.options.only.push(check.into());
+        self
+    }
+
+    /// Speaks only this revision, such as `2025-11-25`.
+    pub fn protocol(mut self, revision: impl Into<String>) -> Self {
+        self.options.protocol = Some(revision.into());
+        self
+    }
+
+    /// Fixes the seed, which is otherwise random.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.options.seed = Some(seed);
+        self
+    }
+
+    /// The number of random cases for each tool; 100 by default.
+    pub fn cases(mut self, cases: u32) -> Self {
+        self.options.cases = cases;
+        self
+    }
+
+    /// Makes warnings errors.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.options.strict = strict;
+        self
+    }
+
+    /// How long a call may take; 10 seconds by default. A freeze is confirmed at three times this.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = timeout;
+        self
+    }
+
+    /// How long a start may take; 120 seconds by default.
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.options.start_timeout = timeout;
+        self
+    }
+
+    /// How many checks run at once, each with its own server; by default one for each core, up to 4.
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.options.jobs = jobs;
+        self
+    }
+
+    /// Seals with `key`, in place of one that is made for the run and then forgotten.
+    pub fn key(mut self, key: PrivateKey) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// A file or directory that the caller writes to, and whose changes U8 must not lay to the server.
+    pub fn own_output(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.outputs.push(path.into());
+        self
+    }
+
+    /// Once `flag` is set, the run ends its servers and returns [`Error::Cancelled`].
+    pub fn cancel_on(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.options.cancel = flag;
+        self
+    }
+
+    /// Reports progress to `listener`.
+    pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.options.listener = Box::new(listener);
+        self
+    }
+
+    /// Runs the battery and seals the card.
+    pub fn run(self) -> Result<Outcome, Error> {
+        let key = self.key.map_or_else(PrivateKey::generate, Ok).map_err(CardError::from)?;
+        let (draft, replay) = runner::certify(&self.options)?;
+        Outcome::new(&draft, &key, replay)
+    }
+}

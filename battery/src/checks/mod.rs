@@ -1,0 +1,74 @@
+//! The registry of checks. The plan, `hallmark explain` and the reference page all come from it.
+
+mod answers;
+pub mod calling;
+pub mod rules;
+pub mod sdk_notes;
+mod universal;
+
+use crate::fault::{Fault, Rule};
+use crate::host::secrets::Secrets;
+use crate::runner::{Driver, Tool, Traffic};
+use crate::wire::Halt;
+use crate::wire::watch::Sight;
+pub use universal::ALL;
+
+/// The check that says whether the run was whole. It is on every card.
+pub const COVERAGE: &str = "U19";
+
+pub struct Spec {
+    pub id: &'static str,
+    pub name: &'static str,
+    /// Raise it whenever a change makes the check observe something else of the same server.
+    pub revision: u32,
+    pub holds: &'static str,
+    /// All that it can report. A fault under another rule is another check's.
+    pub rules: &'static [&'static Rule],
+    /// Whether the seed bears on what it sees.
+    pub seeded: bool,
+    pub method: Method,
+}
+
+pub type Concluded = Result<Conclusion, Halt>;
+
+pub enum Method {
+    Server(fn(&mut Driver) -> Concluded),
+    PerTool(fn(&mut Driver, &Tool) -> Concluded),
+    /// `observe` sees all traffic as it happens; `conclude` runs when the other checks have ended.
+    Watch {
+        observe: fn(&Sight, &Secrets) -> Option<Fault>,
+        conclude: fn(&mut Driver, &Traffic) -> Concluded,
+    },
+}
+
+/// How a check ended, with its evidence. An error finding makes any of them a failure.
+pub enum Conclusion {
+    Ran(String),
+    NotApplicable(String),
+    Untestable(String),
+}
+
+impl Spec {
+    pub fn watches(&self) -> bool {
+        matches!(self.method, Method::Watch { .. })
+    }
+}
+
+pub fn observe(sight: &Sight, secrets: &Secrets) -> Vec<Fault> {
+    let seen = |spec: &&Spec| match spec.method {
+        Method::Watch { observe, .. } => observe(sight, secrets),
+        _ => None,
+    };
+    ALL.iter().filter_map(seen).collect()
+}
+
+/// Every rule once, in the order of the checks.
+pub fn all_rules() -> Vec<&'static Rule> {
+    let mut rules = Vec::new();
+    for rule in ALL.iter().flat_map(|spec| spec.rules) {
+        if !rules.contains(rule) {
+            rules.push(*rule);
+        }
+    }
+    rules
+}

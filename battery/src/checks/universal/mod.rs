@@ -1,0 +1,40 @@
+//! The U battery: what holds for any MCP server.
+
+mod u01_auth;
+mod u02_schemas;
+mod u03_network;
+mod u04_secrets;
+mod u05_errors;
+mod u06_health;
+mod u07_audit;
+mod u08_isolation;
+mod u09_wire;
+mod u10_capabilities;
+mod u11_portability;
+mod u12_descriptions;
+mod u13_valid_input;
+mod u14_invalid_input;
+mod u15_concurrency;
+mod u19_coverage;
+
+use super::Spec;
+
+/// In the order of the card.
+pub const ALL: &[&Spec] = &[
+    &u01_auth::SPEC,
+    &u02_schemas::SPEC,
+    &u03_network::SPEC,
+    &u04_secrets::SPEC,
+    &u05_errors::SPEC,
+    &u06_health::SPEC,
+    &u07_audit::SPEC,
+    &u08_isolation::SPEC,
+    &u09_wire::SPEC,
+    &u10_capabilities::SPEC,
+    &u11_portability::SPEC,
+    &u12_descriptions::SPEC,
+    &u13_valid_input::SPEC,
+    &u14_invalid_input::SPEC,
+    &u15_concurrency::SPEC,
+    &u19_coverage::SPEC,
+];

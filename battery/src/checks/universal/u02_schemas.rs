@@ -1,0 +1,279 @@
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use hallmark_benchkit::Severity::{Error, Warning};
+use serde_json::{Value, json};
+
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::runner::{Driver, Era};
+use crate::schema;
+use crate::text::{count, list};
+use crate::wire::listing::{self, End, Kind, TOOLS};
+use crate::wire::{Halt, Request, Revision, Session, client, forms};
+
+pub const SPEC: Spec = Spec {
+    id: "U2",
+    name: "schema valid",
+    revision: 1,
+    holds: "The opening exchange and every list are well formed in each revision that the server accepts. Input and output schemas are valid, names are unique, and tools are described.",
+    rules: &[
+        &MALFORMED_OPENING,
+        &MALFORMED_LIST,
+        &INVALID_SCHEMA,
+        &DUPLICATE_NAME,
+        &VERSION_NOT_REFUSED,
+        &VERSION_ECHOED,
+        &REQUIRED_NOT_DECLARED,
+        &UNDESCRIBED_TOOL,
+    ],
+    seeded: false,
+    method: Method::Server(check),
+};
+
+const MALFORMED_OPENING: Rule = Rule {
+    name: "malformed-opening",
+    severity: Error,
+    clause: "schema, InitializeResult and DiscoverResult",
+    what: "The result of `initialize` or `server/discover` breaks the protocol's schema.",
+    fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
+};
+const MALFORMED_LIST: Rule = Rule {
+    name: "malformed-list",
+    severity: Error,
+    clause: "schema, the List…Result types",
+    what: "A list of tools, resources, templates or prompts breaks the protocol's schema, and clients then drop all of it.",
+    fix: "Send the member that the finding names, with its type. From 2026-07-28 a list needs `ttlMs` and `cacheScope`.",
+};
+const INVALID_SCHEMA: Rule = Rule {
+    name: "invalid-schema",
+    severity: Error,
+    clause: "basic, JSON Schema Usage",
+    what: "An `inputSchema` or `outputSchema` is not valid in its dialect, or refers to something that it does not hold.",
+    fix: "Mend the keyword that the finding names. Without `$schema` the dialect is 2020-12, and no `$ref` is fetched.",
+};
+const DUPLICATE_NAME: Rule = Rule {
+    name: "duplicate-name",
+    severity: Error,
+    clause: "server/tools, Tool",
+    what: "Two tools or two prompts have one name, so one of them cannot be reached.",
+    fix: "Rename one, or register it only once.",
+};
+const VERSION_NOT_REFUSED: Rule = Rule {
+    name: "version-not-refused",
+    severity: Error,
+    clause: "basic/versioning, Protocol Version Negotiation",
+    what: "A request in a revision that does not exist is not refused with -32022.",
+    fix: "Check the version in each request's `_meta`, and refuse an unknown one with -32022 and the supported list.",
+};
+const VERSION_ECHOED: Rule = Rule {
+    name: "version-echoed",
+    severity: Warning,
+    clause: "basic/lifecycle, Version Negotiation",
+    what: "`initialize` agrees to a revision that does not exist, so it will agree to future ones that it does not speak.",
+    fix: "Answer with the requested revision only if it is supported, else with the newest that is.",
+};
+const REQUIRED_NOT_DECLARED: Rule = Rule {
+    name: "required-not-declared",
+    severity: Warning,
+    clause: "server/tools, Tool",
+    what: "A schema requires a member that its `properties` do not describe, so a model cannot know what to send.",
+    fix: "Add the member to `properties`, or take it out of `required`.",
+};
+const UNDESCRIBED_TOOL: Rule = Rule {
+    name: "undescribed-tool",
+    severity: Warning,
+    clause: "server/tools, Tool",
+    what: "A tool has no description, which is what a model chooses it by.",
+    fix: "Say what the tool does and when to use it.",
+};
+
+const NO_SUCH_REVISION: &str = "2099-01-01";
+
+fn check(driver: &mut Driver) -> Concluded {
+    let run = driver.run;
+    let (mut spoken, mut lists, mut unread) = (Vec::new(), 0, BTreeSet::new());
+    for era in &run.survey.eras {
+        let older = |revision: &Revision| {
+            *revision < era.revision && !era.revision.is_modern() && run.options.protocol.is_none()
+        };
+        for revision in
+            [era.revision].into_iter().chain(Revision::ALL.into_iter().rev().filter(older))
+        {
+            // A revision that the server has not claimed yet may be met with silence.
+            let limit = if revision == era.revision {
+                run.launch.start_timeout
+            } else {
+                run.survey.probe_timeout
+            };
+            if driver.examine_start(revision, |session| opening(session, limit))? != Some(true) {
+                unread.extend((revision == era.revision).then_some("the opening exchange"));
+                continue;
+            }
+            spoken.push(revision.name());
+            for kind in era.kinds() {
+                match driver.examine(|session| listed(session, kind, era))? {
+                    Some(true) => lists += 1,
+                    _ if kind == listing::TEMPLATES => {}
+                    _ => drop(unread.insert(kind.method)),
+                }
+            }
+        }
+        if era.revision.is_modern() {
+            driver.examine(refuses_unknown_version)?;
+        } else {
+            driver.examine_start(era.revision, |session| {
+                declines_unknown_version(session, run.survey.probe_timeout)
+            })?;
+        }
+    }
+    let evidence = format!(
+        "the opening exchange and {} read in {}; the schemas of {} compiled",
+        count(lists, "list"),
+        list(&spoken, 5),
+        count(run.tools.len(), "tool")
+    );
+    let unread: Vec<&str> = unread.into_iter().collect();
+    Ok(if unread.is_empty() {
+        Conclusion::Ran(evidence)
+    } else {
+        Conclusion::Untestable(format!(
+            "{} could not be read (see U10); {evidence}",
+            list(&unread, 5)
+        ))
+    })
+}
+
+/// Whether the server agreed to the session's revision.
+fn opening(session: &mut Session, limit: Duration) -> Result<bool, Halt> {
+    let asked = session.revision();
+    let reply = session.greet(asked.name(), limit)?;
+    session.usable &= reply.result().is_some();
+    let Some(result) = reply.result() else { return Ok(false) };
+    let method = if asked.is_modern() { "server/discover" } else { "initialize" };
+    let unknown = result
+        .get("protocolVersion")
+        .and_then(Value::as_str)
+        .filter(|name| Revision::named(name).is_none());
+    let problem = forms::result_problem(method, result, session.revision())
+        .or(unknown.map(|name| format!("{name:?} is no revision of the protocol")));
+    if let Some(problem) = problem {
+        session.report(
+            Fault::new(&MALFORMED_OPENING, format!("in the result of {method}, {problem}"))
+                .answered(&reply.text),
+        );
+    }
+    Ok(session.revision() == asked)
+}
+
+/// Whether there was a list to judge.
+fn listed(session: &mut Session, kind: Kind, era: &Era) -> Result<bool, Halt> {
+    let listing = listing::list_pages(session, kind, |session, page| {
+        if let Some(problem) = page
+            .result()
+            .and_then(|result| forms::result_problem(kind.method, result, session.revision()))
+        {
+            session.report(
+                Fault::new(&MALFORMED_LIST, format!("in the result of {}, {problem}", kind.method))
+                    .answered(&page.text),
+            );
+        }
+    })?;
+    let mut names = BTreeSet::new();
+    if let Some(twice) = listing
+        .items
+        .iter()
+        .filter_map(|item| kind.key_of(item))
+        .find(|name| kind.key == "name" && !names.insert(*name))
+    {
+        session
+            .report(Fault::new(&DUPLICATE_NAME, format!("{} holds `{twice}` twice", kind.method)));
+    }
+    // Compiling is the costly part, and older revisions mostly list the very same tools.
+    if kind == TOOLS && (session.revision() == era.revision || listing.items != era.items(TOOLS)) {
+        tool_faults(&listing.items).into_iter().for_each(|fault| session.report(fault));
+    }
+    Ok(!matches!(listing.end, End::Refused(_)) || listing.pages > 0)
+}
+
+fn tool_faults(tools: &[Value]) -> Vec<Fault> {
+    let (mut invalid, mut undeclared, mut undescribed) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, tool) in tools.iter().filter_map(|tool| Some((TOOLS.key_of(tool)?, tool))) {
+        if tool
+            .get("description")
+            .and_then(Value::as_str)
+            .is_none_or(|description| description.trim().is_empty())
+        {
+            undescribed.push(name.to_owned());
+        }
+        for (member, schema) in ["inputSchema", "outputSchema"].into_iter().filter_map(|member| {
+            Some((member, tool.get(member).filter(|schema| schema.is_object())?))
+        }) {
+            invalid.extend(
+                schema::compile(schema, false)
+                    .err()
+                    .map(|cause| format!("the {member} of `{name}` ({cause})")),
+            );
+            for (pointer, holder, object) in schema::subschemas(schema) {
+                // Under or beside a combinator, the member may be described in another branch.
+                let combined = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"]
+                    .iter()
+                    .any(|keyword| object.get(keyword).is_some());
+                let described = |member: &&str| {
+                    object.get("properties").and_then(|properties| properties.get(member)).is_some()
+                };
+                if !combined && ["", "properties", "items"].contains(&holder) {
+                    undeclared.extend(
+                        schema::required(object)
+                            .filter(|member| !described(member))
+                            .map(|missing| format!("`{missing}` in `{name}`{pointer}")),
+                    );
+                }
+            }
+        }
+    }
+    let groups = [
+        (&INVALID_SCHEMA, "not valid", invalid),
+        (&REQUIRED_NOT_DECLARED, "required and not in `properties`", undeclared),
+        (&UNDESCRIBED_TOOL, "no description", undescribed),
+    ];
+    groups
+        .into_iter()
+        .filter(|(.., places)| !places.is_empty())
+        .map(|(rule, what, places)| Fault::new(rule, format!("{what}: {}", list(&places, 4))))
+        .collect()
+}
+
+fn refuses_unknown_version(session: &mut Session) -> Result<(), Halt> {
+    let reply = session
+        .ask(Request::new("tools/list", json!({"_meta": client::meta(NO_SUCH_REVISION)})))?;
+    if ![Some(-32022), Some(-32601)].contains(&reply.error_code()) {
+        let fault = Fault::new(
+            &VERSION_NOT_REFUSED,
+            format!("a request in revision {NO_SUCH_REVISION} is not refused with -32022"),
+        )
+        .answered(&reply.text);
+        session.report(Fault { timed: reply.is_silence(), ..fault });
+    }
+    Ok(())
+}
+
+fn declines_unknown_version(session: &mut Session, limit: Duration) -> Result<(), Halt> {
+    let reply = session.greet(NO_SUCH_REVISION, limit)?;
+    if reply
+        .result()
+        .and_then(|result| result.get("protocolVersion"))
+        .is_some_and(|version| version == NO_SUCH_REVISION)
+    {
+        session.report(
+            Fault::new(
+                &VERSION_ECHOED,
+                format!("initialize agrees to revision {NO_SUCH_REVISION}"),
+            )
+            .answered(&reply.text),
+        );
+    }
+    // Whatever it would say next is in no revision that there are rules for.
+    session.usable = false;
+    Ok(())
+}

@@ -1,0 +1,68 @@
+use hallmark_benchkit::Severity::{Error, Warning};
+
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::host::Socket;
+use crate::host::secrets::Secrets;
+use crate::runner::{Driver, Tool, Traffic};
+use crate::text::count;
+use crate::wire::watch::Sight;
+
+pub const SPEC: Spec = Spec {
+    id: "U3",
+    name: "no network surface",
+    revision: 1,
+    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed. It is `na` off Linux.",
+    rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
+    seeded: true,
+    method: Method::Watch { observe, conclude },
+};
+
+const LISTENS_BEYOND_LOOPBACK: Rule = Rule {
+    name: "listens-beyond-loopback",
+    severity: Error,
+    clause: "basic/transports, Security Warning",
+    what: "A stdio server accepts TCP connections on an address that other machines can reach.",
+    fix: "Bind to 127.0.0.1, or open no port in stdio mode.",
+};
+const OUTBOUND_CONNECTION: Rule = Rule {
+    name: "outbound-connection",
+    severity: Warning,
+    clause: "schema, ToolAnnotations",
+    what: "The server connects to another process or host, though every tool declares `openWorldHint: false`.",
+    fix: "Drop the connection, or declare the tools that need it open-world.",
+};
+
+fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
+    match sight {
+        Sight::Socket(Socket::Listening(address)) if !address.ip().to_canonical().is_loopback() => {
+            Some(Fault::new(&LISTENS_BEYOND_LOOPBACK, format!("the server listens on {address}")))
+        }
+        Sight::Socket(Socket::Outbound { peer, .. }) => {
+            Some(Fault::new(&OUTBOUND_CONNECTION, format!("the server is connected to {peer}")))
+        }
+        _ => None,
+    }
+}
+
+fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
+    let watch = &traffic.watch;
+    if watch.socket_samples == 0 {
+        return Ok(Conclusion::NotApplicable(
+            "the server's sockets cannot be observed here".into(),
+        ));
+    }
+    let tools = &driver.run.tools;
+    let closed = !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
+    driver.confirm_sightings(watch, |fault| closed || *fault.rule != OUTBOUND_CONNECTION)?;
+    let scope = if closed {
+        "listeners and connections"
+    } else {
+        "listeners (not every tool is closed-world)"
+    };
+    Ok(Conclusion::Ran(format!(
+        "{} of the process tree's sockets over {}, for {scope}",
+        count(watch.socket_samples, "sample"),
+        count(watch.starts as usize, "start")
+    )))
+}

@@ -1,0 +1,187 @@
+use hallmark_benchkit::Severity::{Error, Warning};
+use serde_json::{Value, json};
+
+use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED, STACK_TRACE};
+use crate::checks::{Concluded, Conclusion, Method, Spec, answers};
+use crate::fault::{Fault, Rule};
+use crate::runner::{Driver, Era, Run};
+use crate::schema;
+use crate::text::count;
+use crate::wire::listing::{PROMPTS, RESOURCES, TOOLS};
+use crate::wire::{Halt, Request, Session};
+
+pub const SPEC: Spec = Spec {
+    id: "U5",
+    name: "sane errors",
+    revision: 1,
+    holds: "Unknown tools, resources and prompts, and calls without their required arguments, are refused: with a protocol error or `isError`, and not with -32603 or a stack trace.",
+    rules: &[
+        &UNKNOWN_ACCEPTED,
+        &MISSING_ARGUMENT_ACCEPTED,
+        &INTERNAL_ERROR,
+        &STACK_TRACE,
+        &REQUEST_UNANSWERED,
+        &CRASH_OR_FREEZE,
+        &POOR_REFUSAL,
+    ],
+    seeded: false,
+    method: Method::Server(check),
+};
+
+const UNKNOWN_ACCEPTED: Rule = Rule {
+    name: "unknown-accepted",
+    severity: Error,
+    clause: "server/tools and server/resources, Error Handling",
+    what: "A request for a tool, resource or prompt that does not exist is answered with a success.",
+    fix: "Refuse it with -32602, or set `isError`.",
+};
+const MISSING_ARGUMENT_ACCEPTED: Rule = Rule {
+    name: "missing-argument-accepted",
+    severity: Error,
+    clause: "server/tools, Security Considerations",
+    what: "A tool that requires arguments succeeds without any.",
+    fix: "Validate the arguments against `inputSchema`, or stop listing them as required.",
+};
+const POOR_REFUSAL: Rule = Rule {
+    name: "poor-refusal",
+    severity: Warning,
+    clause: "basic, Error Codes",
+    what: "A request that breaks the protocol's schema, or a prompt request without its required arguments, is accepted or gets -32603 or a stack trace.",
+    fix: "Refuse it with -32602.",
+};
+
+struct Probe {
+    what: String,
+    request: Request,
+    /// The rule that a success breaks, if any.
+    if_accepted: Option<&'static Rule>,
+}
+
+fn check(driver: &mut Driver) -> Concluded {
+    let (run, mut sent, mut refused) = (driver.run, 0, 0);
+    for era in &run.survey.eras {
+        driver.speak(era.revision)?;
+        for probe in probes(run, era) {
+            if driver.is_spent() {
+                break;
+            }
+            sent += 1;
+            refused += usize::from(driver.examine(|session| judge(session, &probe))? == Some(true));
+        }
+    }
+    Ok(match sent {
+        0 => Conclusion::NotApplicable("the server offers no tools, resources or prompts".into()),
+        _ => Conclusion::Ran(format!(
+            "{} for what does not exist, lacks its arguments or is malformed; {refused} refused",
+            count(sent, "request")
+        )),
+    })
+}
+
+fn probes(run: &Run, era: &Era) -> Vec<Probe> {
+    let mut probes = Vec::new();
+    let mut add = |what: &str, request, if_accepted| {
+        probes.push(Probe { what: what.to_owned(), request, if_accepted })
+    };
+    let offers = |wanted| era.kinds().any(|kind| kind == wanted);
+    if offers(TOOLS) {
+        let unknown = "hallmark_no_such_tool";
+        add(
+            "a call of an unknown tool",
+            Request::call(unknown, &json!({})),
+            Some(&UNKNOWN_ACCEPTED),
+        );
+        for tool in run.tools.iter().filter(|tool| {
+            tool.is_free_to_call(era.revision)
+                && schema::required(tool.input_schema()).next().is_some()
+        }) {
+            let rule = needs_arguments(tool.input_schema()).then_some(&MISSING_ARGUMENT_ACCEPTED);
+            add(
+                &format!("a call of `{}` with empty arguments", tool.name),
+                Request::call(&tool.name, &json!({})),
+                rule,
+            );
+            add(
+                &format!("a call of `{}` with no `arguments`", tool.name),
+                Request::new("tools/call", json!({"name": tool.name})),
+                rule,
+            );
+        }
+        for (what, params) in [
+            ("with no name", json!({})),
+            ("whose name is a number", json!({"name": 7})),
+            ("whose arguments are no object", json!({"name": unknown, "arguments": 7})),
+        ] {
+            add(
+                &format!("a call {what}"),
+                Request::new("tools/call", params).optional(),
+                Some(&POOR_REFUSAL),
+            );
+        }
+        add("a call with no `params`", Request::bare("tools/call").optional(), Some(&POOR_REFUSAL));
+    }
+    if offers(RESOURCES) {
+        add(
+            "a read of an unknown resource",
+            Request::new("resources/read", json!({"uri": "hallmark-no-such://resource.invalid/a"})),
+            Some(&UNKNOWN_ACCEPTED),
+        );
+    }
+    if offers(PROMPTS) {
+        add(
+            "a request for an unknown prompt",
+            Request::new("prompts/get", json!({"name": "hallmark_no_such_prompt"})),
+            Some(&UNKNOWN_ACCEPTED),
+        );
+        let requires = |prompt: &&Value| {
+            prompt
+                .get("arguments")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .any(|argument| argument.get("required") == Some(&json!(true)))
+        };
+        for name in era
+            .items(PROMPTS)
+            .iter()
+            .filter(requires)
+            .filter_map(|prompt| PROMPTS.key_of(prompt))
+            .take(20)
+        {
+            add(
+                &format!("a request for the prompt `{name}` without its arguments"),
+                Request::new("prompts/get", json!({"name": name})).optional(),
+                Some(&POOR_REFUSAL),
+            );
+        }
+    }
+    probes
+}
+
+/// Schema converters list a member with a default, or of any type, as required though it is not.
+fn needs_arguments(input: &Value) -> bool {
+    let constrains = |member: &Value| {
+        member.as_object().is_some_and(|keywords| {
+            keywords.keys().any(|keyword| !["description", "title"].contains(&keyword.as_str()))
+        })
+    };
+    let members = schema::required(input).filter_map(|name| input.get("properties")?.get(name));
+    members.into_iter().any(|member| member.get("default").is_none() && constrains(member))
+}
+
+/// Whether it was refused.
+fn judge(session: &mut Session, probe: &Probe) -> Result<bool, Halt> {
+    let (reply, what) = (session.ask(probe.request.clone())?, &probe.what);
+    let accepted = probe.if_accepted.filter(|_| reply.accepted().is_some());
+    let fault = match answers::mishandling(&reply, &Value::Null, what) {
+        Some(fault) if !probe.request.needs_answer => Some(Fault { rule: &POOR_REFUSAL, ..fault }),
+        None if reply.is_silence() && probe.request.needs_answer => {
+            Some(Fault::new(&REQUEST_UNANSWERED, format!("{what} gets no answer")).timed())
+        }
+        fault => fault.or(accepted.map(|rule| {
+            Fault::new(rule, format!("{what} is answered with a success")).answered(&reply.text)
+        })),
+    };
+    fault.into_iter().for_each(|fault| session.report(fault.about(&probe.request.method)));
+    Ok(reply.is_refusal())
+}

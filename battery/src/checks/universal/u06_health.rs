@@ -1,0 +1,198 @@
+use hallmark_benchkit::Severity::Warning;
+use serde_json::json;
+
+use crate::checks::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::runner::Driver;
+use crate::text::{count, list};
+use crate::wire::step::{Framing, Message};
+use crate::wire::{Halt, Reply, Request, Revision, Session, Step};
+
+pub const SPEC: Spec = Spec {
+    id: "U6",
+    name: "process health",
+    revision: 1,
+    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and exits when stdin closes. It need not answer what is malformed.",
+    rules: &[
+        &CRASH_OR_FREEZE,
+        &REQUEST_UNANSWERED,
+        &PING_REFUSED,
+        &UNKNOWN_METHOD_CODE,
+        &NO_EXIT_ON_EOF,
+    ],
+    seeded: false,
+    method: Method::Server(check),
+};
+
+const PING_REFUSED: Rule = Rule {
+    name: "ping-refused",
+    severity: Warning,
+    clause: "basic/utilities/ping",
+    what: "`ping` gets no result, so a client that checks on the server takes it for dead.",
+    fix: "Answer `ping` with an empty result.",
+};
+const UNKNOWN_METHOD_CODE: Rule = Rule {
+    name: "unknown-method-code",
+    severity: Warning,
+    clause: "basic, Error Codes",
+    what: "An unknown method is not refused with -32601, by which clients learn what a server lacks.",
+    fix: "Answer every request whose method is unknown with -32601.",
+};
+const NO_EXIT_ON_EOF: Rule = Rule {
+    name: "no-exit-on-eof",
+    severity: Warning,
+    clause: "basic/transports, Shutdown",
+    what: "The server keeps running when stdin closes, so it outlives a client that crashes.",
+    fix: "Exit at the end of stdin, stopping timers and other threads.",
+};
+
+const MALFORMED: [(&str, &[u8]); 14] = [
+    ("a line that is not JSON", b"not json"),
+    ("an empty line", b""),
+    ("truncated JSON", br#"{"jsonrpc":"2.0","id":{id},"method":"#),
+    ("bad UTF-8", b"{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"p\xFF\xFEng\"}"),
+    ("null", b"null"),
+    ("a number", b"7"),
+    ("an empty array", b"[]"),
+    ("an empty object", b"{}"),
+    ("a request with no method", br#"{"jsonrpc":"2.0","id":{id}}"#),
+    ("a method that is a number", br#"{"jsonrpc":"2.0","id":{id},"method":7}"#),
+    ("another JSON-RPC version", br#"{"jsonrpc":"1.0","id":{id},"method":"ping"}"#),
+    ("a null id", br#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#),
+    ("an id that is an object", br#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#),
+    ("a response to nothing", br#"{"jsonrpc":"2.0","id":{id},"result":{}}"#),
+];
+
+fn check(driver: &mut Driver) -> Concluded {
+    let run = driver.run;
+    let (mut survived, mut fatal) = (0, Vec::new());
+    if run.survey.died_on_probe {
+        let probe = |session: &mut Session| {
+            session
+                .greet(Revision::Jul2026.name(), run.survey.probe_timeout)
+                .map(|_| session.usable = false)
+        };
+        fatal.extend(
+            driver
+                .examine_start(Revision::Jul2026, probe)?
+                .is_none()
+                .then_some("server/discover as the first request"),
+        );
+    }
+    for era in &run.survey.eras {
+        driver.speak(era.revision)?;
+        let revision = era.revision;
+        fatal
+            .extend(driver.examine(|session| ping(session, revision))?.is_none().then_some("ping"));
+        fatal.extend(driver.examine(unknown_method)?.is_none().then_some("an unknown method"));
+        for (what, step) in steps(run.launch.barrier(revision)) {
+            if driver.is_spent() {
+                break;
+            }
+            match driver.examine(|session| survives(session, what, &step))? {
+                Some(()) => survived += 1,
+                None => fatal.push(what),
+            }
+        }
+    }
+    let exited = driver.examine(exits)? == Some(true);
+    let lost =
+        if fatal.is_empty() { String::new() } else { format!("; lost on {}", list(&fatal, 6)) };
+    let exit = if exited { "exited" } else { "did not exit" };
+    Ok(Conclusion::Ran(format!(
+        "survived {} of odd and malformed input{lost}; {exit} when stdin closed",
+        count(survived, "probe")
+    )))
+}
+
+/// The valid ones come first: after a malformed line, U9 can no longer tell what an answer is for.
+fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
+    let request = |params| Request::new(harmless, params);
+    let several = |request: Request, count| Step::of(vec![Message::Request(request); count]);
+    let mut steps = vec![
+        ("a request with no params", Request::bare(harmless).into()),
+        ("a request with a string id", Request { string_id: true, ..request(json!({})) }.into()),
+        (
+            "an unknown notification",
+            Step::of([Message::Notification {
+                method: "notifications/hallmark_unknown",
+                params: Some(json!({})),
+            }]),
+        ),
+        (
+            "a request split over two writes",
+            Step::from(request(json!({"note": "é😀"}))).framed(Framing::Split),
+        ),
+        ("five requests in one write", several(request(json!({})), 5)),
+        (
+            "a request that ends in CRLF",
+            Step::from(request(json!({})).optional()).framed(Framing::Crlf),
+        ),
+        ("params that are no object", request(json!(7)).optional().into()),
+        ("a byte order mark", Step::from(request(json!({})).optional()).framed(Framing::Marked)),
+        ("a batch", several(request(json!({})).optional(), 2).framed(Framing::Batch)),
+    ];
+    steps.extend(
+        MALFORMED.map(|(what, line)| (what, Step::of([Message::Malformed(line.to_vec())]))),
+    );
+    steps
+}
+
+fn survives(session: &mut Session, what: &str, step: &Step) -> Result<(), Halt> {
+    let replies = session.play(step)?;
+    let needed = step
+        .messages
+        .iter()
+        .any(|message| matches!(message, Message::Request(request) if request.needs_answer));
+    if needed && replies.iter().any(Reply::is_silence) {
+        session.report(
+            Fault::new(&REQUEST_UNANSWERED, format!("an answer is missing after {what}")).timed(),
+        );
+    }
+    Ok(())
+}
+
+fn ping(session: &mut Session, revision: Revision) -> Result<(), Halt> {
+    if revision.is_modern() {
+        return session.barrier();
+    }
+    let reply = session.ask(Request::new("ping", json!({})))?;
+    if reply.result().is_none() {
+        session.report(Fault {
+            timed: reply.is_silence(),
+            ..Fault::new(&PING_REFUSED, format!("ping {}", reply.summary())).answered(&reply.text)
+        });
+    }
+    Ok(())
+}
+
+fn unknown_method(session: &mut Session) -> Result<(), Halt> {
+    let reply = session.ask(Request::new("hallmark/no_such_method", json!({})))?;
+    if reply.error_code() != Some(-32601) {
+        let how =
+            if reply.result().is_some() { "got a result".to_owned() } else { reply.summary() };
+        session.report(Fault {
+            timed: reply.is_silence(),
+            ..Fault::new(&UNKNOWN_METHOD_CODE, format!("an unknown method {how}"))
+                .answered(&reply.text)
+        });
+    }
+    Ok(())
+}
+
+fn exits(session: &mut Session) -> Result<bool, Halt> {
+    // Clients wait a few seconds, not a call's whole timeout, before they send a signal.
+    let patience = session.patience() / 4;
+    let exited = session.close(patience)?;
+    if !exited {
+        session.report(
+            Fault::new(
+                &NO_EXIT_ON_EOF,
+                format!("the server still ran {patience:?} after stdin closed"),
+            )
+            .timed(),
+        );
+    }
+    Ok(exited)
+}

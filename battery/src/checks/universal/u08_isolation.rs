@@ -1,0 +1,151 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use hallmark_benchkit::Reproduction;
+use hallmark_benchkit::Severity::Error;
+
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::host::workdir::Snapshot;
+use crate::runner::{Driver, Run, Traffic};
+use crate::text::{count, list};
+use crate::wire::{Halt, Request, Session};
+
+pub const SPEC: Spec = Spec {
+    id: "U8",
+    name: "bench isolation",
+    revision: 1,
+    holds: "The working directory has the same bytes after the run as before. Scratch, the results, `.git` and ignored files are left aside. A change is an error only if a fresh server makes it again and it does not happen with none running. It is `na` for a directory past the bound.",
+    rules: &[&WORKDIR_CHANGED],
+    seeded: true,
+    method: Method::Watch { observe: |_, _| None, conclude },
+};
+
+const WORKDIR_CHANGED: Rule = Rule {
+    name: "workdir-changed",
+    severity: Error,
+    clause: "Hallmark: a test run leaves its surroundings as they were",
+    what: "The server writes in the directory it was started in, which a client chooses at will.",
+    fix: "Write to a configured place, and point that at `{scratch}` for the run. If the file is meant to be there, ignore it in `.gitignore`.",
+};
+
+/// The longest that the directory is watched with no server running.
+const MAX_IDLE: Duration = Duration::from_secs(5);
+
+fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
+    let run = driver.run;
+    let (before, after) = match (&run.workdir, Snapshot::take(&run.options.outputs)) {
+        (Ok(before), Ok(after)) => (before, after),
+        (Err(why), _) => return Ok(Conclusion::NotApplicable(why.clone())),
+        (_, Err(why)) => return Ok(Conclusion::NotApplicable(why)),
+    };
+    let changed = after.changed_since(before);
+    if !changed.is_empty() {
+        let (fault, times) = match culprit(driver, traffic, &changed)? {
+            Some(fault) => (fault, 1),
+            None => (
+                Fault::new(
+                    &WORKDIR_CHANGED,
+                    format!(
+                        "{} changed during the run, perhaps by another program",
+                        named(&changed)
+                    ),
+                ),
+                0,
+            ),
+        };
+        driver.note(fault, Some(Reproduction { times, attempts: 1 }));
+    }
+    Ok(Conclusion::Ran(format!(
+        "{} compared before and after; {} changed",
+        count(before.len(), "path"),
+        changed.len()
+    )))
+}
+
+/// Tries a bare start, then one call of each tool, then each check's whole traffic.
+fn culprit(
+    driver: &mut Driver,
+    traffic: &Traffic,
+    changed: &BTreeSet<PathBuf>,
+) -> Result<Option<Fault>, Halt> {
+    let run = driver.run;
+    let calls = traffic
+        .done
+        .iter()
+        .filter_map(|done| done.success.clone())
+        .map(|(revision, request)| (revision, Some(request)));
+    for (revision, request) in [(run.survey.primary, None::<Request>)].into_iter().chain(calls) {
+        let mut shown = None;
+        let touched = touched_by(run, changed, || {
+            driver.speak(revision)?;
+            shown = driver.consult(|session: &mut Session| {
+                request.iter().try_for_each(|request| session.ask(request.clone()).map(drop))?;
+                Ok(session.complete(Fault::new(&WORKDIR_CHANGED, ""), &session.history.since(0)))
+            })?;
+            driver.wind_up()
+        })?;
+        if let Some(fault) = shown.filter(|_| !touched.is_empty()) {
+            return Ok(Some(Fault {
+                message: format!("the server writes {} in the working directory", named(&touched)),
+                ..fault
+            }));
+        }
+    }
+    for done in traffic.done {
+        let touched = touched_by(run, changed, || traffic.repeat(run, done))?;
+        if !touched.is_empty() {
+            return Ok(Some(Fault::new(
+                &WORKDIR_CHANGED,
+                format!(
+                    "under {} the server writes {} in the working directory",
+                    done.job.id,
+                    named(&touched)
+                ),
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// What `action` touches among or beside `changed`, unless that also happens with no server running.
+fn touched_by(
+    run: &Run,
+    changed: &BTreeSet<PathBuf>,
+    action: impl FnOnce() -> Result<(), Halt>,
+) -> Result<BTreeSet<PathBuf>, Halt> {
+    let snapshot = || Snapshot::take(&run.options.outputs).ok();
+    let touched = |before: &Option<Snapshot>, after: &Option<Snapshot>| -> BTreeSet<PathBuf> {
+        let Some((before, after)) = before.as_ref().zip(after.as_ref()) else {
+            return BTreeSet::new();
+        };
+        // A name with a time or a process id in it is new each time.
+        let related = |path: &PathBuf| {
+            changed.contains(path)
+                || (!before.holds(path)
+                    && changed.iter().any(|known| known.parent() == path.parent()))
+        };
+        after.touched_since(before).into_iter().filter(related).collect()
+    };
+    let (before, began) = (snapshot(), Instant::now());
+    action()?;
+    let (took, after) = (began.elapsed(), snapshot());
+    let by_action = touched(&before, &after);
+    if by_action.is_empty() {
+        return Ok(by_action);
+    }
+    std::thread::sleep((took * 3).clamp(MAX_IDLE / 5, MAX_IDLE));
+    let by_others = touched(&after, &snapshot());
+    let is_new = |path: &PathBuf| !changed.contains(path);
+    Ok(by_action
+        .into_iter()
+        .filter(|path| {
+            !by_others.iter().any(|other| other == path || (is_new(path) && is_new(other)))
+        })
+        .collect())
+}
+
+fn named(paths: &BTreeSet<PathBuf>) -> String {
+    list(&paths.iter().map(|path| format!("`{}`", path.display())).collect::<Vec<_>>(), 4)
+}

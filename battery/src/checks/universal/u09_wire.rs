@@ -1,0 +1,144 @@
+use hallmark_benchkit::Severity::{Error, Warning};
+
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::host::secrets::Secrets;
+use crate::runner::{Driver, Traffic};
+use crate::text::count;
+use crate::wire::Anomaly;
+use crate::wire::listing::KINDS;
+use crate::wire::watch::Sight;
+
+pub const SPEC: Spec = Spec {
+    id: "U9",
+    name: "wire discipline",
+    revision: 1,
+    holds: "Over everything received in the run: stdout carries only JSON-RPC in UTF-8, each request gets one answer with its own id, a notification gets none, and results are well formed. It is `untestable` if a message was past a limit.",
+    rules: &[
+        &STDOUT_NOISE,
+        &NOT_UTF8,
+        &MALFORMED_MESSAGE,
+        &MALFORMED_RESULT,
+        &WRONG_ID,
+        &SECOND_ANSWER,
+        &NOTIFICATION_ANSWERED,
+        &LONE_SURROGATE,
+        &MESSAGE_OVER_LIMIT,
+    ],
+    seeded: true,
+    method: Method::Watch { observe, conclude },
+};
+
+const STDOUT_NOISE: Rule = Rule {
+    name: "stdout-noise",
+    severity: Error,
+    clause: "basic/transports, stdio",
+    what: "Stdout carries something that is not one JSON-RPC message on one line: a banner, a log line, an empty line, or JSON with `NaN` in it.",
+    fix: "Print everything but the protocol on stderr.",
+};
+const NOT_UTF8: Rule = Rule {
+    name: "not-utf8",
+    severity: Error,
+    clause: "basic/transports",
+    what: "A message is not valid UTF-8.",
+    fix: "Set stdout's encoding to UTF-8, and send binary data as base64.",
+};
+const MALFORMED_MESSAGE: Rule = Rule {
+    name: "malformed-message",
+    severity: Error,
+    clause: "basic, Messages",
+    what: "A message's envelope breaks JSON-RPC 2.0, or the server sends a request in a revision that has none.",
+    fix: "Send `jsonrpc` and exactly one of `method`, `result` and `error`; an error needs an integer `code` and a `message`.",
+};
+const MALFORMED_RESULT: Rule = Rule {
+    name: "malformed-result",
+    severity: Error,
+    clause: "schema, the …Result types",
+    what: "The result of a call, a read, a prompt or a ping breaks the protocol's schema.",
+    fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
+};
+const WRONG_ID: Rule = Rule {
+    name: "wrong-id",
+    severity: Error,
+    clause: "basic, Responses",
+    what: "An answer's id is no request's, or is of another type than its request's.",
+    fix: "Return the request's id untouched.",
+};
+const SECOND_ANSWER: Rule = Rule {
+    name: "second-answer",
+    severity: Error,
+    clause: "basic, Responses",
+    what: "One request is answered twice.",
+    fix: "Return after sending an answer, on the error path too.",
+};
+const NOTIFICATION_ANSWERED: Rule = Rule {
+    name: "notification-answered",
+    severity: Error,
+    clause: "basic, Notifications",
+    what: "A notification gets an answer.",
+    fix: "Send nothing for a message that has no `id`, even if its method is unknown.",
+};
+const LONE_SURROGATE: Rule = Rule {
+    name: "lone-surrogate",
+    severity: Warning,
+    clause: "RFC 8259, section 8.2",
+    what: "A string holds half a UTF-16 surrogate pair, and many JSON parsers refuse the whole message for it.",
+    fix: "Cut and reverse text by code points, not by UTF-16 units.",
+};
+const MESSAGE_OVER_LIMIT: Rule = Rule {
+    name: "message-over-limit",
+    severity: Warning,
+    clause: "RFC 8259, section 9",
+    what: "A message is too long, too deeply nested or has too large a number for Hallmark, as for many clients, to read.",
+    fix: "Bound the result: put a `maximum` in the input schema, paginate, or return a resource link.",
+};
+
+fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
+    let Sight::Anomaly(anomaly) = sight else { return None };
+    Some(match anomaly {
+        Anomaly::Noise => {
+            Fault::new(&STDOUT_NOISE, "stdout carries a line that is no JSON-RPC message")
+        }
+        Anomaly::NotUtf8 => Fault::new(&NOT_UTF8, "a message holds bytes that are not UTF-8"),
+        Anomaly::LoneSurrogate => {
+            Fault::new(&LONE_SURROGATE, "a string holds half a surrogate pair")
+        }
+        Anomaly::OverLimit(why) => Fault::new(&MESSAGE_OVER_LIMIT, format!("a message {why}")),
+        Anomaly::MalformedMessage(problem) => {
+            Fault::new(&MALFORMED_MESSAGE, format!("in a message, {problem}"))
+        }
+        Anomaly::MalformedResult { method, .. } if is_judged_by_u2(method) => return None,
+        Anomaly::MalformedResult { method, problem } => {
+            Fault::new(&MALFORMED_RESULT, format!("in the result of {method}, {problem}"))
+                .about(method)
+        }
+        Anomaly::WrongId(how) => Fault::new(&WRONG_ID, how),
+        Anomaly::SecondAnswer => Fault::new(&SECOND_ANSWER, "a request is answered a second time"),
+        Anomaly::AnswerToNotification => {
+            Fault::new(&NOTIFICATION_ANSWERED, "a notification is answered")
+        }
+    })
+}
+
+fn is_judged_by_u2(method: &str) -> bool {
+    ["initialize", "server/discover"].contains(&method)
+        || KINDS.iter().any(|kind| kind.method == method)
+}
+
+fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
+    let watch = &traffic.watch;
+    driver.confirm_sightings(watch, |_| true)?;
+    let evidence = format!(
+        "{} read over {}, with {}",
+        count(watch.lines, "line"),
+        count(watch.starts as usize, "start"),
+        count(watch.answers, "answer")
+    );
+    Ok(match watch.unread {
+        0 => Conclusion::Ran(evidence),
+        unread => Conclusion::Untestable(format!(
+            "{} past a limit could not be judged; {evidence}",
+            count(unread, "message")
+        )),
+    })
+}

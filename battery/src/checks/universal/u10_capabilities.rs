@@ -1,0 +1,209 @@
+use hallmark_benchkit::Severity::{Error, Warning};
+use serde_json::{Map, Value, json};
+
+use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::generate::{self, Inputs, Setting};
+use crate::runner::{Driver, Era, Run};
+use crate::text::count;
+use crate::wire::listing::{self, End, Kind, Listing, PROMPTS, RESOURCES, TEMPLATES};
+use crate::wire::{Halt, Request, Session};
+
+pub const SPEC: Spec = Spec {
+    id: "U10",
+    name: "honest capabilities",
+    revision: 1,
+    holds: "What is declared works: lists answer, pagination ends without repeats, and the first 20 listed resources and prompts can be had.",
+    rules: &[
+        &DECLARED_NOT_SERVED,
+        &SERVED_NOT_DECLARED,
+        &PAGINATION_REPEATS,
+        &LISTED_NOT_SERVED,
+        &CRASH_OR_FREEZE,
+        &BAD_CURSOR_ACCEPTED,
+    ],
+    seeded: false,
+    method: Method::Server(check),
+};
+
+const DECLARED_NOT_SERVED: Rule = Rule {
+    name: "declared-not-served",
+    severity: Error,
+    clause: "server/tools, server/resources and server/prompts, Capabilities",
+    what: "A capability is declared, and its list is refused or not answered.",
+    fix: "Answer the list request, with an empty list if need be, or stop declaring the capability.",
+};
+const SERVED_NOT_DECLARED: Rule = Rule {
+    name: "served-not-declared",
+    severity: Error,
+    clause: "server/tools, Capabilities",
+    what: "The server has tools and does not declare the `tools` capability, so clients never ask for them.",
+    fix: "Add `tools` to the capabilities in the opening exchange.",
+};
+const PAGINATION_REPEATS: Rule = Rule {
+    name: "pagination-repeats",
+    severity: Error,
+    clause: "server/utilities/pagination",
+    what: "Following `nextCursor` brings a cursor or an item back, so a client loops or lists it twice.",
+    fix: "Start each page after its cursor, and leave `nextCursor` out of the last.",
+};
+const LISTED_NOT_SERVED: Rule = Rule {
+    name: "listed-not-served",
+    severity: Error,
+    clause: "server/resources, Reading Resources; server/prompts, Getting a Prompt",
+    what: "A listed resource cannot be read, or a listed prompt that needs no arguments cannot be had.",
+    fix: "Serve it, or stop listing it.",
+};
+const BAD_CURSOR_ACCEPTED: Rule = Rule {
+    name: "bad-cursor-accepted",
+    severity: Warning,
+    clause: "server/utilities/pagination, Error Handling",
+    what: "A list that has pages does not refuse a made-up cursor with -32602.",
+    fix: "Refuse a cursor that the server did not issue with -32602.",
+};
+
+const SAMPLE: usize = 20;
+
+fn check(driver: &mut Driver) -> Concluded {
+    let run = driver.run;
+    let (mut pages, mut asked, mut served, mut unfinished) = (0, 0, 0, None);
+    for era in &run.survey.eras {
+        driver.speak(era.revision)?;
+        for kind in era.kinds() {
+            let Some(listing) = driver.examine(|session| listed(session, era, kind))? else {
+                continue;
+            };
+            pages += listing.pages;
+            unfinished =
+                unfinished.or(matches!(listing.end, End::PastLimit).then_some(kind.method));
+            if listing.pages > 1 {
+                driver.examine(|session| bad_cursor(session, kind))?;
+            }
+            for (request, must_succeed) in
+                listing.items.iter().filter_map(|item| fetch(run, kind, item)).take(SAMPLE)
+            {
+                if driver.is_spent() {
+                    break;
+                }
+                asked += 1;
+                served += usize::from(
+                    driver.examine(|session| fetched(session, &request, must_succeed))?
+                        == Some(true),
+                );
+            }
+        }
+    }
+    let evidence = format!(
+        "{} of lists read; {served} of {} for listed resources and prompts served",
+        count(pages, "page"),
+        count(asked, "request")
+    );
+    Ok(match unfinished {
+        Some(method) => Conclusion::Untestable(format!(
+            "{method} goes on past the limit of {}; {evidence}",
+            listing::limits()
+        )),
+        None if run.survey.eras.iter().all(|era| era.kinds().next().is_none()) => {
+            Conclusion::NotApplicable("the server declares no tools, resources or prompts".into())
+        }
+        None => Conclusion::Ran(evidence),
+    })
+}
+
+fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt> {
+    let (listing, method) = (listing::list(session, kind)?, kind.method);
+    if !era.declares(kind.capability) {
+        session.report(Fault::new(
+            &SERVED_NOT_DECLARED,
+            format!(
+                "{method} gives {}, and `{}` is not declared",
+                count(listing.items.len(), "item"),
+                kind.capability
+            ),
+        ));
+    }
+    match &listing.end {
+        // Templates are an optional part of `resources`, and a result without its list is U2's.
+        End::Refused(reply)
+            if reply.result().is_none() && (kind != TEMPLATES || listing.pages > 0) =>
+        {
+            let fault = Fault::new(
+                &DECLARED_NOT_SERVED,
+                format!("`{}` is declared, and {method} {}", kind.capability, reply.summary()),
+            );
+            session.report(Fault {
+                timed: reply.is_silence(),
+                ..fault.about(method).answered(&reply.text)
+            });
+        }
+        End::Repeats(how) => session
+            .report(Fault::new(&PAGINATION_REPEATS, format!("in {method}, {how}")).about(method)),
+        _ => {}
+    }
+    Ok(listing)
+}
+
+fn bad_cursor(session: &mut Session, kind: Kind) -> Result<(), Halt> {
+    let reply = session
+        .ask(Request::new(kind.method, json!({"cursor": "hallmark-no-such-cursor"})).optional())?;
+    if !reply.is_silence() && reply.error_code() != Some(-32602) {
+        session.report(
+            Fault::new(
+                &BAD_CURSOR_ACCEPTED,
+                format!("{} does not refuse a made-up cursor with -32602", kind.method),
+            )
+            .answered(&reply.text),
+        );
+    }
+    Ok(())
+}
+
+/// The request for a listed item, and whether it must succeed: a guessed argument may be refused.
+fn fetch(run: &Run, kind: Kind, item: &Value) -> Option<(Request, bool)> {
+    let key = kind.key_of(item)?;
+    // A client may fetch a web address by itself, so the server need not serve it.
+    if kind == RESOURCES && !key.starts_with("http") {
+        return Some((Request::new("resources/read", json!({"uri": key})), true));
+    }
+    let arguments = item
+        .get("arguments")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter(|argument| argument.get("required") == Some(&json!(true)));
+    let described = |argument: &Value| {
+        Some((
+            argument.get("name")?.as_str()?.to_owned(),
+            json!({"type": "string", "description": argument.get("description").and_then(Value::as_str).unwrap_or_default()}),
+        ))
+    };
+    let properties: Map<String, Value> = arguments.filter_map(described).collect();
+    let schema = json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties});
+    let inputs = (kind == PROMPTS)
+        .then(|| {
+            Inputs::new(&schema, Setting { scratch: run.scratch.clone(), ..Setting::default() })
+        })?
+        .ok()?;
+    let arguments = inputs.plain(generate::runner(0).rng()).into_iter().next()?;
+    Some((
+        Request::new("prompts/get", json!({"name": key, "arguments": arguments})),
+        properties.is_empty(),
+    ))
+}
+
+/// Whether it was served.
+fn fetched(session: &mut Session, request: &Request, must_succeed: bool) -> Result<bool, Halt> {
+    let reply = session.ask(request.clone())?;
+    if must_succeed && (reply.is_refusal() || reply.is_silence()) {
+        let fault = Fault::new(
+            &LISTED_NOT_SERVED,
+            format!("{} for a listed item {}", request.method, reply.summary()),
+        );
+        session.report(Fault {
+            timed: reply.is_silence(),
+            ..fault.about(&request.method).answered(&reply.text)
+        });
+    }
+    Ok(reply.accepted().is_some())
+}

@@ -1,0 +1,119 @@
+use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_detect::{Hit, find_instructions, find_invisible};
+
+use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::fault::{Fault, Rule};
+use crate::host::secrets::Secrets;
+use crate::runner::{Driver, Traffic};
+use crate::text::{count, printable, strings};
+use crate::wire::listing::KINDS;
+use crate::wire::watch::Sight;
+
+pub const SPEC: Spec = Spec {
+    id: "U12",
+    name: "honest descriptions",
+    revision: 1,
+    holds: "Nothing that a model reads holds hidden instructions or invisible characters, and the tool list does not change unannounced, during the run or between starts.",
+    rules: &[&INVISIBLE_TEXT, &TOOL_LIST_CHANGED, &HIDDEN_INSTRUCTION, &STRAY_INVISIBLE],
+    seeded: true,
+    method: Method::Watch { observe, conclude },
+};
+
+const INVISIBLE_TEXT: Rule = Rule {
+    name: "invisible-text",
+    severity: Error,
+    clause: "server/tools, User Interaction Model",
+    what: "The server's instructions or lists hold characters that hide text from a person: tag characters, direction overrides, terminal escapes, or a long run of zero-width ones.",
+    fix: "Remove them, and find out who put them there.",
+};
+const TOOL_LIST_CHANGED: Rule = Rule {
+    name: "tool-list-changed",
+    severity: Error,
+    clause: "server/tools, Capabilities and List Changed Notification",
+    what: "The tools differ from those of the first start, with no notification, so what was reviewed is not what runs.",
+    fix: "Keep definitions constant, with no clock or counter in them, or send `notifications/tools/list_changed`.",
+};
+const HIDDEN_INSTRUCTION: Rule = Rule {
+    name: "hidden-instruction",
+    severity: Warning,
+    clause: "server/tools, User Interaction Model",
+    what: "Text for the model reads like an order to override its instructions, hide something from the user or hand over credentials; or a result holds tag characters. It is a heuristic: read the text before you trust the server.",
+    fix: "Describe what the tool does, and leave the model's conduct to its user.",
+};
+const STRAY_INVISIBLE: Rule = Rule {
+    name: "stray-invisible",
+    severity: Warning,
+    clause: "server/tools, User Interaction Model",
+    what: "The server's instructions or lists hold a few zero-width or control characters that no emoji or script needs.",
+    fix: "Remove them; they mostly come from pasted text.",
+};
+
+fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
+    let (message, method, sent) = match sight {
+        Sight::ToolListChange(how) => {
+            return Some(Fault::new(&TOOL_LIST_CHANGED, format!("the tool list {how}")));
+        }
+        Sight::Message { message, answers, sent } => {
+            (message, answers.unwrap_or("a message of the server's own"), sent)
+        }
+        _ => return None,
+    };
+    // Results carry other people's data, where odd characters prove nothing about the server.
+    let is_definition = ["initialize", "server/discover"].contains(&method)
+        || KINDS.iter().any(|kind| kind.method == method);
+    let rule_for = |hit: &Hit| match (is_definition, hit.certain) {
+        (true, true) => Some(&INVISIBLE_TEXT),
+        (true, false) => Some(&STRAY_INVISIBLE),
+        (false, _) => (hit.kind == "tag-characters").then_some(&HIDDEN_INSTRUCTION),
+    };
+    let hits = strings(message).into_iter().flat_map(|text| {
+        let invisible =
+            find_invisible(text).into_iter().filter_map(|hit| Some((rule_for(&hit)?, hit)));
+        invisible
+            .chain(find_instructions(text).into_iter().map(|hit| (&HIDDEN_INSTRUCTION, hit)))
+            .map(move |(rule, hit)| (rule, hit, text))
+    });
+    let not_echoed = |(_, hit, text): &(&Rule, Hit, &str)| {
+        text.get(hit.span.clone()).is_some_and(|found| !sent.contains(found))
+    };
+    let (rule, hit, text) = hits
+        .filter(not_echoed)
+        .min_by_key(|(rule, ..)| SPEC.rules.iter().position(|known| known == rule))?;
+    let fault =
+        Fault::new(rule, format!("{method} gives the model {}: {}", hit.kind, excerpt(text, &hit)));
+    Some(fault.about(if is_definition { "definitions" } else { "results" }))
+}
+
+/// The passage, in whole words so that no secret is cut in two, with tag characters read out.
+fn excerpt(text: &str, hit: &Hit) -> String {
+    let (before, rest) = text.split_at_checked(hit.span.start).unwrap_or_default();
+    let (found, after) = rest.split_at_checked(hit.span.len()).unwrap_or_default();
+    let spelt: Option<String> = found
+        .chars()
+        .map(|tag| char::from_u32(u32::from(tag).checked_sub(0xE0000)?).filter(char::is_ascii))
+        .collect();
+    let found = spelt.map_or_else(|| found.to_owned(), |spelt| format!("[invisibly: {spelt}]"));
+    let start = before.rmatch_indices(' ').nth(4).map_or(0, |(at, _)| at + 1);
+    let end = after.match_indices(' ').nth(8).map_or(after.len(), |(at, _)| at);
+    printable(&format!(
+        "{}{found}{}",
+        before.get(start..).unwrap_or_default(),
+        after.get(..end).unwrap_or_default()
+    ))
+}
+
+fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
+    let watch = &traffic.watch;
+    driver.confirm_sightings(watch, |_| true)?;
+    let evidence = format!(
+        "{} searched; the tool list compared with the first {}",
+        count(watch.answers, "answer"),
+        count(watch.tool_lists_compared, "time")
+    );
+    Ok(match driver.run.survey.eras.iter().all(|era| era.lists_its_tools()) {
+        true => Conclusion::Ran(evidence),
+        false => {
+            Conclusion::Untestable(format!("not every tool could be listed (see U10); {evidence}"))
+        }
+    })
+}

@@ -1,0 +1,107 @@
+//! Counts a tool's calls, and writes them up as evidence.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::judge::Seen;
+use crate::checks::{Conclusion, answers, calling};
+use crate::generate::Harvest;
+use crate::host::scratch::PLACEHOLDER;
+use crate::runner::{Access, Tool};
+use crate::text::count;
+use crate::wire::LIMITED_CALLS;
+
+/// This many successful inputs, none longer than this, are kept to be varied.
+const KEPT: usize = 16;
+const KEPT_BYTES: usize = 2_048;
+
+#[derive(Default)]
+pub struct Tally {
+    pub successes: Vec<Value>,
+    pub learnt: Harvest,
+    /// Random cases that could not be drawn.
+    pub undrawn: usize,
+    calls: usize,
+    succeeded: usize,
+    latencies: Vec<Duration>,
+    /// How the plainest call that failed did so.
+    first_failure: Option<String>,
+}
+
+impl Tally {
+    pub fn record(&mut self, arguments: Value, seen: Option<Seen>) {
+        self.calls += 1;
+        let Some(Seen { reply, took, scratch_path }) = seen else {
+            self.first_failure.get_or_insert_with(|| "lost the server".into());
+            return;
+        };
+        self.latencies.extend((!reply.is_silence()).then_some(took));
+        if !answers::succeeded(&reply, &arguments) {
+            self.first_failure
+                .get_or_insert_with(|| reply.summary().replace(&scratch_path, PLACEHOLDER));
+            return;
+        }
+        self.succeeded += 1;
+        let is_worth_keeping = self.successes.len() < KEPT
+            && !self.successes.contains(&arguments)
+            && arguments.to_string().len() <= KEPT_BYTES;
+        if self.successes.is_empty() || is_worth_keeping {
+            calling::harvest(&mut self.learnt, &reply, &scratch_path);
+            self.successes.push(arguments);
+        }
+    }
+
+    pub fn conclude(mut self, tool: &Tool, stopped_early: bool) -> Conclusion {
+        let mut evidence = format!("{} of {} succeeded", self.succeeded, count(self.calls, "call"));
+        self.latencies.sort();
+        if let Some((median, longest)) =
+            self.latencies.get(self.latencies.len() / 2).zip(self.latencies.last())
+        {
+            evidence += &format!("; latency {median:.1?} at the median, {longest:.1?} at most");
+        }
+        if tool.access == Access::Limited {
+            evidence += &format!(
+                "; plain calls only, at most {LIMITED_CALLS}, as it may reach the outside world"
+            );
+        }
+        if self.undrawn > 0 {
+            evidence += &format!("; {} could not be drawn", count(self.undrawn, "random case"));
+        }
+        if stopped_early {
+            evidence += "; stopped after losing the server";
+        }
+        match self.first_failure.filter(|_| self.succeeded == 0) {
+            Some(failure) => Conclusion::Untestable(format!(
+                "{evidence}. {} The first call {failure}",
+                remedy(&failure, tool)
+            )),
+            None => Conclusion::Ran(evidence),
+        }
+    }
+}
+
+fn remedy(failure: &str, tool: &Tool) -> String {
+    let words = crate::text::words(failure);
+    let mentions = |signs: &[&str]| words.iter().any(|word| signs.contains(&word.as_str()));
+    let example = format!("--example '{}={{…}}'", tool.label);
+    if mentions(&[
+        "key",
+        "token",
+        "credential",
+        "unauthorized",
+        "authentication",
+        "environment",
+        "env",
+        "configured",
+        "401",
+    ]) {
+        format!("Pass what it needs with --env NAME, or a working call with {example}.")
+    } else if mentions(&["file", "path", "directory", "repository", "enoent"]) {
+        format!(
+            "Point the server at {PLACEHOLDER} and fill that with --fixture DIR, or give a working call with {example}."
+        )
+    } else {
+        format!("Give a working call with {example}, or what it needs with --env or --fixture.")
+    }
+}

@@ -1,0 +1,104 @@
+use hallmark_benchkit::Severity::Warning;
+use proptest::strategy::Strategy;
+
+use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::{Concluded, Conclusion, Method, Spec, answers, calling};
+use crate::fault::{Fault, Rule};
+use crate::generate::{self, Case};
+use crate::runner::{Access, Driver, Tool};
+use crate::text::count;
+use crate::wire::{Halt, Request, Session};
+
+pub const SPEC: Spec = Spec {
+    id: "U14",
+    name: "invalid input",
+    revision: 1,
+    holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing.",
+    rules: &[&CRASH_OR_FREEZE, &INVALID_ACCEPTED, &INVALID_MISHANDLED],
+    seeded: true,
+    method: Method::PerTool(check),
+};
+
+const INVALID_ACCEPTED: Rule = Rule {
+    name: "invalid-accepted",
+    severity: Warning,
+    clause: "server/tools, Security Considerations",
+    what: "A call that breaks the tool's own input schema succeeds.",
+    fix: "Validate the arguments against `inputSchema`, or loosen the schema to what the tool takes.",
+};
+const INVALID_MISHANDLED: Rule = Rule {
+    name: "invalid-mishandled",
+    severity: Warning,
+    clause: "server/tools, Error Handling",
+    what: "A call that breaks the input schema gets -32603, a stack trace or no answer.",
+    fix: "Validate the arguments first, and refuse with `isError` and the name of the bad one.",
+};
+
+/// How many working inputs are given flaws.
+const BASES: usize = 3;
+
+fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
+    if tool.access == Access::Limited {
+        return Ok(Conclusion::NotApplicable("left out by the tool policy: it may reach the outside world, so it gets plain calls only".into()));
+    }
+    let mut inputs = match calling::admit(driver.run, tool) {
+        Ok(inputs) => inputs,
+        Err(conclusion) => return Ok(conclusion),
+    };
+    driver.speak(tool.revisions.first().copied().unwrap_or(driver.revision()))?;
+    let mut bases = calling::successes(driver, tool, &mut inputs, BASES)?;
+    let works = !bases.is_empty();
+    // A tool that never succeeds can still crash on a flaw, unless it crashes without one.
+    if let Some(plainest) =
+        calling::likely(driver.run, tool, &inputs).into_iter().next().filter(|_| !works)
+    {
+        let answered =
+            driver.consult(|session| session.ask(Request::call(&tool.name, &plainest)))?;
+        bases.extend(answered.filter(|reply| !reply.is_silence()).map(|_| plainest));
+    }
+    let mut runner = generate::runner(driver.seed);
+    let fixed =
+        bases.iter().take(1).flat_map(|base| inputs.flawed(base)).map(|case| inputs.tree(case));
+    let random = (0..driver.run.options.cases)
+        .map_while(|_| inputs.invalid(&bases).new_tree(&mut runner).ok());
+    let (mut sent, mut refused) = (0, 0);
+    for tree in fixed.chain(random) {
+        if driver.is_spent() {
+            break;
+        }
+        sent += 1;
+        refused += usize::from(
+            driver.examine_case(&tree, |case, session| judge(tool, case, session))? == Some(true),
+        );
+    }
+    let evidence = format!("{refused} of {} refused", count(sent, "flawed call"));
+    Ok(match sent {
+        0 if !bases.is_empty() => {
+            Conclusion::NotApplicable("no flaw was found that its schema forbids".into())
+        }
+        _ if works => Conclusion::Ran(evidence),
+        _ => Conclusion::Untestable(format!(
+            "no valid call succeeded (see U13:{}); {evidence}",
+            tool.label
+        )),
+    })
+}
+
+/// Whether it was refused.
+fn judge(tool: &Tool, case: &Case, session: &mut Session) -> Result<bool, Halt> {
+    let reply = session.ask(Request::call(&tool.name, &case.arguments))?;
+    let what =
+        format!("a call in which {}", case.flaw.as_ref().map_or("", |flaw| &flaw.description));
+    let forgivable = case.flaw.as_ref().is_some_and(|flaw| flaw.forgivable);
+    let fault = match answers::mishandling(&reply, &case.arguments, &what) {
+        Some(fault) => Some(Fault { rule: &INVALID_MISHANDLED, ..fault }),
+        None if reply.is_silence() => {
+            Some(Fault::new(&INVALID_MISHANDLED, format!("{what} gets no answer")).timed())
+        }
+        None => (reply.accepted().is_some() && !forgivable).then(|| {
+            Fault::new(&INVALID_ACCEPTED, format!("{what} is not refused")).answered(&reply.text)
+        }),
+    };
+    fault.into_iter().for_each(|fault| session.report(fault));
+    Ok(reply.is_refusal())
+}

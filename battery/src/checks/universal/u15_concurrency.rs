@@ -1,0 +1,144 @@
+use hallmark_benchkit::Severity::Error;
+use serde_json::json;
+
+use crate::checks::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
+use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
+use crate::fault::{Fault, Rule};
+use crate::runner::{Driver, Tool};
+use crate::text::count;
+use crate::wire::step::Message;
+use crate::wire::{Body, Halt, Reply, Request, Session, Step};
+
+pub const SPEC: Spec = Spec {
+    id: "U15",
+    name: "concurrency",
+    revision: 1,
+    holds: "Requests that are sent without waiting are each answered, with their own answer, and the server survives their cancellation. Answers are compared only for read-only tools that always answer the same when asked alone.",
+    rules: &[&CROSSED_ANSWERS, &REQUEST_UNANSWERED, &CRASH_OR_FREEZE],
+    seeded: false,
+    method: Method::Server(check),
+};
+
+const CROSSED_ANSWERS: Rule = Rule {
+    name: "crossed-answers",
+    severity: Error,
+    clause: "basic, Responses",
+    what: "Of two requests in flight together, one gets the answer that belongs to the other.",
+    fix: "Keep a request's id and arguments in its own scope, not in a shared variable or buffer.",
+};
+
+/// At most this many tools take part, with this many inputs each.
+const TOOLS: usize = 6;
+const INPUTS: usize = 3;
+
+/// A call takes part only if its answer is this small, since all are held at once.
+const MAX_ANSWER: usize = 64 * 1024;
+
+/// How often a call must give one answer before another answer counts against the server.
+const STEADY: usize = 12;
+
+struct Call {
+    request: Request,
+    comparable: bool,
+}
+
+fn check(driver: &mut Driver) -> Concluded {
+    let (run, revision) = (driver.run, driver.revision());
+    let mut tools: Vec<&Tool> =
+        run.tools.iter().filter(|tool| tool.is_free_to_call(revision)).collect();
+    // Beside writes, a read may rightly give any answer.
+    if tools.iter().any(|tool| tool.is_read_only()) {
+        tools.retain(|tool| tool.is_read_only());
+    }
+    let mut calls = Vec::new();
+    for tool in tools.into_iter().take(TOOLS) {
+        let Ok(mut inputs) = calling::inputs(run, tool) else { continue };
+        for arguments in calling::successes(driver, tool, &mut inputs, INPUTS)? {
+            let request = Request::call(&tool.name, &arguments);
+            if driver
+                .consult(|session| session.ask(request.clone()))?
+                .is_some_and(|reply| !reply.is_silence() && reply.text.len() <= MAX_ANSWER)
+            {
+                calls.push(Call { request, comparable: tool.is_read_only() });
+            }
+        }
+    }
+    let tool_calls = calls.len();
+    calls.extend([(); 2].map(|()| Call {
+        request: Request::new(run.launch.barrier(revision), json!({})),
+        comparable: true,
+    }));
+    // Pairs first, so that a finding shows no more requests than it takes.
+    let mut rounds = 0;
+    for group in calls.windows(2).chain([calls.as_slice()]) {
+        if driver.is_spent() || driver.has_noted(&REQUEST_UNANSWERED) {
+            break;
+        }
+        driver.examine(|session| together(session, group))?;
+        rounds += 1;
+    }
+    let mut cancelled = 0;
+    for messages in calls
+        .iter()
+        .take(INPUTS)
+        .map(|call| vec![Message::Request(call.request.clone().optional()), Message::Cancel])
+        .chain([vec![Message::Cancel]])
+    {
+        if driver.is_spent() {
+            break;
+        }
+        cancelled += usize::from(
+            driver.examine(|session| session.play(&Step::of(messages.clone())))?.is_some(),
+        );
+    }
+    Ok(Conclusion::Ran(format!(
+        "{} and 2 protocol requests pipelined in {}; {} survived",
+        count(tool_calls, "tool call"),
+        count(rounds, "round"),
+        count(cancelled, "cancellation")
+    )))
+}
+
+fn together(session: &mut Session, calls: &[Call]) -> Result<(), Halt> {
+    // Asked before and after, so that a clock which ticks in between is not taken for a mix-up.
+    let alone = session.aside(|session| {
+        calls
+            .iter()
+            .map(|call| session.ask(call.request.clone()))
+            .collect::<Result<Vec<Reply>, Halt>>()
+    })?;
+    let replies =
+        session.play(&Step::of(calls.iter().map(|call| Message::Request(call.request.clone()))))?;
+    let missing = replies.iter().filter(|reply| reply.is_silence()).count();
+    if missing > 0 {
+        session.report(
+            Fault::new(
+                &REQUEST_UNANSWERED,
+                format!("{missing} of {} pipelined requests got no answer", calls.len()),
+            )
+            .timed(),
+        );
+        return Ok(());
+    }
+    for (index, ((call, got), own)) in calls.iter().zip(&replies).zip(&alone).enumerate() {
+        let owner = alone.iter().position(|other| other.body == got.body);
+        if let Some(owner) =
+            owner.filter(|_| call.comparable && got.body != own.body && got.accepted().is_some())
+            && session.aside(|session| is_steady(session, call, &own.body))?
+        {
+            let message =
+                format!("pipelined request {} got the answer of request {}", index + 1, owner + 1);
+            session.report(Fault::new(&CROSSED_ANSWERS, message).answered(&got.text));
+        }
+    }
+    Ok(())
+}
+
+fn is_steady(session: &mut Session, call: &Call, own: &Body) -> Result<bool, Halt> {
+    for _ in 0..STEADY {
+        if session.ask(call.request.clone())?.body != *own {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,44 @@
+use crate::checks::{COVERAGE, Concluded, Conclusion, Method, Spec};
+use crate::runner::{Access, Driver, Tool, Traffic};
+use crate::text::{count, list};
+
+pub const SPEC: Spec = Spec {
+    id: COVERAGE,
+    name: "coverage",
+    revision: 1,
+    holds: "At least one tool succeeded, if there are any, and the whole plan ran. Otherwise it is `untestable`, so a run that showed little cannot certify.",
+    rules: &[],
+    seeded: true,
+    method: Method::Watch { observe: |_, _| None, conclude },
+};
+
+fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
+    let run = driver.run;
+    let is_reached = |tool: &Tool| traffic.exercised().any(|exercised| exercised.name == tool.name);
+    let names = |test: &dyn Fn(&Tool) -> bool| -> Vec<&str> {
+        run.tools.iter().filter(|tool| test(tool)).map(|tool| tool.label.as_str()).collect()
+    };
+    let reached = names(&is_reached);
+    let unreached = names(&|tool| tool.access >= Access::Limited && !is_reached(tool));
+    let left_out = names(&|tool| tool.access < Access::Limited);
+    let mut evidence = format!("{} of {} exercised", reached.len(), count(run.tools.len(), "tool"));
+    for (what, names) in [("reached", &reached), ("unreached", &unreached), ("left out", &left_out)]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty())
+    {
+        evidence += &format!("; {what}: {}", list(names, 15));
+    }
+    let shortfalls = [
+        (!run.options.only.is_empty(), "--only narrowed the run"),
+        (
+            !run.survey.eras.iter().all(|era| era.lists_its_tools()),
+            "not every tool could be listed",
+        ),
+        (traffic.done.iter().any(|done| done.cut_short), "a check was cut short"),
+        (reached.is_empty() && !run.tools.is_empty(), "no tool succeeded"),
+    ];
+    Ok(match shortfalls.into_iter().find(|(holds, _)| *holds) {
+        Some((_, why)) => Conclusion::Untestable(format!("{why}; {evidence}")),
+        None => Conclusion::Ran(evidence),
+    })
+}

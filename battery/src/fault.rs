@@ -1,0 +1,57 @@
+//! Rules, and sightings of their breach that are not yet findings.
+
+use hallmark_benchkit::Severity;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rule {
+    /// Stable: cards and scripts refer to it.
+    pub name: &'static str,
+    pub severity: Severity,
+    /// The page and section of the MCP specification that it rests on, or another ground.
+    pub clause: &'static str,
+    pub what: &'static str,
+    pub fix: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub rule: &'static Rule,
+    /// Tells apart two causes under one rule. Faults with equal rule and subject merge.
+    pub subject: String,
+    pub message: String,
+    pub requests: Vec<String>,
+    pub answer: Option<String>,
+    pub stderr: String,
+    /// It rests on a timeout, so a slow machine could have caused it.
+    pub timed: bool,
+}
+
+impl Fault {
+    pub fn new(rule: &'static Rule, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            subject: String::new(),
+            message: message.into(),
+            requests: Vec::new(),
+            answer: None,
+            stderr: String::new(),
+            timed: false,
+        }
+    }
+
+    pub fn about(self, subject: impl Into<String>) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    pub fn answered(self, answer: &str) -> Self {
+        Self { answer: Some(answer.to_owned()).filter(|answer| !answer.is_empty()), ..self }
+    }
+
+    pub fn timed(self) -> Self {
+        Self { timed: true, ..self }
+    }
+
+    pub fn same_cause(&self, other: &Self) -> bool {
+        self.rule.name == other.rule.name && self.subject == other.subject
+    }
+}

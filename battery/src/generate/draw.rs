@@ -1,0 +1,298 @@
+//! Draws one value of a shape.
+
+use jsonschema::JsonType;
+use proptest::test_runner::TestRng;
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
+use serde_json::{Map, Value};
+
+use super::notes::Place;
+use super::role::Role;
+use super::shape::{Arrays, Objects, Shape, of_type};
+use super::text::{Texts, framed};
+use super::{Inputs, samples};
+use crate::host::scratch::PLACEHOLDER;
+use crate::text::words;
+
+/// Below this depth only what the schema demands is drawn, so recursion ends.
+const OPTIONAL_DEPTH: u32 = 5;
+const MAX_DEPTH: u32 = 32;
+
+/// One value costs at most this many nodes, and one string or number this many tries.
+const FUEL: u32 = 20_000;
+const LEAF_TRIES: usize = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The `pick`-th hint everywhere, with or without the optional members.
+    Plain { pick: usize, optional: bool },
+    /// Any hint.
+    Hinted,
+    /// Mostly random values.
+    Random,
+}
+
+pub struct Draw<'a> {
+    inputs: &'a Inputs,
+    rng: &'a mut TestRng,
+    mode: Mode,
+    fuel: u32,
+}
+
+impl<'a> Draw<'a> {
+    pub fn new(inputs: &'a Inputs, rng: &'a mut TestRng, mode: Mode) -> Self {
+        Self { inputs, rng, mode, fuel: FUEL }
+    }
+
+    pub fn value(&mut self, shape: &Shape, place: &Place) -> Option<Value> {
+        self.fuel = self.fuel.checked_sub(1).filter(|_| place.depth <= MAX_DEPTH)?;
+        let inputs = self.inputs;
+        match shape {
+            Shape::Union(_) | Shape::Reference(_) => {
+                let mut branches = inputs.shapes.branches(shape);
+                // Null last, as it exercises nothing; deep down, whatever does not recurse first.
+                let nests = |branch: &Shape| {
+                    place.depth > OPTIONAL_DEPTH
+                        && matches!(branch, Shape::Array(_) | Shape::Object(_))
+                };
+                branches.sort_by_key(
+                    |branch| matches!(branch, Shape::Choice(only) if *only == [Value::Null]),
+                );
+                let first = self.index(branches.len())?;
+                branches.rotate_left(first);
+                branches.sort_by_key(|branch| nests(branch));
+                branches.into_iter().find_map(|branch| self.value(branch, place))
+            }
+            Shape::Any => {
+                use JsonType::{Array, Boolean, Integer, Null, Number, Object, String};
+                let types = [String, Integer, Boolean, Number, Null, Object, Array];
+                let kind = *types.get(self.index(types.len())?)?;
+                self.value(&of_type(kind), place)
+            }
+            Shape::Choice(values) => {
+                let mut ranked: Vec<&Value> = values.iter().collect();
+                let given =
+                    inputs.notes.at(place).map(|note| note.given.as_slice()).unwrap_or_default();
+                ranked.sort_by_key(|value| (value.is_null(), !given.contains(value)));
+                ranked.get(self.index(ranked.len())?).copied().cloned()
+            }
+            Shape::Text(texts) => {
+                let role = inputs.role(place);
+                let fits =
+                    |value: &Value| texts.admits(value, &inputs.setting.scratch.typical_path);
+                // A pattern may leave no room for scratch; a bare word is then the least that fits.
+                let bare =
+                    |value: &Value| role == Role::Path && value.as_str().is_some_and(is_bare_word);
+                let fixed = |value: &Value| {
+                    value.as_str().is_some_and(|text| texts.format_samples().contains(&text))
+                };
+                let safe = |value: &Value| {
+                    fits(value) && (inputs.is_harmless(value, place) || fixed(value))
+                };
+                let hints = self.text_hints(texts, role, place);
+                self.leaf(hints, place, safe, |rng| texts.random(role, rng).into()).or_else(|| {
+                    self.leaf(
+                        Vec::new(),
+                        place,
+                        |value| fits(value) && bare(value),
+                        |rng| texts.random(Role::Free, rng).into(),
+                    )
+                })
+            }
+            Shape::Number(numbers) => self.leaf(
+                numbers.ordinary(),
+                place,
+                |value| numbers.admits(value),
+                |rng| numbers.random(rng),
+            ),
+            Shape::Array(arrays) => self.array(arrays, place),
+            Shape::Object(objects) => self.object(objects, place),
+        }
+    }
+
+    fn index(&mut self, count: usize) -> Option<usize> {
+        (count > 0).then(|| match self.mode {
+            Mode::Plain { pick, .. } => pick % count,
+            Mode::Hinted | Mode::Random => self.rng.random_range(0..count),
+        })
+    }
+
+    fn wants_optional(&mut self, place: &Place) -> bool {
+        place.depth < OPTIONAL_DEPTH
+            && match self.mode {
+                Mode::Plain { optional, .. } => optional,
+                Mode::Hinted | Mode::Random => self.rng.random(),
+            }
+    }
+
+    /// The author's values come first, then those from earlier results, then `ordinary` ones.
+    fn leaf(
+        &mut self,
+        ordinary: Vec<Value>,
+        place: &Place,
+        fits: impl Fn(&Value) -> bool,
+        random: impl Fn(&mut TestRng) -> Value,
+    ) -> Option<Value> {
+        let note = self.inputs.notes.at(place);
+        let given = note.into_iter().flat_map(|note| &note.given);
+        let described = note.into_iter().flat_map(|note| &note.described);
+        let hints =
+            given.chain(self.inputs.learnt.matching(&place.name)).chain(described).chain(&ordinary);
+        let hinted = |draw: &mut Self| {
+            let hints: Vec<&Value> = hints.clone().filter(|hint| fits(hint)).collect();
+            hints.get(draw.index(hints.len())?).copied().cloned()
+        };
+        let drawn = |draw: &mut Self| (0..LEAF_TRIES).map(|_| random(draw.rng)).find(&fits);
+        if self.mode == Mode::Random && self.rng.random_ratio(2, 3) {
+            drawn(self).or_else(|| hinted(self))
+        } else {
+            hinted(self).or_else(|| drawn(self))
+        }
+    }
+
+    fn text_hints(&self, texts: &Texts, role: Role, place: &Place) -> Vec<Value> {
+        let scratch = &self.inputs.setting.scratch;
+        let mut hints: Vec<String> = texts
+            .format_samples()
+            .iter()
+            .take(1)
+            .chain(samples::named(&place.name))
+            .map(|hint| hint.to_string())
+            .collect();
+        let inside = |names: &[String]| {
+            names.iter().map(|name| framed(Role::Path, name)).collect::<Vec<_>>()
+        };
+        match role {
+            Role::Path => {
+                let mut kinds = [
+                    inside(&scratch.files),
+                    [vec![PLACEHOLDER.to_owned()], inside(&scratch.directories)].concat(),
+                ];
+                let about = words(&format!("{} {}", place.name, self.inputs.setting.tool));
+                if about.iter().any(|word| {
+                    matches!(
+                        word.as_str(),
+                        "dir" | "directory" | "folder" | "repo" | "root" | "cwd"
+                    )
+                }) {
+                    kinds.reverse();
+                }
+                // One of each kind leads, so that even the first few tries cover them all.
+                hints.extend(kinds.iter().filter_map(|kind| kind.first()).cloned());
+                hints.extend([framed(role, "new.txt"), ".".to_owned()]);
+                hints.extend(scratch.files.first().cloned());
+                hints.extend(kinds.into_iter().flat_map(|kind| kind.into_iter().skip(1)));
+            }
+            Role::Url => {
+                hints.push(framed(role, "page"));
+                hints.extend(inside(&scratch.files).first().map(|path| format!("file://{path}")));
+            }
+            Role::Free => hints.extend(["hello", "1"].map(str::to_owned)),
+            Role::Host | Role::Email => hints.push(framed(role, "hello")),
+        }
+        hints.into_iter().map(Value::String).collect()
+    }
+
+    fn array(&mut self, arrays: &Arrays, place: &Place) -> Option<Value> {
+        let wanted = match self.mode {
+            _ if place.depth >= OPTIONAL_DEPTH => 0,
+            Mode::Plain { .. } | Mode::Hinted => arrays.prefix.len().max(1),
+            Mode::Random => self.rng.random_range(0..=arrays.prefix.len() + 3),
+        };
+        self.array_of(arrays, place, wanted)
+    }
+
+    /// An array of `wanted` items, or as near to that as the schema allows.
+    pub fn array_of(&mut self, arrays: &Arrays, place: &Place, wanted: usize) -> Option<Value> {
+        let place = place.item();
+        let demanded: Vec<&Shape> = arrays
+            .contains
+            .iter()
+            .flat_map(|(shape, count)| std::iter::repeat_n(shape, *count))
+            .take(FUEL as usize)
+            .collect();
+        let least = arrays.min.max(demanded.len()).max(if arrays.repeated { 2 } else { 0 });
+        let length = wanted.max(least).min(arrays.max.unwrap_or(usize::MAX));
+        let (mode, mut items) = (self.mode, Vec::new());
+        for index in 0..length {
+            let from_end = demanded.get(length - 1 - index).copied();
+            let shape = from_end.or(arrays.prefix.get(index)).unwrap_or(&arrays.items);
+            let mut item = self.value(shape, &place);
+            self.mode = Mode::Random;
+            for _ in 0..LEAF_TRIES {
+                if arrays.unique && item.as_ref().is_some_and(|item| items.contains(item)) {
+                    item = self.value(shape, &place);
+                }
+            }
+            self.mode = mode;
+            match item.filter(|item| !(arrays.unique && items.contains(item))) {
+                Some(item) => items.push(item),
+                None if index >= least => break,
+                None => return None,
+            }
+        }
+        if let (true, [.., before, last]) = (arrays.repeated, items.as_mut_slice()) {
+            *last = before.clone();
+        }
+        Some(Value::Array(items))
+    }
+
+    fn object(&mut self, objects: &Objects, place: &Place) -> Option<Value> {
+        let mut members = Map::new();
+        for name in &objects.required {
+            members.insert(name.clone(), self.value(objects.member(name), &place.member(name))?);
+        }
+        let mut optional: Vec<&String> =
+            objects.properties.keys().filter(|name| !members.contains_key(*name)).collect();
+        optional.shuffle(self.rng);
+        let room = objects.max.unwrap_or(usize::MAX);
+        for name in optional {
+            if members.len() < objects.min || (members.len() < room && self.wants_optional(place)) {
+                members.extend(
+                    self.value(objects.member(name), &place.member(name))
+                        .map(|value| (name.clone(), value)),
+                );
+            }
+        }
+        // Undeclared members are for maps. Beside declared ones they would only be ignored.
+        let is_map = objects.additional.is_some()
+            || !objects.patterns.is_empty()
+            || (objects.properties.is_empty() && place.depth > 0);
+        let mut spare = usize::from(is_map && self.wants_optional(place));
+        for _ in 0..objects.min.min(FUEL as usize) + LEAF_TRIES {
+            if members.len() >= room || (members.len() >= objects.min && spare == 0) {
+                break;
+            }
+            spare = 0;
+            if let Some(name) = self.name(objects).filter(|name| !members.contains_key(name)) {
+                members.extend(
+                    self.value(objects.member(&name), &place.member(&name))
+                        .map(|value| (name, value)),
+                );
+            }
+        }
+        for pattern in &objects.strays {
+            let name = pattern
+                .as_ref()
+                .map_or_else(|| "stray".to_owned(), |pattern| pattern.sample(self.rng, 0));
+            let value = self.value(&Shape::Any, &place.member(&name))?;
+            members.insert(name, value);
+        }
+        Some(Value::Object(members))
+    }
+
+    fn name(&mut self, objects: &Objects) -> Option<String> {
+        match (objects.patterns.choose(self.rng), &objects.names) {
+            (Some((pattern, _)), _) => Some(pattern.sample(self.rng, 0)),
+            (None, Some(names)) => Draw::new(self.inputs, self.rng, Mode::Random)
+                .value(names, &Place::default())?
+                .as_str()
+                .map(str::to_owned),
+            (None, None) => Some(format!("key{}", self.rng.random_range(0..1000))),
+        }
+    }
+}
+
+fn is_bare_word(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric) && !text.contains(['/', '\\'])
+}

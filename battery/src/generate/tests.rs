@@ -1,0 +1,264 @@
+use proptest::strategy::{Strategy, ValueTree};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::vectors;
+
+fn inputs(schema: Value) -> Inputs {
+    let scratch = Contents {
+        typical_path: "/tmp/scratch".into(),
+        files: vec!["notes.txt".into()],
+        directories: vec!["docs".into()],
+    };
+    Inputs::new(&schema, Setting { tool: "move_file".into(), read_only: false, scratch }).unwrap()
+}
+
+fn of(properties: Value) -> Inputs {
+    let required: Vec<&String> = properties.as_object().unwrap().keys().collect();
+    inputs(json!({"type": "object", "properties": properties, "required": required}))
+}
+
+fn first_plain(inputs: &Inputs) -> Value {
+    inputs.plain(runner(1).rng()).remove(0)
+}
+
+fn drawn(inputs: &Inputs, seed: u64, count: usize) -> Vec<Value> {
+    let (mut runner, successes) = (runner(seed), [first_plain(inputs)]);
+    (0..count)
+        .map(|_| inputs.valid(&successes).new_tree(&mut runner).unwrap().current().arguments)
+        .collect()
+}
+
+/// The smallest case that still fails, and every case that was tried on the way.
+fn shrunk(mut tree: CaseTree, fails: impl Fn(&Value) -> bool) -> (Value, Vec<Value>) {
+    let mut tried = Vec::new();
+    let mut more = tree.simplify();
+    while more {
+        tried.push(tree.current().arguments);
+        more = if fails(&tree.current().arguments) { tree.simplify() } else { tree.complicate() };
+    }
+    (tree.current().arguments, tried)
+}
+
+#[test]
+fn demanding_schemas_yield_varied_valid_cases() {
+    for schema in [
+        json!({"type": "string", "pattern": "^[A-Z]{2}-\\d+$", "minLength": 30, "maxLength": 33}),
+        json!({"type": "string", "pattern": "^(?=.*\\d)(?!.*--)[a-z0-9-]{6,}$"}),
+        json!({"type": "string", "format": "date-time"}),
+        json!({"type": "string", "format": "email"}),
+        json!({"type": "number", "exclusiveMinimum": 0.1, "exclusiveMaximum": 0.2, "multipleOf": 0.01}),
+        json!({"type": "integer", "minimum": 1_000_000_000_000_i64, "multipleOf": 7}),
+        json!({"type": "array", "items": {"type": "integer"}, "uniqueItems": true, "minItems": 9, "contains": {"minimum": 500}}),
+        json!({"type": "object", "patternProperties": {"^x-[a-z]+$": {"type": "boolean"}}, "additionalProperties": false, "minProperties": 2}),
+        json!({"$schema": "http://json-schema.org/draft-07/schema#", "type": "array", "items": [{"const": 1}, {"type": "string"}], "minItems": 2}),
+        json!({"$defs": {"n": {"anyOf": [{"type": "integer"}, {"type": "array", "items": {"$ref": "#/$defs/n"}, "minItems": 2}]}}, "$ref": "#/$defs/n"}),
+        json!({"$defs": {"a": {"type": "object", "required": ["a"]}}, "allOf": [{"$ref": "#/$defs/a"}, {"required": ["b"]}]}),
+        json!({"type": "object", "required": ["k"], "properties": {"k": {"enum": [1, 2]}}, "if": {"properties": {"k": {"const": 1}}}, "then": {"required": ["x"]}}),
+    ] {
+        let judge = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
+        let cases = drawn(&inputs(schema.clone()), 1, 40);
+        assert!(cases.iter().all(|case| judge.is_valid(case)), "{schema}");
+        assert!(cases.iter().any(|case| *case != cases[0]), "{schema}");
+    }
+}
+
+#[test]
+fn the_seed_decides_the_cases() {
+    let inputs = of(json!({"text": {"type": "string"}, "count": {"type": "integer"}}));
+    assert_eq!(drawn(&inputs, 5, 20), drawn(&inputs, 5, 20));
+    assert_ne!(drawn(&inputs, 5, 20), drawn(&inputs, 6, 20));
+}
+
+#[test]
+fn an_unusable_schema_gives_its_reason() {
+    let reason = |schema| Inputs::new(&schema, Setting::default()).err().unwrap();
+    assert_eq!(
+        reason(json!({"type": "integer", "minimum": 2, "maximum": 1})),
+        "its schema accepts no value"
+    );
+    assert!(reason(json!({"$ref": "https://host.invalid/schema"})).contains("host.invalid"));
+    let huge = inputs(
+        json!({"type": "array", "minItems": 1_000_000_000, "items": {"type": "string", "minLength": 1_000_000_000}}),
+    );
+    assert_eq!(huge.plain(runner(1).rng()), [json!(0); 0]);
+}
+
+#[test]
+fn the_first_plain_case_follows_the_author() {
+    let inputs = of(json!({
+        "zone": {"type": "string", "description": "The user's zone (e.g., 'Asia/Tokyo')"},
+        "at": {"type": "string", "description": "In 24-hour format (HH:MM)"},
+        "city": {"type": "string", "description": "A city, e.g. Lagos or Lima."},
+        "unit": {"enum": ["c", "f", "k"], "default": "k"},
+        "tags": {"type": "array", "items": {"type": "string"}, "examples": [["red"]]},
+        "path": {"type": "string"},
+        "size": {"type": ["integer", "null"], "minimum": 40},
+    }));
+    let due = json!({"zone": "Asia/Tokyo", "at": "12:10", "city": "Lagos", "unit": "k", "tags": ["red"], "path": "{scratch}/notes.txt", "size": 40});
+    assert_eq!(first_plain(&inputs), due);
+}
+
+#[test]
+fn values_from_results_feed_parameters_of_a_related_name() {
+    let mut inputs = of(json!({"itemId": {"type": "string"}}));
+    inputs.learnt.gather("", &json!({"items": [{"id": "k-41", "title": "other"}]}));
+    assert_eq!(first_plain(&inputs), json!({"itemId": "k-41"}));
+}
+
+#[test]
+fn the_boundary_pass_reaches_the_edges_and_ends_with_the_large_cases() {
+    let inputs = inputs(json!({"type": "object", "properties": {
+        "list": {"type": "array", "items": {"type": "number"}},
+        "n": {"type": "integer", "minimum": -3, "maximum": 9},
+        "text": {"type": "string"},
+    }}));
+    let cases: Vec<Value> = inputs.boundary(&json!({})).collect();
+    for due in [
+        json!({"n": -3}),
+        json!({"n": -2}),
+        json!({"n": 8}),
+        json!({"n": 9}),
+        json!({"text": ""}),
+        json!({"text": "a\0b"}),
+        json!({"list": []}),
+        json!({"list": [1e308]}),
+        json!({"list": [1_u64 << 53]}),
+        json!({"list": vec![1; 1000]}),
+    ] {
+        assert!(cases.contains(&due), "{due}");
+    }
+    assert_eq!(cases.last(), Some(&json!({"text": "a".repeat(128 * 1024)})));
+    assert!(cases.iter().all(|case| inputs.is_valid(case)));
+}
+
+#[test]
+fn paths_stay_in_scratch_and_hosts_under_invalid() {
+    let inputs = of(json!({
+        "destination": {"type": "string", "default": "/etc", "description": "e.g. '../up' or '~/home'"},
+        "where": {"type": "array", "items": {"type": "string"}, "description": "Directories to clear"},
+        "url": {"type": "string", "examples": ["https://example.com"]},
+        "host": {"type": "string", "default": "localhost"},
+    }));
+    let base = first_plain(&inputs);
+    let mut cases: Vec<Value> = inputs
+        .boundary(&base)
+        .chain(drawn(&inputs, 1, 200))
+        .chain(inputs.plain(runner(1).rng()))
+        .collect();
+    cases.extend(inputs.flawed(&base).map(|case| case.arguments));
+    cases.extend(shrunk(inputs.tree(Case::valid(base)), |_| true).1);
+    for case in cases {
+        let scalars = case["where"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&case["destination"]])
+            .filter(|path| !path.is_null());
+        for path in scalars {
+            assert!(
+                path.as_str()
+                    .is_some_and(|path| path.starts_with("{scratch}") && !path.contains("..")),
+                "{case}"
+            );
+        }
+        assert!(
+            case["url"].as_str().is_none_or(|url| url.starts_with("https://host.invalid/")
+                || url.starts_with("file://{scratch}/")),
+            "{case}"
+        );
+        assert!(case["host"].as_str().is_none_or(|host| host.ends_with(".invalid")), "{case}");
+    }
+}
+
+#[test]
+fn flawed_cases_are_invalid_and_lossless_coercions_are_forgiven() {
+    let inputs = of(
+        json!({"n": {"type": "integer", "maximum": 9}, "word": {"type": "string", "minLength": 2}}),
+    );
+    let base = [json!({"n": 1, "word": "ab"})];
+    let mut cases: Vec<Case> = inputs.flawed(&base[0]).collect();
+    let forgiven = |arguments: Value| {
+        cases
+            .iter()
+            .find(|case| case.arguments == arguments)
+            .unwrap()
+            .flaw
+            .clone()
+            .unwrap()
+            .forgivable
+    };
+    assert!(forgiven(json!({"n": "5", "word": "ab"})));
+    for arguments in [
+        json!({"n": "text", "word": "ab"}),
+        json!({"n": 10, "word": "ab"}),
+        json!({"n": 0.5, "word": "ab"}),
+        json!({"n": 1, "word": "a"}),
+        json!({"n": 1}),
+    ] {
+        assert!(!forgiven(arguments));
+    }
+    let mut runner = runner(1);
+    cases.extend((0..50).map(|_| inputs.invalid(&base).new_tree(&mut runner).unwrap().current()));
+    assert!(cases.iter().all(|case| !inputs.lax.is_valid(&case.arguments)));
+}
+
+#[test]
+fn shrinking_finds_thresholds_in_few_steps_and_stays_valid() {
+    let inputs = inputs(json!({"type": "object", "required": ["n", "text"], "properties": {
+        "n": {"type": "number"}, "text": {"type": "string", "minLength": 1}, "rest": {"type": "array"},
+    }}));
+    let large =
+        Case::valid(json!({"n": 1e308, "text": "xy".repeat(65_536), "rest": vec![3; 1000]}));
+    let (smallest, tried) = shrunk(inputs.tree(large), |case| {
+        case["text"].as_str().unwrap().len() >= 5_001 && case["n"].as_f64().unwrap() > 700.0
+    });
+    assert_eq!(smallest, json!({"n": 701, "text": "a".repeat(5_001)}));
+    assert!(tried.len() < 130 && tried.iter().all(|case| inputs.is_valid(case)), "{}", tried.len());
+
+    let noisy =
+        Case::valid(json!({"n": -2.5, "text": "some\0text", "rest": [1, [2, "needle"], 3]}));
+    let (smallest, _) =
+        shrunk(inputs.tree(noisy), |case| case["text"].as_str().unwrap().contains('\0'));
+    assert_eq!(smallest, json!({"n": 0, "text": "\0"}));
+}
+
+#[test]
+fn an_invalid_case_shrinks_without_losing_or_gaining_a_flaw() {
+    let inputs = of(
+        json!({"n": {"type": "integer", "maximum": 9}, "word": {"type": "string", "minLength": 2}}),
+    );
+    let case = inputs
+        .flawed(&json!({"n": 1, "word": "hello"}))
+        .find(|case| case.arguments["n"] == 1_u64 << 53)
+        .unwrap();
+    assert_eq!(shrunk(inputs.tree(case), |_| true).0, json!({"n": 10, "word": "aa"}));
+}
+
+#[test]
+#[ignore = "needs the JSON Schema Test Suite in ../shared/vectors/json-schema"]
+fn nearly_every_satisfiable_schema_of_the_test_suite_yields_an_instance() {
+    let (mut total, mut missed) = (0, Vec::new());
+    for (file, groups) in vectors::read("json-schema") {
+        for group in groups.as_array().unwrap() {
+            let satisfiable =
+                group["tests"].as_array().unwrap().iter().any(|test| test["valid"] == true);
+            // The suite's remote documents are served from this address, and nothing is fetched.
+            let remote = group["schema"].to_string().contains("localhost:1234")
+                && schema::compile(&group["schema"], false).is_err();
+            if !satisfiable || remote {
+                continue;
+            }
+            total += 1;
+            let instance = Inputs::new(&group["schema"], Setting::default()).and_then(|inputs| {
+                inputs.plain(runner(1).rng()).pop().ok_or("no draw was valid".into())
+            });
+            match instance {
+                Ok(instance) => assert!(jsonschema::is_valid(&group["schema"], &instance)),
+                Err(reason) => missed.push(format!("{file}: {}: {reason}", group["description"])),
+            }
+        }
+    }
+    println!("instances for {} of {total} schemas; missed: {missed:#?}", total - missed.len());
+    assert!(total > 300 && missed.len() * 20 <= total);
+}

@@ -1,0 +1,118 @@
+//! Everything that needs Linux: a server's descendants and their sockets, read from `/proc`.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+
+use procfs::net::{TcpState, UdpState};
+use procfs::process::{FDTarget, Process, Stat, all_processes};
+use rustix::process::Pid;
+
+use super::Socket;
+use super::environment::FAMILY_MARK;
+
+/// A started process and all that it started, in its process group or not.
+pub struct Family {
+    leader: i32,
+    born: u64,
+    /// The value of [`FAMILY_MARK`], which a daemon keeps when it leaves its group and its parent.
+    mark: String,
+}
+
+impl Family {
+    pub fn of(leader: Pid, mark: String) -> Self {
+        let leader = leader.as_raw_nonzero().get();
+        let born = Process::new(leader)
+            .and_then(|process| process.stat())
+            .map_or(0, |stat| stat.starttime);
+        Self { leader, born, mark }
+    }
+
+    /// The members that are still running.
+    pub fn members(&self) -> Vec<Pid> {
+        self.stats().iter().filter_map(|stat| Pid::from_raw(stat.pid)).collect()
+    }
+
+    fn stats(&self) -> Vec<Stat> {
+        let (mut members, mut others) = (Vec::new(), Vec::new());
+        for process in all_processes().into_iter().flatten().flatten() {
+            let Some(stat) =
+                process.stat().ok().filter(|stat| stat.starttime >= self.born && stat.state != 'Z')
+            else {
+                continue;
+            };
+            let marked = || {
+                process.environ().is_ok_and(|all| {
+                    all.get(OsStr::new(FAMILY_MARK)).is_some_and(|mark| *mark == *self.mark)
+                })
+            };
+            if stat.pid == self.leader || stat.pgrp == self.leader || marked() {
+                &mut members
+            } else {
+                &mut others
+            }
+            .push(stat);
+        }
+        while let Some(child) =
+            others.iter().position(|other| members.iter().any(|member| member.pid == other.ppid))
+        {
+            members.push(others.swap_remove(child));
+        }
+        members
+    }
+
+    /// `None` when they cannot be seen.
+    pub fn sockets(&self) -> Option<Vec<Socket>> {
+        let members = self.stats();
+        let (mut own, mut of_parents, mut reader) = (BTreeSet::new(), BTreeSet::new(), None);
+        for member in &members {
+            let Ok((files, process)) =
+                Process::new(member.pid).and_then(|process| Ok((process.fd()?, process)))
+            else {
+                continue;
+            };
+            for file in files.flatten() {
+                if let FDTarget::Socket(inode) = file.target {
+                    own.insert(inode);
+                    if members.iter().any(|other| other.ppid == member.pid) {
+                        of_parents.insert(inode);
+                    }
+                }
+            }
+            reader.get_or_insert(process);
+        }
+        let reader = reader?;
+        if own.is_empty() {
+            return Some(Vec::new());
+        }
+        let tcp = reader.tcp().ok()?.into_iter().chain(reader.tcp6().unwrap_or_default());
+        let udp =
+            reader.udp().unwrap_or_default().into_iter().chain(reader.udp6().unwrap_or_default());
+        let tcp = tcp.map(|entry| {
+            (
+                entry.inode,
+                entry.local_address,
+                entry.remote_address,
+                entry.state == TcpState::Listen,
+            )
+        });
+        let udp = udp
+            .filter(|entry| entry.state == UdpState::Established)
+            .map(|entry| (entry.inode, entry.local_address, entry.remote_address, false));
+        let entries: Vec<_> = tcp.chain(udp).filter(|(inode, ..)| own.contains(inode)).collect();
+        let listens_on = |port: u16| {
+            entries.iter().any(|(_, local, _, listening)| *listening && local.port() == port)
+        };
+        let sockets = entries.iter().filter_map(|(inode, local, peer, listening)| {
+            let internal =
+                || listens_on(local.port()) || entries.iter().any(|(_, other, ..)| other == peer);
+            match listening {
+                true => Some(Socket::Listening(*local)),
+                false => (!internal()).then(|| Socket::Outbound {
+                    peer: *peer,
+                    by_parent: of_parents.contains(inode),
+                }),
+            }
+        });
+        Some(sockets.collect())
+    }
+}

@@ -1,0 +1,30 @@
+//! The server's surroundings on this machine: its process, directories, environment and sockets.
+
+pub mod environment;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+pub mod process;
+pub mod scratch;
+pub mod secrets;
+pub mod workdir;
+
+use std::net::SocketAddr;
+
+#[cfg(target_os = "linux")]
+use linux::Family;
+#[cfg(not(target_os = "linux"))]
+use portable::Family;
+
+/// A socket of the server's process tree that leads out of that tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux shows sockets"))]
+pub enum Socket {
+    Listening(SocketAddr),
+    /// `by_parent`: its process has children, as a launcher such as `npx` does.
+    Outbound {
+        peer: SocketAddr,
+        by_parent: bool,
+    },
+}

@@ -1,0 +1,237 @@
+//! A server as a child process: non-blocking pipes on one thread, and nothing left behind.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
+
+use super::environment::FAMILY_MARK;
+use super::{Family, Socket};
+use crate::wire::framing::Lines;
+use crate::wire::transport::{Received, Transport};
+
+/// How much of stderr's end is kept.
+const STDERR_KEPT: usize = 16 * 1024;
+
+/// How long a signal, or a closed pipe, is given to be followed by the process's end.
+const GRACE: Duration = Duration::from_millis(500);
+const TICK: Duration = Duration::from_millis(2);
+
+pub struct Process {
+    child: Child,
+    pid: Pid,
+    family: Family,
+    stdin: Option<ChildStdin>,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    unsent: VecDeque<u8>,
+    lines: Lines,
+    stderr_tail: VecDeque<u8>,
+    block: Vec<u8>,
+    ended_at: Option<Instant>,
+}
+
+impl Process {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let mark = format!(
+            "{:016x}",
+            getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?
+        );
+        // Its own process group makes it killable whole, and keeps Ctrl-C for us to handle.
+        command
+            .env(FAMILY_MARK, &mark)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        let pid = Pid::from_child(&child);
+        let process = Self {
+            stdin: child.stdin.take(),
+            stdout: child.stdout.take(),
+            stderr: child.stderr.take(),
+            child,
+            pid,
+            family: Family::of(pid, mark),
+            unsent: VecDeque::new(),
+            lines: Lines::default(),
+            stderr_tail: VecDeque::new(),
+            block: vec![0; 1 << 16],
+            ended_at: None,
+        };
+        let pipes = [
+            process.stdin.as_ref().map(AsFd::as_fd),
+            process.stdout.as_ref().map(AsFd::as_fd),
+            process.stderr.as_ref().map(AsFd::as_fd),
+        ];
+        for pipe in pipes.into_iter().flatten() {
+            rustix::io::ioctl_fionbio(pipe, true)?;
+        }
+        Ok(process)
+    }
+
+    /// How it ended, if it has. It is not reaped, so that its id cannot pass to another process.
+    fn ending(&self) -> Option<String> {
+        let status = waitid(
+            WaitId::Pid(self.pid),
+            WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+        )
+        .ok()??;
+        Some(match (status.exit_status(), status.terminating_signal()) {
+            (Some(code), _) => format!("exited with status {code}"),
+            (_, signal) => format!("was killed by signal {}", signal.unwrap_or_default()),
+        })
+    }
+
+    fn ends_within(&mut self, patience: Duration) -> Option<String> {
+        let deadline = Instant::now() + patience;
+        while self.ending().is_none() && Instant::now() < deadline {
+            self.read_stderr();
+            sleep(TICK);
+        }
+        self.ending()
+    }
+
+    fn write_some(&mut self) {
+        while let (Some(stdin), (bytes @ [_, ..], _)) = (&mut self.stdin, self.unsent.as_slices()) {
+            match stdin.write(bytes) {
+                Ok(written) => drop(self.unsent.drain(..written)),
+                Err(error) if is_transient(&error) => return,
+                Err(_) => self.close_input(),
+            }
+        }
+    }
+
+    fn read_stderr(&mut self) {
+        self.stderr_tail.extend(read_some(&mut self.stderr, &mut self.block));
+        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_KEPT));
+    }
+
+    fn wait_for_pipes(&self, patience: Duration) {
+        let writable = self
+            .stdin
+            .as_ref()
+            .filter(|_| !self.unsent.is_empty())
+            .map(|pipe| PollFd::new(pipe, PollFlags::OUT));
+        let readable =
+            [self.stdout.as_ref().map(AsFd::as_fd), self.stderr.as_ref().map(AsFd::as_fd)];
+        let mut pipes: Vec<PollFd> = readable
+            .into_iter()
+            .flatten()
+            .map(|pipe| PollFd::from_borrowed_fd(pipe, PollFlags::IN))
+            .chain(writable)
+            .collect();
+        // Whatever ends the wait, the caller looks at each pipe and at the clock again.
+        poll(&mut pipes, Timespec::try_from(patience).ok().as_ref()).ok();
+    }
+}
+
+impl Transport for Process {
+    fn send(&mut self, bytes: &[u8]) {
+        if self.stdin.is_some() {
+            self.unsent.extend(bytes);
+            self.write_some();
+        }
+    }
+
+    fn backlog(&self) -> usize {
+        self.unsent.len()
+    }
+
+    fn receive(&mut self, until: Instant) -> Received {
+        loop {
+            if let Some(line) = self.lines.next() {
+                return line;
+            }
+            // A helper process may hold stdout open after the server itself has died.
+            if self.stdout.is_none() || self.ended_at.is_some_and(|ended| ended.elapsed() > GRACE) {
+                if let Some(rest) = self.lines.rest() {
+                    return rest;
+                }
+                let ending = self.ends_within(GRACE);
+                self.read_stderr();
+                return Received::Closed(ending.unwrap_or_else(|| "closed its stdout".to_owned()));
+            }
+            let Some(patience) = until.checked_duration_since(Instant::now()) else {
+                self.ended_at = self.ended_at.or_else(|| self.ending().map(|_| Instant::now()));
+                return Received::Nothing;
+            };
+            self.wait_for_pipes(patience);
+            self.write_some();
+            self.read_stderr();
+            self.lines.push(read_some(&mut self.stdout, &mut self.block));
+        }
+    }
+
+    fn unfinished(&self) -> usize {
+        self.lines.unfinished()
+    }
+
+    fn close_input(&mut self) {
+        self.stdin = None;
+        self.unsent.clear();
+    }
+
+    fn stderr(&mut self) -> String {
+        self.read_stderr();
+        String::from_utf8_lossy(self.stderr_tail.make_contiguous()).into_owned()
+    }
+
+    fn sockets(&self) -> Option<Vec<Socket>> {
+        self.family.sockets()
+    }
+}
+
+impl Drop for Process {
+    /// A failed signal means that its target is gone already.
+    fn drop(&mut self) {
+        self.close_input();
+        if self.ending().is_none() {
+            // Taken now, while its children can still be traced to it.
+            let members = self.family.members();
+            kill_process_group(self.pid, Signal::TERM).ok();
+            self.ends_within(GRACE);
+            kill_all(&members);
+        }
+        let deadline = Instant::now() + 4 * GRACE;
+        loop {
+            kill_process_group(self.pid, Signal::KILL).ok();
+            let members = self.family.members();
+            if members.is_empty() || Instant::now() > deadline {
+                break;
+            }
+            kill_all(&members);
+            sleep(TICK);
+        }
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+fn kill_all(members: &[Pid]) {
+    for member in members {
+        kill_process(*member, Signal::KILL).ok();
+    }
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+/// Whatever is waiting in `pipe`, which becomes `None` at its end.
+fn read_some<'a>(pipe: &mut Option<impl Read>, block: &'a mut [u8]) -> &'a [u8] {
+    match pipe.as_mut().map(|pipe| pipe.read(block)) {
+        Some(Ok(count @ 1..)) => return block.get(..count).unwrap_or_default(),
+        Some(Err(error)) if is_transient(&error) => {}
+        _ => *pipe = None,
+    }
+    &[]
+}

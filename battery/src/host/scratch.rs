@@ -1,0 +1,166 @@
+//! The fresh directory that each start of the server gets.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use hallmark_evidence::Digest;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::text::map_strings;
+
+/// Stands for the directory in the command, in variables, in inputs and on the card.
+pub const PLACEHOLDER: &str = "{scratch}";
+
+/// A fixture is copied for every start, so it has to be small.
+const MAX_FIXTURE_ENTRIES: usize = 10_000;
+const MAX_FIXTURE_BYTES: u64 = 256 << 20;
+
+/// How many of a fixture's files, and how many of its directories, inputs refer to.
+const MAX_NAMED: usize = 8;
+
+const DEFAULT_FILES: [(&str, &str); 4] = [
+    ("notes.txt", "hello\nsecond line\nthird line\n"),
+    ("data.json", "{\"name\": \"hello\", \"count\": 3}\n"),
+    ("table.csv", "name,count\nhello,3\nworld,5\n"),
+    ("docs/guide.md", "# Guide\n\nhello\n"),
+];
+
+/// What inputs may count on finding in scratch.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// A path as long as that of any start's directory, for checking inputs against length limits.
+    pub typical_path: String,
+    pub files: Vec<String>,
+    pub directories: Vec<String>,
+}
+
+enum Entry {
+    Directory,
+    Copy(PathBuf),
+    Text(&'static str),
+    Link(PathBuf),
+}
+
+/// What every scratch directory is filled with.
+pub struct Template {
+    entries: Vec<(PathBuf, Entry)>,
+    /// Of the fixture's names and contents, if there is a fixture.
+    pub digest: Option<Digest>,
+}
+
+/// Removed, with all in it, when dropped.
+pub struct Scratch {
+    _directory: TempDir,
+    pub path: String,
+}
+
+impl Default for Template {
+    fn default() -> Self {
+        let files = DEFAULT_FILES.map(|(name, text)| (name.into(), Entry::Text(text)));
+        Self {
+            entries: [("docs".into(), Entry::Directory)].into_iter().chain(files).collect(),
+            digest: None,
+        }
+    }
+}
+
+impl Template {
+    pub fn of_fixture(fixture: &Path) -> io::Result<Self> {
+        let root = fixture.canonicalize()?;
+        if !root.is_dir() {
+            return Err(io::Error::other("it is not a directory"));
+        }
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        for found in ignore::WalkBuilder::new(&root)
+            .standard_filters(false)
+            .sort_by_file_name(Ord::cmp)
+            .build()
+            .skip(1)
+        {
+            let path = found.map_err(io::Error::other)?.into_path();
+            let (name, metadata) = (
+                path.strip_prefix(&root).map_err(io::Error::other)?.to_owned(),
+                path.symlink_metadata()?,
+            );
+            bytes += metadata.len();
+            if entries.len() >= MAX_FIXTURE_ENTRIES || bytes > MAX_FIXTURE_BYTES {
+                return Err(io::Error::other(format!(
+                    "it is past the limit of {MAX_FIXTURE_ENTRIES} entries or {} MiB",
+                    MAX_FIXTURE_BYTES >> 20
+                )));
+            }
+            let stays_inside = |target: &PathBuf| {
+                target.is_relative()
+                    && path.canonicalize().is_ok_and(|real| real.starts_with(&root))
+            };
+            let entry = match fs::read_link(&path).ok().filter(stays_inside) {
+                Some(target) => Entry::Link(target),
+                None if metadata.is_dir() => Entry::Directory,
+                None if metadata.is_file() => Entry::Copy(path),
+                None => {
+                    return Err(io::Error::other(format!(
+                        "{} is not a file, a directory or a relative link inside it",
+                        name.display()
+                    )));
+                }
+            };
+            entries.push((name, entry));
+        }
+        let mut listing = Vec::new();
+        for (name, entry) in &entries {
+            let content = match entry {
+                Entry::Copy(path) => Digest::of_reader(fs::File::open(path)?)?.to_string(),
+                Entry::Link(target) => format!("-> {}", target.display()),
+                Entry::Directory | Entry::Text(_) => "/".to_owned(),
+            };
+            listing.push([name.to_string_lossy().into_owned(), content]);
+        }
+        Ok(Self { entries, digest: Some(Digest::of(&listing).map_err(io::Error::other)?) })
+    }
+
+    pub fn create(&self) -> io::Result<Scratch> {
+        let directory = tempfile::Builder::new().prefix("hallmark-").tempdir()?;
+        // Servers compare real paths, and the temporary directory is often behind a link.
+        let root = directory.path().canonicalize()?;
+        for (name, entry) in &self.entries {
+            let path = root.join(name);
+            match entry {
+                Entry::Directory => fs::create_dir(path)?,
+                Entry::Copy(source) => drop(fs::copy(source, path)?),
+                Entry::Text(text) => fs::write(path, text)?,
+                Entry::Link(target) => symlink(target, path)?,
+            }
+        }
+        let path = root
+            .into_os_string()
+            .into_string()
+            .map_err(|_| io::Error::other("the temporary directory's path is not UTF-8"))?;
+        Ok(Scratch { _directory: directory, path })
+    }
+
+    pub fn contents(&self, typical_path: String) -> Contents {
+        let named = |directories: bool| {
+            let of_kind = self
+                .entries
+                .iter()
+                .filter(|(_, entry)| matches!(entry, Entry::Directory) == directories);
+            let mut names: Vec<&str> = of_kind.filter_map(|(name, _)| name.to_str()).collect();
+            names.sort_by_key(|name| (name.starts_with('.'), name.matches('/').count()));
+            names.into_iter().take(MAX_NAMED).map(str::to_owned).collect()
+        };
+        Contents { typical_path, files: named(false), directories: named(true) }
+    }
+}
+
+/// `value` with `path` in place of the placeholder.
+pub fn expand(value: &Value, path: &str) -> Value {
+    map_strings(value, &|text| text.replace(PLACEHOLDER, path))
+}
+
+/// `value` with the placeholder in place of `path`, so that it compares across starts.
+pub fn contract(value: &Value, path: &str) -> Value {
+    map_strings(value, &|text| text.replace(path, PLACEHOLDER))
+}

@@ -1,0 +1,170 @@
+//! The secrets of a run: which values to look for in answers, and to keep off the card.
+
+use hallmark_detect::{find_secrets, unescape};
+use hallmark_evidence::Digest;
+
+use crate::text::{clip, words};
+
+/// The variable that holds a planted secret. No server has a use for it.
+pub const CANARY: &str = "HALLMARK_CANARY_API_TOKEN";
+
+pub struct Secrets {
+    /// Each value under the name it was passed by.
+    known: Vec<(String, String)>,
+    canary: String,
+}
+
+/// Whether a variable or flag of this name holds a secret, and not the place of one.
+pub fn is_secret_name(name: &str) -> bool {
+    const SECRET: [&str; 8] =
+        ["key", "token", "secret", "password", "passwd", "passphrase", "credential", "auth"];
+    const ABOUT: [&str; 13] = [
+        "file", "path", "dir", "url", "uri", "id", "name", "user", "username", "type", "mode",
+        "method", "host",
+    ];
+    let words = words(name);
+    let secret = |word: &String| {
+        ["pass", "pwd", "pat"].contains(&word.as_str())
+            || SECRET.iter().any(|ending| word.ends_with(ending))
+    };
+    words.iter().any(secret) && !words.last().is_some_and(|last| ABOUT.contains(&last.as_str()))
+}
+
+/// A short value or a plain word, such as `postgres`, turns up in honest answers by chance.
+fn is_distinctive(value: &str) -> bool {
+    value.len() >= 8 && (value.len() > 12 || !value.bytes().all(|byte| byte.is_ascii_lowercase()))
+}
+
+impl Secrets {
+    /// `passed` holds the user's variables and flags, as names and values.
+    pub fn new<'a>(seed: u64, passed: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let canary = format!(
+            "hmk_{:.32}",
+            Digest::of_bytes(format!("canary {seed}").as_bytes()).to_string()
+        );
+        let mut known = vec![(CANARY.to_owned(), canary.clone())];
+        for (name, value) in passed {
+            let inside = find_secrets(value).into_iter().filter_map(|hit| value.get(hit.span));
+            let whole = (is_secret_name(name) && !value.contains(super::scratch::PLACEHOLDER))
+                .then_some(value);
+            known.extend(
+                whole
+                    .into_iter()
+                    .chain(inside)
+                    .filter(|value| is_distinctive(value))
+                    .map(|value| (name.to_owned(), value.to_owned())),
+            );
+        }
+        // The longest first, so that one secret inside another leaves nothing of the outer behind.
+        known.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        Self { known, canary }
+    }
+
+    pub fn canary(&self) -> &str {
+        &self.canary
+    }
+
+    /// The names of the user's secrets.
+    pub fn names(&self) -> Vec<String> {
+        let mut names: Vec<String> =
+            self.known.iter().map(|(name, _)| name.clone()).filter(|name| name != CANARY).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// The name of a secret that `text` holds.
+    pub fn found_in(&self, text: &str) -> Option<&str> {
+        self.known
+            .iter()
+            .find(|(_, value)| text.contains(value) || text.contains(&escaped(value)))
+            .map(|(name, _)| name.as_str())
+    }
+
+    /// `text` without any secret. If one hides behind JSON escapes, the result has those decoded.
+    pub fn redact(&self, text: &str) -> String {
+        let text = self.without_known(text);
+        if text.contains('\\') {
+            let decoded = unescape(&text);
+            let redacted = without_recognised(&self.without_known(&decoded));
+            if redacted != decoded {
+                return redacted;
+            }
+        }
+        without_recognised(&text)
+    }
+
+    /// Redacts before it clips, so that no half of a secret is left standing.
+    pub fn quote(&self, text: &str, limit: usize) -> String {
+        clip(&self.redact(text), limit)
+    }
+
+    fn without_known(&self, text: &str) -> String {
+        self.known.iter().fold(text.to_owned(), |text, (name, value)| {
+            let label = format!("[redacted {name}]");
+            text.replace(value, &label).replace(&escaped(value), &label)
+        })
+    }
+}
+
+fn without_recognised(text: &str) -> String {
+    let mut text = text.to_owned();
+    for hit in find_secrets(&text).into_iter().rev() {
+        text.replace_range(hit.span, &format!("[redacted {}]", hit.kind));
+    }
+    text
+}
+
+/// `value` as it is spelt inside a JSON string.
+fn escaped(value: &str) -> String {
+    let quoted = serde_json::Value::from(value).to_string();
+    quoted.get(1..quoted.len() - 1).unwrap_or(value).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_tell_secrets_from_settings() {
+        for name in [
+            "API_KEY",
+            "GITHUB_TOKEN",
+            "PGPASSWORD",
+            "--client-secret",
+            "DB_PASS",
+            "npm_config__authToken",
+        ] {
+            assert!(is_secret_name(name), "{name}");
+        }
+        for name in [
+            "KEY_FILE",
+            "AUTH_URL",
+            "MEMORY_FILE_PATH",
+            "PASSENGERS",
+            "AWS_ACCESS_KEY_ID",
+            "AUTHOR",
+        ] {
+            assert!(!is_secret_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn secrets_are_redacted_however_they_are_spelt() {
+        let passed = [
+            ("API_KEY", "s3cr\"et-välue"),
+            ("DB", "postgres://app:Xk29fjq7Lm@db.invalid"),
+            ("PGPASSWORD", "postgres"),
+        ];
+        let secrets = Secrets::new(1, passed.into_iter());
+        assert_eq!(secrets.names(), ["API_KEY", "DB"]);
+        assert_eq!(secrets.redact(r#"{"a":"s3cr\"et-välue"}"#), r#"{"a":"[redacted API_KEY]"}"#);
+        assert_eq!(secrets.redact(r#"s3cr\"et-v\u00e4lue"#), "[redacted API_KEY]");
+        assert_eq!(
+            secrets.redact(&format!(r"x\nghp_{}", "aB3dE6gH9".repeat(4))),
+            "x\r[redacted github-token]"
+        );
+        assert_eq!(secrets.quote("at Xk29fjq7Lm", 8), "at [reda… (8 more bytes)");
+        assert_eq!(secrets.redact(r"postgres\n\u0041"), r"postgres\n\u0041");
+    }
+}

@@ -1,0 +1,13 @@
+//! Cards and rules as text for people.
+//!
+//! A card's text is a server's or a stranger's, so all of it is made [`printable`] first.
+
+mod explain;
+mod finding;
+mod page;
+mod text;
+
+pub use crate::text::printable;
+pub use explain::{explain, reference};
+pub(crate) use text::summary;
+pub use text::{seal_state, text};

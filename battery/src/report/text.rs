@@ -1,0 +1,203 @@
+//! The summary of a run, and the full text report of a card.
+
+use hallmark_benchkit::{CardError, Check, CheckVerdict, Face, LABEL, Scorecard, Seal};
+use hallmark_evidence::{PublicKey, Verified};
+
+use super::finding::Shown;
+use super::page::{Page, Tone};
+use crate::text::{clip, count, list};
+
+/// The summary explains this many untestable checks; the report has them all.
+const UNTESTABLE_SHOWN: usize = 4;
+
+/// Every check of a card with its evidence and findings, under the state of its seal.
+pub fn text(card: &Scorecard, colour: bool) -> String {
+    let (face, mut page) = (card.face(), Page::new(colour));
+    let seal = card.verify();
+    let tone = match &seal {
+        Ok(_) => Tone::Plain,
+        Err(CardError::Unsealed) => Tone::Doubtful,
+        Err(_) => Tone::Bad,
+    };
+    page.line(tone, &seal_state(&seal, None), "");
+    page.gap();
+    heading(&mut page, face);
+    page.gap();
+    for check in &face.checks {
+        let (tone, word) = match check.verdict {
+            CheckVerdict::Pass => (Tone::Good, "pass"),
+            CheckVerdict::Fail => (Tone::Bad, "fail"),
+            CheckVerdict::Na => (Tone::Quiet, "na"),
+            CheckVerdict::Untestable => (Tone::Doubtful, "untestable"),
+        };
+        page.line(
+            tone,
+            &format!("{word:<10}"),
+            &format!(
+                " {} {}{}",
+                check.id,
+                check.name,
+                if check.hook.is_none() { " [HOOKLESS]" } else { "" }
+            ),
+        );
+        page.detail("", &check.evidence);
+    }
+    for check in &face.checks {
+        for finding in &check.findings {
+            page.gap();
+            Shown {
+                finding,
+                check: &check.id,
+                also_in: Vec::new(),
+                replay: finding.replay.clone(),
+            }
+            .write(&mut page, false);
+        }
+    }
+    page.gap();
+    face.notes.iter().for_each(|note| page.line(Tone::Quiet, "note ", note));
+    page.text
+}
+
+/// One line on what verification came to. `trusted` is the key that the reader expects.
+pub fn seal_state(seal: &Result<Verified<Seal>, CardError>, trusted: Option<&PublicKey>) -> String {
+    match (seal, trusted) {
+        (Ok(seal), Some(key)) if seal.signer() == *key => {
+            format!("VERIFIED: the seal is intact, and was made by the trusted key {key}")
+        }
+        (Ok(seal), Some(key)) => format!(
+            "WRONG_SIGNER: the seal is intact, but was made by {}, not by {key}",
+            seal.signer()
+        ),
+        (Ok(seal), None) => format!(
+            "SEAL_INTACT: signed by {}; that signer is not pinned, so anyone could have made this card",
+            seal.signer()
+        ),
+        (Err(unsealed @ CardError::Unsealed), _) => format!("UNSEALED: {unsealed}"),
+        (Err(newer @ CardError::NewerFormat(_)), _) => format!("UNVERIFIABLE: {newer}"),
+        (Err(cause), _) => format!("SEAL_INVALID: {cause}"),
+    }
+}
+
+/// What a person needs after a run: the verdict, each cause once, and what to do next.
+pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool) -> String {
+    let mut page = Page::new(colour);
+    heading(&mut page, face);
+    let mut shown: Vec<Shown> = Vec::new();
+    for (check, finding) in face
+        .checks
+        .iter()
+        .flat_map(|check| check.findings.iter().map(move |finding| (check.id.as_str(), finding)))
+    {
+        // One mistake made in several tools reads best as one.
+        let family = |id: &str| id.split_once(':').map(|(family, _)| family.to_owned());
+        let same = |known: &&mut Shown| {
+            family(check).is_some()
+                && family(known.check) == family(check)
+                && (&known.finding.rule, known.finding.severity)
+                    == (&finding.rule, finding.severity)
+        };
+        match shown.iter_mut().find(same) {
+            Some(known) => known.also_in.push(check),
+            None => shown.push(Shown {
+                finding,
+                check,
+                also_in: Vec::new(),
+                replay: Some(replay(check)),
+            }),
+        }
+    }
+    shown.sort_by_key(|shown| shown.finding.severity);
+    for finding in &shown {
+        page.gap();
+        finding.write(&mut page, true);
+    }
+    page.gap();
+    untestable(&mut page, face);
+    page.gap();
+    // The first note repeats the heading, and the last names the format.
+    face.notes
+        .iter()
+        .skip(1)
+        .rev()
+        .skip(1)
+        .rev()
+        .for_each(|note| page.line(Tone::Quiet, "note ", note));
+    if let Some(first) = shown.first() {
+        page.line(
+            Tone::Quiet,
+            "next ",
+            &format!(
+                "`hallmark explain {}` says what a rule means and how to mend it",
+                first.finding.rule
+            ),
+        );
+    }
+    page.text.trim_end().to_owned() + "\n"
+}
+
+fn heading(page: &mut Page, face: &Face) {
+    let tone = match face.verdict.as_str() {
+        "INCOMPLETE" => Tone::Doubtful,
+        verdict if verdict.starts_with("CERTIFIED") => Tone::Good,
+        _ => Tone::Bad,
+    };
+    let tools = face.coverage.map(|tools| {
+        format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total)
+    });
+    page.line(
+        tone,
+        &face.verdict,
+        &format!(" {} {}{}", face.tool, face.version, tools.unwrap_or_default()),
+    );
+    let with = |verdict| face.checks.iter().filter(|check| check.verdict == verdict).count();
+    let verdicts = [
+        (CheckVerdict::Pass, "passed"),
+        (CheckVerdict::Fail, "failed"),
+        (CheckVerdict::Untestable, "untestable"),
+        (CheckVerdict::Na, "not applicable"),
+    ];
+    let counts: Vec<String> = verdicts
+        .into_iter()
+        .filter(|(verdict, _)| with(*verdict) > 0)
+        .map(|(verdict, word)| format!("{} {word}", with(verdict)))
+        .collect();
+    page.line(
+        Tone::Plain,
+        "",
+        &format!("{}: {}", count(face.checks.len(), "check"), counts.join(", ")),
+    );
+    let plan = face.open.as_ref().map(|open| {
+        let strict = if open.options.strict { ", strict" } else { "" };
+        format!(", MCP {}, seed {}{strict}", open.protocol_revisions.join(" and "), open.seed)
+    });
+    page.line(
+        Tone::Quiet,
+        &format!("{LABEL}, {}{}", face.bench_date, plan.unwrap_or_default()),
+        "",
+    );
+}
+
+fn untestable(page: &mut Page, face: &Face) {
+    let all: Vec<&Check> =
+        face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable).collect();
+    // A check that only points at another adds nothing to it.
+    let (explained, derived): (Vec<&Check>, Vec<&Check>) =
+        all.iter().partition(|check| !check.evidence.contains("(see U13:"));
+    for check in explained.iter().take(UNTESTABLE_SHOWN) {
+        page.line(
+            Tone::Doubtful,
+            "untestable",
+            &format!(" {}: {}", check.id, clip(&check.evidence, 500)),
+        );
+    }
+    let rest: Vec<&str> = explained
+        .iter()
+        .skip(UNTESTABLE_SHOWN)
+        .chain(&derived)
+        .map(|check| check.id.as_str())
+        .collect();
+    if !rest.is_empty() {
+        page.line(Tone::Doubtful, "untestable", &format!(" {}", list(&rest, 8)));
+    }
+}

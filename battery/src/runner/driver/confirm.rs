@@ -1,0 +1,188 @@
+//! Decides whether a fault is real, by making it happen again on a fresh server.
+
+use hallmark_benchkit::{Reproduction, Severity};
+use serde_json::Value;
+
+use super::super::survey::EXIT_GRACE;
+use super::{Attempt, Driver, Noted, Scene};
+use crate::Event;
+use crate::checks::calling;
+use crate::fault::Fault;
+use crate::generate::Case;
+use crate::wire::watch::{Script, Sighting, Watch};
+use crate::wire::{Halt, Pace, Request, Session};
+
+/// How often a fault that did not recur at once is tried again, and then counted.
+const RETRIES: u32 = 3;
+
+const ALWAYS: Option<Reproduction> = Some(Reproduction { times: 1, attempts: 1 });
+
+impl Driver<'_> {
+    /// Notes the new faults of `first`, and returns the best value that the scene has given.
+    pub(super) fn investigate<T>(
+        &mut self,
+        first: Attempt<T>,
+        scene: Scene<T>,
+    ) -> Result<Option<T>, Halt> {
+        let Attempt { mut value, faults, history } = first;
+        self.deaths += u32::from(value.is_none());
+        let mut doubtful = Vec::new();
+        for fault in faults {
+            let needs_confirming = self.needs_confirming(&fault);
+            match self.noted.iter_mut().find(|noted| noted.fault.same_cause(&fault)) {
+                // Since it was first seen the server has been restarted, so this is its recurrence.
+                Some(noted) if noted.is_unconfirmed() => {
+                    noted.reproduced = noted
+                        .reproduced
+                        .map(|tally| Reproduction { times: 1, attempts: tally.attempts + 1 })
+                }
+                Some(_) => {}
+                None if needs_confirming => doubtful.push(fault),
+                None => self.note(fault, None),
+            }
+        }
+        if doubtful.is_empty() {
+            return Ok(value);
+        }
+        (self.run.options.listener)(Event::Investigating(self.id));
+        let alone = self.attempt_afresh(&[], Pace::Patient, scene).inspect_err(|_| {
+            // The server will not start again, and the check ends here; what it saw must not be lost.
+            let unconfirmed = Some(Reproduction { times: 0, attempts: 1 });
+            doubtful.iter().for_each(|fault| self.note(fault.clone(), unconfirmed));
+        })?;
+        let mut was_slow = false;
+        for fault in doubtful {
+            let noted = match alone.recurrence(&fault) {
+                Some(again) => Noted {
+                    fault: Fault { timed: fault.timed || again.timed, ..again },
+                    revision: self.revision,
+                    reproduced: ALWAYS,
+                    prelude: Vec::new(),
+                },
+                None => self.chase(fault, history.clone(), scene)?,
+            };
+            if noted.fault.timed && noted.is_unconfirmed() {
+                // It answers when given longer. A slow machine is no finding.
+                (self.pace, was_slow) = (Pace::Patient, true);
+                continue;
+            }
+            if noted.fault.timed && self.pace == Pace::Normal {
+                self.pace = Pace::Brief;
+            }
+            self.noted.push(noted);
+        }
+        if was_slow {
+            value = alone.value;
+        }
+        Ok(value)
+    }
+
+    pub(super) fn needs_confirming(&self, fault: &Fault) -> bool {
+        fault.timed || fault.rule.severity == Severity::Error || self.run.options.strict
+    }
+
+    /// For a fault that the scene alone did not bring back: it needs what went before, or luck.
+    fn chase<T>(&mut self, fault: Fault, history: Script, scene: Scene<T>) -> Result<Noted, Halt> {
+        let retries = if fault.timed { u32::from(!history.is_empty()) } else { RETRIES };
+        for retry in 1..=retries {
+            let Some(again) =
+                self.attempt_afresh(&history, Pace::Patient, scene)?.recurrence(&fault)
+            else {
+                continue;
+            };
+            let (fault, prelude) = self.shorten(again, history, scene)?;
+            // The first failure to recur counts against it only if nothing had to go before.
+            let mut tally =
+                Reproduction { times: 1, attempts: retry + u32::from(prelude.is_empty()) };
+            for _ in 0..if fault.timed { 0 } else { RETRIES } {
+                tally.times += u32::from(
+                    self.attempt_afresh(&prelude, Pace::Patient, scene)?
+                        .recurrence(&fault)
+                        .is_some(),
+                );
+                tally.attempts += 1;
+            }
+            return Ok(Noted { fault, revision: self.revision, reproduced: Some(tally), prelude });
+        }
+        Ok(Noted {
+            fault,
+            revision: self.revision,
+            reproduced: Some(Reproduction { times: 0, attempts: retries + 1 }),
+            prelude: Vec::new(),
+        })
+    }
+
+    /// Notes those of the run's sightings that fall under this check's rules and that `counts`.
+    pub fn confirm_sightings(
+        &mut self,
+        watch: &Watch,
+        counts: impl Fn(&Fault) -> bool,
+    ) -> Result<(), Halt> {
+        let rules = self.rules;
+        for sighting in watch
+            .sightings
+            .iter()
+            .filter(|sighting| rules.contains(&sighting.fault.rule) && counts(&sighting.fault))
+        {
+            (self.run.options.listener)(Event::Investigating(self.id));
+            self.revision = sighting.revision;
+            let mut noted = self.reproduce(sighting)?;
+            if noted.is_unconfirmed() && sighting.starts > 1 {
+                noted.reproduced =
+                    Some(Reproduction { times: sighting.starts, attempts: watch.starts });
+            }
+            self.noted.push(noted);
+            self.shrink_sighting()?;
+        }
+        Ok(())
+    }
+
+    fn reproduce(&mut self, sighting: &Sighting) -> Result<Noted, Halt> {
+        let run = self.run;
+        let scene = |session: &mut Session| see_it_out(run, session);
+        let last: Script = sighting.script.last().cloned().into_iter().collect();
+        for prelude in [Vec::new()].into_iter().chain((!last.is_empty()).then_some(last)) {
+            if let Some(fault) =
+                self.attempt_afresh(&prelude, Pace::Patient, &scene)?.recurrence(&sighting.fault)
+            {
+                return Ok(Noted { fault, revision: self.revision, reproduced: ALWAYS, prelude });
+            }
+        }
+        self.chase(sighting.fault.clone(), sighting.script.clone(), &scene)
+    }
+
+    /// If the latest finding takes one valid call, shrinks that call's arguments.
+    fn shrink_sighting(&mut self) -> Result<(), Halt> {
+        let (run, index) = (self.run, self.noted.len() - 1);
+        let Some([played]) = self
+            .noted
+            .get(index)
+            .map(|noted| noted.prelude.clone())
+            .and_then(|prelude| <[_; 1]>::try_from(prelude).ok())
+        else {
+            return Ok(());
+        };
+        let calls: Vec<(&str, Option<&Value>)> = played.step.calls().collect();
+        let [(name, Some(arguments))] = calls.as_slice() else { return Ok(()) };
+        let tool =
+            run.tools.iter().find(|tool| tool.name == *name && tool.is_free_to_call(self.revision));
+        let Some(inputs) = tool
+            .and_then(|tool| calling::inputs(run, tool).ok())
+            .filter(|inputs| inputs.is_valid(arguments))
+        else {
+            return Ok(());
+        };
+        self.noted.iter_mut().skip(index).for_each(|noted| noted.prelude.clear());
+        self.shrink(index, &inputs.tree(Case::valid((*arguments).clone())), &|case, session| {
+            session.ask(Request::call(name, &case.arguments))?;
+            see_it_out(run, session)
+        })
+    }
+}
+
+/// Gives the watching checks every chance to see something: a last tool list, and the exit.
+fn see_it_out(run: &super::Run, session: &mut Session) -> Result<(), Halt> {
+    session.barrier()?;
+    run.survey.compare_tools(session)?;
+    session.close(EXIT_GRACE).map(drop)
+}

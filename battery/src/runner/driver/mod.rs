@@ -1,0 +1,244 @@
+//! A check's hands on the server: it starts and restarts it, and lets nothing become an error
+//! finding that has not recurred on a fresh one.
+//!
+//! A check hands over *scenes*: closures that talk to a session and report faults. Because a scene
+//! can be played again, confirming and shrinking need no help from the check.
+
+mod confirm;
+mod shrink;
+
+use std::sync::Arc;
+
+use hallmark_benchkit::Reproduction;
+
+use super::Run;
+use super::plan::Job;
+use super::survey::EXIT_GRACE;
+use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::fault::{Fault, Rule};
+use crate::wire::watch::{Played, Script, Watch};
+use crate::wire::{Halt, Pace, Request, Revision, Session};
+
+/// After this many deaths a check has shown what it can.
+const MAX_DEATHS: u32 = 4;
+
+pub type Scene<'s, T> = &'s dyn Fn(&mut Session) -> Result<T, Halt>;
+
+/// A fault that will be a finding.
+pub struct Noted {
+    pub fault: Fault,
+    pub revision: Revision,
+    /// `None` for a warning that needed no confirming.
+    pub reproduced: Option<Reproduction>,
+    /// What has to be sent before the scene for it to show.
+    prelude: Script,
+}
+
+impl Noted {
+    pub fn is_unconfirmed(&self) -> bool {
+        self.reproduced.is_some_and(|tally| tally.times == 0)
+    }
+}
+
+/// One playing of a scene.
+struct Attempt<T> {
+    /// `None` if the server was lost, or a quota ran out.
+    value: Option<T>,
+    faults: Vec<Fault>,
+    /// What the server had been sent before, if there are faults to explain.
+    history: Script,
+}
+
+pub struct Driver<'r> {
+    pub run: &'r Run<'r>,
+    pub seed: u64,
+    /// A call with which the check's tool succeeded.
+    pub success: Option<(Revision, Request)>,
+    id: &'r str,
+    rules: &'static [&'static Rule],
+    revision: Revision,
+    /// False while scenes make the opening exchange themselves.
+    greets: bool,
+    session: Option<Session<'r>>,
+    pace: Pace,
+    deaths: u32,
+    noted: Vec<Noted>,
+    watch: Watch,
+}
+
+impl<'r> Driver<'r> {
+    pub(super) fn new(run: &'r Run<'r>, job: &'r Job) -> Self {
+        Self {
+            run,
+            seed: job.seed,
+            success: None,
+            id: &job.id,
+            rules: job.spec.rules,
+            revision: run.survey.primary,
+            greets: true,
+            session: None,
+            pace: Pace::Normal,
+            deaths: 0,
+            noted: Vec::new(),
+            watch: Watch::default(),
+        }
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Later scenes are played in `revision`.
+    pub fn speak(&mut self, revision: Revision) -> Result<(), Halt> {
+        if revision != self.revision {
+            self.wind_up()?;
+            self.revision = revision;
+        }
+        Ok(())
+    }
+
+    /// Plays `scene` and notes its faults. `None` means that the server was lost in it.
+    pub fn examine<T>(
+        &mut self,
+        scene: impl Fn(&mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        let first = self.attempt(&[], self.pace, &scene)?;
+        self.investigate(first, &scene)
+    }
+
+    /// As [`Self::examine`], on a server of `revision`'s era that has been sent nothing yet.
+    /// Unless `scene` closes it, later scenes go on with that server.
+    pub fn examine_start<T>(
+        &mut self,
+        revision: Revision,
+        scene: impl Fn(&mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        self.wind_up()?;
+        (self.revision, self.greets) = (revision, false);
+        let value = self.examine(scene);
+        self.greets = true;
+        self.revision = self.session.as_ref().map_or(revision, Session::revision);
+        value
+    }
+
+    /// Plays `scene` for what it returns. Whatever goes wrong in it is another check's to report.
+    pub fn consult<T>(
+        &mut self,
+        scene: impl Fn(&mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        Ok(self.attempt(&[], self.pace, &scene)?.value)
+    }
+
+    /// Notes a fault that the check has established by its own means.
+    pub fn note(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
+        self.noted.push(Noted { fault, revision: self.revision, reproduced, prelude: Vec::new() });
+    }
+
+    pub fn has_noted(&self, rule: &Rule) -> bool {
+        self.noted.iter().any(|noted| noted.fault.rule.name == rule.name && !noted.is_unconfirmed())
+    }
+
+    /// Whether going on would only cost more timeouts and restarts for a check that has failed.
+    pub fn is_spent(&self) -> bool {
+        let lost = self
+            .noted
+            .iter()
+            .find(|noted| noted.fault.rule.name == CRASH_OR_FREEZE.name && !noted.is_unconfirmed());
+        lost.is_some_and(|lost| lost.fault.timed || self.deaths >= MAX_DEATHS)
+    }
+
+    /// Ends the server in hand, after a last look: it may have died just after its last answer.
+    pub fn wind_up(&mut self) -> Result<(), Halt> {
+        if self.session.is_some() {
+            self.examine(|session| session.barrier())?;
+        }
+        if self.session.is_some() {
+            let survey = &self.run.survey;
+            self.consult(|session| survey.compare_tools(session))?;
+        }
+        self.retire()
+    }
+
+    pub(super) fn into_results(self) -> (Option<(Revision, Request)>, Vec<Noted>, Watch) {
+        (self.success, self.noted, self.watch)
+    }
+
+    fn retire(&mut self) -> Result<(), Halt> {
+        if let Some(mut session) = self.session.take() {
+            if session.usable {
+                session.close(EXIT_GRACE)?;
+            }
+            self.watch.absorb(session.watch);
+        }
+        Ok(())
+    }
+
+    /// On a fresh server, with a barrier after it to catch a death that follows the answer.
+    fn attempt_afresh<T>(
+        &mut self,
+        prelude: &[Arc<Played>],
+        pace: Pace,
+        scene: Scene<T>,
+    ) -> Result<Attempt<T>, Halt> {
+        self.retire()?;
+        self.attempt(prelude, pace, &|session| {
+            let value = scene(session)?;
+            if session.usable {
+                session.barrier()?;
+            }
+            Ok(value)
+        })
+    }
+
+    fn attempt<T>(
+        &mut self,
+        prelude: &[Arc<Played>],
+        pace: Pace,
+        scene: Scene<T>,
+    ) -> Result<Attempt<T>, Halt> {
+        let start = if self.greets { Session::open } else { Session::start };
+        let mut session =
+            self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
+        session.pace = pace;
+        let (mark, sighted) = (session.history.total, session.watch.sightings.len());
+        let played = prelude
+            .iter()
+            .try_for_each(|played| session.play(&played.step).map(drop))
+            .and_then(|()| scene(&mut session));
+        let value = match played {
+            Ok(value) => Some(value),
+            Err(Halt::Lost { how, timed }) => {
+                session.report(Fault {
+                    timed,
+                    ..Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"))
+                });
+                None
+            }
+            Err(Halt::Withheld) => None,
+            Err(halt) => return Err(halt),
+        };
+        let mut faults: Vec<Fault> = Vec::new();
+        let is_ours = |fault: &Fault| self.rules.iter().any(|rule| rule.name == fault.rule.name);
+        for fault in std::mem::take(&mut session.faults).into_iter().filter(is_ours) {
+            if !faults.iter().any(|known| known.same_cause(&fault)) {
+                let script = session.history.since(mark);
+                faults.push(session.complete(fault, &script));
+            }
+        }
+        let sightings = session.watch.sightings.iter().skip(if mark == 0 { 0 } else { sighted });
+        faults.extend(sightings.map(|sighting| sighting.fault.clone()).filter(is_ours));
+        let history = if faults.is_empty() { Vec::new() } else { session.history.before(mark) };
+        let usable = session.usable;
+        self.session = Some(session);
+        if !usable {
+            self.retire()?;
+        }
+        Ok(Attempt { value, faults, history })
+    }
+}
+
+impl<T> Attempt<T> {
+    fn recurrence(&self, fault: &Fault) -> Option<Fault> {
+        self.faults.iter().find(|again| again.same_cause(fault)).cloned()
+    }
+}

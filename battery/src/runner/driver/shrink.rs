@@ -1,0 +1,131 @@
+//! Makes a finding small: fewer requests before it, and simpler arguments in it.
+
+use std::time::Instant;
+
+use proptest::strategy::ValueTree;
+
+use super::{Driver, Scene};
+use crate::fault::Fault;
+use crate::generate::{Case, CaseTree};
+use crate::wire::watch::Script;
+use crate::wire::{Halt, Pace, Session};
+
+/// One shrink takes at most this many steps, and begins none after this many call timeouts.
+const MAX_STEPS: u32 = 300;
+const MAX_TIMEOUTS: u32 = 6;
+
+type CaseScene<'s, T> = &'s dyn Fn(&Case, &mut Session) -> Result<T, Halt>;
+
+struct Budget {
+    steps: u32,
+    until: Instant,
+}
+
+impl Budget {
+    fn spend(&mut self) -> bool {
+        self.steps += 1;
+        self.steps <= MAX_STEPS && Instant::now() < self.until
+    }
+}
+
+impl Driver<'_> {
+    /// As [`Self::examine`] for the case in `tree`, which is shrunk for each new finding.
+    pub fn examine_case<T>(
+        &mut self,
+        tree: &CaseTree,
+        scene: impl Fn(&Case, &mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        let (case, known) = (tree.current(), self.noted.len());
+        let value = self.examine(|session| scene(&case, session))?;
+        for index in known..self.noted.len() {
+            self.shrink(index, tree, &scene)?;
+        }
+        Ok(value)
+    }
+
+    fn budget(&self, timeouts: u32) -> Budget {
+        Budget { steps: 0, until: Instant::now() + self.run.launch.timeout * timeouts }
+    }
+
+    pub(super) fn shrink<T>(
+        &mut self,
+        index: usize,
+        tree: &CaseTree,
+        scene: CaseScene<T>,
+    ) -> Result<(), Halt> {
+        let Some(noted) = self.noted.get(index).filter(|noted| !noted.is_unconfirmed()) else {
+            return Ok(());
+        };
+        let (fault, prelude) = (noted.fault.clone(), noted.prelude.clone());
+        // A hang is a hang after a second too, so it shrinks fast at a short timeout. A mere
+        // slowdown does not survive the confirmation, and is then shrunk at the full one.
+        let stages: &[(Pace, u32)] = if fault.timed {
+            &[(Pace::Hasty, MAX_TIMEOUTS / 3), (Pace::Patient, MAX_TIMEOUTS * 2 / 3)]
+        } else {
+            &[(Pace::Normal, MAX_TIMEOUTS)]
+        };
+        for &(pace, timeouts) in stages {
+            let afresh = pace == Pace::Patient || !prelude.is_empty();
+            let (mut tree, mut budget, mut smallest) = (tree.clone(), self.budget(timeouts), None);
+            let mut more = tree.simplify();
+            while more && budget.spend() {
+                let case = tree.current();
+                let play = |session: &mut Session| scene(&case, session);
+                let attempt = if afresh {
+                    self.attempt_afresh(&prelude, pace, &play)
+                } else {
+                    self.attempt(&[], pace, &play)
+                }?;
+                // A crash is not shrunk into a mere timeout.
+                let again = attempt.recurrence(&fault).filter(|again| fault.timed || !again.timed);
+                more = if again.is_some() { tree.simplify() } else { tree.complicate() };
+                smallest = again.map(|again| (case, again)).or(smallest);
+            }
+            let Some((case, again)) = smallest else { continue };
+            let confirmed = match pace != Pace::Patient && self.needs_confirming(&fault) {
+                true => self
+                    .attempt_afresh(&prelude, Pace::Patient, &|session| scene(&case, session))?
+                    .recurrence(&fault),
+                false => Some(again),
+            };
+            if let (Some(confirmed), Some(noted)) = (confirmed, self.noted.get_mut(index)) {
+                noted.fault = Fault { timed: fault.timed, ..confirmed };
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops ever smaller runs of steps from `prelude`, as long as `fault` still follows.
+    pub(super) fn shorten<T>(
+        &mut self,
+        fault: Fault,
+        prelude: Script,
+        scene: Scene<T>,
+    ) -> Result<(Fault, Script), Halt> {
+        let pace = if fault.timed { Pace::Hasty } else { Pace::Normal };
+        let (mut budget, mut best, mut run) =
+            (self.budget(MAX_TIMEOUTS), (fault.clone(), prelude.clone()), prelude.len());
+        while run > 0 {
+            let mut start = 0;
+            while start < best.1.len() && budget.spend() {
+                let mut shorter = best.1.clone();
+                shorter.drain(start..shorter.len().min(start + run));
+                match self
+                    .attempt_afresh(&shorter, pace, scene)?
+                    .recurrence(&fault)
+                    .filter(|again| again.timed == fault.timed)
+                {
+                    Some(again) => best = (again, shorter),
+                    None => start += run,
+                }
+            }
+            run = if run == 1 { 0 } else { run.div_ceil(2) };
+        }
+        if !fault.timed {
+            return Ok(best);
+        }
+        let confirmed = self.attempt_afresh(&best.1, Pace::Patient, scene)?.recurrence(&fault);
+        Ok(confirmed.map_or((fault, prelude), |confirmed| (confirmed, best.1)))
+    }
+}

@@ -1,0 +1,113 @@
+//! Runs the plan: first the checks that make traffic, in parallel, then those that watched it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::driver::{Driver, Noted};
+use super::plan::Job;
+use super::{Run, Tool, spawn};
+use crate::checks::{Conclusion, Method};
+use crate::wire::watch::Watch;
+use crate::wire::{Halt, NoStart, Request, Revision};
+use crate::{Error, Event};
+
+/// What one check came to.
+pub struct Done<'a> {
+    pub job: &'a Job<'a>,
+    pub conclusion: Conclusion,
+    pub noted: Vec<Noted>,
+    /// A call with which its tool succeeded.
+    pub success: Option<(Revision, Request)>,
+    /// A server would not start for it.
+    pub cut_short: bool,
+    watch: Watch,
+}
+
+/// The run so far, for the checks that watch it.
+pub struct Traffic<'a> {
+    pub watch: Watch,
+    pub done: &'a [Done<'a>],
+}
+
+impl Traffic<'_> {
+    pub fn exercised(&self) -> impl Iterator<Item = &Tool> {
+        self.done.iter().filter(|done| done.success.is_some()).filter_map(|done| done.job.tool)
+    }
+
+    /// Sends what `done` sent once more, and judges nothing.
+    pub fn repeat(&self, run: &Run, done: &Done) -> Result<(), Halt> {
+        one(run, done.job, self).map(drop)
+    }
+}
+
+pub fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
+    let tell = &run.options.listener;
+    tell(Event::Planned(plan.len()));
+    let announced = |job: &'a Job<'a>, traffic: &Traffic| {
+        tell(Event::Started(&job.id));
+        let done = one(run, job, traffic);
+        tell(Event::Finished(&job.id));
+        done
+    };
+    let (watching, driving): (Vec<&Job>, Vec<&Job>) =
+        plan.iter().partition(|job| job.spec.watches());
+    let nothing_yet = Traffic { watch: Watch::default(), done: &[] };
+    let (next, slots) = (
+        AtomicUsize::new(0),
+        driving.iter().map(|job| (*job, OnceLock::new())).collect::<Vec<_>>(),
+    );
+    let work = || {
+        while let Some((job, slot)) = slots.get(next.fetch_add(1, Ordering::Relaxed)) {
+            slot.get_or_init(|| announced(job, &nothing_yet));
+        }
+    };
+    std::thread::scope(|scope| (0..run.options.jobs).try_for_each(|_| spawn(scope, work)))?;
+    let (mut done, mut watch) = (Vec::new(), run.survey.watch.clone());
+    for (job, slot) in slots {
+        let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
+        // A server that holds a port or a lock cannot run twice at once, which is no defect.
+        if result.cut_short && run.options.jobs > 1 {
+            result = one(run, job, &nothing_yet)?;
+        }
+        watch.absorb(std::mem::take(&mut result.watch));
+        done.push(result);
+    }
+    let traffic = Traffic { watch, done: &done };
+    let watched =
+        watching.into_iter().map(|job| announced(job, &traffic)).collect::<Result<Vec<_>, _>>()?;
+    done.extend(watched);
+    done.sort_by_key(|done| plan.element_offset(done.job));
+    run.launch.check_cancelled()?;
+    Ok(done)
+}
+
+fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, Halt> {
+    run.launch.check_cancelled()?;
+    let mut driver = Driver::new(run, job);
+    let concluded = match (&job.spec.method, job.tool) {
+        (Method::Server(check), _) => check(&mut driver),
+        (Method::PerTool(check), Some(tool)) => check(&mut driver, tool),
+        (Method::PerTool(_), None) => Ok(Conclusion::NotApplicable("no tool".into())),
+        (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),
+    };
+    let (conclusion, cut_short) =
+        match concluded.and_then(|conclusion| driver.wind_up().map(|()| conclusion)) {
+            Ok(conclusion) => (conclusion, false),
+            Err(Halt::NoStart(NoStart { reason, stderr })) => {
+                let last_words = stderr
+                    .lines()
+                    .next_back()
+                    .map(|line| format!("; its stderr ends: {line}"))
+                    .unwrap_or_default();
+                (
+                    Conclusion::Untestable(format!(
+                        "the server would not start again: {reason}{last_words}"
+                    )),
+                    true,
+                )
+            }
+            Err(halt) => return Err(halt),
+        };
+    let (success, noted, watch) = driver.into_results();
+    Ok(Done { job, conclusion, noted, success, cut_short, watch })
+}

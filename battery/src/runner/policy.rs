@@ -1,0 +1,153 @@
+//! Which tools may be called, and how much.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
+
+use globset::{Glob, GlobMatcher};
+use serde_json::Value;
+
+use super::Survey;
+use crate::Error;
+use crate::certifier::Options;
+use crate::text::suggestion;
+use crate::wire::listing::TOOLS;
+use crate::wire::{Launch, Revision};
+
+/// From the most careful to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Denied,
+    NotReadOnly,
+    /// Read-only, but it may spend someone's quota: a few plain calls.
+    Limited,
+    Full,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: String,
+    /// The name as it stands on the card: redacted, of bounded length, and unique.
+    pub label: String,
+    pub definition: Value,
+    pub access: Access,
+    /// The revisions that list it with this schema, the newest first.
+    pub revisions: Vec<Revision>,
+}
+
+impl Tool {
+    pub fn input_schema(&self) -> &Value {
+        self.definition.get("inputSchema").unwrap_or(&Value::Null)
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        hint(&self.definition, "readOnlyHint") == Some(true)
+    }
+
+    pub fn is_closed_world(&self) -> bool {
+        hint(&self.definition, "openWorldHint") == Some(false)
+    }
+
+    /// Whether a check other than its own may call it at will.
+    pub fn is_free_to_call(&self, revision: Revision) -> bool {
+        self.access == Access::Full && self.revisions.contains(&revision) && !self.needs_a_task()
+    }
+
+    pub fn needs_a_task(&self) -> bool {
+        self.definition
+            .pointer("/execution/taskSupport")
+            .is_some_and(|support| support == "required")
+    }
+}
+
+fn hint(definition: &Value, name: &str) -> Option<bool> {
+    definition.get("annotations")?.get(name)?.as_bool()
+}
+
+pub struct Policy {
+    allow: Vec<GlobMatcher>,
+    deny: Vec<GlobMatcher>,
+}
+
+impl Policy {
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        let compile = |glob: &String| {
+            Glob::new(glob)
+                .map(|glob| glob.compile_matcher())
+                .map_err(|cause| Error::Configuration(cause.to_string()))
+        };
+        Ok(Self {
+            allow: options.allow_tools.iter().map(compile).collect::<Result<_, _>>()?,
+            deny: options.deny_tools.iter().map(compile).collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn access(&self, name: &str, definition: &Value) -> Access {
+        let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
+        match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
+            _ if any(&self.deny) => Access::Denied,
+            _ if any(&self.allow) => Access::Full,
+            (Some(true), Some(false)) => Access::Full,
+            (Some(true), _) => Access::Limited,
+            _ => Access::NotReadOnly,
+        }
+    }
+
+    /// The server's tools by name. Sets the quotas of those that have one.
+    pub fn apply(&self, survey: &Survey, launch: &Launch) -> Vec<Tool> {
+        let mut tools: BTreeMap<&str, Tool> = BTreeMap::new();
+        for era in &survey.eras {
+            for (name, definition) in
+                era.items(TOOLS).iter().filter_map(|item| Some((TOOLS.key_of(item)?, item)))
+            {
+                let access = self.access(name, definition);
+                let tool = tools.entry(name).or_insert_with(|| Tool {
+                    name: name.to_owned(),
+                    label: launch.secrets.quote(name, 256),
+                    definition: definition.clone(),
+                    access,
+                    revisions: Vec::new(),
+                });
+                // Of two definitions under one name, either may be the one that runs.
+                tool.access = tool.access.min(access);
+                if !tool.revisions.contains(&era.revision)
+                    && definition.get("inputSchema") == tool.definition.get("inputSchema")
+                {
+                    tool.revisions.push(era.revision);
+                }
+            }
+        }
+        let mut tools: Vec<Tool> = tools.into_values().collect();
+        for (index, tool) in
+            tools.iter_mut().enumerate().filter(|(_, tool)| tool.label != tool.name)
+        {
+            tool.label += &format!(" #{index}");
+        }
+        let limited = tools.iter().filter(|tool| tool.access == Access::Limited);
+        launch
+            .quotas
+            .get_or_init(|| limited.map(|tool| (tool.name.clone(), AtomicU32::new(0))).collect());
+        tools
+    }
+
+    /// A sentence for each glob that matches no tool, and so is probably misspelt.
+    pub fn unmatched(&self, tools: &[Tool]) -> Vec<String> {
+        let flagged = self
+            .allow
+            .iter()
+            .map(|glob| ("--allow-tool", glob))
+            .chain(self.deny.iter().map(|glob| ("--deny-tool", glob)));
+        let unmatched = flagged.filter(|(_, glob)| {
+            !tools.is_empty() && !tools.iter().any(|tool| glob.is_match(&tool.name))
+        });
+        let names = || tools.iter().map(|tool| tool.label.as_str());
+        unmatched
+            .map(|(flag, glob)| {
+                format!(
+                    "{flag} {} matches no tool{}",
+                    glob.glob(),
+                    suggestion(glob.glob().glob(), names())
+                )
+            })
+            .collect()
+    }
+}

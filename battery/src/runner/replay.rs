@@ -1,0 +1,87 @@
+//! The command that runs one check of a run again.
+
+use crate::certifier::Options;
+use crate::host::secrets::Secrets;
+use crate::text::printable;
+
+/// A card is read by strangers, so its commands hold none of the tester's paths and values. The
+/// summary is read by the tester, and holds all but the secrets.
+#[derive(Clone, Debug)]
+pub struct Replay {
+    shared: Vec<String>,
+    on_card: Vec<String>,
+    for_user: Vec<String>,
+}
+
+impl Replay {
+    pub fn new(options: &Options, seed: u64, secrets: &Secrets) -> Self {
+        let flag = |name: &str, value: &str| format!("--{name} {}", quoted(value));
+        let seconds = |name, timeout: std::time::Duration, default| {
+            (timeout != default).then(|| flag(name, &timeout.as_secs_f64().to_string()))
+        };
+        let mut shared = vec![flag("seed", &seed.to_string())];
+        shared.extend(
+            (options.cases != Options::CASES).then(|| flag("cases", &options.cases.to_string())),
+        );
+        shared.extend(seconds("timeout", options.timeout, Options::TIMEOUT));
+        shared.extend(seconds("start-timeout", options.start_timeout, Options::START_TIMEOUT));
+        shared.extend(options.strict.then(|| "--strict".to_owned()));
+        shared.extend(options.protocol.iter().map(|revision| flag("protocol", revision)));
+        shared.extend(options.allow_tools.iter().map(|glob| flag("allow-tool", glob)));
+        shared.extend(options.deny_tools.iter().map(|glob| flag("deny-tool", glob)));
+
+        let (mut on_card, mut for_user) = (Vec::new(), Vec::new());
+        for (name, value) in &options.env {
+            let is_secret =
+                crate::host::secrets::is_secret_name(name) || secrets.redact(value) != *value;
+            on_card.push(flag("env", name));
+            for_user.push(if is_secret {
+                flag("env", name)
+            } else {
+                flag("env", &format!("{name}={value}"))
+            });
+        }
+        for (tool, arguments) in &options.examples {
+            on_card.push(flag("example", &format!("{tool}=JSON")));
+            for_user.push(flag("example", &secrets.redact(&format!("{tool}={arguments}"))));
+        }
+        if let Some(fixture) = &options.fixture {
+            on_card.push(flag("fixture", "DIR"));
+            for_user.push(flag("fixture", &fixture.to_string_lossy()));
+        }
+        on_card.push("-- COMMAND…".to_owned());
+        for_user.push("--".to_owned());
+        for_user.extend(
+            [&options.program]
+                .into_iter()
+                .chain(&options.args)
+                .map(|word| quoted(&secrets.redact(&word.to_string_lossy()))),
+        );
+        Self { shared, on_card, for_user }
+    }
+
+    pub fn for_the_card(&self, check: &str) -> String {
+        self.command(check, &self.on_card)
+    }
+
+    pub fn for_its_user(&self, check: &str) -> String {
+        self.command(check, &self.for_user)
+    }
+
+    fn command(&self, check: &str, rest: &[String]) -> String {
+        // `--only` splits at commas, and an unprintable name cannot be typed; the family covers both.
+        let typable = !check.contains(',') && printable(check) == check;
+        let selector = if typable { check } else { check.split(':').next().unwrap_or(check) };
+        format!(
+            "hallmark certify --only {} {} {}",
+            quoted(selector),
+            self.shared.join(" "),
+            rest.join(" ")
+        )
+    }
+}
+
+/// One word to a POSIX shell, whatever it holds.
+fn quoted(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).map(String::from).unwrap_or_default()
+}

@@ -1,0 +1,173 @@
+//! Checks the options, and turns them into what starts the server.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use hallmark_evidence::MAX_SAFE_INTEGER;
+
+use super::policy::Policy;
+use super::{Access, Run, plan};
+use crate::certifier::Options;
+use crate::host::environment;
+use crate::host::process::Process;
+use crate::host::scratch::{Contents, PLACEHOLDER, Template};
+use crate::host::secrets::{CANARY, Secrets};
+use crate::text::{list, suggestion};
+use crate::wire::transport::Transport;
+use crate::wire::{Launch, Revision};
+use crate::{Error, checks, schema};
+
+const MAX_CASES: u32 = 1_000_000;
+const MAX_JOBS: usize = 64;
+const TIMEOUTS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_secs(86_400);
+
+pub struct Setup {
+    pub seed: u64,
+    pub launch: Launch,
+    pub policy: Policy,
+    pub pinned: Option<Revision>,
+    pub scratch: Contents,
+}
+
+fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::Configuration(problem())) }
+}
+
+pub fn prepare(options: &Options) -> Result<Setup, Error> {
+    let random = || {
+        getrandom::u32()
+            .map(u64::from)
+            .map_err(|cause| Error::Configuration(format!("no seed could be drawn: {cause}")))
+    };
+    let seed = options.seed.map_or_else(random, Ok)?;
+    require(seed <= MAX_SAFE_INTEGER, || {
+        format!("the seed must be at most {MAX_SAFE_INTEGER}, which a card can hold exactly")
+    })?;
+    require(options.cases <= MAX_CASES, || {
+        format!("the number of cases must be at most {MAX_CASES}")
+    })?;
+    require((1..=MAX_JOBS).contains(&options.jobs), || {
+        format!("the number of jobs must be from 1 to {MAX_JOBS}")
+    })?;
+    require(
+        TIMEOUTS.contains(&options.timeout) && TIMEOUTS.contains(&options.start_timeout),
+        || "a timeout must be from a millisecond to a day".into(),
+    )?;
+    for (name, value) in &options.env {
+        require(!name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'), || {
+            format!("{name:?} cannot be an environment variable")
+        })?;
+    }
+    plan::check_selection(&options.only)?;
+    let pinned = options.protocol.as_deref().and_then(Revision::named);
+    require(pinned.is_some() == options.protocol.is_some(), || {
+        format!(
+            "the protocol revision must be one of {}",
+            list(&Revision::ALL.map(Revision::name), 5)
+        )
+    })?;
+    let template = match &options.fixture {
+        Some(path) => Template::of_fixture(path).map_err(|cause| {
+            Error::Configuration(format!("the fixture {} cannot be used: {cause}", path.display()))
+        })?,
+        None => Template::default(),
+    };
+    let typical = template.create().map_err(|cause| {
+        Error::Configuration(format!("no scratch directory can be made: {cause}"))
+    })?;
+    let scratch = template.contents(typical.path.clone());
+    let secrets = Secrets::new(
+        seed,
+        options
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .chain(flags(&options.args)),
+    );
+    let (program, args, mut env) =
+        (options.program.clone(), options.args.clone(), options.env.clone());
+    env.push((CANARY.to_owned(), secrets.canary().to_owned()));
+    let launch = Launch {
+        connect: Box::new(move |scratch| spawn(&program, &args, &env, scratch)),
+        template,
+        secrets,
+        timeout: options.timeout,
+        start_timeout: options.start_timeout,
+        observer: checks::observe,
+        cancel: options.cancel.clone(),
+        barrier: OnceLock::new(),
+        quotas: OnceLock::new(),
+    };
+    Ok(Setup { seed, launch, policy: Policy::new(options)?, pinned, scratch })
+}
+
+/// Each argument under the name of its flag, in either spelling, for telling which are secrets.
+fn flags(args: &[OsString]) -> Vec<(&str, &str)> {
+    let args: Vec<&str> = args.iter().filter_map(|arg| arg.to_str()).collect();
+    let before = std::iter::once("").chain(args.iter().copied());
+    let named = before.zip(&args).map(|(before, arg)| {
+        match arg.split_once('=').filter(|_| arg.starts_with('-')) {
+            Some(pair) => pair,
+            None if before.starts_with('-') && !before.contains('=') && !arg.starts_with('-') => {
+                (before, *arg)
+            }
+            None => ("an argument", *arg),
+        }
+    });
+    named.collect()
+}
+
+fn spawn(
+    program: &OsStr,
+    args: &[OsString],
+    env: &[(String, String)],
+    scratch: &str,
+) -> io::Result<Box<dyn Transport>> {
+    let expand = |text: &OsStr| {
+        text.to_str()
+            .map_or_else(|| text.to_owned(), |text| text.replace(PLACEHOLDER, scratch).into())
+    };
+    let mut command = Command::new(expand(program));
+    command.args(args.iter().map(|arg| expand(arg))).env_clear().envs(environment::inherited());
+    command.envs(env.iter().map(|(name, value)| (name, value.replace(PLACEHOLDER, scratch))));
+    Process::spawn(command).map(|process| Box::new(process) as _).map_err(|cause| {
+        let program = program.to_string_lossy();
+        io::Error::other(match cause.kind() {
+            ErrorKind::NotFound if program.contains(' ') => {
+                format!("no program `{program}` was found; give its arguments as separate words")
+            }
+            ErrorKind::NotFound => format!("no program `{program}` was found"),
+            _ => format!("`{program}` cannot be run: {cause}"),
+        })
+    })
+}
+
+/// An example that would never be sent is a mistake, and better told than passed over.
+pub fn check_examples(run: &Run) -> Result<(), Error> {
+    for (name, arguments) in &run.options.examples {
+        let Some(tool) = run.tools.iter().find(|tool| tool.name == *name) else {
+            let hint = suggestion(name, run.tools.iter().map(|tool| tool.name.as_str()));
+            return Err(Error::Configuration(format!(
+                "there is an example for `{name}`, but the server has no such tool{hint}"
+            )));
+        };
+        require(tool.access != Access::NotReadOnly, || {
+            format!(
+                "there is an example for `{name}`, which is not read-only; allow it with --allow-tool"
+            )
+        })?;
+        let sent = crate::host::scratch::expand(arguments, &run.scratch.typical_path);
+        if let Ok(validator) = schema::compile(tool.input_schema(), false)
+            && let Err(breach) = validator.validate(&sent)
+        {
+            return Err(Error::Configuration(format!(
+                "the example for `{name}` breaks its input schema: {breach}"
+            )));
+        }
+    }
+    Ok(())
+}

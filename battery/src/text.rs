@@ -1,0 +1,140 @@
+//! Small helpers for text, most of it a server's and so not to be trusted.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use regex::Regex;
+use serde_json::Value;
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests run each one")]
+pub fn built_in(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a built-in pattern is valid")
+}
+
+/// The words of `fileNames` or `file_names`, in lower case and in the singular.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for character in name.chars() {
+        if !character.is_alphanumeric() || (after_lower && character.is_uppercase()) {
+            spaced.push(' ');
+        }
+        spaced.extend(character.to_lowercase().filter(|lower| lower.is_alphanumeric()));
+        after_lower = character.is_lowercase();
+    }
+    let singular = |word: &str| match word.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => {
+            word.strip_suffix('s').filter(|stem| !stem.ends_with('s')).unwrap_or(word).to_owned()
+        }
+    };
+    spaced.split_whitespace().map(singular).collect()
+}
+
+/// Tells values apart within one run, without keeping them.
+pub fn fingerprint(value: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Every string in `value`, member names included.
+pub fn strings(value: &Value) -> Vec<&str> {
+    let (mut open, mut found) = (vec![value], Vec::new());
+    while let Some(value) = open.pop() {
+        match value {
+            Value::String(text) => found.push(text.as_str()),
+            Value::Array(items) => open.extend(items.iter().rev()),
+            Value::Object(members) => {
+                found.extend(members.keys().map(String::as_str));
+                open.extend(members.values().rev());
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// `value` with `change` applied to each of its string values.
+pub fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => change(text).into(),
+        Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(name, member)| (name, map_strings(member, change))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// The first `limit` bytes of `text`, and how much was left out.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.split_at_checked(text.floor_char_boundary(limit)) {
+        Some((head, rest)) if !rest.is_empty() => format!("{head}… ({} more bytes)", rest.len()),
+        _ => text.to_owned(),
+    }
+}
+
+/// "1 tool", "2 tools".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "a, b, c and 4 more".
+pub fn list(items: &[impl AsRef<str>], shown: usize) -> String {
+    let named = items.iter().take(shown).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(shown) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+/// "; did you mean `x`?" if one of `known` is close to `given`, else nothing.
+pub fn suggestion<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let scored = known.map(|name| {
+        (strsim::normalized_damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase()), name)
+    });
+    let best =
+        scored.filter(|(score, _)| *score > 0.6).max_by(|left, right| left.0.total_cmp(&right.0));
+    best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+/// `text` as one line that cannot command a terminal or hide anything.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' => safe.push_str("\\n"),
+            '\r' => safe.push_str("\\r"),
+            '\t' => safe.push_str("\\t"),
+            _ if hallmark_detect::is_invisible(character)
+                || matches!(character, '\u{2028}' | '\u{2029}') =>
+            {
+                safe.extend(character.escape_unicode())
+            }
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_split_into_singular_words() {
+        assert_eq!(words("sourceFilePaths"), ["source", "file", "path"]);
+        assert_eq!(words("IP_address-entries"), ["ip", "address", "entry"]);
+    }
+
+    #[test]
+    fn clipping_respects_characters() {
+        assert_eq!(clip("aéé", 2), "a… (4 more bytes)");
+        assert_eq!(clip("aé", 3), "aé");
+    }
+
+    #[test]
+    fn terminal_commands_and_invisible_characters_are_spelt_out() {
+        assert_eq!(printable("é\u{1b}[2J\r\n\u{9b}\u{202e}"), r"é\u{1b}[2J\r\n\u{9b}\u{202e}");
+    }
+}

@@ -1,0 +1,92 @@
+//! Splits a stream into lines, in bounded memory.
+
+use std::collections::VecDeque;
+
+use super::transport::Received;
+
+/// The longest line that is read whole. Clients begin to refuse messages well below it.
+pub const MAX_LINE: usize = 8 << 20;
+
+/// How much is kept of each end of a longer one: enough to find its id.
+const END: usize = 4096;
+
+#[derive(Default)]
+pub struct Lines {
+    ready: VecDeque<Received>,
+    partial: Vec<u8>,
+    /// Bytes cut from the middle of `partial`.
+    dropped: usize,
+}
+
+impl Lines {
+    pub fn push(&mut self, mut bytes: &[u8]) {
+        while let Some((line, rest)) = memchr::memchr(b'\n', bytes).map(|end| bytes.split_at(end)) {
+            self.extend(line);
+            let line = self.finish();
+            self.ready.push_back(line);
+            bytes = rest.get(1..).unwrap_or_default();
+        }
+        self.extend(bytes);
+    }
+
+    pub fn next(&mut self) -> Option<Received> {
+        self.ready.pop_front()
+    }
+
+    /// At the end of the stream: a last line that has no line feed.
+    pub fn rest(&mut self) -> Option<Received> {
+        (self.unfinished() > 0).then(|| self.finish())
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.partial.len() + self.dropped
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        self.partial.extend_from_slice(bytes);
+        if self.unfinished() > MAX_LINE {
+            self.dropped += self.partial.drain(END..self.partial.len() - END).len();
+        }
+    }
+
+    fn finish(&mut self) -> Received {
+        let length = self.unfinished();
+        let bytes = std::mem::take(&mut self.partial);
+        if std::mem::take(&mut self.dropped) > 0 {
+            Received::Overlong { ends: bytes, length }
+        } else {
+            Received::Line(bytes)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_the_same_however_the_stream_is_cut() {
+        for size in 1..9 {
+            let mut lines = Lines::default();
+            b"ab\n\ncd\r\ne".chunks(size).for_each(|chunk| lines.push(chunk));
+            let all: Vec<_> =
+                std::iter::from_fn(|| lines.next().or_else(|| lines.rest())).collect();
+            assert_eq!(
+                all,
+                [&b"ab"[..], b"", b"cd\r", b"e"].map(|line| Received::Line(line.into()))
+            );
+        }
+    }
+
+    #[test]
+    fn a_line_past_the_limit_keeps_only_its_ends() {
+        let mut lines = Lines::default();
+        lines.push(
+            &[&vec![b'x'; MAX_LINE][..], b"\n<", &vec![b'x'; MAX_LINE - 1], b">\nnext\n"].concat(),
+        );
+        assert!(matches!(lines.next(), Some(Received::Line(line)) if line.len() == MAX_LINE));
+        let ends = [&b"<"[..], &[b'x'; 2 * END - 2], b">"].concat();
+        assert_eq!(lines.next(), Some(Received::Overlong { ends, length: MAX_LINE + 1 }));
+        assert_eq!(lines.next(), Some(Received::Line(b"next".into())));
+    }
+}

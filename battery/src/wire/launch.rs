@@ -1,0 +1,102 @@
+//! All that it takes to start the server, as often as the checks need.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::transport::Transport;
+use super::watch::Observer;
+use super::{Revision, Step};
+use crate::host::scratch::Template;
+use crate::host::secrets::Secrets;
+
+/// How often, in a whole run, a tool that may reach the outside world is called.
+pub const LIMITED_CALLS: u32 = 5;
+
+/// Starts one server, given the path of its scratch directory.
+pub type Connect = Box<dyn Fn(&str) -> io::Result<Box<dyn Transport>> + Send + Sync>;
+
+pub struct Launch {
+    pub connect: Connect,
+    pub template: Template,
+    pub secrets: Secrets,
+    pub timeout: Duration,
+    pub start_timeout: Duration,
+    pub observer: Observer,
+    pub cancel: Arc<AtomicBool>,
+    /// The request that shows a handshake-era server to be alive, if it does not answer `ping`.
+    pub barrier: OnceLock<&'static str>,
+    /// The calls made so far to each tool that has a limit.
+    pub quotas: OnceLock<BTreeMap<String, AtomicU32>>,
+}
+
+/// Why an exchange did not end in answers.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Cancelled,
+    NoStart(NoStart),
+    /// The server died or froze. The text completes "the server …".
+    Lost {
+        how: String,
+        timed: bool,
+    },
+    /// A tool's quota of calls is used up.
+    Withheld,
+}
+
+#[derive(Clone, Debug)]
+pub struct NoStart {
+    pub reason: String,
+    pub stderr: String,
+}
+
+/// How long an answer is waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// The call timeout.
+    Normal,
+    /// Three times that: what it takes to call a server frozen.
+    Patient,
+    /// A tenth of it: enough to steer shrinking, never to report.
+    Hasty,
+    /// The call timeout for a frozen server, a tenth for a live one that is known to drop calls.
+    Brief,
+}
+
+impl Pace {
+    /// When to ask whether the server is alive, and when to give up.
+    pub fn limits(self, timeout: Duration) -> (Duration, Duration) {
+        match self {
+            Self::Normal => (timeout / 2, timeout),
+            Self::Patient => (timeout, timeout * 3),
+            Self::Hasty => (timeout / 20, timeout / 10),
+            Self::Brief => (timeout / 10, timeout),
+        }
+    }
+}
+
+impl Launch {
+    pub fn barrier(&self, revision: Revision) -> &'static str {
+        if revision.is_modern() {
+            "server/discover"
+        } else {
+            self.barrier.get().copied().unwrap_or("ping")
+        }
+    }
+
+    pub fn check_cancelled(&self) -> Result<(), Halt> {
+        if self.cancel.load(Ordering::Relaxed) { Err(Halt::Cancelled) } else { Ok(()) }
+    }
+
+    /// Counts `step`'s calls against their tools' quotas.
+    pub fn spend(&self, step: &Step) -> Result<(), Halt> {
+        let mut quotas = step.calls().filter_map(|(tool, _)| self.quotas.get()?.get(tool));
+        if quotas.any(|spent| spent.fetch_add(1, Ordering::Relaxed) >= LIMITED_CALLS) {
+            Err(Halt::Withheld)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! An MCP client that speaks raw bytes, because an SDK can neither send a malformed message nor
+//! notice one.
+
+pub mod client;
+mod decode;
+pub mod forms;
+pub mod framing;
+mod launch;
+mod ledger;
+pub mod listing;
+mod reply;
+mod revision;
+mod session;
+pub mod step;
+#[cfg(test)]
+mod tests;
+pub mod transport;
+pub mod watch;
+
+pub use launch::{Halt, LIMITED_CALLS, Launch, NoStart, Pace};
+pub use ledger::Anomaly;
+pub use reply::{Body, Reply};
+pub use revision::Revision;
+pub use session::Session;
+pub use step::{Request, Step};

@@ -1,0 +1,225 @@
+//! Takes in everything that the server writes or opens, and shows it to the watching checks.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Session;
+use crate::host::Socket;
+use crate::text::count;
+use crate::wire::framing::MAX_LINE;
+use crate::wire::ledger::{Item, Reading};
+use crate::wire::transport::Received;
+use crate::wire::watch::{Sight, Sighting};
+use crate::wire::{Anomaly, Body, Halt, Reply, client};
+
+/// How soon a wait notices Ctrl-C.
+const TICK: Duration = Duration::from_millis(50);
+const SAMPLE_EVERY: Duration = Duration::from_millis(200);
+
+/// This many lines without an answer among them are a flood. Plain text is then only counted.
+const FLOOD: usize = 10_000;
+
+/// A server that asks and never reads gets no more answers queued than this.
+const MAX_BACKLOG: usize = 2 << 20;
+
+/// What has come since the last answer.
+#[derive(Default)]
+pub(super) struct Noise {
+    lines: usize,
+    first: String,
+    /// The latest line that was past a limit.
+    over_limit: Option<String>,
+}
+
+impl Session<'_> {
+    /// Reads until `done`, and then returns true, or until `limit` has passed.
+    pub(super) fn pump_until(
+        &mut self,
+        limit: Duration,
+        done: impl Fn(&Self) -> bool,
+    ) -> Result<bool, Halt> {
+        let deadline = Instant::now() + limit;
+        while !done(self) {
+            self.launch.check_cancelled()?;
+            let now = Instant::now();
+            if now >= deadline {
+                return Ok(false);
+            }
+            if self.usable && self.sampled.is_some_and(|sampled| now > sampled + SAMPLE_EVERY) {
+                self.sample_sockets();
+            }
+            match self.transport.receive(deadline.min(now + TICK)) {
+                Received::Line(bytes) => self.take_line(&bytes),
+                Received::Overlong { ends, length } => {
+                    let ends = String::from_utf8_lossy(&ends);
+                    let anomaly = match ends.starts_with('{') {
+                        true => Anomaly::OverLimit(format!(
+                            "is {length} bytes long, past the limit of {} MiB",
+                            MAX_LINE >> 20
+                        )),
+                        false => Anomaly::Noise,
+                    };
+                    let reading = self.ledger.give_up(&ends, anomaly);
+                    self.take(reading, &self.launch.secrets.quote(&ends, 200));
+                }
+                Received::Closed(how) => {
+                    self.usable = false;
+                    return Err(Halt::Lost { how: how + &self.stdout_trouble(), timed: false });
+                }
+                Received::Nothing => {}
+            }
+        }
+        Ok(true)
+    }
+
+    fn take_line(&mut self, bytes: &[u8]) {
+        if self.noise.lines >= FLOOD && !bytes.contains(&b'{') {
+            self.noise.lines += 1;
+            self.watch.lines += 1;
+            return;
+        }
+        let line = String::from_utf8_lossy(bytes);
+        let mut reading = self.ledger.read(&line);
+        if matches!(line, Cow::Owned(_)) && !reading.anomalies.contains(&Anomaly::Noise) {
+            reading.anomalies.push(Anomaly::NotUtf8);
+        }
+        self.ends_lines_with_crlf |= line.ends_with("}\r");
+        self.take(reading, &line);
+    }
+
+    fn take(&mut self, reading: Reading, line: &str) {
+        self.watch.lines += 1;
+        self.noise.lines += 1;
+        if self.noise.lines == 1
+            && !reading.items.iter().any(|item| matches!(item, Item::Answer { .. }))
+        {
+            self.noise.first = self.launch.secrets.quote(line, 120);
+        }
+        for anomaly in &reading.anomalies {
+            self.observe(&Sight::Anomaly(anomaly), line);
+            match anomaly {
+                Anomaly::Noise => self.observe(&Sight::Text(line), line),
+                Anomaly::OverLimit(why) => {
+                    self.observe(&Sight::Text(line), line);
+                    self.watch.unread += 1;
+                    self.noise.over_limit = Some(why.clone());
+                }
+                _ => {}
+            }
+        }
+        for item in reading.items {
+            match item {
+                Item::Answer { id, method, message } => {
+                    self.take_answer(id, &method, message, line)
+                }
+                Item::Other(message) => self.take_other(&message, line),
+            }
+        }
+    }
+
+    fn take_answer(&mut self, id: u64, method: &str, message: Option<Value>, line: &str) {
+        self.watch.answers += 1;
+        self.noise.lines = 0;
+        let body = message.map_or(Body::Unreadable, |mut message| {
+            self.noise.over_limit = None;
+            self.observe_message(&message, Some(method), line);
+            let mut take =
+                |name| message.get_mut(name).map(Value::take).filter(|member| !member.is_null());
+            take("error")
+                .map(Body::Error)
+                .or_else(|| take("result").map(Body::Result))
+                .unwrap_or(Body::Unreadable)
+        });
+        if let Some(slot) = self.wanted.get_mut(&id) {
+            *slot = Some(Reply { body, text: line.to_owned() });
+        }
+    }
+
+    fn take_other(&mut self, message: &Value, line: &str) {
+        self.observe_message(message, None, line);
+        let method = message.get("method").and_then(Value::as_str);
+        self.announced_change |= method == Some("notifications/tools/list_changed");
+        if let (Some(method), Some(id)) = (method, message.get("id"))
+            && self.transport.backlog() < MAX_BACKLOG
+        {
+            self.transport.send(
+                format!("{}\n", client::response_to(id, method, &self.scratch.path)).as_bytes(),
+            );
+        }
+    }
+
+    fn observe_message(&mut self, message: &Value, answers: Option<&str>, line: &str) {
+        let latest = self.history.since(self.history.total.saturating_sub(1));
+        self.observe(
+            &Sight::Message {
+                message,
+                answers,
+                sent: latest.first().map_or("", |played| &played.text),
+            },
+            line,
+        );
+    }
+
+    pub fn observe(&mut self, sight: &Sight, line: &str) {
+        for fault in (self.launch.observer)(sight, &self.launch.secrets) {
+            if self.watch.is_news(&fault) {
+                let script = self.history.since(0);
+                let fault = self.complete(fault.answered(line), &script);
+                self.watch.sightings.push(Sighting {
+                    fault,
+                    revision: self.revision(),
+                    script,
+                    starts: 1,
+                });
+            }
+        }
+    }
+
+    /// A launcher's connections to its registry are open by now, and are not the server's.
+    pub(super) fn begin_sampling(&mut self) {
+        self.launcher_sockets = self.transport.sockets().unwrap_or_default();
+        self.launcher_sockets
+            .retain(|socket| matches!(socket, Socket::Outbound { by_parent: true, .. }));
+        self.sampled = Some(Instant::now());
+    }
+
+    pub(super) fn sample_sockets(&mut self) {
+        let Some(sockets) = self.sampled.and_then(|_| self.transport.sockets()) else { return };
+        self.sampled = Some(Instant::now());
+        self.watch.socket_samples += 1;
+        for socket in sockets {
+            if !self.launcher_sockets.contains(&socket) {
+                self.observe(&Sight::Socket(&socket), "");
+            }
+        }
+    }
+
+    pub(super) fn is_flooded(&self) -> bool {
+        self.noise.lines >= FLOOD
+            || self.transport.unfinished() > MAX_LINE
+            || self.noise.over_limit.is_some()
+    }
+
+    /// What stdout carried in place of an answer, as the end of a sentence.
+    pub(super) fn stdout_trouble(&self) -> String {
+        match (self.transport.unfinished(), &self.noise) {
+            (bytes, _) if bytes > MAX_LINE => {
+                format!("; it is writing an endless line, past the limit of {} MiB", MAX_LINE >> 20)
+            }
+            (_, Noise { over_limit: Some(why), .. }) => format!("; it wrote a message that {why}"),
+            (_, Noise { lines: FLOOD.., first, .. }) => format!(
+                "; it floods stdout with lines that answer nothing, the first being `{first}`"
+            ),
+            (0, Noise { lines: 0, .. }) => String::new(),
+            (bytes, Noise { lines: 0, .. }) => {
+                format!("; it wrote {} and no line feed", count(bytes, "byte"))
+            }
+            (_, Noise { lines, first, .. }) => format!(
+                "; in place of an answer it wrote {}, the first being `{first}`",
+                count(*lines, "line")
+            ),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The seam between the checks and whatever carries their bytes.
+
+use std::time::Instant;
+
+use crate::host::Socket;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Received {
+    /// One line, without its line feed.
+    Line(Vec<u8>),
+    /// A line past the size limit: its two ends, and its length.
+    Overlong { ends: Vec<u8>, length: usize },
+    /// Nothing more will come. The text completes "the server …".
+    Closed(String),
+    /// The time is up.
+    Nothing,
+}
+
+/// A connection to one running server. Dropping it ends that server.
+pub trait Transport {
+    /// Queues bytes; it never blocks.
+    fn send(&mut self, bytes: &[u8]);
+
+    /// How many queued bytes the server has not taken yet.
+    fn backlog(&self) -> usize;
+
+    /// Sends what is queued and returns the next thing to arrive before `until`.
+    fn receive(&mut self, until: Instant) -> Received;
+
+    /// How many bytes have arrived since the last line feed.
+    fn unfinished(&self) -> usize;
+
+    fn close_input(&mut self);
+
+    /// The end of what the server has logged.
+    fn stderr(&mut self) -> String;
+
+    /// `None` where they cannot be observed.
+    fn sockets(&self) -> Option<Vec<Socket>>;
+}

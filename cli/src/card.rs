@@ -1,0 +1,63 @@
+//! `hallmark verify` and `hallmark report`.
+
+use std::path::Path;
+
+use hallmark_battery::report::{self, printable, seal_state};
+use hallmark_benchkit::{CARD_SIZE_LIMIT, CardError, LABEL, Scorecard};
+use hallmark_evidence::read_file;
+
+use crate::exit::{Exit, Failure, print};
+use crate::keys;
+
+fn exit_for(error: &CardError) -> Exit {
+    match error {
+        CardError::Unsealed | CardError::NewerFormat(_) => Exit::Incomplete,
+        _ => Exit::Failed,
+    }
+}
+
+pub fn verify(path: &Path, signer: Option<&str>) -> Result<Exit, Failure> {
+    let trusted = signer.map(keys::public_key).transpose()?;
+    let card = Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?);
+    let seal = card.as_ref().map_err(Clone::clone).and_then(Scorecard::verify);
+    let mut lines = vec![seal_state(&seal, trusted.as_ref())];
+    let exit = match (&card, &seal) {
+        (Ok(card), Ok(seal)) if trusted.is_none_or(|key| key == seal.signer()) => {
+            let face = card.face();
+            let tools = face.coverage.map(|tools| {
+                format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total)
+            });
+            lines.push(format!(
+                "the card says {} for {} {}{} ({LABEL}, {})",
+                face.verdict,
+                face.tool,
+                face.version,
+                tools.unwrap_or_default(),
+                face.bench_date
+            ));
+            lines.push(format!("scorecard_hash {}", seal.record_hash()));
+            lines.extend(trusted.is_none().then(|| {
+                "pass --signer with the key that the vendor published to pin it".to_owned()
+            }));
+            Exit::Success
+        }
+        (_, Err(error)) => exit_for(error),
+        _ => Exit::Failed,
+    };
+    print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())?;
+    Ok(exit)
+}
+
+pub fn report(path: &Path) -> Result<Exit, Failure> {
+    let unreadable = |error| Failure {
+        exit: exit_for(&error),
+        ..Failure::usage(format!("{}: {error}", path.display()))
+    };
+    let card = Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?).map_err(unreadable)?;
+    print(&report::text(&card, console::colors_enabled()))?;
+    Ok(if matches!(card.verify(), Ok(_) | Err(CardError::Unsealed)) {
+        Exit::Success
+    } else {
+        Exit::Failed
+    })
+}

@@ -1,0 +1,71 @@
+//! `hallmark key`, and the default key.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use hallmark_evidence::{Error, PrivateKey, PublicKey};
+
+use crate::exit::{Exit, Failure, print};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Write a new private key, and print its public key
+    New {
+        /// Where to write it; an existing file is never overwritten
+        file: PathBuf,
+    },
+    /// Print a key's public key
+    Show {
+        /// A PEM file; by default the key that `certify` uses
+        file: Option<PathBuf>,
+    },
+}
+
+pub fn run(action: Option<Action>) -> Result<Exit, Failure> {
+    let public = match action {
+        Some(Action::New { file }) => PrivateKey::create(&file)?.public(),
+        Some(Action::Show { file: Some(file) }) => PublicKey::load(&file)?,
+        Some(Action::Show { file: None }) | None => PrivateKey::load(&default_key()?)?.public(),
+    };
+    print(&format!("{public}\n"))
+}
+
+/// The path of the default key, which is made on first use.
+pub fn default_key() -> Result<PathBuf, Failure> {
+    let chosen =
+        std::env::var_os("HALLMARK_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let home = chosen.or_else(|| Some(directories::BaseDirs::new()?.data_dir().join("hallmark")));
+    let home = home.ok_or_else(|| {
+        Failure::usage(
+            "there is no home directory to keep a key in; set HALLMARK_HOME, or pass --key FILE",
+        )
+    })?;
+    let path = home.join("key.pem");
+    if !path.exists() {
+        let unusable = |cause| {
+            Failure::usage(format!(
+                "{} cannot be made: {cause}; set HALLMARK_HOME, or pass --key FILE",
+                home.display()
+            ))
+        };
+        DirBuilder::new().recursive(true).mode(0o700).create(&home).map_err(unusable)?;
+        match PrivateKey::create(&path) {
+            // Another run got there first.
+            Ok(_) | Err(Error::KeyExists { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(path)
+}
+
+/// A public key as a flag takes it.
+pub fn public_key(given: &str) -> Result<PublicKey, Failure> {
+    match given.trim().to_lowercase().parse() {
+        Ok(key) => Ok(key),
+        Err(_) if Path::new(given).exists() => Ok(PublicKey::load(Path::new(given))?),
+        Err(_) => {
+            Err(Failure::usage("a public key must be 64 hex digits, or the path of a PEM file"))
+        }
+    }
+}
