@@ -20,3 +20,15 @@ pub fn read(set: &str) -> Vec<(String, Value)> {
     };
     paths.iter().map(|path| read(path)).collect()
 }
+
+/// One definition of an official MCP schema, as a schema of its own.
+pub fn definition(official: &Value, name: &str) -> Value {
+    let mut schema = official.clone();
+    let holder = if official.get("$defs").is_some() { "$defs" } else { "definitions" };
+    schema["$ref"] = format!("#/{holder}/{name}").into();
+    schema
+}
+
+pub fn validator(official: &Value, name: &str) -> jsonschema::Validator {
+    crate::schema::compile(&definition(official, name), false).unwrap()
+}

@@ -6,6 +6,7 @@ use proptest::test_runner::TestRng;
 use serde_json::Value;
 
 use super::draw::Draw;
+use super::number::tidy;
 use super::shape::Shape;
 use super::sites::{PLAINEST, Site};
 use super::text::Texts;
@@ -37,7 +38,9 @@ impl Inputs {
                     .map(move |edge| site.with(edge))
             })
         };
+        let together = [1e308, -1e308, 0.0].map(|edge| with_every_number(base, &tidy(edge)));
         pass(false)
+            .chain(together)
             .chain(pass(true))
             .filter(move |case| self.is_valid(case) && seen.insert(crate::text::fingerprint(case)))
     }
@@ -94,5 +97,20 @@ impl Inputs {
                 .collect(),
             Shape::Union(_) | Shape::Reference(_) => Vec::new(),
         }
+    }
+}
+
+/// A sum overflows only when two of its terms are large, so a lone number in a list is doubled.
+fn with_every_number(value: &Value, edge: &Value) -> Value {
+    match value {
+        Value::Number(_) => edge.clone(),
+        Value::Array(items) if matches!(items.as_slice(), [Value::Number(_)]) => {
+            vec![edge.clone(); 2].into()
+        }
+        Value::Array(items) => items.iter().map(|item| with_every_number(item, edge)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(name, member)| (name, with_every_number(member, edge))).collect()
+        }
+        other => other.clone(),
     }
 }

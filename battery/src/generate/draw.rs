@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::notes::Place;
 use super::role::Role;
 use super::shape::{Arrays, Objects, Shape, of_type};
-use super::text::{Texts, framed};
+use super::text::{MAX_LENGTH, Texts, framed};
 use super::{Inputs, samples};
 use crate::host::scratch::PLACEHOLDER;
 use crate::text::words;
@@ -18,8 +18,10 @@ use crate::text::words;
 const OPTIONAL_DEPTH: u32 = 5;
 const MAX_DEPTH: u32 = 32;
 
-/// One value costs at most this many nodes, and one string or number this many tries.
-const FUEL: u32 = 20_000;
+/// All values of one `Draw` cost at most this many nodes, where 16 demanded characters count as one.
+const FUEL: u32 = 100_000;
+
+/// How often one string or number is drawn again.
 const LEAF_TRIES: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +44,11 @@ pub struct Draw<'a> {
 impl<'a> Draw<'a> {
     pub fn new(inputs: &'a Inputs, rng: &'a mut TestRng, mode: Mode) -> Self {
         Self { inputs, rng, mode, fuel: FUEL }
+    }
+
+    pub fn in_mode(&mut self, mode: Mode) -> &mut Self {
+        self.mode = mode;
+        self
     }
 
     pub fn value(&mut self, shape: &Shape, place: &Place) -> Option<Value> {
@@ -76,7 +83,9 @@ impl<'a> Draw<'a> {
                 ranked.sort_by_key(|value| (value.is_null(), !given.contains(value)));
                 ranked.get(self.index(ranked.len())?).copied().cloned()
             }
+            Shape::Text(texts) if texts.min > MAX_LENGTH => None,
             Shape::Text(texts) => {
+                self.fuel = self.fuel.checked_sub(texts.min as u32 / 16)?;
                 let role = inputs.role(place);
                 let fits =
                     |value: &Value| texts.admits(value, &inputs.setting.scratch.typical_path);
@@ -284,10 +293,12 @@ impl<'a> Draw<'a> {
     fn name(&mut self, objects: &Objects) -> Option<String> {
         match (objects.patterns.choose(self.rng), &objects.names) {
             (Some((pattern, _)), _) => Some(pattern.sample(self.rng, 0)),
-            (None, Some(names)) => Draw::new(self.inputs, self.rng, Mode::Random)
-                .value(names, &Place::default())?
-                .as_str()
-                .map(str::to_owned),
+            (None, Some(names)) => {
+                let mode = std::mem::replace(&mut self.mode, Mode::Random);
+                let name = self.value(names, &Place::default());
+                self.mode = mode;
+                name?.as_str().map(str::to_owned)
+            }
             (None, None) => Some(format!("key{}", self.rng.random_range(0..1000))),
         }
     }

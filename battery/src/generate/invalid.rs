@@ -119,10 +119,12 @@ impl Inputs {
                     add(repeated(items.len() + 1), "repeats an item");
                 }
             }
-            (Shape::Object(objects), Some(Value::Object(members))) => {
+            (_, Some(Value::Object(members))) => {
                 let mut extended = members.clone();
                 extended.insert("undeclared_member".into(), json!(1));
                 add(extended.into(), "has a member that its schema forbids");
+                // The normal form of an object that allows no member is the constant `{}`.
+                let Shape::Object(objects) = shape else { return values };
                 for name in &objects.required {
                     let mut reduced = members.clone();
                     reduced.remove(name);

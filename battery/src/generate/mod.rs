@@ -112,8 +112,8 @@ impl Inputs {
         let hinted = (0..PLAIN_CASES)
             .flat_map(|pick| [false, true].map(|optional| Mode::Plain { pick, optional }));
         let modes = hinted.take(PLAIN_CASES).chain([Mode::Hinted; PLAIN_CASES]);
-        let drawn =
-            modes.filter_map(|mode| Draw::new(self, rng, mode).value(&self.shapes.root, &root));
+        let mut draw = Draw::new(self, rng, Mode::Hinted);
+        let drawn = modes.filter_map(|mode| draw.in_mode(mode).value(&self.shapes.root, &root));
         let mut seen = BTreeSet::new();
         let mut cases: Vec<Value> = whole
             .chain(drawn)
@@ -127,10 +127,9 @@ impl Inputs {
     }
 
     fn random(&self, rng: &mut TestRng) -> Option<Value> {
+        let mut draw = Draw::new(self, rng, Mode::Random);
         (0..ATTEMPTS)
-            .filter_map(|_| {
-                Draw::new(self, rng, Mode::Random).value(&self.shapes.root, &Place::default())
-            })
+            .filter_map(|_| draw.value(&self.shapes.root, &Place::default()))
             .find(|case| self.is_valid(case))
     }
 

@@ -133,6 +133,26 @@ fn the_boundary_pass_reaches_the_edges_and_ends_with_the_large_cases() {
 }
 
 #[test]
+fn numbers_also_go_to_their_edges_together() {
+    let inputs =
+        of(json!({"a": {"type": "number"}, "b": {"type": "array", "items": {"type": "number"}}}));
+    assert!(
+        inputs
+            .boundary(&json!({"a": 1, "b": [1]}))
+            .any(|case| case == json!({"a": 1e308, "b": [1e308, 1e308]}))
+    );
+}
+
+#[test]
+fn a_tool_without_parameters_can_be_given_a_flaw() {
+    let inputs = inputs(json!({"type": "object", "additionalProperties": false}));
+    assert_eq!(
+        inputs.flawed(&json!({})).map(|case| case.arguments).collect::<Vec<_>>(),
+        [json!({"undeclared_member": 1})]
+    );
+}
+
+#[test]
 fn paths_stay_in_scratch_and_hosts_under_invalid() {
     let inputs = of(json!({
         "destination": {"type": "string", "default": "/etc", "description": "e.g. '../up' or '~/home'"},

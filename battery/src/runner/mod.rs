@@ -8,6 +8,8 @@ mod policy;
 mod replay;
 mod setup;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use hallmark_benchkit::Draft;
 use hallmark_evidence::Time;

@@ -1,0 +1,227 @@
+//! A scripted server in memory, behind the transport seam.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use hallmark_benchkit::{Check, Draft, Finding};
+use serde_json::{Value, json};
+
+use crate::Certifier;
+use crate::host::Socket;
+use crate::wire::transport::{Received, Transport};
+
+pub const TIMEOUT: Duration = Duration::from_millis(200);
+
+pub enum Act {
+    /// What a correct server of 2025-11-25 does, whose tools all succeed.
+    Usual,
+    Result(Value),
+    Lines(Vec<Value>),
+    /// The usual answer, after working for this long and reading nothing.
+    Busy(Duration),
+    Die,
+}
+
+/// What a script is shown of one message.
+pub struct Turn<'a> {
+    pub message: &'a Value,
+    /// All that this start has been sent, this message included.
+    pub so_far: &'a [Value],
+    /// Which start of the server it is, from 0.
+    pub start: usize,
+}
+
+impl Turn<'_> {
+    pub fn is(&self, method: &str) -> bool {
+        self.message["method"] == method
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        self.message["params"]["arguments"]["text"].as_str()
+    }
+}
+
+type Script = dyn Fn(&Turn) -> Act + Send + Sync;
+
+struct Fake {
+    script: Arc<Script>,
+    tools: Value,
+    start: usize,
+    partial: Vec<u8>,
+    so_far: Vec<Value>,
+    out: VecDeque<Value>,
+    busy_until: Instant,
+    dead: bool,
+    log: Arc<Mutex<Vec<Value>>>,
+}
+
+pub fn text(text: &str) -> Value {
+    json!({"content": [{"type": "text", "text": text}]})
+}
+
+pub fn tool(name: &str, annotations: Value) -> Value {
+    let schema =
+        json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]});
+    json!({"name": name, "description": "A tool.", "inputSchema": schema, "annotations": annotations})
+}
+
+pub fn safe_tool(name: &str) -> Value {
+    tool(name, json!({"readOnlyHint": true, "openWorldHint": false}))
+}
+
+impl Fake {
+    fn usual(&self, message: &Value) -> Option<Value> {
+        let (id, params) =
+            (message.get("id").filter(|_| message.get("method").is_some())?, &message["params"]);
+        let known =
+            self.tools.as_array().unwrap().iter().any(|tool| tool["name"] == params["name"]);
+        let result = match message["method"].as_str().unwrap_or_default() {
+            "initialize" => {
+                json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "fake", "version": "1"}})
+            }
+            "ping" => json!({}),
+            "tools/list" => json!({"tools": self.tools}),
+            "tools/call" if known && params["arguments"]["text"].is_string() => text("fine"),
+            method => {
+                return Some(
+                    json!({"jsonrpc": "2.0", "id": id, "error": {"code": if method == "tools/call" { -32602 } else { -32601 }, "message": "no"}}),
+                );
+            }
+        };
+        Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+    }
+}
+
+impl Transport for Fake {
+    fn send(&mut self, bytes: &[u8]) {
+        self.partial.extend(bytes);
+        while let Some(end) =
+            self.partial.iter().position(|byte| *byte == b'\n').filter(|_| !self.dead)
+        {
+            let message: Value = serde_json::from_slice(self.partial.drain(..=end).as_slice())
+                .unwrap_or(json!("unreadable"));
+            self.so_far.push(message.clone());
+            self.log.lock().unwrap().push(message.clone());
+            match (self.script)(&Turn {
+                message: &message,
+                so_far: &self.so_far,
+                start: self.start,
+            }) {
+                Act::Usual => self.out.extend(self.usual(&message)),
+                Act::Result(result) => self
+                    .out
+                    .push_back(json!({"jsonrpc": "2.0", "id": message["id"], "result": result})),
+                Act::Lines(lines) => self.out.extend(lines),
+                Act::Busy(time) => {
+                    self.busy_until = Instant::now() + time;
+                    self.out.extend(self.usual(&message));
+                }
+                Act::Die => self.dead = true,
+            }
+        }
+    }
+
+    fn backlog(&self) -> usize {
+        0
+    }
+
+    fn receive(&mut self, until: Instant) -> Received {
+        if Instant::now() >= self.busy_until
+            && let Some(line) = self.out.pop_front()
+        {
+            return Received::Line(line.to_string().into_bytes());
+        }
+        if self.dead {
+            return Received::Closed("exited with status 1".into());
+        }
+        std::thread::sleep(
+            until.saturating_duration_since(Instant::now()).min(Duration::from_millis(2)),
+        );
+        Received::Nothing
+    }
+
+    fn unfinished(&self) -> usize {
+        0
+    }
+
+    fn close_input(&mut self) {
+        self.dead = true;
+    }
+
+    fn stderr(&mut self) -> String {
+        String::new()
+    }
+
+    fn sockets(&self) -> Option<Vec<Socket>> {
+        None
+    }
+}
+
+pub struct Ran {
+    pub draft: Draft,
+    /// Every message that any start was sent.
+    pub sent: Vec<Value>,
+}
+
+impl Ran {
+    pub fn check(&self, id: &str) -> &Check {
+        self.draft.checks.iter().find(|check| check.id == id).unwrap()
+    }
+
+    /// As "U6 rule-name".
+    pub fn findings(&self) -> Vec<String> {
+        self.draft
+            .checks
+            .iter()
+            .flat_map(|check| {
+                check.findings.iter().map(|finding| format!("{} {}", check.id, finding.rule))
+            })
+            .collect()
+    }
+
+    pub fn finding(&self, id: &str) -> &Finding {
+        self.check(id).findings.first().unwrap_or_else(|| panic!("{:?}", self.check(id)))
+    }
+
+    pub fn calls(&self, tool: &str) -> usize {
+        self.sent
+            .iter()
+            .filter(|message| {
+                message["method"] == "tools/call" && message["params"]["name"] == tool
+            })
+            .count()
+    }
+}
+
+pub fn options() -> Certifier {
+    Certifier::new("unused").seed(1).cases(10).jobs(1).timeout(TIMEOUT)
+}
+
+pub fn run(
+    certifier: Certifier,
+    tools: Value,
+    script: impl Fn(&Turn) -> Act + Send + Sync + 'static,
+) -> Ran {
+    let mut setup = super::super::setup::prepare(&certifier.options).unwrap();
+    let (script, log, starts): (Arc<Script>, _, _) =
+        (Arc::new(script), Arc::new(Mutex::new(Vec::new())), AtomicUsize::new(0));
+    let shared = log.clone();
+    setup.launch.connect = Box::new(move |_| {
+        Ok(Box::new(Fake {
+            script: script.clone(),
+            tools: tools.clone(),
+            start: starts.fetch_add(1, Ordering::Relaxed),
+            partial: Vec::new(),
+            so_far: Vec::new(),
+            out: VecDeque::new(),
+            busy_until: Instant::now(),
+            dead: false,
+            log: shared.clone(),
+        }))
+    });
+    let (draft, _) = super::super::run(&certifier.options, setup).unwrap();
+    let sent = log.lock().unwrap().clone();
+    Ran { draft, sent }
+}
