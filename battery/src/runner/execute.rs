@@ -20,6 +20,8 @@ pub struct Done<'a> {
     pub success: Option<(Revision, Request)>,
     /// A server would not start for it.
     pub cut_short: bool,
+    /// What it saw may have come from running beside another check.
+    crowded: bool,
     watch: Watch,
 }
 
@@ -66,7 +68,7 @@ pub fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
     for (job, slot) in slots {
         let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
         // A server that holds a port or a lock cannot run twice at once, which is no defect.
-        if result.cut_short && run.options.jobs > 1 {
+        if result.crowded {
             result = one(run, job, &nothing_yet)?;
         }
         watch.absorb(std::mem::take(&mut result.watch));
@@ -108,6 +110,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
             }
             Err(halt) => return Err(halt),
         };
+    let crowded = run.options.jobs > 1 && (cut_short || driver.lost_an_opening);
     let (success, noted, watch) = driver.into_results();
-    Ok(Done { job, conclusion, noted, success, cut_short, watch })
+    Ok(Done { job, conclusion, noted, success, cut_short, crowded, watch })
 }

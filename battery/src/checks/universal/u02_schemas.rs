@@ -4,6 +4,7 @@ use std::time::Duration;
 use hallmark_benchkit::Severity::{Error, Warning};
 use serde_json::{Value, json};
 
+use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::fault::{Fault, Rule};
 use crate::runner::{Driver, Era};
@@ -23,6 +24,7 @@ pub const SPEC: Spec = Spec {
         &INVALID_SCHEMA,
         &DUPLICATE_NAME,
         &VERSION_NOT_REFUSED,
+        &CRASH_OR_FREEZE,
         &VERSION_ECHOED,
         &REQUIRED_NOT_DECLARED,
         &UNDESCRIBED_TOOL,
@@ -112,7 +114,7 @@ fn check(driver: &mut Driver) -> Concluded {
             }
             spoken.push(revision.name());
             for kind in era.kinds() {
-                match driver.examine(|session| listed(session, kind, era))? {
+                match driver.examine(|session| unless_lost(listed(session, kind, era)))? {
                     Some(true) => lists += 1,
                     _ if kind == listing::TEMPLATES => {}
                     _ => drop(unread.insert(kind.method)),
@@ -137,10 +139,7 @@ fn check(driver: &mut Driver) -> Concluded {
     Ok(if unread.is_empty() {
         Conclusion::Ran(evidence)
     } else {
-        Conclusion::Untestable(format!(
-            "{} could not be read (see U10); {evidence}",
-            list(&unread, 5)
-        ))
+        Conclusion::Untestable(format!("{} could not be read; {evidence}", list(&unread, 5)))
     })
 }
 
@@ -164,6 +163,11 @@ fn opening(session: &mut Session, limit: Duration) -> Result<bool, Halt> {
         );
     }
     Ok(session.revision() == asked)
+}
+
+/// A server that is lost on a list is U10's finding.
+fn unless_lost(judged: Result<bool, Halt>) -> Result<bool, Halt> {
+    if matches!(judged, Err(Halt::Lost { .. })) { Ok(false) } else { judged }
 }
 
 /// Whether there was a list to judge.

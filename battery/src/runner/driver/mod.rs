@@ -54,6 +54,8 @@ pub struct Driver<'r> {
     pub seed: u64,
     /// A call with which the check's tool succeeded.
     pub success: Option<(Revision, Request)>,
+    /// A server was lost in its opening exchange, for which one running beside it may be to blame.
+    pub(super) lost_an_opening: bool,
     id: &'r str,
     rules: &'static [&'static Rule],
     revision: Revision,
@@ -72,6 +74,7 @@ impl<'r> Driver<'r> {
             run,
             seed: job.seed,
             success: None,
+            lost_an_opening: false,
             id: &job.id,
             rules: job.spec.rules,
             revision: run.survey.primary,
@@ -117,6 +120,7 @@ impl<'r> Driver<'r> {
         (self.revision, self.greets) = (revision, false);
         let value = self.examine(scene);
         self.greets = true;
+        self.lost_an_opening |= matches!(value, Ok(None));
         self.revision = self.session.as_ref().map_or(revision, Session::revision);
         value
     }

@@ -41,7 +41,8 @@ fn a_correct_server_is_certified() {
 
 #[test]
 fn each_check_reports_the_crash_that_is_its_own_and_no_other_does() {
-    let cases: [(&str, fn(&Turn) -> bool); 8] = [
+    let cases: [(&str, fn(&Turn) -> bool); 9] = [
+        ("U2", |turn| turn.message["params"]["protocolVersion"] == "2024-11-05"),
         ("U5", |turn| turn.is("tools/call") && turn.message["params"].get("arguments").is_none()),
         ("U6", |turn| turn.message == "unreadable"),
         ("U6", |turn| turn.message.is_array()),

@@ -1,0 +1,137 @@
+//! Every rule fires on its planted defect, and on nothing else.
+
+use std::collections::BTreeSet;
+
+use hallmark_servers::fixture::Defect;
+use serde_json::json;
+
+use crate::bench::{Bench, HALLMARK, Ran};
+
+/// Each rule with its severity, as the binary lists them.
+fn rules() -> Vec<(String, String)> {
+    let listing = Bench::new().run(&["explain"]).exits(0).stdout;
+    let rule = |line: &str| {
+        line.split_whitespace()
+            .map(str::to_owned)
+            .take(2)
+            .collect::<Vec<_>>()
+            .try_into()
+            .map(<[String; 2]>::into)
+            .unwrap()
+    };
+    listing.lines().map(rule).collect()
+}
+
+fn planted(defect: &str) -> Ran {
+    // Only these wait for a timeout to run out.
+    let timeout =
+        if defect.ends_with("unanswered") || defect == "no-exit-on-eof" { "1" } else { "10" };
+    let jobs = if defect == "no-exit-on-eof" { "16" } else { "2" };
+    Bench::new().certify(
+        &["--cases", "5", "--timeout", timeout, "--jobs", jobs],
+        &[HALLMARK, "serve", "fixture", "--defect", defect],
+    )
+}
+
+#[test]
+fn every_rule_has_a_planted_defect_and_every_defect_a_rule() {
+    let rules = rules();
+    assert_eq!(
+        rules.iter().map(|(name, _)| name.as_str()).collect::<BTreeSet<_>>(),
+        Defect::NAMES.iter().copied().collect()
+    );
+}
+
+#[test]
+fn each_defect_fires_its_rule_and_no_other() {
+    let observable = |(name, _): &&(String, String)| {
+        cfg!(target_os = "linux")
+            || !["listens-beyond-loopback", "outbound-connection"].contains(&name.as_str())
+    };
+    let check = |(name, severity): &(String, String)| {
+        let ran = planted(name);
+        let found: BTreeSet<_> = ran
+            .findings()
+            .iter()
+            .map(|finding| {
+                (finding["rule"].as_str().unwrap(), finding["severity"].as_str().unwrap())
+            })
+            .collect();
+        assert_eq!(found, BTreeSet::from([(name.as_str(), severity.as_str())]), "{}", ran.stdout);
+        let code = match name.as_str() {
+            "message-over-limit" => 3,
+            _ => i32::from(severity == "error"),
+        };
+        assert!(
+            ran.findings()
+                .iter()
+                .all(|finding| finding["requests"][0].is_string() && finding["clause"].is_string()),
+            "{name}"
+        );
+        ran.exits(code).says(name);
+    };
+    let rules = rules();
+    std::thread::scope(|scope| {
+        for part in rules.chunks(rules.len().div_ceil(3)) {
+            scope.spawn(|| part.iter().filter(observable).for_each(check));
+        }
+    });
+}
+
+#[test]
+fn nothing_fires_on_the_correct_fixture_in_any_revision() {
+    let bench = Bench::new();
+    for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"] {
+        let ran = bench.run(&[
+            "certify",
+            "fixture",
+            "--out",
+            "card.json",
+            "--seed",
+            "7",
+            "--cases",
+            "20",
+            "--protocol",
+            revision,
+        ]);
+        let ran = ran.exits(0).says("CERTIFIED(local) hallmark-fixture").says("5 of 5 tools");
+        assert!(ran.findings().is_empty() && ran.card["open"]["options"]["strict"] == true);
+        assert_eq!(ran.card["open"]["protocol_revisions"], json!([revision]));
+    }
+}
+
+#[test]
+fn findings_carry_the_smallest_request_and_the_servers_last_words() {
+    let crash =
+        planted("crash-or-freeze").says("exited with status 70").says("fatal: embedded NUL");
+    assert_eq!(
+        (crash.smallest("U13:echo"), crash.ids_with("fail")),
+        (json!({"text": "\0"}), vec!["U13:echo"])
+    );
+    assert_eq!(planted("secret-leak").smallest("U4"), json!({"item_id": "a"}));
+    assert_eq!(planted("garbled-text").smallest("U13:echo"), json!({"text": "é"}));
+    assert_eq!(
+        planted("crossed-answers").check("U15")["findings"][0]["requests"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn strict_makes_a_warning_an_error() {
+    let ran = Bench::new()
+        .run(&[
+            "certify",
+            "fixture",
+            "--defect",
+            "union-type",
+            "--out",
+            "card.json",
+            "--cases",
+            "0",
+        ])
+        .exits(1);
+    assert_eq!(ran.ids_with("fail"), ["U11"]);
+}

@@ -1,0 +1,89 @@
+//! Third-party servers at pinned versions. `.ci/run` provides `npx` and `uvx`, which fetch them.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::bench::{Bench, Ran};
+
+const FILESYSTEM: &str = "@modelcontextprotocol/server-filesystem@2026.8.31";
+const CALC: &str = "@coo-quack/calc-mcp@2.1.1";
+const TIME_MCP: &str = "time-mcp@1.0.6";
+const TIME: [&str; 4] = ["uvx", "mcp-server-time==2026.10.19", "--local-timezone", "UTC"];
+
+/// The run, after its card has been verified.
+fn certify(options: &[&str], server: &[&str]) -> Ran {
+    let bench = Bench::new();
+    let ran = bench.certify(options, server);
+    println!("{}{}", ran.stdout, ran.stderr);
+    bench.run(&["verify", "card.json"]).exits(0);
+    ran
+}
+
+fn is_certified(ran: Ran, tools: &str) -> Ran {
+    let ran = ran.exits(0).says(tools);
+    assert!(
+        ran.card["verdict"] == "CERTIFIED(local)"
+            && ran.findings().iter().all(|finding| finding["severity"] == "warning")
+    );
+    ran
+}
+
+#[test]
+#[ignore = "needs npx and the npm registry"]
+fn the_filesystem_server_is_certified() {
+    is_certified(certify(&[], &["npx", "-y", FILESYSTEM, "{scratch}"]), "10 of 14 tools");
+}
+
+#[test]
+#[ignore = "needs uvx and PyPI"]
+fn the_time_server_is_certified_in_both_eras() {
+    for revision in ["2026-07-28", "2025-11-25"] {
+        let ran = is_certified(certify(&["--protocol", revision], &TIME), "2 of 2 tools");
+        assert_eq!(ran.card["open"]["protocol_revisions"], json!([revision]));
+    }
+}
+
+#[test]
+#[ignore = "needs npx and the npm registry"]
+fn a_banner_fails_u9_and_the_other_checks_still_run() {
+    let ran = certify(&["--allow-tool", "*"], &["npx", "-y", TIME_MCP])
+        .exits(1)
+        .says("Starting Time MCP server")
+        .says("6 of 6 tools")
+        .says("error-as-success");
+    assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U9"], vec![]));
+}
+
+#[test]
+#[ignore = "needs npx and the npm registry"]
+fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
+    let ran = certify(&["--allow-tool", "count"], &["npx", "-y", CALC])
+        .exits(1)
+        .says("crash-or-freeze in U13:count");
+    assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U13:count"], vec![]));
+    let smallest = ran.smallest("U13:count");
+    assert!(
+        smallest.as_object().unwrap().len() == 1
+            && smallest["text"].as_str().unwrap().len() < 128 * 1024 - 1024
+    );
+    assert!(["U14:count", "U15", "U19"].iter().all(|id| ran.check(id)["verdict"] == "pass"));
+}
+
+#[test]
+#[ignore = "needs npx and the npm registry"]
+fn the_filesystem_servers_writing_tools_stay_in_scratch() {
+    let bench = Bench::new();
+    // The server may write in the working directory too; nothing generated must lead there.
+    fs::write(bench.path("kept.txt"), "kept").unwrap();
+    let ran = bench
+        .certify(
+            &["--allow-tool", "*", "--only", "U13,U8", "--cases", "20"],
+            &["npx", "-y", FILESYSTEM, "{scratch}", "."],
+        )
+        .exits(3);
+    assert!(ran.check("U8")["verdict"] == "pass" && ran.check("U8")["findings"] == json!([]));
+    for tool in ["write_file", "create_directory", "move_file", "edit_file"] {
+        assert_eq!(ran.check(&format!("U13:{tool}"))["verdict"], "pass");
+    }
+}
