@@ -81,7 +81,7 @@ fn an_unusable_schema_gives_its_reason() {
     let huge = inputs(
         json!({"type": "array", "minItems": 1_000_000_000, "items": {"type": "string", "minLength": 1_000_000_000}}),
     );
-    assert_eq!(huge.plain(runner(1).rng()), [json!(0); 0]);
+    assert!(huge.plain(runner(1).rng()).is_empty());
 }
 
 #[test]

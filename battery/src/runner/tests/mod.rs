@@ -41,7 +41,8 @@ fn a_correct_server_is_certified() {
 
 #[test]
 fn each_check_reports_the_crash_that_is_its_own_and_no_other_does() {
-    let cases: [(&str, fn(&Turn) -> bool); 9] = [
+    type Trigger = fn(&Turn) -> bool;
+    let cases: [(&str, Trigger); 9] = [
         ("U2", |turn| turn.message["params"]["protocolVersion"] == "2024-11-05"),
         ("U5", |turn| turn.is("tools/call") && turn.message["params"].get("arguments").is_none()),
         ("U6", |turn| turn.message == "unreadable"),
@@ -119,7 +120,7 @@ fn a_crash_that_never_recurs_is_a_warning_even_when_strict() {
 fn a_crash_that_recurs_sometimes_is_an_error_with_its_count_and_an_honest_hook() {
     let turns = AtomicUsize::new(0);
     let ran = only("U13", move |turn| {
-        if turn.text() == Some("null") && turns.fetch_add(1, Ordering::Relaxed) % 3 == 0 {
+        if turn.text() == Some("null") && turns.fetch_add(1, Ordering::Relaxed).is_multiple_of(3) {
             Act::Die
         } else {
             Act::Usual
