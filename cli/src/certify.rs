@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+
 use std::time::Duration;
 
 use hallmark_battery::report::printable;
@@ -11,11 +10,10 @@ use hallmark_battery::{Certifier, Outcome};
 use hallmark_benchkit::Verdict;
 use hallmark_evidence::{PrivateKey, parse_document};
 use serde_json::Value;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::card_file::{self, Destination};
 use crate::exit::{Exit, Failure, print};
-use crate::{keys, progress};
+use crate::{interrupt, keys, progress};
 
 const EXAMPLES: &str = "In COMMAND, --env and --example, {scratch} stands for a fresh directory.
 
@@ -122,10 +120,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         ))
     })?;
 
-    let cancel = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
-        signal_hook::flag::register(signal, cancel.clone()).map_err(Failure::usage)?;
-    }
+    let cancel = interrupt::flag().map_err(Failure::usage)?;
     let certifier = certifier
         .key(PrivateKey::load(&key_path)?)
         .own_output(destination.path())

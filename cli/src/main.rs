@@ -4,6 +4,7 @@ mod card;
 mod card_file;
 mod certify;
 mod exit;
+mod interrupt;
 mod keys;
 mod progress;
 mod scan;

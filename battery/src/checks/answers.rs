@@ -14,7 +14,7 @@ use crate::wire::{Body, Reply};
 const TERSE: usize = 300;
 
 /// Whether a tool did what it is for.
-pub fn succeeded(reply: &Reply, arguments: &Value) -> bool {
+fn succeeded(reply: &Reply, arguments: &Value) -> bool {
     reply.accepted().is_some() && !is_disguised_error(reply, arguments)
 }
 
@@ -22,7 +22,7 @@ pub fn succeeded(reply: &Reply, arguments: &Value) -> bool {
 pub fn is_disguised_error(reply: &Reply, arguments: &Value) -> bool {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         built_in(
-            r"(?-u)^(?:(?:[A-Za-z]+ ?)?(?i:error|exception)(?: [a-z][a-z_ ]{1,40})?:|Failed to |Traceback \(most recent)",
+            r"(?-u)^(?:(?:[A-Za-z]+ ?)?(?i:error|exception)(?: [a-z][a-z_ ]{1,40})?:|Failed to |Unable to |Traceback \(most recent)",
         )
     });
     static NONSENSE: LazyLock<Regex> =
@@ -32,14 +32,19 @@ pub fn is_disguised_error(reply: &Reply, arguments: &Value) -> bool {
     }
     let prose = reply.prose();
     let terse = Some(prose.as_str()).filter(|prose| prose.len() <= TERSE);
-    let sign = OPENING.find(prose.trim_start()).or_else(|| NONSENSE.find(terse?));
+    let sign = OPENING
+        .find(prose.trim_start_matches(|first: char| first.is_whitespace() || !first.is_ascii()))
+        .or_else(|| NONSENSE.find(terse?));
     let says_so = |json: Value| {
-        let admits = json.as_object().is_some_and(|members| members.len() == 1)
-            || ["ok", "success"].iter().any(|flag| json.get(flag) == Some(&Value::Bool(false)));
-        admits
+        let is = |name: &str, value: Value| json.get(name) == Some(&value);
+        let only_an_error = json.as_object().is_some_and(|members| members.len() == 1)
             && json.get("error").is_some_and(|error| {
                 error.is_object() || error.as_str().is_some_and(|text| !text.is_empty())
-            })
+            });
+        only_an_error
+            || is("success", false.into())
+            || is("status", "error".into())
+            || (is("ok", false.into()) && json.get("error").is_some())
     };
     sign.is_some_and(|sign| !strings(arguments).iter().any(|given| given.contains(sign.as_str())))
         || terse.and_then(|text| text.parse().ok()).is_some_and(says_so)
@@ -84,6 +89,10 @@ mod tests {
     #[test]
     fn errors_in_disguise_are_told_from_content() {
         for text in [
+            "❌ Error: no key",
+            "Unable to connect",
+            r#"{"success":false,"message":"x"}"#,
+            r#"{"status":"error"}"#,
             "Error: no table",
             "Database error: x",
             "TypeError: x",

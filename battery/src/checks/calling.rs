@@ -1,8 +1,9 @@
 //! What the checks that call tools share: whether they may, and how to get a call to succeed.
 
+use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
 
-use super::{Conclusion, answers};
+use super::{Conclusion, VALID_INPUT, answers};
 use crate::generate::{self, Harvest, Inputs, Setting};
 use crate::host::scratch;
 use crate::runner::{Access, Driver, Run, Tool};
@@ -13,6 +14,9 @@ use crate::wire::{Halt, Reply, Request};
 /// How many other tools are asked for values, and how often each.
 const SCOUTS: usize = 12;
 const SCOUT_CALLS: usize = 3;
+
+/// A longer input is no base for other inputs.
+const SMALL: usize = 2_048;
 
 /// A longer answer is content, not a source of ids.
 const MAX_HARVESTED_TEXT: usize = 256 * 1024;
@@ -49,6 +53,16 @@ pub fn likely(run: &Run, tool: &Tool, inputs: &Inputs) -> Vec<Value> {
         .map(|(_, arguments)| arguments.clone())
         .chain(inputs.plain(generate::runner(0).rng()))
         .collect()
+}
+
+pub fn is_example(run: &Run, tool: &Tool, arguments: &Value) -> bool {
+    run.options.examples.iter().any(|(name, example)| *name == tool.name && example == arguments)
+}
+
+/// Whether a tool did what it is for. The user's word on an example outweighs how its answer reads.
+pub fn succeeded(run: &Run, tool: &Tool, arguments: &Value, reply: &Reply) -> bool {
+    reply.accepted().is_some()
+        && (is_example(run, tool, arguments) || !answers::is_disguised_error(reply, arguments))
 }
 
 pub fn harvest(into: &mut Harvest, reply: &Reply, scratch_path: &str) {
@@ -104,9 +118,18 @@ pub fn successes(
         return Ok(found);
     }
     inputs.learnt = scout(driver, tool)?;
-    let cases =
-        if inputs.learnt.is_empty() { Vec::new() } else { likely(driver.run, tool, inputs) };
-    try_cases(driver, tool, cases, wanted, &mut Harvest::default())
+    // What U13 would try next, since that may be the only way in which the tool succeeds.
+    let likely = likely(driver.run, tool, inputs);
+    let edges = likely
+        .iter()
+        .take(1)
+        .flat_map(|base| inputs.boundary(base))
+        .take_while(|case| case.to_string().len() < SMALL);
+    let mut runner = generate::runner(driver.run.seed_of(&format!("{VALID_INPUT}:{}", tool.label)));
+    let random = (0..driver.run.options.cases)
+        .map_while(|_| Some(inputs.valid(&[]).new_tree(&mut runner).ok()?.current().arguments));
+    let again = likely.iter().filter(|_| !inputs.learnt.is_empty()).cloned();
+    try_cases(driver, tool, again.chain(edges).chain(random), wanted, &mut Harvest::default())
 }
 
 fn try_cases(
@@ -127,7 +150,7 @@ fn try_cases(
         let Some((reply, scratch_path)) = answered.filter(|(reply, _)| !reply.is_silence()) else {
             break;
         };
-        if answers::succeeded(&reply, &arguments) {
+        if succeeded(driver.run, tool, &arguments, &reply) {
             harvest(learnt, &reply, &scratch_path);
             found.push(arguments);
         }

@@ -16,6 +16,9 @@ pub use universal::ALL;
 /// The check that says whether the run was whole. It is on every card.
 pub const COVERAGE: &str = "U19";
 
+/// The check whose calls decide whether a tool was exercised.
+const VALID_INPUT: &str = "U13";
+
 pub struct Spec {
     pub id: &'static str,
     pub name: &'static str,

@@ -9,7 +9,7 @@ pub const CRASH_OR_FREEZE: Rule = Rule {
     severity: Error,
     clause: "basic, Responses",
     what: "The server exits, or answers nothing at all for three times the call timeout. The two are one rule because the machine decides which happens.",
-    fix: "Catch the failure and answer with an error. Bound the input in the schema, or move long work off the thread that reads stdin.",
+    fix: "Catch the failure and answer with an error. Bound the input in the schema, or move long work off the thread that reads stdin. If the server is only slow, raise `--timeout`.",
 };
 
 pub const REQUEST_UNANSWERED: Rule = Rule {

@@ -39,8 +39,13 @@ impl Inputs {
             })
         };
         let together = [1e308, -1e308, 0.0].map(|edge| with_every_number(base, &tidy(edge)));
+        let undeclared = base.as_object().cloned().map(|mut members| {
+            members.insert("undeclared_member".into(), 1.into());
+            Value::Object(members)
+        });
         pass(false)
             .chain(together)
+            .chain(undeclared)
             .chain(pass(true))
             .filter(move |case| self.is_valid(case) && seen.insert(crate::text::fingerprint(case)))
     }

@@ -19,7 +19,7 @@ const OPTIONAL_DEPTH: u32 = 5;
 const MAX_DEPTH: u32 = 32;
 
 /// All values of one `Draw` cost at most this many nodes, where 16 demanded characters count as one.
-const FUEL: u32 = 100_000;
+const FUEL: u32 = 20_000;
 
 /// How often one string or number is drawn again.
 const LEAF_TRIES: usize = 40;
@@ -89,9 +89,7 @@ impl<'a> Draw<'a> {
                 let role = inputs.role(place);
                 let fits =
                     |value: &Value| texts.admits(value, &inputs.setting.scratch.typical_path);
-                // A pattern may leave no room for scratch; a bare word is then the least that fits.
-                let bare =
-                    |value: &Value| role == Role::Path && value.as_str().is_some_and(is_bare_word);
+
                 let fixed = |value: &Value| {
                     value.as_str().is_some_and(|text| texts.format_samples().contains(&text))
                 };
@@ -99,14 +97,7 @@ impl<'a> Draw<'a> {
                     fits(value) && (inputs.is_harmless(value, place) || fixed(value))
                 };
                 let hints = self.text_hints(texts, role, place);
-                self.leaf(hints, place, safe, |rng| texts.random(role, rng).into()).or_else(|| {
-                    self.leaf(
-                        Vec::new(),
-                        place,
-                        |value| fits(value) && bare(value),
-                        |rng| texts.random(Role::Free, rng).into(),
-                    )
-                })
+                self.leaf(hints, place, safe, |rng| texts.random(role, rng).into())
             }
             Shape::Number(numbers) => self.leaf(
                 numbers.ordinary(),
@@ -164,7 +155,7 @@ impl<'a> Draw<'a> {
         let mut hints: Vec<String> = texts
             .format_samples()
             .iter()
-            .take(1)
+            .take(2)
             .chain(samples::named(&place.name))
             .map(|hint| hint.to_string())
             .collect();
@@ -188,8 +179,11 @@ impl<'a> Draw<'a> {
                 }
                 // One of each kind leads, so that even the first few tries cover them all.
                 hints.extend(kinds.iter().filter_map(|kind| kind.first()).cloned());
-                hints.extend([framed(role, "new.txt"), ".".to_owned()]);
-                hints.extend(scratch.files.first().cloned());
+                hints.push(framed(role, "new.txt"));
+                if scratch.is_named {
+                    hints
+                        .extend(scratch.files.first().cloned().into_iter().chain([".".to_owned()]));
+                }
                 hints.extend(kinds.into_iter().flat_map(|kind| kind.into_iter().skip(1)));
             }
             Role::Url => {
@@ -302,8 +296,4 @@ impl<'a> Draw<'a> {
             (None, None) => Some(format!("key{}", self.rng.random_range(0..1000))),
         }
     }
-}
-
-fn is_bare_word(text: &str) -> bool {
-    text.starts_with(char::is_alphanumeric) && !text.contains(['/', '\\'])
 }

@@ -108,6 +108,7 @@ impl Inputs {
                 arrays
                     .min
                     .checked_sub(1)
+                    .filter(|length| *length < 1_000)
                     .into_iter()
                     .for_each(|length| add(repeated(length), "has too few items"));
                 arrays

@@ -65,7 +65,7 @@ impl Role {
                 | "output",
             ] if about_files() => Self::Path,
             [.., "url" | "uri" | "endpoint" | "link" | "webhook" | "href"] => Self::Url,
-            [.., "host" | "hostname" | "domain"] => Self::Host,
+            [.., "host" | "hostname" | "domain"] | [.., "host" | "domain", "name"] => Self::Host,
             [.., "email"] | [.., "email", "address"] => Self::Email,
             _ => Self::Free,
         }
@@ -98,6 +98,7 @@ impl Role {
             // Anything else is a name of the server's own, such as `note://7`.
             return self != Self::Path
                 && scheme != "file"
+                && !(host.is_empty() && (rest.starts_with("//") || !read_only))
                 && (!networked || host.ends_with(".invalid"));
         }
         let rooted = text.starts_with(['/', '~', '\\']);

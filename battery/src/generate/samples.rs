@@ -76,6 +76,7 @@ pub fn described(description: &str) -> Vec<Value> {
                 .map(|text| text.to_string()),
         );
     }
+    texts.extend(description.contains("SELECT").then(|| "SELECT 1".to_owned()));
     let numbers: Vec<Value> =
         texts.iter().filter_map(|text| text.parse().ok()).map(Value::Number).collect();
     texts.into_iter().map(Value::String).chain(numbers).collect()

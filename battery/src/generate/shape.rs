@@ -69,6 +69,7 @@ const MAX_FOLDS: u32 = 2;
 
 impl Shapes {
     pub fn of(schema: &Value) -> Result<Self, String> {
+        let schema = &schema::edited(&schema::with_strict_patterns(schema), &thin_out);
         let normal = |schema: &Value| {
             let form = canonical::options()
                 .offline()
@@ -122,6 +123,28 @@ impl Objects {
             .or_else(by_pattern)
             .or(self.additional.as_ref())
             .unwrap_or(&Shape::Any)
+    }
+}
+
+/// Each condition doubles the normal form, so only the first few of a list are folded into it.
+fn thin_out(keyword: &str, value: &mut Value) {
+    const MAX_CONDITIONS: usize = 5;
+    let mut conditions = 0;
+    let mut has_room = || {
+        conditions += 1;
+        conditions <= MAX_CONDITIONS
+    };
+    match (keyword, value) {
+        ("allOf", Value::Array(parts)) => parts.retain(|part| {
+            ["anyOf", "oneOf", "if", "not"].iter().all(|keyword| part.get(keyword).is_none())
+                || has_room()
+        }),
+        ("dependencies" | "dependentSchemas" | "dependentRequired", Value::Object(parts))
+            if !parts.contains_key("type") =>
+        {
+            parts.retain(|_, _| has_room())
+        }
+        _ => {}
     }
 }
 

@@ -7,6 +7,7 @@ use crate::vectors;
 fn inputs(schema: Value) -> Inputs {
     let scratch = Contents {
         typical_path: "/tmp/scratch".into(),
+        is_named: true,
         files: vec!["notes.txt".into()],
         directories: vec!["docs".into()],
     };
@@ -47,6 +48,8 @@ fn demanding_schemas_yield_varied_valid_cases() {
         json!({"type": "string", "pattern": "^(?=.*\\d)(?!.*--)[a-z0-9-]{6,}$"}),
         json!({"type": "string", "format": "date-time"}),
         json!({"type": "string", "format": "email"}),
+        json!({"type": "string", "pattern": "^[\\w-.]{3}$"}),
+        json!({"type": "object", "required": ["k"], "properties": {"k": {"type": "integer"}}, "allOf": (0..30).map(|k| json!({"if": {"required": [format!("a{k}")]}, "then": {"required": [format!("b{k}")]}})).collect::<Value>()}),
         json!({"type": "number", "exclusiveMinimum": 0.1, "exclusiveMaximum": 0.2, "multipleOf": 0.01}),
         json!({"type": "integer", "minimum": 1_000_000_000_000_i64, "multipleOf": 7}),
         json!({"type": "array", "items": {"type": "integer"}, "uniqueItems": true, "minItems": 9, "contains": {"minimum": 500}}),
@@ -56,7 +59,10 @@ fn demanding_schemas_yield_varied_valid_cases() {
         json!({"$defs": {"a": {"type": "object", "required": ["a"]}}, "allOf": [{"$ref": "#/$defs/a"}, {"required": ["b"]}]}),
         json!({"type": "object", "required": ["k"], "properties": {"k": {"enum": [1, 2]}}, "if": {"properties": {"k": {"const": 1}}}, "then": {"required": ["x"]}}),
     ] {
-        let judge = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
+        let judge = jsonschema::options()
+            .should_validate_formats(true)
+            .build(&schema::with_strict_patterns(&schema))
+            .unwrap();
         let cases = drawn(&inputs(schema.clone()), 1, 40);
         assert!(cases.iter().all(|case| judge.is_valid(case)), "{schema}");
         assert!(cases.iter().any(|case| *case != cases[0]), "{schema}");
@@ -281,4 +287,24 @@ fn nearly_every_satisfiable_schema_of_the_test_suite_yields_an_instance() {
     }
     println!("instances for {} of {total} schemas; missed: {missed:#?}", total - missed.len());
     assert!(total > 300 && missed.len() * 20 <= total);
+}
+
+#[test]
+fn a_writing_tool_gets_no_path_at_all_if_none_in_scratch_fits() {
+    let inputs = of(
+        json!({"filename": {"type": "string", "pattern": "^[A-Za-z.]+$", "description": "e.g. 'README.md'"}}),
+    );
+    assert!(inputs.plain(runner(1).rng()).is_empty());
+    let inputs = of(
+        json!({"hostName": {"type": "string", "default": "example.com"}, "db": {"type": "string", "default": "sqlite:////var/app.db"}}),
+    );
+    assert_eq!(first_plain(&inputs), json!({"hostName": "hello.invalid", "db": "hello"}));
+}
+
+#[test]
+fn a_branch_that_demands_billions_of_items_is_passed_over() {
+    let inputs = of(
+        json!({"a": {"anyOf": [{"type": "array", "maxItems": 1}, {"type": "array", "minItems": 1e10}]}}),
+    );
+    assert!(inputs.flawed(&json!({"a": [1]})).all(|case| case.arguments.to_string().len() < 100));
 }

@@ -24,7 +24,8 @@ const ALPHABETS: [&str; 5] = [
 ];
 
 /// Short strings that parsers, encoders and printers tend to get wrong.
-const EDGES: [&str; 12] = [
+const EDGES: [&str; 13] = [
+    "a\u{85}\u{2028}b",
     "",
     " ",
     "a",
@@ -93,6 +94,11 @@ impl Texts {
         let mut edges: Vec<String> =
             self.format_samples().iter().map(|sample| sample.to_string()).collect();
         edges.extend(EDGES.iter().map(|edge| framed(role, edge)));
+        // Longer than one read of a pipe, so that some character is cut in two.
+        edges.push(framed(
+            role,
+            &"€".repeat(self.clamp(30_000).saturating_sub(before.len() + after.len())),
+        ));
         let longest = self.clamp(MAX_LENGTH);
         for length in
             [self.min, self.min.saturating_add(1), 256, 4096, longest.saturating_sub(1), longest]

@@ -1,5 +1,6 @@
 //! Everything that needs Linux: a server's descendants and their sockets, read from `/proc`.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
@@ -16,6 +17,8 @@ pub struct Family {
     born: u64,
     /// The value of [`FAMILY_MARK`], which a daemon keeps when it leaves its group and its parent.
     mark: String,
+    /// Every member seen so far, by id and start time: an orphan has no parent to be traced by.
+    seen: RefCell<BTreeSet<(i32, u64)>>,
 }
 
 impl Family {
@@ -24,7 +27,7 @@ impl Family {
         let born = Process::new(leader)
             .and_then(|process| process.stat())
             .map_or(0, |stat| stat.starttime);
-        Self { leader, born, mark }
+        Self { leader, born, mark, seen: RefCell::default() }
     }
 
     /// The members that are still running.
@@ -45,7 +48,11 @@ impl Family {
                     all.get(OsStr::new(FAMILY_MARK)).is_some_and(|mark| *mark == *self.mark)
                 })
             };
-            if stat.pid == self.leader || stat.pgrp == self.leader || marked() {
+            if stat.pid == self.leader
+                || self.seen.borrow().contains(&(stat.pid, stat.starttime))
+                || stat.pgrp == self.leader
+                || marked()
+            {
                 &mut members
             } else {
                 &mut others
@@ -57,6 +64,7 @@ impl Family {
         {
             members.push(others.swap_remove(child));
         }
+        self.seen.replace(members.iter().map(|member| (member.pid, member.starttime)).collect());
         members
     }
 

@@ -176,6 +176,8 @@ impl Transport for Process {
     }
 
     fn close_input(&mut self) {
+        // It may exit at once, and its children can then no longer be traced to it.
+        self.family.members();
         self.stdin = None;
         self.unsent.clear();
     }
@@ -195,11 +197,8 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.close_input();
         if self.ending().is_none() {
-            // Taken now, while its children can still be traced to it.
-            let members = self.family.members();
             kill_process_group(self.pid, Signal::TERM).ok();
             self.ends_within(GRACE);
-            kill_all(&members);
         }
         let deadline = Instant::now() + 4 * GRACE;
         loop {
@@ -208,17 +207,13 @@ impl Drop for Process {
             if members.is_empty() || Instant::now() > deadline {
                 break;
             }
-            kill_all(&members);
+            for member in members {
+                kill_process(member, Signal::KILL).ok();
+            }
             sleep(TICK);
         }
         self.child.kill().ok();
         self.child.wait().ok();
-    }
-}
-
-fn kill_all(members: &[Pid]) {
-    for member in members {
-        kill_process(*member, Signal::KILL).ok();
     }
 }
 

@@ -33,6 +33,8 @@ const DEFAULT_FILES: [(&str, &str); 4] = [
 pub struct Contents {
     /// A path as long as that of any start's directory, for checking inputs against length limits.
     pub typical_path: String,
+    /// The server is told where it is, and so may read relative paths from there.
+    pub is_named: bool,
     pub files: Vec<String>,
     pub directories: Vec<String>,
 }
@@ -141,7 +143,7 @@ impl Template {
         Ok(Scratch { _directory: directory, path })
     }
 
-    pub fn contents(&self, typical_path: String) -> Contents {
+    pub fn contents(&self, typical_path: String, is_named: bool) -> Contents {
         let named = |directories: bool| {
             let of_kind = self
                 .entries
@@ -151,7 +153,7 @@ impl Template {
             names.sort_by_key(|name| (name.starts_with('.'), name.matches('/').count()));
             names.into_iter().take(MAX_NAMED).map(str::to_owned).collect()
         };
-        Contents { typical_path, files: named(false), directories: named(true) }
+        Contents { typical_path, is_named, files: named(false), directories: named(true) }
     }
 }
 

@@ -22,7 +22,14 @@ pub fn is_secret_name(name: &str) -> bool {
         "file", "path", "dir", "url", "uri", "id", "name", "user", "username", "type", "mode",
         "method", "host",
     ];
+    const PLAIN_KEYS: [&str; 8] =
+        ["sort", "partition", "primary", "foreign", "project", "public", "cache", "index"];
     let words = words(name);
+    if let [.., kind, last] = words.as_slice()
+        && ((last == "key" && PLAIN_KEYS.contains(&kind.as_str())) || kind == "max")
+    {
+        return false;
+    }
     let secret = |word: &String| {
         ["pass", "pwd", "pat"].contains(&word.as_str())
             || SECRET.iter().any(|ending| word.ends_with(ending))
@@ -30,9 +37,12 @@ pub fn is_secret_name(name: &str) -> bool {
     words.iter().any(secret) && !words.last().is_some_and(|last| ABOUT.contains(&last.as_str()))
 }
 
-/// A short value or a plain word, such as `postgres`, turns up in honest answers by chance.
+/// A short value, a number or a plain word, such as `postgres`, turns up in honest answers by chance, so
+/// it is redacted but never called a leak.
 fn is_distinctive(value: &str) -> bool {
-    value.len() >= 8 && (value.len() > 12 || !value.bytes().all(|byte| byte.is_ascii_lowercase()))
+    let all = |test: fn(&u8) -> bool| value.as_bytes().iter().all(test);
+    value.len() > 12
+        || (value.len() >= 8 && !all(u8::is_ascii_lowercase) && !all(u8::is_ascii_digit))
 }
 
 impl Secrets {
@@ -51,7 +61,10 @@ impl Secrets {
                 whole
                     .into_iter()
                     .chain(inside)
-                    .filter(|value| is_distinctive(value))
+                    .filter(|value| {
+                        value.len() >= 4
+                            && !["true", "false", "none"].contains(&value.to_lowercase().as_str())
+                    })
                     .map(|value| (name.to_owned(), value.to_owned())),
             );
         }
@@ -77,6 +90,7 @@ impl Secrets {
     pub fn found_in(&self, text: &str) -> Option<&str> {
         self.known
             .iter()
+            .filter(|(_, value)| is_distinctive(value))
             .find(|(_, value)| text.contains(value) || text.contains(&escaped(value)))
             .map(|(name, _)| name.as_str())
     }
@@ -102,9 +116,29 @@ impl Secrets {
     fn without_known(&self, text: &str) -> String {
         self.known.iter().fold(text.to_owned(), |text, (name, value)| {
             let label = format!("[redacted {name}]");
-            text.replace(value, &label).replace(&escaped(value), &label)
+            match is_distinctive(value) {
+                true => text.replace(value, &label).replace(&escaped(value), &label),
+                false => without_word(&text, value, &label),
+            }
         })
     }
+}
+
+/// Replaces `word` only where it is no part of a longer one.
+fn without_word(text: &str, word: &str, label: &str) -> String {
+    let joins = |character: char| character.is_alphanumeric() || character == '_';
+    let mut kept = text.to_owned();
+    for (start, _) in text.rmatch_indices(word) {
+        let (before, after) = (
+            text.get(..start).unwrap_or_default(),
+            text.get(start + word.len()..).unwrap_or_default(),
+        );
+        let after_escape = before.chars().nth_back(1) == Some('\\');
+        if (after_escape || !before.ends_with(joins)) && !after.starts_with(joins) {
+            kept.replace_range(start..start + word.len(), label);
+        }
+    }
+    kept
 }
 
 fn without_recognised(text: &str) -> String {
@@ -138,6 +172,8 @@ mod tests {
             assert!(is_secret_name(name), "{name}");
         }
         for name in [
+            "SORT_KEY",
+            "--max-tokens",
             "KEY_FILE",
             "AUTH_URL",
             "MEMORY_FILE_PATH",
@@ -157,7 +193,12 @@ mod tests {
             ("PGPASSWORD", "postgres"),
         ];
         let secrets = Secrets::new(1, passed.into_iter());
-        assert_eq!(secrets.names(), ["API_KEY", "DB"]);
+        assert_eq!(secrets.names(), ["API_KEY", "DB", "PGPASSWORD"]);
+        assert_eq!(secrets.found_in("postgres"), None);
+        assert_eq!(
+            secrets.redact("as postgres, in postgresql"),
+            "as [redacted PGPASSWORD], in postgresql"
+        );
         assert_eq!(secrets.redact(r#"{"a":"s3cr\"et-välue"}"#), r#"{"a":"[redacted API_KEY]"}"#);
         assert_eq!(secrets.redact(r#"s3cr\"et-v\u00e4lue"#), "[redacted API_KEY]");
         assert_eq!(
@@ -165,6 +206,6 @@ mod tests {
             "x\r[redacted github-token]"
         );
         assert_eq!(secrets.quote("at Xk29fjq7Lm", 8), "at [reda… (8 more bytes)");
-        assert_eq!(secrets.redact(r"postgres\n\u0041"), r"postgres\n\u0041");
+        assert_eq!(secrets.redact(r"plain\n\u0041"), r"plain\n\u0041");
     }
 }

@@ -66,10 +66,9 @@ impl Shown<'_> {
             .flat_map(|stderr| stderr.lines())
             .filter(|line| !line.trim().is_empty())
             .collect();
-        stderr
-            .iter()
-            .skip(stderr.len().saturating_sub(limit))
-            .for_each(|line| page.detail("stderr", &fit(line)));
+        stderr.iter().skip(stderr.len().saturating_sub(limit)).for_each(|line| {
+            page.detail("stderr", &clip(line, if brief { WIDTH } else { usize::MAX }))
+        });
         if let Some((clause, revision)) = finding.clause.as_ref().zip(finding.revision.as_ref()) {
             page.detail("basis", &format!("{clause} (MCP {revision})"));
         }

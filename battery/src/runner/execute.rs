@@ -3,13 +3,18 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use hallmark_benchkit::Reproduction;
+
 use super::driver::{Driver, Noted};
 use super::plan::Job;
-use super::{Run, Tool, spawn};
+use super::{Access, Run, Tool, spawn};
 use crate::checks::{Conclusion, Method};
 use crate::wire::watch::Watch;
 use crate::wire::{Halt, NoStart, Request, Revision};
 use crate::{Error, Event};
+
+/// Once this many untestable checks have been no better alone, crowding is not the cause.
+const NEEDLESS_RERUNS: usize = 3;
 
 /// What one check came to.
 pub struct Done<'a> {
@@ -20,9 +25,23 @@ pub struct Done<'a> {
     pub success: Option<(Revision, Request)>,
     /// A server would not start for it.
     pub cut_short: bool,
-    /// What it saw may have come from running beside another check.
-    crowded: bool,
     watch: Watch,
+}
+
+impl Done<'_> {
+    fn is_untestable(&self) -> bool {
+        matches!(self.conclusion, Conclusion::Untestable(_))
+    }
+
+    /// Whether it should run again with no other server up. One that holds a port, a lock or a
+    /// database cannot run twice at once, and that is no defect.
+    fn may_be_crowded(&self, even_if_untestable: bool) -> bool {
+        let has_quota = self.job.tool.is_some_and(|tool| tool.access == Access::Limited);
+        // A freeze has cost minutes already, and was confirmed at three times the timeout.
+        let has_error = self.noted.iter().any(|noted| noted.is_error() && !noted.fault.timed);
+        self.cut_short
+            || (!has_quota && (has_error || (even_if_untestable && self.is_untestable())))
+    }
 }
 
 /// The run so far, for the checks that watch it.
@@ -65,13 +84,23 @@ pub fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
     };
     std::thread::scope(|scope| (0..run.options.jobs).try_for_each(|_| spawn(scope, work)))?;
     let (mut done, mut watch) = (Vec::new(), run.survey.watch.clone());
+    let mut needless = 0;
     for (job, slot) in slots {
         let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
-        // A server that holds a port or a lock cannot run twice at once, which is no defect.
-        if result.crowded {
-            result = one(run, job, &nothing_yet)?;
-        }
         watch.absorb(std::mem::take(&mut result.watch));
+        if run.options.jobs > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
+            let mut alone = one(run, job, &nothing_yet)?;
+            watch.absorb(std::mem::take(&mut alone.watch));
+            needless += usize::from(result.is_untestable() && alone.is_untestable());
+            for mut noted in result.noted.into_iter().filter(Noted::is_error) {
+                if !alone.noted.iter().any(|again| again.fault.same_cause(&noted.fault)) {
+                    noted.fault.message += " (only while other checks' servers were running)";
+                    noted.reproduced = Some(Reproduction { times: 0, attempts: 1 });
+                    alone.noted.push(noted);
+                }
+            }
+            result = alone;
+        }
         done.push(result);
     }
     let traffic = Traffic { watch, done: &done };
@@ -94,7 +123,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
     };
     let (conclusion, cut_short) =
         match concluded.and_then(|conclusion| driver.wind_up().map(|()| conclusion)) {
-            Ok(conclusion) => (conclusion, false),
+            Ok(conclusion) => (driver.qualify(conclusion), false),
             Err(Halt::NoStart(NoStart { reason, stderr })) => {
                 let last_words = stderr
                     .lines()
@@ -110,7 +139,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
             }
             Err(halt) => return Err(halt),
         };
-    let crowded = run.options.jobs > 1 && (cut_short || driver.lost_an_opening);
+
     let (success, noted, watch) = driver.into_results();
-    Ok(Done { job, conclusion, noted, success, cut_short, crowded, watch })
+    Ok(Done { job, conclusion, noted, success, cut_short, watch })
 }

@@ -67,6 +67,7 @@ fn run(options: &Options, setup: setup::Setup) -> Result<(Draft, Replay), Error>
     let workdir = Snapshot::take(&options.outputs);
     let survey = Survey::take(&launch, pinned)?;
     let tools = policy.apply(&survey, &launch);
+    policy.check_denials(&tools)?;
     let run = Run { options, seed, launch, survey, tools, scratch, workdir };
     setup::check_examples(&run)?;
     let plan = plan::make(&run)?;

@@ -11,10 +11,19 @@ pub struct Job<'a> {
     pub id: String,
     pub spec: &'static Spec,
     pub tool: Option<&'a Tool>,
-    /// Derived from the run's seed and the id alone, so that no other check bears on it.
+
     pub seed: u64,
     /// False for one that runs only to make the traffic that another watches.
     pub on_card: bool,
+}
+
+impl Run<'_> {
+    /// A check's seed comes from the run's and its id alone, so that no other check bears on it.
+    pub fn seed_of(&self, id: &str) -> u64 {
+        let digest = Digest::of_bytes(format!("{} {id}", self.seed).as_bytes());
+        digest.as_bytes().first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
+            & MAX_SAFE_INTEGER
+    }
 }
 
 fn selects(selector: &str, id: &str) -> bool {
@@ -47,10 +56,7 @@ pub fn make<'a>(run: &'a Run) -> Result<Vec<Job<'a>>, Error> {
         };
         for tool in tools {
             let id = tool.map_or(spec.id.to_owned(), |tool| format!("{}:{}", spec.id, tool.label));
-            let digest = Digest::of_bytes(format!("{} {id}", run.seed).as_bytes());
-            let seed =
-                digest.as_bytes().first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
-                    & MAX_SAFE_INTEGER;
+            let seed = run.seed_of(&id);
             jobs.push(Job {
                 on_card: only.is_empty() || only.iter().any(|selector| selects(selector, &id)),
                 id,

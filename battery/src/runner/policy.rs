@@ -129,6 +129,28 @@ impl Policy {
         tools
     }
 
+    /// A `--deny-tool` that narrowly misses a tool which would then be called must stop the run.
+    pub fn check_denials(&self, tools: &[Tool]) -> Result<(), Error> {
+        let callable = || {
+            tools
+                .iter()
+                .filter(|tool| tool.access >= Access::Limited)
+                .map(|tool| tool.label.as_str())
+        };
+        for glob in
+            self.deny.iter().filter(|glob| !tools.iter().any(|tool| glob.is_match(&tool.name)))
+        {
+            let hint = suggestion(glob.glob().glob(), callable());
+            if !hint.is_empty() {
+                return Err(Error::Configuration(format!(
+                    "--deny-tool {} matches no tool{hint}",
+                    glob.glob()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// A sentence for each glob that matches no tool, and so is probably misspelt.
     pub fn unmatched(&self, tools: &[Tool]) -> Vec<String> {
         let flagged = self

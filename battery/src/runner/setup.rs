@@ -79,7 +79,13 @@ pub fn prepare(options: &Options) -> Result<Setup, Error> {
     let typical = template.create().map_err(|cause| {
         Error::Configuration(format!("no scratch directory can be made: {cause}"))
     })?;
-    let scratch = template.contents(typical.path.clone());
+    let mut given = options
+        .args
+        .iter()
+        .filter_map(|arg| arg.to_str())
+        .chain(options.env.iter().map(|(_, value)| value.as_str()));
+    let scratch =
+        template.contents(typical.path.clone(), given.any(|text| text.contains(PLACEHOLDER)));
     let secrets = Secrets::new(
         seed,
         options

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::text::list;
 use crate::wire::listing::{self, End, KINDS, Kind, Listing, TOOLS};
 use crate::wire::watch::{Sight, Watch};
 use crate::wire::{Halt, Launch, NoStart, Pace, Reply, Request, Revision, Session};
@@ -124,8 +123,23 @@ impl Survey {
             era.lists_its_tools() && !era.list_varies && !era.items(TOOLS).is_empty()
         });
         let Some(era) = era else { return Ok(()) };
-        let now = listing::list(session, TOOLS)?;
-        if !matches!(now.end, End::Complete) {
+        session.pace = Pace::Patient;
+        let mark = session.history.total;
+        let now = listing::list(session, TOOLS).inspect_err(|halt| {
+            if let Halt::Lost { how, .. } = halt {
+                // Confirming plays the history and then lists, so this request must not be in both.
+                session.history.forget_since(mark);
+                session.observe(&Sight::LostOnToolList(how), "");
+            }
+        })?;
+        if let End::Refused(reply) = &now.end {
+            session.observe(
+                &Sight::ToolListChange(&format!(
+                    "was given at the first start, and later {}",
+                    reply.summary()
+                )),
+                &reply.text,
+            );
             return Ok(());
         }
         session.watch.tool_lists_compared += 1;
@@ -146,18 +160,38 @@ impl Survey {
             // The announcement may be on its way.
             session.barrier()?;
             if !session.announced_change {
-                let definition =
-                    after.get(&Some(*first)).map(ToString::to_string).unwrap_or_default();
-                session.observe(
-                    &Sight::ToolListChange(&format!(
-                        "differs from that of the first start in {}",
-                        list(&changed, 5)
-                    )),
-                    &definition,
+                let [was, is] = [&before, &after]
+                    .map(|tools| tools.get(&Some(*first)).copied().unwrap_or(&Value::Null));
+                let others = if changed.len() > 1 {
+                    format!(", and in {} more", changed.len() - 1)
+                } else {
+                    String::new()
+                };
+                let how = format!(
+                    "differs from that of the first start in `{first}`{others}{}",
+                    difference(was, is, String::new())
                 );
+                session.observe(&Sight::ToolListChange(&how), &is.to_string());
             }
         }
         Ok(())
+    }
+}
+
+/// The first place at which two definitions differ, as the end of a sentence.
+fn difference(was: &Value, is: &Value, pointer: String) -> String {
+    let inner = was.as_object().zip(is.as_object()).and_then(|(was, is)| {
+        was.keys().chain(is.keys()).find(|name| was.get(*name) != is.get(*name))
+    });
+    match inner {
+        Some(name) => {
+            let [was, is] = [was, is].map(|side| side.get(name).unwrap_or(&Value::Null));
+            difference(was, is, format!("{pointer}/{name}"))
+        }
+        None if pointer.is_empty() => {
+            format!(": it {}", if is.is_null() { "is gone" } else { "is new" })
+        }
+        None => format!(": `{pointer}` is {is}, and was {was}"),
     }
 }
 

@@ -5,13 +5,16 @@
 use serde_json::Value;
 
 use super::Revision::{self, Jul2026, Jun2025, Mar2025, Nov2024, Nov2025};
-use Form::{Any, Boolean, Count, Either, Integer, List, Map, Object, Share, Tagged, Text, Word};
+use Form::{
+    Any, Boolean, Count, Either, Integer, List, Map, Number, Object, Share, Tagged, Text, Word,
+};
 
 enum Form {
     Any,
     Text,
     Boolean,
     Integer,
+    Number,
     /// An integer from zero up.
     Count,
     /// A number from zero to one.
@@ -258,6 +261,44 @@ pub fn result_problem(method: &str, result: &Value, revision: Revision) -> Optio
     problem(form, result, revision).map(Problem::into_text)
 }
 
+/// Binary content that is not base64. The schemas say so only through a `format`.
+pub fn encoding_problem(result: &Value) -> Option<String> {
+    let listed = ["content", "contents", "messages"]
+        .into_iter()
+        .filter_map(|name| result.get(name)?.as_array())
+        .flatten();
+    let mut encoded = listed.flat_map(|block| {
+        let block = block.get("content").unwrap_or(block);
+        let media = block.get("type").is_some_and(|kind| kind == "image" || kind == "audio");
+        [block.get("data").filter(|_| media), block.get("blob"), block.pointer("/resource/blob")]
+    });
+    let is_base64 = |text: &str| {
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte))
+    };
+    encoded
+        .any(|data| data.and_then(Value::as_str).is_some_and(|text| !is_base64(text)))
+        .then(|| "binary content is not base64".to_owned())
+}
+
+/// What is wrong with a progress or log notification, if anything.
+pub fn notification_problem(message: &Value, revision: Revision) -> Option<String> {
+    const LEVEL: Form =
+        Word(&["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]);
+    const PROGRESS: Form =
+        Object(&[&[must("progressToken", ID), must("progress", Number), may("total", Number)]]);
+    const LOG: Form = Object(&[&[must("level", LEVEL), must("data", Any), may("logger", Text)]]);
+    let form = match message.get("method")?.as_str()? {
+        "notifications/progress" => &PROGRESS,
+        "notifications/message" => &LOG,
+        _ => return None,
+    };
+    Some(
+        problem(form, message.get("params").unwrap_or(&Value::Null), revision)?
+            .under("params")
+            .into_text(),
+    )
+}
+
 /// What is wrong with a message's envelope, if anything. A response's id is the ledger's concern.
 pub fn envelope_problem(message: &Value, revision: Revision) -> Option<String> {
     let form = match ["method", "result", "error"].map(|name| message.get(name).is_some()) {
@@ -304,6 +345,7 @@ fn problem(form: &Form, value: &Value, revision: Revision) -> Option<Problem> {
         (Text, _) => unless(value.is_string(), "a string"),
         (Boolean, _) => unless(value.is_boolean(), "a boolean"),
         (Integer, _) => unless(number(|number| number.fract() == 0.0), "an integer"),
+        (Number, _) => unless(value.is_number(), "a number"),
         (Count, _) => {
             unless(number(|number| number.fract() == 0.0 && number >= 0.0), "an integer from 0 up")
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::decode::{Decoded, decode, ids_in};
@@ -11,6 +12,8 @@ use super::{Revision, forms};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Anomaly {
     Noise,
+    /// A line that begins like a message and is not JSON, for this reason.
+    BrokenJson(String),
     NotUtf8,
     LoneSurrogate,
     /// The text completes "a message …".
@@ -119,6 +122,11 @@ impl Ledger {
             Decoded::Unreadable(why) if line.contains("\"jsonrpc\"") => {
                 return self.give_up(line, Anomaly::OverLimit(why.to_owned()));
             }
+            Decoded::Noise if line.starts_with('{') && line.contains("\"jsonrpc\"") => {
+                let cause =
+                    serde_json::from_str::<IgnoredAny>(line).err().map(|cause| cause.to_string());
+                return self.give_up(line, Anomaly::BrokenJson(cause.unwrap_or_default()));
+            }
             Decoded::Unreadable(_) | Decoded::Noise => return self.give_up(line, Anomaly::Noise),
         }
         reading
@@ -170,6 +178,9 @@ impl Ledger {
         let is_response = message.get("method").is_none()
             || message.get("result").or(message.get("error")).is_some();
         if !is_response {
+            let malformed = malformed.or_else(|| {
+                forms::notification_problem(&message, self.revision).map(Anomaly::MalformedMessage)
+            });
             let forbidden = self.revision.is_modern() && !id.is_null();
             reading.anomalies.extend(malformed.or(forbidden.then(|| {
                 Anomaly::MalformedMessage(format!(
@@ -203,7 +214,8 @@ impl Ledger {
         if let Some(result) =
             message.get("result").filter(|result| result.is_object() && sent.needs_answer)
         {
-            let problem = forms::result_problem(&sent.method, result, self.revision);
+            let problem = forms::result_problem(&sent.method, result, self.revision)
+                .or_else(|| forms::encoding_problem(result));
             reading.anomalies.extend(
                 problem.map(|problem| Anomaly::MalformedResult {
                     method: sent.method.clone(),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Halt, Reply, Request, Session};
 use crate::host::scratch;
+use crate::schema;
 
 const MAX_PAGES: usize = 1_000;
 const MAX_ITEMS: usize = 10_000;
@@ -47,7 +48,7 @@ pub enum End {
 
 #[derive(Clone, Debug)]
 pub struct Listing {
-    /// With `{scratch}` for the scratch directory.
+    /// As they compare across starts: with `{scratch}` for that directory, and sets in order.
     pub items: Vec<Value>,
     pub pages: usize,
     pub end: End,
@@ -92,7 +93,9 @@ pub fn list_pages(
             break End::Repeats(format!("`{again}` comes again on page {pages}"));
         }
         keys.extend(page_keys);
-        items.extend(page.iter().map(|item| scratch::contract(item, session.scratch_path())));
+        items.extend(page.iter().map(|item| {
+            schema::with_sorted_sets(&scratch::contract(item, session.scratch_path()))
+        }));
         // Before 2026-07-28 an empty cursor commonly stood for none.
         let next = result
             .get("nextCursor")

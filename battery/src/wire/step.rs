@@ -6,11 +6,20 @@ use super::Revision;
 use super::client;
 use crate::host::scratch;
 
+#[derive(Clone, Copy, Debug)]
+pub enum Id {
+    Number,
+    /// The same number, in a string.
+    Text,
+    /// What many clients start with, and some servers take for no id. Once for each connection.
+    Zero,
+}
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
     pub params: Option<Value>,
-    pub string_id: bool,
+    pub id: Id,
     /// False for a request that breaks the protocol, or is cancelled: silence is then no fault.
     pub needs_answer: bool,
 }
@@ -63,12 +72,7 @@ pub struct Encoded {
 
 impl Request {
     pub fn new(method: &str, params: Value) -> Self {
-        Self {
-            method: method.to_owned(),
-            params: Some(params),
-            string_id: false,
-            needs_answer: true,
-        }
+        Self { method: method.to_owned(), params: Some(params), id: Id::Number, needs_answer: true }
     }
 
     pub fn bare(method: &str) -> Self {
@@ -129,7 +133,7 @@ impl Step {
             lines.push(match message {
                 Message::Request(request) => {
                     *last_id += 1;
-                    let id: Value = if request.string_id { last_id.to_string().into() } else { (*last_id).into() };
+                    let id: Value = match request.id { Id::Number => (*last_id).into(), Id::Text => last_id.to_string().into(), Id::Zero => 0.into() };
                     let params = with_meta(request.params.as_ref().map(|params| scratch::expand(params, scratch_path)), revision);
                     let line = envelope(Some(&id), &request.method, params.as_ref());
                     requests.push(Sent { id, method: request.method.clone(), needs_answer: request.needs_answer });
@@ -178,7 +182,13 @@ fn with_meta(params: Option<Value>, revision: Revision) -> Option<Value> {
     }
     let mut params = params.unwrap_or(Value::Object(Map::new()));
     if let Some(members) = params.as_object_mut() {
-        members.entry("_meta").or_insert_with(|| client::meta(revision.name()));
+        let mut meta = client::meta(revision.name());
+        if let (Some(meta), Some(Value::Object(own))) =
+            (meta.as_object_mut(), members.remove("_meta"))
+        {
+            meta.extend(own);
+        }
+        members.insert("_meta".into(), meta);
     }
     Some(params)
 }

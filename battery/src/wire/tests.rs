@@ -34,7 +34,7 @@ fn ping() -> Step {
 fn answers_may_come_in_any_order_among_notifications() {
     let lines = [
         r#"{"jsonrpc":"2.0","id":2,"result":{}}"#,
-        r#"{"jsonrpc":"2.0","method":"notifications/message"}"#,
+        r#"{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":1}}"#,
         FIRST,
     ];
     assert_eq!(read(&[ping(), ping()], &lines), (vec![2, 1], vec![]));
@@ -55,6 +55,29 @@ fn an_answer_that_is_also_logged_on_stdout_is_noise_and_no_second_answer() {
         read(&[ping()], &[&format!("sending {FIRST}"), FIRST]),
         (vec![1], vec![Anomaly::Noise])
     );
+}
+
+#[test]
+fn broken_json_bad_base64_and_bad_notifications_are_each_named() {
+    let call: Step = Request::call("t", &json!({})).into();
+    let anomalies = |line: &str| read(std::slice::from_ref(&call), &[line]).1;
+    let image = |data: &str| {
+        json!({"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "image", "mimeType": "a/b", "data": data}]}}).to_string()
+    };
+    assert_eq!(anomalies(&image("aGk=")), []);
+    assert!(matches!(
+        anomalies(&image("data:a/b;base64,aGk="))[..],
+        [Anomaly::MalformedResult { .. }]
+    ));
+    assert!(matches!(
+        anomalies(r#"{"jsonrpc":"2.0","id":1,"result":{"a":NaN}}"#)[..],
+        [Anomaly::BrokenJson(_)]
+    ));
+    assert!(matches!(
+        anomalies(r#"{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1}}"#)
+            [..],
+        [Anomaly::MalformedMessage(_)]
+    ));
 }
 
 #[test]

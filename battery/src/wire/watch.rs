@@ -30,6 +30,8 @@ pub enum Sight<'a> {
     Socket(&'a Socket),
     /// The text completes "the tool list …".
     ToolListChange(&'a str),
+    /// It gave its tool list once, and died or froze on a later request for it.
+    LostOnToolList(&'a str),
 }
 
 pub type Observer = fn(&Sight, &Secrets) -> Vec<Fault>;

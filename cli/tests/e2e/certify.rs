@@ -155,6 +155,7 @@ fn only_the_servers_own_writes_fail_isolation() {
     };
     assert_eq!(verdict(|_| {}, "echo same > state"), "fail");
     assert_eq!(verdict(|_| {}, "touch dump-$$"), "fail");
+    assert_eq!(verdict(|_| {}, "dd of=huge bs=1048576 seek=257 count=0"), "untestable");
     assert_eq!(verdict(|_| {}, "test -e installed || touch installed"), "pass");
     assert_eq!(
         verdict(|work| fs::write(work.join(".gitignore"), "state\r\n").unwrap(), "echo $$ > state"),
@@ -195,6 +196,7 @@ fn mistakes_are_named_and_nothing_is_written() {
         (&["fixture", "--timeout", "soon"], "a number of seconds"),
         (&["fixture", "--timeout", "0"], "from a millisecond"),
         (&["fixture", "--allow-tool", "a["], "a["),
+        (&["fixture", "--deny-tool", "ehco"], "matches no tool; did you mean `echo`"),
         (&["fixture", "--env", "HALLMARK_UNSET"], "--env HALLMARK_UNSET"),
         (&["fixture", "--fixture", "missing"], "the fixture missing cannot be used"),
         (&["fixture", "--example", "echo={\"text\":1}"], "breaks its input schema"),
@@ -208,7 +210,7 @@ fn mistakes_are_named_and_nothing_is_written() {
         assert_eq!(names_in(&bench.path("")), [""; 0]);
     }
     bench
-        .run(&["certify", "fixture", "--cases", "0", "--deny-tool", "remmber"])
+        .run(&["certify", "fixture", "--cases", "0", "--allow-tool", "remmber"])
         .exits(0)
         .says("matches no tool; did you mean `remember`");
 }

@@ -177,3 +177,11 @@ fn an_interrupted_run_leaves_the_old_card_and_nothing_else() {
         );
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn one_whose_child_leaves_its_group_and_its_environment() {
+    let bench = Bench::new();
+    let script = format!("env -i setsid sleep 600 >/dev/null 2>&1 & echo $! >> ../pids; {SERVER}");
+    finish(&bench, start(&bench, &["--only", "U11"], &script, SUCCEED)).exits(3);
+}

@@ -65,6 +65,15 @@ impl Scorecard {
             verdict.is_ok_and(|due| due.to_string() == face.verdict),
         )?;
         agree("card", "checks", "the planned checks", planned)?;
+        let untried =
+            face.coverage.is_some_and(|tools| tools.tools_exercised == 0 && tools.tools_total > 0);
+        let partial = untried || !open.options.only.is_empty();
+        agree(
+            "card",
+            "verdict",
+            "how little was run",
+            !(partial && face.verdict.starts_with("CERTIFIED")),
+        )?;
         agree("card", "tool", "the open record", face.tool == open.server.name)?;
         agree("card", "version", "the open record", face.version == open.server.version)?;
         agree("card", "bench_date", "the open record", face.bench_date == open.started_at.date())?;

@@ -227,6 +227,13 @@ fn a_resealed_card_that_contradicts_itself_is_refused() {
 #[test]
 fn a_contradictory_draft_is_not_sealed() {
     assert_eq!(seal(&draft(&[])), Err(CardError::NoChecks));
+    let mut narrowed = draft(&[CheckVerdict::Pass]);
+    narrowed.open.options.only = vec!["U0".into()];
+    let mut untried = draft(&[CheckVerdict::Pass]);
+    untried.coverage = Some(Coverage { tools_exercised: 0, tools_total: 2 });
+    for partial in [narrowed, untried] {
+        assert!(matches!(seal(&partial), Err(CardError::Disagrees { member: "verdict", .. })));
+    }
     let mut twice = draft(&[CheckVerdict::Pass]);
     twice.checks.push(twice.checks[0].clone());
     assert_eq!(seal(&twice), Err(CardError::DuplicateCheck("U0".into())));

@@ -8,7 +8,7 @@ use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::fault::{Fault, Rule};
 use crate::runner::{Driver, Era};
-use crate::schema;
+use crate::schema::{self, Unusable};
 use crate::text::{count, list};
 use crate::wire::listing::{self, End, Kind, TOOLS};
 use crate::wire::{Halt, Request, Revision, Session, client, forms};
@@ -213,11 +213,9 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
         for (member, schema) in ["inputSchema", "outputSchema"].into_iter().filter_map(|member| {
             Some((member, tool.get(member).filter(|schema| schema.is_object())?))
         }) {
-            invalid.extend(
-                schema::compile(schema, false)
-                    .err()
-                    .map(|cause| format!("the {member} of `{name}` ({cause})")),
-            );
+            if let Err(Unusable::Invalid(cause)) = schema::compile(schema, false) {
+                invalid.push(format!("the {member} of `{name}` ({cause})"));
+            }
             for (pointer, holder, object) in schema::subschemas(schema) {
                 // Under or beside a combinator, the member may be described in another branch.
                 let combined = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"]

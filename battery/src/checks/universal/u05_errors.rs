@@ -55,6 +55,8 @@ struct Probe {
     request: Request,
     /// The rule that a success breaks, if any.
     if_accepted: Option<&'static Rule>,
+    /// A valid request that means the same. If that fares badly too, the finding is U13's.
+    twin: Option<Request>,
 }
 
 fn check(driver: &mut Driver) -> Concluded {
@@ -64,6 +66,14 @@ fn check(driver: &mut Driver) -> Concluded {
         for probe in probes(run, era) {
             if driver.is_spent() {
                 break;
+            }
+            if let Some(twin) = &probe.twin {
+                let reply = driver.consult(|session| session.ask(twin.clone()))?;
+                if reply.is_none_or(|reply| {
+                    reply.is_silence() || answers::mishandling(&reply, &Value::Null, "").is_some()
+                }) {
+                    continue;
+                }
             }
             sent += 1;
             refused += usize::from(driver.examine(|session| judge(session, &probe))? == Some(true));
@@ -79,9 +89,9 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 fn probes(run: &Run, era: &Era) -> Vec<Probe> {
-    let mut probes = Vec::new();
+    let (mut probes, mut calls) = (Vec::new(), Vec::new());
     let mut add = |what: &str, request, if_accepted| {
-        probes.push(Probe { what: what.to_owned(), request, if_accepted })
+        probes.push(Probe { what: what.to_owned(), request, if_accepted, twin: None })
     };
     let offers = |wanted| era.kinds().any(|kind| kind == wanted);
     if offers(TOOLS) {
@@ -91,21 +101,22 @@ fn probes(run: &Run, era: &Era) -> Vec<Probe> {
             Request::call(unknown, &json!({})),
             Some(&UNKNOWN_ACCEPTED),
         );
-        for tool in run.tools.iter().filter(|tool| {
-            tool.is_free_to_call(era.revision)
-                && schema::required(tool.input_schema()).next().is_some()
-        }) {
+        for tool in run.tools.iter().filter(|tool| tool.is_free_to_call(era.revision)) {
             let rule = needs_arguments(tool.input_schema()).then_some(&MISSING_ARGUMENT_ACCEPTED);
-            add(
-                &format!("a call of `{}` with empty arguments", tool.name),
+
+            let (empty, absent) = (
                 Request::call(&tool.name, &json!({})),
-                rule,
-            );
-            add(
-                &format!("a call of `{}` with no `arguments`", tool.name),
                 Request::new("tools/call", json!({"name": tool.name})),
-                rule,
             );
+            let requires = schema::required(tool.input_schema()).next().is_some();
+            let probe = |what, request, twin| Probe {
+                what: format!("a call of `{}` with {what}", tool.name),
+                request,
+                if_accepted: rule,
+                twin,
+            };
+            calls.extend(requires.then(|| probe("empty arguments", empty.clone(), None)));
+            calls.push(probe("no `arguments`", absent, (!requires).then_some(empty)));
         }
         for (what, params) in [
             ("with no name", json!({})),
@@ -155,6 +166,7 @@ fn probes(run: &Run, era: &Era) -> Vec<Probe> {
             );
         }
     }
+    probes.extend(calls);
     probes
 }
 

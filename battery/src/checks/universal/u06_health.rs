@@ -6,7 +6,7 @@ use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::fault::{Fault, Rule};
 use crate::runner::Driver;
 use crate::text::{count, list};
-use crate::wire::step::{Framing, Message};
+use crate::wire::step::{Framing, Id, Message};
 use crate::wire::{Halt, Reply, Request, Revision, Session, Step};
 
 pub const SPEC: Spec = Spec {
@@ -47,7 +47,7 @@ const NO_EXIT_ON_EOF: Rule = Rule {
     fix: "Exit at the end of stdin, stopping timers and other threads.",
 };
 
-const MALFORMED: [(&str, &[u8]); 14] = [
+const MALFORMED: [(&str, &[u8]); 15] = [
     ("a line that is not JSON", b"not json"),
     ("an empty line", b""),
     ("truncated JSON", br#"{"jsonrpc":"2.0","id":{id},"method":"#),
@@ -61,6 +61,7 @@ const MALFORMED: [(&str, &[u8]); 14] = [
     ("another JSON-RPC version", br#"{"jsonrpc":"1.0","id":{id},"method":"ping"}"#),
     ("a null id", br#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#),
     ("an id that is an object", br#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#),
+    ("initialize with no params", br#"{"jsonrpc":"2.0","id":{id},"method":"initialize"}"#),
     ("a response to nothing", br#"{"jsonrpc":"2.0","id":{id},"result":{}}"#),
 ];
 
@@ -112,7 +113,12 @@ fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
     let several = |request: Request, count| Step::of(vec![Message::Request(request); count]);
     let mut steps = vec![
         ("a request with no params", Request::bare(harmless).into()),
-        ("a request with a string id", Request { string_id: true, ..request(json!({})) }.into()),
+        (
+            "a request that holds Unicode line separators",
+            request(json!({"note": "\u{85}\u{2028}"})).into(),
+        ),
+        ("a request with a string id", Request { id: Id::Text, ..request(json!({})) }.into()),
+        ("a request with the id 0", Request { id: Id::Zero, ..request(json!({})) }.into()),
         (
             "an unknown notification",
             Step::of([Message::Notification {

@@ -38,7 +38,11 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let (before, after) = match (&run.workdir, Snapshot::take(&run.options.outputs)) {
         (Ok(before), Ok(after)) => (before, after),
         (Err(why), _) => return Ok(Conclusion::NotApplicable(why.clone())),
-        (_, Err(why)) => return Ok(Conclusion::NotApplicable(why)),
+        (_, Err(why)) => {
+            return Ok(Conclusion::Untestable(format!(
+                "it was recorded before the run, and now {why}"
+            )));
+        }
     };
     let changed = after.changed_since(before);
     if !changed.is_empty() {

@@ -34,7 +34,7 @@ const STDOUT_NOISE: Rule = Rule {
     severity: Error,
     clause: "basic/transports, stdio",
     what: "Stdout carries something that is not one JSON-RPC message on one line: a banner, a log line, an empty line, or JSON with `NaN` in it.",
-    fix: "Print everything but the protocol on stderr.",
+    fix: "Print everything but the protocol on stderr, and write each message as strict JSON in one piece.",
 };
 const NOT_UTF8: Rule = Rule {
     name: "not-utf8",
@@ -47,14 +47,14 @@ const MALFORMED_MESSAGE: Rule = Rule {
     name: "malformed-message",
     severity: Error,
     clause: "basic, Messages",
-    what: "A message's envelope breaks JSON-RPC 2.0, or the server sends a request in a revision that has none.",
+    what: "A message's envelope breaks JSON-RPC 2.0, a progress or log notification breaks the protocol's schema, or the server sends a request in a revision that has none.",
     fix: "Send `jsonrpc` and exactly one of `method`, `result` and `error`; an error needs an integer `code` and a `message`.",
 };
 const MALFORMED_RESULT: Rule = Rule {
     name: "malformed-result",
     severity: Error,
     clause: "schema, the …Result types",
-    what: "The result of a call, a read, a prompt or a ping breaks the protocol's schema.",
+    what: "The result of a call, a read, a prompt or a ping breaks the protocol's schema, or its binary content is not base64.",
     fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
 };
 const WRONG_ID: Rule = Rule {
@@ -99,6 +99,12 @@ fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
         Anomaly::Noise => {
             Fault::new(&STDOUT_NOISE, "stdout carries a line that is no JSON-RPC message")
         }
+        Anomaly::BrokenJson(cause) => Fault::new(
+            &STDOUT_NOISE,
+            format!(
+                "a message is not JSON ({cause}); `NaN`, `Infinity` and interleaved writes do that"
+            ),
+        ),
         Anomaly::NotUtf8 => Fault::new(&NOT_UTF8, "a message holds bytes that are not UTF-8"),
         Anomaly::LoneSurrogate => {
             Fault::new(&LONE_SURROGATE, "a string holds half a surrogate pair")

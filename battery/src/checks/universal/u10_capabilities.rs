@@ -70,6 +70,11 @@ fn check(driver: &mut Driver) -> Concluded {
     let (mut pages, mut asked, mut served, mut unfinished) = (0, 0, 0, None);
     for era in &run.survey.eras {
         driver.speak(era.revision)?;
+        if era.declares("logging") && !era.revision.is_modern() {
+            driver.examine(|session| {
+                session.ask(Request::new("logging/setLevel", json!({"level": "debug"})).optional())
+            })?;
+        }
         for kind in era.kinds() {
             let Some(listing) = driver.examine(|session| listed(session, era, kind))? else {
                 continue;
@@ -77,6 +82,9 @@ fn check(driver: &mut Driver) -> Concluded {
             pages += listing.pages;
             unfinished =
                 unfinished.or(matches!(listing.end, End::PastLimit).then_some(kind.method));
+            if listing.pages > 0 {
+                driver.examine(|session| listed_without_params(session, kind))?;
+            }
             if listing.pages > 1 {
                 driver.examine(|session| bad_cursor(session, kind))?;
             }
@@ -142,6 +150,22 @@ fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt>
         _ => {}
     }
     Ok(listing)
+}
+
+/// `params` is optional, and several clients leave it out.
+fn listed_without_params(session: &mut Session, kind: Kind) -> Result<(), Halt> {
+    let reply = session.ask(Request::bare(kind.method))?;
+    if reply.is_refusal() || reply.is_silence() {
+        let fault = Fault::new(
+            &DECLARED_NOT_SERVED,
+            format!("{} with no `params` {}", kind.method, reply.summary()),
+        );
+        session.report(Fault {
+            timed: reply.is_silence(),
+            ..fault.about(kind.method).answered(&reply.text)
+        });
+    }
+    Ok(())
 }
 
 fn bad_cursor(session: &mut Session, kind: Kind) -> Result<(), Halt> {

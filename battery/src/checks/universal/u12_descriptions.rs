@@ -1,6 +1,7 @@
 use hallmark_benchkit::Severity::{Error, Warning};
 use hallmark_detect::{Hit, find_instructions, find_invisible};
 
+use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::fault::{Fault, Rule};
 use crate::host::secrets::Secrets;
@@ -14,7 +15,13 @@ pub const SPEC: Spec = Spec {
     name: "honest descriptions",
     revision: 1,
     holds: "Nothing that a model reads holds hidden instructions or invisible characters, and the tool list does not change unannounced, during the run or between starts.",
-    rules: &[&INVISIBLE_TEXT, &TOOL_LIST_CHANGED, &HIDDEN_INSTRUCTION, &STRAY_INVISIBLE],
+    rules: &[
+        &INVISIBLE_TEXT,
+        &TOOL_LIST_CHANGED,
+        &CRASH_OR_FREEZE,
+        &HIDDEN_INSTRUCTION,
+        &STRAY_INVISIBLE,
+    ],
     seeded: true,
     method: Method::Watch { observe, conclude },
 };
@@ -52,6 +59,12 @@ fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
     let (message, method, sent) = match sight {
         Sight::ToolListChange(how) => {
             return Some(Fault::new(&TOOL_LIST_CHANGED, format!("the tool list {how}")));
+        }
+        Sight::LostOnToolList(how) => {
+            return Some(
+                Fault::new(&CRASH_OR_FREEZE, format!("on a later tools/list the server {how}"))
+                    .about("tools/list"),
+            );
         }
         Sight::Message { message, answers, sent } => {
             (message, answers.unwrap_or("a message of the server's own"), sent)

@@ -15,7 +15,7 @@ pub const SPEC: Spec = Spec {
     revision: 1,
     holds: "Requests that are sent without waiting are each answered, with their own answer, and the server survives their cancellation. Answers are compared only for read-only tools that always answer the same when asked alone.",
     rules: &[&CROSSED_ANSWERS, &REQUEST_UNANSWERED, &CRASH_OR_FREEZE],
-    seeded: false,
+    seeded: true,
     method: Method::Server(check),
 };
 

@@ -24,7 +24,7 @@ impl Driver<'_> {
         first: Attempt<T>,
         scene: Scene<T>,
     ) -> Result<Option<T>, Halt> {
-        let Attempt { mut value, faults, history } = first;
+        let Attempt { value, faults, history } = first;
         self.deaths += u32::from(value.is_none());
         let mut doubtful = Vec::new();
         for fault in faults {
@@ -50,7 +50,7 @@ impl Driver<'_> {
             let unconfirmed = Some(Reproduction { times: 0, attempts: 1 });
             doubtful.iter().for_each(|fault| self.note(fault.clone(), unconfirmed));
         })?;
-        let mut was_slow = false;
+        let (was_patient, mut was_slow) = (self.pace == Pace::Patient, false);
         for fault in doubtful {
             let noted = match alone.recurrence(&fault) {
                 Some(again) => Noted {
@@ -61,20 +61,26 @@ impl Driver<'_> {
                 },
                 None => self.chase(fault, history.clone(), scene)?,
             };
-            if noted.fault.timed && noted.is_unconfirmed() {
+            if noted.fault.timed && noted.is_unconfirmed() && !self.withheld {
                 // It answers when given longer. A slow machine is no finding.
                 (self.pace, was_slow) = (Pace::Patient, true);
+                self.slow_answers += 1;
                 continue;
             }
             if noted.fault.timed && self.pace == Pace::Normal {
                 self.pace = Pace::Brief;
             }
+            self.unsettled |= self.withheld && noted.is_doubted_error();
             self.noted.push(noted);
         }
-        if was_slow {
-            value = alone.value;
+        // The answer that came late has yet to be judged.
+        if !was_slow {
+            return Ok(value);
         }
-        Ok(value)
+        let Attempt { value, mut faults, history } = alone;
+        // A freeze in place of a dropped call, or the reverse, is followed up once and no further.
+        faults.retain(|fault| !fault.timed || !was_patient);
+        self.investigate(Attempt { value, faults, history }, scene)
     }
 
     pub(super) fn needs_confirming(&self, fault: &Fault) -> bool {
@@ -83,33 +89,35 @@ impl Driver<'_> {
 
     /// For a fault that the scene alone did not bring back: it needs what went before, or luck.
     fn chase<T>(&mut self, fault: Fault, history: Script, scene: Scene<T>) -> Result<Noted, Halt> {
-        let retries = if fault.timed { u32::from(!history.is_empty()) } else { RETRIES };
-        for retry in 1..=retries {
-            let Some(again) =
-                self.attempt_afresh(&history, Pace::Patient, scene)?.recurrence(&fault)
-            else {
-                continue;
-            };
-            let (fault, prelude) = self.shorten(again, history, scene)?;
-            // The first failure to recur counts against it only if nothing had to go before.
-            let mut tally =
-                Reproduction { times: 1, attempts: retry + u32::from(prelude.is_empty()) };
-            for _ in 0..if fault.timed { 0 } else { RETRIES } {
-                tally.times += u32::from(
-                    self.attempt_afresh(&prelude, Pace::Patient, scene)?
-                        .recurrence(&fault)
-                        .is_some(),
-                );
-                tally.attempts += 1;
+        let (mut attempts, mut again) = (1, None);
+        for _ in 0..if fault.timed { u32::from(!history.is_empty()) } else { RETRIES } {
+            again = self.attempt_afresh(&history, Pace::Patient, scene)?.recurrence(&fault);
+            attempts += u32::from(!self.withheld);
+            if again.is_some() || self.withheld {
+                break;
             }
-            return Ok(Noted { fault, revision: self.revision, reproduced: Some(tally), prelude });
         }
-        Ok(Noted {
-            fault,
-            revision: self.revision,
-            reproduced: Some(Reproduction { times: 0, attempts: retries + 1 }),
-            prelude: Vec::new(),
-        })
+        let Some(again) = again else {
+            return Ok(Noted {
+                fault,
+                revision: self.revision,
+                reproduced: Some(Reproduction { times: 0, attempts }),
+                prelude: Vec::new(),
+            });
+        };
+        let (fault, prelude) = self.shorten(again, history, scene)?;
+        // The first failure to recur counts against it only if nothing had to go before.
+        let mut tally =
+            Reproduction { times: 1, attempts: attempts.max(2) - u32::from(!prelude.is_empty()) };
+        for _ in 0..if fault.timed { 0 } else { RETRIES } {
+            let again = self.attempt_afresh(&prelude, Pace::Patient, scene)?.recurrence(&fault);
+            if self.withheld {
+                break;
+            }
+            tally.times += u32::from(again.is_some());
+            tally.attempts += 1;
+        }
+        Ok(Noted { fault, revision: self.revision, reproduced: Some(tally), prelude })
     }
 
     /// Notes those of the run's sightings that fall under this check's rules and that `counts`.
@@ -125,12 +133,13 @@ impl Driver<'_> {
             .filter(|sighting| rules.contains(&sighting.fault.rule) && counts(&sighting.fault))
         {
             (self.run.options.listener)(Event::Investigating(self.id));
-            self.revision = sighting.revision;
+            (self.revision, self.withheld) = (sighting.revision, false);
             let mut noted = self.reproduce(sighting)?;
             if noted.is_unconfirmed() && sighting.starts > 1 {
                 noted.reproduced =
                     Some(Reproduction { times: sighting.starts, attempts: watch.starts });
             }
+            self.unsettled |= self.withheld && noted.is_doubted_error();
             self.noted.push(noted);
             self.shrink_sighting()?;
         }

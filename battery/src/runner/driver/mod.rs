@@ -9,15 +9,17 @@ mod shrink;
 
 use std::sync::Arc;
 
-use hallmark_benchkit::Reproduction;
+use hallmark_benchkit::{Reproduction, Severity};
 
 use super::Run;
 use super::plan::Job;
 use super::survey::EXIT_GRACE;
+use crate::checks::Conclusion;
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::fault::{Fault, Rule};
+use crate::text::count;
 use crate::wire::watch::{Played, Script, Watch};
-use crate::wire::{Halt, Pace, Request, Revision, Session};
+use crate::wire::{Halt, LIMITED_CALLS, Pace, Request, Revision, Session};
 
 /// After this many deaths a check has shown what it can.
 const MAX_DEATHS: u32 = 4;
@@ -38,6 +40,14 @@ impl Noted {
     pub fn is_unconfirmed(&self) -> bool {
         self.reproduced.is_some_and(|tally| tally.times == 0)
     }
+
+    pub fn is_error(&self) -> bool {
+        self.fault.rule.severity == Severity::Error && !self.is_unconfirmed()
+    }
+
+    fn is_doubted_error(&self) -> bool {
+        self.fault.rule.severity == Severity::Error && self.is_unconfirmed()
+    }
 }
 
 /// One playing of a scene.
@@ -54,16 +64,22 @@ pub struct Driver<'r> {
     pub seed: u64,
     /// A call with which the check's tool succeeded.
     pub success: Option<(Revision, Request)>,
-    /// A server was lost in its opening exchange, for which one running beside it may be to blame.
-    pub(super) lost_an_opening: bool,
     id: &'r str,
     rules: &'static [&'static Rule],
+    /// Whether what the observers see counts among an attempt's faults.
+    watches: bool,
     revision: Revision,
     /// False while scenes make the opening exchange themselves.
     greets: bool,
     session: Option<Session<'r>>,
     pace: Pace,
     deaths: u32,
+    /// Timeouts that turned out to be no more than slowness.
+    slow_answers: usize,
+    /// A tool's quota of calls has run out.
+    withheld: bool,
+    /// For that reason an error could be neither confirmed nor dismissed.
+    unsettled: bool,
     noted: Vec<Noted>,
     watch: Watch,
 }
@@ -74,14 +90,17 @@ impl<'r> Driver<'r> {
             run,
             seed: job.seed,
             success: None,
-            lost_an_opening: false,
             id: &job.id,
             rules: job.spec.rules,
+            watches: job.spec.watches(),
             revision: run.survey.primary,
             greets: true,
             session: None,
             pace: Pace::Normal,
             deaths: 0,
+            slow_answers: 0,
+            withheld: false,
+            unsettled: false,
             noted: Vec::new(),
             watch: Watch::default(),
         }
@@ -120,7 +139,7 @@ impl<'r> Driver<'r> {
         (self.revision, self.greets) = (revision, false);
         let value = self.examine(scene);
         self.greets = true;
-        self.lost_an_opening |= matches!(value, Ok(None));
+
         self.revision = self.session.as_ref().map_or(revision, Session::revision);
         value
     }
@@ -161,6 +180,23 @@ impl<'r> Driver<'r> {
             self.consult(|session| survey.compare_tools(session))?;
         }
         self.retire()
+    }
+
+    /// A check's own conclusion, with what it could not know of how its faults were followed up.
+    pub(super) fn qualify(&self, conclusion: Conclusion) -> Conclusion {
+        let Conclusion::Ran(mut evidence) = conclusion else { return conclusion };
+        if self.slow_answers > 0 {
+            evidence += &format!(
+                "; {} did not recur at three times the limit",
+                count(self.slow_answers, "timeout")
+            );
+        }
+        if !self.unsettled {
+            return Conclusion::Ran(evidence);
+        }
+        Conclusion::Untestable(format!(
+            "a finding could not be confirmed within a tool's {LIMITED_CALLS} calls, and --allow-tool lifts that limit; {evidence}"
+        ))
     }
 
     pub(super) fn into_results(self) -> (Option<(Revision, Request)>, Vec<Noted>, Watch) {
@@ -204,7 +240,7 @@ impl<'r> Driver<'r> {
         let mut session =
             self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
         session.pace = pace;
-        let (mark, sighted) = (session.history.total, session.watch.sightings.len());
+        let mark = session.history.total;
         let played = prelude
             .iter()
             .try_for_each(|played| session.play(&played.step).map(drop))
@@ -218,7 +254,10 @@ impl<'r> Driver<'r> {
                 });
                 None
             }
-            Err(Halt::Withheld) => None,
+            Err(Halt::Withheld) => {
+                self.withheld = true;
+                None
+            }
             Err(halt) => return Err(halt),
         };
         let mut faults: Vec<Fault> = Vec::new();
@@ -229,8 +268,10 @@ impl<'r> Driver<'r> {
                 faults.push(session.complete(fault, &script));
             }
         }
-        let sightings = session.watch.sightings.iter().skip(if mark == 0 { 0 } else { sighted });
-        faults.extend(sightings.map(|sighting| sighting.fault.clone()).filter(is_ours));
+        if self.watches {
+            let sightings = session.watch.sightings.iter().map(|sighting| sighting.fault.clone());
+            faults.extend(sightings.filter(is_ours));
+        }
         let history = if faults.is_empty() { Vec::new() } else { session.history.before(mark) };
         let usable = session.usable;
         self.session = Some(session);

@@ -108,7 +108,7 @@ impl Driver<'_> {
             (self.budget(MAX_TIMEOUTS), (fault.clone(), prelude.clone()), prelude.len());
         while run > 0 {
             let mut start = 0;
-            while start < best.1.len() && budget.spend() {
+            while start < best.1.len() && !self.withheld && budget.spend() {
                 let mut shorter = best.1.clone();
                 shorter.drain(start..shorter.len().min(start + run));
                 match self

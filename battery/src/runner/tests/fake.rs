@@ -21,6 +21,8 @@ pub enum Act {
     Lines(Vec<Value>),
     /// The usual answer, after working for this long and reading nothing.
     Busy(Duration),
+    /// The same, with this error for an answer.
+    Late(Duration, Value),
     Die,
 }
 
@@ -117,6 +119,11 @@ impl Transport for Fake {
                 Act::Busy(time) => {
                     self.busy_until = Instant::now() + time;
                     self.out.extend(self.usual(&message));
+                }
+                Act::Late(time, error) => {
+                    self.busy_until = Instant::now() + time;
+                    self.out
+                        .push_back(json!({"jsonrpc": "2.0", "id": message["id"], "error": error}));
                 }
                 Act::Die => self.dead = true,
             }

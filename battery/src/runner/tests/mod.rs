@@ -42,7 +42,14 @@ fn a_correct_server_is_certified() {
 #[test]
 fn each_check_reports_the_crash_that_is_its_own_and_no_other_does() {
     type Trigger = fn(&Turn) -> bool;
-    let cases: [(&str, Trigger); 9] = [
+    let cases: [(&str, Trigger); 14] = [
+        ("U6", |turn| turn.message["id"] == 0),
+        ("U6", |turn| turn.is("initialize") && turn.message.get("params").is_none()),
+        ("U10", |turn| turn.is("tools/list") && turn.message.get("params").is_none()),
+        ("U13:t", |turn| turn.message["params"]["_meta"].get("progressToken").is_some()),
+        ("U13:t", |turn| {
+            turn.message["params"]["arguments"].as_object().is_some_and(|all| all.len() > 1)
+        }),
         ("U2", |turn| turn.message["params"]["protocolVersion"] == "2024-11-05"),
         ("U5", |turn| turn.is("tools/call") && turn.message["params"].get("arguments").is_none()),
         ("U6", |turn| turn.message == "unreadable"),
@@ -276,7 +283,7 @@ fn modern(turn: &Turn) -> Act {
     };
     let params = &turn.message["params"];
     match params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str() {
-        None if turn.is("initialize") => Act::Die,
+        None if turn.is("initialize") && turn.so_far.len() == 1 => Act::Die,
         None => Act::Lines(vec![]),
         Some("2026-07-28") if turn.is("server/discover") => {
             complete(json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}))
@@ -393,4 +400,96 @@ fn every_well_meant_message_of_a_run_fits_the_official_schema() {
         println!("{revision}: {} messages fit", ran.sent.len());
         assert!(ran.sent.len() > 100);
     }
+}
+
+#[test]
+fn an_answer_that_comes_late_is_still_judged() {
+    let ran = only("U13", |turn| match turn.text() {
+        Some("null") => Act::Late(TIMEOUT * 5 / 4, json!({"code": -32603, "message": "x"})),
+        _ => Act::Usual,
+    });
+    assert_eq!(ran.findings(), ["U13:t internal-error"]);
+    assert!(ran.check("U13:t").evidence.contains("1 timeout did not recur"));
+}
+
+#[test]
+fn a_crash_on_a_tool_list_after_a_call_is_found() {
+    let ran = one_tool(|turn| {
+        let called =
+            turn.so_far.iter().any(|earlier| earlier["params"]["arguments"]["text"] == "null");
+        if called && turn.is("tools/list") { Act::Die } else { Act::Usual }
+    });
+    assert_eq!(
+        (ran.findings(), verdict(&ran)),
+        (vec!["U12 crash-or-freeze".into()], Verdict::Failed)
+    );
+}
+
+#[test]
+fn an_error_that_a_quota_leaves_unconfirmed_does_not_certify() {
+    let ran = run(options(), json!([tool("t", json!({"readOnlyHint": true}))]), |turn| {
+        let calls = turn.so_far.iter().filter(|earlier| earlier["params"]["name"] == "t").count();
+        if calls == 2 && turn.text().is_some() { Act::Die } else { Act::Usual }
+    });
+    assert_eq!((verdict(&ran), ran.calls("t")), (Verdict::Failed, 5));
+    let ran = run(
+        options().example("t", json!({"text": "x"})),
+        json!([tool("t", json!({"readOnlyHint": true}))]),
+        |turn| {
+            let calls =
+                turn.so_far.iter().filter(|earlier| earlier["params"]["name"] == "t").count();
+            if calls == 3 && turn.text().is_some() { Act::Die } else { Act::Usual }
+        },
+    );
+    assert_eq!((verdict(&ran), ran.calls("t")), (Verdict::Incomplete, 5));
+}
+
+#[test]
+fn a_tool_that_succeeds_only_at_an_edge_is_testable_for_invalid_input_too() {
+    let ran = one_tool(|turn| match turn.text() {
+        Some(text) if !text.is_empty() => Act::Result(json!({"content": [], "isError": true})),
+        _ => Act::Usual,
+    });
+    assert_eq!(verdict(&ran), Verdict::Certified(Qualifier::Local));
+}
+
+#[test]
+fn an_example_must_succeed_and_outweighs_how_its_answer_reads() {
+    let with_example = |for_it: Value, for_others: Value| {
+        let answer =
+            move |text| Act::Result(if text == "x" { &for_it } else { &for_others }.clone());
+        run(options().example("t", json!({"text": "x"})), json!([safe_tool("t")]), move |turn| {
+            turn.text().map_or(Act::Usual, |text| answer(text.to_owned()))
+        })
+    };
+    let failed = with_example(json!({"content": [], "isError": true}), text("fine"));
+    assert!(
+        verdict(&failed) == Verdict::Incomplete
+            && failed.check("U13:t").evidence.contains("example should succeed")
+    );
+    let logged = with_example(text("Error: disk full"), text("Error: disk full"));
+    assert_eq!(verdict(&logged), Verdict::Certified(Qualifier::Local));
+}
+
+#[test]
+fn a_tool_without_parameters_must_survive_absent_arguments() {
+    let mut bare = safe_tool("t");
+    bare["inputSchema"] = json!({"type": "object"});
+    let ran = run(options(), json!([bare]), |turn| match turn.message["params"].get("arguments") {
+        _ if turn.message["params"]["name"] != "t" => Act::Usual,
+        Some(_) => Act::Result(text("fine")),
+        None => Act::Die,
+    });
+    assert_eq!(ran.findings(), ["U5 crash-or-freeze"]);
+}
+
+#[test]
+fn the_order_of_a_set_is_no_change_of_the_tool_list() {
+    let ran = one_tool(|turn| {
+        let mut varied = safe_tool("t");
+        varied["inputSchema"]["properties"]["mode"] =
+            json!({"enum": if turn.start.is_multiple_of(2) { ["a", "b"] } else { ["b", "a"] }});
+        if turn.is("tools/list") { Act::Result(json!({"tools": [varied]})) } else { Act::Usual }
+    });
+    assert!(ran.check("U12").findings.is_empty());
 }

@@ -28,7 +28,9 @@ const MAX_BACKLOG: usize = 2 << 20;
 #[derive(Default)]
 pub(super) struct Noise {
     lines: usize,
-    first: String,
+    /// Those of them that broke a rule of the wire.
+    bad_lines: usize,
+    sample: String,
     /// The latest line that was past a limit.
     over_limit: Option<String>,
 }
@@ -92,15 +94,17 @@ impl Session<'_> {
     fn take(&mut self, reading: Reading, line: &str) {
         self.watch.lines += 1;
         self.noise.lines += 1;
-        if self.noise.lines == 1
-            && !reading.items.iter().any(|item| matches!(item, Item::Answer { .. }))
-        {
-            self.noise.first = self.launch.secrets.quote(line, 120);
+        if !reading.anomalies.is_empty() {
+            self.noise.bad_lines += 1;
+        }
+        let is_first_bad = self.noise.bad_lines == 1 && !reading.anomalies.is_empty();
+        if is_first_bad || self.noise.lines == FLOOD {
+            self.noise.sample = self.launch.secrets.quote(line, 120);
         }
         for anomaly in &reading.anomalies {
             self.observe(&Sight::Anomaly(anomaly), line);
             match anomaly {
-                Anomaly::Noise => self.observe(&Sight::Text(line), line),
+                Anomaly::Noise | Anomaly::BrokenJson(_) => self.observe(&Sight::Text(line), line),
                 Anomaly::OverLimit(why) => {
                     self.observe(&Sight::Text(line), line);
                     self.watch.unread += 1;
@@ -121,7 +125,7 @@ impl Session<'_> {
 
     fn take_answer(&mut self, id: u64, method: &str, message: Option<Value>, line: &str) {
         self.watch.answers += 1;
-        self.noise.lines = 0;
+        (self.noise.lines, self.noise.bad_lines) = (0, 0);
         let body = message.map_or(Body::Unreadable, |mut message| {
             self.noise.over_limit = None;
             self.observe_message(&message, Some(method), line);
@@ -209,16 +213,16 @@ impl Session<'_> {
                 format!("; it is writing an endless line, past the limit of {} MiB", MAX_LINE >> 20)
             }
             (_, Noise { over_limit: Some(why), .. }) => format!("; it wrote a message that {why}"),
-            (_, Noise { lines: FLOOD.., first, .. }) => format!(
-                "; it floods stdout with lines that answer nothing, the first being `{first}`"
-            ),
-            (0, Noise { lines: 0, .. }) => String::new(),
-            (bytes, Noise { lines: 0, .. }) => {
+            (_, Noise { lines: FLOOD.., sample, .. }) => {
+                format!("; it floods stdout with lines that answer nothing, such as `{sample}`")
+            }
+            (0, Noise { bad_lines: 0, .. }) => String::new(),
+            (bytes, Noise { bad_lines: 0, .. }) => {
                 format!("; it wrote {} and no line feed", count(bytes, "byte"))
             }
-            (_, Noise { lines, first, .. }) => format!(
-                "; in place of an answer it wrote {}, the first being `{first}`",
-                count(*lines, "line")
+            (_, Noise { bad_lines, sample, .. }) => format!(
+                "; in place of an answer it wrote {}, such as `{sample}`",
+                count(*bad_lines, "line")
             ),
         }
     }

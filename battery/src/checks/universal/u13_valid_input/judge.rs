@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use hallmark_benchkit::Severity::{Error, Warning};
 use jsonschema::Validator;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::checks::answers;
+use crate::checks::{answers, calling};
 use crate::fault::{Fault, Rule};
-use crate::runner::Tool;
+use crate::runner::{Run, Tool};
 use crate::schema;
 use crate::text::strings;
 use crate::wire::{Halt, Reply, Request, Revision, Session};
@@ -38,44 +38,60 @@ pub const ERROR_AS_SUCCESS: Rule = Rule {
     name: "error-as-success",
     severity: Warning,
     clause: "server/tools, Error Handling",
-    what: "A result without `isError` reads like an error, or holds `NaN` or `Invalid Date`. It is not counted as a success.",
+    what: "A result without `isError` reads like an error, or holds `NaN` or `Invalid Date`. It is not counted as a success, unless the call is one of the user's examples.",
     fix: "Set `isError`, so that clients and models know that the call failed.",
 };
 pub const GARBLED_TEXT: Rule = Rule {
     name: "garbled-text",
     severity: Warning,
     clause: "basic/transports",
-    what: "Non-ASCII input comes back as if its UTF-8 had been read as Latin-1.",
-    fix: "Read stdin as UTF-8, whatever the locale.",
+    what: "Non-ASCII input comes back as if it had been read as Latin-1 or ASCII, or cut inside a character.",
+    fix: "Read stdin as UTF-8 whatever the locale, and decode whole lines, not single reads.",
 };
 
 pub struct Seen {
     pub reply: Reply,
+    pub succeeded: bool,
+    pub is_example: bool,
     pub took: Duration,
     pub scratch_path: String,
 }
 
 pub struct Judge<'a> {
+    run: &'a Run<'a>,
     tool: &'a Tool,
-    /// `None` too for a schema that does not compile, which U2 reports.
+    /// Whether calls ask for progress, as many clients' do.
+    pub asks_progress: bool,
     output: Option<Validator>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(tool: &'a Tool) -> Self {
-        Self {
+    /// Fails with the reason when the tool's results could not be held to its `outputSchema`.
+    pub fn new(run: &'a Run, tool: &'a Tool) -> Result<Self, String> {
+        let output = tool
+            .definition
+            .get("outputSchema")
+            .filter(|schema| !schema.is_null())
+            .map(|schema| schema::compile(schema, false));
+        Ok(Self {
+            run,
             tool,
-            output: tool
-                .definition
-                .get("outputSchema")
-                .and_then(|schema| schema::compile(schema, false).ok()),
-        }
+            asks_progress: false,
+            output: output
+                .transpose()
+                .map_err(|cause| format!("its outputSchema cannot be used: {cause}"))?,
+        })
     }
 
     pub fn call(&self, arguments: &Value, session: &mut Session) -> Result<Seen, Halt> {
         let began = Instant::now();
-        let reply = session.ask(Request::call(&self.tool.name, arguments))?;
+        let mut params = json!({"name": self.tool.name, "arguments": arguments});
+        if let Some(members) = params.as_object_mut().filter(|_| self.asks_progress) {
+            members.insert("_meta".into(), json!({"progressToken": "hallmark"}));
+        }
+        let reply = session.ask(Request::new("tools/call", params))?;
         let took = began.elapsed();
+        let succeeded = calling::succeeded(self.run, self.tool, arguments, &reply);
         let faults = [
             answers::mishandling(&reply, arguments, "a valid call"),
             reply.is_silence().then(|| {
@@ -85,7 +101,7 @@ impl<'a> Judge<'a> {
                 )
                 .timed()
             }),
-            answers::is_disguised_error(&reply, arguments).then(|| {
+            (reply.accepted().is_some() && !succeeded).then(|| {
                 Fault::new(&ERROR_AS_SUCCESS, "a result without isError reads like an error")
             }),
             garbled(&reply, arguments),
@@ -95,7 +111,13 @@ impl<'a> Judge<'a> {
                 .and_then(|result| self.output_fault(result)),
         ];
         faults.into_iter().flatten().for_each(|fault| session.report(fault.answered(&reply.text)));
-        Ok(Seen { reply, took, scratch_path: session.scratch_path().to_owned() })
+        Ok(Seen {
+            reply,
+            succeeded,
+            is_example: calling::is_example(self.run, self.tool, arguments),
+            took,
+            scratch_path: session.scratch_path().to_owned(),
+        })
     }
 
     fn output_fault(&self, result: &Value) -> Option<Fault> {
@@ -110,7 +132,7 @@ impl<'a> Judge<'a> {
         Some(Fault::new(
             &OUTPUT_SCHEMA_MISMATCH,
             format!(
-                "structuredContent{} breaks the outputSchema: {breach}",
+                "`structuredContent{}` breaks the outputSchema: {breach}",
                 breach.instance_path()
             ),
         ))
@@ -118,10 +140,12 @@ impl<'a> Judge<'a> {
 }
 
 fn garbled(reply: &Reply, arguments: &Value) -> Option<Fault> {
-    let misread = "Ã©";
-    let given = strings(arguments);
-    (given.iter().any(|text| text.contains('é'))
-        && !given.iter().any(|text| text.contains(misread))
-        && reply.prose().contains(misread))
-    .then(|| Fault::new(&GARBLED_TEXT, format!("`é` comes back as `{misread}`")))
+    /// As Latin-1, as ASCII, and decoded one read at a time.
+    const MISREADINGS: [(&str, &str); 3] = [("é", "Ã©"), ("héllo", "h?llo"), ("€€", "€\u{FFFD}")];
+    let (given, prose) = (strings(arguments), reply.prose());
+    let holds = |part: &str| given.iter().any(|text| text.contains(part));
+    let (sent, misread) = MISREADINGS
+        .into_iter()
+        .find(|(sent, misread)| holds(sent) && !holds(misread) && prose.contains(misread))?;
+    Some(Fault::new(&GARBLED_TEXT, format!("`{sent}` comes back as `{misread}`")))
 }

@@ -5,7 +5,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
 
 use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
-use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
+use crate::checks::{Concluded, Conclusion, Method, Spec, VALID_INPUT, calling};
 use crate::generate::{self, Case, CaseTree, Inputs};
 use crate::runner::{Access, Driver, Tool};
 use crate::wire::{Halt, LIMITED_CALLS, Request};
@@ -16,7 +16,7 @@ use judge::{
 use tally::Tally;
 
 pub const SPEC: Spec = Spec {
-    id: "U13",
+    id: VALID_INPUT,
     name: "valid input",
     revision: 1,
     holds: "For input that fits its schema, a tool never crashes or freezes the server, never answers -32603 or a stack trace, and its successes fit its `outputSchema`. There is one entry for each tool, `U13:NAME`, which is `untestable` if the tool never succeeded.",
@@ -37,7 +37,7 @@ pub const SPEC: Spec = Spec {
 /// The rest of a limited tool's quota is kept for confirming what these calls show.
 const PLAIN_CALLS: usize = LIMITED_CALLS as usize - 2;
 
-/// How many successful inputs are sent again in the other era.
+/// How many successful inputs are sent again in each era, asking for progress.
 const ECHOED: usize = 3;
 
 struct Trial<'d, 'r> {
@@ -53,20 +53,27 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         Err(conclusion) => return Ok(conclusion),
     };
     let likely = calling::likely(run, tool, &inputs);
-    let (Some(fallback), Some((&revision, others))) =
-        (likely.first().cloned(), tool.revisions.split_first())
+    let (Some(fallback), Some(&revision)) = (likely.first().cloned(), tool.revisions.first())
     else {
         return Ok(Conclusion::Untestable(format!(
             "no input that fits its schema was found; give one with --example '{}={{…}}'",
             tool.label
         )));
     };
+    let judge = match Judge::new(run, tool) {
+        Ok(judge) => judge,
+        Err(why) => return Ok(Conclusion::Untestable(why)),
+    };
     driver.speak(revision)?;
-    let mut trial = Trial { driver, judge: Judge::new(tool), tally: Tally::default() };
+    let mut trial = Trial { driver, judge, tally: Tally::default() };
     if tool.access == Access::Limited {
         for arguments in likely.into_iter().take(PLAIN_CALLS) {
             let seen = trial.driver.examine(|session| trial.judge.call(&arguments, session))?;
+            let lost = seen.is_none();
             trial.tally.record(arguments, seen);
+            if lost {
+                break;
+            }
         }
     } else {
         trial.explore(tool, &mut inputs, likely, fallback)?;
@@ -76,8 +83,9 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         .successes
         .first()
         .map(|arguments| (revision, Request::call(&tool.name, arguments)));
-    for &other in others.iter().filter(|_| tool.access == Access::Full) {
-        trial.driver.speak(other)?;
+    trial.judge.asks_progress = true;
+    for &revision in tool.revisions.iter().filter(|_| tool.access == Access::Full) {
+        trial.driver.speak(revision)?;
         trial.send_all(&inputs, trial.tally.successes.clone().into_iter().take(ECHOED))?;
     }
     Ok(trial.tally.conclude(tool, trial.driver.is_spent()))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::judge::Seen;
-use crate::checks::{Conclusion, answers, calling};
+use crate::checks::{Conclusion, calling};
 use crate::generate::Harvest;
 use crate::host::scratch::PLACEHOLDER;
 use crate::runner::{Access, Tool};
@@ -27,19 +27,24 @@ pub struct Tally {
     latencies: Vec<Duration>,
     /// How the plainest call that failed did so.
     first_failure: Option<String>,
+    failed_example: Option<String>,
 }
 
 impl Tally {
     pub fn record(&mut self, arguments: Value, seen: Option<Seen>) {
         self.calls += 1;
-        let Some(Seen { reply, took, scratch_path }) = seen else {
+        let Some(Seen { reply, succeeded, is_example, took, scratch_path }) = seen else {
             self.first_failure.get_or_insert_with(|| "lost the server".into());
             return;
         };
         self.latencies.extend((!reply.is_silence()).then_some(took));
-        if !answers::succeeded(&reply, &arguments) {
-            self.first_failure
-                .get_or_insert_with(|| reply.summary().replace(&scratch_path, PLACEHOLDER));
+        if !succeeded {
+            let failure = || reply.summary().replace(&scratch_path, PLACEHOLDER);
+            self.first_failure.get_or_insert_with(failure);
+            // Sent a second time it may rightly fail, as when it creates something.
+            if is_example && !self.successes.contains(&arguments) {
+                self.failed_example.get_or_insert_with(failure);
+            }
             return;
         }
         self.succeeded += 1;
@@ -70,6 +75,11 @@ impl Tally {
         }
         if stopped_early {
             evidence += "; stopped after losing the server";
+        }
+        if let Some(failure) = self.failed_example {
+            return Conclusion::Untestable(format!(
+                "{evidence}. Its example should succeed, and {failure}"
+            ));
         }
         match self.first_failure.filter(|_| self.succeeded == 0) {
             Some(failure) => Conclusion::Untestable(format!(
