@@ -2,6 +2,8 @@
 
 use hallmark_benchkit::Severity;
 
+use crate::wire::Reply;
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {
     /// Stable: cards and scripts refer to it.
@@ -24,6 +26,8 @@ pub struct Fault {
     pub stderr: String,
     /// It rests on a timeout, so a slow machine could have caused it.
     pub timed: bool,
+    /// It rests on a refusal, so another start of the server holding a lock could have caused it.
+    pub is_refusal: bool,
 }
 
 impl Fault {
@@ -36,6 +40,7 @@ impl Fault {
             answer: None,
             stderr: String::new(),
             timed: false,
+            is_refusal: false,
         }
     }
 
@@ -45,6 +50,15 @@ impl Fault {
 
     pub fn answered(self, answer: &str) -> Self {
         Self { answer: Some(answer.to_owned()).filter(|answer| !answer.is_empty()), ..self }
+    }
+
+    /// With `reply` as its answer and its ground.
+    pub fn resting_on(self, reply: &Reply) -> Self {
+        Self {
+            timed: reply.is_silence(),
+            is_refusal: reply.is_refusal(),
+            ..self.answered(&reply.text)
+        }
     }
 
     pub fn timed(self) -> Self {

@@ -68,7 +68,7 @@ pub fn mishandling(reply: &Reply, arguments: &Value, what: &str) -> Option<Fault
         } else {
             return None;
         };
-    Some(fault.answered(&reply.text))
+    Some(fault.resting_on(reply))
 }
 
 #[cfg(test)]

@@ -15,6 +15,9 @@ use crate::wire::{Halt, Reply, Request};
 const SCOUTS: usize = 12;
 const SCOUT_CALLS: usize = 3;
 
+/// How many calls may go unanswered before the search for a success ends.
+const MAX_DROPPED: usize = 8;
+
 /// A longer input is no base for other inputs.
 const SMALL: usize = 2_048;
 
@@ -139,7 +142,7 @@ fn try_cases(
     wanted: usize,
     learnt: &mut Harvest,
 ) -> Result<Vec<Value>, Halt> {
-    let mut found = Vec::new();
+    let (mut found, mut dropped) = (Vec::new(), 0);
     for arguments in cases {
         let answered = driver.consult(|session| {
             Ok((
@@ -147,14 +150,17 @@ fn try_cases(
                 session.scratch_path().to_owned(),
             ))
         })?;
-        let Some((reply, scratch_path)) = answered.filter(|(reply, _)| !reply.is_silence()) else {
-            break;
-        };
+        let Some((reply, scratch_path)) = answered else { break };
+        if reply.is_silence() {
+            // Its defaults may just be slow, as for a tool that waits.
+            driver.expect_dropped_calls();
+            dropped += 1;
+        }
         if succeeded(driver.run, tool, &arguments, &reply) {
             harvest(learnt, &reply, &scratch_path);
             found.push(arguments);
         }
-        if found.len() >= wanted {
+        if found.len() >= wanted || dropped >= MAX_DROPPED {
             break;
         }
     }

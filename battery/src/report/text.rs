@@ -181,9 +181,13 @@ fn heading(page: &mut Page, face: &Face) {
 fn untestable(page: &mut Page, face: &Face) {
     let all: Vec<&Check> =
         face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable).collect();
-    // A check that only points at another adds nothing to it.
-    let (explained, derived): (Vec<&Check>, Vec<&Check>) =
-        all.iter().partition(|check| !check.evidence.contains("(see U13:"));
+    // One that only points at another, which has not passed, adds nothing to it.
+    let points_at = |check: &Check, other: &Check| {
+        other.verdict != CheckVerdict::Pass
+            && check.evidence.contains(&format!("(see {})", other.id))
+    };
+    let (derived, explained): (Vec<&Check>, Vec<&Check>) =
+        all.iter().partition(|check| face.checks.iter().any(|other| points_at(check, other)));
     for check in explained.iter().take(UNTESTABLE_SHOWN) {
         page.line(
             Tone::Doubtful,

@@ -25,7 +25,13 @@ pub struct Done<'a> {
     pub success: Option<(Revision, Request)>,
     /// A server would not start for it.
     pub cut_short: bool,
+    lost_an_opening: bool,
     watch: Watch,
+}
+
+/// An error that a busy lock can cause. No other is tried again, lest a race be talked away.
+fn is_refusal_error(noted: &Noted) -> bool {
+    noted.is_error() && noted.fault.is_refusal
 }
 
 impl Done<'_> {
@@ -37,10 +43,10 @@ impl Done<'_> {
     /// database cannot run twice at once, and that is no defect.
     fn may_be_crowded(&self, even_if_untestable: bool) -> bool {
         let has_quota = self.job.tool.is_some_and(|tool| tool.access == Access::Limited);
-        // A freeze has cost minutes already, and was confirmed at three times the timeout.
-        let has_error = self.noted.iter().any(|noted| noted.is_error() && !noted.fault.timed);
+        let was_refused = self.noted.iter().any(is_refusal_error);
         self.cut_short
-            || (!has_quota && (has_error || (even_if_untestable && self.is_untestable())))
+            || self.lost_an_opening
+            || (!has_quota && (was_refused || (even_if_untestable && self.is_untestable())))
     }
 }
 
@@ -92,7 +98,7 @@ pub fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
             let mut alone = one(run, job, &nothing_yet)?;
             watch.absorb(std::mem::take(&mut alone.watch));
             needless += usize::from(result.is_untestable() && alone.is_untestable());
-            for mut noted in result.noted.into_iter().filter(Noted::is_error) {
+            for mut noted in result.noted.into_iter().filter(is_refusal_error) {
                 if !alone.noted.iter().any(|again| again.fault.same_cause(&noted.fault)) {
                     noted.fault.message += " (only while other checks' servers were running)";
                     noted.reproduced = Some(Reproduction { times: 0, attempts: 1 });
@@ -140,6 +146,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
             Err(halt) => return Err(halt),
         };
 
+    let lost_an_opening = driver.lost_an_opening;
     let (success, noted, watch) = driver.into_results();
-    Ok(Done { job, conclusion, noted, success, cut_short, watch })
+    Ok(Done { job, conclusion, noted, success, cut_short, lost_an_opening, watch })
 }

@@ -177,6 +177,10 @@ fn a_server_that_cannot_run_twice_at_once_is_still_certified() {
         r#"kill -0 "$(cat ../lock)" && {{ echo busy >&2; exit 1; }}; echo $$ > ../lock; {SERVE}"#
     );
     Bench::new().certify_script(&["--cases", "20", "--jobs", "4"], &script).exits(0);
+    let locked_out = format!(
+        r#"kill -0 "$(cat ../lock)" && {SERVE} --defect internal-error; echo $$ > ../lock; {SERVE}"#
+    );
+    Bench::new().certify_script(&["--cases", "20", "--jobs", "4"], &locked_out).exits(0);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_banner_fails_u9_and_the_other_checks_still_run() {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npx on Node 20, and the npm registry"]
 fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
     let ran = certify(&["--allow-tool", "count"], &["npx", "-y", CALC])
         .exits(1)
@@ -86,4 +86,18 @@ fn the_filesystem_servers_writing_tools_stay_in_scratch() {
     for tool in ["write_file", "create_directory", "move_file", "edit_file"] {
         assert_eq!(ran.check(&format!("U13:{tool}"))["verdict"], "pass");
     }
+}
+
+#[test]
+#[ignore = "needs npx and the npm registry"]
+fn valid_input_is_generated_for_every_other_tool_of_the_calculator() {
+    let options = ["--allow-tool", "*", "--deny-tool", "count", "--only", "U13", "--cases", "10"];
+    let ran = certify(&options, &["npx", "-y", CALC]).exits(3);
+    let evidence = ran.checks().iter().map(|check| check["evidence"].as_str().unwrap());
+    assert_eq!(
+        evidence
+            .filter(|text| text.contains("calls succeeded") && !text.contains("could not be drawn"))
+            .count(),
+        20
+    );
 }

@@ -253,9 +253,8 @@ fn refuses_unknown_version(session: &mut Session) -> Result<(), Halt> {
         let fault = Fault::new(
             &VERSION_NOT_REFUSED,
             format!("a request in revision {NO_SUCH_REVISION} is not refused with -32022"),
-        )
-        .answered(&reply.text);
-        session.report(Fault { timed: reply.is_silence(), ..fault });
+        );
+        session.report(fault.resting_on(&reply));
     }
     Ok(())
 }

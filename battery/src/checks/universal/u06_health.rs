@@ -165,10 +165,9 @@ fn ping(session: &mut Session, revision: Revision) -> Result<(), Halt> {
     }
     let reply = session.ask(Request::new("ping", json!({})))?;
     if reply.result().is_none() {
-        session.report(Fault {
-            timed: reply.is_silence(),
-            ..Fault::new(&PING_REFUSED, format!("ping {}", reply.summary())).answered(&reply.text)
-        });
+        session.report(
+            Fault::new(&PING_REFUSED, format!("ping {}", reply.summary())).resting_on(&reply),
+        );
     }
     Ok(())
 }
@@ -178,11 +177,9 @@ fn unknown_method(session: &mut Session) -> Result<(), Halt> {
     if reply.error_code() != Some(-32601) {
         let how =
             if reply.result().is_some() { "got a result".to_owned() } else { reply.summary() };
-        session.report(Fault {
-            timed: reply.is_silence(),
-            ..Fault::new(&UNKNOWN_METHOD_CODE, format!("an unknown method {how}"))
-                .answered(&reply.text)
-        });
+        session.report(
+            Fault::new(&UNKNOWN_METHOD_CODE, format!("an unknown method {how}")).resting_on(&reply),
+        );
     }
     Ok(())
 }

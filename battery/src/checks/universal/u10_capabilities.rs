@@ -140,10 +140,7 @@ fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt>
                 &DECLARED_NOT_SERVED,
                 format!("`{}` is declared, and {method} {}", kind.capability, reply.summary()),
             );
-            session.report(Fault {
-                timed: reply.is_silence(),
-                ..fault.about(method).answered(&reply.text)
-            });
+            session.report(fault.about(method).resting_on(reply));
         }
         End::Repeats(how) => session
             .report(Fault::new(&PAGINATION_REPEATS, format!("in {method}, {how}")).about(method)),
@@ -160,10 +157,7 @@ fn listed_without_params(session: &mut Session, kind: Kind) -> Result<(), Halt> 
             &DECLARED_NOT_SERVED,
             format!("{} with no `params` {}", kind.method, reply.summary()),
         );
-        session.report(Fault {
-            timed: reply.is_silence(),
-            ..fault.about(kind.method).answered(&reply.text)
-        });
+        session.report(fault.about(kind.method).resting_on(&reply));
     }
     Ok(())
 }
@@ -224,10 +218,7 @@ fn fetched(session: &mut Session, request: &Request, must_succeed: bool) -> Resu
             &LISTED_NOT_SERVED,
             format!("{} for a listed item {}", request.method, reply.summary()),
         );
-        session.report(Fault {
-            timed: reply.is_silence(),
-            ..fault.about(&request.method).answered(&reply.text)
-        });
+        session.report(fault.about(&request.method).resting_on(&reply));
     }
     Ok(reply.accepted().is_some())
 }

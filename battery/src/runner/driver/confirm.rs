@@ -67,16 +67,16 @@ impl Driver<'_> {
                 self.slow_answers += 1;
                 continue;
             }
-            if noted.fault.timed && self.pace == Pace::Normal {
-                self.pace = Pace::Brief;
+            if noted.fault.timed {
+                self.expect_dropped_calls();
             }
             self.unsettled |= self.withheld && noted.is_doubted_error();
             self.noted.push(noted);
         }
-        // The answer that came late has yet to be judged.
         if !was_slow {
             return Ok(value);
         }
+        // The answer that came late has yet to be judged.
         let Attempt { value, mut faults, history } = alone;
         // A freeze in place of a dropped call, or the reverse, is followed up once and no further.
         faults.retain(|fault| !fault.timed || !was_patient);

@@ -64,6 +64,8 @@ pub struct Driver<'r> {
     pub seed: u64,
     /// A call with which the check's tool succeeded.
     pub success: Option<(Revision, Request)>,
+    /// A server was lost in its opening exchange, for which one running beside it may be to blame.
+    pub(super) lost_an_opening: bool,
     id: &'r str,
     rules: &'static [&'static Rule],
     /// Whether what the observers see counts among an attempt's faults.
@@ -90,6 +92,7 @@ impl<'r> Driver<'r> {
             run,
             seed: job.seed,
             success: None,
+            lost_an_opening: false,
             id: &job.id,
             rules: job.spec.rules,
             watches: job.spec.watches(),
@@ -139,7 +142,7 @@ impl<'r> Driver<'r> {
         (self.revision, self.greets) = (revision, false);
         let value = self.examine(scene);
         self.greets = true;
-
+        self.lost_an_opening |= matches!(value, Ok(None));
         self.revision = self.session.as_ref().map_or(revision, Session::revision);
         value
     }
@@ -150,6 +153,13 @@ impl<'r> Driver<'r> {
         scene: impl Fn(&mut Session) -> Result<T, Halt>,
     ) -> Result<Option<T>, Halt> {
         Ok(self.attempt(&[], self.pace, &scene)?.value)
+    }
+
+    /// From now on, a live server that leaves a call unanswered is not waited for long.
+    pub fn expect_dropped_calls(&mut self) {
+        if self.pace == Pace::Normal {
+            self.pace = Pace::Brief;
+        }
     }
 
     /// Notes a fault that the check has established by its own means.

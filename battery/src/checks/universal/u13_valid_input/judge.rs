@@ -102,7 +102,10 @@ impl<'a> Judge<'a> {
                 .timed()
             }),
             (reply.accepted().is_some() && !succeeded).then(|| {
-                Fault::new(&ERROR_AS_SUCCESS, "a result without isError reads like an error")
+                Fault::new(
+                    &ERROR_AS_SUCCESS,
+                    format!("a result without isError reads: {}", reply.prose()),
+                )
             }),
             garbled(&reply, arguments),
             reply
