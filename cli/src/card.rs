@@ -1,13 +1,12 @@
-//! `hallmark verify` and `hallmark report`.
+//! Scorecards: `hallmark verify` and `hallmark report`.
 
 use std::path::Path;
 
 use hallmark_battery::report::{self, printable, seal_state};
 use hallmark_benchkit::{CARD_SIZE_LIMIT, CardError, LABEL, Scorecard};
-use hallmark_evidence::read_file;
+use hallmark_evidence::{PublicKey, read_file};
 
 use crate::exit::{Exit, Failure, print};
-use crate::keys;
 
 fn exit_for(error: &CardError) -> Exit {
     match error {
@@ -16,9 +15,8 @@ fn exit_for(error: &CardError) -> Exit {
     }
 }
 
-pub fn verify(path: &Path, signer: Option<&str>) -> Result<Exit, Failure> {
-    let trusted = signer.map(keys::public_key).transpose()?;
-    let card = Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?);
+pub fn verify(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure> {
+    let card = Scorecard::parse(bytes);
     let seal = card.as_ref().map_err(Clone::clone).and_then(Scorecard::verify);
     let mut lines = vec![seal_state(&seal, trusted.as_ref())];
     let exit = match (&card, &seal) {

@@ -80,7 +80,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", help_heading = "Server", value_parser = seconds)]
     start_timeout: Option<Duration>,
     /// With `fixture`: plant the defect that breaks the rule of this name
-    #[arg(long, value_name = "NAME", help_heading = "Server", conflicts_with = "command", hide_possible_values = true, value_parser = crate::defect_names())]
+    #[arg(long, value_name = "NAME", help_heading = "Server", conflicts_with = "command", hide_possible_values = true, value_parser = crate::serve::defect_names())]
     defect: Option<String>,
 }
 

@@ -8,14 +8,15 @@ mod interrupt;
 mod keys;
 mod progress;
 mod scan;
+mod serve;
+mod span;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueEnum};
 use hallmark_battery::report::{explain, printable, reference};
-use hallmark_servers::fixture::{self, Defect};
 
 use exit::{Exit, Failure, print};
 
@@ -37,14 +38,8 @@ struct Cli {
 enum Command {
     /// Test a stdio server and write its sealed scorecard
     Certify(Box<certify::Args>),
-    /// Check a scorecard's seal, offline
-    Verify {
-        /// The scorecard
-        file: PathBuf,
-        /// The key that must have sealed it: 64 hex digits, or a PEM file
-        #[arg(long, value_name = "PUBKEY")]
-        signer: Option<String>,
-    },
+    /// Check a scorecard's seal or a journal's export, offline
+    Verify(verify::Args),
     /// Print a scorecard
     Report {
         /// The scorecard
@@ -71,17 +66,12 @@ enum Command {
     /// Run one of Hallmark's own servers on stdio
     Serve {
         #[command(subcommand)]
-        server: Server,
+        server: serve::Server,
     },
-}
-
-#[derive(Subcommand)]
-enum Server {
-    /// A small correct server, or one with a planted defect
-    Fixture {
-        /// Break the rule of this name; `hallmark explain` lists them
-        #[arg(long, value_name = "NAME", hide_possible_values = true, value_parser = defect_names().try_map(|name| name.parse::<Defect>()))]
-        defect: Option<Defect>,
+    /// An owner's commands for Span: sign roots and approvals, and inspect a ledger
+    Span {
+        #[command(subcommand)]
+        action: Box<span::Action>,
     },
 }
 
@@ -90,22 +80,17 @@ enum Format {
     Text,
 }
 
-fn defect_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(Defect::NAMES)
-}
-
 fn run(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Certify(args) => certify::run(*args),
-        Command::Verify { file, signer } => card::verify(&file, signer.as_deref()),
+        Command::Verify(args) => verify::run(&args),
         Command::Report { card, format: Format::Text } => card::report(&card),
         Command::Explain { markdown: true, .. } => print(&reference()),
         Command::Explain { rule, .. } => print(&explain(rule.as_deref())?),
         Command::Scan(args) => scan::run(&args),
         Command::Key { action } => keys::run(action),
-        Command::Serve { server: Server::Fixture { defect } } => {
-            fixture::serve(defect).map(|()| Exit::Success).map_err(Failure::usage)
-        }
+        Command::Serve { server } => serve::run(server),
+        Command::Span { action } => span::run(*action),
     }
 }
 

@@ -28,6 +28,8 @@ const KINDS: &[Kind] = &[
         "private-key",
         r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----\s*(?:[A-Za-z-]{1,24}: [^\r\n]{1,80}\s+){0,4}[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s]*(?:-----END [A-Z0-9 ]{1,48}-----)?",
     ),
+    // The body of one of our own key files, without its header: the prefix is PKCS#8's for Ed25519.
+    certain("ed25519-private-key", r"MC4CAQAwBQYDK2VwBCIEI[A-Za-z0-9+/]{43}"),
     certain("age-secret-key", r"AGE-SECRET-KEY-1[0-9A-Z]{58}"),
     certain("anthropic-key", r"sk-ant-[a-z]{3,5}[0-9]{2}-[A-Za-z0-9_-]{80,}"),
     certain("aws-access-key", r"(?:AKIA|ASIA)[A-Z2-7]{16}"),
@@ -146,6 +148,7 @@ mod tests {
                 "PRIVATE KEY",
                 mixed(64)
             ),
+            format!("MC4CAQAwBQYDK2VwBCIEI{}", mixed(43)),
             format!("AGE-SECRET-KEY-1{}", upper(58)),
             format!("sk-ant-api03-{}", mixed(95)),
             format!("AKIA{}", upper(16)),

@@ -55,7 +55,7 @@ pub(crate) fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     }
 }
 
-struct UniqueKeys(Value);
+pub(crate) struct UniqueKeys(pub Value);
 
 impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {

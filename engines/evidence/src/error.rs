@@ -1,6 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::journal::Book;
 use crate::{Digest, PublicKey};
 
 /// Why a document, key or record was refused.
@@ -30,7 +31,9 @@ pub enum Error {
     Hex { digits: usize },
     #[error("not a usable Ed25519 public key")]
     WeakKey,
-    #[error("{0:?} is not an RFC 3339 time with an offset, such as 2026-01-31T09:00:00Z")]
+    #[error(
+        "{0:?} is not an RFC 3339 time with an offset and before 9999-12-30, such as 2026-01-31T09:00:00Z"
+    )]
     Time(String),
     #[error("expected a {expected} record, found {found:?}")]
     WrongKind { expected: &'static str, found: String },
@@ -46,10 +49,38 @@ pub enum Error {
     BrokenLink { expected: Digest, found: Digest },
     #[error("its signature was not made by its signer {signer}")]
     BadSignature { signer: PublicKey },
+    #[error("it is signed by {found}, and the ledger's key is {expected}")]
+    ForeignSigner { expected: PublicKey, found: PublicKey },
+    #[error("{book} record {seq}: {cause}")]
+    BadRecord { book: Book, seq: u64, cause: Box<Error> },
+    #[error("the {book} chain ends at record {length}, and a checkpoint holds it to {due}")]
+    CutBack { book: Book, length: u64, due: u64 },
+    #[error("it is not the record that a checkpoint holds the chain to")]
+    Rewritten,
+    #[error("it comes after the last record that the export's checkpoint covers")]
+    PastCheckpoint,
+    #[error("the checkpoint: {0}")]
+    BadCheckpoint(Box<Error>),
+    #[error("it is longer than the limit of {0} bytes")]
+    RecordTooLarge(u64),
+    #[error("{} cannot be used: {cause}", path.display())]
+    Unusable { path: PathBuf, cause: String },
+    #[error("the journal cannot be read or written: {0}")]
+    Store(String),
+    #[error("the export cannot be written: {cause}")]
+    Output { kind: io::ErrorKind, cause: String },
+    #[error("{0} is a fixture key, which anyone can derive; it is accepted only on a test clock")]
+    FixtureKey(PublicKey),
 }
 
 impl Error {
     pub(crate) fn io(path: &Path, cause: &io::Error) -> Self {
         Self::Io { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        Self::Store(cause.to_string())
     }
 }

@@ -6,11 +6,13 @@ use std::path::Path;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
 use zeroize::Zeroizing;
 
 use crate::document::decode_text;
 use crate::hex_text::hex_newtype;
-use crate::{Error, read_file};
+use crate::{Digest, Error, read_file};
 
 /// An Ed25519 PEM file is about 120 bytes; this leaves room for comments around it.
 const KEY_FILE_LIMIT: u64 = 16 * 1024;
@@ -24,6 +26,35 @@ pub struct PublicKey([u8; 32]);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Signature([u8; 64]);
+
+/// Keys for tests, which anyone can derive. A server refuses them unless it is on a test clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fixture {
+    /// An owner whom the server trusts.
+    Owner,
+    /// Another such owner.
+    Peer,
+    /// Someone whom it does not trust.
+    Stranger,
+}
+
+impl Fixture {
+    const ALL: [Self; 3] = [Self::Owner, Self::Peer, Self::Stranger];
+
+    /// The first 32 bytes of ChaCha20, keyed with the SHA-256 of `hallmark fixture key: LABEL`.
+    pub fn key(self) -> PrivateKey {
+        let label = match self {
+            Self::Owner => "owner",
+            Self::Peer => "peer",
+            Self::Stranger => "stranger",
+        };
+        let seed = Digest::of_bytes(format!("hallmark fixture key: {label}").as_bytes());
+        let mut secret = [0; 32];
+        ChaCha20Rng::from_seed(*seed.as_bytes()).fill_bytes(&mut secret);
+        PrivateKey(SigningKey::from_bytes(&secret))
+    }
+}
 
 hex_newtype!(PublicKey);
 hex_newtype!(Signature);
@@ -90,12 +121,17 @@ impl PublicKey {
             })
     }
 
+    pub(crate) fn is_fixture(&self) -> bool {
+        Fixture::ALL.iter().any(|fixture| fixture.key().public() == *self)
+    }
+
+    pub(crate) fn usable(&self) -> Result<VerifyingKey, Error> {
+        VerifyingKey::from_bytes(&self.0).ok().filter(|key| !key.is_weak()).ok_or(Error::WeakKey)
+    }
+
     /// Strict verification: small-order keys and non-canonical signatures are refused.
     pub(crate) fn verify(&self, message: &[u8], signature: &Signature) -> Result<(), Error> {
-        VerifyingKey::from_bytes(&self.0)
-            .ok()
-            .filter(|key| !key.is_weak())
-            .ok_or(Error::WeakKey)?
+        self.usable()?
             .verify_strict(message, &ed25519_dalek::Signature::from_bytes(&signature.0))
             .map_err(|_| Error::BadSignature { signer: *self })
     }

@@ -112,6 +112,11 @@ impl<T: Record> Signed<T> {
         record.signature = Some(key.sign(signed_message(record.record_hash).as_bytes()));
         Ok(record)
     }
+
+    /// The record as JSON, as it is sent and verified.
+    pub fn to_json(&self) -> Result<Value, Error> {
+        to_json(self)
+    }
 }
 
 /// Content whose signature holds. That proves nothing until the reader trusts [`Self::signer`].
@@ -131,6 +136,11 @@ impl<T> Verified<T> {
     /// The hash that was signed.
     pub fn record_hash(&self) -> Digest {
         self.record_hash
+    }
+
+    /// The content alone.
+    pub fn into_inner(self) -> T {
+        self.content
     }
 }
 

@@ -1,12 +1,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-/// An instant. It is written in UTC with `Z`, and read with any explicit offset.
+/// 0000-01-01T00:00:00Z. RFC 3339 cannot write an earlier time in UTC.
+const FIRST: Timestamp = Timestamp::constant(-62_167_219_200, 0);
+
+/// An instant, from the year 0 to 9999-12-30T22:00:00Z. It is written in UTC with `Z`, and read
+/// with any explicit offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Time(Timestamp);
@@ -16,6 +20,18 @@ impl Time {
     pub fn now() -> Self {
         let now = Timestamp::now();
         Self(Timestamp::from_second(now.as_second()).unwrap_or(now))
+    }
+
+    pub(crate) fn now_in_milliseconds() -> Self {
+        let now = Timestamp::now();
+        Self(Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now))
+    }
+
+    /// So many seconds later, or the last time that there is.
+    #[must_use]
+    pub fn plus_seconds(self, seconds: u64) -> Self {
+        let later = SignedDuration::from_secs(i64::try_from(seconds).unwrap_or(i64::MAX));
+        Self(self.0.checked_add(later).unwrap_or(Timestamp::MAX))
     }
 
     /// The UTC date, as `2026-01-31`.
@@ -42,11 +58,14 @@ impl FromStr for Time {
             || shaped(text.get(text.len().saturating_sub(6)..), "+00:00");
         text.parse()
             .ok()
-            .filter(|_| {
-                offset && !text.contains(',') && shaped(text.get(..19), "0000-00-00T00:00:00")
+            .filter(|time| {
+                *time >= FIRST
+                    && offset
+                    && !text.contains(',')
+                    && shaped(text.get(..19), "0000-00-00T00:00:00")
             })
             .map(Self)
-            .ok_or_else(|| Error::Time(text.to_owned()))
+            .ok_or_else(|| Error::Time(text.chars().take(64).collect()))
     }
 }
 

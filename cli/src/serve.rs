@@ -1,0 +1,57 @@
+//! `hallmark serve`.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hallmark_evidence::PublicKey;
+use hallmark_servers::fixture::{self, Defect};
+use hallmark_servers::span::{self, Surface};
+
+use crate::exit::{Exit, Failure};
+use crate::keys;
+use crate::span::Store;
+
+#[derive(clap::Subcommand)]
+pub enum Server {
+    /// Keeps sub-agents within their parent's authority and budgets
+    Span {
+        #[command(flatten)]
+        store: Store,
+        /// A public key whose roots are trusted: 64 hex digits, or a PEM file
+        #[arg(long, value_name = "PUBKEY", required = true, num_args = 1..)]
+        owner: Vec<String>,
+        /// Which tools it offers
+        #[arg(long, default_value = "all", value_parser = PossibleValuesParser::new(Surface::NAMES).try_map(|name| name.parse::<Surface>()))]
+        surface: Surface,
+        /// Confine the connection to this node and its descendants
+        #[arg(long, value_name = "ID")]
+        node: Option<String>,
+    },
+    /// A small correct server, or one with a planted defect
+    Fixture {
+        /// Break the rule of this name; `hallmark explain` lists them
+        #[arg(long, value_name = "NAME", hide_possible_values = true, value_parser = defect_names().try_map(|name| name.parse::<Defect>()))]
+        defect: Option<Defect>,
+    },
+}
+
+pub fn defect_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Defect::NAMES)
+}
+
+pub fn run(server: Server) -> Result<Exit, Failure> {
+    let served = match server {
+        Server::Fixture { defect } => fixture::serve(defect),
+        Server::Span { store, owner, surface, node } => {
+            let owners: Vec<PublicKey> =
+                owner.iter().map(|key| keys::public_key(key)).collect::<Result<_, _>>()?;
+            let engine = match node {
+                Some(node) => store
+                    .open_existing(&owners)?
+                    .confined_to(node.into())
+                    .map_err(|refusal| Failure::usage(format!("--node: {refusal}")))?,
+                None => store.open(&owners)?,
+            };
+            span::serve(engine, surface)
+        }
+    };
+    served.map(|()| Exit::Success).map_err(Failure::usage)
+}

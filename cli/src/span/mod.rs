@@ -1,0 +1,128 @@
+//! `hallmark span`: an owner's commands. No tool signs anything, since no agent may hold the key.
+
+mod sign;
+mod tree;
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use hallmark_span::{Clock, Code, Error, PublicKey, Refusal, Span};
+
+use crate::exit::{Exit, Failure, print};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Sign the mandate and budgets at the top of a new tree
+    Root(sign::RootArgs),
+    /// Sign leave to revoke a node or to change its budgets
+    Approve {
+        #[command(subcommand)]
+        what: sign::Approve,
+    },
+    /// Draw the delegation trees, with the budgets that each node uses
+    Tree {
+        #[command(flatten)]
+        store: Store,
+        /// Draw only this node and its descendants
+        #[arg(long, value_name = "ID")]
+        node: Option<String>,
+        /// Leave out closed and revoked nodes that have nothing open beneath them
+        #[arg(long)]
+        open: bool,
+    },
+    /// Write a checkpoint, the ledger and the receipts to stdout, for `hallmark verify`
+    Export(Store),
+    /// Rebuild the index tables from the signed records
+    Reindex(Store),
+}
+
+#[derive(clap::Args)]
+pub struct Store {
+    /// The directory of the ledger and its key
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+    /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
+    #[arg(long, value_name = "FILE")]
+    test_clock: Option<PathBuf>,
+}
+
+fn clock(file: Option<&PathBuf>) -> Clock {
+    file.cloned().map_or(Clock::System, Clock::Test)
+}
+
+impl Store {
+    pub fn open(&self, owners: &[PublicKey]) -> Result<Span, Failure> {
+        Span::open(&self.data_dir, owners, clock(self.test_clock.as_ref())).map_err(|error| {
+            match error {
+                Error::FixtureKey(_) | Error::WeakKey => {
+                    Failure::usage(format!("the owner's key: {error}"))
+                }
+                _ => Refusal::from(error).into(),
+            }
+        })
+    }
+
+    /// A mistyped directory must not pass for an empty ledger.
+    pub fn open_existing(&self, owners: &[PublicKey]) -> Result<Span, Failure> {
+        if !Span::exists(&self.data_dir) {
+            return Err(Failure::usage(format!(
+                "there is no Span ledger in {}; `hallmark span root` makes one",
+                self.data_dir.display()
+            )));
+        }
+        self.open(owners)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let exit = match refusal.code {
+            Code::StoreUnavailable | Code::InputInvalid | Code::LimitExceeded => Exit::Usage,
+            _ => Exit::Failed,
+        };
+        Self { exit, ..Self::usage(refusal) }
+    }
+}
+
+/// Stdout for long output. It notes when the reader has seen enough, as `head` does.
+#[derive(Default)]
+struct Stream {
+    is_unread: bool,
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout()
+            .write(bytes)
+            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout()
+            .flush()
+            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
+    }
+}
+
+fn stream(write: impl FnOnce(&mut dyn Write) -> Result<(), Failure>) -> Result<Exit, Failure> {
+    let mut out = BufWriter::with_capacity(1 << 16, Stream::default());
+    match write(&mut out).and_then(|()| out.flush().map_err(Failure::usage)) {
+        Err(failure) if !out.get_ref().is_unread => Err(failure),
+        _ => Ok(Exit::Success),
+    }
+}
+
+pub fn run(action: Action) -> Result<Exit, Failure> {
+    match action {
+        Action::Root(args) => sign::root(args),
+        Action::Approve { what } => sign::approve(what),
+        Action::Tree { store, node, open } => stream(|out| {
+            tree::draw(&mut store.open_existing(&[])?, node.map(Into::into), open, out)
+        }),
+        Action::Export(store) => stream(|out| Ok(store.open_existing(&[])?.export(out)?)),
+        Action::Reindex(store) => print(&format!(
+            "the index is rebuilt; ledger records: {}\n",
+            store.open_existing(&[])?.reindex()?
+        )),
+    }
+}

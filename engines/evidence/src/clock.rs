@@ -1,0 +1,39 @@
+use std::path::PathBuf;
+
+use crate::document::decode_text;
+use crate::{Error, PublicKey, Time, read_file};
+
+const CLOCK_FILE_LIMIT: u64 = 1024;
+
+/// Where a journal gets the time from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Clock {
+    /// The system's, to the millisecond. It is trusted.
+    System,
+    /// The RFC 3339 time in this file, which is read at each call.
+    Test(PathBuf),
+}
+
+impl Clock {
+    /// The time now.
+    pub fn now(&self) -> Result<Time, Error> {
+        let Self::Test(path) = self else { return Ok(Time::now_in_milliseconds()) };
+        decode_text(&read_file(path, CLOCK_FILE_LIMIT)?)
+            .and_then(|text| text.trim().parse())
+            .map_err(|cause| Error::Unusable { path: path.clone(), cause: cause.to_string() })
+    }
+
+    /// Refuses a key that can verify nothing, and a fixture key on the system clock.
+    pub fn admit(&self, key: PublicKey) -> Result<(), Error> {
+        key.usable()?;
+        if *self == Self::System && key.is_fixture() { Err(Error::FixtureKey(key)) } else { Ok(()) }
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::Test(_) => "test",
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Opens a data directory: its SQLite file, its key, and what binds the two.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags};
+
+use crate::{Clock, Error, PrivateKey};
+
+/// `HLMK`, which tells our files from other SQLite files.
+const APPLICATION_ID: u32 = 0x484C_4D4B;
+const FORMAT_VERSION: u32 = 1;
+
+/// How long a write waits for those of other processes.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+const SCHEMA: &str = "
+    CREATE TABLE meta (product TEXT NOT NULL, clock TEXT NOT NULL, signer TEXT NOT NULL) STRICT;
+    CREATE TABLE ledger (seq INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;
+    CREATE TABLE receipts (seq INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;";
+
+pub struct Directory {
+    pub connection: Connection,
+    pub key: PrivateKey,
+    file: PathBuf,
+    identity: (u64, u64),
+}
+
+pub fn file(directory: &Path, product: &str) -> PathBuf {
+    directory.join(format!("{product}.sqlite"))
+}
+
+fn unusable(path: &Path, cause: impl ToString) -> Error {
+    Error::Unusable { path: path.to_owned(), cause: cause.to_string() }
+}
+
+fn identity(file: &Path) -> io::Result<(u64, u64)> {
+    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+impl Directory {
+    pub fn open(path: &Path, product: &str, index: &str, clock: &Clock) -> Result<Self, Error> {
+        // SQLite reads a name that starts with `file:` as a URI.
+        let path = &std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
+        if path.exists() && !path.is_dir() {
+            return Err(unusable(path, "it is not a directory"));
+        }
+        // SQLite does not wait for a lock while it turns to WAL, so starts take turns.
+        let turn = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
+            .and_then(|()| File::open(path))
+            .and_then(|directory| directory.lock().map(|()| directory))
+            .map_err(|cause| unusable(path, cause))?;
+        let (file, key_file) = (file(path, product), path.join("ledger.pem"));
+        if key_file.exists() && !file.exists() {
+            // A new ledger under the old key would let every root be registered with fresh budgets.
+            return Err(unusable(
+                &file,
+                "it is missing, though ledger.pem is there; restore it, or use a new directory",
+            ));
+        }
+        let (connection, key) =
+            connect(&file, &key_file, product, index, clock).map_err(|error| match error {
+                Error::Store(cause) => unusable(&file, cause),
+                other => other,
+            })?;
+        clock.admit(key.public())?;
+        // Only a new directory's entries need it, and some file systems cannot sync a directory.
+        turn.sync_all().ok();
+        let identity = identity(&file).map_err(|cause| unusable(&file, cause))?;
+        Ok(Self { connection, key, file, identity })
+    }
+
+    /// SQLite would go on writing to a file that has been deleted, and the writes would be lost.
+    pub fn check_in_place(&self) -> Result<(), Error> {
+        match identity(&self.file) {
+            Ok(identity) if identity == self.identity => Ok(()),
+            _ => Err(Error::Store("its file was removed or replaced while it was open".into())),
+        }
+    }
+}
+
+fn connect(
+    file: &Path,
+    key_file: &Path,
+    product: &str,
+    index: &str,
+    clock: &Clock,
+) -> Result<(Connection, PrivateKey), Error> {
+    let refuse = |cause: String| Err(Error::Store(cause));
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+    let mut connection = Connection::open_with_flags(file, flags)?;
+    connection.busy_timeout(LOCK_PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+    let is_new = pragma("schema_version")? == 0;
+    let (application, version) = (pragma("application_id")?, pragma("user_version")?);
+    if !is_new && (application != i64::from(APPLICATION_ID) || version < 1) {
+        return refuse("it is no Hallmark journal".into());
+    }
+    if version > i64::from(FORMAT_VERSION) {
+        return refuse(format!(
+            "its format version {version} is newer than {FORMAT_VERSION}, which this version reads; upgrade Hallmark"
+        ));
+    }
+    if is_new && key_file.exists() && file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+        return refuse(
+            "it is empty, though ledger.pem is there; restore it, or use a new directory".into(),
+        );
+    }
+    // `fullfsync` is what makes a commit last on macOS.
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;",
+    )?;
+    // The file has its header before the key is made, so a kill between the two is told from a loss.
+    let key = if is_new && !key_file.exists() {
+        PrivateKey::create(key_file)
+    } else {
+        PrivateKey::load(key_file)
+    }?;
+    let ours = (product.to_owned(), clock.kind().to_owned(), key.public().to_string());
+    if is_new {
+        let making = connection.transaction()?;
+        making.execute_batch(&format!(
+            "{SCHEMA} {index} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+        ))?;
+        making.execute("INSERT INTO meta VALUES (?, ?, ?)", ours.clone())?;
+        making.commit()?;
+    }
+    let (its_product, its_clock, its_signer): (String, String, String) =
+        connection
+            .query_row("SELECT product, clock, signer FROM meta", [], |row| row.try_into())?;
+    if its_product != ours.0 {
+        refuse(format!("it is a journal of {its_product}"))
+    } else if its_clock != ours.1 {
+        refuse(format!("it was made on a {its_clock} clock, and is refused on a {} clock", ours.1))
+    } else if its_signer != ours.2 {
+        refuse(format!("its records are signed by {its_signer}, and ledger.pem holds another key"))
+    } else {
+        Ok((connection, key))
+    }
+}

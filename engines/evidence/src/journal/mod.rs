@@ -1,0 +1,99 @@
+//! A product's state: two append-only chains of signed records in one SQLite file.
+//!
+//! The chains are the truth, and a product's other tables are an index of them. Several processes
+//! may share a directory. [`Journal`] and [`Transaction`] are for Hallmark's engines; a reader of
+//! their exports needs only [`Export`].
+
+mod checkpoint;
+mod directory;
+mod export;
+mod link;
+mod transaction;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use rusqlite::TransactionBehavior;
+
+pub use checkpoint::Checkpoint;
+pub use export::Export;
+pub use transaction::Transaction;
+
+use crate::{Clock, Error, PublicKey, Record};
+use directory::Directory;
+
+/// What one product keeps in its journal.
+pub trait Product {
+    /// Such as `span`. The file is `NAME.sqlite`.
+    const NAME: &'static str;
+    /// The SQL that creates its index tables.
+    const INDEX: &'static str;
+    /// A record of its ledger.
+    type Entry: Record;
+    /// One of its receipts.
+    type Receipt: Record;
+}
+
+/// One of a journal's two chains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Book {
+    /// What was changed.
+    Ledger,
+    /// What was refused.
+    Receipts,
+}
+
+impl fmt::Display for Book {
+    /// Its table's name.
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Ledger => "ledger",
+            Self::Receipts => "receipts",
+        })
+    }
+}
+
+/// An open data directory.
+pub struct Journal<P> {
+    directory: Directory,
+    clock: Clock,
+    product: PhantomData<fn() -> P>,
+}
+
+impl<P: Product> Journal<P> {
+    /// Opens the journal in `path`, and makes the directory, the journal and its key if need be.
+    pub fn open(path: &Path, clock: Clock) -> Result<Self, Error> {
+        clock.now()?;
+        let directory = Directory::open(path, P::NAME, P::INDEX, &clock)?;
+        Ok(Self { directory, clock, product: PhantomData })
+    }
+
+    /// Whether `path` holds a journal of this product.
+    pub fn exists(path: &Path) -> bool {
+        directory::file(path, P::NAME).exists()
+    }
+
+    /// The key that signs its records.
+    pub fn signer(&self) -> PublicKey {
+        self.directory.key.public()
+    }
+
+    /// A snapshot, which holds up no writer.
+    pub fn read(&mut self) -> Result<Transaction<'_, P>, Error> {
+        self.begin(TransactionBehavior::Deferred)
+    }
+
+    /// The sole right to write, once other processes have finished.
+    pub fn write(&mut self) -> Result<Transaction<'_, P>, Error> {
+        self.begin(TransactionBehavior::Immediate)
+    }
+
+    fn begin(&mut self, behavior: TransactionBehavior) -> Result<Transaction<'_, P>, Error> {
+        self.directory.check_in_place()?;
+        let Directory { connection, key, .. } = &mut self.directory;
+        let sql = connection.transaction_with_behavior(behavior)?;
+        // After the wait for the lock, so that records are in the order of their times.
+        Ok(Transaction::new(sql, key, self.clock.now()?, self.clock.kind()))
+    }
+}

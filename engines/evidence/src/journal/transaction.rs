@@ -1,0 +1,197 @@
+use std::io::Write;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use rusqlite::{Connection, OptionalExtension, Row};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::link::{Follower, Linked, bad_record, verify_at};
+use super::{Book, Checkpoint, Product};
+use crate::{Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, parse_document};
+
+/// One view of a journal. Nothing that it wrote lasts unless it is [committed](Self::commit).
+pub struct Transaction<'a, P> {
+    sql: rusqlite::Transaction<'a>,
+    key: &'a PrivateKey,
+    now: Time,
+    clock: &'static str,
+    product: PhantomData<fn() -> P>,
+}
+
+fn bytes<'a>(row: &'a Row) -> rusqlite::Result<&'a [u8]> {
+    Ok(row.get_ref("record")?.as_bytes()?)
+}
+
+impl<'a, P: Product> Transaction<'a, P> {
+    pub(super) fn new(
+        sql: rusqlite::Transaction<'a>,
+        key: &'a PrivateKey,
+        now: Time,
+        clock: &'static str,
+    ) -> Self {
+        Self { sql, key, now, clock, product: PhantomData }
+    }
+
+    /// When it began.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The connection, for the product's index tables.
+    pub fn sql(&self) -> &Connection {
+        &self.sql
+    }
+
+    /// The ledger's public key.
+    pub fn signer(&self) -> PublicKey {
+        self.key.public()
+    }
+
+    /// Signs `content` with the ledger's key.
+    pub fn sign(&self, content: impl Record) -> Result<Value, Error> {
+        Signed::new(content, self.key)?.to_json()
+    }
+
+    /// Makes all that was written durable.
+    pub fn commit(self) -> Result<(), Error> {
+        Ok(self.sql.commit()?)
+    }
+
+    /// The `seq` of `book`'s last record.
+    pub fn length(&self, book: Book) -> Result<u64, Error> {
+        let mut query =
+            self.sql.prepare_cached(&format!("SELECT coalesce(max(seq), 0) FROM {book}"))?;
+        Ok(query.query_row([], |row| row.get(0))?)
+    }
+
+    /// The hash that record `seq` claims to have.
+    fn stated_hash(&self, book: Book, seq: u64) -> Result<Option<Digest>, Error> {
+        #[derive(Deserialize)]
+        struct Stated {
+            record_hash: Digest,
+        }
+        let stated = |text: Vec<u8>| serde_json::from_slice::<Stated>(&text).ok();
+        Ok(match seq {
+            0 => Some(Digest::ZERO),
+            _ => self.text(book, seq)?.and_then(stated).map(|stated| stated.record_hash),
+        })
+    }
+
+    /// Chains and signs `entry` as the ledger's next record.
+    pub fn append(&self, entry: P::Entry) -> Result<(), Error> {
+        self.push(Book::Ledger, entry)
+    }
+
+    /// Chains and signs the next receipt.
+    pub fn append_receipt(&self, receipt: P::Receipt) -> Result<(), Error> {
+        self.push(Book::Receipts, receipt)
+    }
+
+    fn push(&self, book: Book, content: impl Record) -> Result<(), Error> {
+        let last = self.length(book)?;
+        let prev_hash = self
+            .stated_hash(book, last)?
+            .ok_or_else(|| Error::Store(format!("{book} record {last} is corrupt")))?;
+        let record = self.sign(Linked { seq: last + 1, prev_hash, content })?;
+        let mut insert = self.sql.prepare_cached(&format!("INSERT INTO {book} VALUES (?, ?)"))?;
+        insert.execute((last + 1, record.to_string()))?;
+        Ok(())
+    }
+
+    /// A record as it is stored, unverified.
+    pub fn text(&self, book: Book, seq: u64) -> Result<Option<Vec<u8>>, Error> {
+        let mut query =
+            self.sql.prepare_cached(&format!("SELECT record FROM {book} WHERE seq = ?"))?;
+        Ok(query.query_row([seq], |row| bytes(row).map(<[u8]>::to_vec)).optional()?)
+    }
+
+    /// Checks the hash and signature of what is stored as ledger record `seq`.
+    pub fn verify_entry(&self, seq: u64, text: &[u8]) -> Result<P::Entry, Error> {
+        parse_document(text)
+            .and_then(|record| verify_at(&record, seq, self.signer()))
+            .map(|record| record.into_inner().content)
+            .map_err(|cause| bad_record(Book::Ledger, seq, cause))
+    }
+
+    /// Hands `visit` each stored record after `after`, unverified, or all of them.
+    pub fn each(
+        &self,
+        book: Book,
+        after: Option<u64>,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<(), Error> {
+        let first = after
+            .map_or(i64::MIN, |after| i64::try_from(after).unwrap_or(i64::MAX).saturating_add(1));
+        let mut query = self.sql.prepare_cached(&format!(
+            "SELECT seq, record FROM {book} WHERE seq >= ? ORDER BY seq"
+        ))?;
+        let mut rows = query.query([first])?;
+        while let Some(row) = rows.next()? {
+            if visit(row.get::<_, i64>(0)?.max(0).unsigned_abs(), bytes(row)?)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Verifies the whole ledger, and that it extends `earlier`. `visit` gets each good record.
+    pub fn verify_ledger(
+        &self,
+        earlier: Option<&Checkpoint>,
+        visit: impl FnMut(u64, P::Entry) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.verify(Book::Ledger, earlier, visit)
+    }
+
+    /// Verifies all receipts, and that they extend `earlier`.
+    pub fn verify_receipts(&self, earlier: Option<&Checkpoint>) -> Result<(), Error> {
+        self.verify(Book::Receipts, earlier, |_, _: P::Receipt| Ok(()))
+    }
+
+    fn verify<T: Record>(
+        &self,
+        book: Book,
+        earlier: Option<&Checkpoint>,
+        mut visit: impl FnMut(u64, T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut chain = Follower::new(book, self.signer(), earlier);
+        self.each(book, None, |seq, text| {
+            let content = chain.next(parse_document(text))?;
+            if seq != chain.length {
+                let misplaced = Error::OutOfSequence { expected: chain.length, found: seq };
+                return Err(bad_record(book, chain.length, misplaced));
+            }
+            visit(seq, content).map(ControlFlow::Continue)
+        })?;
+        chain.finish()
+    }
+
+    /// A signed [`Checkpoint`] of the chains as they are stored, whether or not they verify.
+    pub fn checkpoint(&self) -> Result<Value, Error> {
+        let (seq, receipts_seq) = (self.length(Book::Ledger)?, self.length(Book::Receipts)?);
+        self.sign(Checkpoint {
+            product: P::NAME.to_owned(),
+            clock: self.clock.to_owned(),
+            seq,
+            head_hash: self.stated_hash(Book::Ledger, seq)?.unwrap_or(Digest::ZERO),
+            receipts_seq,
+            receipts_head_hash: self
+                .stated_hash(Book::Receipts, receipts_seq)?
+                .unwrap_or(Digest::ZERO),
+        })
+    }
+
+    /// Streams JSON Lines: a checkpoint, the ledger, the receipts.
+    pub fn export(&self, mut out: impl Write) -> Result<(), Error> {
+        let failed =
+            |cause: std::io::Error| Error::Output { kind: cause.kind(), cause: cause.to_string() };
+        let mut line =
+            |text: &[u8]| out.write_all(text).and_then(|()| out.write_all(b"\n")).map_err(failed);
+        line(self.checkpoint()?.to_string().as_bytes())?;
+        for book in [Book::Ledger, Book::Receipts] {
+            self.each(book, None, |_, text| line(text).map(ControlFlow::Continue))?;
+        }
+        out.flush().map_err(failed)
+    }
+}

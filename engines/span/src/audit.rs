@@ -1,0 +1,216 @@
+//! Recomputes everything from the stored records, and compares the index with the result.
+
+use hallmark_evidence::Error;
+use rusqlite::types::Value as Cell;
+use rusqlite::{Connection, Row};
+use serde::Serialize;
+
+use crate::index::{self, Index};
+use crate::limits::LISTED_IDS;
+use crate::refusal::clipped;
+use crate::walk::View;
+use crate::{Code, Id, Provenance, Refusal, Status, order};
+
+/// What an audit says of a node or of a presented chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The node is open, and all that it rests on holds.
+    Verified,
+    /// A presented chain holds together. See its [`Provenance`] for whose word it is.
+    VerifiedAsEvidence,
+    /// The node was sound, and is closed.
+    NodeClosed,
+    /// The node was sound, and is revoked.
+    RootRevoked,
+    /// The node was sound, and has expired.
+    NodeExpired,
+    /// `CHAIN_UNVERIFIED`, or for a presented chain `ROOT_NOT_OWNER_SIGNED` or a row's code.
+    #[serde(untagged)]
+    Failed(Code),
+}
+
+/// The result of an audit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Only `Verified` says that the node holds authority here and now.
+    pub verdict: Verdict,
+    /// Where the node stands, if that is known.
+    #[serde(serialize_with = "or_unknown")]
+    pub status: Option<Status>,
+    /// The first 1,000 spawns without a check, on the node's path and beneath it.
+    pub unchecked_spawns: Vec<Id>,
+    /// How many there are.
+    pub unchecked_count: u64,
+    /// Whether each record of this ledger is intact and in its place.
+    pub ledger_chain_valid: bool,
+    /// The first fault, if it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// For a presented chain that holds together.
+    #[serde(flatten)]
+    pub provenance: Option<Provenance>,
+}
+
+fn or_unknown<S: serde::Serializer>(status: &Option<Status>, out: S) -> Result<S::Ok, S::Error> {
+    match status {
+        Some(status) => status.serialize(out),
+        None => out.serialize_str("unknown"),
+    }
+}
+
+impl Verification {
+    pub(crate) fn new(verdict: Verdict, status: Option<Status>) -> Self {
+        Self {
+            verdict,
+            status,
+            unchecked_spawns: Vec::new(),
+            unchecked_count: 0,
+            ledger_chain_valid: true,
+            reason: None,
+            provenance: None,
+        }
+    }
+
+    pub(crate) fn failed(code: Code, reason: &str) -> Self {
+        Self { reason: Some(clipped(reason)), ..Self::new(Verdict::Failed(code), None) }
+    }
+}
+
+/// Tells a chain that is broken, and why, from one that could not be read.
+pub(crate) fn breach_of(verified: Result<(), Error>) -> Result<Option<String>, Error> {
+    match verified {
+        Ok(()) => Ok(None),
+        Err(breach @ (Error::BadRecord { .. } | Error::CutBack { .. })) => {
+            Ok(Some(clipped(&breach.to_string())))
+        }
+        Err(other) => Err(other),
+    }
+}
+
+impl View<'_> {
+    pub fn verify(&self, node_id: &Id) -> Result<Verification, Refusal> {
+        let walked = match self.walk(node_id, Code::NodeNotFound) {
+            Err(refusal) if refusal.code == Code::NodeOutOfScope => return Err(refusal),
+            walked => walked,
+        };
+        if let Some(failed) = self.audit()? {
+            return Ok(failed);
+        }
+        let path = match walked {
+            Ok(path) => path,
+            Err(Refusal { code: Code::ChainUnverified, detail, .. }) => {
+                return Ok(Verification::failed(Code::ChainUnverified, &detail));
+            }
+            Err(unknown @ Refusal { code: Code::NodeNotFound, .. }) => {
+                return Err(Refusal { code: Code::ChainUnverified, ..unknown });
+            }
+            Err(other) => return Err(other),
+        };
+        let status = path.status(self.now);
+        let verdict = match status {
+            Status::Open => Verdict::Verified,
+            Status::Expired => Verdict::NodeExpired,
+            Status::Closed => Verdict::NodeClosed,
+            Status::Revoked => Verdict::RootRevoked,
+        };
+        let above: Vec<Id> = path
+            .above
+            .iter()
+            .rev()
+            .filter(|step| step.node.is_unchecked)
+            .map(|step| step.node.id.clone())
+            .collect();
+        let (beneath, count) = self.index.unchecked_beneath(&path.last.node)?;
+        Ok(Verification {
+            unchecked_count: count + above.len() as u64,
+            unchecked_spawns: above.into_iter().chain(beneath).take(LISTED_IDS).collect(),
+            ..Verification::new(verdict, Some(status))
+        })
+    }
+
+    /// The failure that every verdict must be, if the store is not sound.
+    pub fn audit(&self) -> Result<Option<Verification>, Refusal> {
+        // A nameless database spills to a temporary file, so memory stays bounded.
+        let rebuilt = Connection::open("").map_err(Error::from)?;
+        rebuilt.set_prepared_statement_cache_capacity(32);
+        rebuilt.execute_batch("PRAGMA journal_mode = OFF; BEGIN;").map_err(Error::from)?;
+        if let Some(failed) = (View { index: Index(&rebuilt), ..*self }).rebuild()? {
+            return Ok(Some(failed));
+        }
+        for table in index::TABLES {
+            if let Some(reason) =
+                first_difference(self.index.0, &rebuilt, table).map_err(Error::from)?
+            {
+                return Ok(Some(Verification::failed(Code::ChainUnverified, &reason)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Empties this view's index and replays the ledger into it.
+    pub fn rebuild(&self) -> Result<Option<Verification>, Refusal> {
+        self.index.clear()?;
+        let mut unlawful: Option<(u64, Refusal)> = None;
+        let verified = self.journal.verify_ledger(None, |seq, entry| {
+            if unlawful.is_none() {
+                unlawful = self.replay(seq, &entry).err().map(|refusal| (seq, refusal));
+            }
+            Ok(())
+        });
+        match (breach_of(verified)?, unlawful) {
+            (Some(reason), _) => Ok(Some(Verification {
+                ledger_chain_valid: false,
+                ..Verification::failed(Code::ChainUnverified, &reason)
+            })),
+            (_, Some((_, refusal))) if refusal.code == Code::StoreUnavailable => Err(refusal),
+            (_, Some((seq, refusal))) => Ok(Some(Verification::failed(
+                Code::ChainUnverified,
+                &format!("ledger record {seq} should have been refused: {refusal}"),
+            ))),
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+fn first_difference(
+    stored: &Connection,
+    rebuilt: &Connection,
+    table: &str,
+) -> rusqlite::Result<Option<String>> {
+    let cells = |row: &Row| -> rusqlite::Result<Vec<Cell>> {
+        (0..row.as_ref().column_count()).map(|column| row.get(column)).collect()
+    };
+    let all = format!("SELECT * FROM {table} ORDER BY seq");
+    let (mut stored, mut rebuilt) = (stored.prepare(&all)?, rebuilt.prepare(&all)?);
+    let (mut stored, mut rebuilt) = (stored.query([])?, rebuilt.query([])?);
+    loop {
+        let (found, due) = (stored.next()?, rebuilt.next()?);
+        let Some(either) = due.or(found) else { return Ok(None) };
+        if found.and_then(|row| cells(row).ok())
+            != Some(due.map(cells).transpose()?.unwrap_or_default())
+        {
+            let seq: i64 = either.get("seq")?;
+            let named = found
+                .zip(due)
+                .and_then(amplification)
+                .map(|code| format!(", and holds more than was granted: {code}"));
+            return Ok(Some(format!(
+                "the index table {table} differs from the signed records at record {seq}{}",
+                named.unwrap_or_default()
+            )));
+        }
+    }
+}
+
+/// How the index's copy of a node exceeds the signed one.
+fn amplification((found, due): (&Row, &Row)) -> Option<Code> {
+    let (copy, mut signed) = (index::grant(found).ok()?, index::grant(due).ok()?);
+    signed.mandate.depth += 1;
+    let is_same_node = found.get::<_, i64>("seq").ok()? == due.get::<_, i64>("seq").ok()?;
+    order::breaches(&signed, &copy)
+        .map(|(_, code)| code)
+        .find(|code| is_same_node && *code != Code::DepthStepInvalid)
+}

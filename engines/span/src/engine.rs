@@ -1,0 +1,245 @@
+//! The engine's edge: one transaction for each call, and one receipt for each refusal.
+
+use std::io::Write;
+use std::path::Path;
+
+use hallmark_evidence::journal::{Book, Journal};
+use hallmark_evidence::{Clock, Error, PublicKey};
+use serde_json::Value;
+
+use crate::cache::Cache;
+use crate::entry::Receipt;
+use crate::index::Index;
+use crate::refusal::clipped;
+use crate::walk::View;
+use crate::{
+    Ancestry, Budgets, Checked, Code, Effective, Grant, Id, Ledger, LedgerPage, Refusal, Revoked,
+    Spawned, Subtree, Verification, presented, rules,
+};
+
+/// One connection to a ledger. Any number of threads and processes may each have their own.
+///
+/// A call that succeeds is on disk when it returns. One that is refused leaves a receipt and
+/// changes nothing else.
+pub struct Span {
+    journal: Journal<Ledger>,
+    owners: Vec<PublicKey>,
+    scope: Option<Id>,
+    cache: Cache,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+}
+
+impl Span {
+    /// Opens the ledger in `directory`, or makes one. Only roots signed by `owners` confer anything.
+    pub fn open(
+        directory: impl AsRef<Path>,
+        owners: &[PublicKey],
+        clock: Clock,
+    ) -> Result<Self, Error> {
+        owners.iter().try_for_each(|owner| clock.admit(*owner))?;
+        let journal = Journal::open(directory.as_ref(), clock)?;
+        Ok(Self { journal, owners: owners.to_vec(), scope: None, cache: Cache::default() })
+    }
+
+    /// Whether `directory` holds a ledger.
+    pub fn exists(directory: impl AsRef<Path>) -> bool {
+        Journal::<Ledger>::exists(directory.as_ref())
+    }
+
+    /// Confines it to `node`'s subtree, to be handed to that node's agent. It cannot be widened again.
+    pub fn confined_to(mut self, node: Id) -> Result<Self, Refusal> {
+        self.transact(Access::Read, |view| view.walk(&node, Code::NodeNotFound))?;
+        Ok(Self { scope: Some(node), ..self })
+    }
+
+    /// The key that signs the ledger, which a [`crate::Root`] names.
+    pub fn ledger_key(&self) -> PublicKey {
+        self.journal.signer()
+    }
+
+    /// Makes a signed [`crate::Root`] the top of a new tree, and returns its node.
+    pub fn register(&mut self, artifact: &Value, approval_ref: &str) -> Result<Id, Refusal> {
+        self.call("root_register", Access::Write, |view| view.register(artifact, approval_ref))
+    }
+
+    /// Judges a spawn and records the comparison. It reserves nothing.
+    pub fn check(&mut self, parent: &Id, child: &Grant) -> Result<Checked, Refusal> {
+        self.call("spawn_check", Access::Write, |view| view.check(parent, child))
+    }
+
+    /// Judges a spawn again and records it, in one step. Start the agent only after this.
+    pub fn record(
+        &mut self,
+        parent: &Id,
+        child: &Grant,
+        check: Option<&Id>,
+    ) -> Result<Spawned, Refusal> {
+        self.call("spawn_record", Access::Write, |view| view.spawn(parent, child, check))
+    }
+
+    /// Frees a node's one slot. Its open descendants stay open and counted.
+    pub fn close(&mut self, node: &Id) -> Result<(), Refusal> {
+        self.call("spawn_close", Access::Write, |view| view.close(node))
+    }
+
+    /// Revokes a node and all beneath it, under a signed [`crate::Approval`].
+    pub fn revoke(&mut self, node: &Id, approval: &Value) -> Result<Revoked, Refusal> {
+        self.call("root_revoke", Access::Write, |view| view.revoke(node, approval))
+    }
+
+    /// Changes a node's budgets for future spawns, under a signed [`crate::Approval`].
+    pub fn set_budgets(
+        &mut self,
+        node: &Id,
+        budgets: Budgets,
+        approval: &Value,
+    ) -> Result<(), Refusal> {
+        self.call("budget_set", Access::Write, |view| view.set_budgets(node, budgets, approval))
+    }
+
+    /// A node's path, and its chain to present elsewhere.
+    pub fn ancestry(&mut self, node: &Id) -> Result<Ancestry, Refusal> {
+        self.call("ancestry", Access::Read, |view| view.ancestry(node))
+    }
+
+    /// What a node holds now. Ask this before honouring what an agent does.
+    pub fn effective(&mut self, node: &Id) -> Result<Effective, Refusal> {
+        self.call("node_effective_mandate", Access::Read, |view| view.effective(node))
+    }
+
+    /// One page of a node and its descendants.
+    pub fn subtree(&mut self, node: &Id, cursor: Option<&str>) -> Result<Subtree, Refusal> {
+        self.call("subtree", Access::Read, |view| view.subtree(node, cursor))
+    }
+
+    /// Audits the whole store, in time linear in the ledger, and then says where `node` stands.
+    pub fn verify(&mut self, node: &Id) -> Result<Verification, Refusal> {
+        self.call("chain_verify", Access::Read, |view| view.verify(node))
+    }
+
+    /// Audits the store, and then judges a chain from [`Self::ancestry`] on this ledger or another.
+    pub fn verify_presented(&mut self, chain: &Value) -> Result<Verification, Refusal> {
+        self.call("chain_verify", Access::Read, |view| {
+            let judged = match presented::verify(chain, |key| view.trusts(key), view.now) {
+                Ok(verification) => verification,
+                Err(refusal) if refusal.code == Code::LimitExceeded => return Err(refusal),
+                Err(Refusal { code: Code::InputInvalid, detail, .. }) => {
+                    Verification::failed(Code::ChainUnverified, &detail)
+                }
+                Err(refusal) => Verification::failed(refusal.code, &refusal.detail),
+            };
+            Ok(view.audit()?.unwrap_or(judged))
+        })
+    }
+
+    /// One page of records. It verifies both chains whole, and against `checkpoint` if given.
+    pub fn view(
+        &mut self,
+        cursor: Option<&str>,
+        checkpoint: Option<&Value>,
+    ) -> Result<LedgerPage, Refusal> {
+        self.call("chain_view", Access::Read, |view| view.ledger_page(cursor, checkpoint))
+    }
+
+    /// The top of each tree, the oldest first.
+    pub fn roots(&mut self) -> Result<Vec<Id>, Refusal> {
+        self.transact(Access::Read, |view| {
+            view.require_unconfined().and_then(|()| Ok(view.index.roots()?))
+        })
+    }
+
+    /// Streams a checkpoint and both chains as JSON Lines, from one snapshot.
+    pub fn export(&mut self, out: impl Write) -> Result<(), Refusal> {
+        self.transact(Access::Read, |view| {
+            view.require_unconfined().and_then(|()| Ok(view.journal.export(out)?))
+        })
+    }
+
+    /// Rebuilds the index from the ledger, if that verifies, and returns the number of records.
+    pub fn reindex(&mut self) -> Result<u64, Refusal> {
+        self.transact(Access::Write, |view| {
+            view.require_unconfined()?;
+            match view.rebuild()? {
+                Some(failed) => {
+                    Err(Refusal::new(Code::ChainUnverified, failed.reason.unwrap_or_default()))
+                }
+                None => Ok(view.journal.length(Book::Ledger)?),
+            }
+        })
+    }
+
+    /// For a front end: gives a receipt to a call whose arguments it could not read. If the call
+    /// was to spawn under `parent`, what is wrong with the parent comes first.
+    #[doc(hidden)]
+    pub fn refuse(&mut self, tool: &str, refusal: Refusal, parent: Option<&Id>) -> Refusal {
+        let standing = parent.map(|parent| {
+            self.transact(Access::Read, |view| {
+                rules::standing(&view.walk(parent, Code::ChainUnverified)?, view.now)
+            })
+        });
+        self.receipted(tool, standing.and_then(Result::err).unwrap_or(refusal))
+    }
+
+    fn call<T>(
+        &mut self,
+        tool: &str,
+        access: Access,
+        work: impl FnOnce(&View) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        self.transact(access, work).map_err(|refusal| self.receipted(tool, refusal))
+    }
+
+    fn transact<T>(
+        &mut self,
+        access: Access,
+        work: impl FnOnce(&View) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let journal = match access {
+            Access::Read => self.journal.read(),
+            Access::Write => self.journal.write(),
+        }?;
+        let value = work(&View {
+            journal: &journal,
+            index: Index(journal.sql()),
+            cache: &self.cache,
+            now: journal.now(),
+            owners: Some(&self.owners),
+            scope: self.scope.as_ref(),
+            replayed: None,
+        })?;
+        journal.commit()?;
+        Ok(value)
+    }
+
+    fn receipted(&mut self, tool: &str, refusal: Refusal) -> Refusal {
+        if refusal.code == Code::StoreUnavailable {
+            return refusal;
+        }
+        let written = self.transact(Access::Write, |view| {
+            let receipt_id = Id::new("receipt", view.journal.length(Book::Receipts)? + 1)?;
+            view.journal.append_receipt(Receipt {
+                receipt_id: receipt_id.clone(),
+                at: view.now,
+                actor: view.actor(),
+                tool: clipped(tool),
+                refusal: refusal.clone(),
+            })?;
+            Ok(receipt_id)
+        });
+        match written {
+            Ok(receipt_id) => Refusal { receipt_id: Some(receipt_id), ..refusal },
+            Err(failure) => Refusal::new(
+                failure.code,
+                format!(
+                    "the call is refused with {}, which could not be recorded: {}",
+                    refusal.code, failure.detail
+                ),
+            ),
+        }
+    }
+}

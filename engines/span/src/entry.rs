@@ -1,0 +1,100 @@
+//! The records that Span stores.
+
+use hallmark_evidence::journal::Product;
+use hallmark_evidence::{Digest, Record, Time};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Budgets, Comparison, Grant, Id, Refusal, index};
+
+/// The `chain_link_ref` and the flag of a spawn that was recorded without a check.
+pub const UNCHECKED: &str = "UNCHECKED";
+pub const UNCHECKED_SPAWN: &str = "UNCHECKED_SPAWN";
+
+/// Span's kind of journal, for [`hallmark_evidence::journal::Export::verify`].
+pub enum Ledger {}
+
+impl Product for Ledger {
+    const NAME: &'static str = "span";
+    const INDEX: &'static str = index::SCHEMA;
+    type Entry = Entry;
+    type Receipt = Receipt;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// For a root or a spawn this is the node's id, and for a check the check's.
+    pub record_id: Id,
+    pub at: Time,
+    /// The owner's key, the node that the connection was confined to, or `unconfined`.
+    pub actor: String,
+    /// The `record_hash` of the owner's approval if there is one, else of the root's artifact.
+    pub authority_ref: Digest,
+    /// The earlier records that it rests on.
+    pub source_refs: Vec<Id>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Record for Entry {
+    const KIND: &'static str = "span.ledger/1";
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind")]
+pub enum Event {
+    RootMandateRef {
+        artifact: Value,
+    },
+    ChainLink {
+        parent_id: Id,
+        child: Grant,
+        comparison: Comparison,
+    },
+    SpawnRecord {
+        parent_id: Id,
+        child: Grant,
+        comparison: Comparison,
+        chain_link_ref: Id,
+        flags: Vec<String>,
+    },
+    SpawnClose {
+        node_id: Id,
+    },
+    RootRevoke {
+        node_id: Id,
+        owner_approval: Value,
+    },
+    BudgetSet {
+        node_id: Id,
+        budgets: Budgets,
+        owner_approval: Value,
+    },
+}
+
+impl Event {
+    /// What its record's id starts with.
+    pub fn id_kind(&self) -> &'static str {
+        match self {
+            Self::RootMandateRef { .. } | Self::SpawnRecord { .. } => "node",
+            Self::ChainLink { .. } => "check",
+            Self::SpawnClose { .. } => "close",
+            Self::RootRevoke { .. } => "revoke",
+            Self::BudgetSet { .. } => "budgets",
+        }
+    }
+}
+
+/// It holds none of the call's arguments, beyond what the refusal quotes.
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    pub receipt_id: Id,
+    pub at: Time,
+    pub actor: String,
+    pub tool: String,
+    pub refusal: Refusal,
+}
+
+impl Record for Receipt {
+    const KIND: &'static str = "span.receipt/1";
+}

@@ -1,0 +1,155 @@
+//! A chain as evidence: exported by one ledger, and verified by anyone with two signatures.
+
+use hallmark_evidence::{Digest, PublicKey, Record, Time, verify_signed};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::grant::is_spelt_as_objects;
+use crate::limits::DEPTH;
+use crate::owner::{Vouched, verify_root};
+use crate::walk::{Path, View};
+use crate::{Budgets, Code, Grant, Refusal, Root, Status, Verdict, Verification, order};
+
+/// A ledger's word that it recorded these links.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    root_hash: Digest,
+    links_hash: Digest,
+    status: Status,
+    issued_at: Time,
+}
+
+impl Record for Head {
+    const KIND: &'static str = "span.chain/1";
+}
+
+/// Whose word a presented chain is.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// Who signed its root. Anyone can sign a root for themselves.
+    pub root_signer: PublicKey,
+    /// Whether that is one of this server's owners.
+    pub root_signer_trusted: bool,
+    /// The ledger that vouches for its links and status. Without one, anyone could have written them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attested_by: Option<PublicKey>,
+    /// When it did. The node may have been closed or revoked since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attested_at: Option<Time>,
+    note: String,
+}
+
+pub(crate) fn chain(view: &View, path: &Path, artifact: &Value) -> Result<Value, Refusal> {
+    let mut links: Vec<Grant> = Vec::new();
+    for step in path.upwards().take(path.above.len()) {
+        // An owner may have lifted its budgets before it gave the next link more than it began with.
+        let given: Option<Budgets> = links.last().map(|below| below.budgets);
+        let budgets =
+            given.map_or(step.grant.budgets, |given| given.combine(step.grant.budgets, u64::max));
+        links.push(Grant { budgets, ..step.grant.clone() });
+    }
+    links.reverse();
+    let head = Head {
+        root_hash: path.root.record_hash,
+        links_hash: Digest::of(&links)?,
+        status: path.status(view.now),
+        issued_at: view.now,
+    };
+    Ok(json!({"root": artifact, "links": links, "head": view.journal.sign(head)?}))
+}
+
+fn unverified(why: impl AsRef<str>) -> Refusal {
+    Refusal::new(Code::ChainUnverified, why)
+}
+
+/// It reads nothing but `chain`, and registers nothing.
+pub(crate) fn verify(
+    chain: &Value,
+    trusts: impl Fn(PublicKey) -> bool,
+    now: Time,
+) -> Result<Verification, Refusal> {
+    let (Some(root @ Value::Object(_)), Some(Value::Array(links))) =
+        (chain.get("root"), chain.get("links"))
+    else {
+        return Err(unverified(
+            "a chain is {root, links, head}, as ancestry returns it; a configuration or a log is none",
+        ));
+    };
+    if links.len() as u64 > DEPTH {
+        return Err(Refusal::at(
+            Code::LimitExceeded,
+            "$.chain.links".into(),
+            &format!("may hold {DEPTH} links at most"),
+        ));
+    }
+    let root = verify_root(root, "$.chain.root", |_| true)?;
+    let mut parent = root.content.grant();
+    for (number, link) in links.iter().enumerate() {
+        let place = format!("$.chain.links[{number}]");
+        let link = Grant::deserialize(link).ok().filter(|_| is_spelt_as_objects(link)).ok_or_else(
+            || unverified(format!("{place} is not a valid {{agent, mandate, budgets}}")),
+        )?;
+        link.validate(&place)?;
+        order::judge(&parent, &link).map_err(|refusal| {
+            Refusal::new(refusal.code, format!("{place}: {}", refusal.detail))
+        })?;
+        parent = link;
+    }
+    let head = chain
+        .get("head")
+        .filter(|head| !head.is_null())
+        .map(|head| verify_head(head, &root, links))
+        .transpose()?;
+    let stated = head.as_ref().map(|(_, head)| head.status);
+    let status = Some(stated.unwrap_or(Status::Open).at(now, parent.mandate.exp))
+        .filter(|status| stated.is_some() || *status == Status::Expired);
+    let root_signer_trusted = trusts(root.signer);
+    let caveats = [
+        (
+            true,
+            "this is evidence only: its root is never registered here, and confers no authority",
+        ),
+        (!root_signer_trusted, "its root's signer is not an owner that this server trusts"),
+        (
+            head.is_none(),
+            "no ledger attests its links, so anyone who has seen the root could have written them",
+        ),
+        (
+            head.is_some() && root.content.ledger.is_none(),
+            "its root names no ledger, so attested_by may be anyone's key",
+        ),
+    ];
+    let provenance = Provenance {
+        root_signer: root.signer,
+        root_signer_trusted,
+        attested_by: head.as_ref().map(|(signer, _)| *signer),
+        attested_at: head.as_ref().map(|(_, head)| head.issued_at),
+        note: caveats
+            .iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, caveat)| *caveat)
+            .collect::<Vec<_>>()
+            .join("; "),
+    };
+    Ok(Verification {
+        provenance: Some(provenance),
+        ..Verification::new(Verdict::VerifiedAsEvidence, status)
+    })
+}
+
+fn verify_head(
+    head: &Value,
+    root: &Vouched<Root>,
+    links: &[Value],
+) -> Result<(PublicKey, Head), Refusal> {
+    let head =
+        verify_signed::<Head>(head).map_err(|cause| unverified(format!("its head: {cause}")))?;
+    if head.root_hash != root.record_hash || Digest::of(&links) != Ok(head.links_hash) {
+        return Err(unverified("its head was signed for another root or other links"));
+    }
+    if root.content.ledger.is_some_and(|ledger| ledger != head.signer()) {
+        return Err(unverified("its head is not signed by the ledger that its root names"));
+    }
+    Ok((head.signer(), head.into_inner()))
+}

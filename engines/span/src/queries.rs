@@ -1,0 +1,160 @@
+//! The verbs that read a path, a subtree or the ledger.
+
+use std::ops::ControlFlow;
+
+use hallmark_evidence::journal::{Book, Checkpoint};
+use hallmark_evidence::{Error, parse_document};
+use serde_json::Value;
+
+use crate::audit::breach_of;
+use crate::entry::{Event, UNCHECKED_SPAWN};
+use crate::grant::json_length;
+use crate::index::Node;
+use crate::limits::{PAGE_BYTES, PAGE_ITEMS};
+use crate::walk::View;
+use crate::{
+    Ancestry, Code, Effective, Id, LedgerPage, Listed, Refusal, Subtree, presented, rules,
+};
+
+/// Collects items until it is full, and then the cursor of the first that is left out.
+struct Page<T> {
+    items: Vec<T>,
+    bytes: usize,
+    next_cursor: Option<String>,
+}
+
+impl<T: serde::Serialize> Page<T> {
+    fn new() -> Self {
+        Self { items: Vec::new(), bytes: 0, next_cursor: None }
+    }
+
+    fn add(&mut self, cursor: String, item: T) -> ControlFlow<()> {
+        if self.items.len() >= PAGE_ITEMS || self.bytes >= PAGE_BYTES {
+            self.next_cursor = Some(cursor);
+            return ControlFlow::Break(());
+        }
+        self.bytes += json_length(&item);
+        self.items.push(item);
+        ControlFlow::Continue(())
+    }
+}
+
+fn bad_cursor() -> Refusal {
+    Refusal::at(
+        Code::InputInvalid,
+        "$.cursor".into(),
+        "must be the next_cursor of an earlier page; leave it out for the first",
+    )
+}
+
+impl View<'_> {
+    pub fn ancestry(&self, node_id: &Id) -> Result<Ancestry, Refusal> {
+        let path = self.walk(node_id, Code::NodeNotFound)?;
+        let known = self.record(&path.top().node.id)?;
+        let Some(Event::RootMandateRef { artifact }) =
+            known.as_ref().map(|known| &known.entry.event)
+        else {
+            return Err(Refusal::new(Code::ChainUnverified, "its root's record is missing"));
+        };
+        Ok(Ancestry { chain: presented::chain(self, &path, artifact)?, path: path.ids() })
+    }
+
+    pub fn effective(&self, node_id: &Id) -> Result<Effective, Refusal> {
+        let path = self.walk(node_id, Code::ChainUnverified)?;
+        Ok(Effective {
+            status: path.status(self.now),
+            path: path.ids(),
+            budgets_path_minimum: path.effective.budgets,
+            mandate: path.effective.mandate,
+        })
+    }
+
+    pub fn subtree(&self, node_id: &Id, cursor: Option<&str>) -> Result<Subtree, Refusal> {
+        // A listing confers nothing, so it also shows the trees of owners who are no longer trusted.
+        let path = View { owners: None, ..*self }.walk(node_id, Code::NodeNotFound)?;
+        let (top, window) = (&path.last.node, path.root.content.window());
+        let from = match cursor {
+            Some(cursor) => self
+                .index
+                .node(&cursor.into())?
+                .filter(|from| top.place.holds(&from.place))
+                .ok_or_else(bad_cursor)?,
+            None => top.clone(),
+        };
+        let mut page = Page::new();
+        self.index.each_beneath(top, &from, |node, grant| {
+            let listed = Listed {
+                spawns_in_window: self.spawns_in_window(&node, window)?,
+                node_id: node.id,
+                parent_id: node.parent_id,
+                agent: grant.agent,
+                status: node.status.at(self.now, grant.mandate.exp),
+                mandate: grant.mandate,
+                budgets: grant.budgets,
+                open_children: node.open_children,
+                open_descendants: node.open_descendants,
+                flags: node.is_unchecked.then(|| UNCHECKED_SPAWN.to_owned()).into_iter().collect(),
+            };
+            Ok(page.add(listed.node_id.to_string(), listed))
+        })?;
+        Ok(Subtree {
+            nodes: page.items,
+            active_descendants: top.open_descendants,
+            budgets_path_minimum: path.effective.budgets,
+            next_cursor: page.next_cursor,
+        })
+    }
+
+    /// By bisection, as a node may have spawned very often.
+    fn spawns_in_window(&self, node: &Node, window: u64) -> Result<u64, Error> {
+        let (mut at_least, mut at_most) = (0, node.spawned);
+        while at_least < at_most {
+            let nth = at_least + (at_most - at_least).div_ceil(2);
+            match self.index.nth_latest_child(node, nth)? {
+                Some(at) if rules::is_in_window(at, window, self.now) => at_least = nth,
+                _ => at_most = nth - 1,
+            }
+        }
+        Ok(at_least)
+    }
+
+    pub fn ledger_page(
+        &self,
+        cursor: Option<&str>,
+        earlier: Option<&Value>,
+    ) -> Result<LedgerPage, Refusal> {
+        self.require_unconfined()?;
+        let first: Option<u64> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
+        let earlier = earlier
+            .map(|record| Checkpoint::verify(record, Some(self.journal.signer())))
+            .transpose()
+            .map_err(|cause| {
+                Refusal::at(
+                    Code::InputInvalid,
+                    "$.checkpoint".into(),
+                    &format!("must be one that this ledger gave; {cause}"),
+                )
+            })?;
+        let mut page = Page::new();
+        self.journal.each(
+            Book::Ledger,
+            first.map(|first| first.saturating_sub(1)),
+            |seq, text| {
+                let record = parse_document(text).ok().filter(Value::is_object);
+                let unreadable =
+                    || serde_json::json!({"seq": seq, "text": String::from_utf8_lossy(text)});
+                Ok(page.add(seq.to_string(), record.unwrap_or_else(unreadable)))
+            },
+        )?;
+        let ledger = breach_of(self.journal.verify_ledger(earlier.as_deref(), |_, _| Ok(())))?;
+        let receipts = breach_of(self.journal.verify_receipts(earlier.as_deref()))?;
+        Ok(LedgerPage {
+            records: page.items,
+            ledger_chain_valid: ledger.is_none(),
+            receipt_chain_valid: receipts.is_none(),
+            reason: ledger.or(receipts),
+            checkpoint: self.journal.checkpoint()?,
+            next_cursor: page.next_cursor,
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Whether a spawn, or new budgets, may be: pure functions of a path, a request and the time.
+
+use hallmark_evidence::Time;
+
+use crate::walk::Path;
+use crate::{Budget, Budgets, Code, Comparison, Grant, Refusal, Status, order};
+
+/// For each rate that applies, the time of the spawn that must age out for there to be room: with
+/// a rate of n, the nth latest. `None` if there have been fewer.
+pub struct Oldest {
+    pub of_parent: Option<Time>,
+    pub of_tree: Option<Time>,
+}
+
+pub fn standing(parent: &Path, now: Time) -> Result<(), Refusal> {
+    let (code, why) = match parent.status(now) {
+        Status::Open => return Ok(()),
+        Status::Revoked => (Code::ParentMandateRevoked, "was revoked by its owner".to_owned()),
+        Status::Closed => (Code::ParentClosed, "is closed".to_owned()),
+        Status::Expired => {
+            (Code::ParentMandateExpired, format!("expired at {}", parent.effective.mandate.exp))
+        }
+    };
+    Err(Refusal::new(code, format!("the parent {why}; only an open node can spawn")))
+}
+
+pub fn spawn(
+    parent: &Path,
+    child: &Grant,
+    oldest: &Oldest,
+    now: Time,
+) -> Result<Comparison, Refusal> {
+    standing(parent, now)?;
+    child.validate("$.child")?;
+    let comparison = order::judge(&parent.effective, child)?;
+    match slots(parent).and_then(|()| rates(parent, oldest, now)) {
+        Ok(()) => Ok(comparison),
+        Err(refusal) => Err(refusal.compared(comparison)),
+    }
+}
+
+fn slots(parent: &Path) -> Result<(), Refusal> {
+    let direct = (
+        Budget::Direct,
+        &parent.last.node,
+        parent.last.node.open_children,
+        parent.effective.budgets.max_children,
+    );
+    let subtrees = parent.upwards().map(|step| {
+        (Budget::Subtree, &step.node, step.node.open_descendants, step.budgets.max_subtree)
+    });
+    let full = std::iter::once(direct).chain(subtrees).find(|(_, _, open, limit)| open >= limit);
+    let Some((budget, node, open, limit)) = full else { return Ok(()) };
+    let (kin, name) = match budget {
+        Budget::Direct => ("children", "max_children"),
+        Budget::Subtree => ("descendants", "max_subtree"),
+    };
+    let remedy = if limit == 0 { "" } else { "; spawn_close frees a slot" };
+    let detail = format!("{} has {open} open {kin}, and its {name} is {limit}{remedy}", node.id);
+    Err(Refusal::new(Code::SpawnBudgetExhausted, detail)
+        .naming(&node.id)
+        .with(|evidence| evidence.budget = Some(budget)))
+}
+
+pub fn is_in_window(spawned_at: Time, window: u64, now: Time) -> bool {
+    now < spawned_at.plus_seconds(window)
+}
+
+fn rates(parent: &Path, oldest: &Oldest, now: Time) -> Result<(), Refusal> {
+    let (root, window) = (&parent.root.content, parent.root.content.window());
+    let rates = [
+        (Budget::Subtree, parent.top(), root.max_subtree_rate, oldest.of_tree, "max_subtree_rate"),
+        (
+            Budget::Direct,
+            &parent.last,
+            Some(parent.effective.budgets.spawn_rate),
+            oldest.of_parent,
+            "spawn_rate",
+        ),
+    ];
+    let binding = rates.into_iter().filter_map(|(budget, step, limit, oldest, name)| {
+        let retry_at = match limit? {
+            0 => None,
+            _ => Some(oldest.filter(|at| is_in_window(*at, window, now))?.plus_seconds(window)),
+        };
+        Some((retry_at, budget, &step.node.id, limit?, name))
+    });
+    // Of two, the one that binds longer, so that a retry at that time is not refused again.
+    let longest = binding.max_by_key(|(retry_at, ..)| (retry_at.is_none(), *retry_at));
+    let Some((retry_at, budget, node, limit, name)) = longest else { return Ok(()) };
+    let remedy = retry_at.map(|at| format!("; there is room again at {at}")).unwrap_or_default();
+    let detail = format!("{node} has used up its {name} of {limit} in {window} s{remedy}");
+    Err(Refusal::new(Code::SpawnRateExceeded, detail).naming(node).with(|evidence| {
+        (evidence.budget, evidence.retry_at) = (Some(budget), retry_at);
+    }))
+}
+
+/// A node may have what its parent has now, and a root what its owner signed.
+pub fn new_budgets(node: &Path, asked: Budgets) -> Result<(), Refusal> {
+    let parents = node.above.iter().map(|step| step.budgets).reduce(Budgets::meet);
+    let (ceiling, whose) = parents
+        .map_or((node.root.content.budgets, "its artifact's"), |budgets| (budgets, "its parent's"));
+    match asked
+        .named()
+        .into_iter()
+        .zip(ceiling.named())
+        .find(|((_, asked), (_, limit))| asked > limit)
+    {
+        Some(((name, asked), (_, limit))) => Err(Refusal::new(
+            Code::MandateAmplificationBudget,
+            format!("the node's {name} would be {asked}, and must be at most {whose} {limit}"),
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,217 @@
+//! Screens a call's arguments: first their size, then for key material, then against the schema.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use hallmark_detect::{find_secrets, unescape};
+use jsonschema::error::ValidationErrorKind as Kind;
+use jsonschema::{ValidationError, Validator};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+/// Of a member's name in a path.
+const NAME_CHARACTERS: usize = 64;
+
+/// The refusal codes that all products share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Required,
+    Invalid,
+    Limit,
+    KeyMaterial,
+}
+
+/// It never quotes a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub flaw: Flaw,
+    /// Such as `$.child.mandate.caps[2]`.
+    pub path: String,
+    /// Completes a sentence that starts with the path.
+    pub problem: String,
+}
+
+/// Arguments of a bearable size, without secrets. A member's other flaws show when it is read, so
+/// that a product decides which refusal comes first.
+pub struct Arguments {
+    members: Value,
+    flaws: BTreeMap<String, Rejection>,
+}
+
+impl Rejection {
+    pub fn new(flaw: Flaw, path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { flaw, path: path.into(), problem: problem.into() }
+    }
+}
+
+impl Arguments {
+    pub(super) fn screen(
+        members: Map<String, Value>,
+        schema: &Value,
+        validator: &Validator,
+    ) -> Result<Self, Rejection> {
+        let mut members = Value::Object(members);
+        bound_and_coerce(&mut members, schema, "$")?;
+        find_key_material(&members)?;
+        let mut flaws = BTreeMap::new();
+        for error in validator.iter_errors(&members) {
+            let (member, rejection) = explain(&error);
+            match member {
+                Some(member) => flaws.entry(member).or_insert(rejection),
+                None => return Err(rejection),
+            };
+        }
+        Ok(Self { members, flaws })
+    }
+
+    /// The member, if it fits the schema. `T` is an `Option` for one that may be absent.
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, Rejection> {
+        match self.flaws.get(name) {
+            Some(rejection) => Err(rejection.clone()),
+            None => T::deserialize(self.raw(name))
+                .map_err(|_| Rejection::new(Flaw::Invalid, member("$", name), "cannot be read")),
+        }
+    }
+
+    /// The member as it came, or null, for one whose flaws have a product's own codes.
+    pub fn raw(&self, name: &str) -> &Value {
+        self.members.get(name).unwrap_or(&Value::Null)
+    }
+}
+
+fn member(path: &str, name: &str) -> String {
+    format!("{path}.{}", name.chars().take(NAME_CHARACTERS).collect::<String>())
+}
+
+/// Models send `"5"` and `5.0` for 5. Only what the schema types is touched, so never a signed record.
+fn bound_and_coerce(value: &mut Value, schema: &Value, path: &str) -> Result<(), Rejection> {
+    let within = |keyword: &str, length: usize, unit: &str| match schema
+        .get(keyword)
+        .and_then(Value::as_u64)
+    {
+        Some(limit) if length as u64 > limit => {
+            Err(Rejection::new(Flaw::Limit, path, format!("may have {limit} {unit} at most")))
+        }
+        _ => Ok(()),
+    };
+    if let Some(integer) =
+        spelt_integer(value).filter(|_| schema.get("type").is_some_and(|kind| kind == "integer"))
+    {
+        *value = integer.into();
+    }
+    match value {
+        Value::String(text) => within("maxLength", text.chars().count(), "characters"),
+        Value::Array(items) => {
+            within("maxItems", items.len(), "entries")?;
+            let Some(schema) = schema.get("items") else { return Ok(()) };
+            items.iter_mut().enumerate().try_for_each(|(index, item)| {
+                bound_and_coerce(item, schema, &format!("{path}[{index}]"))
+            })
+        }
+        Value::Object(members) => members.iter_mut().try_for_each(|(name, value)| {
+            let schema = schema.get("properties").and_then(|known| known.get(name));
+            schema.map_or(Ok(()), |schema| bound_and_coerce(value, schema, &member(path, name)))
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn spelt_integer(value: &Value) -> Option<i64> {
+    match value {
+        Value::String(text) => {
+            text.parse().ok().filter(|integer: &i64| integer.to_string() == *text)
+        }
+        // The cast saturates, and the schema's maximum then refuses it.
+        Value::Number(number) if number.is_f64() => {
+            number.as_f64().filter(|float| float.fract() == 0.0).map(|float| float as i64)
+        }
+        _ => None,
+    }
+}
+
+/// Secrets are known by shape, and bare hex has none. So digests, public keys and signatures pass
+/// wherever they stand, and there is no list of exempt names to fall out of date.
+fn find_key_material(arguments: &Value) -> Result<(), Rejection> {
+    // One search over all of it is fast, and also finds a PEM file that is sent line by line.
+    let mut all = String::new();
+    let _: ControlFlow<Vec<String>> = each_text(arguments, &mut |text| {
+        all.extend([unescape(text).as_ref(), "\n"]);
+        ControlFlow::Continue(())
+    });
+    let Some(hit) = find_secrets(&all).into_iter().next() else { return Ok(()) };
+    let mut passed = 0;
+    let found = each_text(arguments, &mut |text| {
+        passed += unescape(text).len() + 1;
+        if passed > hit.span.start {
+            ControlFlow::Break(Vec::new())
+        } else {
+            ControlFlow::Continue(())
+        }
+    });
+    let path: String =
+        found.break_value().unwrap_or_default().into_iter().chain(["$".to_owned()]).rev().collect();
+    Err(Rejection::new(
+        Flaw::KeyMaterial,
+        path,
+        format!(
+            "holds a secret of the kind {}. It was not stored; send the call without it",
+            hit.kind
+        ),
+    ))
+}
+
+/// Visits strings and members' names. A break collects its path, innermost step first; that of a
+/// name is its object's, so that the name is not repeated.
+fn each_text(
+    value: &Value,
+    visit: &mut impl FnMut(&str) -> ControlFlow<Vec<String>>,
+) -> ControlFlow<Vec<String>> {
+    let under = |mut steps: Vec<String>, step: String| {
+        steps.push(step);
+        steps
+    };
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
+            each_text(item, visit).map_break(|steps| under(steps, format!("[{index}]")))
+        }),
+        Value::Object(members) => members.iter().try_for_each(|(name, value)| {
+            visit(name)?;
+            each_text(value, visit).map_break(|steps| under(steps, member("", name)))
+        }),
+        _ => ControlFlow::Continue(()),
+    }
+}
+
+/// With the argument that it concerns, if that is one of the tool's.
+fn explain(error: &ValidationError) -> (Option<String>, Rejection) {
+    let pointer = error.instance_path().to_string();
+    let mut steps = pointer.split('/').skip(1);
+    let path = steps.clone().fold("$".to_owned(), |path, step| match step.parse::<usize>() {
+        Ok(index) => format!("{path}[{index}]"),
+        Err(_) => member(&path, step),
+    });
+    let mut argument = steps.next();
+    let rejection = match error.kind() {
+        Kind::Required { property } => {
+            let name = property.as_str().unwrap_or_default();
+            argument = argument.or(Some(name));
+            Rejection::new(Flaw::Required, member(&path, name), "is required")
+        }
+        Kind::AdditionalProperties { unexpected } => {
+            let name = unexpected.first().map_or("", String::as_str);
+            Rejection::new(
+                Flaw::Invalid,
+                member(&path, name),
+                "is not a member that this tool knows",
+            )
+        }
+        Kind::Format { .. } => Rejection::new(
+            Flaw::Invalid,
+            path,
+            "must be an RFC 3339 time with an offset and before 9999-12-30, such as 2026-01-31T09:00:00Z",
+        ),
+        _ => Rejection::new(Flaw::Invalid, path, error.masked_with("").to_string().trim()),
+    };
+    (argument.map(str::to_owned), rejection)
+}

@@ -1,0 +1,127 @@
+//! A product as an rmcp server.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use jsonschema::Validator;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult,
+    ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Value, json};
+
+use super::{Arguments, Effect, Product, Refused, Tool, schema};
+
+/// rmcp takes a request whose params it cannot read for one with an unknown method.
+const METHODS: [&str; 5] = ["initialize", "ping", "server/discover", "tools/call", "tools/list"];
+
+pub struct Handler<P>(Arc<Shared<P>>);
+
+struct Shared<P> {
+    product: Mutex<P>,
+    codes: &'static [&'static str],
+    /// Each schema is compiled when its tool is first called.
+    tools: Vec<(Tool, OnceLock<Option<Validator>>)>,
+}
+
+impl<P> Clone for Handler<P> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<P: Product> Handler<P> {
+    pub fn new(product: P) -> Self {
+        let tools = product.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
+        Self(Arc::new(Shared { tools, codes: product.codes(), product: Mutex::new(product) }))
+    }
+
+    fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
+        let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
+        let annotations = ToolAnnotations::new()
+            .read_only(tool.effect == Effect::Reads)
+            .destructive(tool.effect == Effect::Ends)
+            .idempotent(tool.effect != Effect::Adds)
+            .open_world(false);
+        rmcp::model::Tool::new(tool.name, tool.description, object(&tool.input))
+            .with_raw_output_schema(object(&schema::envelope(&tool.data, self.0.codes)))
+            .with_annotations(annotations)
+    }
+}
+
+fn envelope(outcome: Result<Value, Refused>) -> CallToolResult {
+    match outcome {
+        Ok(data) => CallToolResult::structured(json!({"ok": true, "data": data})),
+        Err(Refused { refusal, receipt_id: None }) => {
+            CallToolResult::structured_error(json!({"ok": false, "refusal": refusal}))
+        }
+        Err(Refused { refusal, receipt_id }) => CallToolResult::structured_error(
+            json!({"ok": false, "refusal": refusal, "receipt_id": receipt_id}),
+        ),
+    }
+}
+
+impl<P: Product> ServerHandler for Handler<P> {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(P::NAME, env!("CARGO_PKG_VERSION")))
+            .with_instructions(P::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        if page.is_some_and(|page| page.cursor.is_some()) {
+            return Err(ErrorData::invalid_params("the list has one page, and so no cursor", None));
+        }
+        Ok(ListToolsResult::with_all_items(
+            self.0.tools.iter().map(|(tool, _)| self.describe(tool)).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        // One answer for every name, so that it does not tell what another surface has.
+        let unknown =
+            || ErrorData::invalid_params("there is no such tool; tools/list names them", None);
+        let (tool, validator) =
+            self.0.tools.iter().find(|(tool, _)| tool.name == call.name).ok_or_else(unknown)?;
+        let mut product = self.0.product.lock().unwrap_or_else(PoisonError::into_inner);
+        // Unwinding rolls an open transaction back, so the engine is fit for the next call.
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let validator = validator.get_or_init(|| schema::compile(&tool.input)).as_ref()?;
+            Some(product.call(
+                tool.name,
+                Arguments::screen(call.arguments.unwrap_or_default(), &tool.input, validator),
+            ))
+        }));
+        let broken = || {
+            ErrorData::internal_error(
+                "the server has a defect, and this call met it; see its stderr",
+                None,
+            )
+        };
+        Ok(envelope(outcome.ok().flatten().ok_or_else(broken)?).into())
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(match METHODS.iter().find(|known| **known == request.method) {
+            Some(method) => {
+                ErrorData::invalid_params(format!("the params do not fit {method}"), None)
+            }
+            None => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "there is no such method", None),
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! What stands between a client and any product's engine.
+//!
+//! rmcp speaks the protocol. The guard bounds and screens what reaches it, answers what it would
+//! drop, checks each call against its tool's schema, and puts each result in one envelope.
+
+mod arguments;
+mod handler;
+mod intake;
+mod lines;
+pub mod schema;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::io::{self, Read, Write};
+
+use rmcp::ServiceExt;
+use serde_json::Value;
+
+pub use arguments::{Arguments, Flaw, Rejection};
+use handler::Handler;
+use transport::Transport;
+
+/// An engine as the guard sees it. Calls come one at a time, in the order they were sent.
+pub trait Product: Send + 'static {
+    /// The server's name.
+    const NAME: &'static str;
+    /// What a model should know before it calls anything.
+    const INSTRUCTIONS: &'static str;
+
+    /// The tools of this connection. No other name reaches [`Self::call`].
+    fn tools(&self) -> Vec<Tool>;
+
+    /// Every refusal code that it gives.
+    fn codes(&self) -> &'static [&'static str];
+
+    /// `arguments` is the guard's rejection if they must not be read at all.
+    fn call(
+        &mut self,
+        tool: &str,
+        arguments: Result<Arguments, Rejection>,
+    ) -> Result<Value, Refused>;
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub effect: Effect,
+    pub input: Value,
+    /// The schema of a success's `data`.
+    pub data: Value,
+}
+
+/// What a successful call does to the product's state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// It adds something at each call.
+    Adds,
+    /// It adds something, and a repeat is refused.
+    AddsOnce,
+    /// It takes something away, and a repeat is refused.
+    Ends,
+}
+
+pub struct Refused {
+    /// `code`, `detail`, and whatever evidence there is.
+    pub refusal: Value,
+    pub receipt_id: Option<String>,
+}
+
+/// Serves `product` until `input` ends or the client stops reading.
+pub fn serve(
+    product: impl Product,
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+) -> io::Result<()> {
+    let (handler, transport) = (Handler::new(product), Transport::new(input, output));
+    tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
+        // rmcp gives up on a connection whose opening fails; the client may well try again.
+        while !transport.has_ended() {
+            if let Ok(service) = handler.clone().serve(transport.clone()).await {
+                service.waiting().await?;
+                break;
+            }
+        }
+        transport.outcome()
+    })
+}

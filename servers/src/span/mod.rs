@@ -1,0 +1,169 @@
+//! Span's MCP server: its tools' arguments in, the engine's answers out.
+
+mod tools;
+
+use std::io;
+
+use hallmark_span::{Code, Id, Refusal, Span};
+use serde::Serialize;
+use serde_json::{Value, json};
+use strum::VariantNames;
+
+use crate::guard::{self, Arguments, Flaw, Product, Refused, Rejection, Tool};
+
+/// Which tools a connection has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Surface {
+    /// All eleven.
+    All,
+    /// The six with which agents spawn and look themselves up.
+    Agent,
+    /// The five with which owners register, revoke and audit.
+    Operator,
+}
+
+impl Surface {
+    /// As they are written on the command line.
+    pub const NAMES: &[&str] = Self::VARIANTS;
+}
+
+/// Serves `span` on stdio until the client closes stdin.
+pub fn serve(span: Span, surface: Surface) -> io::Result<()> {
+    guard::serve(Server { span, surface }, io::stdin(), io::stdout())
+}
+
+struct Server {
+    span: Span,
+    surface: Surface,
+}
+
+enum Failure {
+    /// With the parent, if the call was to spawn.
+    Input(Rejection, Option<Id>),
+    Engine(Refusal),
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        Self::Input(rejection, None)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Engine(refusal)
+    }
+}
+
+impl Product for Server {
+    const NAME: &'static str = "hallmark-span";
+    const INSTRUCTIONS: &'static str = "Span decides whether an agent may spawn a sub-agent, and records it; it starts no agent. \
+        node_effective_mandate says what a node holds. To spawn, call spawn_check, then spawn_record with its check_id, and start the sub-agent only after that. \
+        spawn_close frees the slot when it has ended. A refusal's detail says what would be accepted.";
+
+    fn tools(&self) -> Vec<Tool> {
+        let agent = (self.surface != Surface::Operator).then(tools::agent);
+        let operator = (self.surface != Surface::Agent).then(tools::operator);
+        agent.into_iter().chain(operator).flatten().collect()
+    }
+
+    fn codes(&self) -> &'static [&'static str] {
+        Code::VARIANTS
+    }
+
+    fn call(
+        &mut self,
+        tool: &str,
+        arguments: Result<Arguments, Rejection>,
+    ) -> Result<Value, Refused> {
+        let answered = arguments
+            .map_err(Failure::from)
+            .and_then(|arguments| dispatch(&mut self.span, tool, &arguments));
+        answered.map_err(|failure| {
+            let refusal = match failure {
+                Failure::Engine(refusal) => refusal,
+                Failure::Input(rejection, parent) => {
+                    self.span.refuse(tool, refusal_of(rejection), parent.as_ref())
+                }
+            };
+            Refused {
+                receipt_id: refusal.receipt_id.as_ref().map(Id::to_string),
+                refusal: json!(refusal),
+            }
+        })
+    }
+}
+
+fn refusal_of(Rejection { flaw, path, problem }: Rejection) -> Refusal {
+    let code = match flaw {
+        Flaw::Required => Code::InputRequired,
+        Flaw::Invalid => Code::InputInvalid,
+        Flaw::Limit => Code::LimitExceeded,
+        Flaw::KeyMaterial => Code::KeyMaterialRefused,
+    };
+    Refusal::at(code, path, &problem)
+}
+
+fn data(answer: Result<impl Serialize, Refusal>) -> Result<Value, Failure> {
+    Ok(json!(answer?))
+}
+
+fn dispatch(span: &mut Span, tool: &str, given: &Arguments) -> Result<Value, Failure> {
+    let node = || given.get::<Id>("node_id");
+    let cursor = || given.get::<Option<String>>("cursor");
+    match tool {
+        "spawn_check" | "spawn_record" => {
+            let parent: Id = given.get("parent_id")?;
+            let under_parent = |rejection| Failure::Input(rejection, Some(parent.clone()));
+            let child = given.get("child").map_err(under_parent)?;
+            let check: Option<Id> = given.get("check_id").map_err(under_parent)?;
+            match tool {
+                "spawn_check" => data(span.check(&parent, &child)),
+                _ => data(span.record(&parent, &child, check.as_ref())),
+            }
+        }
+        "spawn_close" => data(span.close(&node()?).map(|()| json!({"freed_subtree_slots": 1}))),
+        "ancestry" => data(span.ancestry(&node()?)),
+        "node_effective_mandate" => data(span.effective(&node()?)),
+        "chain_verify" => {
+            match (given.get::<Option<Id>>("node_id")?, given.get::<Option<Value>>("chain")?) {
+                (Some(node), None) => data(span.verify(&node)),
+                (None, Some(chain)) => data(span.verify_presented(&chain)),
+                (None, None) => {
+                    Err(Rejection::new(Flaw::Required, "$.node_id", "is required, or else a chain")
+                        .into())
+                }
+                _ => {
+                    Err(Rejection::new(Flaw::Invalid, "$.chain", "cannot be given with a node_id")
+                        .into())
+                }
+            }
+        }
+        "root_register" => {
+            let (artifact, approval_ref) = (
+                given.raw("artifact"),
+                given.raw("owner_approval_ref").as_str().unwrap_or_default(),
+            );
+            if artifact.is_null() && !approval_ref.is_empty() {
+                return Err(Rejection::new(Flaw::Required, "$.artifact", "is required").into());
+            }
+            data(span.register(artifact, approval_ref).map(|node| json!({"node_id": node})))
+        }
+        "root_revoke" => data(span.revoke(&node()?, given.raw("owner_approval"))),
+        "budget_set" => {
+            let (node, budgets) = (node()?, given.get("budgets")?);
+            data(
+                span.set_budgets(&node, budgets, given.raw("owner_approval"))
+                    .map(|()| json!({"budgets": budgets})),
+            )
+        }
+        "subtree" => data(span.subtree(&node()?, cursor()?.as_deref())),
+        "chain_view" => data(
+            span.view(cursor()?.as_deref(), given.get::<Option<Value>>("checkpoint")?.as_ref()),
+        ),
+        _ => {
+            Err(Rejection::new(Flaw::Invalid, "$", "is for a tool that Span does not have").into())
+        }
+    }
+}
