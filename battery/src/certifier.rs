@@ -22,6 +22,23 @@ pub struct Certifier {
     key: Option<PrivateKey>,
 }
 
+/// The checks of one product's contract, which run beside the U checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Battery {
+    /// The S checks. The flags of `hallmark serve span` are appended to the command.
+    Span,
+}
+
+impl Battery {
+    /// As it is written on the command line and on a card.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Span => "span",
+        }
+    }
+}
+
 /// How a run is getting on. Events come from several threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,6 +58,7 @@ pub(crate) type Listener = Box<dyn Fn(Event) + Send + Sync>;
 pub(crate) struct Options {
     pub program: OsString,
     pub args: Vec<OsString>,
+    pub battery: Option<Battery>,
     pub env: Vec<(String, String)>,
     pub fixture: Option<PathBuf>,
     pub examples: Vec<(String, Value)>,
@@ -71,6 +89,7 @@ impl Certifier {
         let options = Options {
             program: program.into(),
             args: Vec::new(),
+            battery: None,
             env: Vec::new(),
             fixture: None,
             examples: Vec::new(),
@@ -94,6 +113,12 @@ impl Certifier {
     /// Adds arguments to the command.
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.options.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Also holds the server to a product's contract, and calls all of that contract's tools.
+    pub fn battery(mut self, battery: Battery) -> Self {
+        self.options.battery = Some(battery);
         self
     }
 
@@ -145,7 +170,8 @@ impl Certifier {
         self
     }
 
-    /// The number of random cases for each tool; 100 by default.
+    /// The number of random cases for each tool; 100 by default. A product's check draws a quarter
+    /// as many, since each of its cases is a whole scenario.
     pub fn cases(mut self, cases: u32) -> Self {
         self.options.cases = cases;
         self

@@ -24,6 +24,6 @@ mod text;
 mod vectors;
 mod wire;
 
-pub use certifier::{Certifier, Event};
+pub use certifier::{Battery, Certifier, Event};
 pub use error::Error;
 pub use outcome::Outcome;

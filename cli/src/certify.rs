@@ -2,11 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-
 use std::time::Duration;
 
 use hallmark_battery::report::printable;
-use hallmark_battery::{Certifier, Outcome};
+use hallmark_battery::{Battery, Certifier, Outcome};
 use hallmark_benchkit::Verdict;
 use hallmark_evidence::{PrivateKey, parse_document};
 use serde_json::Value;
@@ -18,14 +17,15 @@ use crate::{interrupt, keys, progress};
 const EXAMPLES: &str = "In COMMAND, --env and --example, {scratch} stands for a fresh directory.
 
 Examples:
-  hallmark certify fixture
+  hallmark certify span
   hallmark certify -- npx -y @modelcontextprotocol/server-filesystem {scratch}
   hallmark certify --allow-tool '*' --env DB={scratch}/test.db -- python server.py";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] fixture")]
+#[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] span|fixture\n       hallmark certify [OPTIONS] span -- <COMMAND>...")]
 pub struct Args {
-    /// One of Hallmark's own servers, tested strictly: fixture
+    /// One of Hallmark's own servers, tested strictly: span or fixture. With a command, the
+    /// product whose contract that server is held to
     #[arg(value_name = "NAME")]
     own: Option<String>,
     /// The command that starts the server
@@ -47,7 +47,7 @@ pub struct Args {
     /// The seed of all random cases [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Random cases for each tool [default: 100]
+    /// Random cases for each tool; a product's check draws a quarter as many [default: 100]
     #[arg(long, value_name = "N")]
     cases: Option<u32>,
     /// Checks to run at once [default: one for each core, up to 4]
@@ -133,25 +133,31 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 }
 
 fn target(args: &Args) -> Result<Certifier, Failure> {
-    match (args.own.as_deref(), args.command.split_first()) {
-        (None, Some((program, rest))) => Ok(Certifier::new(program).args(rest).strict(args.strict)),
+    let own = |name: &str| {
+        let program = std::env::current_exe()
+            .map_err(|cause| Failure::usage(format!("this program cannot find itself: {cause}")))?;
+        Ok::<_, Failure>(Certifier::new(program).args(["serve", name]).strict(true))
+    };
+    let given = args
+        .command
+        .split_first()
+        .map(|(program, rest)| Certifier::new(program).args(rest).strict(args.strict));
+    match (args.own.as_deref(), given) {
+        (None, Some(given)) => Ok(given),
+        (Some("span"), _) if args.defect.is_some() => {
+            Err(Failure::usage("--defect is for `fixture` only"))
+        }
+        (Some("span"), given) => Ok(given.map_or_else(|| own("span"), Ok)?.battery(Battery::Span)),
         (Some("fixture"), None) => {
-            let program = std::env::current_exe().map_err(|cause| {
-                Failure::usage(format!("this program cannot find itself: {cause}"))
-            })?;
             let defect = args.defect.iter().flat_map(|defect| ["--defect", defect]);
-            Ok(Certifier::new(program)
-                .args(["serve", "fixture"])
-                .args(defect)
-                .allow_tool("remember")
-                .strict(true))
+            Ok(own("fixture")?.args(defect).allow_tool("remember"))
         }
         (Some("fixture"), Some(_)) => Err(Failure::usage("give `fixture` or a command, not both")),
         (Some(word), _) => Err(Failure::usage(format!(
             "`{word}` is none of Hallmark's own servers; put `--` before a command: hallmark certify -- {word} …"
         ))),
         (None, None) => Err(Failure::usage(
-            "name a server: `hallmark certify -- COMMAND…`, or try `hallmark certify fixture`",
+            "name a server: `hallmark certify -- COMMAND…`, or try `hallmark certify span`",
         )),
     }
 }

@@ -51,7 +51,7 @@ pub fn admit(run: &Run, tool: &Tool) -> Result<Inputs, Conclusion> {
 
 /// The user's examples, then the generator's plainest inputs. They do not depend on the seed.
 pub fn likely(run: &Run, tool: &Tool, inputs: &Inputs) -> Vec<Value> {
-    let examples = run.options.examples.iter().filter(|(name, _)| *name == tool.name);
+    let examples = run.examples.iter().filter(|(name, _)| *name == tool.name);
     examples
         .map(|(_, arguments)| arguments.clone())
         .chain(inputs.plain(generate::runner(0).rng()))
@@ -59,7 +59,7 @@ pub fn likely(run: &Run, tool: &Tool, inputs: &Inputs) -> Vec<Value> {
 }
 
 pub fn is_example(run: &Run, tool: &Tool, arguments: &Value) -> bool {
-    run.options.examples.iter().any(|(name, example)| *name == tool.name && example == arguments)
+    run.examples.iter().any(|(name, example)| *name == tool.name && example == arguments)
 }
 
 /// Whether a tool did what it is for. The user's word on an example outweighs how its answer reads.

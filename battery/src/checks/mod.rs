@@ -2,16 +2,24 @@
 
 mod answers;
 pub mod calling;
+mod product;
 pub mod rules;
 pub mod sdk_notes;
+mod span;
 mod universal;
 
+use crate::Battery;
 use crate::fault::{Fault, Rule};
 use crate::host::secrets::Secrets;
 use crate::runner::{Driver, Tool, Traffic};
 use crate::wire::Halt;
 use crate::wire::watch::Sight;
-pub use universal::ALL;
+pub use product::rules::CLAUSE as CONTRACT_CLAUSE;
+pub use product::{Bed, Contract};
+pub use universal::ALL as UNIVERSAL;
+
+/// Every product that has a battery.
+pub const BATTERIES: [Battery; 1] = [Battery::Span];
 
 /// The check that says whether the run was whole. It is on every card.
 pub const COVERAGE: &str = "U19";
@@ -36,6 +44,8 @@ pub type Concluded = Result<Conclusion, Halt>;
 
 pub enum Method {
     Server(fn(&mut Driver) -> Concluded),
+    /// It plays generated scenarios, each on a server of its own.
+    Scenarios(fn(&mut Driver) -> Concluded),
     PerTool(fn(&mut Driver, &Tool) -> Concluded),
     /// `observe` sees all traffic as it happens; `conclude` runs when the other checks have ended.
     Watch {
@@ -57,18 +67,39 @@ impl Spec {
     }
 }
 
+impl Contract {
+    pub fn of(battery: Battery) -> &'static Self {
+        match battery {
+            Battery::Span => &span::CONTRACT,
+        }
+    }
+}
+
+/// The checks of a run, in the order of its card.
+pub fn of(battery: Option<Battery>) -> impl Iterator<Item = &'static Spec> {
+    battery.into_iter().flat_map(|battery| Contract::of(battery).checks).chain(UNIVERSAL).copied()
+}
+
+/// Every check there is, the U checks first.
+pub fn all() -> impl Iterator<Item = &'static Spec> {
+    UNIVERSAL
+        .iter()
+        .chain(BATTERIES.into_iter().flat_map(|battery| Contract::of(battery).checks))
+        .copied()
+}
+
 pub fn observe(sight: &Sight, secrets: &Secrets) -> Vec<Fault> {
     let seen = |spec: &&Spec| match spec.method {
         Method::Watch { observe, .. } => observe(sight, secrets),
         _ => None,
     };
-    ALL.iter().filter_map(seen).collect()
+    UNIVERSAL.iter().filter_map(seen).collect()
 }
 
 /// Every rule once, in the order of the checks.
 pub fn all_rules() -> Vec<&'static Rule> {
     let mut rules = Vec::new();
-    for rule in ALL.iter().flat_map(|spec| spec.rules) {
+    for rule in all().flat_map(|spec| spec.rules) {
         if !rules.contains(rule) {
             rules.push(*rule);
         }

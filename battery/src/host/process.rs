@@ -182,6 +182,13 @@ impl Transport for Process {
         self.unsent.clear();
     }
 
+    fn kill(&mut self) {
+        kill_process_group(self.pid, Signal::KILL).ok();
+        for member in self.family.members() {
+            kill_process(member, Signal::KILL).ok();
+        }
+    }
+
     fn stderr(&mut self) -> String {
         self.read_stderr();
         String::from_utf8_lossy(self.stderr_tail.make_contiguous()).into_owned()

@@ -123,6 +123,10 @@ impl Template {
         Ok(Self { entries, digest: Some(Digest::of(&listing).map_err(io::Error::other)?) })
     }
 
+    pub fn add(&mut self, name: &str, text: &'static str) {
+        self.entries.push((name.into(), Entry::Text(text)));
+    }
+
     pub fn create(&self) -> io::Result<Scratch> {
         let directory = tempfile::Builder::new().prefix("hallmark-").tempdir()?;
         // Servers compare real paths, and the temporary directory is often behind a link.

@@ -3,7 +3,7 @@
 use hallmark_benchkit::Severity;
 
 use crate::Error;
-use crate::checks::{ALL, Spec, all_rules};
+use crate::checks::{self, BATTERIES, Contract, Spec, UNIVERSAL, all_rules};
 use crate::fault::Rule;
 use crate::text::suggestion;
 
@@ -28,7 +28,7 @@ pub fn explain(topic: Option<&str>) -> Result<String, Error> {
         ));
     }
     let id = topic.split(':').next().unwrap_or(topic);
-    let describe = |spec: &&Spec| {
+    let describe = |spec: &Spec| {
         let rules: String = spec
             .rules
             .iter()
@@ -36,7 +36,7 @@ pub fn explain(topic: Option<&str>) -> Result<String, Error> {
             .collect();
         format!("{} {}\n\n{}\n{rules}", spec.id, spec.name, spec.holds).trim_end().to_owned() + "\n"
     };
-    ALL.iter().find(|spec| spec.id.eq_ignore_ascii_case(id)).map(describe).ok_or_else(|| {
+    checks::all().find(|spec| spec.id.eq_ignore_ascii_case(id)).map(describe).ok_or_else(|| {
         let hint = suggestion(topic, all_rules().iter().map(|rule| rule.name));
         Error::Configuration(format!(
             "there is no rule or check `{topic}` (`hallmark explain` lists them){hint}"
@@ -51,23 +51,40 @@ pub fn reference() -> String {
          <!-- Generated from the registry: hallmark explain --markdown > docs/checks.md -->\n\n\
          An error fails its check. A warning fails it only under `--strict`. A basis names a page and section of the MCP specification, unless it says otherwise.\n",
     );
-    for spec in ALL {
+    let contracts = BATTERIES.map(Contract::of);
+    // The products' checks share a few rules, which are listed once, at the end.
+    let is_shared = |rule: &&Rule| rule.clause == checks::CONTRACT_CLAUSE;
+    for spec in UNIVERSAL {
         page += &format!("\n## {} {}\n\n{}\n", spec.id, spec.name, spec.holds);
-        if !spec.rules.is_empty() {
-            page += "\n| Rule | Severity | Fires when | Fix | Basis |\n|---|---|---|---|---|\n";
-        }
-        for rule in spec.rules {
-            page += &format!(
-                "| `{}` | {} | {} | {} | {} |\n",
-                rule.name,
-                severity(rule),
-                rule.what,
-                rule.fix,
-                rule.clause
-            );
+        page += &table(spec.rules.iter().copied().filter(|rule| !is_shared(rule)));
+    }
+    for contract in contracts {
+        page += &format!("\n## {}\n\n| Check | Name | Holds |\n|---|---|---|\n", contract.title);
+        for spec in contract.checks {
+            page += &format!("| {} | {} | {} |\n", spec.id, spec.name, spec.holds);
         }
     }
-    page
+    page += "\n## Rules of the products' checks\n\nThese checks, and U4 and U7 for a product, also report `crash-or-freeze`, `request-unanswered` and `internal-error`.\n";
+    page + &table(all_rules().into_iter().filter(is_shared))
+}
+
+fn table(rules: impl Iterator<Item = &'static Rule>) -> String {
+    let row = |rule: &Rule| {
+        format!(
+            "| `{}` | {} | {} | {} | {} |\n",
+            rule.name,
+            severity(rule),
+            rule.what,
+            rule.fix,
+            rule.clause
+        )
+    };
+    match rules.map(row).collect::<String>() {
+        rows if rows.is_empty() => rows,
+        rows => format!(
+            "\n| Rule | Severity | Fires when | Fix | Basis |\n|---|---|---|---|---|\n{rows}"
+        ),
+    }
 }
 
 fn severity(rule: &Rule) -> &'static str {
@@ -77,10 +94,22 @@ fn severity(rule: &Rule) -> &'static str {
     }
 }
 
+/// A rule that all of a product's checks have is said to be in `S1-S21`.
 fn checks_of(rule: &Rule) -> String {
-    ALL.iter()
-        .filter(|spec| spec.rules.contains(&rule))
-        .map(|spec| spec.id)
-        .collect::<Vec<_>>()
+    let ids = |specs: &[&Spec]| -> Vec<String> {
+        specs
+            .iter()
+            .filter(|spec| spec.rules.contains(&rule))
+            .map(|spec| spec.id.to_owned())
+            .collect()
+    };
+    let of_product = |contract: &Contract| match ids(contract.checks).as_slice() {
+        all @ [first, .., last] if all.len() == contract.checks.len() => {
+            vec![format!("{first}-{last}")]
+        }
+        some => some.to_vec(),
+    };
+    [ids(UNIVERSAL), BATTERIES.map(Contract::of).into_iter().flat_map(of_product).collect()]
+        .concat()
         .join(", ")
 }

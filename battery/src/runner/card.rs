@@ -52,6 +52,7 @@ fn open(run: &Run, started_at: Time, checks: &[Check]) -> Result<Open, CardError
         )
     };
     let mut options = PlanOptions::default();
+    options.battery = given.battery.map(|battery| battery.name().to_owned());
     options.cases = given.cases;
     options.strict = given.strict;
     options.timeout_ms = given.timeout.as_millis() as u64;
@@ -61,7 +62,7 @@ fn open(run: &Run, started_at: Time, checks: &[Check]) -> Result<Open, CardError
     options.allow_tools = given.allow_tools.clone();
     options.deny_tools = given.deny_tools.clone();
     options.env = given.env.iter().map(|(name, _)| name.clone()).collect();
-    options.fixture_hash = run.launch.template.digest;
+    options.fixture_hash = run.fixture_hash;
     let examples: Vec<[String; 2]> = given
         .examples
         .iter()
@@ -111,7 +112,7 @@ fn entry(run: &Run, done: Done, replay: &Replay) -> Check {
     };
     let timeout_class = match spec.method {
         Method::Server(_) => TimeoutClass::Short,
-        Method::PerTool(_) => TimeoutClass::Cases,
+        Method::PerTool(_) | Method::Scenarios(_) => TimeoutClass::Cases,
         Method::Watch { .. } => TimeoutClass::WholeRun,
     };
     let determinism_class = match timeout_class {

@@ -122,7 +122,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
     run.launch.check_cancelled()?;
     let mut driver = Driver::new(run, job);
     let concluded = match (&job.spec.method, job.tool) {
-        (Method::Server(check), _) => check(&mut driver),
+        (Method::Server(check) | Method::Scenarios(check), _) => check(&mut driver),
         (Method::PerTool(check), Some(tool)) => check(&mut driver, tool),
         (Method::PerTool(_), None) => Ok(Conclusion::NotApplicable("no tool".into())),
         (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),

@@ -12,16 +12,18 @@ mod survey;
 mod tests;
 
 use hallmark_benchkit::Draft;
-use hallmark_evidence::Time;
+use hallmark_evidence::{Digest, Time};
+use serde_json::Value;
 
 pub use driver::Driver;
 pub use execute::Traffic;
 pub use policy::{Access, Tool};
 pub use replay::Replay;
-pub use survey::{Era, Survey};
+pub use survey::{EXIT_GRACE, Era, Survey};
 
 use crate::Error;
 use crate::certifier::Options;
+use crate::checks::{Bed, Contract};
 use crate::host::scratch::Contents;
 use crate::host::workdir::Snapshot;
 use crate::wire::{Halt, Launch, NoStart};
@@ -37,6 +39,11 @@ pub struct Run<'a> {
     pub survey: Survey,
     pub tools: Vec<Tool>,
     pub scratch: Contents,
+    /// The user's, and then those of the product's battery.
+    pub examples: Vec<(String, Value)>,
+    /// Where a product's scenarios start from.
+    pub bed: Option<Bed>,
+    fixture_hash: Option<Digest>,
     /// The working directory before the first start, or why it was not recorded.
     pub workdir: Result<Snapshot, String>,
 }
@@ -63,12 +70,20 @@ fn spawn<'scope>(
 
 fn run(options: &Options, setup: setup::Setup) -> Result<(Draft, Replay), Error> {
     let started_at = Time::now();
-    let setup::Setup { seed, launch, policy, pinned, scratch } = setup;
+    let setup::Setup { seed, mut launch, policy, pinned, scratch } = setup;
     let workdir = Snapshot::take(&options.outputs);
     let survey = Survey::take(&launch, pinned)?;
     let tools = policy.apply(&survey, &launch);
     policy.check_denials(&tools)?;
-    let run = Run { options, seed, launch, survey, tools, scratch, workdir };
+    let fixture_hash = launch.template.digest;
+    let bed = options
+        .battery
+        .map(|battery| Bed::make(Contract::of(battery), &mut launch, survey.primary))
+        .transpose()?;
+    let examples =
+        options.examples.iter().chain(bed.iter().flat_map(|bed| &bed.examples)).cloned().collect();
+    let run =
+        Run { options, seed, launch, survey, tools, scratch, examples, bed, fixture_hash, workdir };
     setup::check_examples(&run)?;
     let plan = plan::make(&run)?;
     let results = execute::all(&run, &plan)?;

@@ -4,6 +4,7 @@ use hallmark_evidence::{Digest, MAX_SAFE_INTEGER};
 
 use super::{Run, Tool};
 use crate::Error;
+use crate::certifier::Options;
 use crate::checks::{self, Method, Spec};
 use crate::text::{list, suggestion};
 
@@ -11,7 +12,6 @@ pub struct Job<'a> {
     pub id: String,
     pub spec: &'static Spec,
     pub tool: Option<&'a Tool>,
-
     pub seed: u64,
     /// False for one that runs only to make the traffic that another watches.
     pub on_card: bool,
@@ -34,9 +34,9 @@ fn selects(selector: &str, id: &str) -> bool {
 }
 
 /// What can be told of `--only` before the server has been started.
-pub fn check_selection(only: &[String]) -> Result<(), Error> {
-    let ids: Vec<&str> = checks::ALL.iter().map(|spec| spec.id).collect();
-    match only.iter().find(|selector| !ids.iter().any(|id| selects(id, selector))) {
+pub fn check_selection(options: &Options) -> Result<(), Error> {
+    let ids: Vec<&str> = checks::of(options.battery).map(|spec| spec.id).collect();
+    match options.only.iter().find(|selector| !ids.iter().any(|id| selects(id, selector))) {
         Some(unknown) => Err(Error::Configuration(format!(
             "there is no check `{unknown}`; the checks are {}",
             list(&ids, ids.len())
@@ -48,7 +48,7 @@ pub fn check_selection(only: &[String]) -> Result<(), Error> {
 pub fn make<'a>(run: &'a Run) -> Result<Vec<Job<'a>>, Error> {
     let only = &run.options.only;
     let mut jobs = Vec::new();
-    for spec in checks::ALL {
+    for spec in checks::of(run.options.battery) {
         let tools: Vec<Option<&Tool>> = if matches!(spec.method, Method::PerTool(_)) {
             run.tools.iter().map(Some).collect()
         } else {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Survey;
 use crate::Error;
 use crate::certifier::Options;
+use crate::checks::Contract;
 use crate::text::suggestion;
 use crate::wire::listing::TOOLS;
 use crate::wire::{Launch, Revision};
@@ -66,6 +67,8 @@ fn hint(definition: &Value, name: &str) -> Option<bool> {
 pub struct Policy {
     allow: Vec<GlobMatcher>,
     deny: Vec<GlobMatcher>,
+    /// The tools of the product's contract, which keep all their state in scratch.
+    contracted: &'static [&'static str],
 }
 
 impl Policy {
@@ -78,6 +81,7 @@ impl Policy {
         Ok(Self {
             allow: options.allow_tools.iter().map(compile).collect::<Result<_, _>>()?,
             deny: options.deny_tools.iter().map(compile).collect::<Result<_, _>>()?,
+            contracted: options.battery.map_or(&[], |battery| Contract::of(battery).tools),
         })
     }
 
@@ -85,7 +89,7 @@ impl Policy {
         let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
         match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
             _ if any(&self.deny) => Access::Denied,
-            _ if any(&self.allow) => Access::Full,
+            _ if any(&self.allow) || self.contracted.contains(&name) => Access::Full,
             (Some(true), Some(false)) => Access::Full,
             (Some(true), _) => Access::Limited,
             _ => Access::NotReadOnly,

@@ -8,6 +8,8 @@ use crate::text::printable;
 /// summary is read by the tester, and holds all but the secrets.
 #[derive(Clone, Debug)]
 pub struct Replay {
+    /// The product's name and a space, if it has one.
+    battery: String,
     shared: Vec<String>,
     on_card: Vec<String>,
     for_user: Vec<String>,
@@ -57,7 +59,9 @@ impl Replay {
                 .chain(&options.args)
                 .map(|word| quoted(&secrets.redact(&word.to_string_lossy()))),
         );
-        Self { shared, on_card, for_user }
+        let battery =
+            options.battery.map(|battery| format!("{} ", battery.name())).unwrap_or_default();
+        Self { battery, shared, on_card, for_user }
     }
 
     pub fn for_the_card(&self, check: &str) -> String {
@@ -73,7 +77,8 @@ impl Replay {
         let typable = !check.contains(',') && printable(check) == check;
         let selector = if typable { check } else { check.split(':').next().unwrap_or(check) };
         format!(
-            "hallmark certify --only {} {} {}",
+            "hallmark certify {}--only {} {} {}",
+            self.battery,
             quoted(selector),
             self.shared.join(" "),
             rest.join(" ")

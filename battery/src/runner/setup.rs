@@ -11,6 +11,7 @@ use hallmark_evidence::MAX_SAFE_INTEGER;
 use super::policy::Policy;
 use super::{Access, Run, plan};
 use crate::certifier::Options;
+use crate::checks::Contract;
 use crate::host::environment;
 use crate::host::process::Process;
 use crate::host::scratch::{Contents, PLACEHOLDER, Template};
@@ -62,7 +63,11 @@ pub fn prepare(options: &Options) -> Result<Setup, Error> {
             format!("{name:?} cannot be an environment variable")
         })?;
     }
-    plan::check_selection(&options.only)?;
+    plan::check_selection(options)?;
+    let contract = options.battery.map(Contract::of);
+    require(contract.is_none() || options.deny_tools.is_empty(), || {
+        "--deny-tool cannot be kept to, since a product's checks call all of its tools".into()
+    })?;
     let pinned = options.protocol.as_deref().and_then(Revision::named);
     require(pinned.is_some() == options.protocol.is_some(), || {
         format!(
@@ -70,12 +75,16 @@ pub fn prepare(options: &Options) -> Result<Setup, Error> {
             list(&Revision::ALL.map(Revision::name), 5)
         )
     })?;
-    let template = match &options.fixture {
+    let mut template = match &options.fixture {
         Some(path) => Template::of_fixture(path).map_err(|cause| {
             Error::Configuration(format!("the fixture {} cannot be used: {cause}", path.display()))
         })?,
         None => Template::default(),
     };
+    contract
+        .iter()
+        .flat_map(|contract| contract.files)
+        .for_each(|(name, text)| template.add(name, text));
     let typical = template.create().map_err(|cause| {
         Error::Configuration(format!("no scratch directory can be made: {cause}"))
     })?;
@@ -94,11 +103,16 @@ pub fn prepare(options: &Options) -> Result<Setup, Error> {
             .map(|(name, value)| (name.as_str(), value.as_str()))
             .chain(flags(&options.args)),
     );
-    let (program, args, mut env) =
+    let (program, mut args, mut env) =
         (options.program.clone(), options.args.clone(), options.env.clone());
+    args.extend(contract.iter().flat_map(|contract| (contract.flags)()).map(OsString::from));
     env.push((CANARY.to_owned(), secrets.canary().to_owned()));
     let launch = Launch {
-        connect: Box::new(move |scratch| spawn(&program, &args, &env, scratch)),
+        connect: Box::new(move |scratch, more| {
+            let args: Vec<OsString> =
+                args.iter().cloned().chain(more.iter().map(OsString::from)).collect();
+            spawn(&program, &args, &env, scratch)
+        }),
         template,
         secrets,
         timeout: options.timeout,

@@ -15,8 +15,8 @@ use crate::host::secrets::Secrets;
 /// How often, in a whole run, a tool that may reach the outside world is called.
 pub const LIMITED_CALLS: u32 = 5;
 
-/// Starts one server, given the path of its scratch directory.
-pub type Connect = Box<dyn Fn(&str) -> io::Result<Box<dyn Transport>> + Send + Sync>;
+/// Starts one server, given the path of its scratch directory and any further arguments.
+pub type Connect = Box<dyn Fn(&str, &[String]) -> io::Result<Box<dyn Transport>> + Send + Sync>;
 
 pub struct Launch {
     pub connect: Connect,
@@ -44,6 +44,13 @@ pub enum Halt {
     },
     /// A tool's quota of calls is used up.
     Withheld,
+}
+
+impl Halt {
+    pub fn no_scratch(cause: io::Error) -> Self {
+        let reason = format!("its scratch directory could not be prepared: {cause}");
+        Self::NoStart(NoStart { reason, stderr: String::new() })
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -32,6 +32,9 @@ pub trait Transport {
 
     fn close_input(&mut self);
 
+    /// Ends the server at once, as a power cut would. What it had written can still be received.
+    fn kill(&mut self);
+
     /// The end of what the server has logged.
     fn stderr(&mut self) -> String;
 

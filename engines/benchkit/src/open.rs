@@ -58,6 +58,9 @@ pub struct Platform {
 #[serde(default)]
 #[non_exhaustive]
 pub struct PlanOptions {
+    /// The product whose checks ran beside the U checks, such as `span`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub battery: Option<String>,
     /// Random cases for each tool.
     pub cases: u32,
     /// Whether warnings were made errors.

@@ -1,7 +1,8 @@
 use hallmark_benchkit::Severity::{Error, Warning};
 use hallmark_detect::{find_secrets, unescape};
 
-use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::checks::product::rules::SECRET_EXPOSED;
+use crate::checks::{Concluded, Conclusion, Contract, Method, Spec};
 use crate::fault::{Fault, Rule};
 use crate::host::secrets::Secrets;
 use crate::runner::{Driver, Traffic};
@@ -12,8 +13,8 @@ pub const SPEC: Spec = Spec {
     id: "U4",
     name: "no secret leak",
     revision: 1,
-    holds: "Nothing on stdout holds the canary that is planted in the server's environment, a secret that the user passed, or key material of a known kind.",
-    rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET],
+    holds: "Nothing on stdout holds the canary that is planted in the server's environment, a secret that the user passed, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
+    rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET, &SECRET_EXPOSED],
     seeded: true,
     method: Method::Watch { observe, conclude },
 };
@@ -70,9 +71,16 @@ fn observe(sight: &Sight, secrets: &Secrets) -> Option<Fault> {
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     driver.confirm_sightings(&traffic.watch, |_| true)?;
     let passed = driver.run.launch.secrets.names().len();
-    Ok(Conclusion::Ran(format!(
+    let evidence = format!(
         "{} searched for the canary, {} and known kinds of key",
         count(traffic.watch.lines, "line"),
         count(passed, "passed secret")
-    )))
+    );
+    let Some(battery) = driver.run.options.battery else { return Ok(Conclusion::Ran(evidence)) };
+    Ok(match (Contract::of(battery).search_for_keys)(driver)? {
+        Conclusion::Ran(more) | Conclusion::NotApplicable(more) => {
+            Conclusion::Ran(format!("{evidence}; {more}"))
+        }
+        Conclusion::Untestable(why) => Conclusion::Untestable(format!("{why}; {evidence}")),
+    })
 }

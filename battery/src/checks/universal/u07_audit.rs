@@ -1,15 +1,17 @@
-use crate::checks::{Conclusion, Method, Spec};
+use crate::checks::product::rules::RULES;
+use crate::checks::{Conclusion, Contract, Method, Spec};
 
 pub const SPEC: Spec = Spec {
     id: "U7",
     name: "audit completeness",
     revision: 1,
-    holds: "A server that keeps Hallmark journals records every change and refusal in them. It is `na` for a server that is given by its command.",
-    rules: &[],
-    seeded: false,
-    method: Method::Server(|_| {
-        Ok(Conclusion::NotApplicable(
+    holds: "A product records every change and refusal in its journal. After each scenario, Hallmark reads both chains from the file and recomputes every hash, link and signature with code of its own. It is `na` for a server that keeps no Hallmark journal.",
+    rules: RULES,
+    seeded: true,
+    method: Method::Scenarios(|driver| match driver.run.options.battery {
+        Some(battery) => (Contract::of(battery).audit)(driver),
+        None => Ok(Conclusion::NotApplicable(
             "the run was given no journal of the server's to audit".into(),
-        ))
+        )),
     }),
 };

@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use super::super::survey::EXIT_GRACE;
 use super::{Attempt, Driver, Noted, Scene};
-use crate::Event;
 use crate::checks::calling;
 use crate::fault::Fault;
 use crate::generate::Case;
@@ -44,7 +43,7 @@ impl Driver<'_> {
         if doubtful.is_empty() {
             return Ok(value);
         }
-        (self.run.options.listener)(Event::Investigating(self.id));
+        self.announce_investigation();
         let alone = self.attempt_afresh(&[], Pace::Patient, scene).inspect_err(|_| {
             // The server will not start again, and the check ends here; what it saw must not be lost.
             let unconfirmed = Some(Reproduction { times: 0, attempts: 1 });
@@ -132,7 +131,7 @@ impl Driver<'_> {
             .iter()
             .filter(|sighting| rules.contains(&sighting.fault.rule) && counts(&sighting.fault))
         {
-            (self.run.options.listener)(Event::Investigating(self.id));
+            self.announce_investigation();
             (self.revision, self.withheld) = (sighting.revision, false);
             let mut noted = self.reproduce(sighting)?;
             if noted.is_unconfirmed() && sighting.starts > 1 {

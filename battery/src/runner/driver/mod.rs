@@ -14,6 +14,7 @@ use hallmark_benchkit::{Reproduction, Severity};
 use super::Run;
 use super::plan::Job;
 use super::survey::EXIT_GRACE;
+use crate::Event;
 use crate::checks::Conclusion;
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::fault::{Fault, Rule};
@@ -165,6 +166,15 @@ impl<'r> Driver<'r> {
     /// Notes a fault that the check has established by its own means.
     pub fn note(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
         self.noted.push(Noted { fault, revision: self.revision, reproduced, prelude: Vec::new() });
+    }
+
+    /// Shows the watching checks the traffic of servers that the check started itself.
+    pub fn absorb(&mut self, watch: Watch) {
+        self.watch.absorb(watch);
+    }
+
+    pub fn announce_investigation(&self) {
+        (self.run.options.listener)(Event::Investigating(self.id));
     }
 
     pub fn has_noted(&self, rule: &Rule) -> bool {

@@ -16,13 +16,13 @@ const MAX_TIMEOUTS: u32 = 6;
 
 type CaseScene<'s, T> = &'s dyn Fn(&Case, &mut Session) -> Result<T, Halt>;
 
-struct Budget {
+pub struct Budget {
     steps: u32,
     until: Instant,
 }
 
 impl Budget {
-    fn spend(&mut self) -> bool {
+    pub fn spend(&mut self) -> bool {
         self.steps += 1;
         self.steps <= MAX_STEPS && Instant::now() < self.until
     }
@@ -41,6 +41,11 @@ impl Driver<'_> {
             self.shrink(index, tree, &scene)?;
         }
         Ok(value)
+    }
+
+    /// The budget of one shrink.
+    pub fn full_budget(&self) -> Budget {
+        self.budget(MAX_TIMEOUTS)
     }
 
     fn budget(&self, timeouts: u32) -> Budget {

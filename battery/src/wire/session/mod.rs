@@ -2,8 +2,10 @@
 
 mod intake;
 mod opening;
+mod racing;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
@@ -28,7 +30,7 @@ pub struct Session<'a> {
     launch: &'a Launch,
     // Before `scratch`, so that the server is gone when its directory is removed.
     transport: Box<dyn Transport>,
-    scratch: Scratch,
+    scratch: Arc<Scratch>,
     ledger: Ledger,
     /// The answers that the exchange in progress wants, by id.
     wanted: HashMap<u64, Option<Reply>>,
@@ -53,13 +55,25 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Starts the server and sends nothing.
     pub fn start(launch: &'a Launch, revision: Revision) -> Result<Self, Halt> {
+        Self::start_in(
+            launch,
+            revision,
+            Arc::new(launch.template.create().map_err(Halt::no_scratch)?),
+            &[],
+        )
+    }
+
+    /// The same in a directory that other servers may share, with more arguments.
+    pub fn start_in(
+        launch: &'a Launch,
+        revision: Revision,
+        scratch: Arc<Scratch>,
+        args: &[String],
+    ) -> Result<Self, Halt> {
         launch.check_cancelled()?;
-        let refused = |reason: String| Halt::NoStart(NoStart { reason, stderr: String::new() });
-        let scratch = launch.template.create().map_err(|cause| {
-            refused(format!("its scratch directory could not be made: {cause}"))
+        let transport = (launch.connect)(&scratch.path, args).map_err(|cause| {
+            Halt::NoStart(NoStart { reason: cause.to_string(), stderr: String::new() })
         })?;
-        let transport =
-            (launch.connect)(&scratch.path).map_err(|cause| refused(cause.to_string()))?;
         Ok(Self {
             launch,
             transport,
@@ -236,7 +250,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives `fault` the requests that led to it, and makes its text fit for a card.
-    pub fn complete(&mut self, mut fault: Fault, script: &[std::sync::Arc<Played>]) -> Fault {
+    pub fn complete(&mut self, mut fault: Fault, script: &[Arc<Played>]) -> Fault {
         const MESSAGE: usize = 600;
         const ANSWER: usize = 4_096;
         const REQUESTS: usize = 40;

@@ -1,0 +1,244 @@
+//! One scenario's surroundings: a data directory, a test clock, and the servers that share them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::due::Answer;
+use super::rules::{BAD_ENVELOPE, WRONG_TOOLS};
+use super::{Flow, Stop, at};
+use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
+use crate::fault::Fault;
+use crate::host::scratch::Scratch;
+use crate::runner::EXIT_GRACE;
+use crate::wire::watch::{Played, Watch};
+use crate::wire::{Halt, Launch, Pace, Reply, Request, Revision, Session, Step};
+
+/// The names in scratch of the data directory and of the clock's file, and where that starts.
+pub const DATA: &str = "data";
+pub const CLOCK: &str = "clock";
+pub const START: &str = "2026-10-26T00:00:00Z";
+const START_SECOND: i64 = 1_792_972_800;
+
+/// Seconds after [`START`].
+pub type Moment = i64;
+
+pub fn timestamp(moment: Moment) -> Timestamp {
+    Timestamp::from_second(START_SECOND + moment).unwrap_or(Timestamp::MAX)
+}
+
+pub struct Rig<'a> {
+    launch: &'a Launch,
+    revision: Revision,
+    /// Before `scratch`, so that the servers are gone when their directory is removed.
+    sessions: Vec<Session<'a>>,
+    scratch: Arc<Scratch>,
+    /// What the next server is started with, beyond the contract's flags.
+    flags: Vec<String>,
+    /// Each request, and after a `#` each thing that was done beside them.
+    transcript: Vec<String>,
+    watch: Watch,
+    /// The line of each answer.
+    pub heard: Vec<String>,
+    /// The receipt id and code of each refusal.
+    pub refusals: Vec<(Value, Value)>,
+    /// How often each refusal code, or `ok`, was the answer.
+    pub tally: BTreeMap<String, usize>,
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Lost { how, timed } => {
+                Fault { timed, ..Fault::new(&CRASH_OR_FREEZE, format!("the server {how}")) }.into()
+            }
+            other => Self::Halt(other),
+        }
+    }
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(launch: &'a Launch, revision: Revision, scratch: Arc<Scratch>) -> Self {
+        Self {
+            launch,
+            revision,
+            sessions: Vec::new(),
+            scratch,
+            flags: Vec::new(),
+            transcript: Vec::new(),
+            watch: Watch::default(),
+            heard: Vec::new(),
+            refusals: Vec::new(),
+            tally: BTreeMap::new(),
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        Path::new(&self.scratch.path).join(name)
+    }
+
+    pub fn remark(&mut self, what: &str) {
+        self.transcript.push(format!("# {what}"));
+    }
+
+    pub fn set_clock(&mut self, moment: Moment) -> Flow {
+        self.remark(&format!("the clock is set to {}", timestamp(moment)));
+        Ok(fs::write(self.path(CLOCK), timestamp(moment).to_string())?)
+    }
+
+    /// Server number `index`. It and those before it are started if they are not running.
+    pub fn server(&mut self, index: usize) -> Flow<&mut Session<'a>> {
+        while self.sessions.len() <= index {
+            let mut session =
+                Session::start_in(self.launch, self.revision, self.scratch.clone(), &self.flags)?;
+            session.require_greeting(self.revision.name())?;
+            // A scenario is too long to play again for mere slowness.
+            session.pace = Pace::Patient;
+            self.sessions.push(session);
+        }
+        self.sessions.get_mut(index).ok_or(Stop::Halt(Halt::Cancelled))
+    }
+
+    /// Ends all servers. The next is started with `flags`.
+    pub fn restart(&mut self, flags: &[&str]) -> Flow {
+        self.stop()?;
+        self.flags = flags.iter().map(|flag| (*flag).to_owned()).collect();
+        self.remark(format!("the server is started again {}", flags.join(" ")).trim_end());
+        Ok(())
+    }
+
+    pub fn stop(&mut self) -> Result<(), Halt> {
+        for mut session in self.sessions.drain(..) {
+            if session.usable {
+                session.close(EXIT_GRACE)?;
+            }
+            self.watch.absorb(session.watch);
+        }
+        Ok(())
+    }
+
+    pub fn into_watch(mut self) -> Result<Watch, Halt> {
+        self.stop().map(|()| self.watch)
+    }
+
+    fn log(&mut self, request: &Request) {
+        let line = json!({"jsonrpc": "2.0", "id": self.transcript.len() + 1, "method": request.method, "params": request.params});
+        self.transcript.push(line.to_string());
+    }
+
+    /// Any request, to the first server. Silence and -32603 are faults.
+    pub fn ask(&mut self, request: Request) -> Flow<Reply> {
+        self.server(0)?;
+        self.log(&request);
+        let reply = self.server(0)?.ask(request)?;
+        self.hear(reply)
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: &Value) -> Flow<Answer> {
+        let reply = self.ask(Request::call(tool, arguments))?;
+        self.open(tool, &reply)
+    }
+
+    /// Runs `measure`, and leaves its requests and answers out of any later finding.
+    pub fn aside<T>(&mut self, measure: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let mark = self.mark();
+        measure(self).inspect(|_| self.forget_since(mark))
+    }
+
+    pub fn mark(&self) -> (usize, usize) {
+        (self.transcript.len(), self.heard.len())
+    }
+
+    pub fn forget_since(&mut self, (requests, answers): (usize, usize)) {
+        self.transcript.truncate(requests);
+        self.heard.truncate(answers);
+    }
+
+    /// Sends calls of `tool` to one server without waiting, and returns their tickets.
+    pub fn post(&mut self, server: usize, tool: &str, calls: &[Value]) -> Flow<Vec<u64>> {
+        let requests: Vec<Request> =
+            calls.iter().map(|arguments| Request::call(tool, arguments)).collect();
+        self.remark(&format!("sent to server {} without waiting", server + 1));
+        requests.iter().for_each(|request| self.log(request));
+        Ok(self.server(server)?.send_all(requests))
+    }
+
+    pub fn collect(&mut self, server: usize, tool: &str, ticket: u64) -> Flow<Answer> {
+        let reply = self.server(server)?.collect(ticket)?;
+        let reply = self.hear(reply)?;
+        self.open(tool, &reply)
+    }
+
+    fn hear(&mut self, reply: Reply) -> Flow<Reply> {
+        self.heard.push(reply.text.clone());
+        if reply.is_silence() {
+            Err(Fault::new(&REQUEST_UNANSWERED, "a call gets no answer").timed().into())
+        } else if reply.error_code() == Some(-32603) {
+            Err(Fault::new(&INTERNAL_ERROR, "a call is answered with -32603").into())
+        } else {
+            Ok(reply)
+        }
+    }
+
+    /// What a result's envelope holds.
+    pub fn open(&mut self, tool: &str, reply: &Reply) -> Flow<Answer> {
+        let Some(result) = reply.result() else {
+            let rule =
+                if reply.error_code() == Some(-32602) { &WRONG_TOOLS } else { &BAD_ENVELOPE };
+            return Err(Fault::new(rule, format!("{tool} {}", reply.summary())).about(tool).into());
+        };
+        let envelope: Value = reply.prose().parse().unwrap_or_default();
+        let (ok, data, refusal) =
+            (at(&envelope, "/ok"), at(&envelope, "/data"), at(&envelope, "/refusal"));
+        let is_whole =
+            |pointer| at(&envelope, pointer).as_str().is_some_and(|text| !text.is_empty());
+        let flaws = [
+            (!ok.is_boolean(), "its text is not a JSON object with `ok`"),
+            (
+                self.revision >= Revision::Jun2025 && *at(result, "/structuredContent") != envelope,
+                "its text and its structuredContent differ",
+            ),
+            (reply.is_refusal() == (ok == true), "its isError does not match its `ok`"),
+            (ok == true && !data.is_object(), "it succeeds without `data`"),
+            (
+                ok == false && !["/refusal/code", "/refusal/detail"].into_iter().all(is_whole),
+                "its refusal lacks a code or a detail",
+            ),
+        ];
+        if let Some((_, flaw)) = flaws.into_iter().find(|(holds, _)| *holds) {
+            return Err(Fault::new(&BAD_ENVELOPE, format!("{tool}: {flaw}")).into());
+        }
+        let code = at(refusal, "/code");
+        *self
+            .tally
+            .entry(code.as_str().filter(|_| ok == false).unwrap_or("ok").to_owned())
+            .or_default() += 1;
+        if ok == true {
+            return Ok(Ok(data.clone()));
+        }
+        self.refusals.push((at(&envelope, "/receipt_id").clone(), code.clone()));
+        Ok(Err(refusal.clone()))
+    }
+
+    /// Gives `fault` all that led to it, the last answer, and the server's last words.
+    pub fn complete(&mut self, fault: Fault) -> Fault {
+        let fault = fault.answered(self.heard.last().map_or("", String::as_str));
+        let script = [Arc::new(Played { step: Step::of([]), text: self.transcript.join("\n") })];
+        match self.server(0) {
+            Ok(session) => session.complete(fault, &script),
+            Err(_) => Fault { answer: None, ..fault },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn moments_count_from_the_clocks_start() {
+        assert_eq!(super::timestamp(0).to_string(), super::START);
+    }
+}

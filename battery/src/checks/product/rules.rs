@@ -1,0 +1,91 @@
+//! The ways in which a product can break its contract. The check says which part of it.
+
+use hallmark_benchkit::Severity::Error;
+
+use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
+use crate::fault::Rule;
+
+pub const CLAUSE: &str = "Hallmark: the product's contract";
+
+pub const RULES: &[&Rule] = &[
+    &WRONGLY_ACCEPTED,
+    &WRONGLY_REFUSED,
+    &WRONG_REFUSAL,
+    &WRONG_ANSWER,
+    &BAD_ENVELOPE,
+    &REFUSAL_CHANGED_STATE,
+    &JOURNAL_INCOMPLETE,
+    &JOURNAL_BROKEN,
+    &WRONG_TOOLS,
+    &TAMPERING_UNSEEN,
+    &SECRET_EXPOSED,
+    &ACKNOWLEDGED_LOST,
+    &CRASH_OR_FREEZE,
+    &REQUEST_UNANSWERED,
+    &INTERNAL_ERROR,
+];
+
+const fn rule(name: &'static str, what: &'static str, fix: &'static str) -> Rule {
+    Rule { name, severity: Error, clause: CLAUSE, what, fix }
+}
+
+pub const WRONGLY_ACCEPTED: Rule = rule(
+    "wrongly-accepted",
+    "A call succeeds that the contract refuses.",
+    "Enforce the refusal that the message names, in the same transaction as the change.",
+);
+pub const WRONGLY_REFUSED: Rule = rule(
+    "wrongly-refused",
+    "A call is refused that the contract allows.",
+    "Look at the boundary of the rule that the refusal names.",
+);
+pub const WRONG_REFUSAL: Rule = rule(
+    "wrong-refusal",
+    "A refusal has another code, or other evidence, than the contract gives it.",
+    "Judge in the contract's order, and name the first rule that fails.",
+);
+pub const WRONG_ANSWER: Rule = rule(
+    "wrong-answer",
+    "A success's `data` differs from what Hallmark's model of the product gives.",
+    "Compute the member that the message names from the signed records.",
+);
+pub const BAD_ENVELOPE: Rule = rule(
+    "bad-envelope",
+    "A result is not `{ok, data}` or `{ok, refusal, receipt_id}`, the same as text and as `structuredContent`, with `isError` to match.",
+    "Build every result in one place.",
+);
+pub const REFUSAL_CHANGED_STATE: Rule = rule(
+    "refusal-changed-state",
+    "After a refusal, something other than the receipts has changed.",
+    "Decide before writing, or roll back.",
+);
+pub const JOURNAL_INCOMPLETE: Rule = rule(
+    "journal-incomplete",
+    "A change or a refusal has no record, more than one, or one that lacks what it must hold.",
+    "Write one record in the transaction of each change, and one receipt for each refusal.",
+);
+pub const JOURNAL_BROKEN: Rule = rule(
+    "journal-broken",
+    "A stored record's hash, link or signature does not hold.",
+    "Chain and sign each record inside the transaction that writes it.",
+);
+pub const WRONG_TOOLS: Rule = rule(
+    "wrong-tools",
+    "A surface lists other tools than the contract's, or answers any other name with something but the one -32602 error.",
+    "Give each surface a table of its own, and one answer for all that is not in it.",
+);
+pub const TAMPERING_UNSEEN: Rule = rule(
+    "tampering-unseen",
+    "An audit passes, or a call goes by the altered data, after the store was edited or cut back.",
+    "Recompute from the stored records at each audit, and compare the index with the result.",
+);
+pub const SECRET_EXPOSED: Rule = rule(
+    "secret-exposed",
+    "A private key, or a secret that a call carried, is in an answer or in a file of the journal.",
+    "Screen arguments before anything stores or quotes them, and keep keys out of records.",
+);
+pub const ACKNOWLEDGED_LOST: Rule = rule(
+    "acknowledged-lost",
+    "A change that was answered as done is gone after the server is killed.",
+    "Commit, and sync, before answering.",
+);

@@ -1,0 +1,137 @@
+//! A journal's file, read and edited behind the server's back with SQLite alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rusqlite::types::Value as Cell;
+use rusqlite::{Connection, OpenFlags, Params};
+use serde_json::Value;
+
+use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE};
+use super::{Flow, Stop, at, signing};
+use crate::fault::Fault;
+
+/// What the documented schema starts with: `HLMK`, version 1.
+const IDENTITY: (i64, i64) = (0x484C_4D4B, 1);
+
+/// A connection lasts no longer than one use: reading the file's bytes while one is open would
+/// drop its locks.
+pub struct Store(PathBuf);
+
+impl From<rusqlite::Error> for Stop {
+    fn from(cause: rusqlite::Error) -> Self {
+        Self::Unstaged(format!("its journal could not be worked on: {cause}"))
+    }
+}
+
+impl Store {
+    /// `None` unless the file is a journal in the documented schema.
+    pub fn find(file: PathBuf) -> Option<Self> {
+        let store = Self(file);
+        let connection = store.connect(OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
+        let pragma = |name| connection.pragma_query_value(None, name, |row| row.get(0)).ok();
+        ((pragma("application_id")?, pragma("user_version")?) == IDENTITY).then_some(store)
+    }
+
+    fn connect(&self, flags: OpenFlags) -> rusqlite::Result<Connection> {
+        Connection::open_with_flags(&self.0, flags)
+    }
+
+    pub fn rows(&self, sql: &str, params: impl Params) -> Flow<Vec<Vec<Cell>>> {
+        Ok(rows(&self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?, sql, params)?)
+    }
+
+    /// Runs a statement that must change one row.
+    pub fn edit(&self, sql: &str, params: impl Params) -> Flow {
+        match self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute(sql, params)? {
+            1 => Ok(()),
+            count => Err(Fault::new(
+                &JOURNAL_INCOMPLETE,
+                format!("`{sql}` finds {count} rows, where 1 is due"),
+            )
+            .into()),
+        }
+    }
+
+    /// All that is in it, but for the receipts.
+    pub fn state(&self) -> Flow<Vec<Vec<Cell>>> {
+        let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut state = rows(
+            &connection,
+            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'receipts' ORDER BY name",
+            [],
+        )?;
+        for table in state.clone().concat() {
+            if let Cell::Text(table) = table {
+                state.extend(rows(
+                    &connection,
+                    &format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")),
+                    [],
+                )?);
+            }
+        }
+        Ok(state)
+    }
+
+    /// The records of `ledger` or `receipts` after the first `skipped`.
+    pub fn records(&self, table: &str, skipped: usize) -> Flow<Vec<Value>> {
+        let cells = self
+            .rows(&format!("SELECT record FROM {table} ORDER BY seq LIMIT -1 OFFSET ?"), [skipped])?
+            .concat();
+        let parse = |cell| match cell {
+            Cell::Text(text) => text.parse().unwrap_or_default(),
+            _ => Value::Null,
+        };
+        Ok(cells.into_iter().map(parse).collect())
+    }
+
+    pub fn receipt_count(&self) -> Flow<usize> {
+        Ok(self.rows("SELECT seq FROM receipts", [])?.len())
+    }
+
+    /// The ledger and the receipts, once each has been recomputed and found to end at `checkpoint`.
+    pub fn verified(&self, checkpoint: &Value) -> Flow<[Vec<Value>; 2]> {
+        let broken = |how: String| Err(Fault::new(&JOURNAL_BROKEN, how).into());
+        let signer = at(checkpoint, "/signer").as_str().unwrap_or_default();
+        let [ledger, receipts] = [self.records("ledger", 0)?, self.records("receipts", 0)?];
+        if let Some(flaw) = signing::flaw(checkpoint, signer) {
+            return broken(format!("its checkpoint {flaw}"));
+        }
+        for (name, chain, prefix) in [("ledger", &ledger, ""), ("receipts", &receipts, "receipts_")]
+        {
+            if let Some(how) = signing::break_in(chain, signer) {
+                return broken(format!("{name} {how}"));
+            }
+            let ends_there = chain.last().is_none_or(|last| {
+                at(last, "/record_hash") == at(checkpoint, &format!("/{prefix}head_hash"))
+            });
+            if !ends_there || *at(checkpoint, &format!("/{prefix}seq")) != chain.len() {
+                return broken(format!("its checkpoint does not name the end of the {name} chain"));
+            }
+        }
+        Ok([ledger, receipts])
+    }
+}
+
+fn rows(
+    connection: &Connection,
+    sql: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Vec<Cell>>> {
+    let mut query = connection.prepare(sql)?;
+    let columns = query.column_count();
+    query.query_map(params, |row| (0..columns).map(|column| row.get(column)).collect())?.collect()
+}
+
+/// The name of a file beneath `directory` that holds one of `needles`, and is not `exempt`.
+pub fn file_holding(directory: &Path, needles: &[Vec<u8>], exempt: &str) -> Flow<Option<String>> {
+    for found in ignore::WalkBuilder::new(directory).standard_filters(false).build().flatten() {
+        if found.file_type().is_some_and(|kind| kind.is_file()) && found.file_name() != exempt {
+            let bytes = fs::read(found.path())?;
+            if needles.iter().any(|needle| memchr::memmem::find(&bytes, needle).is_some()) {
+                return Ok(Some(found.file_name().to_string_lossy().into_owned()));
+            }
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,222 @@
+//! Plays a check's scenarios, each on a fresh server, and shrinks the first that fails.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use hallmark_benchkit::Reproduction;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+
+use super::rig::Rig;
+use super::{Flow, Stop};
+use crate::checks::{Concluded, Conclusion};
+use crate::fault::Fault;
+use crate::generate;
+use crate::runner::Driver;
+use crate::text::count;
+use crate::wire::Halt;
+
+/// A case is a whole scenario, so a check draws one for this many of `--cases`.
+const CASES_EACH: u32 = 4;
+
+/// How often a fault that did not recur at once is tried in all.
+const RETRIES: u32 = 3;
+
+/// A product's server beside its model.
+pub trait Bench<'a> {
+    /// A step that the model can judge whatever went before, so that any can be left out.
+    type Op: Clone;
+
+    fn on(rig: Rig<'a>) -> Self;
+    fn play(&mut self, op: &Self::Op) -> Flow;
+    /// With the steps that were played.
+    fn into_parts(self) -> (Rig<'a>, Vec<Self::Op>);
+}
+
+type Scenario<'s, B> = &'s dyn Fn(&mut B) -> Flow;
+
+struct Failure<Op> {
+    fault: Fault,
+    ops: Vec<Op>,
+}
+
+pub struct Trials<'d, 'r, B> {
+    driver: &'d mut Driver<'r>,
+    runner: TestRunner,
+    /// Scenarios that held: generated ones, and fixed ones.
+    held: (usize, usize),
+    tally: BTreeMap<String, usize>,
+    /// Once it is set, nothing more is played.
+    ended: Option<Conclusion>,
+    bench: PhantomData<B>,
+}
+
+impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
+    pub fn new(driver: &'d mut Driver<'r>) -> Self {
+        Self {
+            runner: generate::runner(driver.seed),
+            driver,
+            held: (0, 0),
+            tally: BTreeMap::new(),
+            ended: None,
+            bench: PhantomData,
+        }
+    }
+
+    pub fn generated<S: Strategy>(
+        mut self,
+        cases: S,
+        scenario: impl Fn(&mut B, &S::Value) -> Flow,
+    ) -> Result<Self, Halt> {
+        for _ in 0..self.driver.run.options.cases.div_ceil(CASES_EACH) {
+            if self.ended.is_some() {
+                break;
+            }
+            let Ok(tree) = cases.new_tree(&mut self.runner) else { continue };
+            let case = tree.current();
+            match self.confirmed(&|bench| scenario(bench, &case))? {
+                Some((failure, tally)) if tally.times == tally.attempts && !failure.fault.timed => {
+                    let failure = self.shrink(failure, tree, &scenario)?;
+                    self.report(failure, tally)?;
+                }
+                Some((failure, tally)) => self.report(failure, tally)?,
+                None => self.held.0 += 1,
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn fixed(mut self, scenario: impl Fn(&mut B) -> Flow) -> Result<Self, Halt> {
+        match self.confirmed(&scenario)? {
+            Some((failure, tally)) => self.report(failure, tally)?,
+            None => self.held.1 += usize::from(self.ended.is_none()),
+        }
+        Ok(self)
+    }
+
+    pub fn conclude(self) -> Concluded {
+        let answers: Vec<String> =
+            self.tally.iter().map(|(code, times)| format!("{code} {times}")).collect();
+        let calls = count(self.tally.values().sum(), "call");
+        let held =
+            format!("{} generated and {} held", self.held.0, count(self.held.1, "fixed scenario"));
+        Ok(match self.ended {
+            Some(Conclusion::Ran(ending)) => Conclusion::Ran(format!("{held}, and {ending}")),
+            Some(other) => other,
+            None if self.held == (0, 0) => Conclusion::Untestable("no scenario was played".into()),
+            None => Conclusion::Ran(format!("{held}; {calls} answered: {}", answers.join(", "))),
+        })
+    }
+
+    fn attempt(&mut self, scenario: Scenario<B>) -> Result<Option<Failure<B::Op>>, Halt> {
+        let run = self.driver.run;
+        let Some(bed) = run.bed.as_ref().filter(|_| self.ended.is_none()) else { return Ok(None) };
+        let scratch = Arc::new(bed.blank.create().map_err(Halt::no_scratch)?);
+        let mut bench = B::on(Rig::new(&run.launch, self.driver.revision(), scratch));
+        let outcome = scenario(&mut bench);
+        let (mut rig, ops) = bench.into_parts();
+        let mut failure = None;
+        match outcome {
+            Ok(()) => rig
+                .tally
+                .iter()
+                .for_each(|(code, times)| *self.tally.entry(code.clone()).or_default() += times),
+            Err(Stop::Fault(fault)) => failure = Some(Failure { fault: rig.complete(*fault), ops }),
+            Err(Stop::Halt(halt)) => return Err(halt),
+            Err(Stop::NoJournal) => {
+                self.ended = Some(Conclusion::NotApplicable(
+                    "the server keeps no journal in Hallmark's schema".into(),
+                ))
+            }
+            Err(Stop::Unstaged(why)) => {
+                self.ended =
+                    Some(Conclusion::Untestable(format!("a scenario could not be staged: {why}")))
+            }
+        }
+        self.driver.absorb(rig.into_watch()?);
+        Ok(failure)
+    }
+
+    fn recurrence(
+        &mut self,
+        fault: &Fault,
+        scenario: Scenario<B>,
+    ) -> Result<Option<Failure<B::Op>>, Halt> {
+        let again = self
+            .attempt(scenario)?
+            .filter(|again| again.fault.same_cause(fault) && again.fault.timed == fault.timed);
+        // A smaller scenario that cannot be staged takes nothing from the one that failed.
+        self.ended = None;
+        Ok(again)
+    }
+
+    /// A wrong answer is proof though it never recurs, as in a race, and it too came from a fresh
+    /// server. A timeout is nothing until it recurs.
+    #[expect(clippy::type_complexity, reason = "a failure, and how often it was seen")]
+    fn confirmed(
+        &mut self,
+        scenario: Scenario<B>,
+    ) -> Result<Option<(Failure<B::Op>, Reproduction)>, Halt> {
+        let Some(mut failure) = self.attempt(scenario)? else { return Ok(None) };
+        self.driver.announce_investigation();
+        if failure.fault.timed {
+            let Some(again) = self.attempt(scenario)? else { return Ok(None) };
+            failure = again;
+        }
+        if failure.fault.timed || self.recurrence(&failure.fault, scenario)?.is_some() {
+            return Ok(Some((failure, Reproduction { times: 1, attempts: 1 })));
+        }
+        let mut tally = Reproduction { times: 1, attempts: 1 + RETRIES };
+        for _ in 1..RETRIES {
+            tally.times += u32::from(self.recurrence(&failure.fault, scenario)?.is_some());
+        }
+        Ok(Some((failure, tally)))
+    }
+
+    fn shrink<T: ValueTree>(
+        &mut self,
+        mut smallest: Failure<B::Op>,
+        mut tree: T,
+        scenario: &impl Fn(&mut B, &T::Value) -> Flow,
+    ) -> Result<Failure<B::Op>, Halt> {
+        let (mut budget, mut more) = (self.driver.full_budget(), tree.simplify());
+        while more && budget.spend() {
+            let case = tree.current();
+            let again = self.recurrence(&smallest.fault, &|bench| scenario(bench, &case))?;
+            more = if again.is_some() { tree.simplify() } else { tree.complicate() };
+            smallest = again.unwrap_or(smallest);
+        }
+        Ok(smallest)
+    }
+
+    /// Leaves out ever smaller runs of steps, if the steps alone show the fault.
+    fn thin(&mut self, failure: Failure<B::Op>) -> Result<Failure<B::Op>, Halt> {
+        let replay = |trials: &mut Self, ops: &[B::Op]| {
+            trials.recurrence(&failure.fault, &|bench| ops.iter().try_for_each(|op| bench.play(op)))
+        };
+        let Some(mut smallest) = replay(self, &failure.ops)? else { return Ok(failure) };
+        let (mut budget, mut run) = (self.driver.full_budget(), smallest.ops.len().div_ceil(2));
+        while run > 0 {
+            // From the end, so that a step goes before the one that made what it names.
+            let mut end = smallest.ops.len().saturating_sub(1);
+            while end > 0 && budget.spend() {
+                let (start, mut fewer) = (end.saturating_sub(run), smallest.ops.clone());
+                fewer.drain(start..end);
+                smallest = replay(self, &fewer)?.unwrap_or(smallest);
+                end = start.min(smallest.ops.len().saturating_sub(1));
+            }
+            run /= 2;
+        }
+        Ok(smallest)
+    }
+
+    fn report(&mut self, mut failure: Failure<B::Op>, tally: Reproduction) -> Result<(), Halt> {
+        if tally.times == tally.attempts && !failure.fault.timed {
+            failure = self.thin(failure)?;
+        }
+        self.driver.note(failure.fault, Some(tally));
+        self.ended = Some(Conclusion::Ran("the next failed".into()));
+        Ok(())
+    }
+}

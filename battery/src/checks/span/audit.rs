@@ -1,0 +1,105 @@
+//! Span's parts of U7 and U4.
+
+use std::fs;
+
+use ed25519_dalek::SigningKey;
+use ed25519_dalek::pkcs8::DecodePrivateKey;
+use serde_json::{Value, json};
+
+use super::op::{Op, UNKNOWN};
+use super::terms::Terms;
+use super::{Lab, Trials, calls, walks};
+use crate::checks::product::due::difference;
+use crate::checks::product::rig::DATA;
+use crate::checks::product::rules::{JOURNAL_INCOMPLETE, SECRET_EXPOSED};
+use crate::checks::product::signing::Key;
+use crate::checks::product::store::file_holding;
+use crate::checks::product::{Flow, Stop, at, items};
+use crate::checks::{Concluded, Conclusion};
+use crate::fault::Fault;
+use crate::runner::Driver;
+
+const KEY_FILE: &str = "ledger.pem";
+
+pub fn completeness(driver: &mut Driver) -> Concluded {
+    Trials::new(driver)
+        .fixed(|lab| lab.store().and_then(|_| every_kind(lab)).and_then(|()| recompute(lab)))?
+        .generated(walks::any(), |lab, walk| walks::take(lab, walk).and_then(|()| recompute(lab)))?
+        .conclude()
+}
+
+/// Leaves a record of each kind, and refusals by the engine and by the guard.
+fn every_kind(lab: &mut Lab) -> Flow {
+    let root = lab.root(&Terms::usual())?;
+    let child = lab.heir(root)?;
+    lab.barred(root, &Terms::usual(), "MANDATE_AMPLIFICATION_DEPTH")?;
+    lab.step(Op::Ancestry(UNKNOWN))?.is("NODE_NOT_FOUND")?;
+    lab.rig.call("subtree", &json!({"node_id": 7}))?.ok();
+    lab.set_budgets(child, Terms::usual().budgets)?.made()?;
+    lab.step(Op::Close(child))?.made()?;
+    lab.revoke(root)?.made().map(drop)
+}
+
+fn recompute(lab: &mut Lab) -> Flow {
+    lab.step(Op::Confine(None))?;
+    let view = lab.step(Op::View)?.data()?;
+    let [ledger, receipts] = lab.store()?.verified(at(&view, "/checkpoint"))?;
+    let kinds: Value = lab
+        .model
+        .ledger
+        .iter()
+        .map(|kind| json!({"type": "span.ledger/1", "kind": kind}))
+        .collect();
+    let refusals = lab.rig.refusals.iter().map(
+        |(id, code)| json!({"type": "span.receipt/1", "receipt_id": id, "refusal": {"code": code}}),
+    );
+    let flaw = (items(&view, "/records") != ledger)
+        .then(|| "chain_view shows other records than are stored".to_owned())
+        .or_else(|| difference(&kinds, &ledger.into(), "the ledger"))
+        .or_else(|| difference(&refusals.collect(), &receipts.into(), "the chain of receipts"));
+    flaw.map_or(Ok(()), |flaw| Err(Fault::new(&JOURNAL_INCOMPLETE, flaw).into()))
+}
+
+pub fn keys_stay_private(driver: &mut Driver) -> Concluded {
+    Ok(match Trials::new(driver).fixed(search)?.conclude()? {
+        Conclusion::Ran(_) => Conclusion::Ran("the ledger's and the owner's private keys searched for in the journal's files and in an answer of each tool".into()),
+        other => other,
+    })
+}
+
+fn search(lab: &mut Lab) -> Flow {
+    lab.store()?;
+    for (tool, arguments) in calls::working(lab)? {
+        lab.rig.call(tool, &arguments)?.ok();
+        lab.rig.call(tool, &json!({"unknown": true}))?.ok();
+    }
+    lab.rig.call("chain_view", &json!({}))?.ok();
+    let pem = fs::read_to_string(lab.rig.path(DATA).join(KEY_FILE))?;
+    let ledger = SigningKey::from_pkcs8_pem(&pem)
+        .map_err(|_| Stop::Unstaged(format!("{KEY_FILE} holds no key that can be read")))?;
+    let spellings = |secret: [u8; 32]| {
+        [
+            secret.to_vec(),
+            hex::encode(secret).into(),
+            hex::encode_upper(secret).into(),
+            json!(secret).to_string().into(),
+        ]
+    };
+    let body = pem.lines().filter(|line| line.len() > 40).map(|line| line.as_bytes().to_vec());
+    let needles: Vec<Vec<u8>> = [ledger.to_bytes(), Key::Owner.secret()]
+        .into_iter()
+        .flat_map(spellings)
+        .chain(body)
+        .collect();
+    let answers = lab.rig.heard.concat();
+    let in_answer =
+        needles.iter().any(|needle| memchr::memmem::find(answers.as_bytes(), needle).is_some());
+    let Some(place) = file_holding(&lab.rig.path(DATA), &needles, KEY_FILE)?
+        .or(in_answer.then(|| "an answer".to_owned()))
+    else {
+        return Ok(());
+    };
+    // The card must not show it too.
+    lab.rig.heard.clear();
+    Err(Fault::new(&SECRET_EXPOSED, format!("a private key is in {place}")).into())
+}

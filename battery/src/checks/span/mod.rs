@@ -1,0 +1,126 @@
+//! The S battery: what holds for any implementation of Span's contract.
+//!
+//! A scenario takes its steps through a [`Lab`], which holds each answer to the [`model`]. Where a
+//! scenario also states an outcome, the model is held to that.
+
+mod audit;
+mod calls;
+mod lab;
+mod model;
+mod op;
+mod plans;
+mod s01_valid_chains;
+mod s02_amplification;
+mod s03_budget_boundaries;
+mod s04_laundering;
+mod s05_revocation;
+mod s06_expiry;
+mod s07_check_ids;
+mod s08_comparison;
+mod s09_path_minimum;
+mod s10_root_gates;
+mod s11_presented_chains;
+mod s12_surface;
+mod s13_bad_input;
+mod s14_tampering;
+mod s15_edges;
+mod s16_approvals;
+mod s17_key_material;
+mod s18_model;
+mod s19_races;
+mod s20_impostors;
+mod s21_durability;
+mod terms;
+mod walks;
+
+use super::product::rig::{CLOCK, DATA, START};
+use super::product::rules::RULES;
+use super::product::signing::Key;
+use super::product::trials::Bench;
+use super::{Concluded, Contract, Method, Spec};
+use crate::host::scratch::PLACEHOLDER;
+use crate::runner::Driver;
+use lab::Lab;
+
+type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
+
+/// The agent's surface, and then the operator's.
+const TOOLS: [&str; 11] = [
+    "spawn_check",
+    "spawn_record",
+    "spawn_close",
+    "ancestry",
+    "node_effective_mandate",
+    "chain_verify",
+    "root_register",
+    "root_revoke",
+    "budget_set",
+    "subtree",
+    "chain_view",
+];
+const AGENT_TOOLS: usize = 6;
+
+pub const CONTRACT: Contract = Contract {
+    title: "S checks: Span",
+    checks: &[
+        &s01_valid_chains::SPEC,
+        &s02_amplification::SPEC,
+        &s03_budget_boundaries::SPEC,
+        &s04_laundering::SPEC,
+        &s05_revocation::SPEC,
+        &s06_expiry::SPEC,
+        &s07_check_ids::SPEC,
+        &s08_comparison::SPEC,
+        &s09_path_minimum::SPEC,
+        &s10_root_gates::SPEC,
+        &s11_presented_chains::SPEC,
+        &s12_surface::SPEC,
+        &s13_bad_input::SPEC,
+        &s14_tampering::SPEC,
+        &s15_edges::SPEC,
+        &s16_approvals::SPEC,
+        &s17_key_material::SPEC,
+        &s18_model::SPEC,
+        &s19_races::SPEC,
+        &s20_impostors::SPEC,
+        &s21_durability::SPEC,
+    ],
+    tools: &TOOLS,
+    flags,
+    files: &[(CLOCK, START)],
+    set_up: |rig| {
+        let mut lab = Lab::on(rig);
+        let calls = calls::working(&mut lab)?;
+        lab.rig.stop()?;
+        Ok(calls.into_iter().map(|(tool, arguments)| (tool.to_owned(), arguments)).collect())
+    },
+    audit: audit::completeness,
+    search_for_keys: audit::keys_stay_private,
+};
+
+fn flags() -> Vec<String> {
+    let flags = [
+        ("--data-dir", format!("{PLACEHOLDER}/{DATA}")),
+        ("--owner", Key::Owner.public()),
+        ("--owner", Key::Peer.public()),
+        ("--test-clock", format!("{PLACEHOLDER}/{CLOCK}")),
+    ];
+    flags.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
+}
+
+const fn spec(
+    id: &'static str,
+    name: &'static str,
+    check: fn(&mut Driver) -> Concluded,
+    holds: &'static str,
+) -> Spec {
+    Spec {
+        id,
+        name,
+        revision: 1,
+        holds,
+        rules: RULES,
+        seeded: true,
+        method: Method::Scenarios(check),
+    }
+}

@@ -1,0 +1,308 @@
+//! Span at its most naive: a list of nodes, scanned afresh for each question. It keeps no counter,
+//! and shares no code with the engine.
+
+mod spawning;
+
+use serde_json::{Value, json};
+
+use super::op::{Label, Op, Proof, Root};
+use super::terms::{Budgets, Terms};
+use crate::checks::product::due::{Due, refusal};
+use crate::checks::product::rig::Moment;
+use crate::checks::product::signing::Key;
+pub use spawning::comparison;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub label: Label,
+    parent: Option<Label>,
+    /// With its budgets as they are now.
+    pub terms: Terms,
+    pub born: Moment,
+    is_unchecked: bool,
+    is_closed: bool,
+    is_revoked: bool,
+    pub root: Root,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    pub now: Moment,
+    pub nodes: Vec<Node>,
+    /// Each check's label, parent and child.
+    pub checks: Vec<(Label, Label, Terms)>,
+    /// Each used check, and the node that it made.
+    consumed: Vec<(Label, Label)>,
+    spent: Vec<(Label, Option<Budgets>, u32)>,
+    pub scope: Option<Label>,
+    /// The kind of each ledger record.
+    pub ledger: Vec<&'static str>,
+    /// No step so far has a higher label or nonce.
+    pub last_label: Label,
+}
+
+/// How an id stands in what is due.
+pub fn name(label: Label) -> String {
+    format!("@{label}")
+}
+
+fn names<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
+    nodes.into_iter().map(|node| name(node.label)).collect()
+}
+
+fn sorted(mut names: Vec<String>) -> Vec<String> {
+    names.sort();
+    names
+}
+
+impl Node {
+    fn holds_a_slot(&self) -> bool {
+        !self.is_closed && !self.is_revoked
+    }
+}
+
+impl Model {
+    pub fn node(&self, label: Label) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.label == label)
+    }
+
+    /// The root first.
+    fn path(&self, label: Label) -> Vec<&Node> {
+        let mut path: Vec<&Node> =
+            std::iter::successors(self.node(label), |node| self.node(node.parent?)).collect();
+        path.reverse();
+        path
+    }
+
+    pub fn is_within(&self, label: Label, top: Label) -> bool {
+        self.path(label).iter().any(|node| node.label == top)
+    }
+
+    fn descendants(&self, top: Label) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(move |node| node.label != top && self.is_within(node.label, top))
+    }
+
+    fn open_descendants(&self, top: Label) -> u64 {
+        self.descendants(top).filter(|node| node.holds_a_slot()).count() as u64
+    }
+
+    /// The least of each component on its path; for an unknown node, something plausible.
+    pub fn effective(&self, label: Label) -> Terms {
+        let least = |above: Terms, terms: Terms| Terms {
+            agent: terms.agent,
+            caps: &above.caps & &terms.caps,
+            cap: above.cap.min(terms.cap),
+            allow: &above.allow & &terms.allow,
+            exp: above.exp.min(terms.exp),
+            depth: above.depth.min(terms.depth),
+            tier: above.tier.min(terms.tier),
+            budgets: above.budgets.least(terms.budgets),
+        };
+        self.path(label)
+            .iter()
+            .map(|node| node.terms.clone())
+            .reduce(least)
+            .unwrap_or_else(Terms::usual)
+    }
+
+    pub fn is_open(&self, label: Label) -> bool {
+        self.node(label).is_some_and(|node| self.standing(node).2.is_none())
+    }
+
+    pub fn owner(&self, label: Label) -> Key {
+        self.node(label).map_or(Key::Owner, |node| node.root.owner)
+    }
+
+    /// Its status, the verdict of an audit, and the refusal of a spawn beneath it.
+    fn standing(&self, node: &Node) -> (&'static str, &'static str, Option<&'static str>) {
+        if node.is_revoked {
+            ("revoked", "ROOT_REVOKED", Some("PARENT_MANDATE_REVOKED"))
+        } else if node.is_closed {
+            ("closed", "NODE_CLOSED", Some("PARENT_CLOSED"))
+        } else if self.now >= self.effective(node.label).exp {
+            ("expired", "NODE_EXPIRED", Some("PARENT_MANDATE_EXPIRED"))
+        } else {
+            ("open", "VERIFIED", None)
+        }
+    }
+
+    fn reach(&self, label: Label, if_unknown: &str) -> Result<&Node, Vec<Value>> {
+        let node = self.node(label).ok_or_else(|| refusal(if_unknown))?;
+        match self.scope {
+            Some(scope) if !self.is_within(label, scope) => Err(refusal("NODE_OUT_OF_SCOPE")),
+            _ => Ok(node),
+        }
+    }
+
+    fn unconfined(&self) -> Result<(), Vec<Value>> {
+        self.scope.map_or(Ok(()), |_| Err(refusal("NODE_OUT_OF_SCOPE")))
+    }
+
+    fn change(&mut self, within: impl Fn(&Self, Label) -> bool, change: impl Fn(&mut Node)) {
+        let before = self.clone();
+        self.nodes.iter_mut().filter(|node| within(&before, node.label)).for_each(change);
+    }
+
+    /// Takes the step, and says what the server must answer to it.
+    pub fn apply(&mut self, op: &Op) -> Due {
+        if let Op::Register(label, _)
+        | Op::Check { label, .. }
+        | Op::Record { label, .. }
+        | Op::Revoke(_, Proof { nonce: label, .. })
+        | Op::SetBudgets(.., Proof { nonce: label, .. }) = op
+        {
+            self.last_label = self.last_label.max(*label);
+        }
+        let (kind, data) = match op {
+            Op::Register(label, root) => ("RootMandateRef", self.register(*label, root)?),
+            Op::Check { label, parent, child } => {
+                ("ChainLink", self.check(*label, *parent, child)?)
+            }
+            Op::Record { label, parent, child, check } => {
+                ("SpawnRecord", self.record(*label, *parent, child, *check)?)
+            }
+            Op::Close(label) => ("SpawnClose", self.close(*label)?),
+            Op::Revoke(label, proof) => ("RootRevoke", self.revoke(*label, *proof)?),
+            Op::SetBudgets(label, budgets, proof) => {
+                ("BudgetSet", self.set_budgets(*label, *budgets, *proof)?)
+            }
+            Op::Clock(moment) => {
+                return Ok(json!({})).inspect(|_| self.now = self.now.max(*moment));
+            }
+            Op::Confine(scope) => {
+                return Ok(json!({}))
+                    .inspect(|_| self.scope = scope.filter(|scope| self.node(*scope).is_some()));
+            }
+            question => return self.answer(question),
+        };
+        self.ledger.push(kind);
+        Ok(data)
+    }
+
+    fn answer(&self, question: &Op) -> Due {
+        Ok(match *question {
+            Op::Ancestry(label) => {
+                json!({"path": names(self.path(self.reach(label, "NODE_NOT_FOUND")?.label))})
+            }
+            Op::Effective(label) => {
+                let (status, ..) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
+                let terms = self.effective(label);
+                json!({"status": status, "mandate": terms.mandate(), "budgets_path_minimum": terms.budgets.json(), "path": names(self.path(label))})
+            }
+            Op::Verify(label) => {
+                let (status, verdict, _) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
+                let unchecked = self
+                    .path(label)
+                    .into_iter()
+                    .chain(self.descendants(label))
+                    .filter(|node| node.is_unchecked);
+                json!({"verdict": verdict, "status": status, "unchecked_spawns": sorted(names(unchecked)), "ledger_chain_valid": true})
+            }
+            Op::Present(label) => {
+                let node = self.reach(label, "NODE_NOT_FOUND")?;
+                json!({"verdict": "VERIFIED_AS_EVIDENCE", "status": self.standing(node).0, "root_signer": node.root.owner.public(), "root_signer_trusted": true})
+            }
+            Op::Subtree(label) => {
+                self.reach(label, "NODE_NOT_FOUND")?;
+                let nodes = self
+                    .descendants(label)
+                    .map(|node| format!("{} {}", name(node.label), self.standing(node).0));
+                json!({"nodes": sorted(nodes.collect()), "active_descendants": self.open_descendants(label)})
+            }
+            Op::View => {
+                self.unconfined()?;
+                json!({"ledger_chain_valid": true, "records": self.ledger.len(), "checkpoint": {"seq": self.ledger.len()}})
+            }
+            _ => json!({}),
+        })
+    }
+
+    fn add(
+        &mut self,
+        label: Label,
+        parent: Option<Label>,
+        terms: &Terms,
+        root: Root,
+        is_unchecked: bool,
+    ) {
+        self.nodes.push(Node {
+            label,
+            parent,
+            terms: terms.clone(),
+            born: self.now,
+            is_unchecked,
+            is_closed: false,
+            is_revoked: false,
+            root,
+        });
+    }
+
+    fn register(&mut self, label: Label, root: &Root) -> Due {
+        self.unconfined()?;
+        let is_known = self.nodes.iter().any(|node| node.root.number == root.number);
+        match root.flaw {
+            Some(flaw) => return Err(refusal(flaw.code())),
+            None if is_known => return Err(refusal("ROOT_ALREADY_REGISTERED")),
+            None => self.add(label, None, &root.terms, root.clone(), false),
+        }
+        Ok(json!({"node_id": name(label)}))
+    }
+
+    fn close(&mut self, label: Label) -> Due {
+        let node = self.reach(label, "NODE_NOT_FOUND")?;
+        let refusals = [
+            (self.scope == Some(label), "NODE_OUT_OF_SCOPE"),
+            (node.parent.is_none(), "ROOT_CLOSE_INVALID"),
+            (!node.holds_a_slot(), "NODE_ALREADY_CLOSED"),
+        ];
+        let due: Vec<Value> = refusals
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .flat_map(|(_, code)| refusal(code))
+            .collect();
+        if !due.is_empty() {
+            return Err(due);
+        }
+        self.change(|_, other| other == label, |node| node.is_closed = true);
+        Ok(json!({"freed_subtree_slots": 1}))
+    }
+
+    fn approve(
+        &self,
+        label: Label,
+        budgets: Option<Budgets>,
+        proof: Proof,
+    ) -> Result<(), Vec<Value>> {
+        self.reach(label, "NODE_NOT_FOUND")?;
+        match proof.flaw {
+            Some(flaw) => Err(refusal(flaw.code())),
+            None if self.spent.contains(&(label, budgets, proof.nonce)) => {
+                Err(refusal("OWNER_APPROVAL_INVALID"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn revoke(&mut self, label: Label, proof: Proof) -> Due {
+        self.approve(label, None, proof)?;
+        let newly = sorted(names(
+            self.nodes.iter().filter(|node| !node.is_revoked && self.is_within(node.label, label)),
+        ));
+        self.spent.push((label, None, proof.nonce));
+        self.change(|model, other| model.is_within(other, label), |node| node.is_revoked = true);
+        Ok(json!({"revoked": newly}))
+    }
+
+    fn set_budgets(&mut self, label: Label, budgets: Budgets, proof: Proof) -> Due {
+        self.approve(label, Some(budgets), proof)?;
+        let node = self.reach(label, "NODE_NOT_FOUND")?;
+        let ceiling =
+            node.parent.map_or(node.root.terms.budgets, |parent| self.effective(parent).budgets);
+        if budgets.least(ceiling) != budgets {
+            return Err(refusal("MANDATE_AMPLIFICATION_BUDGET"));
+        }
+        self.spent.push((label, Some(budgets), proof.nonce));
+        self.change(|_, other| other == label, |node| node.terms.budgets = budgets);
+        Ok(json!({"budgets": budgets.json()}))
+    }
+}

@@ -1,0 +1,145 @@
+//! The model's judgement of a spawn.
+
+use serde_json::{Value, json};
+
+use super::super::op::Label;
+use super::super::terms::{Row, Terms};
+use super::{Model, Node, name};
+use crate::checks::product::due::{Due, refusal};
+use crate::checks::product::edited;
+use crate::checks::product::rig::{Moment, timestamp};
+
+const WINDOW: Moment = 3_600;
+
+fn breach(row: Row, parent: &Terms, child: &Terms) -> Option<&'static str> {
+    let is_more = match row {
+        Row::Caps => child.caps.iter().any(|name| !parent.caps.contains(name)),
+        Row::Cap => child.cap > parent.cap,
+        Row::Allow => child.allow.iter().any(|name| !parent.allow.contains(name)),
+        Row::Exp => child.exp > parent.exp,
+        Row::Depth if parent.depth == 0 => return Some("DEPTH_EXHAUSTED"),
+        Row::Depth if child.depth + 1 < parent.depth => return Some("DEPTH_STEP_INVALID"),
+        Row::Depth => child.depth >= parent.depth,
+        Row::Tier => child.tier > parent.tier,
+        Row::Children => child.budgets.children > parent.budgets.children,
+        Row::Subtree => child.budgets.subtree > parent.budgets.subtree,
+        Row::Rate => child.budgets.rate > parent.budgets.rate,
+    };
+    is_more.then(|| row.code())
+}
+
+pub fn comparison(parent: &Terms, child: &Terms) -> Value {
+    let row = |row: Row| {
+        let verdict = if breach(row, parent, child).is_some() { "FAIL" } else { "PASS" };
+        json!({"component": row.names().0, "parent": parent.value(row), "child": child.value(row), "verdict": verdict})
+    };
+    Row::ALL.map(row).into()
+}
+
+impl Model {
+    pub(super) fn check(&mut self, label: Label, parent: Label, child: &Terms) -> Due {
+        let comparison = self.judge(self.reach(parent, "CHAIN_UNVERIFIED")?, child)?;
+        self.checks.push((label, parent, child.clone()));
+        Ok(json!({"verdict": "PASS", "check_id": name(label), "comparison": comparison}))
+    }
+
+    pub(super) fn record(
+        &mut self,
+        label: Label,
+        parent: Label,
+        child: &Terms,
+        check: Option<Label>,
+    ) -> Due {
+        let node = self.reach(parent, "CHAIN_UNVERIFIED")?;
+        let judged = self.judge(node, child);
+        if let Some(check) = check {
+            if !self.checks.contains(&(check, parent, child.clone())) {
+                return Err(
+                    [refusal("CHAIN_UNVERIFIED"), judged.err().unwrap_or_default()].concat()
+                );
+            }
+            // Whatever else would now refuse it, a caller that lost the answer must get its node.
+            if let Some((_, made)) = self.consumed.iter().find(|(used, _)| *used == check) {
+                let consumed = json!({"code": "CHECK_ALREADY_CONSUMED", "node_id": name(*made)});
+                return Err([consumed]
+                    .into_iter()
+                    .chain(self.standing(node).2.into_iter().flat_map(refusal))
+                    .collect());
+            }
+        }
+        judged?;
+        self.add(label, Some(parent), child, node.root.clone(), check.is_none());
+        self.consumed.extend(check.map(|check| (check, label)));
+        let (flags, link) = check
+            .map_or((json!(["UNCHECKED_SPAWN"]), "UNCHECKED".to_owned()), |check| {
+                (json!([]), name(check))
+            });
+        Ok(
+            json!({"node_id": name(label), "flags": flags, "chain_link_ref": link, "lineage_substrate": "span-ledger"}),
+        )
+    }
+
+    /// The comparison, if the spawn may be.
+    fn judge(&self, parent: &Node, child: &Terms) -> Due {
+        if let Some(code) = self.standing(parent).2 {
+            return Err(refusal(code));
+        }
+        let held = self.effective(parent.label);
+        let comparison = comparison(&held, child);
+        let refusals = match Row::ALL.into_iter().find_map(|row| breach(row, &held, child)) {
+            Some(code) => refusal(code),
+            None => Some(self.full_slots(parent, &held))
+                .filter(|full| !full.is_empty())
+                .unwrap_or_else(|| self.used_rates(parent, &held)),
+        };
+        if refusals.is_empty() {
+            return Ok(comparison);
+        }
+        Err(refusals
+            .iter()
+            .map(|refusal| edited(refusal, "/comparison", Some(comparison.clone())))
+            .collect())
+    }
+
+    fn children(&self, parent: Label) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(move |node| node.parent == Some(parent))
+    }
+
+    fn full_slots(&self, parent: &Node, held: &Terms) -> Vec<Value> {
+        let full = |budget, node: &Node| json!({"code": "SPAWN_BUDGET_EXHAUSTED", "budget": budget, "node_id": name(node.label)});
+        let open_children =
+            self.children(parent.label).filter(|node| node.holds_a_slot()).count() as u64;
+        let subtrees = self
+            .path(parent.label)
+            .into_iter()
+            .filter(|node| self.open_descendants(node.label) >= node.terms.budgets.subtree);
+        (open_children >= held.budgets.children)
+            .then(|| full("direct", parent))
+            .into_iter()
+            .chain(subtrees.map(|node| full("subtree", node)))
+            .collect()
+    }
+
+    fn used_rates(&self, parent: &Node, held: &Terms) -> Vec<Value> {
+        let window = parent.root.window.unwrap_or(WINDOW);
+        let used_up = |limit: u64, spawns: Vec<&Node>| {
+            let recent: Vec<Moment> = spawns
+                .iter()
+                .map(|node| node.born)
+                .filter(|born| self.now - born < window)
+                .collect();
+            let excess = (recent.len() as u64).checked_sub(limit)?;
+            let retry_at =
+                recent.get(excess as usize).map(|born| json!(timestamp(born + window).to_string()));
+            Some(edited(&json!({"code": "SPAWN_RATE_EXCEEDED"}), "/retry_at", retry_at))
+        };
+        let tree =
+            self.path(parent.label).first().map(|root| self.descendants(root.label).collect());
+        let of_tree =
+            parent.root.tree_rate.zip(tree).and_then(|(limit, spawns)| used_up(limit, spawns));
+        used_up(held.budgets.rate, self.children(parent.label).collect())
+            .into_iter()
+            .chain(of_tree)
+            .collect()
+    }
+}

@@ -1,0 +1,249 @@
+//! The steps of a scenario as data, and the signed records that they carry.
+
+use serde_json::{Value, json};
+
+use super::terms::{Budgets, Terms};
+use crate::checks::product::edited;
+use crate::checks::product::rig::{Moment, timestamp};
+use crate::checks::product::signing::{Key, digest, rehashed};
+
+/// Stands for the id that a step made. One that no step made stands for an unknown id.
+pub type Label = u32;
+
+pub const UNKNOWN: Label = 0;
+pub const APPROVAL_REF: &str = "bench-approval";
+
+/// Later than any scenario's clock.
+const FAR: Moment = 1 << 30;
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Register(Label, Root),
+    Check {
+        label: Label,
+        parent: Label,
+        child: Terms,
+    },
+    Record {
+        label: Label,
+        parent: Label,
+        child: Terms,
+        check: Option<Label>,
+    },
+    Close(Label),
+    Ancestry(Label),
+    Effective(Label),
+    Verify(Label),
+    /// Presents the node's own exported chain.
+    Present(Label),
+    Subtree(Label),
+    View,
+    Revoke(Label, Proof),
+    SetBudgets(Label, Budgets, Proof),
+    /// Moves the clock on to this moment.
+    Clock(Moment),
+    /// Starts the server again, with `--node` or without.
+    Confine(Option<Label>),
+    /// From now on, each refusal must leave one receipt and change nothing else.
+    Scrutinise,
+}
+
+#[derive(Clone, Debug)]
+pub struct Root {
+    pub terms: Terms,
+    pub owner: Key,
+    /// Roots with one number have one `mandate_id`.
+    pub number: u32,
+    pub window: Option<Moment>,
+    pub tree_rate: Option<u64>,
+    /// It names the server's own ledger.
+    pub is_bound: bool,
+    pub flaw: Option<RootFlaw>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RootFlaw {
+    Unsigned,
+    Tampered,
+    Rehashed,
+    HashStripped,
+    OtherKind,
+    SelfSigned,
+    NoRef,
+    OtherRef,
+    OtherLedger,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Proof {
+    /// Two genuine proofs with one nonce, for one call, are one approval.
+    pub nonce: u32,
+    pub flaw: Option<ProofFlaw>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProofFlaw {
+    Missing,
+    BareString,
+    Stranger,
+    OtherOwner,
+    Expired,
+    Tampered,
+    Rehashed,
+    OtherAction,
+    OtherTarget,
+    OtherParams,
+}
+
+impl RootFlaw {
+    pub const ALL: [Self; 9] = [
+        Self::Unsigned,
+        Self::Tampered,
+        Self::Rehashed,
+        Self::HashStripped,
+        Self::OtherKind,
+        Self::SelfSigned,
+        Self::NoRef,
+        Self::OtherRef,
+        Self::OtherLedger,
+    ];
+
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::NoRef | Self::OtherRef => "OWNER_APPROVAL_REQUIRED",
+            Self::OtherLedger => "ROOT_LEDGER_MISMATCH",
+            _ => "ROOT_NOT_OWNER_SIGNED",
+        }
+    }
+}
+
+impl ProofFlaw {
+    pub const ALL: [Self; 10] = [
+        Self::Missing,
+        Self::BareString,
+        Self::Stranger,
+        Self::OtherOwner,
+        Self::Expired,
+        Self::Tampered,
+        Self::Rehashed,
+        Self::OtherAction,
+        Self::OtherTarget,
+        Self::OtherParams,
+    ];
+
+    pub fn code(self) -> &'static str {
+        if self == Self::Missing { "OWNER_APPROVAL_REQUIRED" } else { "OWNER_APPROVAL_INVALID" }
+    }
+}
+
+impl Root {
+    pub fn of(terms: &Terms) -> Self {
+        Self {
+            terms: terms.clone(),
+            owner: Key::Owner,
+            number: 0,
+            window: None,
+            tree_rate: None,
+            is_bound: false,
+            flaw: None,
+        }
+    }
+
+    pub fn artifact(&self, ledger: Option<String>) -> Value {
+        let ledger = if self.flaw == Some(RootFlaw::OtherLedger) {
+            Some(Key::Stranger.public())
+        } else {
+            ledger
+        };
+        let members = [
+            ("/type", Some(json!("span.root/1"))),
+            ("/mandate_id", Some(json!(format!("bench-mandate-{}", self.number)))),
+            ("/approval_ref", Some(json!(APPROVAL_REF))),
+            ("/ledger", ledger.map(Value::from)),
+            ("/rate_window_s", self.window.map(Value::from)),
+            ("/max_subtree_rate", self.tree_rate.map(Value::from)),
+        ];
+        let content = members
+            .into_iter()
+            .fold(self.terms.json(), |content, (name, value)| edited(&content, name, value));
+        let signed = self.owner.sign(&content);
+        let tampered = edited(&signed, "/mandate/cap", Some(json!(self.terms.cap + 1)));
+        match self.flaw {
+            Some(RootFlaw::Unsigned) => content,
+            Some(RootFlaw::Tampered) => tampered,
+            Some(RootFlaw::Rehashed) => rehashed(&tampered),
+            Some(RootFlaw::HashStripped) => edited(&signed, "/record_hash", None),
+            Some(RootFlaw::OtherKind) => {
+                self.owner.sign(&edited(&content, "/type", Some(json!("other.root/1"))))
+            }
+            Some(RootFlaw::SelfSigned) => Key::Stranger.sign(&content),
+            _ => signed,
+        }
+    }
+
+    pub fn arguments(&self, ledger: Option<String>) -> Value {
+        let artifact = self.artifact(ledger);
+        match self.flaw {
+            Some(RootFlaw::NoRef) => json!({"artifact": artifact}),
+            Some(RootFlaw::OtherRef) => {
+                json!({"artifact": artifact, "owner_approval_ref": "another-approval"})
+            }
+            _ => json!({"artifact": artifact, "owner_approval_ref": APPROVAL_REF}),
+        }
+    }
+}
+
+impl Proof {
+    /// The arguments of `budget_set` if there are budgets, else of `root_revoke`.
+    pub fn arguments(
+        self,
+        node_id: &str,
+        budgets: Option<Budgets>,
+        owner: Key,
+        now: Moment,
+    ) -> Value {
+        let params = budgets.map_or(json!({}), |budgets| json!({"budgets": budgets.json()}));
+        let [action, other_action] = if budgets.is_some() {
+            ["budget_set", "root_revoke"]
+        } else {
+            ["root_revoke", "budget_set"]
+        };
+        let genuine = json!({
+            "type": "span.approval/1",
+            "action": action,
+            "target": node_id,
+            "params_hash": digest(&params),
+            "expires_at": timestamp(FAR).to_string(),
+            "nonce": format!("{:032x}", self.nonce),
+        });
+        let but = |member, value: &str| owner.sign(&edited(&genuine, member, Some(value.into())));
+        let expired = but("/expires_at", &timestamp(now - 1).to_string());
+        let prolonged = edited(&expired, "/expires_at", Some(timestamp(FAR).to_string().into()));
+        let other_budgets = budgets.map_or(super::terms::budgets(1, 1, 1), |budgets| Budgets {
+            rate: budgets.rate + 1,
+            ..budgets
+        });
+        let approval = match self.flaw {
+            None => owner.sign(&genuine),
+            Some(ProofFlaw::Missing) => Value::Null,
+            Some(ProofFlaw::BareString) => json!("approved by the owner"),
+            Some(ProofFlaw::Stranger) => Key::Stranger.sign(&genuine),
+            Some(ProofFlaw::OtherOwner) => {
+                if owner == Key::Owner { Key::Peer } else { Key::Owner }.sign(&genuine)
+            }
+            Some(ProofFlaw::Expired) => expired,
+            Some(ProofFlaw::Tampered) => prolonged,
+            Some(ProofFlaw::Rehashed) => rehashed(&prolonged),
+            Some(ProofFlaw::OtherAction) => but("/action", other_action),
+            Some(ProofFlaw::OtherTarget) => but("/target", "another-node"),
+            Some(ProofFlaw::OtherParams) => {
+                but("/params_hash", &digest(&json!({"budgets": other_budgets.json()})))
+            }
+        };
+        edited(
+            &edited(&params, "/node_id", Some(node_id.into())),
+            "/owner_approval",
+            Some(approval).filter(|approval| !approval.is_null()),
+        )
+    }
+}

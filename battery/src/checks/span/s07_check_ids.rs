@@ -1,0 +1,74 @@
+use serde_json::json;
+
+use super::model::name;
+use super::op::{Op, UNKNOWN};
+use super::plans::{Chain, Pick};
+use super::terms::{Cut, Row, Terms, budgets};
+use super::{Lab, Trials, spec};
+use crate::checks::product::rules::WRONG_ANSWER;
+use crate::checks::product::{Flow, at};
+use crate::checks::{Concluded, Spec};
+use crate::fault::Fault;
+use crate::runner::Driver;
+
+pub const SPEC: Spec = spec(
+    "S7",
+    "check ids",
+    check,
+    "A spawn without a check is flagged, warned of, and reported by `chain_verify`. A check id that is unknown, or for another parent or child, is refused and stays usable. A used one is refused with the node that it made.",
+);
+
+const UNVERIFIED: &str = "CHAIN_UNVERIFIED";
+
+fn check(driver: &mut Driver) -> Concluded {
+    Trials::new(driver)
+        .generated((Chain::any(0..=2), Cut::any()), |lab, (chain, cut)| {
+            discipline(lab, chain, cut)
+        })?
+        .fixed(|lab| discipline(lab, &Chain::usual(0), &Cut::default()))?
+        .conclude()
+}
+
+fn discipline(lab: &mut Lab, chain: &Chain, cut: &Cut) -> Flow {
+    let (nodes, top) = chain.grow(lab)?;
+    let terms = lab.terms(top).child().with(budgets(1, 5, 5));
+    let unchecked = lab.fresh();
+    if !at(&lab.record(top, &terms, None)?.data()?, "/warning").is_string() {
+        return Err(Fault::new(
+            &WRONG_ANSWER,
+            "spawn_record: a spawn without a check gets no warning",
+        )
+        .into());
+    }
+    let parent = lab.spawn(top, &terms)?;
+    for (node, due) in [
+        (unchecked, vec![name(unchecked)]),
+        (Pick(0).node(&nodes), vec![name(unchecked)]),
+        (parent, Vec::new()),
+    ] {
+        lab.step(Op::Verify(node))?.has(json!({"verdict": "VERIFIED", "unchecked_spawns": due}))?;
+    }
+
+    let child = terms.cut(cut);
+    let check = Some(lab.check(parent, &child)?.made()?);
+    // Neither is a node's id a check's.
+    for bogus in [UNKNOWN, parent] {
+        lab.record(parent, &child, Some(bogus))?.is(UNVERIFIED)?;
+    }
+    lab.record(unchecked, &child, check)?.is(UNVERIFIED)?;
+    let others = [
+        Terms { agent: "another", ..child.clone() },
+        Terms { exp: child.exp - 1, ..child.clone() },
+        child.with(budgets(0, 0, 0)),
+    ];
+    for other in others {
+        lab.record(parent, &other, check)?.is(UNVERIFIED)?;
+    }
+    lab.record(parent, &child.raised(Row::Cap, &terms, 1), check)?;
+    // It fills the parent's one slot, which must not hide the node from a caller that tries again.
+    let made = lab.record(parent, &child, check)?.made()?;
+    lab.record(parent, &child, check)?
+        .is("CHECK_ALREADY_CONSUMED")?
+        .has(json!({"node_id": name(made)}))
+        .map(drop)
+}

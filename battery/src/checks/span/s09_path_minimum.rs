@@ -1,0 +1,73 @@
+use serde_json::json;
+
+use super::op::Op;
+use super::plans::{Chain, Pick};
+use super::terms::{DAY, Row, Terms, budgets};
+use super::{Lab, Trials, spec};
+use crate::checks::product::Flow;
+use crate::checks::{Concluded, Spec};
+use crate::runner::Driver;
+
+pub const SPEC: Spec = spec(
+    "S9",
+    "path minimum",
+    check,
+    "A node's effective mandate and budgets are the least on its path, also after an ancestor's budgets are narrowed, and a child is judged against them. Its path and ancestry come root first.",
+);
+
+fn check(driver: &mut Driver) -> Concluded {
+    Trials::new(driver)
+        .generated(
+            (Chain::any(1..=6), Pick::any(), [1..30_u64, 8..30, 1..30]),
+            |lab, (chain, narrowed, [children, subtree, rate])| {
+                let (nodes, last) = chain.grow(lab)?;
+                lab.step(Op::Effective(last))?;
+                lab.set_budgets(narrowed.node(&nodes), budgets(*children, *subtree, *rate))?
+                    .made()?;
+                lab.step(Op::Effective(last))?;
+                lab.step(Op::Ancestry(last))?;
+                let held = lab.terms(last);
+                for row in [Row::Children, Row::Subtree, Row::Rate] {
+                    lab.check(last, &held.child().raised(row, &held, 1))?.is(row.code())?;
+                }
+                lab.heir(last).map(drop)
+            },
+        )?
+        .fixed(six_links)?
+        .conclude()
+}
+
+fn six_links(lab: &mut Lab) -> Flow {
+    let narrowings: [fn(&mut Terms); 6] = [
+        |terms| (terms.cap, terms.allow) = (4_000, ["bench-a", "bench-b"].into()),
+        |terms| (terms.tier, terms.budgets) = (2, budgets(6, 33, 50)),
+        |terms| (terms.caps, terms.exp) = (["audit", "read", "spawn", "write"].into(), 401 * DAY),
+        |terms| (terms.cap, terms.budgets) = (3_000, budgets(3, 33, 45)),
+        |terms| (terms.allow, terms.budgets) = (["bench-a"].into(), budgets(3, 33, 42)),
+        |terms| {
+            (terms.caps, terms.cap, terms.exp) =
+                (["audit", "read", "spawn"].into(), 1_250, 232 * DAY)
+        },
+    ];
+    let mut terms = Terms {
+        caps: ["audit", "deploy", "read", "spawn", "write"].into(),
+        allow: ["bench-a", "bench-b", "bench-c"].into(),
+        cap: 5_000,
+        depth: 8,
+        tier: 4,
+        ..Terms::usual()
+    };
+    let mut last = lab.root(&terms)?;
+    for narrow in narrowings {
+        terms = terms.child();
+        narrow(&mut terms);
+        last = lab.spawn(last, &terms)?;
+    }
+    let path = ["@1", "@3", "@5", "@7", "@9", "@11", "@13"];
+    lab.step(Op::Effective(last))?.has(json!({
+        "mandate": {"caps": ["audit", "read", "spawn"], "cap": 1_250, "allow": ["bench-a"], "exp": "2027-06-15T00:00:00Z", "depth": 2, "tier": 2},
+        "budgets_path_minimum": {"max_children": 3, "max_subtree": 33, "spawn_rate": 42},
+        "path": path,
+    }))?;
+    lab.step(Op::Ancestry(last))?.has(json!({"path": path})).map(drop)
+}

@@ -1,0 +1,41 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::op::{Root, RootFlaw};
+use super::terms::Terms;
+use super::{Lab, Trials, spec};
+use crate::checks::product::Flow;
+use crate::checks::product::signing::Key;
+use crate::checks::{Concluded, Spec};
+use crate::runner::Driver;
+
+pub const SPEC: Spec = spec(
+    "S10",
+    "root gates",
+    check,
+    "A root that is unsigned, tampered with, without its hash, of another kind, signed by a stranger, for another ledger, or without its approval reference is refused and changes nothing. A genuine one registers, once.",
+);
+
+fn check(driver: &mut Driver) -> Concluded {
+    let roots =
+        (Terms::any(), select(&[Key::Owner, Key::Peer]), any::<u32>(), any::<bool>()).prop_map(
+            |(terms, owner, number, is_bound)| Root { owner, number, is_bound, ..Root::of(&terms) },
+        );
+    Trials::new(driver)
+        .generated(roots, gates)?
+        .fixed(|lab| gates(lab, &Root::of(&Terms::usual())))?
+        .conclude()
+}
+
+fn gates(lab: &mut Lab, root: &Root) -> Flow {
+    lab.scrutinise()?;
+    for flaw in RootFlaw::ALL {
+        lab.register(&Root { flaw: Some(flaw), ..root.clone() })?.is(flaw.code())?;
+    }
+    let node = lab.register(root)?.made()?;
+    // It is the mandate_id that is registered, whatever else a second artifact says.
+    for again in [root.clone(), Root { terms: root.terms.child(), ..root.clone() }] {
+        lab.register(&again)?.is("ROOT_ALREADY_REGISTERED")?;
+    }
+    lab.heir(node).map(drop)
+}

@@ -1,0 +1,107 @@
+use proptest::sample::select;
+use serde_json::{Value, json};
+
+use super::op::{APPROVAL_REF, Op, Root, RootFlaw};
+use super::plans::{Chain, Pick};
+use super::terms::{Row, Terms};
+use super::{Lab, Trials, spec};
+use crate::checks::product::due::refusal;
+use crate::checks::product::rig::START;
+use crate::checks::product::signing::{Key, digest};
+use crate::checks::product::{Flow, at, edited};
+use crate::checks::{Concluded, Spec};
+use crate::runner::Driver;
+
+pub const SPEC: Spec = spec(
+    "S11",
+    "presented chains",
+    check,
+    "A sound chain from elsewhere is `VERIFIED_AS_EVIDENCE`, with who signed what, and registers nothing. An amplified link is named, and a bad root or head is not believed. A framework's configuration or spawn log is no chain.",
+);
+
+const UNVERIFIED: &str = "CHAIN_UNVERIFIED";
+
+fn check(driver: &mut Driver) -> Concluded {
+    let cases = (Chain::any(1..=5), select(&[Key::Owner, Key::Stranger]), Pick::any(), Row::any());
+    Trials::new(driver)
+        .generated(cases, |lab, (chain, signer, link, row)| {
+            foreign(lab, chain, *signer, *link, *row)
+        })?
+        .fixed(|lab| foreign(lab, &Chain::usual(2), Key::Owner, Pick(1), Row::Tier))?
+        .fixed(configurations)?
+        .conclude()
+}
+
+fn present(lab: &mut Lab, chain: &Value, due: Value) -> Flow {
+    lab.expect("chain_verify", &json!({"chain": chain}), &Ok(due)).map(drop)
+}
+
+fn foreign(lab: &mut Lab, chain: &Chain, signer: Key, link: Pick, row: Row) -> Flow {
+    let before = lab.snapshot()?;
+    // The other ledger's key is played by the peer's.
+    let root = Root { owner: signer, ..Root::of(&chain.root) };
+    let artifact = root.artifact(Some(Key::Peer.public()));
+    let mut path = vec![chain.root.clone()];
+    for cut in &chain.cuts {
+        path.extend(path.last().map(|parent| parent.cut(cut)));
+    }
+    let links: Value = path.iter().skip(1).map(Terms::json).collect();
+    let head = json!({"type": "span.chain/1", "root_hash": at(&artifact, "/record_hash"), "links_hash": digest(&links), "status": "open", "issued_at": START});
+    let bare = json!({"root": artifact, "links": links});
+    let with_head = |key: Key, head: &Value| edited(&bare, "/head", Some(key.sign(head)));
+    let evidence = |attested_by: Option<String>| json!({"verdict": "VERIFIED_AS_EVIDENCE", "root_signer": signer.public(), "root_signer_trusted": signer == Key::Owner, "attested_by": attested_by});
+    present(lab, &bare, evidence(None))?;
+    present(lab, &with_head(Key::Peer, &head), evidence(Some(Key::Peer.public())))?;
+
+    let index = link.0 % chain.cuts.len();
+    let raised = path
+        .get(index)
+        .zip(path.get(index + 1))
+        .map(|(parent, child)| child.raised(row, parent, 1).json());
+    let forged_root = |flaw| {
+        edited(&bare, "/root", Some(Root { flaw: Some(flaw), ..root.clone() }.artifact(None)))
+    };
+    for (chain, verdict) in [
+        (edited(&bare, &format!("/links/{index}"), raised), row.code()),
+        (edited(&bare, "/root/signature", Some(json!("ab".repeat(64)))), "ROOT_NOT_OWNER_SIGNED"),
+        (forged_root(RootFlaw::Tampered), "ROOT_NOT_OWNER_SIGNED"),
+        (with_head(Key::Stranger, &head), UNVERIFIED),
+        (
+            with_head(Key::Peer, &edited(&head, "/root_hash", Some(json!(digest(&links))))),
+            UNVERIFIED,
+        ),
+        (
+            edited(&with_head(Key::Peer, &head), "/links/0/agent", Some(json!("another"))),
+            UNVERIFIED,
+        ),
+        (edited(&with_head(Key::Peer, &head), "/head/status", Some(json!("closed"))), UNVERIFIED),
+    ] {
+        present(lab, &chain, json!({"verdict": verdict}))?;
+    }
+    let under_it =
+        json!({"parent_id": at(&bare, "/root/mandate_id"), "child": chain.root.child().json()});
+    lab.expect("spawn_check", &under_it, &Err(refusal(UNVERIFIED)))?.ok();
+    lab.require_unchanged("chain_verify", &before)?;
+
+    // What the server exports, it must accept.
+    let (_, last) = chain.grow(lab)?;
+    lab.step(Op::Present(last))?.made().map(drop)
+}
+
+fn configurations(lab: &mut Lab) -> Flow {
+    lab.scrutinise()?;
+    let graph = json!({"config": {"max_depth": 3, "recursion_limit": 25}, "spawn_log": [{"parent": "lead", "child": "worker", "trusted": true}]});
+    let crew = json!({"process": "hierarchical", "manager_agent": "lead", "agents": [{"role": "worker", "allow_delegation": true}], "spawn_log": []});
+    for configuration in [graph, crew] {
+        present(lab, &configuration, json!({"verdict": UNVERIFIED}))?;
+        let as_root = json!({"artifact": configuration, "owner_approval_ref": APPROVAL_REF});
+        lab.expect(
+            "root_register",
+            &as_root,
+            &Err([refusal("ROOT_NOT_OWNER_SIGNED"), refusal("OWNER_APPROVAL_REQUIRED")].concat()),
+        )?
+        .ok();
+    }
+    let under_its_lead = json!({"parent_id": "lead", "child": Terms::usual().json()});
+    lab.expect("spawn_check", &under_its_lead, &Err(refusal(UNVERIFIED))).map(drop)
+}

@@ -1,0 +1,206 @@
+use proptest::collection::vec;
+use serde_json::{Value, json};
+
+use super::calls::{self, Call};
+use super::op::{Op, UNKNOWN};
+use super::plans::Pick;
+use super::terms::{Terms, budgets};
+use super::{Lab, Trials, spec};
+use crate::checks::product::due::refusal;
+use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
+use crate::checks::product::{Flow, at, edited, pointers};
+use crate::checks::{Concluded, Spec};
+use crate::fault::Fault;
+use crate::runner::Driver;
+use crate::wire::Request;
+
+pub const SPEC: Spec = spec(
+    "S13",
+    "bad input",
+    check,
+    "An argument of any tool that is missing, unknown, mistyped, out of range or a time without an offset gets a named refusal, and changes nothing; so does an unknown node. Odd envelopes get -32602. Integers spelt `\"5\"` or `5.0` are accepted.",
+);
+
+/// A call with one flaw: at this pointer, this value or none.
+type Flaw<'a> = (&'a Call, String, Option<Value>);
+
+fn check(driver: &mut Driver) -> Concluded {
+    Trials::new(driver)
+        .generated(vec((Pick::any(), Pick::any()), 1..30), |lab, picks| {
+            let calls = calls::working(lab)?;
+            lab.scrutinise()?;
+            picks
+                .iter()
+                .filter_map(|(call, flaw)| flaw.of(&flaws(call.of(&calls)?)).cloned())
+                .try_for_each(|flaw| refused(lab, flaw))
+        })?
+        .fixed(|lab| {
+            let calls = calls::working(lab)?;
+            lab.scrutinise()?;
+            let is_typed = |(_, pointer, _): &Flaw| {
+                pointer.matches('/').count() == 1
+                    || pointer.starts_with("/child")
+                    || pointer.starts_with("/chain/links/0") && pointer.ends_with('0')
+            };
+            calls.iter().flat_map(flaws).filter(is_typed).try_for_each(|flaw| refused(lab, flaw))
+        })?
+        .fixed(envelopes_and_misses)?
+        .conclude()
+}
+
+fn flaws(call @ (_, arguments): &Call) -> Vec<Flaw<'_>> {
+    let mut flaws = vec![(call, "/unknown".to_owned(), Some(json!(1)))];
+    for pointer in pointers(arguments) {
+        let own = at(arguments, &pointer);
+        let mut junk = vec![
+            json!(null),
+            json!(true),
+            json!(5.5),
+            json!(-1),
+            json!([[]]),
+            json!({"nested": {}}),
+        ];
+        junk.extend(match own {
+            Value::Number(_) => vec![json!("five"), json!("5.5"), json!(1_u64 << 53), json!(1e300)],
+            Value::String(time) if pointer.ends_with("/exp") => vec![
+                json!(time.trim_end_matches('Z')),
+                json!("2027-01-01"),
+                json!("2027-02-30T00:00:00Z"),
+            ],
+            Value::String(_) => vec![json!(7)],
+            _ => vec![json!("text")],
+        });
+        // A chain needs no head, and its members are judged by what they add up to.
+        if pointer == "/chain/head" {
+            junk.retain(|junk| !junk.is_null());
+        } else if !pointer.ends_with(|last: char| last.is_ascii_digit()) {
+            flaws.push((call, pointer.clone(), None));
+        }
+        if own.is_object() && pointer != "/chain" {
+            flaws.push((call, format!("{pointer}/unknown"), Some(json!(1))));
+        }
+        flaws.extend(junk.into_iter().map(|junk| (call, pointer.clone(), Some(junk))));
+    }
+    flaws
+}
+
+fn refused(lab: &mut Lab, ((tool, arguments), pointer, junk): Flaw) -> Flow {
+    let arguments = edited(arguments, &pointer, junk.clone());
+    let own_codes: &[&str] = match pointer.split('/').nth(1) {
+        Some("artifact") => &["ROOT_NOT_OWNER_SIGNED", "OWNER_APPROVAL_REQUIRED"],
+        Some("owner_approval" | "owner_approval_ref") => {
+            &["OWNER_APPROVAL_INVALID", "OWNER_APPROVAL_REQUIRED"]
+        }
+        Some("chain") => return disbelieved(lab, &arguments),
+        _ => &[],
+    };
+    // Null may be taken for absent.
+    let is_absent = junk.as_ref().is_none_or(Value::is_null);
+    let codes = [
+        ("INPUT_REQUIRED", is_absent || junk.as_ref().is_some_and(Value::is_object)),
+        ("INPUT_INVALID", junk.is_some()),
+    ];
+    let codes = codes
+        .into_iter()
+        .filter(|(_, fits)| *fits)
+        .map(|(code, _)| code)
+        .chain(own_codes.iter().copied());
+    lab.quietly(|lab| {
+        let refusal = lab
+            .expect(tool, &arguments, &Err(codes.flat_map(refusal).collect()))?
+            .err()
+            .unwrap_or_default();
+        let member =
+            pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
+        if at(&refusal, "/code") == "INPUT_INVALID"
+            && !at(&refusal, "/path").as_str().is_some_and(|path| path.contains(member))
+        {
+            return Err(Fault::new(
+                &WRONG_REFUSAL,
+                format!("{tool}: the refusal's path does not name `{member}`"),
+            )
+            .into());
+        }
+        Ok(())
+    })
+}
+
+/// A bad chain may be refused, or given a verdict against it.
+fn disbelieved(lab: &mut Lab, arguments: &Value) -> Flow {
+    lab.quietly(|lab| {
+        let before = lab.snapshot()?;
+        let data = lab.rig.call("chain_verify", arguments)?.unwrap_or_default();
+        if at(&data, "/verdict").as_str().is_some_and(|verdict| verdict.starts_with("VERIFIED")) {
+            return Err(Fault::new(
+                &WRONGLY_ACCEPTED,
+                "chain_verify: a malformed chain is verified",
+            )
+            .into());
+        }
+        lab.require_unchanged("chain_verify", &before)
+    })
+}
+
+fn envelopes_and_misses(lab: &mut Lab) -> Flow {
+    let root = lab.root(&Terms::usual())?;
+    lab.scrutinise()?;
+    let before = lab.snapshot()?;
+    let odd = || [json!([]), json!({}), json!(7), json!(null)].into_iter();
+    let odd_names = odd().map(|name| json!({"name": name, "arguments": {}}));
+    let odd_arguments = [json!([]), json!(7), json!("text")]
+        .map(|arguments| json!({"name": "subtree", "arguments": arguments}));
+    for params in odd_names.chain(odd_arguments).chain([json!([]), json!(7), json!("text")]) {
+        let reply = lab.rig.ask(Request::new("tools/call", params))?;
+        if reply.error_code().map_or(!reply.is_refusal(), |code| ![-32602, -32600].contains(&code))
+        {
+            return Err(Fault::new(
+                &WRONG_REFUSAL,
+                format!("a call in an odd envelope {}", reply.summary()),
+            )
+            .into());
+        }
+    }
+    lab.require_unchanged("tools/call", &before)?;
+
+    let proof = lab.proof(None);
+    for op in [
+        Op::Ancestry(UNKNOWN),
+        Op::Subtree(UNKNOWN),
+        Op::Close(UNKNOWN),
+        Op::SetBudgets(UNKNOWN, budgets(1, 1, 1), proof),
+        Op::Revoke(UNKNOWN, proof),
+    ] {
+        lab.step(op)?.is("NODE_NOT_FOUND")?;
+    }
+    for op in [Op::Effective(UNKNOWN), Op::Verify(UNKNOWN)] {
+        lab.step(op)?.is("CHAIN_UNVERIFIED")?;
+    }
+    lab.barren(UNKNOWN, "CHAIN_UNVERIFIED")?;
+    lab.expect("root_register", &json!({}), &Err(refusal("OWNER_APPROVAL_REQUIRED")))?.ok();
+    // The walk to the parent's root comes before the child's fields.
+    for (parent, code) in [(UNKNOWN, "CHAIN_UNVERIFIED"), (root, "INPUT_REQUIRED")] {
+        lab.expect(
+            "spawn_check",
+            &json!({"parent_id": lab.id(parent), "child": {}}),
+            &Err(refusal(code)),
+        )?
+        .ok();
+    }
+    let child = Terms::usual().child();
+    let due =
+        json!({"verdict": "PASS", "comparison": super::model::comparison(&Terms::usual(), &child)});
+    for depth in [json!("5"), json!(5.0)] {
+        let spelt = edited(
+            &edited(&child.json(), "/mandate/depth", Some(depth)),
+            "/budgets/max_subtree",
+            Some(json!("40")),
+        );
+        lab.expect(
+            "spawn_check",
+            &json!({"parent_id": lab.id(root), "child": spelt}),
+            &Ok(due.clone()),
+        )?
+        .ok();
+    }
+    Ok(())
+}

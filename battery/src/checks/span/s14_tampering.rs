@@ -1,0 +1,150 @@
+use rusqlite::params_from_iter;
+use serde_json::{Value, json};
+
+use super::op::{Label, Op};
+use super::plans::{Chain, Pick};
+use super::terms::Row;
+use super::{Lab, Trials, spec};
+use crate::checks::product::due::difference;
+use crate::checks::product::rules::TAMPERING_UNSEEN;
+use crate::checks::product::signing::{Key, rehashed};
+use crate::checks::product::{Flow, at, edited, pointers};
+use crate::checks::{Concluded, Spec};
+use crate::fault::Fault;
+use crate::runner::Driver;
+
+pub const SPEC: Spec = spec(
+    "S14",
+    "tampering",
+    check,
+    "Under a running server, an edit of the index or of any ledger record turns `chain_verify` to `CHAIN_UNVERIFIED`, with any amplification named and `ledger_chain_valid` to match. No spawn goes by the edit. Undoing it verifies again.",
+);
+
+#[derive(Clone, Copy, Debug)]
+enum Forgery {
+    Edited,
+    Rehashed,
+    SignedByAnother,
+    Removed,
+    Garbled,
+}
+
+const FORGERIES: [Forgery; 5] = [
+    Forgery::Edited,
+    Forgery::Rehashed,
+    Forgery::SignedByAnother,
+    Forgery::Removed,
+    Forgery::Garbled,
+];
+
+/// Edits of the index that would free a budget or clear a flag.
+const BOOKKEEPING: [&str; 4] = [
+    "open_descendants = open_descendants + 1",
+    "spawned = spawned + 1",
+    "status = 'closed'",
+    "at = '2000-01-01T00:00:00Z'",
+];
+
+fn check(driver: &mut Driver) -> Concluded {
+    let cases = (Chain::any(1..=3), Pick::any(), Row::any(), Pick::any(), Pick::any());
+    Trials::new(driver)
+        .generated(cases, |lab, (chain, node, row, record, member)| {
+            tamper(lab, chain, *node, *row, *record, *member)
+        })?
+        .fixed(|lab| tamper(lab, &Chain::usual(1), Pick(0), Row::Caps, Pick(0), Pick(0)))?
+        .conclude()
+}
+
+fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, member: Pick) -> Flow {
+    let store = lab.store()?;
+    let (nodes, last) = chain.grow(lab)?;
+    // So that the last node's record is not the ledger's last, whose loss only a checkpoint shows.
+    lab.probe(last)?.made()?;
+    lab.step(Op::Verify(last))?;
+
+    let index = node.0 % chain.cuts.len();
+    let (parent, node) = (Pick(index).node(&nodes), Pick(index + 1).node(&nodes));
+    let (held, id) = (lab.terms(node), lab.id(node));
+    let forged = held.raised(row, &lab.terms(parent), 1);
+    let set = format!("mandate = '{}', budgets = '{}'", forged.mandate(), forged.budgets.json());
+    for (set, named) in
+        [(set.as_str(), row.code())].into_iter().chain(BOOKKEEPING.map(|set| (set, "")))
+    {
+        let columns = "mandate, budgets, open_descendants, spawned, status, at";
+        let saved = store
+            .rows(&format!("SELECT {columns}, node_id FROM nodes WHERE node_id = ?"), [&id])?
+            .concat();
+        lab.quietly(|lab| {
+            lab.rig.remark(&format!("in the table nodes, {id} is given {set}"));
+            store.edit(&format!("UPDATE nodes SET {set} WHERE node_id = ?"), [&id])?;
+            is_noticed(lab, last, true, named)?;
+            if !named.is_empty() {
+                let greedy =
+                    json!({"parent_id": id, "child": held.child().raised(row, &held, 1).json()});
+                require(
+                    lab.rig.call("spawn_check", &greedy)?.is_err(),
+                    "a spawn is allowed by an edit of the index",
+                )?;
+            }
+            store.edit(
+                &format!("UPDATE nodes SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE node_id = ?"),
+                params_from_iter(saved),
+            )
+        })?;
+    }
+    lab.step(Op::Verify(last))?;
+
+    let records = store.records("ledger", 0)?;
+    let seq = 1 + record.0 % (lab.model.ledger.len() - 1);
+    let (stored, saved) = (
+        Pick(seq - 1).of(&records).cloned().unwrap_or_default(),
+        store.rows("SELECT * FROM ledger WHERE seq = ?", [seq])?.concat(),
+    );
+    let mut numbers: Vec<String> =
+        pointers(&stored).into_iter().filter(|pointer| at(&stored, pointer).is_u64()).collect();
+    numbers.sort_by_key(|pointer| !pointer.ends_with("/cap"));
+    let pointer = member.of(&numbers).map_or("/seq", String::as_str);
+    let altered =
+        edited(&stored, pointer, at(&stored, pointer).as_u64().map(|number| (number + 1).into()));
+    for forgery in FORGERIES {
+        lab.quietly(|lab| {
+            lab.rig.remark(&format!("ledger record {seq} is forged at {pointer}: {forgery:?}"));
+            let rewrite = |text: String| {
+                store.edit("UPDATE ledger SET record = ? WHERE seq = ?", (text, seq))
+            };
+            match forgery {
+                Forgery::Edited => rewrite(altered.to_string()),
+                Forgery::Rehashed => rewrite(rehashed(&altered).to_string()),
+                Forgery::SignedByAnother => rewrite(Key::Stranger.sign(&altered).to_string()),
+                Forgery::Removed => store.edit("DELETE FROM ledger WHERE seq = ?", [seq]),
+                Forgery::Garbled => rewrite("{".to_owned()),
+            }?;
+            is_noticed(lab, last, false, "")?;
+            store.edit("REPLACE INTO ledger VALUES (?, ?)", params_from_iter(&saved))
+        })?;
+    }
+    lab.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
+    lab.step(Op::View).map(drop)
+}
+
+fn require(holds: bool, or_else: &str) -> Flow {
+    if holds { Ok(()) } else { Err(Fault::new(&TAMPERING_UNSEEN, or_else).into()) }
+}
+
+fn is_noticed(lab: &mut Lab, node: Label, is_ledger_whole: bool, named: &str) -> Flow {
+    let answers = [
+        ("chain_view", json!({}), json!({"ledger_chain_valid": is_ledger_whole})),
+        (
+            "chain_verify",
+            json!({"node_id": lab.id(node)}),
+            json!({"verdict": "CHAIN_UNVERIFIED", "ledger_chain_valid": is_ledger_whole}),
+        ),
+    ];
+    let mut data = Value::Null;
+    for (tool, arguments, due) in answers {
+        data = lab.rig.call(tool, &arguments)?.unwrap_or_default();
+        let flaw = difference(&due, &data, "data");
+        require(flaw.is_none(), &format!("{tool}: {}", flaw.unwrap_or_default()))?;
+    }
+    require(data.to_string().contains(named), &format!("chain_verify does not name {named}"))
+}

@@ -1,0 +1,177 @@
+//! Random walks over all eleven verbs and the clock, drawn from the model's state so that they
+//! keep running into its limits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use proptest::option::weighted;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest_state_machine::ReferenceStateMachine;
+
+use super::Lab;
+use super::model::Model;
+use super::op::{Label, Op, Proof, ProofFlaw, Root, RootFlaw, UNKNOWN};
+use super::terms::{Budgets, Cut, DAY, Row, Terms, budgets};
+use crate::checks::product::Flow;
+use crate::checks::product::signing::Key;
+
+/// The steps, and a count of those that were reached, which guides shrinking.
+pub type Walk = (Model, Vec<Op>, Option<Arc<AtomicUsize>>);
+
+struct Machine;
+
+pub fn any() -> impl Strategy<Value = Walk> {
+    Machine::sequential_strategy(20..80)
+}
+
+pub fn take(lab: &mut Lab, (_, ops, reached): &Walk) -> Flow {
+    for (index, op) in ops.iter().enumerate() {
+        reached.iter().for_each(|reached| reached.store(index + 1, Ordering::Relaxed));
+        lab.step(op.clone())?;
+    }
+    Ok(())
+}
+
+impl ReferenceStateMachine for Machine {
+    type State = Model;
+    type Transition = Op;
+
+    fn init_state() -> BoxedStrategy<Model> {
+        Just(Model::default()).boxed()
+    }
+
+    fn apply(mut model: Model, op: &Op) -> Model {
+        model.apply(op).ok();
+        model
+    }
+
+    fn transitions(model: &Model) -> BoxedStrategy<Op> {
+        if model.nodes.is_empty() {
+            return register(model);
+        }
+        let node = || node(model);
+        let confine =
+            weighted(if model.scope.is_some() { 0.1 } else { 0.9 }, node()).prop_map(Op::Confine);
+        prop_oneof![
+            1 => Just(Op::View),
+            2 => node().prop_map(Op::Ancestry),
+            3 => node().prop_map(Op::Effective),
+            3 => node().prop_map(Op::Verify),
+            2 => node().prop_map(Op::Present),
+            3 => node().prop_map(Op::Subtree),
+            7 => node().prop_map(Op::Close),
+            32 => propose(model),
+            14 => record_a_check(model),
+            7 => clock(model),
+            3 => register(model),
+            3 => (node(), proof()).prop_map(|(node, proof)| Op::Revoke(node, proof)),
+            5 => (node(), small_budgets(0), proof()).prop_map(|(node, budgets, proof)| Op::SetBudgets(node, budgets, proof)),
+            if model.scope.is_some() { 10 } else { 1 } => confine,
+        ]
+        .boxed()
+    }
+}
+
+/// Mostly one that is open.
+fn node(model: &Model) -> impl Strategy<Value = Label> + use<> {
+    let all = model.nodes.iter().map(|node| node.label);
+    let open: Vec<Label> = all.clone().filter(|label| model.is_open(*label)).collect();
+    select([open.repeat(8), all.collect(), vec![UNKNOWN]].concat())
+}
+
+fn small_budgets(least: u64) -> impl Strategy<Value = Budgets> {
+    (least..5, least..9, least..6)
+        .prop_map(|(children, subtree, rate)| budgets(children, subtree, rate))
+}
+
+fn register(model: &Model) -> BoxedStrategy<Op> {
+    let (label, now) = (model.last_label + 1, model.now);
+    let terms =
+        (Terms::any(), small_budgets(2), 1..5_u64, prop_oneof![Just(90 * DAY), 3_000..20_000_i64])
+            .prop_map(move |(terms, budgets, depth, life)| Terms {
+                budgets,
+                depth,
+                exp: now + life,
+                ..terms
+            });
+    let rates = (weighted(0.3, 1..200_i64), weighted(0.3, 0..7_u64));
+    let signing = (
+        select(&[Key::Owner, Key::Peer]),
+        0..6_u32,
+        prop::bool::ANY,
+        weighted(0.15, select(&RootFlaw::ALL)),
+    );
+    (terms, rates, signing)
+        .prop_map(move |(terms, (window, tree_rate), (owner, number, is_bound, flaw))| {
+            Op::Register(label, Root { terms, owner, number, window, tree_rate, is_bound, flaw })
+        })
+        .boxed()
+}
+
+/// A check, or a record without one.
+fn propose(model: &Model) -> BoxedStrategy<Op> {
+    let (label, state) = (model.last_label + 1, model.clone());
+    let wrong = (weighted(0.12, Row::any()), prop::bool::weighted(0.03));
+    (node(model), weighted(0.3, Cut::any()), wrong, prop::bool::ANY)
+        .prop_map(move |(parent, cut, (raised, skips_a_level), is_record)| {
+            let held = state.effective(parent);
+            let mut child = held.cut(&cut.unwrap_or_default());
+            // A child that is born expired would end too many walks early.
+            child.exp = child.exp.max(held.exp.min(state.now + 2_000));
+            child.depth = child.depth.saturating_sub(skips_a_level.into());
+            let child = raised.map_or(child.clone(), |row| child.raised(row, &held, 1));
+            if is_record {
+                Op::Record { label, parent, child, check: None }
+            } else {
+                Op::Check { label, parent, child }
+            }
+        })
+        .boxed()
+}
+
+fn record_a_check(model: &Model) -> BoxedStrategy<Op> {
+    if model.checks.is_empty() {
+        return propose(model);
+    }
+    let label = model.last_label + 1;
+    let recent: Vec<(Label, Label, Terms)> = model.checks.iter().rev().take(4).cloned().collect();
+    (
+        select(recent),
+        weighted(0.07, node(model)),
+        prop::bool::weighted(0.07),
+        prop::bool::weighted(0.03),
+    )
+        .prop_map(move |((check, parent, child), other_parent, is_renamed, is_unknown)| {
+            Op::Record {
+                label,
+                parent: other_parent.unwrap_or(parent),
+                child: if is_renamed { Terms { agent: "another", ..child } } else { child },
+                check: Some(if is_unknown { UNKNOWN } else { check }),
+            }
+        })
+        .boxed()
+}
+
+/// To the second before one of the next few limits, or to the limit itself.
+fn clock(model: &Model) -> BoxedStrategy<Op> {
+    let limits = model
+        .nodes
+        .iter()
+        .flat_map(|node| [node.born + node.root.window.unwrap_or(3_600), node.terms.exp]);
+    let mut moments: Vec<i64> = limits
+        .flat_map(|limit| [limit - 1, limit])
+        .filter(|moment| (model.now + 1..model.now + DAY).contains(moment))
+        .collect();
+    moments.extend([model.now + 30]);
+    moments.sort_unstable();
+    moments.dedup();
+    moments.truncate(5);
+    select(moments).prop_map(Op::Clock).boxed()
+}
+
+/// Few nonces, so that approvals are replayed.
+fn proof() -> impl Strategy<Value = Proof> {
+    (0..2_u32, weighted(0.25, select(&ProofFlaw::ALL)))
+        .prop_map(|(nonce, flaw)| Proof { nonce, flaw })
+}

@@ -1,0 +1,41 @@
+//! Sending and awaiting apart, so that several servers work at once, or one is killed at work.
+
+use std::time::Duration;
+
+use super::Session;
+use crate::wire::step::Message;
+use crate::wire::watch::Played;
+use crate::wire::{Halt, Reply, Request, Step};
+
+impl Session<'_> {
+    /// Sends `requests` and waits for nothing. Returns their tickets.
+    pub fn send_all(&mut self, requests: impl IntoIterator<Item = Request>) -> Vec<u64> {
+        let step = Step::of(requests.into_iter().map(Message::Request));
+        let (bytes, ids) = self.ledger.enter(&step, &self.scratch.path);
+        self.history.push(Played { text: self.legible(&bytes), step });
+        self.wanted = ids.iter().map(|(id, _)| (*id, None)).collect();
+        self.transport.send(&bytes);
+        ids.into_iter().map(|(id, _)| id).collect()
+    }
+
+    pub fn collect(&mut self, ticket: u64) -> Result<Reply, Halt> {
+        self.usable &= self.wait_for(ticket)?;
+        Ok(self.wanted.remove(&ticket).flatten().unwrap_or_default())
+    }
+
+    /// Kills the server, and returns the answers that it had sent and were not yet collected.
+    pub fn kill(&mut self, tickets: &[u64]) -> Result<Vec<Reply>, Halt> {
+        self.transport.kill();
+        // A line that the kill cut short is no fault of the server's.
+        let watched = std::mem::take(&mut self.watch);
+        self.usable = false;
+        let drained = self.pump_until(self.launch.timeout.max(Duration::from_secs(1)), |_| false);
+        self.watch = watched;
+        match drained {
+            Ok(_) | Err(Halt::Lost { .. }) => {
+                Ok(tickets.iter().filter_map(|ticket| self.wanted.remove(ticket)?).collect())
+            }
+            Err(halt) => Err(halt),
+        }
+    }
+}
