@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::bench::{Bench, HALLMARK, Ran};
 
-/// Each rule with its severity, as the binary lists them.
+/// Each rule that the fixture can break, with its severity. `tests/faulty` shows that the faulty
+/// products break all the others.
 fn rules() -> Vec<(String, String)> {
     let listing = Bench::new().run(&["explain"]).exits(0).stdout;
     let rule = |line: &str| {
@@ -19,7 +20,11 @@ fn rules() -> Vec<(String, String)> {
             .map(<[String; 2]>::into)
             .unwrap()
     };
-    listing.lines().map(rule).collect()
+    let rules: Vec<(String, String)> = listing.lines().map(rule).collect();
+    Defect::NAMES
+        .iter()
+        .map(|name| rules.iter().find(|(rule, _)| rule == name).unwrap().clone())
+        .collect()
 }
 
 fn planted(defect: &str) -> Ran {
@@ -31,15 +36,6 @@ fn planted(defect: &str) -> Ran {
         &["--cases", "5", "--timeout", timeout, "--jobs", jobs],
         &[HALLMARK, "serve", "fixture", "--defect", defect],
     )
-}
-
-#[test]
-fn every_rule_has_a_planted_defect_and_every_defect_a_rule() {
-    let rules = rules();
-    assert_eq!(
-        rules.iter().map(|(name, _)| name.as_str()).collect::<BTreeSet<_>>(),
-        Defect::NAMES.iter().copied().collect()
-    );
 }
 
 #[test]

@@ -8,4 +8,5 @@ mod defects;
 mod hostile;
 mod library;
 mod real_servers;
+mod span;
 mod tools;

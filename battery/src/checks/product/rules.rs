@@ -25,6 +25,8 @@ pub const RULES: &[&Rule] = &[
     &INTERNAL_ERROR,
 ];
 
+pub const JOURNAL_RULES: [&Rule; 2] = [&JOURNAL_INCOMPLETE, &JOURNAL_BROKEN];
+
 const fn rule(name: &'static str, what: &'static str, fix: &'static str) -> Rule {
     Rule { name, severity: Error, clause: CLAUSE, what, fix }
 }

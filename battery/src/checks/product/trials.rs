@@ -73,11 +73,20 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
             if self.ended.is_some() {
                 break;
             }
+            let mut before_the_draw = self.runner.clone();
             let Ok(tree) = cases.new_tree(&mut self.runner) else { continue };
             let case = tree.current();
             match self.confirmed(&|bench| scenario(bench, &case))? {
                 Some((failure, tally)) if tally.times == tally.attempts && !failure.fault.timed => {
-                    let failure = self.shrink(failure, tree, &scenario)?;
+                    // Most faults show in the simplest case of all, which saves the long way there.
+                    let shortcut = match cases.new_tree(&mut before_the_draw).map(simplest) {
+                        Ok(case) => {
+                            self.recurrence(&failure.fault, &|bench| scenario(bench, &case))?
+                        }
+                        Err(_) => None,
+                    };
+                    let failure =
+                        shortcut.map_or_else(|| self.shrink(failure, tree, &scenario), Ok)?;
                     self.report(failure, tally)?;
                 }
                 Some((failure, tally)) => self.report(failure, tally)?,
@@ -219,4 +228,9 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         self.ended = Some(Conclusion::Ran("the next failed".into()));
         Ok(())
     }
+}
+
+fn simplest<T: ValueTree>(mut tree: T) -> T::Value {
+    while tree.simplify() {}
+    tree.current()
 }

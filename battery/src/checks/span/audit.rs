@@ -11,25 +11,38 @@ use super::terms::Terms;
 use super::{Lab, Trials, calls, walks};
 use crate::checks::product::due::difference;
 use crate::checks::product::rig::DATA;
-use crate::checks::product::rules::{JOURNAL_INCOMPLETE, SECRET_EXPOSED};
+use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
 use crate::checks::product::signing::Key;
 use crate::checks::product::store::file_holding;
 use crate::checks::product::{Flow, Stop, at, items};
 use crate::checks::{Concluded, Conclusion};
-use crate::fault::Fault;
+use crate::fault::{Fault, Rule};
 use crate::runner::Driver;
 
 const KEY_FILE: &str = "ledger.pem";
 
 pub fn completeness(driver: &mut Driver) -> Concluded {
     Trials::new(driver)
-        .fixed(|lab| lab.store().and_then(|_| every_kind(lab)).and_then(|()| recompute(lab)))?
-        .generated(walks::any(), |lab, walk| walks::take(lab, walk).and_then(|()| recompute(lab)))?
+        .fixed(|lab| only(&JOURNAL_RULES, every_kind(lab).and_then(|()| recompute(lab))))?
+        .generated(walks::any(), |lab, walk| {
+            only(&JOURNAL_RULES, walks::take(lab, walk).and_then(|()| recompute(lab)))
+        })?
         .conclude()
+}
+
+/// Any other fault is the S checks' to report, and leaves this one with nothing to go by.
+fn only(rules: &[&Rule], played: Flow) -> Flow {
+    played.map_err(|stop| match stop {
+        Stop::Fault(fault) if !rules.contains(&fault.rule) => {
+            Stop::Unstaged(format!("{} (see S18)", fault.message))
+        }
+        other => other,
+    })
 }
 
 /// Leaves a record of each kind, and refusals by the engine and by the guard.
 fn every_kind(lab: &mut Lab) -> Flow {
+    lab.store()?;
     let root = lab.root(&Terms::usual())?;
     let child = lab.heir(root)?;
     lab.barred(root, &Terms::usual(), "MANDATE_AMPLIFICATION_DEPTH")?;
@@ -42,7 +55,7 @@ fn every_kind(lab: &mut Lab) -> Flow {
 
 fn recompute(lab: &mut Lab) -> Flow {
     lab.step(Op::Confine(None))?;
-    let view = lab.step(Op::View)?.data()?;
+    let view = lab.rig.call("chain_view", &json!({}))?.unwrap_or_default();
     let [ledger, receipts] = lab.store()?.verified(at(&view, "/checkpoint"))?;
     let kinds: Value = lab
         .model
@@ -53,7 +66,7 @@ fn recompute(lab: &mut Lab) -> Flow {
     let refusals = lab.rig.refusals.iter().map(
         |(id, code)| json!({"type": "span.receipt/1", "receipt_id": id, "refusal": {"code": code}}),
     );
-    let flaw = (items(&view, "/records") != ledger)
+    let flaw = (!ledger.starts_with(items(&view, "/records")))
         .then(|| "chain_view shows other records than are stored".to_owned())
         .or_else(|| difference(&kinds, &ledger.into(), "the ledger"))
         .or_else(|| difference(&refusals.collect(), &receipts.into(), "the chain of receipts"));
@@ -61,7 +74,7 @@ fn recompute(lab: &mut Lab) -> Flow {
 }
 
 pub fn keys_stay_private(driver: &mut Driver) -> Concluded {
-    Ok(match Trials::new(driver).fixed(search)?.conclude()? {
+    Ok(match Trials::new(driver).fixed(|lab| only(&[&SECRET_EXPOSED], search(lab)))?.conclude()? {
         Conclusion::Ran(_) => Conclusion::Ran("the ledger's and the owner's private keys searched for in the journal's files and in an answer of each tool".into()),
         other => other,
     })

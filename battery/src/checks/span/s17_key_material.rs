@@ -29,7 +29,7 @@ fn check(driver: &mut Driver) -> Concluded {
     let plantings = prop::collection::vec((Pick::any(), Pick::any(), 0..KINDS), 1..12);
     Trials::new(driver)
         .generated((Terms::any(), 0..1_000_000_u32, plantings), |lab, (terms, salt, plantings)| {
-            genuine(lab, terms, *salt)?;
+            lab.quietly(|lab| genuine(lab, terms, *salt))?;
             let calls = calls::working(lab)?;
             plantings.iter().try_for_each(|(call, place, kind)| {
                 call.of(&calls).map_or(Ok(()), |call| {

@@ -22,7 +22,7 @@ pub type Walk = (Model, Vec<Op>, Option<Arc<AtomicUsize>>);
 struct Machine;
 
 pub fn any() -> impl Strategy<Value = Walk> {
-    Machine::sequential_strategy(20..80)
+    Machine::sequential_strategy(30..110)
 }
 
 pub fn take(lab: &mut Lab, (_, ops, reached): &Walk) -> Flow {
@@ -30,7 +30,14 @@ pub fn take(lab: &mut Lab, (_, ops, reached): &Walk) -> Flow {
         reached.iter().for_each(|reached| reached.store(index + 1, Ordering::Relaxed));
         lab.step(op.clone())?;
     }
-    Ok(())
+    // A count that has gone wrong may not have shown in any answer yet.
+    if lab.model.scope.is_some() {
+        lab.step(Op::Confine(None))?;
+    }
+    let nodes: Vec<Label> = lab.model.nodes.iter().map(|node| node.label).collect();
+    nodes
+        .into_iter()
+        .try_for_each(|node| lab.step(Op::Subtree(node)).and_then(|_| lab.probe(node)).map(drop))
 }
 
 impl ReferenceStateMachine for Machine {
@@ -47,48 +54,55 @@ impl ReferenceStateMachine for Machine {
     }
 
     fn transitions(model: &Model) -> BoxedStrategy<Op> {
-        if model.nodes.is_empty() {
-            return register(model);
-        }
-        let node = || node(model);
+        let is_live = model.nodes.iter().any(|node| model.is_usable(node.label));
+        let (node, any_node) = (|| node(model), || any_node(model));
         let confine =
             weighted(if model.scope.is_some() { 0.1 } else { 0.9 }, node()).prop_map(Op::Confine);
         prop_oneof![
             1 => Just(Op::View),
             2 => node().prop_map(Op::Ancestry),
-            3 => node().prop_map(Op::Effective),
-            3 => node().prop_map(Op::Verify),
-            2 => node().prop_map(Op::Present),
+            3 => any_node().prop_map(Op::Effective),
+            3 => any_node().prop_map(Op::Verify),
+            2 => any_node().prop_map(Op::Present),
             3 => node().prop_map(Op::Subtree),
-            7 => node().prop_map(Op::Close),
+            9 => any_node().prop_map(Op::Close),
             32 => propose(model),
-            14 => record_a_check(model),
+            if model.checks.iter().all(|(check, ..)| model.is_consumed(*check)) { 3 } else { 18 } => record_a_check(model),
             7 => clock(model),
-            3 => register(model),
-            3 => (node(), proof()).prop_map(|(node, proof)| Op::Revoke(node, proof)),
+            if is_live || model.scope.is_some() { 3 } else { 300 } => register(model),
+            4 => (any_node(), proof()).prop_map(|(node, proof)| Op::Revoke(node, proof)),
             5 => (node(), small_budgets(0), proof()).prop_map(|(node, budgets, proof)| Op::SetBudgets(node, budgets, proof)),
-            if model.scope.is_some() { 10 } else { 1 } => confine,
+            match model.scope { None => 1, Some(_) if is_live => 10, Some(_) => 100 } => confine,
         ]
         .boxed()
     }
 }
 
-/// Mostly one that is open.
+/// Mostly one that could spawn.
 fn node(model: &Model) -> impl Strategy<Value = Label> + use<> {
     let all = model.nodes.iter().map(|node| node.label);
-    let open: Vec<Label> = all.clone().filter(|label| model.is_open(*label)).collect();
-    select([open.repeat(8), all.collect(), vec![UNKNOWN]].concat())
+    let open: Vec<Label> = all.clone().filter(|label| model.is_usable(*label)).collect();
+    select([open.repeat(12), all.collect(), vec![UNKNOWN]].concat())
+}
+
+/// Whatever its status, and seldom a root, whose revocation would leave nothing to walk on.
+fn any_node(model: &Model) -> impl Strategy<Value = Label> + use<> {
+    let weighted = model
+        .nodes
+        .iter()
+        .flat_map(|node| vec![node.label; if node.parent.is_some() { 8 } else { 1 }]);
+    select(weighted.chain([UNKNOWN]).collect::<Vec<Label>>())
 }
 
 fn small_budgets(least: u64) -> impl Strategy<Value = Budgets> {
-    (least..5, least..9, least..6)
+    (least..6, least..12, least..8)
         .prop_map(|(children, subtree, rate)| budgets(children, subtree, rate))
 }
 
 fn register(model: &Model) -> BoxedStrategy<Op> {
     let (label, now) = (model.last_label + 1, model.now);
     let terms =
-        (Terms::any(), small_budgets(2), 1..5_u64, prop_oneof![Just(90 * DAY), 3_000..20_000_i64])
+        (Terms::any(), small_budgets(2), 2..6_u64, prop_oneof![Just(90 * DAY), 3_000..20_000_i64])
             .prop_map(move |(terms, budgets, depth, life)| Terms {
                 budgets,
                 depth,
@@ -98,7 +112,7 @@ fn register(model: &Model) -> BoxedStrategy<Op> {
     let rates = (weighted(0.3, 1..200_i64), weighted(0.3, 0..7_u64));
     let signing = (
         select(&[Key::Owner, Key::Peer]),
-        0..6_u32,
+        0..12_u32,
         prop::bool::ANY,
         weighted(0.15, select(&RootFlaw::ALL)),
     );
@@ -135,7 +149,9 @@ fn record_a_check(model: &Model) -> BoxedStrategy<Op> {
         return propose(model);
     }
     let label = model.last_label + 1;
-    let recent: Vec<(Label, Label, Terms)> = model.checks.iter().rev().take(4).cloned().collect();
+    let unused = model.checks.iter().rev().filter(|(check, ..)| !model.is_consumed(*check)).take(4);
+    let recent: Vec<(Label, Label, Terms)> =
+        unused.flat_map(|check| [check; 5]).chain(model.checks.last()).cloned().collect();
     (
         select(recent),
         weighted(0.07, node(model)),

@@ -1,4 +1,4 @@
-use crate::checks::product::rules::RULES;
+use crate::checks::product::rules::JOURNAL_RULES;
 use crate::checks::{Conclusion, Contract, Method, Spec};
 
 pub const SPEC: Spec = Spec {
@@ -6,7 +6,7 @@ pub const SPEC: Spec = Spec {
     name: "audit completeness",
     revision: 1,
     holds: "A product records every change and refusal in its journal. After each scenario, Hallmark reads both chains from the file and recomputes every hash, link and signature with code of its own. It is `na` for a server that keeps no Hallmark journal.",
-    rules: RULES,
+    rules: &JOURNAL_RULES,
     seeded: true,
     method: Method::Scenarios(|driver| match driver.run.options.battery {
         Some(battery) => (Contract::of(battery).audit)(driver),

@@ -15,7 +15,7 @@ pub use spawning::comparison;
 #[derive(Clone, Debug)]
 pub struct Node {
     pub label: Label,
-    parent: Option<Label>,
+    pub parent: Option<Label>,
     /// With its budgets as they are now.
     pub terms: Terms,
     pub born: Moment,
@@ -105,8 +105,13 @@ impl Model {
             .unwrap_or_else(Terms::usual)
     }
 
-    pub fn is_open(&self, label: Label) -> bool {
-        self.node(label).is_some_and(|node| self.standing(node).2.is_none())
+    /// Whether this connection could spawn beneath it, budgets aside.
+    pub fn is_usable(&self, label: Label) -> bool {
+        self.reach(label, "").is_ok_and(|node| self.standing(node).2.is_none())
+    }
+
+    pub fn is_consumed(&self, check: Label) -> bool {
+        self.consumed.iter().any(|(used, _)| *used == check)
     }
 
     pub fn owner(&self, label: Label) -> Key {

@@ -1,0 +1,9 @@
+//! Span through its server, its owner's commands and its battery.
+
+mod battery;
+mod client;
+mod commands;
+mod contention;
+mod exports;
+mod limits;
+mod sdks;

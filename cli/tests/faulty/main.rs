@@ -1,0 +1,105 @@
+//! Each check of a product can fail: a faulty implementation is put behind the wire, and the right
+//! check fails with a shrunk case while unrelated ones pass.
+#![cfg(test)]
+
+#[path = "../e2e/bench.rs"]
+#[expect(dead_code, reason = "the other test binary uses the rest")]
+mod bench;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use bench::{Bench, Ran};
+use hallmark_faulty::{ANOTHER_STORE, FAULTS, Fault, UNPLANTED};
+use hallmark_servers::fixture::Defect;
+use libtest_mimic::{Arguments, Trial};
+
+const SERVE: &str = "serve-span";
+
+fn main() -> ExitCode {
+    if let [_, serve, fault, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
+        && serve == SERVE
+    {
+        hallmark_faulty::serve_span(fault, flags).unwrap();
+        return ExitCode::SUCCESS;
+    }
+    let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
+        Trial::test(name, move || Ok(()).map(|()| test()))
+    };
+    let mut trials: Vec<Trial> = FAULTS
+        .iter()
+        .map(|fault| {
+            trial(&format!("{}::{}", fault.check, fault.name), Box::new(|| is_caught(fault)))
+        })
+        .collect();
+    trials.push(trial(
+        "every_rule_and_every_s_check_has_a_planted_fault",
+        Box::new(nothing_is_left_out),
+    ));
+    trials.push(trial(
+        "another_store_makes_only_the_checks_that_read_ours_na",
+        Box::new(another_store),
+    ));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn certify(fault: &str, options: &[&str]) -> Ran {
+    let this = std::env::current_exe().unwrap();
+    Bench::new().certify(&[&["span"], options].concat(), &[this.to_str().unwrap(), SERVE, fault])
+}
+
+fn is_caught(fault: &Fault) {
+    assert!(!UNPLANTED.contains(&fault.name), "its patch no longer matches the source");
+    // The default number of cases, but for U4, which runs all other checks too.
+    let ran = certify(
+        fault.name,
+        &["--only", fault.check, "--cases", if fault.check == "U4" { "0" } else { "100" }],
+    )
+    .exits(1)
+    .says(fault.rule);
+    let [finding] = ran.findings()[..] else { panic!("{}", ran.stdout) };
+    let requests = finding["requests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|line| !line.as_str().unwrap().starts_with('#'))
+        .count();
+    println!("{}: {requests} requests", fault.name);
+    assert!(
+        finding["rule"] == fault.rule && (1..=fault.requests).contains(&requests),
+        "{requests} requests in {}",
+        ran.stdout
+    );
+
+    let ran = certify(fault.name, &["--only", fault.unrelated, "--cases", "4"]).exits(3);
+    assert_eq!(ran.ids_with("pass").join(","), fault.unrelated, "{}", ran.stdout);
+}
+
+fn nothing_is_left_out() {
+    let bench = Bench::new();
+    let rules = bench.run(&["explain"]).exits(0).stdout;
+    assert_eq!(
+        rules.lines().map(|line| line.split(' ').next().unwrap()).collect::<BTreeSet<_>>(),
+        FAULTS.iter().map(|fault| fault.rule).chain(Defect::NAMES.iter().copied()).collect()
+    );
+    let page = bench.run(&["explain", "--markdown"]).stdout;
+    let checks: Vec<&str> = page
+        .lines()
+        .filter(|line| line.starts_with("| S"))
+        .map(|line| line.split(' ').nth(1).unwrap())
+        .collect();
+    assert!(
+        checks.len() >= 21
+            && checks.iter().all(|check| FAULTS.iter().any(|fault| fault.check == *check)),
+        "{checks:?}"
+    );
+}
+
+fn another_store() {
+    let ran =
+        certify(ANOTHER_STORE.0, &["--cases", "0", "--only", "S2,S10,S14,S17,S21,U7"]).exits(3);
+    assert_eq!(
+        (ran.ids_with("pass"), ran.ids_with("na")),
+        (vec!["S2", "S10", "S17", "S21"], vec!["S14", "U7"])
+    );
+}

@@ -1,0 +1,5 @@
+//! The crate through its public interface. The S battery covers the contract over the wire.
+#![cfg(test)]
+
+mod laws;
+mod ledger;
