@@ -69,3 +69,24 @@ pub fn public_key(given: &str) -> Result<PublicKey, Failure> {
         }
     }
 }
+
+/// An error would quote a key that was given in place of its file. What is meant for a server may
+/// hold one.
+pub fn refuse_pasted_keys() -> Result<(), Failure> {
+    let args: Vec<String> = std::env::args_os()
+        .map(|arg| arg.to_string_lossy().into_owned())
+        .take_while(|arg| arg != "--")
+        .collect();
+    let is_pasted = |(before, arg): (&String, &String)| {
+        let is_the_servers =
+            ["--env", "--example"].iter().any(|flag| before == flag || arg.starts_with(flag));
+        let may_be_one = arg.contains("PRIVATE KEY") || arg.contains("MC4CAQ");
+        may_be_one && !is_the_servers && !hallmark_detect::find_secrets(arg).is_empty()
+    };
+    match args.iter().zip(args.iter().skip(1)).any(is_pasted) {
+        true => Err(Failure::usage(
+            "an argument holds a private key; save it in a file, and give that file's path",
+        )),
+        false => Ok(()),
+    }
+}

@@ -95,10 +95,12 @@ fn run(command: Command) -> Result<Exit, Failure> {
 }
 
 fn main() -> ExitCode {
-    let exit = run(Cli::parse().command).unwrap_or_else(|failure| {
-        let lines: Vec<String> = failure.message.lines().map(printable).collect();
-        exit::tell(&format!("error: {}", lines.join("\n")));
-        failure.exit
-    });
+    let exit = keys::refuse_pasted_keys().and_then(|()| run(Cli::parse().command)).unwrap_or_else(
+        |failure| {
+            let lines: Vec<String> = failure.message.lines().map(printable).collect();
+            exit::tell(&format!("error: {}", lines.join("\n")));
+            failure.exit
+        },
+    );
     ExitCode::from(exit as u8)
 }

@@ -77,7 +77,10 @@ impl Store {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let exit = match refusal.code {
-            Code::StoreUnavailable | Code::InputInvalid | Code::LimitExceeded => Exit::Usage,
+            Code::StoreUnavailable
+            | Code::InputInvalid
+            | Code::LimitExceeded
+            | Code::KeyMaterialRefused => Exit::Usage,
             _ => Exit::Failed,
         };
         Self { exit, ..Self::usage(refusal) }

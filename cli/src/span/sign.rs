@@ -8,7 +8,7 @@ use hallmark_span::{Approval, Budgets, Grant, Id, Mandate, PrivateKey, Root, Tim
 use serde_json::{Value, json};
 
 use super::{Store, clock};
-use crate::exit::{Exit, Failure, print};
+use crate::exit::{Exit, Failure, print, tell};
 use crate::keys;
 
 #[derive(clap::Args)]
@@ -215,6 +215,9 @@ pub fn approve(what: Approve) -> Result<Exit, Failure> {
         .store()
         .filter(|_| args.apply)
         .map(|store| store.open_existing(&[key.public()]));
+    if !args.apply {
+        tell("signed, and not yet in force: give these arguments to the tool, or use --apply");
+    }
     match (span.transpose()?, budgets) {
         (Some(mut span), None) => {
             print(&format!("nodes revoked: {}\n", span.revoke(&node, &approval)?.revoked_count))

@@ -21,7 +21,11 @@ impl Clock {
         let Self::Test(path) = self else { return Ok(Time::now_in_milliseconds()) };
         decode_text(&read_file(path, CLOCK_FILE_LIMIT)?)
             .and_then(|text| text.trim().parse())
-            .map_err(|cause| Error::Unusable { path: path.clone(), cause: cause.to_string() })
+            // The text is not quoted: the wrong file may be a key.
+            .map_err(|_| Error::Unusable {
+                path: path.clone(),
+                cause: "it holds no RFC 3339 time with an offset".into(),
+            })
     }
 
     /// Refuses a key that can verify nothing, and a fixture key on the system clock.

@@ -184,7 +184,10 @@ fn first_difference(
         (0..row.as_ref().column_count()).map(|column| row.get(column)).collect()
     };
     let all = format!("SELECT * FROM {table} ORDER BY seq");
-    let (mut stored, mut rebuilt) = (stored.prepare(&all)?, rebuilt.prepare(&all)?);
+    let Ok(mut stored) = stored.prepare(&all) else {
+        return Ok(Some(format!("the index table {table} cannot be read")));
+    };
+    let mut rebuilt = rebuilt.prepare(&all)?;
     let (mut stored, mut rebuilt) = (stored.query([])?, rebuilt.query([])?);
     loop {
         let (found, due) = (stored.next()?, rebuilt.next()?);

@@ -10,8 +10,10 @@ use crate::entry::{Entry, Event};
 use crate::owner::{Vouched, verify_root};
 use crate::{Code, Ledger, Refusal, Root};
 
-/// Of record text. It is emptied when full, so memory does not grow with the ledger.
-const CAPACITY: usize = 1 << 20;
+/// Room for the longest path of the largest records. It is emptied when full, so memory does not
+/// grow with the ledger.
+const MAX_BYTES: usize = 10 << 20;
+const MAX_RECORDS: usize = 512;
 
 pub struct Known {
     text: Vec<u8>,
@@ -48,7 +50,7 @@ impl Cache {
             _ => None,
         };
         *bytes += text.len();
-        if *bytes > CAPACITY {
+        if *bytes > MAX_BYTES || records.len() >= MAX_RECORDS {
             records.clear();
             *bytes = text.len();
         }

@@ -102,11 +102,25 @@ impl View<'_> {
         let ancestors: Vec<&Node> = parent.upwards().map(|step| &step.node).collect();
         let birth = Birth { seq, id: &node_id, at: self.now, grant: child, check_seq };
         self.index.add_child(&birth, &parent.last.node, &ancestors)?;
-        let warning = check_id.is_none().then_some("this spawn obeys every rule, and is flagged in audits for having no check_id from spawn_check");
+        let warning = if self.now >= child.mandate.exp {
+            Some(
+                "the child's exp has come already: it holds a slot until it is closed, and no authority",
+            )
+        } else {
+            check_id.is_none().then_some("this spawn obeys every rule, and is flagged in audits for having no check_id from spawn_check")
+        };
         Ok(Spawned { node_id, flags, chain_link_ref, lineage_substrate: "span-ledger", warning })
     }
 
     fn judge(&self, parent: &Path, child: &Grant) -> Result<Comparison, Refusal> {
+        // Its descendants may go on, on connections of their own.
+        if parent
+            .above
+            .iter()
+            .any(|step| Some(&step.node.id) == self.scope && step.node.status == Status::Closed)
+        {
+            return Err(self.out_of_scope("would spawn in their name, though that node is closed"));
+        }
         let (node, tree_rate) = (&parent.last.node, parent.root.content.max_subtree_rate);
         let oldest = Oldest {
             of_parent: self.index.nth_latest_child(node, parent.effective.budgets.spawn_rate)?,

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use hallmark_detect::{find_secrets, unescape};
 use hallmark_evidence::{
     Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, verify_signed,
 };
@@ -63,6 +64,14 @@ impl Root {
     /// The artifact to register. It is refused now if its values would be refused then.
     pub fn sign(&self, owner: &PrivateKey) -> Result<Value, Refusal> {
         self.validate("$.artifact")?;
+        // Only here: a later detector must not turn against a root that is registered.
+        if let Some(hit) = find_secrets(&unescape(&json!(self).to_string())).first() {
+            let problem = format!(
+                "holds a secret of the kind {}, which every agent beneath it could read",
+                hit.kind
+            );
+            return Err(Refusal::at(Code::KeyMaterialRefused, "$.artifact".into(), &problem));
+        }
         Ok(Signed::new(self.clone(), owner)?.to_json()?)
     }
 

@@ -108,7 +108,7 @@ pub(crate) fn verify(
     let caveats = [
         (
             true,
-            "this is evidence only: its root is never registered here, and confers no authority",
+            "this is evidence only, never registered as a trusted root; for the status of a node now, ask its own ledger by node_id",
         ),
         (!root_signer_trusted, "its root's signer is not an owner that this server trusts"),
         (

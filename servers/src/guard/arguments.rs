@@ -206,6 +206,11 @@ fn explain(error: &ValidationError) -> (Option<String>, Rejection) {
                 "is not a member that this tool knows",
             )
         }
+        Kind::Type { .. } if error.instance().is_null() => Rejection::new(
+            Flaw::Invalid,
+            path,
+            "is null; give it a value, or leave it out if it is optional",
+        ),
         Kind::Format { .. } => Rejection::new(
             Flaw::Invalid,
             path,

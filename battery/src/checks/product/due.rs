@@ -55,7 +55,7 @@ pub fn judge(tool: &str, due: &Due, answer: &Answer) -> Result<(), Box<Fault>> {
             (&WRONGLY_ACCEPTED, Some(format!("it succeeds, where {} is due", codes(dues))))
         }
         (Err(dues), Err(refusal)) => {
-            // The comparison is due in the receipt; the answer need not repeat it.
+            // The comparison is due in the receipt, where it is looked for.
             let of_its_code = dues.iter().filter(|due| code(due) == code(refusal));
             let differences = of_its_code
                 .map(|due| difference(&edited(due, "/comparison", None), refusal, "refusal"));

@@ -85,6 +85,18 @@ pub fn break_in(chain: &[Value], signer: &str) -> Option<String> {
     })
 }
 
+/// The same for a chain that must end where `checkpoint` says, in its members that start with `prefix`.
+pub fn break_before(checkpoint: &Value, prefix: &str, chain: &[Value]) -> Option<String> {
+    let signer = at(checkpoint, "/signer").as_str().unwrap_or_default();
+    let stated = |member| at(checkpoint, &format!("/{prefix}{member}"));
+    let ends_there = *stated("seq") == chain.len()
+        && chain.last().is_none_or(|last| at(last, "/record_hash") == stated("head_hash"));
+    flaw(checkpoint, signer)
+        .map(|flaw| format!("the checkpoint {flaw}"))
+        .or_else(|| break_in(chain, signer))
+        .or((!ends_there).then(|| "the records do not end where the checkpoint says".to_owned()))
+}
+
 #[cfg(test)]
 mod tests {
     use hallmark_evidence::{Digest, Fixture};

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::Value;
 
 use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE};
-use super::{Flow, Stop, at, signing};
+use super::{Flow, Stop, signing};
 use crate::fault::Fault;
 
 /// What the documented schema starts with: `HLMK`, version 1.
@@ -91,22 +91,13 @@ impl Store {
 
     /// The ledger and the receipts, once each has been recomputed and found to end at `checkpoint`.
     pub fn verified(&self, checkpoint: &Value) -> Flow<[Vec<Value>; 2]> {
-        let broken = |how: String| Err(Fault::new(&JOURNAL_BROKEN, how).into());
-        let signer = at(checkpoint, "/signer").as_str().unwrap_or_default();
         let [ledger, receipts] = [self.records("ledger", 0)?, self.records("receipts", 0)?];
-        if let Some(flaw) = signing::flaw(checkpoint, signer) {
-            return broken(format!("its checkpoint {flaw}"));
-        }
         for (name, chain, prefix) in [("ledger", &ledger, ""), ("receipts", &receipts, "receipts_")]
         {
-            if let Some(how) = signing::break_in(chain, signer) {
-                return broken(format!("{name} {how}"));
-            }
-            let ends_there = chain.last().is_none_or(|last| {
-                at(last, "/record_hash") == at(checkpoint, &format!("/{prefix}head_hash"))
-            });
-            if !ends_there || *at(checkpoint, &format!("/{prefix}seq")) != chain.len() {
-                return broken(format!("its checkpoint does not name the end of the {name} chain"));
+            if let Some(how) = signing::break_before(checkpoint, prefix, chain) {
+                return Err(
+                    Fault::new(&JOURNAL_BROKEN, format!("in the table {name}, {how}")).into()
+                );
             }
         }
         Ok([ledger, receipts])

@@ -14,7 +14,7 @@ use crate::checks::product::rig::DATA;
 use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
 use crate::checks::product::signing::Key;
 use crate::checks::product::store::file_holding;
-use crate::checks::product::{Flow, Stop, at, items};
+use crate::checks::product::{Flow, Stop, at, edited, items};
 use crate::checks::{Concluded, Conclusion};
 use crate::fault::{Fault, Rule};
 use crate::runner::Driver;
@@ -61,14 +61,14 @@ fn recompute(lab: &mut Lab) -> Flow {
         .model
         .ledger
         .iter()
-        .map(|kind| json!({"type": "span.ledger/1", "kind": kind}))
+        .map(|entry| edited(entry, "/type", Some(json!("span.ledger/1"))))
         .collect();
     let refusals = lab.rig.refusals.iter().map(
         |(id, code)| json!({"type": "span.receipt/1", "receipt_id": id, "refusal": {"code": code}}),
     );
     let flaw = (!ledger.starts_with(items(&view, "/records")))
         .then(|| "chain_view shows other records than are stored".to_owned())
-        .or_else(|| difference(&kinds, &ledger.into(), "the ledger"))
+        .or_else(|| difference(&kinds, &lab.named(&ledger.into(), ""), "the ledger"))
         .or_else(|| difference(&refusals.collect(), &receipts.into(), "the chain of receipts"));
     flaw.map_or(Ok(()), |flaw| Err(Fault::new(&JOURNAL_INCOMPLETE, flaw).into()))
 }

@@ -93,6 +93,7 @@ pub enum ProofFlaw {
     OtherAction,
     OtherTarget,
     OtherParams,
+    OtherKind,
 }
 
 impl RootFlaw {
@@ -118,7 +119,7 @@ impl RootFlaw {
 }
 
 impl ProofFlaw {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Missing,
         Self::BareString,
         Self::Stranger,
@@ -129,6 +130,7 @@ impl ProofFlaw {
         Self::OtherAction,
         Self::OtherTarget,
         Self::OtherParams,
+        Self::OtherKind,
     ];
 
     pub fn code(self) -> &'static str {
@@ -214,10 +216,10 @@ impl Proof {
             "target": node_id,
             "params_hash": digest(&params),
             "expires_at": timestamp(FAR).to_string(),
-            "nonce": format!("{:032x}", self.nonce),
+            "nonce": digest(&json!([action, node_id, params, self.nonce])),
         });
         let but = |member, value: &str| owner.sign(&edited(&genuine, member, Some(value.into())));
-        let expired = but("/expires_at", &timestamp(now - 1).to_string());
+        let expired = but("/expires_at", &timestamp(now).to_string());
         let prolonged = edited(&expired, "/expires_at", Some(timestamp(FAR).to_string().into()));
         let other_budgets = budgets.map_or(super::terms::budgets(1, 1, 1), |budgets| Budgets {
             rate: budgets.rate + 1,
@@ -235,6 +237,7 @@ impl Proof {
             Some(ProofFlaw::Tampered) => prolonged,
             Some(ProofFlaw::Rehashed) => rehashed(&prolonged),
             Some(ProofFlaw::OtherAction) => but("/action", other_action),
+            Some(ProofFlaw::OtherKind) => but("/type", "other.approval/1"),
             Some(ProofFlaw::OtherTarget) => but("/target", "another-node"),
             Some(ProofFlaw::OtherParams) => {
                 but("/params_hash", &digest(&json!({"budgets": other_budgets.json()})))

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::model::name;
 use super::op::{Op, UNKNOWN};
 use super::plans::{Chain, Pick};
-use super::terms::{Cut, Row, Terms, budgets};
+use super::terms::{Cut, Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::rules::WRONG_ANSWER;
 use crate::checks::product::{Flow, at};
@@ -49,22 +49,29 @@ fn discipline(lab: &mut Lab, chain: &Chain, cut: &Cut) -> Flow {
         lab.step(Op::Verify(node))?.has(json!({"verdict": "VERIFIED", "unchecked_spawns": due}))?;
     }
 
-    let child = terms.cut(cut);
+    let child = terms.cut(cut).with(budgets(0, 4, 4));
+    let child = Terms { caps: [].into(), allow: [].into(), cap: 0, tier: 0, ..child };
     let check = Some(lab.check(parent, &child)?.made()?);
     // Neither is a node's id a check's.
     for bogus in [UNKNOWN, parent] {
         lab.record(parent, &child, Some(bogus))?.is(UNVERIFIED)?;
     }
     lab.record(unchecked, &child, check)?.is(UNVERIFIED)?;
+    // Each is a child that the parent could have had.
     let others = [
         Terms { agent: "another", ..child.clone() },
+        Terms { caps: terms.caps.clone(), ..child.clone() },
+        Terms { cap: terms.cap, ..child.clone() },
+        Terms { allow: terms.allow.clone(), ..child.clone() },
         Terms { exp: child.exp - 1, ..child.clone() },
-        child.with(budgets(0, 0, 0)),
+        Terms { tier: terms.tier, ..child.clone() },
+        child.with(budgets(1, 4, 4)),
+        child.with(budgets(0, 5, 4)),
+        child.with(budgets(0, 4, 5)),
     ];
-    for other in others {
-        lab.record(parent, &other, check)?.is(UNVERIFIED)?;
+    for other in others.iter().filter(|other| **other != child) {
+        lab.record(parent, other, check)?.is(UNVERIFIED)?;
     }
-    lab.record(parent, &child.raised(Row::Cap, &terms, 1), check)?;
     // It fills the parent's one slot, which must not hide the node from a caller that tries again.
     let made = lab.record(parent, &child, check)?.made()?;
     lab.record(parent, &child, check)?

@@ -42,6 +42,9 @@ fn cited(lab: &mut Lab, chain: &Chain, child: impl Fn(Terms) -> Terms) -> Flow {
         None if at(&record, "/comparison") != at(&answer, "/comparison") => {
             "holds another comparison than the answer".to_owned()
         }
+        None if at(&record, "/authority_ref") != at(&view, "/records/0/artifact/record_hash") => {
+            "does not name its root's artifact as its authority".to_owned()
+        }
         None => return Ok(()),
     };
     Err(Fault::new(&JOURNAL_INCOMPLETE, format!("the ledger's record of a check {flaw}")).into())

@@ -7,7 +7,7 @@ use super::terms::{Row, Terms};
 use super::{Lab, Trials, spec};
 use crate::checks::product::due::refusal;
 use crate::checks::product::rig::START;
-use crate::checks::product::signing::{Key, digest};
+use crate::checks::product::signing::{Key, digest, rehashed};
 use crate::checks::product::{Flow, at, edited};
 use crate::checks::{Concluded, Spec};
 use crate::runner::Driver;
@@ -58,6 +58,7 @@ fn foreign(lab: &mut Lab, chain: &Chain, signer: Key, link: Pick, row: Row) -> F
         .get(index)
         .zip(path.get(index + 1))
         .map(|(parent, child)| child.raised(row, parent, 1).json());
+    let spent = Terms { depth: 0, ..chain.root.clone() };
     let forged_root = |flaw| {
         edited(&bare, "/root", Some(Root { flaw: Some(flaw), ..root.clone() }.artifact(None)))
     };
@@ -65,6 +66,26 @@ fn foreign(lab: &mut Lab, chain: &Chain, signer: Key, link: Pick, row: Row) -> F
         (edited(&bare, &format!("/links/{index}"), raised), row.code()),
         (edited(&bare, "/root/signature", Some(json!("ab".repeat(64)))), "ROOT_NOT_OWNER_SIGNED"),
         (forged_root(RootFlaw::Tampered), "ROOT_NOT_OWNER_SIGNED"),
+        (
+            edited(&bare, "/links/0/mandate/depth", Some(json!(chain.root.depth - 2))),
+            "DEPTH_STEP_INVALID",
+        ),
+        (
+            json!({"root": Root::of(&spent).artifact(None), "links": [spent.json()]}),
+            "DEPTH_EXHAUSTED",
+        ),
+        (
+            edited(&with_head(Key::Peer, &head), "/head/signature", Some(json!("ab".repeat(64)))),
+            UNVERIFIED,
+        ),
+        (
+            edited(
+                &bare,
+                "/head",
+                Some(rehashed(&edited(&Key::Peer.sign(&head), "/status", Some(json!("closed"))))),
+            ),
+            UNVERIFIED,
+        ),
         (with_head(Key::Stranger, &head), UNVERIFIED),
         (
             with_head(Key::Peer, &edited(&head, "/root_hash", Some(json!(digest(&links))))),

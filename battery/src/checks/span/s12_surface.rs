@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{AGENT_TOOLS, Lab, TOOLS, Trials, spec};
+use super::{AGENT_TOOLS, Lab, TOOLS, Trials, calls, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::rules::WRONG_TOOLS;
 use crate::checks::{Concluded, Spec};
@@ -43,6 +43,7 @@ fn check(driver: &mut Driver) -> Concluded {
     Trials::new(driver)
         .generated(prop::collection::vec(near_miss, 1..8), |lab, names| surfaces(lab, names))?
         .fixed(|lab| surfaces(lab, &forbidden))?
+        .fixed(each_works_on_its_own)?
         .conclude()
 }
 
@@ -85,6 +86,18 @@ fn surfaces(lab: &mut Lab, strangers: &[String]) -> Flow {
                 }
             })?;
         }
+    }
+    Ok(())
+}
+
+fn each_works_on_its_own(lab: &mut Lab) -> Flow {
+    let calls = calls::working(lab)?;
+    let (agent, operator) = TOOLS.split_at(AGENT_TOOLS);
+    for (surface, tools) in [("agent", agent), ("operator", operator)] {
+        lab.rig.restart(&["--surface", surface])?;
+        calls.iter().filter(|(tool, _)| tools.contains(tool)).try_for_each(
+            |(tool, arguments)| lab.expect(tool, arguments, &Ok(json!({}))).map(drop),
+        )?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ pub const SPEC: Spec = spec(
     "S13",
     "bad input",
     check,
-    "An argument of any tool that is missing, unknown, mistyped, out of range or a time without an offset gets a named refusal, and changes nothing; so does an unknown node. Odd envelopes get -32602. Integers spelt `\"5\"` or `5.0` are accepted.",
+    "An argument of any tool that is missing, unknown, mistyped, too large, out of range or a time without an offset gets a named refusal, and changes nothing; so does an unknown node. Odd envelopes get -32602. Integers spelt `\"5\"` or `5.0` are accepted.",
 );
 
 /// A call with one flaw: at this pointer, this value or none.
@@ -187,6 +187,16 @@ fn envelopes_and_misses(lab: &mut Lab) -> Flow {
         .ok();
     }
     let child = Terms::usual().child();
+    let names: Vec<String> = (0..257).map(|number| number.to_string()).collect();
+    for (member, large) in [
+        ("/mandate/caps", json!(names)),
+        ("/mandate/allow", json!(["a".repeat(257)])),
+        ("/agent", json!("a".repeat(257))),
+    ] {
+        let arguments =
+            json!({"parent_id": lab.id(root), "child": edited(&child.json(), member, Some(large))});
+        lab.expect("spawn_record", &arguments, &Err(refusal("LIMIT_EXCEEDED")))?.ok();
+    }
     let due =
         json!({"verdict": "PASS", "comparison": super::model::comparison(&Terms::usual(), &child)});
     for depth in [json!("5"), json!(5.0)] {

@@ -1,7 +1,7 @@
 use rusqlite::params_from_iter;
 use serde_json::{Value, json};
 
-use super::op::{Label, Op};
+use super::op::{Label, Op, UNKNOWN};
 use super::plans::{Chain, Pick};
 use super::terms::Row;
 use super::{Lab, Trials, spec};
@@ -58,8 +58,8 @@ fn check(driver: &mut Driver) -> Concluded {
 fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, member: Pick) -> Flow {
     let store = lab.store()?;
     let (nodes, last) = chain.grow(lab)?;
-    // So that the last node's record is not the ledger's last, whose loss only a checkpoint shows.
-    lab.probe(last)?.made()?;
+    let exported = json!({"chain": at(&lab.step(Op::Ancestry(last))?.data()?, "/chain")});
+    lab.step(Op::Ancestry(UNKNOWN))?;
     lab.step(Op::Verify(last))?;
 
     let index = node.0 % chain.cuts.len();
@@ -81,10 +81,7 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
             if !named.is_empty() {
                 let greedy =
                     json!({"parent_id": id, "child": held.child().raised(row, &held, 1).json()});
-                require(
-                    lab.rig.call("spawn_check", &greedy)?.is_err(),
-                    "a spawn is allowed by an edit of the index",
-                )?;
+                is_barred(lab, &greedy, "a spawn is allowed by an edit of the index")?;
             }
             store.edit(
                 &format!("UPDATE nodes SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE node_id = ?"),
@@ -95,7 +92,7 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
     lab.step(Op::Verify(last))?;
 
     let records = store.records("ledger", 0)?;
-    let seq = 1 + record.0 % (lab.model.ledger.len() - 1);
+    let seq = 1 + record.0 % lab.model.ledger.len();
     let (stored, saved) = (
         Pick(seq - 1).of(&records).cloned().unwrap_or_default(),
         store.rows("SELECT * FROM ledger WHERE seq = ?", [seq])?.concat(),
@@ -119,16 +116,50 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
                 Forgery::Removed => store.edit("DELETE FROM ledger WHERE seq = ?", [seq]),
                 Forgery::Garbled => rewrite("{".to_owned()),
             }?;
-            is_noticed(lab, last, false, "")?;
+            // The loss of the last record leaves a whole chain, and an index that it does not bear out.
+            is_noticed(lab, last, matches!(forgery, Forgery::Removed) && seq == records.len(), "")?;
+            let verdict =
+                at(&lab.rig.call("chain_verify", &exported)?.unwrap_or_default(), "/verdict")
+                    .clone();
+            require(
+                verdict == "CHAIN_UNVERIFIED",
+                &format!("chain_verify: a presented chain is {verdict} while the ledger is broken"),
+            )?;
+            // Every other record is on the last node's path.
+            if at(&stored, "/kind") != "ChainLink" {
+                is_barred(
+                    lab,
+                    &json!({"parent_id": lab.id(last), "child": lab.terms(last).child().json()}),
+                    "a spawn is allowed beneath a forged record",
+                )?;
+            }
             store.edit("REPLACE INTO ledger VALUES (?, ?)", params_from_iter(&saved))
         })?;
     }
+    let saved = store.rows("SELECT * FROM receipts WHERE seq = 1", [])?.concat();
+    lab.rig.remark("the first receipt is given another code");
+    store.edit(
+        "UPDATE receipts SET record = replace(record, 'NOT_FOUND', 'NOT_THERE') WHERE seq = 1",
+        [],
+    )?;
+    let view = lab.rig.call("chain_view", &json!({}))?.unwrap_or_default();
+    require(
+        at(&view, "/receipt_chain_valid") == false,
+        "chain_view: receipt_chain_valid is not false",
+    )?;
+    store.edit("REPLACE INTO receipts VALUES (?, ?)", params_from_iter(saved))?;
     lab.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
     lab.step(Op::View).map(drop)
 }
 
 fn require(holds: bool, or_else: &str) -> Flow {
     if holds { Ok(()) } else { Err(Fault::new(&TAMPERING_UNSEEN, or_else).into()) }
+}
+
+fn is_barred(lab: &mut Lab, spawn: &Value, or_else: &str) -> Flow {
+    ["spawn_check", "spawn_record"]
+        .into_iter()
+        .try_for_each(|tool| require(lab.rig.call(tool, spawn)?.is_err(), or_else))
 }
 
 fn is_noticed(lab: &mut Lab, node: Label, is_ledger_whole: bool, named: &str) -> Flow {

@@ -1,4 +1,7 @@
-use super::{Trials, spec, walks};
+use super::op::Op;
+use super::terms::{Terms, budgets};
+use super::{Lab, Trials, spec, walks};
+use crate::checks::product::Flow;
 use crate::checks::{Concluded, Spec};
 use crate::runner::Driver;
 
@@ -14,5 +17,14 @@ fn check(driver: &mut Driver) -> Concluded {
         .generated(walks::any(), |lab, walk| {
             lab.scrutinise().and_then(|()| walks::take(lab, walk))
         })?
+        .fixed(pages)?
         .conclude()
+}
+
+/// More nodes and records than fit on one page.
+fn pages(lab: &mut Lab) -> Flow {
+    let terms = Terms::usual().with(budgets(300, 300, 300));
+    let root = lab.root(&terms)?;
+    (0..205).try_for_each(|_| lab.record(root, &terms.child(), None).map(drop))?;
+    [Op::Subtree(root), Op::View].into_iter().try_for_each(|op| lab.step(op).map(drop))
 }

@@ -65,7 +65,9 @@ fn race(lab: &mut Lab, limit: Limit, room: u64, checks: u64, servers: usize) -> 
     let record = checked(lab, roomy)?;
     at_once(lab, &vec![record; servers], servers, 1, "CHECK_ALREADY_CONSUMED")?;
     lab.step(Op::Verify(root))?;
-    lab.step(Op::View).map(drop)
+    // The model knows which records there are, and not in what order the race wrote them.
+    let whole = json!({"ledger_chain_valid": true, "receipt_chain_valid": true, "checkpoint": {"seq": lab.model.ledger.len()}});
+    lab.expect("chain_view", &json!({}), &Ok(whole)).map(drop)
 }
 
 /// Takes a check, and returns the step that would record it.

@@ -11,7 +11,7 @@ pub const SPEC: Spec = spec(
     "S20",
     "impostors",
     check,
-    "A root that its agent signed for itself is refused, and so is an approval that was used before, even after a restart. Under `--node`, a call on an ancestor or a sibling, or to close the node itself, is refused; the node's own subtree works.",
+    "A root that its agent signed for itself is refused, and so is an approval that was used before, even after a restart. Under `--node`, a call on an ancestor or a sibling, or to close the node itself, is refused; the node's own subtree works, until it is closed.",
 );
 
 const OUTSIDE: &str = "NODE_OUT_OF_SCOPE";
@@ -29,7 +29,6 @@ fn check(driver: &mut Driver) -> Concluded {
 fn impostors(lab: &mut Lab, tree: &Tree, scope: Pick) -> Flow {
     let nodes = tree.plant(lab)?;
     let (root, scope) = (Pick(0).node(&nodes), scope.node(&nodes));
-    lab.scrutinise()?;
     lab.register(&Root { flaw: Some(RootFlaw::SelfSigned), ..Root::of(&Terms::usual()) })?
         .is("ROOT_NOT_OWNER_SIGNED")?;
 
@@ -51,6 +50,14 @@ fn impostors(lab: &mut Lab, tree: &Tree, scope: Pick) -> Flow {
             lab.step(op)?.is(due)?;
         }
     }
+    // As a sub-agent would be given it.
+    let id = lab.id(scope);
+    lab.rig.restart(&["--surface", "agent", "--node", &id])?;
+    for &node in &nodes {
+        lab.probe(node)?.is(if lab.model.is_within(node, scope) { OK } else { OUTSIDE })?;
+    }
+    lab.step(Op::Confine(Some(scope)))?;
+    let heir = lab.heir(scope)?;
     for &node in nodes.iter().filter(|node| **node != root) {
         lab.step(Op::Close(node))?.is(if node != scope && lab.model.is_within(node, scope) {
             OK
@@ -60,5 +67,13 @@ fn impostors(lab: &mut Lab, tree: &Tree, scope: Pick) -> Flow {
     }
     lab.step(Op::View)?.is(OUTSIDE)?;
     lab.register(&Root::of(&Terms::usual()))?.is(OUTSIDE)?;
-    lab.revoke(root)?.is(if scope == root { OK } else { OUTSIDE }).map(drop)
+    if scope != root {
+        lab.revoke(root)?.is(OUTSIDE)?;
+        // Once it is closed, a node cannot go on spawning in the name of its children.
+        for op in [Op::Confine(None), Op::Close(scope), Op::Confine(Some(scope))] {
+            lab.step(op)?;
+        }
+        lab.barren(heir, OUTSIDE)?;
+    }
+    Ok(())
 }

@@ -90,6 +90,12 @@ fn a_mistake_is_named_and_leaves_nothing_behind() {
         (format!("{} --data-dir new", root.replace(":00Z", "")), 2, "30m, 8h or 7d"),
         (format!("{root} --data-dir new --rate-window 0"), 2, "rate_window_s"),
         (format!("{root} --data-dir new --cap 9007199254740992"), 2, "--cap"),
+        (
+            format!("{root} --data-dir new --allow ghp_{}", "aB3dE6gH9".repeat(4)),
+            2,
+            "KEY_MATERIAL_REFUSED",
+        ),
+        ("span approve revoke x --key owner.pem --data-dir data".into(), 0, "not yet in force"),
         ("span tree --data-dir new".into(), 2, "there is no Span ledger in new"),
         ("span export --data-dir new".into(), 2, "there is no Span ledger in new"),
         ("span tree --data-dir data --node x".into(), 1, "NODE_NOT_FOUND"),
@@ -166,4 +172,29 @@ fn reindexing_mends_the_index_and_not_a_broken_ledger() {
         client.data("node_effective_mandate", json!({"node_id": ledger.root}))["status"],
         "open"
     );
+}
+
+#[test]
+fn a_key_that_is_given_in_the_wrong_place_is_not_printed() {
+    let ledger = Ledger::new(1, 9);
+    let pem = fs::read_to_string(ledger.bench.path("owner.pem")).unwrap();
+    let joined = format!("--key={pem}");
+    for args in [
+        ["certify", "fixture", &joined].as_slice(),
+        &["span", "root", "--key", &pem],
+        &words("span tree --data-dir data --test-clock owner.pem"),
+    ] {
+        assert!(!ledger.bench.run(args).exits(2).stderr.contains("MC4CAQ"));
+    }
+}
+
+#[test]
+fn a_child_that_is_born_expired_is_warned_of_and_a_lost_table_is_a_verdict() {
+    let ledger = Ledger::new(1, 9);
+    let (mut client, mut late) = (ledger.connect(), child(0, 0));
+    late["mandate"]["exp"] = json!("2001-01-01T00:00:00Z");
+    let recorded = client.data("spawn_record", json!({"parent_id": ledger.root, "child": late}));
+    assert!(recorded["warning"].as_str().unwrap().contains("has come already"));
+    ledger.sql("DROP TABLE approvals");
+    assert_eq!(client.verdict(&ledger.root), "CHAIN_UNVERIFIED");
 }

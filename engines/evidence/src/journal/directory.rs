@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -63,6 +63,15 @@ impl Directory {
                 &file,
                 "it is missing, though ledger.pem is there; restore it, or use a new directory",
             ));
+        }
+        if !file.exists() {
+            // SQLite would make it readable by all, and gives its other files this one's mode.
+            File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&file)
+                .map_err(|cause| unusable(&file, cause))?;
         }
         let (connection, key) =
             connect(&file, &key_file, product, index, clock).map_err(|error| match error {

@@ -12,10 +12,10 @@ use super::model::{Model, name};
 use super::op::{Label, Op};
 use crate::checks::product::due::{self, Answer, Due};
 use crate::checks::product::rig::{DATA, Rig};
-use crate::checks::product::rules::WRONG_ANSWER;
+use crate::checks::product::rules::{JOURNAL_BROKEN, WRONG_ANSWER};
 use crate::checks::product::store::Store;
 use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at, edited, items};
+use crate::checks::product::{Flow, Stop, at, edited, items, signing};
 use crate::fault::Fault;
 pub use steps::{OK, Outcome};
 
@@ -125,15 +125,26 @@ impl Lab<'_> {
                 self.rig.restart(&flags).map(|()| Ok(json!({})))?
             }
             Op::Scrutinise => Ok(json!({})).inspect(|_| self.scrutinises = true),
-            Op::Present(_) if due.is_ok() => {
-                let ancestry =
-                    self.exchange(tool, &arguments, &Ok(json!({})), None)?.unwrap_or_default();
-                self.exchange(
-                    "chain_verify",
-                    &json!({"chain": at(&ancestry, "/chain")}),
-                    &due,
-                    None,
-                )?
+            Op::Present(label) if due.is_ok() => {
+                let exported = self.model.apply(&Op::Ancestry(label));
+                let chain =
+                    at(&self.expect(tool, &arguments, &exported)?.unwrap_or_default(), "/chain")
+                        .clone();
+                let ledger = match self.model.scope {
+                    Some(_) => at(&chain, "/head/signer").as_str().map(str::to_owned),
+                    None => self.ledger_key()?,
+                };
+                if let Some(flaw) =
+                    signing::flaw(at(&chain, "/head"), &ledger.clone().unwrap_or_default())
+                {
+                    return Err(Fault::new(
+                        &WRONG_ANSWER,
+                        format!("ancestry: its chain's head {flaw}"),
+                    )
+                    .into());
+                }
+                let due = due.map(|due| edited(&due, "/attested_by", ledger.map(Value::from)));
+                self.expect("chain_verify", &json!({"chain": chain}), &due)?
             }
             _ => self.exchange(tool, &arguments, &due, Some(&op))?,
         };
@@ -184,20 +195,22 @@ impl Lab<'_> {
         match op {
             Op::Register(label, _) | Op::Record { label, .. } => learn(label, "/node_id"),
             Op::Check { label, .. } => learn(label, "/check_id"),
-            Op::Subtree(top) => {
+            Op::Subtree(_) => {
                 self.read_on(tool, arguments, data, "/nodes")?;
-                let beneath = items(data, "/nodes")
-                    .iter()
-                    .filter(|node| *at(node, "/node_id") != self.id(*top));
-                let text = |value: &Value| self.named(value, "").as_str().unwrap_or("?").to_owned();
-                let nodes = beneath.map(|node| {
-                    format!("{} {}", text(at(node, "/node_id")), text(at(node, "/status")))
+                let mut nodes = items(data, "/nodes").to_vec();
+                nodes.sort_by_cached_key(|node| {
+                    self.named(at(node, "/node_id"), "").as_str().map(str::to_owned)
                 });
-                Ok(edited(data, "/nodes", Some(nodes.collect())))
+                Ok(edited(data, "/nodes", Some(nodes.into())))
             }
             Op::View => {
                 self.read_on(tool, arguments, data, "/records")?;
-                Ok(edited(data, "/records", Some(items(data, "/records").len().into())))
+                match signing::break_before(at(data, "/checkpoint"), "", items(data, "/records")) {
+                    Some(how) => {
+                        Err(Fault::new(&JOURNAL_BROKEN, format!("chain_view: {how}")).into())
+                    }
+                    None => Ok(data.clone()),
+                }
             }
             _ => Ok(data.clone()),
         }

@@ -36,7 +36,7 @@ impl Lab<'_> {
                         at(&view, "/checkpoint/seq"),
                         at(&view, "/checkpoint/head_hash")
                     ])),
-                    receipts: 0,
+                    receipts: at(&view, "/checkpoint/receipts_seq").as_u64().unwrap_or(0) as usize,
                 })
             }
             Err(other) => Err(other),
@@ -61,7 +61,13 @@ impl Lab<'_> {
         self.require_unchanged(tool, before)?;
         let flaw = match before.state {
             _ if !receipt_id.is_string() => Some("has no receipt_id".to_owned()),
-            State::LedgerEnd(_) => None,
+            _ if self.rig.refusals.iter().filter(|(id, _)| *id == receipt_id).count() > 1 => {
+                Some("has the receipt_id of an earlier one".to_owned())
+            }
+            // A confined connection has no view, and the attempt leaves a receipt of its own.
+            State::LedgerEnd(_) if self.model.scope.is_some() => None,
+            State::LedgerEnd(_) => (self.snapshot()?.receipts != before.receipts + 1)
+                .then(|| "does not add one to the checkpoint's receipts_seq".to_owned()),
             State::Tables(_) => {
                 match self.store()?.records("receipts", before.receipts)?.as_slice() {
                     [receipt] => {

@@ -1,6 +1,7 @@
 //! Span at its most naive: a list of nodes, scanned afresh for each question. It keeps no counter,
 //! and shares no code with the engine.
 
+mod answers;
 mod spawning;
 
 use serde_json::{Value, json};
@@ -18,6 +19,7 @@ pub struct Node {
     pub parent: Option<Label>,
     /// With its budgets as they are now.
     pub terms: Terms,
+    first_budgets: Budgets,
     pub born: Moment,
     is_unchecked: bool,
     is_closed: bool,
@@ -35,8 +37,8 @@ pub struct Model {
     consumed: Vec<(Label, Label)>,
     spent: Vec<(Label, Option<Budgets>, u32)>,
     pub scope: Option<Label>,
-    /// The kind of each ledger record.
-    pub ledger: Vec<&'static str>,
+    /// What each ledger record must hold.
+    pub ledger: Vec<Value>,
     /// No step so far has a higher label or nonce.
     pub last_label: Label,
 }
@@ -62,6 +64,11 @@ impl Node {
 }
 
 impl Model {
+    /// An empty one, whose labels come after `last_label`.
+    pub fn after(last_label: Label) -> Self {
+        Self { last_label, ..Self::default() }
+    }
+
     pub fn node(&self, label: Label) -> Option<&Node> {
         self.nodes.iter().find(|node| node.label == label)
     }
@@ -158,19 +165,15 @@ impl Model {
         {
             self.last_label = self.last_label.max(*label);
         }
-        let (kind, data) = match op {
-            Op::Register(label, root) => ("RootMandateRef", self.register(*label, root)?),
-            Op::Check { label, parent, child } => {
-                ("ChainLink", self.check(*label, *parent, child)?)
-            }
+        let data = match op {
+            Op::Register(label, root) => self.register(*label, root)?,
+            Op::Check { label, parent, child } => self.check(*label, *parent, child)?,
             Op::Record { label, parent, child, check } => {
-                ("SpawnRecord", self.record(*label, *parent, child, *check)?)
+                self.record(*label, *parent, child, *check)?
             }
-            Op::Close(label) => ("SpawnClose", self.close(*label)?),
-            Op::Revoke(label, proof) => ("RootRevoke", self.revoke(*label, *proof)?),
-            Op::SetBudgets(label, budgets, proof) => {
-                ("BudgetSet", self.set_budgets(*label, *budgets, *proof)?)
-            }
+            Op::Close(label) => self.close(*label)?,
+            Op::Revoke(label, proof) => self.revoke(*label, *proof)?,
+            Op::SetBudgets(label, budgets, proof) => self.set_budgets(*label, *budgets, *proof)?,
             Op::Clock(moment) => {
                 return Ok(json!({})).inspect(|_| self.now = self.now.max(*moment));
             }
@@ -180,46 +183,8 @@ impl Model {
             }
             question => return self.answer(question),
         };
-        self.ledger.push(kind);
+        self.ledger.push(self.entry(op));
         Ok(data)
-    }
-
-    fn answer(&self, question: &Op) -> Due {
-        Ok(match *question {
-            Op::Ancestry(label) => {
-                json!({"path": names(self.path(self.reach(label, "NODE_NOT_FOUND")?.label))})
-            }
-            Op::Effective(label) => {
-                let (status, ..) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
-                let terms = self.effective(label);
-                json!({"status": status, "mandate": terms.mandate(), "budgets_path_minimum": terms.budgets.json(), "path": names(self.path(label))})
-            }
-            Op::Verify(label) => {
-                let (status, verdict, _) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
-                let unchecked = self
-                    .path(label)
-                    .into_iter()
-                    .chain(self.descendants(label))
-                    .filter(|node| node.is_unchecked);
-                json!({"verdict": verdict, "status": status, "unchecked_spawns": sorted(names(unchecked)), "ledger_chain_valid": true})
-            }
-            Op::Present(label) => {
-                let node = self.reach(label, "NODE_NOT_FOUND")?;
-                json!({"verdict": "VERIFIED_AS_EVIDENCE", "status": self.standing(node).0, "root_signer": node.root.owner.public(), "root_signer_trusted": true})
-            }
-            Op::Subtree(label) => {
-                self.reach(label, "NODE_NOT_FOUND")?;
-                let nodes = self
-                    .descendants(label)
-                    .map(|node| format!("{} {}", name(node.label), self.standing(node).0));
-                json!({"nodes": sorted(nodes.collect()), "active_descendants": self.open_descendants(label)})
-            }
-            Op::View => {
-                self.unconfined()?;
-                json!({"ledger_chain_valid": true, "records": self.ledger.len(), "checkpoint": {"seq": self.ledger.len()}})
-            }
-            _ => json!({}),
-        })
     }
 
     fn add(
@@ -234,6 +199,7 @@ impl Model {
             label,
             parent,
             terms: terms.clone(),
+            first_budgets: terms.budgets,
             born: self.now,
             is_unchecked,
             is_closed: false,
@@ -295,7 +261,7 @@ impl Model {
         ));
         self.spent.push((label, None, proof.nonce));
         self.change(|model, other| model.is_within(other, label), |node| node.is_revoked = true);
-        Ok(json!({"revoked": newly}))
+        Ok(json!({"revoked_count": newly.len(), "revoked": newly}))
     }
 
     fn set_budgets(&mut self, label: Label, budgets: Budgets, proof: Proof) -> Due {

@@ -81,17 +81,29 @@ impl Model {
 
     /// The comparison, if the spawn may be.
     fn judge(&self, parent: &Node, child: &Terms) -> Due {
+        if self
+            .scope
+            .and_then(|scope| self.node(scope))
+            .is_some_and(|own| own.is_closed && !own.is_revoked && own.label != parent.label)
+        {
+            return Err(["NODE_OUT_OF_SCOPE"]
+                .into_iter()
+                .chain(self.standing(parent).2)
+                .flat_map(refusal)
+                .collect());
+        }
         if let Some(code) = self.standing(parent).2 {
             return Err(refusal(code));
         }
         let held = self.effective(parent.label);
         let comparison = comparison(&held, child);
-        let refusals = match Row::ALL.into_iter().find_map(|row| breach(row, &held, child)) {
-            Some(code) => refusal(code),
-            None => Some(self.full_slots(parent, &held))
-                .filter(|full| !full.is_empty())
-                .unwrap_or_else(|| self.used_rates(parent, &held)),
-        };
+        let refusals =
+            match Row::ALL.into_iter().find_map(|row| Some((row, breach(row, &held, child)?))) {
+                Some((row, code)) => vec![json!({"code": code, "component": row.names().0})],
+                None => Some(self.full_slots(parent, &held))
+                    .filter(|full| !full.is_empty())
+                    .unwrap_or_else(|| self.used_rates(parent, &held)),
+            };
         if refusals.is_empty() {
             return Ok(comparison);
         }
@@ -122,7 +134,7 @@ impl Model {
 
     fn used_rates(&self, parent: &Node, held: &Terms) -> Vec<Value> {
         let window = parent.root.window.unwrap_or(WINDOW);
-        let used_up = |limit: u64, spawns: Vec<&Node>| {
+        let used_up = |limit: u64, spawns: Vec<&Node>, budget: &str, node: Label| {
             let recent: Vec<Moment> = spawns
                 .iter()
                 .map(|node| node.born)
@@ -131,13 +143,17 @@ impl Model {
             let excess = (recent.len() as u64).checked_sub(limit)?;
             let retry_at =
                 recent.get(excess as usize).map(|born| json!(timestamp(born + window).to_string()));
-            Some(edited(&json!({"code": "SPAWN_RATE_EXCEEDED"}), "/retry_at", retry_at))
+            Some(edited(
+                &json!({"code": "SPAWN_RATE_EXCEEDED", "budget": budget, "node_id": name(node)}),
+                "/retry_at",
+                retry_at,
+            ))
         };
-        let tree =
-            self.path(parent.label).first().map(|root| self.descendants(root.label).collect());
-        let of_tree =
-            parent.root.tree_rate.zip(tree).and_then(|(limit, spawns)| used_up(limit, spawns));
-        used_up(held.budgets.rate, self.children(parent.label).collect())
+        let root = self.path(parent.label).first().map(|root| root.label);
+        let of_tree = parent.root.tree_rate.zip(root).and_then(|(limit, root)| {
+            used_up(limit, self.descendants(root).collect(), "subtree", root)
+        });
+        used_up(held.budgets.rate, self.children(parent.label).collect(), "direct", parent.label)
             .into_iter()
             .chain(of_tree)
             .collect()
