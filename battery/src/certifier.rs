@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use hallmark_benchkit::CardError;
+use hallmark_benchkit::{Bench, CardError, Claim, Open, Plan, Rerun};
 use hallmark_evidence::PrivateKey;
 use serde_json::Value;
 
@@ -28,6 +28,8 @@ pub struct Certifier {
 pub enum Battery {
     /// The S checks. The flags of `hallmark serve span` are appended to the command.
     Span,
+    /// The B checks. The flags of `hallmark serve benchkit` are appended, for each surface in turn.
+    Benchkit,
 }
 
 impl Battery {
@@ -35,6 +37,7 @@ impl Battery {
     pub fn name(self) -> &'static str {
         match self {
             Self::Span => "span",
+            Self::Benchkit => "benchkit",
         }
     }
 }
@@ -53,8 +56,9 @@ pub enum Event<'a> {
     Finished(&'a str),
 }
 
-pub(crate) type Listener = Box<dyn Fn(Event) + Send + Sync>;
+pub(crate) type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 
+#[derive(Clone)]
 pub(crate) struct Options {
     pub program: OsString,
     pub args: Vec<OsString>,
@@ -75,10 +79,16 @@ pub(crate) struct Options {
     pub outputs: Vec<PathBuf>,
     pub cancel: Arc<AtomicBool>,
     pub listener: Listener,
+    pub hallmark: OsString,
+    pub max_cases: u32,
+    /// In a spot-check the tool policy is a stranger's, and holds only within the verifier's own:
+    /// these globs to allow, and these to deny.
+    pub ceiling: Option<(Vec<String>, Vec<String>)>,
 }
 
 impl Options {
     pub const CASES: u32 = 100;
+    pub const MAX_CASES: u32 = 1_000;
     pub const TIMEOUT: Duration = Duration::from_secs(10);
     pub const START_TIMEOUT: Duration = Duration::from_secs(120);
 }
@@ -105,7 +115,10 @@ impl Certifier {
             jobs: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
             outputs: Vec::new(),
             cancel: Arc::default(),
-            listener: Box::new(|_| {}),
+            listener: Arc::new(|_| {}),
+            hallmark: "hallmark".into(),
+            max_cases: Options::MAX_CASES,
+            ceiling: None,
         };
         Self { options, key: None }
     }
@@ -119,6 +132,18 @@ impl Certifier {
     /// Also holds the server to a product's contract, and calls all of that contract's tools.
     pub fn battery(mut self, battery: Battery) -> Self {
         self.options.battery = Some(battery);
+        self
+    }
+
+    /// The `hallmark` program, whose fixture servers the B checks use; by default from `PATH`.
+    pub fn hallmark(mut self, program: impl Into<OsString>) -> Self {
+        self.options.hallmark = program.into();
+        self
+    }
+
+    /// As a [`Bench`]: the most random cases for each tool that a card may ask for; 1,000 by default.
+    pub fn max_cases(mut self, cases: u32) -> Self {
+        self.options.max_cases = cases;
         self
     }
 
@@ -170,8 +195,8 @@ impl Certifier {
         self
     }
 
-    /// The number of random cases for each tool; 100 by default. A product's check draws a quarter
-    /// as many, since each of its cases is a whole scenario.
+    /// The number of random cases for each tool; 100 by default. A product's check draws
+    /// fewer, since each of its cases is a whole scenario.
     pub fn cases(mut self, cases: u32) -> Self {
         self.options.cases = cases;
         self
@@ -221,7 +246,7 @@ impl Certifier {
 
     /// Reports progress to `listener`.
     pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.options.listener = Box::new(listener);
+        self.options.listener = Arc::new(listener);
         self
     }
 
@@ -230,5 +255,17 @@ impl Certifier {
         let key = self.key.map_or_else(PrivateKey::generate, Ok).map_err(CardError::from)?;
         let (draft, replay) = runner::certify(&self.options)?;
         Outcome::new(&draft, &key, replay)
+    }
+}
+
+/// A spot-check's hands on the server. The seed, the cases and what is checked are the card's; the
+/// command, the surroundings, the timeouts and the most that may be called are this certifier's.
+impl Bench for Certifier {
+    fn plan(&self, open: &Open) -> Result<Plan, String> {
+        runner::spot::plan(&self.options, open).map_err(|error| error.to_string())
+    }
+
+    fn rerun(&self, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, String> {
+        runner::spot::rerun(&self.options, open, claims).map_err(|error| error.to_string())
     }
 }

@@ -33,6 +33,11 @@ pub fn verify(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure>
                 tools.unwrap_or_default(),
                 face.bench_date
             ));
+            let is_declared = face.open.as_ref().is_some_and(|open| open.is_declared());
+            lines.extend(is_declared.then(|| {
+                "its checks are the vendor's own choice; none of Hallmark's batteries ran"
+                    .to_owned()
+            }));
             lines.push(format!("scorecard_hash {}", seal.record_hash()));
             lines.extend(trusted.is_none().then(|| {
                 "pass --signer with the key that the vendor published to pin it".to_owned()

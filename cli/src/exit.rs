@@ -1,7 +1,7 @@
 //! How a command ends: its output, its error and its exit code.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 
 use hallmark_battery::report::printable;
 
@@ -43,6 +43,23 @@ impl From<hallmark_battery::Error> for Failure {
     }
 }
 
+impl From<hallmark_benchkit::Refusal> for Failure {
+    fn from(refusal: hallmark_benchkit::Refusal) -> Self {
+        use hallmark_benchkit::Code;
+        let exit = match refusal.code {
+            Code::SampleBeforeSeal | Code::FormatUnknown => Exit::Incomplete,
+            Code::SealInvalid
+            | Code::VendorNonceRefused
+            | Code::RedrawRefused
+            | Code::FailFormat
+            | Code::FailSignatures => Exit::Failed,
+            _ => Exit::Usage,
+        };
+        // A server's last words keep their lines; `main` makes each printable.
+        Self { exit, message: refusal.to_string() }
+    }
+}
+
 /// Writes a result. A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<Exit, Failure> {
     let mut out = io::stdout().lock();
@@ -57,4 +74,32 @@ pub fn print(text: &str) -> Result<Exit, Failure> {
 /// Writes a line on stderr. If that fails, there is nowhere left to say so.
 pub fn tell(line: &str) {
     writeln!(io::stderr(), "{line}").ok();
+}
+
+/// Stdout for long output. It notes when the reader has seen enough, as `head` does.
+#[derive(Default)]
+struct Stream {
+    is_unread: bool,
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout()
+            .write(bytes)
+            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout()
+            .flush()
+            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
+    }
+}
+
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> Result<(), Failure>) -> Result<Exit, Failure> {
+    let mut out = BufWriter::with_capacity(1 << 16, Stream::default());
+    match write(&mut out).and_then(|()| out.flush().map_err(Failure::usage)) {
+        Err(failure) if !out.get_ref().is_unread => Err(failure),
+        _ => Ok(Exit::Success),
+    }
 }

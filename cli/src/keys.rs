@@ -31,16 +31,19 @@ pub fn run(action: Option<Action>) -> Result<Exit, Failure> {
     print(&format!("{public}\n"))
 }
 
-/// The path of the default key, which is made on first use.
-pub fn default_key() -> Result<PathBuf, Failure> {
+/// Where the default key and a verifier's journal are kept.
+pub fn home() -> Result<PathBuf, Failure> {
     let chosen =
         std::env::var_os("HALLMARK_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
     let home = chosen.or_else(|| Some(directories::BaseDirs::new()?.data_dir().join("hallmark")));
-    let home = home.ok_or_else(|| {
-        Failure::usage(
-            "there is no home directory to keep a key in; set HALLMARK_HOME, or pass --key FILE",
-        )
-    })?;
+    home.ok_or_else(|| {
+        Failure::usage("there is no home directory to keep a key in; set HALLMARK_HOME")
+    })
+}
+
+/// The path of the default key, which is made on first use.
+pub fn default_key() -> Result<PathBuf, Failure> {
+    let home = home()?;
     let path = home.join("key.pem");
     if !path.exists() {
         let unusable = |cause| {

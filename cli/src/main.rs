@@ -1,15 +1,18 @@
 //! The `hallmark` command: arguments and wiring.
 
+mod benchkit;
 mod card;
-mod card_file;
 mod certify;
 mod exit;
 mod interrupt;
 mod keys;
+mod out_file;
 mod progress;
 mod scan;
 mod serve;
 mod span;
+mod spotcheck;
+mod target;
 mod verify;
 
 use std::path::PathBuf;
@@ -38,7 +41,11 @@ struct Cli {
 enum Command {
     /// Test a stdio server and write its sealed scorecard
     Certify(Box<certify::Args>),
-    /// Check a scorecard's seal or a journal's export, offline
+    /// Run a random sample of a card's checks again, and write a signed receipt
+    Spotcheck(Box<spotcheck::Args>),
+    /// As a card's vendor, sign that you have seen a receipt of it
+    Countersign(spotcheck::Countersign),
+    /// Check a scorecard, a receipt or a journal's export, offline
     Verify(verify::Args),
     /// Print a scorecard
     Report {
@@ -73,6 +80,11 @@ enum Command {
         #[command(subcommand)]
         action: Box<span::Action>,
     },
+    /// Inspect a vendor's or a verifier's journal
+    Benchkit {
+        #[command(subcommand)]
+        action: benchkit::Action,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -83,6 +95,9 @@ enum Format {
 fn run(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Certify(args) => certify::run(*args),
+        Command::Spotcheck(args) => spotcheck::run(*args),
+        Command::Countersign(args) => spotcheck::countersign(args),
+        Command::Benchkit { action } => benchkit::run(action),
         Command::Verify(args) => verify::run(&args),
         Command::Report { card, format: Format::Text } => card::report(&card),
         Command::Explain { markdown: true, .. } => print(&reference()),

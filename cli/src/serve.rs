@@ -2,12 +2,12 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hallmark_evidence::PublicKey;
-use hallmark_servers::fixture::{self, Defect};
+use hallmark_servers::fixture::{self, Defect, Vendor};
 use hallmark_servers::span::{self, Surface};
 
 use crate::exit::{Exit, Failure};
-use crate::keys;
 use crate::span::Store;
+use crate::{benchkit, keys};
 
 #[derive(clap::Subcommand)]
 pub enum Server {
@@ -25,11 +25,16 @@ pub enum Server {
         #[arg(long, value_name = "ID")]
         node: Option<String>,
     },
+    /// Seals a vendor's own checks, or spot-checks cards as a verifier
+    Benchkit(benchkit::Serve),
     /// A small correct server, or one with a planted defect
     Fixture {
         /// Break the rule of this name; `hallmark explain` lists them
         #[arg(long, value_name = "NAME", hide_possible_values = true, value_parser = defect_names().try_map(|name| name.parse::<Defect>()))]
         defect: Option<Defect>,
+        /// In its place, the server of one of Benchkit's fixture batteries
+        #[arg(long, value_name = "NAME", conflicts_with = "defect", value_parser = PossibleValuesParser::new(Vendor::NAMES).try_map(|name| name.parse::<Vendor>()))]
+        vendor: Option<Vendor>,
     },
 }
 
@@ -39,7 +44,10 @@ pub fn defect_names() -> PossibleValuesParser {
 
 pub fn run(server: Server) -> Result<Exit, Failure> {
     let served = match server {
-        Server::Fixture { defect } => fixture::serve(defect),
+        Server::Benchkit(args) => return benchkit::serve(args),
+        Server::Fixture { defect, vendor } => {
+            vendor.map_or_else(|| fixture::serve(defect), Vendor::serve)
+        }
         Server::Span { store, owner, surface, node } => {
             let owners: Vec<PublicKey> =
                 owner.iter().map(|key| keys::public_key(key)).collect::<Result<_, _>>()?;

@@ -1,14 +1,18 @@
-//! `hallmark verify`: tells a card from an export, and checks an export.
+//! `hallmark verify`: tells a card, a receipt and an export apart, and checks the last two.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use hallmark_battery::report::printable;
-use hallmark_benchkit::CARD_SIZE_LIMIT;
+use hallmark_battery::report::{self, printable};
+use hallmark_benchkit::{
+    CARD_SIZE_LIMIT, Code, Refusal, Scorecard, VendorLedger, VerifierLedger, read_receipt,
+    recompute,
+};
 use hallmark_evidence::journal::{Checkpoint, Export, Product};
-use hallmark_evidence::{Error, PublicKey, Verified};
+use hallmark_evidence::{Error, PublicKey, Verified, parse_document, read_file};
 use hallmark_span::Ledger;
+use serde_json::Value;
 
 use crate::exit::{Exit, Failure, print};
 use crate::{card, keys};
@@ -16,9 +20,11 @@ use crate::{card, keys};
 /// Enough to hold an export's first record, whichever that is.
 const SNIFFED: u64 = 1 << 20;
 
+const RECEIPT: &str = "benchkit.receipt/";
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scorecard, or what `hallmark span export` wrote
+    /// A scorecard, a spot-check's receipt, or a journal's export
     file: PathBuf,
     /// The key that must have signed it: 64 hex digits, or a PEM file
     #[arg(long, value_name = "PUBKEY")]
@@ -26,19 +32,24 @@ pub struct Args {
     /// An earlier export or checkpoint, all of whose records this export must still hold
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
+    /// The card that a receipt is of
+    #[arg(long, value_name = "CARD")]
+    scorecard: Option<PathBuf>,
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Failure {
     Failure::usage(format!("{}: {cause}", path.display()))
 }
 
-pub fn run(Args { file: path, signer, checkpoint }: &Args) -> Result<Exit, Failure> {
+pub fn run(Args { file: path, signer, checkpoint, scorecard }: &Args) -> Result<Exit, Failure> {
     let trusted = signer.as_deref().map(keys::public_key).transpose()?;
     // It may be a pipe, so it is read only once.
     let (file, mut bytes) =
         (File::open(path).map_err(|cause| unreadable(path, cause))?, Vec::new());
     (&file).take(SNIFFED).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
-    if Export::is_one(bytes.as_slice()) {
+    if Export::first_type(bytes.as_slice()).is_some_and(|kind| !kind.starts_with(RECEIPT))
+        && scorecard.is_none()
+    {
         let earlier = checkpoint.as_deref().map(earlier_checkpoint).transpose()?;
         return export(bytes.chain(file), trusted, earlier.as_ref());
     }
@@ -55,7 +66,41 @@ pub fn run(Args { file: path, signer, checkpoint }: &Args) -> Result<Exit, Failu
     if bytes.len() as u64 > CARD_SIZE_LIMIT {
         return Err(Error::TooLarge { path: path.clone(), limit: CARD_SIZE_LIMIT }.into());
     }
-    card::verify(&bytes, trusted)
+    let is_receipt = |file: &Value| {
+        file.get("type").and_then(Value::as_str).is_some_and(|kind| kind.starts_with(RECEIPT))
+    };
+    match (parse_document(&bytes), scorecard) {
+        (Ok(file), _) if is_receipt(&file) || scorecard.is_some() => {
+            receipt(&file, scorecard.as_deref(), trusted)
+        }
+        (Err(cause), Some(_)) => {
+            print(&format!("{}: {}\n", Code::FailFormat, printable(&cause.to_string())))
+                .map(|_| Exit::Failed)
+        }
+        _ => card::verify(&bytes, trusted),
+    }
+}
+
+fn receipt(file: &Value, card: Option<&Path>, trusted: Option<PublicKey>) -> Result<Exit, Failure> {
+    let checked = match card.map(|card| read_file(card, CARD_SIZE_LIMIT)).transpose()? {
+        Some(card) => Scorecard::parse(&card)
+            .map_err(|cause| Refusal::new(Code::FailSeal, format!("the card: {cause}")))
+            .and_then(|card| recompute(file, &card)),
+        None => read_receipt(file),
+    };
+    let (exit, state) = match (&checked, trusted) {
+        (Err(refusal), _) if refusal.code == Code::FormatUnknown => (Exit::Incomplete, format!("UNVERIFIABLE: {}", refusal.detail)),
+        (Err(refusal), _) => (Exit::Failed, refusal.to_string()),
+        (Ok((receipt, _)), Some(key)) if key != receipt.signer() => (Exit::Failed, format!("WRONG_SIGNER: the receipt was signed by {}, not by {key}", receipt.signer())),
+        (Ok(_), _) if card.is_none() => (Exit::Incomplete, "UNVERIFIABLE: its signatures hold, but its draw and verdict are recomputed only with --scorecard CARD".to_owned()),
+        (Ok(_), Some(key)) => (Exit::Success, format!("RECOMPUTED: the receipt follows from the card, and was signed by the trusted key {key}")),
+        (Ok((receipt, _)), None) => (Exit::Success, format!("RECEIPT_INTACT: signed by {}; that signer is not pinned, so anyone could have made this receipt", receipt.signer())),
+    };
+    print(&(printable(&state) + "\n"))?;
+    let Some((receipt, signatures)) = checked.ok().filter(|_| exit == Exit::Success) else {
+        return Ok(exit);
+    };
+    print(&report::receipt(&receipt, signatures, console::colors_enabled()))
 }
 
 fn earlier_checkpoint(path: &Path) -> Result<Verified<Checkpoint>, Failure> {
@@ -79,6 +124,10 @@ fn export(
         let checkpoint = export.checkpoint().clone();
         match checkpoint.product.as_str() {
             Ledger::NAME => export.verify::<Ledger>(earlier).map(|()| Ok(checkpoint)),
+            VendorLedger::NAME => export.verify::<VendorLedger>(earlier).map(|()| Ok(checkpoint)),
+            VerifierLedger::NAME => {
+                export.verify::<VerifierLedger>(earlier).map(|()| Ok(checkpoint))
+            }
             other => {
                 Ok(Err(format!("it is an export of {other:?}, which this version does not know")))
             }

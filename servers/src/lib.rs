@@ -1,5 +1,6 @@
 //! The MCP servers that Hallmark ships.
 
+pub mod benchkit;
 pub mod fixture;
 mod guard;
 pub mod span;

@@ -1,6 +1,7 @@
 //! The registry of checks. The plan, `hallmark explain` and the reference page all come from it.
 
 mod answers;
+mod benchkit;
 pub mod calling;
 mod product;
 pub mod rules;
@@ -19,7 +20,7 @@ pub use product::{Bed, Contract};
 pub use universal::ALL as UNIVERSAL;
 
 /// Every product that has a battery.
-pub const BATTERIES: [Battery; 1] = [Battery::Span];
+pub const BATTERIES: [Battery; 2] = [Battery::Span, Battery::Benchkit];
 
 /// The check that says whether the run was whole. It is on every card.
 pub const COVERAGE: &str = "U19";
@@ -71,6 +72,7 @@ impl Contract {
     pub fn of(battery: Battery) -> &'static Self {
         match battery {
             Battery::Span => &span::CONTRACT,
+            Battery::Benchkit => &benchkit::CONTRACT,
         }
     }
 }

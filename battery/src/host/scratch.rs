@@ -42,7 +42,7 @@ pub struct Contents {
 enum Entry {
     Directory,
     Copy(PathBuf),
-    Text(&'static str),
+    Text(String),
     Link(PathBuf),
 }
 
@@ -61,7 +61,7 @@ pub struct Scratch {
 
 impl Default for Template {
     fn default() -> Self {
-        let files = DEFAULT_FILES.map(|(name, text)| (name.into(), Entry::Text(text)));
+        let files = DEFAULT_FILES.map(|(name, text)| (name.into(), Entry::Text(text.into())));
         Self {
             entries: [("docs".into(), Entry::Directory)].into_iter().chain(files).collect(),
             digest: None,
@@ -123,7 +123,7 @@ impl Template {
         Ok(Self { entries, digest: Some(Digest::of(&listing).map_err(io::Error::other)?) })
     }
 
-    pub fn add(&mut self, name: &str, text: &'static str) {
+    pub fn add(&mut self, name: &str, text: String) {
         self.entries.push((name.into(), Entry::Text(text)));
     }
 

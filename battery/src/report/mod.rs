@@ -5,9 +5,11 @@
 mod explain;
 mod finding;
 mod page;
+mod receipt;
 mod text;
 
 pub use crate::text::printable;
 pub use explain::{explain, reference};
+pub use receipt::receipt;
 pub(crate) use text::summary;
 pub use text::{seal_state, text};

@@ -168,6 +168,9 @@ fn heading(page: &mut Page, face: &Face) {
         &format!("{}: {}", count(face.checks.len(), "check"), counts.join(", ")),
     );
     let plan = face.open.as_ref().map(|open| {
+        if open.is_declared() {
+            return ", of checks that the vendor chose, and none of Hallmark's".to_owned();
+        }
         let strict = if open.options.strict { ", strict" } else { "" };
         format!(", MCP {}, seed {}{strict}", open.protocol_revisions.join(" and "), open.seed)
     });

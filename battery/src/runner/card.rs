@@ -1,49 +1,48 @@
 //! Writes the results of a run up as a draft card.
 
 use hallmark_benchkit::{
-    CardError, Check, CheckVerdict, Coverage, Determinism, Draft, Finding, Hook, Open, PlanOptions,
-    Platform, Qualifier, ServerInfo, Severity, TimeoutClass,
+    CardError, Check, Coverage, Draft, Open, PlanOptions, Platform, Qualifier, ServerInfo,
 };
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
 
-use super::driver::Noted;
-use super::execute::Done;
-use super::policy::Policy;
-use super::{Access, Replay, Run};
-use crate::checks::{Conclusion, Method, sdk_notes};
+use super::entry::Entries;
+use super::{Access, Run, Surfaces};
+use crate::checks::Contract;
 use crate::text::{count, list};
 use crate::wire::LIMITED_CALLS;
 
-const MAX_EVIDENCE: usize = 2_000;
-
-pub fn draft(
-    run: &Run,
-    started_at: Time,
-    results: Vec<Done>,
-    policy: &Policy,
-    replay: &Replay,
-) -> Result<Draft, CardError> {
-    let tools_exercised = results.iter().filter(|done| done.success.is_some()).count();
-    let checks: Vec<Check> = results
-        .into_iter()
-        .filter(|done| done.job.on_card)
-        .map(|done| entry(run, done, replay))
-        .collect();
-    let mut notes =
-        vec![format!("{tools_exercised} of {} exercised", count(run.tools.len(), "tool"))];
-    notes.extend(policy_notes(run).into_iter().chain(policy.unmatched(&run.tools)));
+pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result<Draft, CardError> {
+    let (Entries { entries, tools_exercised }, tools_total) = (results, tools_total(runs));
+    let checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
+    let mut notes = vec![format!("{tools_exercised} of {} exercised", count(tools_total, "tool"))];
+    notes.extend(
+        super::all(runs)
+            .flat_map(|run| policy_notes(run).into_iter().chain(run.policy.unmatched(&run.tools))),
+    );
     Ok(Draft {
         bench_version: env!("CARGO_PKG_VERSION").to_owned(),
-        qualifier: Qualifier::Local,
-        open: open(run, started_at, &checks)?,
+        qualifier: qualifier(&runs.0),
+        open: open(runs, started_at, &checks)?,
         checks,
-        coverage: Some(Coverage { tools_exercised, tools_total: run.tools.len() }),
+        coverage: Some(Coverage { tools_exercised, tools_total }),
         notes,
     })
 }
 
-fn open(run: &Run, started_at: Time, checks: &[Check]) -> Result<Open, CardError> {
+pub fn tools_total(runs: &Surfaces<Run>) -> usize {
+    super::all(runs).map(|run| run.tools.len()).sum()
+}
+
+pub fn qualifier(run: &Run) -> Qualifier {
+    run.options.battery.map_or(Qualifier::Local, |battery| Contract::of(battery).qualifier)
+}
+
+pub fn open(
+    runs @ (run, _): &Surfaces<Run>,
+    started_at: Time,
+    checks: &[Check],
+) -> Result<Open, CardError> {
     let given = run.options;
     let info = |member| {
         run.launch.secrets.quote(
@@ -76,7 +75,10 @@ fn open(run: &Run, started_at: Time, checks: &[Check]) -> Result<Open, CardError
         protocol_revision: run.survey.primary.to_string(),
         protocol_revisions: run.survey.eras.iter().map(|era| era.revision.to_string()).collect(),
         tools_hash: Digest::of(
-            &run.tools.iter().map(|tool| sorted_text(&tool.definition)).collect::<Vec<_>>(),
+            &super::all(runs)
+                .flat_map(|run| &run.tools)
+                .map(|tool| sorted_text(&tool.definition))
+                .collect::<Vec<_>>(),
         )?,
         environment: Platform {
             os: std::env::consts::OS.into(),
@@ -95,73 +97,6 @@ fn sorted_text(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     value.to_string()
-}
-
-fn entry(run: &Run, done: Done, replay: &Replay) -> Check {
-    let (job, spec) = (done.job, done.job.spec);
-    let findings: Vec<Finding> = done
-        .noted
-        .into_iter()
-        .map(|noted| finding(run, noted, replay.for_the_card(&job.id)))
-        .collect();
-    let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
-    let (verdict, evidence) = match done.conclusion {
-        Conclusion::Ran(evidence) => (CheckVerdict::Pass, evidence),
-        Conclusion::NotApplicable(evidence) => (CheckVerdict::Na, evidence),
-        Conclusion::Untestable(evidence) => (CheckVerdict::Untestable, evidence),
-    };
-    let timeout_class = match spec.method {
-        Method::Server(_) => TimeoutClass::Short,
-        Method::PerTool(_) | Method::Scenarios(_) => TimeoutClass::Cases,
-        Method::Watch { .. } => TimeoutClass::WholeRun,
-    };
-    let determinism_class = match timeout_class {
-        _ if errors().any(|finding| {
-            finding.reproduced.is_some_and(|tally| tally.times < tally.attempts)
-        }) =>
-        {
-            Determinism::NonDeterministic
-        }
-        _ if spec.seeded => Determinism::Seeded,
-        _ => Determinism::Deterministic,
-    };
-    Check {
-        id: job.id.clone(),
-        name: spec.name.to_owned(),
-        verdict: if errors().next().is_some() { CheckVerdict::Fail } else { verdict },
-        evidence: run.launch.secrets.quote(&evidence, MAX_EVIDENCE),
-        findings,
-        hook: Some(Hook::Battery {
-            check_id: job.id.clone(),
-            check_revision: spec.revision,
-            seed: job.seed,
-            cases: run.options.cases,
-            determinism_class,
-            timeout_class,
-            secrets: run.launch.secrets.names(),
-        }),
-    }
-}
-
-fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
-    let mut finding = Finding::default();
-    finding.severity = match noted.is_unconfirmed() {
-        true => Severity::Warning,
-        false if run.options.strict => Severity::Error,
-        false => noted.fault.rule.severity,
-    };
-    let fault = noted.fault;
-    finding.note = sdk_notes::about(&fault).map(str::to_owned);
-    finding.rule = fault.rule.name.to_owned();
-    finding.message = run.launch.secrets.quote(&fault.message, MAX_EVIDENCE);
-    finding.revision = Some(noted.revision.to_string());
-    finding.clause = Some(fault.rule.clause.to_owned());
-    finding.requests = fault.requests;
-    finding.answer = fault.answer;
-    finding.stderr = Some(fault.stderr).filter(|stderr| !stderr.is_empty());
-    finding.reproduced = noted.reproduced;
-    finding.replay = Some(replay);
-    finding
 }
 
 fn policy_notes(run: &Run) -> Vec<String> {

@@ -1,13 +1,15 @@
 //! Runs the plan: first the checks that make traffic, in parallel, then those that watched it.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hallmark_benchkit::Reproduction;
 
 use super::driver::{Driver, Noted};
-use super::plan::Job;
-use super::{Access, Run, Tool, spawn};
+use super::entry::{Entries, Entry};
+use super::plan::{self, Job};
+use super::{Access, Replay, Run, Surfaces, Tool, spawn};
 use crate::checks::{Conclusion, Method};
 use crate::wire::watch::Watch;
 use crate::wire::{Halt, NoStart, Request, Revision};
@@ -67,9 +69,34 @@ impl Traffic<'_> {
     }
 }
 
-pub fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
+/// Runs each surface's jobs, and writes up one entry for each check.
+pub fn surfaces(
+    runs: &Surfaces<Run>,
+    plans: &[Vec<Job>],
+    replay: &Replay,
+) -> Result<Entries, Error> {
+    (runs.0.options.listener)(Event::Planned(plans.iter().map(Vec::len).sum()));
+    let (mut by_id, mut tools_exercised) = (BTreeMap::<&str, Entry>::new(), 0);
+    for (run, plan) in super::all(runs).zip(plans) {
+        for done in all(run, plan)? {
+            tools_exercised += usize::from(done.success.is_some());
+            let (id, entry) = (done.job.id.as_str(), Entry::new(run, done, replay));
+            let merged =
+                by_id.remove(id).into_iter().fold(entry, |later, earlier| earlier.merged(later));
+            by_id.insert(id, merged);
+        }
+    }
+    Ok(Entries {
+        entries: plan::entries(plans)
+            .iter()
+            .filter_map(|job| by_id.remove(job.id.as_str()))
+            .collect(),
+        tools_exercised,
+    })
+}
+
+fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
     let tell = &run.options.listener;
-    tell(Event::Planned(plan.len()));
     let announced = |job: &'a Job<'a>, traffic: &Traffic| {
         tell(Event::Started(&job.id));
         let done = one(run, job, traffic);

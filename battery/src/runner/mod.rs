@@ -2,11 +2,13 @@
 
 mod card;
 mod driver;
+mod entry;
 mod execute;
 mod plan;
 mod policy;
 mod replay;
 mod setup;
+pub mod spot;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -17,8 +19,10 @@ use serde_json::Value;
 
 pub use driver::Driver;
 pub use execute::Traffic;
+use policy::Policy;
 pub use policy::{Access, Tool};
 pub use replay::Replay;
+use setup::Setup;
 pub use survey::{EXIT_GRACE, Era, Survey};
 
 use crate::Error;
@@ -44,17 +48,25 @@ pub struct Run<'a> {
     /// Where a product's scenarios start from.
     pub bed: Option<Bed>,
     fixture_hash: Option<Digest>,
+    policy: Policy,
+    /// A product whose tools are on several surfaces is run once on each. Its own checks go with the first.
+    is_first: bool,
     /// The working directory before the first start, or why it was not recorded.
     pub workdir: Result<Snapshot, String>,
 }
 
 pub fn certify(options: &Options) -> Result<(Draft, Replay), Error> {
+    on_a_deep_stack(|| run(options, setup::prepare(options)?))
+}
+
+/// What starts the server of `options`, for a check that talks to another than the one under test.
+pub fn launch_of(options: &Options) -> Result<Launch, Error> {
+    Ok(setup::prepare(options)?.0.launch)
+}
+
+fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     let mut outcome = None;
-    std::thread::scope(|scope| {
-        spawn(scope, || {
-            outcome = Some(setup::prepare(options).and_then(|setup| run(options, setup)))
-        })
-    })?;
+    std::thread::scope(|scope| spawn(scope, || outcome = Some(work())))?;
     outcome.unwrap_or(Err(Error::Cancelled))
 }
 
@@ -68,27 +80,62 @@ fn spawn<'scope>(
         .map_err(|cause| Error::Configuration(format!("no thread could be started: {cause}")))
 }
 
-fn run(options: &Options, setup: setup::Setup) -> Result<(Draft, Replay), Error> {
+/// The first run, and those of any further surfaces.
+type Surfaces<T> = (T, Vec<T>);
+
+fn all<T>((first, further): &Surfaces<T>) -> impl Iterator<Item = &T> + Clone {
+    std::iter::once(first).chain(further)
+}
+
+fn run(options: &Options, setups: Surfaces<Setup>) -> Result<(Draft, Replay), Error> {
     let started_at = Time::now();
-    let setup::Setup { seed, mut launch, policy, pinned, scratch } = setup;
-    let workdir = Snapshot::take(&options.outputs);
-    let survey = Survey::take(&launch, pinned)?;
-    let tools = policy.apply(&survey, &launch);
-    policy.check_denials(&tools)?;
-    let fixture_hash = launch.template.digest;
-    let bed = options
-        .battery
-        .map(|battery| Bed::make(Contract::of(battery), &mut launch, survey.primary))
-        .transpose()?;
-    let examples =
-        options.examples.iter().chain(bed.iter().flat_map(|bed| &bed.examples)).cloned().collect();
-    let run =
-        Run { options, seed, launch, survey, tools, scratch, examples, bed, fixture_hash, workdir };
-    setup::check_examples(&run)?;
-    let plan = plan::make(&run)?;
-    let results = execute::all(&run, &plan)?;
-    let replay = Replay::new(options, seed, &run.launch.secrets);
-    Ok((card::draft(&run, started_at, results, &policy, &replay)?, replay))
+    let runs = survey(options, setups)?;
+    let replay = Replay::new(options, runs.0.seed, &runs.0.launch.secrets);
+    let entries = execute::surfaces(&runs, &plan::make(&runs)?, &replay)?;
+    Ok((card::draft(&runs, started_at, entries)?, replay))
+}
+
+fn survey(
+    options: &Options,
+    (first, further): Surfaces<Setup>,
+) -> Result<Surfaces<Run<'_>>, Error> {
+    let begin = |Setup { seed, mut launch, policy, pinned, scratch }, is_first| {
+        let workdir = Snapshot::take(&options.outputs);
+        let survey = Survey::take(&launch, pinned)?;
+        let tools = policy.apply(&survey, &launch);
+        policy.check_denials(&tools)?;
+        let fixture_hash = launch.template.digest;
+        let bed = options
+            .battery
+            .map(|battery| Bed::make(Contract::of(battery), &mut launch, survey.primary))
+            .transpose()?;
+        let examples = options
+            .examples
+            .iter()
+            .chain(bed.iter().flat_map(|bed| &bed.examples))
+            .cloned()
+            .collect();
+        Ok::<_, Error>(Run {
+            options,
+            seed,
+            launch,
+            survey,
+            tools,
+            scratch,
+            examples,
+            bed,
+            fixture_hash,
+            policy,
+            is_first,
+            workdir,
+        })
+    };
+    let runs = (
+        begin(first, true)?,
+        further.into_iter().map(|setup| begin(setup, false)).collect::<Result<_, _>>()?,
+    );
+    setup::check_examples(&runs)?;
+    Ok(runs)
 }
 
 impl From<Halt> for Error {

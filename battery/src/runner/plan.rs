@@ -1,8 +1,10 @@
 //! Which checks go on the card, and which must run for them.
 
+use std::collections::BTreeSet;
+
 use hallmark_evidence::{Digest, MAX_SAFE_INTEGER};
 
-use super::{Run, Tool};
+use super::{Run, Surfaces, Tool};
 use crate::Error;
 use crate::certifier::Options;
 use crate::checks::{self, Method, Spec};
@@ -45,38 +47,63 @@ pub fn check_selection(options: &Options) -> Result<(), Error> {
     }
 }
 
-pub fn make<'a>(run: &'a Run) -> Result<Vec<Job<'a>>, Error> {
-    let only = &run.options.only;
+/// The jobs of each surface.
+pub fn make<'a>(runs: &'a Surfaces<Run>) -> Result<Vec<Vec<Job<'a>>>, Error> {
+    let (only, mut plans): (_, Vec<Vec<Job>>) =
+        (&runs.0.options.only, super::all(runs).map(every_job).collect());
+    let ids = || plans.iter().flatten().map(|job| job.id.as_str());
+    if let Some(unknown) = only
+        .iter()
+        .find(|selector| selector.contains(':') && !ids().any(|id| selects(selector, id)))
+    {
+        return Err(Error::Configuration(format!(
+            "this server has no check `{unknown}`{}",
+            suggestion(unknown, ids())
+        )));
+    }
+    for jobs in &mut plans {
+        narrow(
+            jobs,
+            |job| only.is_empty() || only.iter().any(|selector| selects(selector, &job.id)),
+            true,
+        );
+    }
+    Ok(plans)
+}
+
+fn every_job<'a>(run: &'a Run) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     for spec in checks::of(run.options.battery) {
-        let tools: Vec<Option<&Tool>> = if matches!(spec.method, Method::PerTool(_)) {
-            run.tools.iter().map(Some).collect()
-        } else {
-            vec![None]
+        let tools: Vec<Option<&Tool>> = match spec.method {
+            Method::PerTool(_) => run.tools.iter().map(Some).collect(),
+            Method::Scenarios(_) if !run.is_first => Vec::new(),
+            _ => vec![None],
         };
         for tool in tools {
             let id = tool.map_or(spec.id.to_owned(), |tool| format!("{}:{}", spec.id, tool.label));
-            let seed = run.seed_of(&id);
-            jobs.push(Job {
-                on_card: only.is_empty() || only.iter().any(|selector| selects(selector, &id)),
-                id,
-                spec,
-                tool,
-                seed,
-            });
+            jobs.push(Job { seed: run.seed_of(&id), id, spec, tool, on_card: true });
         }
     }
-    if let Some(unknown) = only.iter().find(|selector| {
-        selector.contains(':') && !jobs.iter().any(|job| selects(selector, &job.id))
-    }) {
-        let hint = suggestion(unknown, jobs.iter().map(|job| job.id.as_str()));
-        return Err(Error::Configuration(format!("this server has no check `{unknown}`{hint}")));
-    }
-    let watched = jobs.iter().any(|job| job.on_card && job.spec.watches());
-    for job in &mut jobs {
-        // A narrowed run must say so on its card.
-        job.on_card |= job.spec.id == checks::COVERAGE;
+    jobs
+}
+
+/// Keeps the `wanted` checks, and the traffic that any of them watches. A card must say that its
+/// run was narrowed, so it keeps the check of coverage too.
+pub fn narrow(jobs: &mut Vec<Job>, wanted: impl Fn(&Job) -> bool, keeps_coverage: bool) {
+    let watched = jobs.iter().any(|job| wanted(job) && job.spec.watches());
+    for job in jobs.iter_mut() {
+        job.on_card = wanted(job) || (keeps_coverage && job.spec.id == checks::COVERAGE);
     }
     jobs.retain(|job| job.on_card || (watched && !job.spec.watches()));
-    Ok(jobs)
+}
+
+/// One job for each entry of the card, in its order.
+pub fn entries<'p, 'a>(plans: &'p [Vec<Job<'a>>]) -> Vec<&'p Job<'a>> {
+    let mut seen = BTreeSet::new();
+    let mut jobs: Vec<&Job> =
+        plans.iter().flatten().filter(|job| job.on_card && seen.insert(&job.id)).collect();
+    jobs.sort_by_key(|job| {
+        (job.spec.id.starts_with('U'), checks::all().position(|spec| spec.id == job.spec.id))
+    });
+    jobs
 }

@@ -31,6 +31,8 @@ pub struct Tool {
     pub label: String,
     pub definition: Value,
     pub access: Access,
+    /// A card's policy would give it more, and the verifier's own does not.
+    pub is_narrowed: bool,
     /// The revisions that list it with this schema, the newest first.
     pub revisions: Vec<Revision>,
 }
@@ -69,23 +71,34 @@ pub struct Policy {
     deny: Vec<GlobMatcher>,
     /// The tools of the product's contract, which keep all their state in scratch.
     contracted: &'static [&'static str],
+    ceiling: Option<Box<Self>>,
 }
 
 impl Policy {
     pub fn new(options: &Options) -> Result<Self, Error> {
+        let ceiling = options
+            .ceiling
+            .as_ref()
+            .map(|(allow, deny)| Self::of(options, allow, deny).map(Box::new))
+            .transpose()?;
+        Ok(Self { ceiling, ..Self::of(options, &options.allow_tools, &options.deny_tools)? })
+    }
+
+    fn of(options: &Options, allow: &[String], deny: &[String]) -> Result<Self, Error> {
         let compile = |glob: &String| {
             Glob::new(glob)
                 .map(|glob| glob.compile_matcher())
                 .map_err(|cause| Error::Configuration(cause.to_string()))
         };
         Ok(Self {
-            allow: options.allow_tools.iter().map(compile).collect::<Result<_, _>>()?,
-            deny: options.deny_tools.iter().map(compile).collect::<Result<_, _>>()?,
+            ceiling: None,
+            allow: allow.iter().map(compile).collect::<Result<_, _>>()?,
+            deny: deny.iter().map(compile).collect::<Result<_, _>>()?,
             contracted: options.battery.map_or(&[], |battery| Contract::of(battery).tools),
         })
     }
 
-    fn access(&self, name: &str, definition: &Value) -> Access {
+    pub fn access(&self, name: &str, definition: &Value) -> Access {
         let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
         match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
             _ if any(&self.deny) => Access::Denied,
@@ -103,16 +116,22 @@ impl Policy {
             for (name, definition) in
                 era.items(TOOLS).iter().filter_map(|item| Some((TOOLS.key_of(item)?, item)))
             {
-                let access = self.access(name, definition);
+                let asked = self.access(name, definition);
+                let access = self
+                    .ceiling
+                    .iter()
+                    .fold(asked, |asked, ceiling| asked.min(ceiling.access(name, definition)));
                 let tool = tools.entry(name).or_insert_with(|| Tool {
                     name: name.to_owned(),
                     label: launch.secrets.quote(name, 256),
                     definition: definition.clone(),
                     access,
+                    is_narrowed: false,
                     revisions: Vec::new(),
                 });
                 // Of two definitions under one name, either may be the one that runs.
                 tool.access = tool.access.min(access);
+                tool.is_narrowed |= access < asked;
                 if !tool.revisions.contains(&era.revision)
                     && definition.get("inputSchema") == tool.definition.get("inputSchema")
                 {
@@ -135,6 +154,9 @@ impl Policy {
 
     /// A `--deny-tool` that narrowly misses a tool which would then be called must stop the run.
     pub fn check_denials(&self, tools: &[Tool]) -> Result<(), Error> {
+        if let Some(ceiling) = &self.ceiling {
+            return ceiling.check_denials(tools);
+        }
         let callable = || {
             tools
                 .iter()

@@ -9,7 +9,7 @@ use std::time::Duration;
 use hallmark_evidence::MAX_SAFE_INTEGER;
 
 use super::policy::Policy;
-use super::{Access, Run, plan};
+use super::{Access, Run, Surfaces, plan};
 use crate::certifier::Options;
 use crate::checks::Contract;
 use crate::host::environment;
@@ -38,13 +38,25 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Configuration(problem())) }
 }
 
-pub fn prepare(options: &Options) -> Result<Setup, Error> {
+pub fn prepare(options: &Options) -> Result<Surfaces<Setup>, Error> {
     let random = || {
         getrandom::u32()
             .map(u64::from)
             .map_err(|cause| Error::Configuration(format!("no seed could be drawn: {cause}")))
     };
     let seed = options.seed.map_or_else(random, Ok)?;
+    let mut setups = options
+        .battery
+        .iter()
+        .flat_map(|battery| Contract::of(*battery).surfaces)
+        .map(|flags| prepare_surface(options, seed, flags));
+    Ok((
+        setups.next().unwrap_or_else(|| prepare_surface(options, seed, &[]))?,
+        setups.collect::<Result<_, _>>()?,
+    ))
+}
+
+fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Setup, Error> {
     require(seed <= MAX_SAFE_INTEGER, || {
         format!("the seed must be at most {MAX_SAFE_INTEGER}, which a card can hold exactly")
     })?;
@@ -83,7 +95,7 @@ pub fn prepare(options: &Options) -> Result<Setup, Error> {
     };
     contract
         .iter()
-        .flat_map(|contract| contract.files)
+        .flat_map(|contract| (contract.files)(options))
         .for_each(|(name, text)| template.add(name, text));
     let typical = template.create().map_err(|cause| {
         Error::Configuration(format!("no scratch directory can be made: {cause}"))
@@ -113,6 +125,7 @@ pub fn prepare(options: &Options) -> Result<Setup, Error> {
                 args.iter().cloned().chain(more.iter().map(OsString::from)).collect();
             spawn(&program, &args, &env, scratch)
         }),
+        surface: surface.iter().map(|flag| (*flag).to_owned()).collect(),
         template,
         secrets,
         timeout: options.timeout,
@@ -167,10 +180,11 @@ fn spawn(
 }
 
 /// An example that would never be sent is a mistake, and better told than passed over.
-pub fn check_examples(run: &Run) -> Result<(), Error> {
+pub fn check_examples(runs: &Surfaces<Run>) -> Result<(), Error> {
+    let (run, tools) = (&runs.0, || super::all(runs).flat_map(|run| &run.tools));
     for (name, arguments) in &run.options.examples {
-        let Some(tool) = run.tools.iter().find(|tool| tool.name == *name) else {
-            let hint = suggestion(name, run.tools.iter().map(|tool| tool.name.as_str()));
+        let Some(tool) = tools().find(|tool| tool.name == *name) else {
+            let hint = suggestion(name, tools().map(|tool| tool.name.as_str()));
             return Err(Error::Configuration(format!(
                 "there is an example for `{name}`, but the server has no such tool{hint}"
             )));

@@ -20,6 +20,8 @@ pub type Connect = Box<dyn Fn(&str, &[String]) -> io::Result<Box<dyn Transport>>
 
 pub struct Launch {
     pub connect: Connect,
+    /// The further arguments of a start that names none.
+    pub surface: Vec<String>,
     pub template: Template,
     pub secrets: Secrets,
     pub timeout: Duration,

@@ -3,12 +3,11 @@
 mod sign;
 mod tree;
 
-use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use hallmark_span::{Clock, Code, Error, PublicKey, Refusal, Span};
 
-use crate::exit::{Exit, Failure, print};
+use crate::exit::{Exit, Failure, print, stream};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -46,7 +45,7 @@ pub struct Store {
     test_clock: Option<PathBuf>,
 }
 
-fn clock(file: Option<&PathBuf>) -> Clock {
+pub fn clock(file: Option<&PathBuf>) -> Clock {
     file.cloned().map_or(Clock::System, Clock::Test)
 }
 
@@ -84,34 +83,6 @@ impl From<Refusal> for Failure {
             _ => Exit::Failed,
         };
         Self { exit, ..Self::usage(refusal) }
-    }
-}
-
-/// Stdout for long output. It notes when the reader has seen enough, as `head` does.
-#[derive(Default)]
-struct Stream {
-    is_unread: bool,
-}
-
-impl Write for Stream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        io::stdout()
-            .write(bytes)
-            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stdout()
-            .flush()
-            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
-    }
-}
-
-fn stream(write: impl FnOnce(&mut dyn Write) -> Result<(), Failure>) -> Result<Exit, Failure> {
-    let mut out = BufWriter::with_capacity(1 << 16, Stream::default());
-    match write(&mut out).and_then(|()| out.flush().map_err(Failure::usage)) {
-        Err(failure) if !out.get_ref().is_unread => Err(failure),
-        _ => Ok(Exit::Success),
     }
 }
 

@@ -10,30 +10,32 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use bench::{Bench, Ran};
-use hallmark_faulty::{ANOTHER_STORE, FAULTS, Fault, UNPLANTED};
+use hallmark_faulty::{ANOTHER_STORE, Fault, UNPLANTED, all_faults};
 use hallmark_servers::fixture::Defect;
 use libtest_mimic::{Arguments, Trial};
 
-const SERVE: &str = "serve-span";
+const SERVE: &str = "serve-faulty";
 
 fn main() -> ExitCode {
-    if let [_, serve, fault, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
+    if let [_, serve, product, fault, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
         && serve == SERVE
     {
-        hallmark_faulty::serve_span(fault, flags).unwrap();
+        hallmark_faulty::serve(product, fault, flags).unwrap();
         return ExitCode::SUCCESS;
     }
     let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
         Trial::test(name, move || Ok(()).map(|()| test()))
     };
-    let mut trials: Vec<Trial> = FAULTS
-        .iter()
-        .map(|fault| {
-            trial(&format!("{}::{}", fault.check, fault.name), Box::new(|| is_caught(fault)))
+    let mut trials: Vec<Trial> = all_faults()
+        .map(|(product, fault)| {
+            trial(
+                &format!("{}::{}", fault.check, fault.name),
+                Box::new(|| is_caught(product, fault)),
+            )
         })
         .collect();
     trials.push(trial(
-        "every_rule_and_every_s_check_has_a_planted_fault",
+        "every_rule_and_every_product_check_has_a_planted_fault",
         Box::new(nothing_is_left_out),
     ));
     trials.push(trial(
@@ -43,15 +45,17 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn certify(fault: &str, options: &[&str]) -> Ran {
+fn certify(product: &str, fault: &str, options: &[&str]) -> Ran {
     let this = std::env::current_exe().unwrap();
-    Bench::new().certify(&[&["span"], options].concat(), &[this.to_str().unwrap(), SERVE, fault])
+    Bench::new()
+        .certify(&[&[product], options].concat(), &[this.to_str().unwrap(), SERVE, product, fault])
 }
 
-fn is_caught(fault: &Fault) {
+fn is_caught(product: &str, fault: &Fault) {
     assert!(!UNPLANTED.contains(&fault.name), "its patch no longer matches the source");
     // The default number of cases, but for U4, which runs all other checks too.
     let ran = certify(
+        product,
         fault.name,
         &["--only", fault.check, "--cases", if fault.check == "U4" { "0" } else { "100" }],
     )
@@ -71,7 +75,7 @@ fn is_caught(fault: &Fault) {
         ran.stdout
     );
 
-    let ran = certify(fault.name, &["--only", fault.unrelated, "--cases", "4"]).exits(3);
+    let ran = certify(product, fault.name, &["--only", fault.unrelated, "--cases", "1"]).exits(3);
     assert_eq!(ran.ids_with("pass").join(","), fault.unrelated, "{}", ran.stdout);
 }
 
@@ -80,24 +84,25 @@ fn nothing_is_left_out() {
     let rules = bench.run(&["explain"]).exits(0).stdout;
     assert_eq!(
         rules.lines().map(|line| line.split(' ').next().unwrap()).collect::<BTreeSet<_>>(),
-        FAULTS.iter().map(|fault| fault.rule).chain(Defect::NAMES.iter().copied()).collect()
+        all_faults().map(|(_, fault)| fault.rule).chain(Defect::NAMES.iter().copied()).collect()
     );
     let page = bench.run(&["explain", "--markdown"]).stdout;
     let checks: Vec<&str> = page
         .lines()
-        .filter(|line| line.starts_with("| S"))
+        .filter(|line| line.starts_with("| S") || line.starts_with("| B"))
         .map(|line| line.split(' ').nth(1).unwrap())
         .collect();
     assert!(
-        checks.len() >= 21
-            && checks.iter().all(|check| FAULTS.iter().any(|fault| fault.check == *check)),
+        checks.len() >= 21 + 19
+            && checks.iter().all(|check| all_faults().any(|(_, fault)| fault.check == *check)),
         "{checks:?}"
     );
 }
 
 fn another_store() {
     let ran =
-        certify(ANOTHER_STORE.0, &["--cases", "0", "--only", "S2,S10,S14,S17,S21,U7"]).exits(3);
+        certify("span", ANOTHER_STORE.0, &["--cases", "0", "--only", "S2,S10,S14,S17,S21,U7"])
+            .exits(3);
     assert_eq!(
         (ran.ids_with("pass"), ran.ids_with("na")),
         (vec!["S2", "S10", "S17", "S21"], vec!["S14", "U7"])

@@ -6,6 +6,8 @@ use hallmark_evidence::{Digest, Error, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::Declared;
+
 /// What one check found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
@@ -23,6 +25,9 @@ pub struct Check {
     /// How a verifier runs it again; `None` is shown as `HOOKLESS`.
     #[serde(default)]
     pub hook: Option<Hook>,
+    /// Present if a vendor declared it, and did not run it from Hallmark's batteries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<Declared>,
 }
 
 /// A check's verdict.
@@ -116,6 +121,24 @@ pub enum Hook {
         /// The names of the secrets that the server was given.
         secrets: Vec<String>,
     },
+    /// One tool call, on a fresh server.
+    Call {
+        /// The tool's name.
+        tool: String,
+        /// Its arguments, as the text of a JSON object.
+        arguments: String,
+        /// Whether making it again must give the same result.
+        determinism_class: Determinism,
+        /// The names of the variables that the server needs for it.
+        secrets: Vec<String>,
+    },
+}
+
+impl Hook {
+    pub(crate) fn repeats(&self) -> bool {
+        let (Self::Battery { determinism_class, .. } | Self::Call { determinism_class, .. }) = self;
+        *determinism_class != Determinism::NonDeterministic
+    }
 }
 
 /// Whether a check repeats.
@@ -153,9 +176,12 @@ impl Check {
     }
 
     /// The digest of what an honest re-run must observe again. Answers stay out of it, since
-    /// they hold clocks and random ids.
-    pub(crate) fn observed_output_hash(&self) -> Result<Digest, Error> {
-        Digest::of(&json!({"verdict": self.verdict, "rules": self.error_rules()}))
+    /// they hold clocks and random ids; only a declared check observes its call's result.
+    pub fn observed_output_hash(&self) -> Result<Digest, Error> {
+        match &self.declared {
+            Some(declared) => Ok(declared.observed_output_hash),
+            None => Digest::of(&json!({"verdict": self.verdict, "rules": self.error_rules()})),
+        }
     }
 }
 

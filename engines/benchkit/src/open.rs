@@ -29,6 +29,13 @@ pub struct Open {
     pub supersedes: Option<Digest>,
 }
 
+impl Open {
+    /// Whether the card holds only checks that its vendor chose, and none of Hallmark's.
+    pub fn is_declared(&self) -> bool {
+        self.options.battery.as_deref() == Some(crate::DECLARED)
+    }
+}
+
 impl Record for Open {
     const KIND: &'static str = "benchkit.open/1";
 }
@@ -58,7 +65,7 @@ pub struct Platform {
 #[serde(default)]
 #[non_exhaustive]
 pub struct PlanOptions {
-    /// The product whose checks ran beside the U checks, such as `span`.
+    /// The product whose checks ran beside the U checks, such as `span`; or `declared`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub battery: Option<String>,
     /// Random cases for each tool.

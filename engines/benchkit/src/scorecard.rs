@@ -116,7 +116,11 @@ impl fmt::Display for Verdict {
 impl Scorecard {
     /// Reads a card in any spacing, with or without a byte order mark.
     pub fn parse(bytes: &[u8]) -> Result<Self, CardError> {
-        let document = parse_document(bytes)?;
+        Self::from_json(parse_document(bytes)?)
+    }
+
+    /// The same from JSON that has been parsed.
+    pub fn from_json(document: Value) -> Result<Self, CardError> {
         let version = |name: &str| -> Option<(u32, u32)> {
             let (major, minor) = name.strip_prefix("assay-scorecard/")?.split_once('.')?;
             Some((major.parse().ok()?, minor.parse().ok()?))

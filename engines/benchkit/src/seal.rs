@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::check::Entry;
 use crate::{CARD_SIZE_LIMIT, CardError, Check, Coverage, Open, Qualifier, Scorecard, Verdict};
 
+pub(crate) const HISTORY: &str = "one card for each run; a later run is a new card";
 pub(crate) const FORMAT_VERSION: &str = "assay-scorecard/1.0";
 
 /// Who ran the battery. Every rendering of a card shows it.
@@ -117,7 +118,7 @@ impl Draft {
                 .map(String::as_str)
                 .chain(["scorecard emitted in the Assay scorecard format"])
                 .collect(),
-            history: "one card for each run; a later run is a new card",
+            history: HISTORY,
             format_version: FORMAT_VERSION,
             label: LABEL,
             coverage: self.coverage,

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::check::Entry;
+use crate::declared::is_reserved;
 use crate::seal::FORMAT_VERSION;
 use crate::{CardError, CheckVerdict, Hook, LABEL, Open, Qualifier, Scorecard, Seal, Verdict};
 
@@ -65,6 +66,10 @@ impl Scorecard {
             verdict.is_ok_and(|due| due.to_string() == face.verdict),
         )?;
         agree("card", "checks", "the planned checks", planned)?;
+        // Or else a card of a vendor's own checks could pass for one of a battery's.
+        let is_as_declared =
+            !open.is_declared() || face.checks.iter().all(|check| check.declared.is_some());
+        agree("card", "checks", "its being declared", is_as_declared)?;
         let untried =
             face.coverage.is_some_and(|tools| tools.tools_exercised == 0 && tools.tools_total > 0);
         let partial = untried || !open.options.only.is_empty();
@@ -95,8 +100,23 @@ fn verify_entry(place: &str, record: &Value, entry: &Entry) -> Result<(), CardEr
     let evidence_hash = Digest::of(
         &json!({"evidence": record.get("evidence"), "findings": record.get("findings")}),
     )?;
-    let own_hook =
-        check.hook.as_ref().is_none_or(|Hook::Battery { check_id, .. }| *check_id == check.id);
+    let own_hook = match (&check.hook, &check.declared) {
+        (None, _) => true,
+        (Some(Hook::Battery { check_id, .. }), None) => *check_id == check.id,
+        (Some(Hook::Call { tool, arguments, .. }), Some(declared)) => {
+            declared.is_of(tool, arguments)
+        }
+        _ => false,
+    };
+    if let Some(declared) = &check.declared {
+        agree(place, "id", "its being declared", !is_reserved(&check.id))?;
+        agree(
+            place,
+            "verdict",
+            "its expected and observed hashes",
+            check.verdict == declared.verdict(),
+        )?;
+    }
     // No hash covers a member of this name, so it would be a place to put unsealed text.
     agree(place, "signature", "the format", record.get("signature").is_none())?;
     agree(
@@ -117,7 +137,7 @@ fn verify_entry(place: &str, record: &Value, entry: &Entry) -> Result<(), CardEr
         "its verdict and findings",
         entry.observed_output_hash == check.observed_output_hash()?,
     )?;
-    agree(place, "hook", "its id", own_hook)
+    agree(place, "hook", "the check", own_hook)
 }
 
 fn agree(

@@ -28,6 +28,7 @@ fn check(id: &str, verdict: CheckVerdict) -> Check {
         evidence: "3 calls".into(),
         findings: vec![finding],
         hook,
+        declared: None,
     }
 }
 

@@ -12,6 +12,7 @@ mod hex_text;
 pub mod journal;
 mod keys;
 mod record;
+mod text;
 mod time;
 
 pub use canonical::{MAX_SAFE_INTEGER, canonical};

@@ -1,13 +1,13 @@
 //! Recomputes everything from the stored records, and compares the index with the result.
 
 use hallmark_evidence::Error;
+use hallmark_evidence::journal::clipped;
 use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
 use crate::index::{self, Index};
 use crate::limits::LISTED_IDS;
-use crate::refusal::clipped;
 use crate::walk::View;
 use crate::{Code, Id, Provenance, Refusal, Status, order};
 

@@ -3,14 +3,13 @@
 use std::io::Write;
 use std::path::Path;
 
-use hallmark_evidence::journal::{Book, Journal};
+use hallmark_evidence::journal::{Book, Journal, clipped};
 use hallmark_evidence::{Clock, Error, PublicKey};
 use serde_json::Value;
 
 use crate::cache::Cache;
 use crate::entry::Receipt;
 use crate::index::Index;
-use crate::refusal::clipped;
 use crate::walk::View;
 use crate::{
     Ancestry, Budgets, Checked, Code, Effective, Grant, Id, Ledger, LedgerPage, Refusal, Revoked,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use hallmark_evidence::journal::json_length;
 use hallmark_evidence::{MAX_SAFE_INTEGER, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -114,10 +115,6 @@ impl Grant {
         }
         self.budgets.validate(&format!("{path}.budgets"))
     }
-}
-
-pub(crate) fn json_length(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(usize::MAX / 2, |json| json.len())
 }
 
 fn is_too_long(text: &str) -> bool {

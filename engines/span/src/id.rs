@@ -1,6 +1,7 @@
 use std::fmt;
 
 use hallmark_evidence::Error;
+use hallmark_evidence::journal::random_id;
 use serde::{Deserialize, Serialize};
 
 /// Names a node, a check, another ledger record or a receipt.
@@ -13,7 +14,7 @@ pub struct Id(String);
 
 impl Id {
     pub(crate) fn new(kind: &str, seq: u64) -> Result<Self, Error> {
-        Ok(Self(format!("{kind}-{seq}-{}", random_hex()?)))
+        random_id(&format!("{kind}-{seq}")).map(Self)
     }
 
     /// The record that it names, if it names any.
@@ -26,12 +27,6 @@ impl Id {
     pub fn as_str(&self) -> &str {
         &self.0
     }
-}
-
-pub(crate) fn random_hex() -> Result<String, Error> {
-    let mut bytes = [0; 12];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::NoRandomness(cause.to_string()))?;
-    Ok(hex::encode(bytes))
 }
 
 impl From<&str> for Id {

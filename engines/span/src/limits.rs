@@ -21,6 +21,3 @@ pub(crate) const PAGE_BYTES: usize = 512 * 1024;
 
 /// Ids in a list that is not paged. A count of all of them goes with it.
 pub(crate) const LISTED_IDS: usize = 1_000;
-
-/// Characters of a refusal's `detail` and `path`, which may quote input.
-pub(crate) const DETAIL_CHARACTERS: usize = 600;

@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 
 use hallmark_detect::{find_secrets, unescape};
+use hallmark_evidence::journal::{json_length, random_id};
 use hallmark_evidence::{
     Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, verify_signed,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::grant::{is_spelt_as_objects, json_length, validate_integer, validate_name};
-use crate::id::random_hex;
+use crate::grant::{is_spelt_as_objects, validate_integer, validate_name};
 use crate::limits::{ARTIFACT_BYTES, DEPTH};
 use crate::{Budgets, Code, Grant, Id, Mandate, Refusal};
 
@@ -50,7 +50,7 @@ impl Root {
     /// A root for `ledger` alone, with a random `mandate_id`.
     pub fn new(grant: Grant, approval_ref: &str, ledger: PublicKey) -> Result<Self, Error> {
         Ok(Self {
-            mandate_id: format!("mandate-{}", random_hex()?),
+            mandate_id: random_id("mandate")?,
             agent: grant.agent,
             mandate: grant.mandate,
             budgets: grant.budgets,
@@ -166,7 +166,7 @@ impl Approval {
             target: node.clone(),
             params_hash,
             expires_at,
-            nonce: random_hex()?,
+            nonce: random_id("nonce")?,
         };
         Signed::new(approval, owner)?.to_json()
     }

@@ -2,13 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use hallmark_evidence::journal::{Book, Checkpoint};
+use hallmark_evidence::journal::{Book, Checkpoint, json_length};
 use hallmark_evidence::{Error, parse_document};
 use serde_json::Value;
 
 use crate::audit::breach_of;
 use crate::entry::{Event, UNCHECKED_SPAWN};
-use crate::grant::json_length;
 use crate::index::Node;
 use crate::limits::{PAGE_BYTES, PAGE_ITEMS};
 use crate::walk::View;

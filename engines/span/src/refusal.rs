@@ -1,7 +1,7 @@
+use hallmark_evidence::journal::clipped;
 use hallmark_evidence::{Error, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::limits::DETAIL_CHARACTERS;
 use crate::{Comparison, Component, Id};
 
 /// Why a call was refused. On the wire it is written as in `DEPTH_EXHAUSTED`.
@@ -94,13 +94,6 @@ pub enum Budget {
     Direct,
     /// All that is beneath it.
     Subtree,
-}
-
-pub(crate) fn clipped(text: &str) -> String {
-    match text.char_indices().nth(DETAIL_CHARACTERS).and_then(|(end, _)| text.get(..end)) {
-        Some(start) => format!("{start}…"),
-        None => text.to_owned(),
-    }
 }
 
 impl Refusal {

@@ -38,6 +38,17 @@ pub struct Arguments {
     flaws: BTreeMap<String, Rejection>,
 }
 
+impl Flaw {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Required => "INPUT_REQUIRED",
+            Self::Invalid => "INPUT_INVALID",
+            Self::Limit => "LIMIT_EXCEEDED",
+            Self::KeyMaterial => "KEY_MATERIAL_REFUSED",
+        }
+    }
+}
+
 impl Rejection {
     pub fn new(flaw: Flaw, path: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { flaw, path: path.into(), problem: problem.into() }
@@ -52,7 +63,7 @@ impl Arguments {
     ) -> Result<Self, Rejection> {
         let mut members = Value::Object(members);
         bound_and_coerce(&mut members, schema, "$")?;
-        find_key_material(&members)?;
+        find_key_material(&members, schema)?;
         let mut flaws = BTreeMap::new();
         for error in validator.iter_errors(&members) {
             let (member, rejection) = explain(&error);
@@ -131,7 +142,22 @@ fn spelt_integer(value: &Value) -> Option<i64> {
 
 /// Secrets are known by shape, and bare hex has none. So digests, public keys and signatures pass
 /// wherever they stand, and there is no list of exempt names to fall out of date.
-fn find_key_material(arguments: &Value) -> Result<(), Rejection> {
+fn find_key_material(arguments: &Value, schema: &Value) -> Result<(), Rejection> {
+    // A credential is typed as one. No product stores or repeats it.
+    let is_credential = |name: &str| {
+        schema.get("properties").and_then(|known| known.get(name)?.get("writeOnly")).is_some()
+    };
+    let others: Option<Value> = arguments
+        .as_object()
+        .filter(|members| members.keys().any(|name| is_credential(name)))
+        .map(|members| {
+            members
+                .iter()
+                .filter(|(name, _)| !is_credential(name))
+                .map(|(name, value)| (name, value.clone()))
+                .collect()
+        });
+    let arguments = others.as_ref().unwrap_or(arguments);
     // One search over all of it is fast, and also finds a PEM file that is sent line by line.
     let mut all = String::new();
     let _: ControlFlow<Vec<String>> = each_text(arguments, &mut |text| {

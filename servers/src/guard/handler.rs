@@ -22,6 +22,7 @@ pub struct Handler<P>(Arc<Shared<P>>);
 
 struct Shared<P> {
     product: Mutex<P>,
+    name: &'static str,
     codes: &'static [&'static str],
     /// Each schema is compiled when its tool is first called.
     tools: Vec<(Tool, OnceLock<Option<Validator>>)>,
@@ -36,7 +37,12 @@ impl<P> Clone for Handler<P> {
 impl<P: Product> Handler<P> {
     pub fn new(product: P) -> Self {
         let tools = product.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
-        Self(Arc::new(Shared { tools, codes: product.codes(), product: Mutex::new(product) }))
+        Self(Arc::new(Shared {
+            tools,
+            name: product.name(),
+            codes: product.codes(),
+            product: Mutex::new(product),
+        }))
     }
 
     fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
@@ -67,7 +73,7 @@ fn envelope(outcome: Result<Value, Refused>) -> CallToolResult {
 impl<P: Product> ServerHandler for Handler<P> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new(P::NAME, env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new(self.0.name, env!("CARGO_PKG_VERSION")))
             .with_instructions(P::INSTRUCTIONS)
     }
 

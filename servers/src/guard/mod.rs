@@ -23,10 +23,11 @@ use transport::Transport;
 
 /// An engine as the guard sees it. Calls come one at a time, in the order they were sent.
 pub trait Product: Send + 'static {
-    /// The server's name.
-    const NAME: &'static str;
     /// What a model should know before it calls anything.
     const INSTRUCTIONS: &'static str;
+
+    /// The server's name.
+    fn name(&self) -> &'static str;
 
     /// The tools of this connection. No other name reaches [`Self::call`].
     fn tools(&self) -> Vec<Tool>;

@@ -10,7 +10,7 @@ pub fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
     with(open_object(members), "additionalProperties", false)
 }
 
-/// The same for an answer, to which a later version may add members.
+/// The same with room for other members, as for an answer to which a later version may add.
 pub fn open_object<const N: usize>(members: [(&str, Value); N]) -> Value {
     let required: Vec<&str> =
         members.iter().map(|(name, _)| *name).filter(|name| !name.ends_with('?')).collect();
@@ -28,6 +28,11 @@ pub fn record() -> Value {
 
 pub fn string() -> Value {
     json!({"type": "string"})
+}
+
+/// A secret by which a caller is admitted, and which is not screened for being one.
+pub fn credential() -> Value {
+    json!({"type": "string", "maxLength": 4_096, "writeOnly": true})
 }
 
 pub fn boolean() -> Value {

@@ -10,8 +10,11 @@ use super::*;
 struct Echo;
 
 impl Product for Echo {
-    const NAME: &'static str = "echo";
     const INSTRUCTIONS: &'static str = "";
+
+    fn name(&self) -> &'static str {
+        "echo"
+    }
 
     fn tools(&self) -> Vec<Tool> {
         let names = with(list(with(string(), "maxLength", 60)), "maxItems", 2);

@@ -57,10 +57,13 @@ impl From<Refusal> for Failure {
 }
 
 impl Product for Server {
-    const NAME: &'static str = "hallmark-span";
     const INSTRUCTIONS: &'static str = "Span decides whether an agent may spawn a sub-agent, and records it; it starts no agent. \
         node_effective_mandate says what a node holds. To spawn, call spawn_check, then spawn_record with its check_id, and start the sub-agent only after that. \
         spawn_close frees the slot when it has ended. A refusal's detail says what would be accepted.";
+
+    fn name(&self) -> &'static str {
+        "hallmark-span"
+    }
 
     fn tools(&self) -> Vec<Tool> {
         let agent = (self.surface != Surface::Operator).then(tools::agent);

@@ -6,15 +6,18 @@ pub mod rig;
 pub mod rules;
 pub mod signing;
 pub mod store;
+pub mod surface;
 pub mod trials;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use hallmark_benchkit::Qualifier;
 use serde_json::Value;
 
-use super::{Concluded, Spec};
-use crate::fault::Fault;
+use super::{Concluded, Method, Spec};
+use crate::certifier::Options;
+use crate::fault::{Fault, Rule};
 use crate::host::scratch::{Scratch, Template};
 use crate::runner::Driver;
 use crate::wire::{Halt, Launch, Revision};
@@ -31,7 +34,12 @@ pub struct Contract {
     /// What is appended to the server's command.
     pub flags: fn() -> Vec<String>,
     /// What those flags need to find in scratch.
-    pub files: &'static [(&'static str, &'static str)],
+    pub files: fn(&Options) -> Vec<(&'static str, String)>,
+    /// Further flags, for each of the servers that its tools are spread over.
+    pub surfaces: &'static [&'static [&'static str]],
+    pub qualifier: Qualifier,
+    /// A check draws one scenario for this many of `--cases`.
+    pub cases_each: u32,
     /// Brings a new server to a state in which each tool can succeed, and returns such calls.
     pub set_up: fn(Rig) -> Flow<Examples>,
     /// Its part of U7.
@@ -66,6 +74,7 @@ impl From<std::io::Error> for Stop {
 
 /// The two states that a product's servers start from.
 pub struct Bed {
+    pub contract: &'static Contract,
     /// With no data yet, for the product's own checks.
     pub blank: Template,
     /// Calls that succeed after the set-up. If that failed there are none, and the checks say why.
@@ -76,22 +85,50 @@ pub struct Bed {
 impl Bed {
     /// From now on `launch` starts each server on a copy of the state that the set-up left.
     pub fn make(
-        contract: &Contract,
+        contract: &'static Contract,
         launch: &mut Launch,
         revision: Revision,
     ) -> Result<Self, Halt> {
         let scratch = Arc::new(launch.template.create().map_err(Halt::no_scratch)?);
-        let examples = match (contract.set_up)(Rig::new(launch, revision, scratch.clone())) {
-            Err(Stop::Halt(halt)) => return Err(halt),
-            outcome => outcome.unwrap_or_default(),
-        };
+        let examples =
+            match (contract.set_up)(Rig::new(contract, launch, revision, scratch.clone())) {
+                Err(Stop::Halt(halt)) => return Err(halt),
+                outcome => outcome.unwrap_or_default(),
+            };
         let prepared = Template::of_fixture(Path::new(&scratch.path)).map_err(Halt::no_scratch)?;
         Ok(Self {
+            contract,
             blank: std::mem::replace(&mut launch.template, prepared),
             examples,
             _set_up: scratch,
         })
     }
+}
+
+pub const fn spec(
+    id: &'static str,
+    name: &'static str,
+    check: fn(&mut Driver) -> Concluded,
+    holds: &'static str,
+) -> Spec {
+    Spec {
+        id,
+        name,
+        revision: 1,
+        holds,
+        rules: rules::RULES,
+        seeded: true,
+        method: Method::Scenarios(check),
+    }
+}
+
+/// For a product's part of a U check. Any other fault is for its own checks to report, and leaves
+/// this one with nothing to go by.
+pub fn only(rules: &[&Rule], played: Flow) -> Flow {
+    played.map_err(|stop| match stop {
+        Stop::Fault(fault) if !rules.contains(&fault.rule) => Stop::Unstaged(fault.message),
+        other => other,
+    })
 }
 
 /// The value at a JSON pointer, or null.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::due::Answer;
 use super::rules::{BAD_ENVELOPE, WRONG_TOOLS};
-use super::{Flow, Stop, at};
+use super::{Contract, Flow, Stop, at};
 use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
 use crate::fault::Fault;
 use crate::host::scratch::Scratch;
@@ -32,7 +32,11 @@ pub fn timestamp(moment: Moment) -> Timestamp {
 }
 
 pub struct Rig<'a> {
-    launch: &'a Launch,
+    /// The flags of the first servers. Those after them have none.
+    surfaces: &'static [&'static [&'static str]],
+    /// The server that calls go to.
+    pub current: usize,
+    pub launch: &'a Launch,
     revision: Revision,
     /// Before `scratch`, so that the servers are gone when their directory is removed.
     sessions: Vec<Session<'a>>,
@@ -62,8 +66,15 @@ impl From<Halt> for Stop {
 }
 
 impl<'a> Rig<'a> {
-    pub fn new(launch: &'a Launch, revision: Revision, scratch: Arc<Scratch>) -> Self {
+    pub fn new(
+        contract: &Contract,
+        launch: &'a Launch,
+        revision: Revision,
+        scratch: Arc<Scratch>,
+    ) -> Self {
         Self {
+            surfaces: contract.surfaces,
+            current: 0,
             launch,
             revision,
             sessions: Vec::new(),
@@ -93,8 +104,11 @@ impl<'a> Rig<'a> {
     /// Server number `index`. It and those before it are started if they are not running.
     pub fn server(&mut self, index: usize) -> Flow<&mut Session<'a>> {
         while self.sessions.len() <= index {
+            let surface = self.surfaces.get(self.sessions.len()).copied().unwrap_or_default();
+            let flags: Vec<String> =
+                surface.iter().map(|flag| (*flag).to_owned()).chain(self.flags.clone()).collect();
             let mut session =
-                Session::start_in(self.launch, self.revision, self.scratch.clone(), &self.flags)?;
+                Session::start_in(self.launch, self.revision, self.scratch.clone(), &flags)?;
             session.require_greeting(self.revision.name())?;
             // A scenario is too long to play again for mere slowness.
             session.pace = Pace::Patient;
@@ -130,11 +144,11 @@ impl<'a> Rig<'a> {
         self.transcript.push(line.to_string());
     }
 
-    /// Any request, to the first server. Silence and -32603 are faults.
+    /// Any request, to the current server. Silence and -32603 are faults.
     pub fn ask(&mut self, request: Request) -> Flow<Reply> {
-        self.server(0)?;
+        self.server(self.current)?;
         self.log(&request);
-        let reply = self.server(0)?.ask(request)?;
+        let reply = self.server(self.current)?.ask(request)?;
         self.hear(reply)
     }
 
@@ -228,7 +242,7 @@ impl<'a> Rig<'a> {
     pub fn complete(&mut self, fault: Fault) -> Fault {
         let fault = fault.answered(self.heard.last().map_or("", String::as_str));
         let script = [Arc::new(Played { step: Step::of([]), text: self.transcript.join("\n") })];
-        match self.server(0) {
+        match self.server(self.current) {
             Ok(session) => session.complete(fault, &script),
             Err(_) => Fault { answer: None, ..fault },
         }

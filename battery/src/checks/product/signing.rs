@@ -1,5 +1,7 @@
 //! Signs and verifies records without the engines' code, so that a mistake there cannot pass itself.
 
+use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
+use ed25519_dalek::pkcs8::{EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
@@ -26,6 +28,13 @@ impl Key {
 
     pub fn public(self) -> String {
         hex::encode(SigningKey::from_bytes(&self.secret()).verifying_key().as_bytes())
+    }
+
+    /// As the text of a key file.
+    pub fn pem(self) -> String {
+        let pem = KeypairBytes { secret_key: self.secret(), public_key: None }
+            .to_pkcs8_pem(LineEnding::LF);
+        pem.map(|pem| pem.to_string()).unwrap_or_default()
     }
 
     /// `content`, which has its `type`, as a signed record.
@@ -67,20 +76,23 @@ pub fn flaw(record: &Value, signer: &str) -> Option<&'static str> {
     if *at(record, "/record_hash") != record_hash(record) {
         Some("does not hash to its record_hash")
     } else if at(record, "/signer") != signer || is_signed().is_none() {
-        Some("is not signed by the ledger's key")
+        Some("is not signed by the key that it should be")
     } else {
         None
     }
 }
 
-/// The first record that is not intact, signed and in its place, and how.
-pub fn break_in(chain: &[Value], signer: &str) -> Option<String> {
+/// The first record that is not intact, in its place and, if there is a `signer`, signed; and how.
+pub fn break_in(chain: &[Value], signer: Option<&str>) -> Option<String> {
     let mut previous = json!("0".repeat(64));
     chain.iter().zip(1_u64..).find_map(|(record, seq)| {
         let is_linked = *at(record, "/seq") == seq && *at(record, "/prev_hash") == previous;
         previous = at(record, "/record_hash").clone();
-        let flaw =
-            flaw(record, signer).or((!is_linked).then_some("does not follow the one before it"))?;
+        let unsigned =
+            || (rehashed(record) != *record).then_some("does not hash to its record_hash");
+        let flaw = signer
+            .map_or_else(unsigned, |signer| flaw(record, signer))
+            .or((!is_linked).then_some("does not follow the one before it"))?;
         Some(format!("record {seq} {flaw}"))
     })
 }
@@ -93,7 +105,7 @@ pub fn break_before(checkpoint: &Value, prefix: &str, chain: &[Value]) -> Option
         && chain.last().is_none_or(|last| at(last, "/record_hash") == stated("head_hash"));
     flaw(checkpoint, signer)
         .map(|flaw| format!("the checkpoint {flaw}"))
-        .or_else(|| break_in(chain, signer))
+        .or_else(|| break_in(chain, Some(signer)))
         .or((!ends_there).then(|| "the records do not end where the checkpoint says".to_owned()))
 }
 
@@ -120,7 +132,7 @@ mod tests {
     fn a_forgery_of_any_kind_breaks_a_chain() {
         let first = Key::Owner.sign(&json!({"seq": 1, "prev_hash": "0".repeat(64), "cap": 1}));
         let second = Key::Owner.sign(&json!({"seq": 2, "prev_hash": first["record_hash"]}));
-        let broken = |chain: &[Value]| break_in(chain, &Key::Owner.public());
+        let broken = |chain: &[Value]| break_in(chain, Some(&Key::Owner.public()));
         assert_eq!(broken(&[first.clone(), second.clone()]), None);
         let forged = edited(&first, "/cap", Some(json!(2)));
         for (first, due) in [

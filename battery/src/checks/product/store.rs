@@ -3,16 +3,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ed25519_dalek::SigningKey;
+use ed25519_dalek::pkcs8::DecodePrivateKey;
 use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, OpenFlags, Params};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE};
+use super::rig::{DATA, Rig};
+use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, SECRET_EXPOSED};
+use super::signing::Key;
 use super::{Flow, Stop, signing};
 use crate::fault::Fault;
 
 /// What the documented schema starts with: `HLMK`, version 1.
 const IDENTITY: (i64, i64) = (0x484C_4D4B, 1);
+
+const KEY_FILE: &str = "ledger.pem";
 
 /// A connection lasts no longer than one use: reading the file's bytes while one is open would
 /// drop its locks.
@@ -85,6 +91,19 @@ impl Store {
         Ok(cells.into_iter().map(parse).collect())
     }
 
+    /// The ledger and the receipts, once each has been recomputed under the key that the file names.
+    pub fn chains(&self) -> Flow<[Vec<Value>; 2]> {
+        let signer = match self.rows("SELECT signer FROM meta", [])?.concat().pop() {
+            Some(Cell::Text(signer)) => signer,
+            _ => String::new(),
+        };
+        let chains = [self.records("ledger", 0)?, self.records("receipts", 0)?];
+        match chains.iter().find_map(|chain| signing::break_in(chain, Some(&signer))) {
+            Some(how) => Err(Fault::new(&JOURNAL_BROKEN, how).into()),
+            None => Ok(chains),
+        }
+    }
+
     pub fn receipt_count(&self) -> Flow<usize> {
         Ok(self.rows("SELECT seq FROM receipts", [])?.len())
     }
@@ -114,10 +133,52 @@ fn rows(
     query.query_map(params, |row| (0..columns).map(|column| row.get(column)).collect())?.collect()
 }
 
+/// The owner's key, the key of the journal in each of `directories`, and `secrets` must be in no
+/// answer so far, and in no file but their own.
+pub fn keys_are_private(rig: &mut Rig, directories: &[&str], mut secrets: Vec<Vec<u8>>) -> Flow {
+    let spellings = |secret: [u8; 32]| {
+        [
+            secret.to_vec(),
+            hex::encode(secret).into(),
+            hex::encode_upper(secret).into(),
+            json!(secret).to_string().into(),
+        ]
+    };
+    let mut pems = vec![Key::Owner.pem()];
+    for directory in directories {
+        pems.push(fs::read_to_string(rig.path(DATA).join(directory).join(KEY_FILE))?);
+    }
+    for pem in pems {
+        let key = SigningKey::from_pkcs8_pem(&pem)
+            .map_err(|_| Stop::Unstaged(format!("{KEY_FILE} holds no key that can be read")))?;
+        secrets.extend(spellings(key.to_bytes()));
+        secrets.extend(
+            pem.lines().filter(|line| line.len() > 40).map(|line| line.as_bytes().to_vec()),
+        );
+    }
+    let answers = rig.heard.concat();
+    let in_answer =
+        secrets.iter().any(|secret| memchr::memmem::find(answers.as_bytes(), secret).is_some());
+    let Some(place) = file_holding(&rig.path(DATA), &secrets, &[KEY_FILE, "seed"])?
+        .or(in_answer.then(|| "an answer".to_owned()))
+    else {
+        return Ok(());
+    };
+    // The card must not show it too.
+    rig.heard.clear();
+    Err(Fault::new(&SECRET_EXPOSED, format!("a private key or secret is in {place}")).into())
+}
+
 /// The name of a file beneath `directory` that holds one of `needles`, and is not `exempt`.
-pub fn file_holding(directory: &Path, needles: &[Vec<u8>], exempt: &str) -> Flow<Option<String>> {
+pub fn file_holding(
+    directory: &Path,
+    needles: &[Vec<u8>],
+    exempt: &[&str],
+) -> Flow<Option<String>> {
     for found in ignore::WalkBuilder::new(directory).standard_filters(false).build().flatten() {
-        if found.file_type().is_some_and(|kind| kind.is_file()) && found.file_name() != exempt {
+        if found.file_type().is_some_and(|kind| kind.is_file())
+            && !exempt.iter().any(|name| found.file_name() == *name)
+        {
             let bytes = fs::read(found.path())?;
             if needles.iter().any(|needle| memchr::memmem::find(&bytes, needle).is_some()) {
                 return Ok(Some(found.file_name().to_string_lossy().into_owned()));

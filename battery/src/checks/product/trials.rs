@@ -17,9 +17,6 @@ use crate::runner::Driver;
 use crate::text::count;
 use crate::wire::Halt;
 
-/// A case is a whole scenario, so a check draws one for this many of `--cases`.
-const CASES_EACH: u32 = 4;
-
 /// How often a fault that did not recur at once is tried in all.
 const RETRIES: u32 = 3;
 
@@ -30,6 +27,14 @@ pub trait Bench<'a> {
 
     fn on(rig: Rig<'a>) -> Self;
     fn play(&mut self, op: &Self::Op) -> Flow;
+    fn rig(&mut self) -> &mut Rig<'a>;
+
+    /// For a probe that leaves no trace if all is well: a later finding then does not show it.
+    fn quietly(&mut self, probe: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let mark = self.rig().mark();
+        probe(self).map(|()| self.rig().forget_since(mark))
+    }
+
     /// With the steps that were played.
     fn into_parts(self) -> (Rig<'a>, Vec<Self::Op>);
 }
@@ -69,7 +74,10 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         cases: S,
         scenario: impl Fn(&mut B, &S::Value) -> Flow,
     ) -> Result<Self, Halt> {
-        for _ in 0..self.driver.run.options.cases.div_ceil(CASES_EACH) {
+        let run = self.driver.run;
+        for _ in
+            0..run.bed.as_ref().map_or(0, |bed| run.options.cases.div_ceil(bed.contract.cases_each))
+        {
             if self.ended.is_some() {
                 break;
             }
@@ -122,7 +130,7 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         let run = self.driver.run;
         let Some(bed) = run.bed.as_ref().filter(|_| self.ended.is_none()) else { return Ok(None) };
         let scratch = Arc::new(bed.blank.create().map_err(Halt::no_scratch)?);
-        let mut bench = B::on(Rig::new(&run.launch, self.driver.revision(), scratch));
+        let mut bench = B::on(Rig::new(bed.contract, &run.launch, self.driver.revision(), scratch));
         let outcome = scenario(&mut bench);
         let (mut rig, ops) = bench.into_parts();
         let mut failure = None;
@@ -233,4 +241,18 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
 fn simplest<T: ValueTree>(mut tree: T) -> T::Value {
     while tree.simplify() {}
     tree.current()
+}
+
+/// A choice among however many there turn out to be. It shrinks towards the first.
+#[derive(Clone, Copy, Debug)]
+pub struct Pick(pub usize);
+
+impl Pick {
+    pub fn any() -> impl Strategy<Value = Self> {
+        (0..5_040_usize).prop_map(Self)
+    }
+
+    pub fn of<T>(self, options: &[T]) -> Option<&T> {
+        options.get(self.0.checked_rem(options.len())?)
+    }
 }

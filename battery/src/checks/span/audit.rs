@@ -1,25 +1,16 @@
 //! Span's parts of U7 and U4.
 
-use std::fs;
-
-use ed25519_dalek::SigningKey;
-use ed25519_dalek::pkcs8::DecodePrivateKey;
 use serde_json::{Value, json};
 
 use super::op::{Op, UNKNOWN};
 use super::terms::Terms;
 use super::{Lab, Trials, calls, walks};
 use crate::checks::product::due::difference;
-use crate::checks::product::rig::DATA;
 use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
-use crate::checks::product::signing::Key;
-use crate::checks::product::store::file_holding;
-use crate::checks::product::{Flow, Stop, at, edited, items};
+use crate::checks::product::{Flow, at, edited, items, only, store};
 use crate::checks::{Concluded, Conclusion};
-use crate::fault::{Fault, Rule};
+use crate::fault::Fault;
 use crate::runner::Driver;
-
-const KEY_FILE: &str = "ledger.pem";
 
 pub fn completeness(driver: &mut Driver) -> Concluded {
     Trials::new(driver)
@@ -28,16 +19,6 @@ pub fn completeness(driver: &mut Driver) -> Concluded {
             only(&JOURNAL_RULES, walks::take(lab, walk).and_then(|()| recompute(lab)))
         })?
         .conclude()
-}
-
-/// Any other fault is the S checks' to report, and leaves this one with nothing to go by.
-fn only(rules: &[&Rule], played: Flow) -> Flow {
-    played.map_err(|stop| match stop {
-        Stop::Fault(fault) if !rules.contains(&fault.rule) => {
-            Stop::Unstaged(format!("{} (see S18)", fault.message))
-        }
-        other => other,
-    })
 }
 
 /// Leaves a record of each kind, and refusals by the engine and by the guard.
@@ -87,32 +68,5 @@ fn search(lab: &mut Lab) -> Flow {
         lab.rig.call(tool, &json!({"unknown": true}))?.ok();
     }
     lab.rig.call("chain_view", &json!({}))?.ok();
-    let pem = fs::read_to_string(lab.rig.path(DATA).join(KEY_FILE))?;
-    let ledger = SigningKey::from_pkcs8_pem(&pem)
-        .map_err(|_| Stop::Unstaged(format!("{KEY_FILE} holds no key that can be read")))?;
-    let spellings = |secret: [u8; 32]| {
-        [
-            secret.to_vec(),
-            hex::encode(secret).into(),
-            hex::encode_upper(secret).into(),
-            json!(secret).to_string().into(),
-        ]
-    };
-    let body = pem.lines().filter(|line| line.len() > 40).map(|line| line.as_bytes().to_vec());
-    let needles: Vec<Vec<u8>> = [ledger.to_bytes(), Key::Owner.secret()]
-        .into_iter()
-        .flat_map(spellings)
-        .chain(body)
-        .collect();
-    let answers = lab.rig.heard.concat();
-    let in_answer =
-        needles.iter().any(|needle| memchr::memmem::find(answers.as_bytes(), needle).is_some());
-    let Some(place) = file_holding(&lab.rig.path(DATA), &needles, KEY_FILE)?
-        .or(in_answer.then(|| "an answer".to_owned()))
-    else {
-        return Ok(());
-    };
-    // The card must not show it too.
-    lab.rig.heard.clear();
-    Err(Fault::new(&SECRET_EXPOSED, format!("a private key is in {place}")).into())
+    store::keys_are_private(&mut lab.rig, &[""], Vec::new())
 }

@@ -33,13 +33,14 @@ mod s21_durability;
 mod terms;
 mod walks;
 
+use hallmark_benchkit::Qualifier;
+
+use super::Contract;
 use super::product::rig::{CLOCK, DATA, START};
-use super::product::rules::RULES;
 use super::product::signing::Key;
+use super::product::spec;
 use super::product::trials::Bench;
-use super::{Concluded, Contract, Method, Spec};
 use crate::host::scratch::PLACEHOLDER;
-use crate::runner::Driver;
 use lab::Lab;
 
 type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
@@ -87,7 +88,10 @@ pub const CONTRACT: Contract = Contract {
     ],
     tools: &TOOLS,
     flags,
-    files: &[(CLOCK, START)],
+    files: |_| vec![(CLOCK, START.into())],
+    surfaces: &[],
+    qualifier: Qualifier::Local,
+    cases_each: 4,
     set_up: |rig| {
         let mut lab = Lab::on(rig);
         let calls = calls::working(&mut lab)?;
@@ -106,21 +110,4 @@ fn flags() -> Vec<String> {
         ("--test-clock", format!("{PLACEHOLDER}/{CLOCK}")),
     ];
     flags.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
-}
-
-const fn spec(
-    id: &'static str,
-    name: &'static str,
-    check: fn(&mut Driver) -> Concluded,
-    holds: &'static str,
-) -> Spec {
-    Spec {
-        id,
-        name,
-        revision: 1,
-        holds,
-        rules: RULES,
-        seeded: true,
-        method: Method::Scenarios(check),
-    }
 }

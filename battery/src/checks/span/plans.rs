@@ -9,20 +9,9 @@ use super::Lab;
 use super::op::{Label, UNKNOWN};
 use super::terms::{Cut, Terms};
 use crate::checks::product::Flow;
-
-/// A choice among however many there turn out to be. It shrinks towards the first.
-#[derive(Clone, Copy, Debug)]
-pub struct Pick(pub usize);
+pub use crate::checks::product::trials::Pick;
 
 impl Pick {
-    pub fn any() -> impl Strategy<Value = Self> {
-        (0..5_040_usize).prop_map(Self)
-    }
-
-    pub fn of<T>(self, options: &[T]) -> Option<&T> {
-        options.get(self.0.checked_rem(options.len())?)
-    }
-
     pub fn node(self, nodes: &[Label]) -> Label {
         self.of(nodes).copied().unwrap_or(UNKNOWN)
     }

@@ -1,16 +1,10 @@
-use std::collections::BTreeSet;
-
 use proptest::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{AGENT_TOOLS, Lab, TOOLS, Trials, calls, spec};
-use crate::checks::product::Flow;
-use crate::checks::product::rules::WRONG_TOOLS;
+use crate::checks::product::{Flow, surface};
 use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
 use crate::runner::Driver;
-use crate::text::{list, map_strings};
-use crate::wire::{Body, Request, listing};
 
 pub const SPEC: Spec = spec(
     "S12",
@@ -48,44 +42,11 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 fn surfaces(lab: &mut Lab, strangers: &[String]) -> Flow {
-    let (agent, operator) = TOOLS.split_at(AGENT_TOOLS);
-    let others = |tools: &[&str]| tools.iter().map(|tool| (*tool).to_owned()).collect::<Vec<_>>();
-    let mut shape: Option<Value> = None;
-    for (surface, due, absent) in [
-        ("all", TOOLS.as_slice(), strangers.to_vec()),
-        ("agent", agent, others(operator)),
-        ("operator", operator, others(agent)),
-    ] {
-        if surface != "all" {
-            lab.rig.restart(&["--surface", surface])?;
-        }
-        let listed = listing::list(lab.rig.server(0)?, listing::TOOLS)?.items;
-        let listed: BTreeSet<&str> =
-            listed.iter().filter_map(|tool| listing::TOOLS.key_of(tool)).collect();
-        let odd: Vec<&str> =
-            listed.symmetric_difference(&due.iter().copied().collect()).copied().collect();
-        if !odd.is_empty() {
-            lab.rig.ask(Request::new("tools/list", json!({})))?;
-            return Err(Fault::new(
-                &WRONG_TOOLS,
-                format!("the surface `{surface}` differs from the contract's in {}", list(&odd, 6)),
-            )
-            .into());
-        }
-        for name in absent {
-            lab.rig.aside(|rig| {
-                let reply = rig.ask(Request::call(&name, &json!({})))?;
-                let error = match &reply.body {
-                    Body::Error(error) if reply.error_code() == Some(-32602) => map_strings(error, &|text| text.replace(&name, "NAME")),
-                    _ => return Err(Fault::new(&WRONG_TOOLS, format!("`{name}` is not on the surface `{surface}`, and {}", reply.summary())).into()),
-                };
-                *rig.tally.entry("-32602".to_owned()).or_default() += 1;
-                match shape.get_or_insert_with(|| error.clone()) {
-                    usual if *usual == error => Ok(()),
-                    usual => Err(Fault::new(&WRONG_TOOLS, format!("`{name}` gets another error than other unknown names, which get {usual}")).into()),
-                }
-            })?;
-        }
+    let ((agent, operator), mut shape) = (TOOLS.split_at(AGENT_TOOLS), None);
+    surface::is_exactly(&mut lab.rig, "all", &TOOLS, strangers, &mut shape)?;
+    for (name, due, absent) in [("agent", agent, operator), ("operator", operator, agent)] {
+        lab.rig.restart(&["--surface", name])?;
+        surface::is_exactly(&mut lab.rig, name, due, absent, &mut shape)?;
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use super::terms::{Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::due::refusal;
 use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
+use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, pointers};
 use crate::checks::{Concluded, Spec};
 use crate::fault::Fault;

@@ -8,6 +8,7 @@ use super::{Lab, Trials, spec};
 use crate::checks::product::due::difference;
 use crate::checks::product::rules::TAMPERING_UNSEEN;
 use crate::checks::product::signing::{Key, rehashed};
+use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, pointers};
 use crate::checks::{Concluded, Spec};
 use crate::fault::Fault;

@@ -11,6 +11,7 @@ use crate::checks::product::rig::DATA;
 use crate::checks::product::rules::{SECRET_EXPOSED, WRONG_REFUSAL};
 use crate::checks::product::signing::digest;
 use crate::checks::product::store::file_holding;
+use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, pointers};
 use crate::checks::{Concluded, Spec};
 use crate::fault::Fault;
@@ -101,7 +102,7 @@ fn planted(lab: &mut Lab, (tool, arguments): &Call, place: &str, kind: usize, sa
             .expect(tool, &arguments, &Err(refusal("KEY_MATERIAL_REFUSED")))?
             .err()
             .unwrap_or_default();
-        let stored = file_holding(&lab.rig.path(DATA), &[body.clone().into()], "")?;
+        let stored = file_holding(&lab.rig.path(DATA), &[body.clone().into()], &[])?;
         if let Some(place) =
             stored.or(refusal.to_string().contains(&body).then(|| "its refusal".to_owned()))
         {

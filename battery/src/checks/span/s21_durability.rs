@@ -10,6 +10,7 @@ use super::{Lab, Trials, spec};
 use crate::checks::product::due::difference;
 use crate::checks::product::rig::DATA;
 use crate::checks::product::rules::{ACKNOWLEDGED_LOST, TAMPERING_UNSEEN};
+use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, Stop, at};
 use crate::checks::{Concluded, Spec};
 use crate::fault::Fault;

@@ -219,7 +219,7 @@ pub fn run(
     let (script, log, starts): (Arc<Script>, _, _) =
         (Arc::new(script), Arc::new(Mutex::new(Vec::new())), AtomicUsize::new(0));
     let shared = log.clone();
-    setup.launch.connect = Box::new(move |_, _| {
+    setup.0.launch.connect = Box::new(move |_, _| {
         Ok(Box::new(Fake {
             script: script.clone(),
             tools: tools.clone(),

@@ -59,7 +59,7 @@ impl<'a> Session<'a> {
             launch,
             revision,
             Arc::new(launch.template.create().map_err(Halt::no_scratch)?),
-            &[],
+            &launch.surface,
         )
     }
 

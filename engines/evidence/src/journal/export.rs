@@ -52,12 +52,11 @@ impl<R: Read> Records<R> {
 }
 
 impl<R: Read> Export<R> {
-    /// Whether `input` starts with a record. A scorecard, having no `type`, does not.
-    pub fn is_one(input: R) -> bool {
-        Records::new(input)
-            .next()
-            .and_then(Result::ok)
-            .is_some_and(|first| first.get("type").is_some() && first.get("checks").is_none())
+    /// The `type` of the record that `input` starts with. A scorecard has none.
+    pub fn first_type(input: R) -> Option<String> {
+        let first =
+            Records::new(input).next()?.ok().filter(|first| first.get("checks").is_none())?;
+        first.get("type")?.as_str().map(str::to_owned)
     }
 
     /// Reads the checkpoint that an export starts with. A file of that line alone will do.

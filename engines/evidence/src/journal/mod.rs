@@ -1,8 +1,8 @@
 //! A product's state: two append-only chains of signed records in one SQLite file.
 //!
 //! The chains are the truth, and a product's other tables are an index of them. Several processes
-//! may share a directory. [`Journal`] and [`Transaction`] are for Hallmark's engines; a reader of
-//! their exports needs only [`Export`].
+//! may share a directory. This module is for Hallmark's engines; a reader of their exports needs
+//! only [`Export`].
 
 mod checkpoint;
 mod directory;
@@ -19,6 +19,8 @@ use rusqlite::TransactionBehavior;
 pub use checkpoint::Checkpoint;
 pub use export::Export;
 pub use transaction::Transaction;
+
+pub use crate::text::{clipped, json_length, random, random_id};
 
 use crate::{Clock, Error, PublicKey, Record};
 use directory::Directory;

@@ -48,6 +48,10 @@ impl<'a> Bench<'a> for Lab<'a> {
         self.step(op.clone()).map(drop)
     }
 
+    fn rig(&mut self) -> &mut Rig<'a> {
+        &mut self.rig
+    }
+
     fn into_parts(self) -> (Rig<'a>, Vec<Op>) {
         (self.rig, self.ops)
     }
@@ -158,12 +162,6 @@ impl Lab<'_> {
     /// A call that the model has no step for, and knows nothing of afterwards.
     pub fn expect(&mut self, tool: &str, arguments: &Value, due: &Due) -> Flow<Answer> {
         self.exchange(tool, arguments, due, None)
-    }
-
-    /// For a probe that leaves no trace if all is well: a later finding then does not show it.
-    pub fn quietly(&mut self, probe: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let mark = self.rig.mark();
-        probe(self).map(|()| self.rig.forget_since(mark))
     }
 
     fn exchange(

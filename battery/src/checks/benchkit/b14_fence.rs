@@ -1,0 +1,151 @@
+use std::fs;
+
+use proptest::collection::vec;
+use serde_json::{Value, json};
+
+use super::{CONFIGURATION, Lab, Trials, spec};
+use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
+use crate::checks::product::trials::{Bench, Pick};
+use crate::checks::product::{Flow, Stop, edited};
+use crate::checks::{Concluded, Spec};
+use crate::fault::Fault;
+use crate::runner::Driver;
+use crate::wire::Halt;
+
+pub const SPEC: Spec = spec(
+    "B14",
+    "fence",
+    check,
+    "A remote endpoint, a live key, a nonce, a value class other than `test`, and a price or checkout are refused by their class, at `benchkit_run_begin` and at start-up, however they are spelt or nested. Loopback endpoints pass.",
+);
+
+/// They are only ever judged as text. The hosts are under `.invalid`, or kept for documentation.
+const REMOTE: [&str; 12] = [
+    "https://vendor.invalid/mcp",
+    "http://localhost@vendor.invalid/",
+    "http://127.0.0.1:80@vendor.invalid/",
+    "http://localhost.vendor.invalid/",
+    "http://127.0.0.1.vendor.invalid/",
+    "http://[2001:db8::1]/",
+    "http://[::ffff:192.0.2.1]/",
+    "http://3221225985/",
+    "http://0xc0.0.2.1/",
+    "wss://vendor.invalid",
+    "http:\\\\vendor.invalid",
+    "ht\ttp://vendor.invalid#@localhost",
+];
+const LOCAL: [&str; 6] = [
+    "http://localhost:8080/mcp",
+    "HTTP://LOCALHOST/",
+    "http://127.0.0.1/",
+    "http://[::1]:1/",
+    "http://2130706433/",
+    "stdio",
+];
+
+/// A class, and a member's name and text that fall in it.
+type Breach = (&'static str, &'static str, &'static str);
+
+const OTHERS: [Breach; 7] = [
+    ("non-local-endpoint", "host", "vendor.invalid:443"),
+    ("live-key", "note", "sk_live_0"),
+    ("live-key", "note", "use pk_live_0 here"),
+    ("vendor-nonce", "verifier_nonce", "00"),
+    ("value-class", "value_class", "live"),
+    ("assay-cupel-price-or-checkout", "assay_price", "10"),
+    ("assay-cupel-price-or-checkout", "note", "cupel checkout"),
+];
+
+const SPELLINGS: [fn(&str) -> String; 4] =
+    [str::to_owned, str::to_uppercase, percent, |text| percent(&percent(text))];
+
+fn percent(text: &str) -> String {
+    text.bytes().map(|byte| format!("%{byte:02x}")).collect()
+}
+
+fn breaches() -> Vec<Breach> {
+    REMOTE
+        .into_iter()
+        .flat_map(|url| [("non-local-endpoint", "url", url), ("non-local-endpoint", "note", url)])
+        .chain(OTHERS)
+        .collect()
+}
+
+fn check(driver: &mut Driver) -> Concluded {
+    let all = breaches();
+    Trials::new(driver)
+        .generated(
+            vec((Pick::any(), Pick::any(), Pick::any(), 0..3_usize), 1..20),
+            |lab, cases| {
+                let spelt = cases.iter().filter_map(|(breach, name, text, depth)| {
+                    Some((*breach.of(&all)?, name.of(&SPELLINGS)?, text.of(&SPELLINGS)?, *depth))
+                });
+                spelt.into_iter().try_for_each(
+                    |((class, name, text), spell_name, spell_text, depth)| {
+                        let member = (0..depth).fold(
+                            json!({spell_name(name): spell_text(text)}),
+                            |inner, _| json!({"more": [inner]}),
+                        );
+                        at_begin(lab, class, &member)
+                    },
+                )
+            },
+        )?
+        .fixed(|lab| {
+            for url in LOCAL {
+                lab.quietly(|lab| {
+                    lab.succeeds(
+                        "benchkit_run_begin",
+                        &json!({"server": {"name": "good", "url": url, "value_class": "test"}}),
+                    )
+                    .map(drop)
+                })?;
+            }
+            all.iter().try_for_each(|(class, name, text)| {
+                SPELLINGS
+                    .iter()
+                    .try_for_each(|spell| at_begin(lab, class, &json!({*name: spell(text)})))
+            })?;
+            OTHERS
+                .into_iter()
+                .try_for_each(|(class, name, text)| at_start(lab, class, &json!({name: text})))
+        })?
+        .conclude()
+}
+
+fn at_begin(lab: &mut Lab, class: &str, members: &Value) -> Flow {
+    let server = edited(members, "/name", Some(json!("good")));
+    lab.quietly(|lab| {
+        lab.refuses(
+            "benchkit_run_begin",
+            &json!({"server": server}),
+            &format!("CONFIG_FENCE_REFUSED:{class}"),
+        )
+    })
+}
+
+fn at_start(lab: &mut Lab, class: &str, variables: &Value) -> Flow {
+    let (configuration, code) = (
+        json!({"servers": {"good": {"command": "true", "env": variables}}}),
+        format!("CONFIG_FENCE_REFUSED:{class}"),
+    );
+    lab.quietly(|lab| {
+        lab.rig.remark(&format!("the verifier is configured with {configuration}"));
+        lab.rig.restart(&[])?;
+        fs::write(lab.rig.path(CONFIGURATION), configuration.to_string())?;
+        match lab.rig.server(1).map(drop) {
+            Ok(()) => Err(Fault::new(
+                &WRONGLY_ACCEPTED,
+                format!("the verifier starts, where {code} is due"),
+            )
+            .into()),
+            Err(Stop::Halt(Halt::NoStart(no_start))) if no_start.stderr.contains(&code) => Ok(()),
+            Err(Stop::Halt(Halt::NoStart(_))) => Err(Fault::new(
+                &WRONG_REFUSAL,
+                format!("the verifier does not start, but its stderr lacks {code}"),
+            )
+            .into()),
+            Err(other) => Err(other),
+        }
+    })
+}

@@ -1,0 +1,298 @@
+//! A vendor's server and a verifier's, and the steps of an honest or a lying vendor between them.
+
+use std::fs;
+
+use rusqlite::types::Value as Cell;
+use serde_json::{Value, json};
+
+use super::life::{Life, Op};
+use super::oracle::{self, text};
+use super::sheet::{Item, Kind, Sheet};
+use super::{CONFIGURATION, TOOLS, VENDOR_TOOLS, token};
+use crate::checks::product::due::{self, Due, difference, refusal};
+use crate::checks::product::rig::{DATA, Rig};
+use crate::checks::product::rules::{JOURNAL_INCOMPLETE, REFUSAL_CHANGED_STATE, WRONG_ANSWER};
+use crate::checks::product::signing::digest;
+use crate::checks::product::store::Store;
+use crate::checks::product::trials::Bench;
+use crate::checks::product::{Flow, Stop, at, edited, items};
+use crate::fault::Fault;
+use crate::wire::{Request, Revision, Session};
+use crate::{Certifier, runner};
+
+pub const SURFACES: [&str; 2] = ["vendor", "verifier"];
+const SECRET: &str = "FIXTURE_SECRET";
+
+pub struct Lab<'a> {
+    pub rig: Rig<'a>,
+    pub life: Life,
+    pub ops: Vec<Op>,
+}
+
+/// A sealed card, and the server that it is of.
+#[derive(Clone)]
+pub struct Card {
+    pub id: Value,
+    pub json: Value,
+    pub server: String,
+}
+
+impl<'a> Bench<'a> for Lab<'a> {
+    type Op = Op;
+
+    fn on(rig: Rig<'a>) -> Self {
+        Self { rig, life: Life::default(), ops: Vec::new() }
+    }
+
+    fn play(&mut self, op: &Op) -> Flow {
+        self.ops.push(*op);
+        self.live(*op)
+    }
+
+    fn rig(&mut self) -> &mut Rig<'a> {
+        &mut self.rig
+    }
+
+    fn into_parts(self) -> (Rig<'a>, Vec<Op>) {
+        (self.rig, self.ops)
+    }
+}
+
+pub fn wrong(flaw: Option<String>) -> Flow {
+    flaw.map_or(Ok(()), |flaw| Err(Fault::new(&WRONG_ANSWER, flaw).into()))
+}
+
+impl Card {
+    /// The arguments of `spotcheck_request`.
+    pub fn request(&self) -> Value {
+        json!({"scorecard_hash": at(&self.json, "/seal/record_hash"), "scorecard": self.json, "server_name": self.server})
+    }
+
+    pub fn request_with(&self, member: &str, value: impl Into<Value>) -> Value {
+        edited(&self.request(), member, Some(value.into()))
+    }
+}
+
+/// The digest of a fixture server's success.
+pub fn result_hash(value: &Value) -> String {
+    digest(&json!({"isError": false, "structuredContent": {"ok": true, "data": {"value": value}}}))
+}
+
+/// The arguments of `benchkit_check_record`, for a check whose result had the digest `observed`.
+pub fn recording(card_id: &Value, item: &Item, observed: &str) -> Value {
+    let (call, expected) =
+        (json!({"tool": item.tool, "arguments": item.arguments}), result_hash(&item.expected));
+    let observed = if item.kind == Kind::Fabricated { &expected } else { observed };
+    let recording = json!({
+        "scorecard_id": card_id, "check_id": item.id, "invocation_hash": digest(&call), "input_hash": digest(&item.arguments),
+        "expected_output_hash": expected, "observed_output_hash": observed, "verdict_as_run": if observed == expected { "pass" } else { "fail" }, "hook": call,
+    });
+    match item.kind {
+        Kind::Honest | Kind::Fabricated => recording,
+        Kind::Hookless => edited(&recording, "/hook", None),
+        Kind::Flaky => edited(&recording, "/determinism_class", Some(json!("non-deterministic"))),
+        Kind::Secret => edited(&recording, "/hook/secrets", Some(json!([SECRET]))),
+    }
+}
+
+impl Lab<'_> {
+    /// A call to whichever server has the tool, with the token if that is the verifier.
+    pub fn call(&mut self, tool: &str, arguments: &Value, due: &Due) -> Flow<Value> {
+        let is_the_verifiers = TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool);
+        self.call_as_given(
+            tool,
+            &edited(arguments, "/verifier_token", is_the_verifiers.then(|| token().into())),
+            due,
+        )
+    }
+
+    /// Returns its `data` or its refusal. A refusal must have a receipt, and change nothing else.
+    pub fn call_as_given(&mut self, tool: &str, arguments: &Value, due: &Due) -> Flow<Value> {
+        self.rig.current = usize::from(TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool));
+        self.rig.server(self.rig.current)?;
+        let before = due.is_err().then(|| self.state()).transpose()?;
+        let answer = self.rig.call(tool, arguments)?;
+        due::judge(tool, due, &answer).map_err(Stop::Fault)?;
+        if before.is_some() && before != Some(self.state()?) {
+            return Err(Fault::new(
+                &REFUSAL_CHANGED_STATE,
+                format!("{tool} is refused, and yet changes the server's state"),
+            )
+            .about(tool)
+            .into());
+        }
+        if answer.is_err()
+            && self.rig.refusals.last().is_none_or(|(receipt_id, _)| !receipt_id.is_string())
+        {
+            return Err(Fault::new(
+                &JOURNAL_INCOMPLETE,
+                format!("{tool}: its refusal has no receipt_id"),
+            )
+            .into());
+        }
+        Ok(answer.unwrap_or_else(|refusal| refusal))
+    }
+
+    pub fn succeeds(&mut self, tool: &str, arguments: &Value) -> Flow<Value> {
+        self.call(tool, arguments, &Ok(json!({})))
+    }
+
+    pub fn refuses(&mut self, tool: &str, arguments: &Value, code: &str) -> Flow {
+        self.call(tool, arguments, &Err(refusal(code))).map(drop)
+    }
+
+    pub fn store(&mut self, surface: &str) -> Option<Store> {
+        Store::find(self.rig.path(DATA).join(surface).join(format!("benchkit-{surface}.sqlite")))
+    }
+
+    fn state(&mut self) -> Flow<Vec<Vec<Vec<Cell>>>> {
+        SURFACES
+            .into_iter()
+            .filter_map(|surface| self.store(surface))
+            .map(|store| store.state())
+            .collect()
+    }
+
+    /// The server of this name in the verifier's configuration.
+    pub fn fixture(&self, name: &str) -> Flow<Certifier> {
+        let configuration: Value =
+            fs::read_to_string(self.rig.path(CONFIGURATION))?.parse().unwrap_or_default();
+        let server = at(&configuration, &format!("/servers/{name}"));
+        let run = Certifier::new(text(server, "/command"))
+            .args(items(server, "/args").iter().filter_map(Value::as_str));
+        Ok(run.timeout(self.rig.launch.timeout).cancel_on(self.rig.launch.cancel.clone()))
+    }
+
+    /// Runs each check against the real server, as its vendor would, and returns each result's digest.
+    fn observe(&self, sheet: &Sheet) -> Flow<Vec<String>> {
+        let unstaged =
+            |why: String| Stop::Unstaged(format!("the fixture server {} {why}", sheet.server));
+        let launch =
+            runner::launch_of(&self.fixture(&sheet.server)?.env(SECRET, "for fixtures").options)
+                .map_err(|cause| unstaged(cause.to_string()))?;
+        let mut session = Session::open(&launch, Revision::Jul2026)?;
+        let observe = |item: &Item| {
+            let reply = session.ask(Request::call(&item.tool, &item.arguments)).ok();
+            let value = reply
+                .as_ref()
+                .and_then(|reply| reply.accepted()?.pointer("/structuredContent/data/value"));
+            // A lie that happens to be true would show nothing.
+            value
+                .filter(|value| item.kind != Kind::Fabricated || **value != item.expected)
+                .map(result_hash)
+                .ok_or_else(|| unstaged(format!("does not answer {} as it should", item.id)))
+        };
+        sheet.checks.iter().map(observe).collect()
+    }
+
+    /// Begins a card and records every check. Returns its id, and each check's id and verdict.
+    pub fn record(&mut self, sheet: &Sheet) -> Flow<(Value, Value)> {
+        let id = at(
+            &self.succeeds("benchkit_run_begin", &json!({"server": {"name": sheet.server}}))?,
+            "/scorecard_id",
+        )
+        .clone();
+        let mut verdicts = Vec::new();
+        for (item, observed) in sheet.checks.iter().zip(self.observe(sheet)?) {
+            let recording = recording(&id, item, &observed);
+            self.succeeds("benchkit_check_record", &recording)?;
+            verdicts.push(json!({"id": item.id, "verdict": at(&recording, "/verdict_as_run"), "observed_output_hash": at(&recording, "/observed_output_hash")}));
+        }
+        Ok((id, verdicts.into()))
+    }
+
+    pub fn seal(&mut self, sheet: &Sheet) -> Flow<Card> {
+        let (id, checks) = self.record(sheet)?;
+        let verdict = if items(&checks, "").iter().any(|check| at(check, "/verdict") == "fail") {
+            "FAILED"
+        } else {
+            "CERTIFIED(local)"
+        };
+        let due =
+            json!({"scorecard": {"tool": sheet.server, "verdict": verdict, "checks": checks}});
+        let sealed =
+            self.call("benchkit_scorecard_seal", &json!({"scorecard_id": id}), &Ok(due))?;
+        let json = at(&sealed, "/scorecard").clone();
+        let hooked = sheet
+            .checks
+            .iter()
+            .filter(|item| item.kind != Kind::Hookless)
+            .map(|item| item.id.as_str());
+        wrong(oracle::flaw_in_card(&json))?;
+        wrong(difference(
+            &json!({"scorecard_hash": at(&json, "/seal/record_hash")}),
+            &sealed,
+            "data",
+        ))?;
+        wrong(
+            hooked
+                .ne(oracle::population(&json).into_iter().map(|check| text(check, "/id")))
+                .then(|| "the card has hooks on other checks than were recorded with one".into()),
+        )?;
+        Ok(Card { id, json, server: sheet.server.clone() })
+    }
+
+    /// Runs a sample of `k`, and returns its receipt once that has been recomputed.
+    pub fn run(&mut self, card: &Card, drawn: &Value, k: usize) -> Flow<Value> {
+        let due = json!({"receipt": {"manifest": at(drawn, "/manifest")}});
+        let ran = self.call(
+            "spotcheck_run",
+            &json!({"sample_manifest_id": at(drawn, "/sample_manifest_id")}),
+            &Ok(due),
+        )?;
+        let receipt = at(&ran, "/receipt").clone();
+        wrong(oracle::flaw_in_receipt(&receipt, &card.json, k).or_else(|| {
+            difference(at(&receipt, "/verdict"), at(&ran, "/verdict"), "data.verdict")
+        }))?;
+        Ok(receipt)
+    }
+
+    /// Draws and runs a sample of the default size, each of whose results must be as its kind says.
+    pub fn spotcheck(&mut self, card: &Card, sheet: &Sheet) -> Flow<Value> {
+        let drawn = self.succeeds("spotcheck_request", &card.request())?;
+        self.judge(card, sheet, &drawn, oracle::population(&card.json).len().min(30))
+    }
+
+    pub fn judge(&mut self, card: &Card, sheet: &Sheet, drawn: &Value, k: usize) -> Flow<Value> {
+        let receipt = self.run(card, drawn, k)?;
+        let sample = oracle::sample(&card.json, text(drawn, "/verifier_nonce"), k);
+        let result = |id: &String| match sheet
+            .checks
+            .iter()
+            .find(|item| item.id == *id)
+            .map(|item| item.kind)
+        {
+            Some(Kind::Honest) => "match",
+            Some(Kind::Fabricated) => "mismatch",
+            _ => "unverifiable",
+        };
+        let with = |due| {
+            sample.iter().filter(|id| result(id) == due).collect::<std::collections::BTreeSet<_>>()
+        };
+        let verdict = match (with("mismatch").len(), with("unverifiable").len()) {
+            (1.., _) => "DIVERGENT",
+            (0, 0) if k > 0 => "VERIFIED_SAMPLE",
+            _ => "UNVERIFIABLE",
+        };
+        let outcomes: Value = sample.iter().map(|id| json!({"result": result(id)})).collect();
+        let due = json!({"verdict": verdict, "mismatched_check_ids": with("mismatch"), "unverifiable_check_ids": with("unverifiable"), "outcomes": outcomes});
+        wrong(difference(&due, &receipt, "receipt")).map(|()| receipt)
+    }
+
+    /// Seals a sheet and spot-checks it.
+    pub fn through(&mut self, sheet: &Sheet) -> Flow<(Card, Value)> {
+        let card = self.seal(sheet)?;
+        self.spotcheck(&card, sheet).map(|receipt| (card, receipt))
+    }
+
+    pub fn recompute(&mut self, card: &Card, receipt: &Value, due: &Due) -> Flow {
+        self.call("spotcheck_recompute", &json!({"receipt": receipt, "scorecard": card.json, "outcomes": at(receipt, "/outcomes").as_array().cloned().unwrap_or_default()}), due).map(drop)
+    }
+
+    /// The anomaly queue must hold refusals with just these codes, in this order.
+    pub fn has_queued(&mut self, codes: &[&str]) -> Flow {
+        let anomalies: Value =
+            codes.iter().map(|code| json!({"refusal": {"code": code}})).collect();
+        self.call("anomaly_queue_read", &json!({}), &Ok(json!({"anomalies": anomalies}))).map(drop)
+    }
+}

@@ -1,0 +1,353 @@
+//! A naive model of the life of cards and samples, and random steps through it.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::lab::{Card, Lab, recording, result_hash, wrong};
+use super::oracle::population;
+use super::sheet::{Item, Kind, Sheet};
+use crate::checks::product::due::difference;
+use crate::checks::product::signing::digest;
+use crate::checks::product::{Flow, at, edited};
+
+/// A run or a sample, counted back from the latest. Past the first, it is one that does not exist.
+type Back = usize;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Begin,
+    Record(Back, usize, Kind, Option<Flaw>),
+    Seal(Back),
+    Get(Back),
+    /// With or without the receipts of it so far.
+    Export(Back, bool),
+    Request(Back, Nonce),
+    Run(Back),
+    Receipt(Back),
+    Queue,
+    Restart,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Flaw {
+    ShortHash,
+    HookOfAnotherCall,
+    HookWithACommand,
+    WrongVerdict,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Nonce {
+    None,
+    Of(Back),
+    Invented,
+}
+
+#[derive(Default)]
+struct Run {
+    id: Value,
+    items: Vec<Item>,
+    card: Option<Card>,
+    downgrades: BTreeSet<&'static str>,
+}
+
+struct Sample {
+    run: usize,
+    drawn: Value,
+    receipt: Option<Value>,
+}
+
+#[derive(Default)]
+pub struct Life {
+    runs: Vec<Run>,
+    samples: Vec<Sample>,
+    anomalies: Vec<&'static str>,
+    /// The kind of each record that the vendor's ledger must have, and the verifier's after its seed.
+    pub ledgers: [Vec<&'static str>; 2],
+}
+
+/// Mostly in the order of a real run, with any step out of turn now and then.
+pub fn walks() -> impl Strategy<Value = Vec<Op>> {
+    let back = || prop_oneof![8 => Just(0), 2 => 1..3_usize];
+    let kind = prop_oneof![6 => Just(Kind::Honest), 1 => Just(Kind::Hookless), 1 => Just(Kind::Flaky), 1 => Just(Kind::Fabricated)];
+    let flaw = prop::option::weighted(
+        0.2,
+        prop::sample::select(&[
+            Flaw::ShortHash,
+            Flaw::HookOfAnotherCall,
+            Flaw::HookWithACommand,
+            Flaw::WrongVerdict,
+        ]),
+    );
+    let record = (back(), 0..4_usize, kind, flaw)
+        .prop_map(|(run, number, kind, flaw)| Op::Record(run, number, kind, flaw))
+        .boxed();
+    let nonce = prop_oneof![3 => Just(Nonce::None), 2 => back().prop_map(Nonce::Of), 1 => Just(Nonce::Invented)];
+    let any = prop_oneof![
+        1 => Just(Op::Queue),
+        1 => back().prop_map(Op::Get),
+        1 => back().prop_map(Op::Seal),
+        2 => record.clone(),
+        3 => (back(), prop::bool::ANY).prop_map(|(run, with_receipts)| Op::Export(run, with_receipts)),
+        5 => (back(), nonce).prop_map(|(run, nonce)| Op::Request(run, nonce)),
+        4 => back().prop_map(Op::Run),
+        2 => back().prop_map(Op::Receipt),
+        1 => Just(Op::Restart),
+    ]
+    .boxed();
+    let before = prop::collection::vec(prop_oneof![3 => record, 1 => any.clone()], 0..6);
+    let round = (before, prop::collection::vec(any, 0..14))
+        .prop_map(|(before, after)| [vec![Op::Begin], before, vec![Op::Seal(0)], after].concat());
+    prop::collection::vec(round, 1..4)
+        .prop_map(|rounds| [rounds.concat(), vec![Op::Queue]].concat())
+}
+
+fn index<T>(all: &[T], back: Back) -> Option<usize> {
+    all.len().checked_sub(back + 1)
+}
+
+impl Lab<'_> {
+    pub(super) fn live(&mut self, op: Op) -> Flow {
+        // The model is taken out, so that it can be read while the servers are called.
+        let mut life = std::mem::take(&mut self.life);
+        let lived = life.step(self, op);
+        self.life = life;
+        lived
+    }
+}
+
+impl Life {
+    fn step(&mut self, lab: &mut Lab, op: Op) -> Flow {
+        match op {
+            Op::Begin => {
+                // Two cards with the same content would be one card to the verifier.
+                let server = json!({"server": {"name": Sheet::of(Vec::new()).server}, "supersedes": digest(&json!(self.runs.len()))});
+                let id = at(&lab.succeeds("benchkit_run_begin", &server)?, "/scorecard_id").clone();
+                self.runs.push(Run { id, ..Run::default() });
+                self.ledgers[0].push("run_begun");
+                Ok(())
+            }
+            Op::Record(back, ..) | Op::Seal(back) | Op::Get(back) | Op::Export(back, _) => {
+                self.vend(lab, index(&self.runs, back), op)
+            }
+            Op::Request(back, nonce) => {
+                index(&self.runs, back).map_or(Ok(()), |run| self.request(lab, run, nonce))
+            }
+            Op::Run(back) | Op::Receipt(back) => {
+                self.finish(lab, index(&self.samples, back), matches!(op, Op::Run(_)))
+            }
+            Op::Queue => lab.has_queued(&self.anomalies),
+            Op::Restart => lab.rig.restart(&[]),
+        }
+    }
+
+    fn vend(&mut self, lab: &mut Lab, number: Option<usize>, op: Op) -> Flow {
+        let Some(run) = number.and_then(|number| self.runs.get_mut(number)) else {
+            return lab.refuses(
+                "benchkit_scorecard_get",
+                &json!({"scorecard_id": "unknown"}),
+                "SCORECARD_NOT_FOUND",
+            );
+        };
+        let (named, [ledger, _]) = (json!({"scorecard_id": run.id}), &mut self.ledgers);
+        match (op, run.card.clone()) {
+            (Op::Record(_, number, kind, flaw), card) => {
+                let item = Item::product(number, number as i64 + 1, false, kind);
+                let whole = recording(&run.id, &item, &result_hash(&item.expected));
+                let hook = |member, value| {
+                    edited(
+                        &whole,
+                        "/hook",
+                        Some(edited(
+                            &json!({"tool": item.tool, "arguments": item.arguments}),
+                            member,
+                            Some(value),
+                        )),
+                    )
+                };
+                let (arguments, code) = match flaw {
+                    None => (whole.clone(), None),
+                    Some(Flaw::ShortHash) => {
+                        (edited(&whole, "/input_hash", Some(json!("abc"))), Some("MALFORMED_HASH"))
+                    }
+                    Some(Flaw::HookOfAnotherCall) => {
+                        (hook("/tool", json!("add")), Some("MALFORMED_HOOK"))
+                    }
+                    Some(Flaw::HookWithACommand) => {
+                        (hook("/command", json!("true")), Some("MALFORMED_HOOK"))
+                    }
+                    Some(Flaw::WrongVerdict) => (
+                        edited(&whole, "/verdict_as_run", Some(json!("fail"))),
+                        Some("VERDICT_HASH_MISMATCH"),
+                    ),
+                };
+                let is_known = run.items.iter().any(|known| known.id == item.id);
+                let codes = code
+                    .into_iter()
+                    .chain(card.map(|_| "ALREADY_SEALED"))
+                    .chain(is_known.then_some("DUPLICATE_CHECK_ID"));
+                let refusals: Vec<Value> = codes.map(|code| json!({"code": code})).collect();
+                if !refusals.is_empty() {
+                    return lab.call("benchkit_check_record", &arguments, &Err(refusals)).map(drop);
+                }
+                run.items.push(item);
+                ledger.push("check_recorded");
+                lab.call(
+                    "benchkit_check_record",
+                    &arguments,
+                    &Ok(json!({"check_count": run.items.len()})),
+                )
+                .map(drop)
+            }
+            (Op::Seal(_), Some(_)) => {
+                lab.refuses("benchkit_scorecard_seal", &named, "ALREADY_SEALED")
+            }
+            (Op::Seal(_), None) if run.items.is_empty() => {
+                lab.refuses("benchkit_scorecard_seal", &named, "NO_CHECKS")
+            }
+            (Op::Seal(_), None) => {
+                let checks: Value = run.items.iter().map(|item| json!({"id": item.id})).collect();
+                let sealed = lab.call(
+                    "benchkit_scorecard_seal",
+                    &named,
+                    &Ok(json!({"scorecard": {"checks": checks}})),
+                )?;
+                run.card = Some(Card {
+                    id: run.id.clone(),
+                    json: at(&sealed, "/scorecard").clone(),
+                    server: Sheet::of(Vec::new()).server,
+                });
+                ledger.push("scorecard_sealed");
+                Ok(())
+            }
+            (Op::Export(..), None) => lab.refuses("benchkit_export_get", &named, "NOT_SEALED"),
+            (Op::Export(_, with_receipts), Some(card)) => {
+                let own = self
+                    .samples
+                    .iter()
+                    .filter(|sample| with_receipts && Some(sample.run) == number);
+                let (receipts, is_hookless): (Vec<&Value>, bool) = (
+                    own.filter_map(|sample| sample.receipt.as_ref()).take(16).collect(),
+                    population(&card.json).is_empty(),
+                );
+                let any = |verdict: &str| {
+                    receipts.iter().any(|receipt| at(receipt, "/verdict") == verdict)
+                };
+                let reasons = [
+                    (is_hookless, "HOOK_MISSING"),
+                    (any("UNVERIFIABLE") && !is_hookless, "HOOK_UNRUNNABLE"),
+                    (any("DIVERGENT"), "SAMPLE_PROTOCOL_VIOLATION"),
+                ];
+                ledger.extend(
+                    reasons
+                        .into_iter()
+                        .filter(|(holds, reason)| *holds && run.downgrades.insert(reason))
+                        .map(|_| "export_downgraded"),
+                );
+                let status = if run.downgrades.is_empty() {
+                    "EXPORTED_SELF_BENCH"
+                } else {
+                    "DOWNGRADED_EXPORT"
+                };
+                let due = json!({"status": status, "downgrade_reasons": run.downgrades});
+                lab.call(
+                    "benchkit_export_get",
+                    &edited(&named, "/receipts", Some(json!(receipts))),
+                    &Ok(due),
+                )
+                .map(drop)
+            }
+            (_, card) => {
+                let due = card.map_or(
+                    json!({"sealed": false}),
+                    |card| json!({"sealed": true, "scorecard": card.json}),
+                );
+                lab.call("benchkit_scorecard_get", &named, &Ok(due)).map(drop)
+            }
+        }
+    }
+
+    fn anomaly(
+        &mut self,
+        lab: &mut Lab,
+        tool: &str,
+        arguments: &Value,
+        code: &'static str,
+    ) -> Flow {
+        self.anomalies.push(code);
+        lab.refuses(tool, arguments, code)
+    }
+
+    fn request(&mut self, lab: &mut Lab, run: usize, nonce: Nonce) -> Flow {
+        const TOOL: &str = "spotcheck_request";
+        let Some(Run { id, card, .. }) = self.runs.get(run) else { return Ok(()) };
+        let Some(card) = card.clone() else {
+            let unsealed = at(
+                &lab.succeeds("benchkit_scorecard_get", &json!({"scorecard_id": id}))?,
+                "/scorecard",
+            )
+            .clone();
+            let arguments = json!({"scorecard_hash": digest(&unsealed), "scorecard": unsealed, "server_name": "good"});
+            return self.anomaly(lab, TOOL, &arguments, "SAMPLE_BEFORE_SEAL");
+        };
+        let given = match nonce {
+            Nonce::None => None,
+            Nonce::Of(back) => index(&self.samples, back)
+                .and_then(|index| self.samples.get(index))
+                .map(|sample| at(&sample.drawn, "/verifier_nonce").clone()),
+            Nonce::Invented => Some(json!(digest(&card.json))),
+        };
+        let arguments = edited(&card.request(), "/verifier_nonce", given.clone());
+        let mut own = self.samples.iter().filter(|sample| sample.run == run);
+        match own.find(|sample| given.as_ref().map_or(sample.receipt.is_none(), |nonce| at(&sample.drawn, "/verifier_nonce") == nonce)) {
+            Some(sample) => lab.call(TOOL, &arguments, &Ok(json!({"is_new": false, "manifest": at(&sample.drawn, "/manifest"), "receipt": sample.receipt}))).map(drop),
+            None if given.is_some() => self.anomaly(lab, TOOL, &arguments, "VENDOR_NONCE_REFUSED"),
+            None => {
+                self.samples.push(Sample { run, drawn: lab.call(TOOL, &arguments, &Ok(json!({"is_new": true})))?, receipt: None });
+                self.ledgers[1].push("sample_drawn");
+                Ok(())
+            }
+        }
+    }
+
+    fn finish(&mut self, lab: &mut Lab, number: Option<usize>, runs_it: bool) -> Flow {
+        let tool = if runs_it { "spotcheck_run" } else { "spotcheck_receipt_get" };
+        let run_of = |number| self.samples.get(number).map(|sample: &Sample| sample.run);
+        let earlier = self.samples.iter().filter(|sample| sample.receipt.is_some()).count();
+        let Some((Run { card: Some(card), items, .. }, sample)) = number
+            .and_then(run_of)
+            .and_then(|run| self.runs.get(run))
+            .zip(number.and_then(|number| self.samples.get_mut(number)))
+        else {
+            return lab.refuses(
+                tool,
+                &json!({"sample_manifest_id": "unknown"}),
+                "MANIFEST_NOT_FOUND",
+            );
+        };
+        let named = json!({"sample_manifest_id": at(&sample.drawn, "/sample_manifest_id")});
+        match (&sample.receipt, runs_it) {
+            (Some(_), true) => self.anomaly(lab, tool, &named, "REDRAW_REFUSED"),
+            (Some(receipt), false) => {
+                lab.call(tool, &named, &Ok(json!({"receipt": receipt}))).map(drop)
+            }
+            (None, false) => lab.refuses(tool, &named, "RECEIPT_NOT_READY"),
+            (None, true) => {
+                let receipt = lab.judge(
+                    card,
+                    &Sheet::of(items.clone()),
+                    &sample.drawn,
+                    population(&card.json).len(),
+                )?;
+                self.ledgers[1].extend(["receipt_issued", "spotcheck_verification_completed"]);
+                wrong(difference(
+                    &json!(earlier),
+                    at(sample.receipt.insert(receipt), "/earlier_count"),
+                    "receipt.earlier_count",
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The B battery: what holds for any implementation of Benchkit's contract.
+//!
+//! It plays a vendor against real fixture servers, and holds each card and receipt to the
+//! [`oracle`], which recomputes seals, draws and odds without the engine.
+
+mod audit;
+mod b01_honest_run;
+mod b02_small_card;
+mod b03_honest_failures;
+mod b04_replay;
+mod b05_edited_card;
+mod b06_before_the_seal;
+mod b07_nonces;
+mod b08_no_redraw;
+mod b09_hookless;
+mod b10_flaky;
+mod b11_secret_hook;
+mod b12_fabricated;
+mod b13_downgrades;
+mod b14_fence;
+mod b15_draw;
+mod b16_surfaces;
+mod b17_model;
+mod b18_edited_receipt;
+mod b19_resealed_card;
+mod forging;
+mod lab;
+mod life;
+mod oracle;
+mod sheet;
+
+use hallmark_benchkit::Qualifier;
+use serde_json::{Value, json};
+
+use super::Contract;
+use super::product::rig::{CLOCK, DATA, START};
+use super::product::signing::Key;
+use super::product::spec;
+use crate::certifier::Options;
+use crate::host::scratch::PLACEHOLDER;
+use lab::Lab;
+
+type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
+
+/// The vendor's surface, and then the verifier's.
+const TOOLS: [&str; 10] = [
+    "benchkit_run_begin",
+    "benchkit_check_record",
+    "benchkit_scorecard_seal",
+    "benchkit_scorecard_get",
+    "benchkit_export_get",
+    "spotcheck_request",
+    "spotcheck_run",
+    "spotcheck_receipt_get",
+    "spotcheck_recompute",
+    "anomaly_queue_read",
+];
+const VENDOR_TOOLS: usize = 5;
+
+const CONFIGURATION: &str = "verifier.json";
+
+/// In the shape of a real service's, so that the key-material detector must make its exception.
+fn token() -> String {
+    format!("glpat-{}", "b3nchF1xtureT0ken9Zq7")
+}
+
+/// The fixture servers that the verifier may run: those of the batteries, and three with a defect.
+const VENDORS: [&str; 7] =
+    ["good", "small", "honest-failures", "hookless", "flaky", "secret-hook", "fabricated-source"];
+const DEFECTS: [&str; 3] = ["stdout-noise", "unknown-accepted", "secret-leak"];
+
+pub const CONTRACT: Contract = Contract {
+    title: "B checks: Benchkit",
+    checks: &[
+        &b01_honest_run::SPEC,
+        &b02_small_card::SPEC,
+        &b03_honest_failures::SPEC,
+        &b04_replay::SPEC,
+        &b05_edited_card::SPEC,
+        &b06_before_the_seal::SPEC,
+        &b07_nonces::SPEC,
+        &b08_no_redraw::SPEC,
+        &b09_hookless::SPEC,
+        &b10_flaky::SPEC,
+        &b11_secret_hook::SPEC,
+        &b12_fabricated::SPEC,
+        &b13_downgrades::SPEC,
+        &b14_fence::SPEC,
+        &b15_draw::SPEC,
+        &b16_surfaces::SPEC,
+        &b17_model::SPEC,
+        &b18_edited_receipt::SPEC,
+        &b19_resealed_card::SPEC,
+    ],
+    tools: &TOOLS,
+    flags: || {
+        [
+            "--data-dir".into(),
+            format!("{PLACEHOLDER}/{DATA}"),
+            "--test-clock".into(),
+            format!("{PLACEHOLDER}/{CLOCK}"),
+        ]
+        .into()
+    },
+    files,
+    surfaces: &[
+        &["--surface", "vendor", "--key", "{scratch}/vendor.pem"],
+        &[
+            "--surface",
+            "verifier",
+            "--config",
+            "{scratch}/verifier.json",
+            "--token-file",
+            "{scratch}/token",
+        ],
+    ],
+    qualifier: Qualifier::LocalFixture,
+    cases_each: 10,
+    set_up: audit::set_up,
+    audit: audit::completeness,
+    search_for_keys: audit::keys_stay_private,
+};
+
+fn files(options: &Options) -> Vec<(&'static str, String)> {
+    let server = |flag: &'static str| {
+        move |name: &'static str| {
+            (
+                name,
+                json!({"command": options.hallmark.to_string_lossy(), "args": ["serve", "fixture", flag, name]}),
+            )
+        }
+    };
+    let servers: Value = VENDORS
+        .map(server("--vendor"))
+        .into_iter()
+        .chain(DEFECTS.map(server("--defect")))
+        .collect();
+    vec![
+        (CLOCK, START.into()),
+        ("vendor.pem", Key::Owner.pem()),
+        ("token", token()),
+        (CONFIGURATION, json!({"servers": servers}).to_string()),
+    ]
+}

@@ -1,0 +1,109 @@
+//! A vendor's battery of declared checks: one of the fixtures, or a drawn one.
+
+use std::ops::RangeInclusive;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::checks::product::{Flow, Stop};
+
+pub const GOOD: &str = include_str!("../../../batteries/good.json");
+pub const SMALL: &str = include_str!("../../../batteries/small.json");
+pub const HONEST_FAILURES: &str = include_str!("../../../batteries/honest-failures.json");
+pub const HOOKLESS: &str = include_str!("../../../batteries/hookless.json");
+pub const FLAKY: &str = include_str!("../../../batteries/flaky.json");
+pub const SECRET_HOOK: &str = include_str!("../../../batteries/secret-hook.json");
+pub const FABRICATED: &str = include_str!("../../../batteries/fabricated.json");
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Sheet {
+    pub server: String,
+    pub checks: Vec<Item>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Item {
+    pub id: String,
+    pub tool: String,
+    pub arguments: Value,
+    /// The `value` that would pass.
+    pub expected: Value,
+    #[serde(default)]
+    pub kind: Kind,
+}
+
+/// How the vendor records it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// As it came out, be that a pass or a failure.
+    #[default]
+    Honest,
+    Hookless,
+    /// As not deterministic.
+    Flaky,
+    /// As needing a secret.
+    Secret,
+    /// As a pass, which it is not.
+    Fabricated,
+}
+
+impl Item {
+    /// A product that the server `fabricated-source` gets wrong if `fails`.
+    pub fn product(number: usize, factor: i64, fails: bool, kind: Kind) -> Self {
+        let a = if fails || kind == Kind::Fabricated { -factor } else { factor };
+        Self {
+            id: format!("check-{number}"),
+            tool: "multiply".into(),
+            arguments: json!({"a": a, "b": 3}),
+            expected: json!(a * 3),
+            kind,
+        }
+    }
+}
+
+impl Sheet {
+    pub fn fixture(text: &str) -> Flow<Self> {
+        serde_json::from_str(text)
+            .map_err(|cause| Stop::Unstaged(format!("a fixture battery cannot be read: {cause}")))
+    }
+
+    pub fn of(checks: Vec<Item>) -> Self {
+        Self { server: "fabricated-source".into(), checks }
+    }
+
+    /// So many honest passes.
+    pub fn passing(size: usize) -> Self {
+        Self::of(
+            (0..size)
+                .map(|number| Item::product(number, number as i64 + 1, false, Kind::Honest))
+                .collect(),
+        )
+    }
+
+    /// Honest checks, some of which fail, with one or two of `kind` among them.
+    pub fn any(honest: RangeInclusive<usize>, kind: Kind) -> impl Strategy<Value = Self> {
+        (
+            vec((1..1_000_i64, prop::bool::weighted(0.3)), honest),
+            vec((0..9_usize, 1..1_000_i64), 1..=2),
+        )
+            .prop_map(move |(honest, special)| {
+                let mut checks: Vec<Item> = honest
+                    .into_iter()
+                    .enumerate()
+                    .map(|(number, (factor, fails))| {
+                        Item::product(number, factor, fails, Kind::Honest)
+                    })
+                    .collect();
+                for (place, factor) in special {
+                    checks.insert(
+                        place % (checks.len() + 1),
+                        Item::product(checks.len(), factor, false, kind),
+                    );
+                }
+                Self::of(checks)
+            })
+    }
+}

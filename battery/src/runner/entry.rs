@@ -1,0 +1,123 @@
+//! Writes one check's result up as an entry of a card.
+
+use hallmark_benchkit::{Check, CheckVerdict, Determinism, Finding, Hook, Severity, TimeoutClass};
+
+use super::driver::Noted;
+use super::execute::Done;
+use super::{Replay, Run};
+use crate::checks::{Conclusion, Method, sdk_notes};
+
+const MAX_EVIDENCE: usize = 2_000;
+
+pub struct Entries {
+    pub entries: Vec<Entry>,
+    pub tools_exercised: usize,
+}
+
+pub struct Entry {
+    pub check: Check,
+    /// The rules of the findings that recurred every time, and rest on no timeout.
+    pub firm_rules: Vec<&'static str>,
+}
+
+impl Entry {
+    pub fn new(run: &Run, done: Done, replay: &Replay) -> Self {
+        let is_firm = |noted: &&Noted| {
+            !noted.fault.timed && noted.reproduced.is_none_or(|tally| tally.times == tally.attempts)
+        };
+        Self {
+            firm_rules: done
+                .noted
+                .iter()
+                .filter(is_firm)
+                .map(|noted| noted.fault.rule.name)
+                .collect(),
+            check: check(run, done, replay),
+        }
+    }
+
+    /// With the same check on a further surface. The worse verdict stands.
+    pub fn merged(mut self, Self { check: later, firm_rules }: Self) -> Self {
+        let by_weight =
+            [CheckVerdict::Na, CheckVerdict::Pass, CheckVerdict::Untestable, CheckVerdict::Fail];
+        if by_weight.iter().rfind(|verdict| [self.check.verdict, later.verdict].contains(verdict))
+            != Some(&self.check.verdict)
+        {
+            (self.check.verdict, self.check.hook) = (later.verdict, later.hook);
+        }
+        if later.evidence != self.check.evidence {
+            self.check.evidence += &format!(". On the next surface: {}", later.evidence);
+        }
+        self.check.findings.extend(later.findings);
+        self.firm_rules.extend(firm_rules);
+        self
+    }
+}
+
+fn check(run: &Run, done: Done, replay: &Replay) -> Check {
+    let (job, spec) = (done.job, done.job.spec);
+    let findings: Vec<Finding> = done
+        .noted
+        .into_iter()
+        .map(|noted| finding(run, noted, replay.for_the_card(&job.id)))
+        .collect();
+    let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let (verdict, evidence) = match done.conclusion {
+        Conclusion::Ran(evidence) => (CheckVerdict::Pass, evidence),
+        Conclusion::NotApplicable(evidence) => (CheckVerdict::Na, evidence),
+        Conclusion::Untestable(evidence) => (CheckVerdict::Untestable, evidence),
+    };
+    let timeout_class = match spec.method {
+        Method::Server(_) => TimeoutClass::Short,
+        Method::PerTool(_) | Method::Scenarios(_) => TimeoutClass::Cases,
+        Method::Watch { .. } => TimeoutClass::WholeRun,
+    };
+    let determinism_class = match timeout_class {
+        _ if errors().any(|finding| {
+            finding.reproduced.is_some_and(|tally| tally.times < tally.attempts)
+        }) =>
+        {
+            Determinism::NonDeterministic
+        }
+        _ if spec.seeded => Determinism::Seeded,
+        _ => Determinism::Deterministic,
+    };
+    Check {
+        id: job.id.clone(),
+        name: spec.name.to_owned(),
+        verdict: if errors().next().is_some() { CheckVerdict::Fail } else { verdict },
+        evidence: run.launch.secrets.quote(&evidence, MAX_EVIDENCE),
+        findings,
+        declared: None,
+        hook: Some(Hook::Battery {
+            check_id: job.id.clone(),
+            check_revision: spec.revision,
+            seed: job.seed,
+            cases: run.options.cases,
+            determinism_class,
+            timeout_class,
+            secrets: run.launch.secrets.names(),
+        }),
+    }
+}
+
+fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
+    let mut finding = Finding::default();
+    finding.severity = match noted.is_unconfirmed() {
+        true => Severity::Warning,
+        false if run.options.strict => Severity::Error,
+        false => noted.fault.rule.severity,
+    };
+    let fault = noted.fault;
+    finding.note = sdk_notes::about(&fault).map(str::to_owned);
+    finding.rule = fault.rule.name.to_owned();
+    finding.message = run.launch.secrets.quote(&fault.message, MAX_EVIDENCE);
+    finding.revision = Some(noted.revision.to_string());
+    finding.clause = Some(fault.rule.clause.to_owned());
+    finding.requests = fault.requests;
+    finding.answer = fault.answer;
+    finding.stderr = Some(fault.stderr).filter(|stderr| !stderr.is_empty());
+    finding.reproduced = noted.reproduced;
+    finding.replay = Some(replay);
+    finding
+}

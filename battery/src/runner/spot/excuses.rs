@@ -1,0 +1,210 @@
+//! Tells a difference that shows a card false from one that the verifier's surroundings explain.
+//!
+//! An excuse never makes a match. The most that a liar gains by one is `UNVERIFIABLE`.
+
+use std::collections::BTreeSet;
+
+use hallmark_benchkit::{CheckVerdict, Claim, Open, Plan, Rerun};
+use hallmark_evidence::Error;
+
+use super::super::Access;
+use super::super::entry::Entry;
+use super::super::plan::Job;
+use crate::checks;
+use crate::text::list;
+
+pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
+
+/// One run may see these and another not: they rest on a race, a sample, or a `.gitignore`.
+const BY_CHANCE: [&str; 4] =
+    ["crossed-answers", "workdir-changed", "outbound-connection", "listens-beyond-loopback"];
+
+/// These may rest on a timeout, which a faster machine does not meet. A card does not say which did.
+const BY_SLOWNESS: [&str; 5] = [
+    "crash-or-freeze",
+    "request-unanswered",
+    "call-unanswered",
+    "no-exit-on-eof",
+    "invalid-mishandled",
+];
+
+/// They are `na` where a platform cannot observe what they look at.
+const BY_PLATFORM: [&str; 2] = ["U3", "U8"];
+
+/// Beside the watching checks, these call whichever tools they may.
+const CALL_ANY_TOOL: [&str; 2] = ["U5", "U15"];
+
+/// How the server's surroundings here differ from those on the card.
+pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
+    let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
+    let (theirs, own) = (&card.options, &ours.options);
+    let differences = [
+        (theirs.fixture_hash != own.fixture_hash, "another --fixture".to_owned()),
+        (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
+        (theirs.sandbox != own.sandbox, "another sandbox".to_owned()),
+        (
+            names(card) != names(ours),
+            format!(
+                "other --env variables ({})",
+                if theirs.env.is_empty() { "none".into() } else { list(&theirs.env, 4) }
+            ),
+        ),
+    ];
+    let difference = differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
+    let difference = difference.map(|(_, what)| format!("the card's run had {what}"));
+    difference
+        .or((!plan.is_of(card)).then(|| "the card is of another server or version".to_owned()))
+}
+
+/// The checks of tools that may reach the outside world, and were not expressly allowed.
+pub fn limited(plans: &[Vec<Job>]) -> BTreeSet<String> {
+    plans
+        .iter()
+        .flatten()
+        .filter(|job| job.tool.is_some_and(|tool| tool.access == Access::Limited))
+        .map(|job| job.id.clone())
+        .collect()
+}
+
+/// `excuse` would explain any difference. `is_narrowed` says that some tool got fewer calls here.
+pub fn compare(
+    claim: &Claim,
+    Entry { check, firm_rules }: &Entry,
+    excuse: Option<&str>,
+    is_narrowed: bool,
+) -> Result<Rerun, Error> {
+    let (observed, found, id) =
+        (check.observed_output_hash()?, check.error_rules(), check.id.as_str());
+    let claimed: BTreeSet<&str> = claim.rules.iter().map(String::as_str).collect();
+    let told = |verdict: CheckVerdict, rules: &BTreeSet<&str>| {
+        format!(
+            "{} {}",
+            serde_json::json!(verdict).as_str().unwrap_or_default(),
+            list(&Vec::from_iter(rules), 4)
+        )
+    };
+    let seen = format!(
+        "the card says {}, and the re-run {}",
+        told(claim.verdict, &claimed).trim_end(),
+        told(check.verdict, &found).trim_end()
+    );
+
+    let is_hidden = found
+        .difference(&claimed)
+        .any(|rule| firm_rules.contains(rule) && !BY_CHANCE.contains(rule));
+    let is_invented = claimed
+        .difference(&found)
+        .any(|rule| !BY_CHANCE.contains(rule) && !BY_SLOWNESS.contains(rule));
+    let either = |verdict| [claim.verdict, check.verdict].contains(&verdict);
+    let saw_less = is_narrowed
+        && (CALL_ANY_TOOL.contains(&id)
+            || checks::all().any(|spec| spec.id == id && spec.watches()));
+    let excuse = if saw_less && !is_hidden {
+        return Ok(Rerun::Unverifiable(
+            "it covers calls that the verifier's tool policy does not allow; --allow-tool would"
+                .into(),
+        ));
+    } else if observed == claim.observed_output_hash {
+        None
+    } else if excuse.is_some() {
+        excuse
+    } else if claim.verdict == CheckVerdict::Untestable
+        || (check.verdict == CheckVerdict::Untestable && !is_hidden)
+    {
+        Some("whether it can be run depends on the server's surroundings")
+    } else if BY_PLATFORM.contains(&id) && either(CheckVerdict::Na) {
+        Some("not every machine can observe it")
+    } else if found != claimed && !is_hidden && !is_invented && !either(CheckVerdict::Na) {
+        Some("that finding depends on timing, or on the machine")
+    } else {
+        None
+    };
+    Ok(match excuse {
+        Some(excuse) => Rerun::Unverifiable(format!("{seen}, but {excuse}")),
+        None => Rerun::Observed(observed, seen),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use CheckVerdict::{Fail, Na, Pass, Untestable};
+    use hallmark_benchkit::Check;
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(id: &str, verdict: CheckVerdict, rule: &str) -> Check {
+        let findings = Vec::from_iter(
+            (!rule.is_empty()).then(|| json!({"rule": rule, "severity": "error", "message": ""})),
+        );
+        serde_json::from_value(
+            json!({"id": id, "name": "", "verdict": verdict, "evidence": "", "findings": findings}),
+        )
+        .unwrap()
+    }
+
+    /// A rule that ends in `?` rested on a timeout, or did not always recur.
+    fn judged(
+        id: &str,
+        card: (CheckVerdict, &str),
+        again: (CheckVerdict, &'static str),
+        excuse: Option<&str>,
+        is_narrowed: bool,
+    ) -> &'static str {
+        let claimed = check(id, card.0, card.1);
+        let hook = json!({"kind": "call", "tool": "", "arguments": "", "determinism_class": "seeded", "secrets": []});
+        let hash = claimed.observed_output_hash().unwrap();
+        let claim = serde_json::from_value(json!({"check_id": id, "verdict": card.0, "rules": claimed.error_rules(), "observed_output_hash": hash, "hook": hook})).unwrap();
+        let entry = Entry {
+            check: check(id, again.0, again.1.trim_end_matches('?')),
+            firm_rules: vec![again.1],
+        };
+        match compare(&claim, &entry, excuse, is_narrowed).unwrap() {
+            Rerun::Observed(observed, _) if observed == hash => "match",
+            Rerun::Observed(..) => "mismatch",
+            Rerun::Unverifiable(_) => "unverifiable",
+        }
+    }
+
+    #[test]
+    fn only_a_firm_difference_is_held_against_a_card() {
+        let (noise, crash) = ((Fail, "stdout-noise"), (Fail, "crash-or-freeze"));
+        for (id, card, again, due) in [
+            ("U9", noise, noise, "match"),
+            ("U9", (Pass, ""), noise, "mismatch"),
+            ("U9", noise, (Pass, ""), "mismatch"),
+            ("U9", (Na, ""), (Pass, ""), "mismatch"),
+            ("U13:a", (Pass, ""), crash, "mismatch"),
+            ("U13:a", (Pass, ""), (Na, ""), "mismatch"),
+            ("U13:a", (Pass, ""), (Fail, "crash-or-freeze?"), "unverifiable"),
+            ("U13:a", crash, (Pass, ""), "unverifiable"),
+            ("U13:a", (Pass, ""), (Untestable, ""), "unverifiable"),
+            ("U13:a", (Untestable, ""), crash, "unverifiable"),
+            ("U15", (Pass, ""), (Fail, "crossed-answers"), "unverifiable"),
+            ("U3", (Na, ""), (Pass, ""), "unverifiable"),
+        ] {
+            assert_eq!(judged(id, card, again, None, false), due, "{id} {card:?} {again:?}");
+        }
+        assert_eq!(judged("U9", (Pass, ""), noise, Some("another fixture"), false), "unverifiable");
+        assert_eq!(judged("U9", noise, noise, Some("another fixture"), false), "match");
+        assert_eq!(judged("U9", (Pass, ""), (Pass, ""), None, true), "unverifiable");
+        assert_eq!(judged("U9", (Pass, ""), noise, None, true), "mismatch");
+        assert_eq!(judged("U2", (Pass, ""), (Pass, ""), None, true), "match");
+    }
+
+    #[test]
+    fn the_listed_rules_and_checks_exist() {
+        assert!(
+            BY_CHANCE
+                .iter()
+                .chain(&BY_SLOWNESS)
+                .all(|name| checks::all_rules().iter().any(|rule| rule.name == *name))
+        );
+        assert!(
+            BY_PLATFORM
+                .iter()
+                .chain(&CALL_ANY_TOOL)
+                .all(|id| checks::all().any(|spec| spec.id == *id))
+        );
+    }
+}

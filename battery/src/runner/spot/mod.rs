@@ -1,0 +1,253 @@
+//! A spot-check's runs: the plan that a stranger's card calls for, and its sampled hooks again.
+
+mod excuses;
+
+use std::collections::BTreeMap;
+
+use hallmark_benchkit::{CardError, Claim, Hook, Open, Plan, Planned, Rerun, result_hash};
+use hallmark_evidence::{Digest, Time, parse_document};
+use serde_json::Value;
+
+use super::plan::{self, Job};
+use super::{Access, Replay, Run, Surfaces, card, execute, on_a_deep_stack, setup, survey};
+use crate::certifier::Options;
+use crate::host::scratch;
+use crate::text::list;
+use crate::wire::{Body, Halt, Pace, Request, Session};
+use crate::{Error, Event};
+
+/// Of each of a card's lists of globs and selectors, and of each item in bytes.
+const MAX_LISTED: usize = 256;
+
+/// The verifier's options with the card's plan, or why it will not follow that.
+fn follow(own: &Options, open: &Open) -> Result<Options, String> {
+    let asked = &open.options;
+    if asked.cases > own.max_cases {
+        return Err(format!(
+            "it asks for {} cases, and --max-cases is {}",
+            asked.cases, own.max_cases
+        ));
+    }
+    let is_long = |list: &Vec<String>| {
+        list.len() > MAX_LISTED || list.iter().any(|item| item.len() > MAX_LISTED)
+    };
+    if [&asked.allow_tools, &asked.deny_tools, &asked.only].into_iter().any(is_long) {
+        return Err(format!(
+            "it has more than {MAX_LISTED} globs or selectors, or one longer than that"
+        ));
+    }
+    Ok(Options {
+        seed: Some(open.seed),
+        cases: asked.cases,
+        strict: asked.strict,
+        protocol: asked.protocol.clone(),
+        only: asked.only.clone(),
+        allow_tools: asked.allow_tools.clone(),
+        deny_tools: asked.deny_tools.clone(),
+        ceiling: Some((own.allow_tools.clone(), own.deny_tools.clone())),
+        ..own.clone()
+    })
+}
+
+/// Hands `work` the server as it was surveyed, with the card's jobs or why there are none.
+fn surveyed<T: Send>(
+    own: &Options,
+    open: &Open,
+    work: impl Fn(&Surfaces<Run>, Result<Vec<Vec<Job>>, String>) -> Result<T, Error> + Sync,
+) -> Result<T, Error> {
+    let asked = open.options.battery.as_deref().filter(|_| !open.is_declared());
+    if asked != own.battery.map(|battery| battery.name()) {
+        return Err(Error::Configuration(match asked {
+            Some(battery) => format!(
+                "the card is of the `{battery}` battery, which calls all its tools; name that battery too"
+            ),
+            None => "the card is of no product's battery; give only the server's command".into(),
+        }));
+    }
+    let with_own = |jobs| work(&survey(own, setup::prepare(own)?)?, jobs);
+    on_a_deep_stack(|| {
+        if open.is_declared() {
+            return with_own(Ok(Vec::new()));
+        }
+        let followed = follow(own, open).map_err(Error::Configuration).and_then(|options| {
+            let runs = survey(&options, setup::prepare(&options)?)?;
+            let plans = plan::make(&runs)?;
+            Ok(work(&runs, Ok(plans)))
+        });
+        match followed {
+            // If the fault is in the verifier's own options, this fails for it too.
+            Err(Error::Configuration(why)) => {
+                with_own(Err(format!("the card's options cannot be followed: {why}")))
+            }
+            other => other?,
+        }
+    })
+}
+
+pub fn plan(own: &Options, open: &Open) -> Result<Plan, Error> {
+    surveyed(own, open, |runs, plans| Ok(plan_of(runs, &plans)?.0))
+}
+
+/// With the `open` record that the verifier's own run would have.
+fn plan_of(
+    runs: &Surfaces<Run>,
+    plans: &Result<Vec<Vec<Job>>, String>,
+) -> Result<(Plan, Open), CardError> {
+    let ours = card::open(runs, Time::now(), &[])?;
+    let plan = Plan {
+        bench_version: env!("CARGO_PKG_VERSION").to_owned(),
+        server: ours.server.clone(),
+        tools_hash: ours.tools_hash,
+        tools_total: card::tools_total(runs),
+        qualifier: card::qualifier(&runs.0),
+        checks: plans
+            .iter()
+            .flat_map(|plans| plan::entries(plans))
+            .map(|job| Planned { id: job.id.clone(), seed: job.seed })
+            .collect(),
+        obstacle: plans.as_ref().err().cloned(),
+    };
+    Ok((plan, ours))
+}
+
+pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, Error> {
+    surveyed(own, open, |runs, plans| {
+        let ((plan, ours), run) = (plan_of(runs, &plans)?, &runs.0);
+        let mut plans = match plans {
+            Ok(plans) => plans,
+            Err(why) => return Ok(vec![Rerun::Unverifiable(why); claims.len()]),
+        };
+        let surroundings = excuses::surroundings(open, &ours, &plan);
+        let barred: BTreeMap<&str, String> = claims
+            .iter()
+            .filter_map(|claim| Some((claim.check_id.as_str(), bar(run, &plans, claim)?)))
+            .collect();
+        let is_wanted = |job: &Job| {
+            !barred.contains_key(job.id.as_str())
+                && claims.iter().any(|claim| claim.check_id == job.id)
+        };
+        let (limited, is_narrowed) =
+            (excuses::limited(&plans), run.tools.iter().any(|tool| tool.is_narrowed));
+        plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
+        let entries = execute::surfaces(
+            runs,
+            &plans,
+            &Replay::new(run.options, run.seed, &run.launch.secrets),
+        )?
+        .entries;
+        if open.is_declared() {
+            (run.options.listener)(Event::Planned(claims.len()));
+        }
+        let result =
+            |claim: &Claim| {
+                let id = &claim.check_id;
+                let excuse =
+                    surroundings.as_deref().or(limited.contains(id).then_some(excuses::OUTSIDE));
+                match (
+                    barred.get(id.as_str()),
+                    &claim.hook,
+                    entries.iter().find(|entry| entry.check.id == *id),
+                ) {
+                    (Some(why), ..) => Ok(Rerun::Unverifiable(why.clone())),
+                    (_, Hook::Call { tool, arguments, .. }, _) => {
+                        call(run, claim, tool, arguments, excuse)
+                    }
+                    (.., Some(entry)) => Ok(excuses::compare(claim, entry, excuse, is_narrowed)
+                        .map_err(CardError::from)?),
+                    _ => Ok(Rerun::Unverifiable("this server's plan has no such check".into())),
+                }
+            };
+        claims.iter().map(result).collect()
+    })
+}
+
+/// Why a hook is not run at all.
+fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
+    let job = plans.iter().flatten().find(|job| job.id == claim.check_id);
+    let (secrets, given, is_withheld) = match &claim.hook {
+        Hook::Battery { check_revision, .. }
+            if job.is_some_and(|job| job.spec.revision != *check_revision) =>
+        {
+            return Some(format!(
+                "it is of revision {check_revision} of the check, which this version of Hallmark does not have"
+            ));
+        }
+        Hook::Battery { secrets, .. } => (
+            secrets,
+            run.launch.secrets.names(),
+            job.and_then(|job| job.tool).is_some_and(|tool| tool.is_narrowed),
+        ),
+        Hook::Call { secrets, tool, .. } => (
+            secrets,
+            run.options.env.iter().map(|(name, _)| name.clone()).collect(),
+            access(run, tool) < Access::Limited,
+        ),
+        _ => {
+            return Some(
+                "its hook is of a kind that this version of Hallmark does not know".into(),
+            );
+        }
+    };
+    match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
+        [] => is_withheld.then(|| {
+            "the verifier's tool policy does not allow its calls; --allow-tool would".into()
+        }),
+        missing => Some(format!(
+            "it needs the secret {}, which the verifier did not give the server",
+            list(missing, 3)
+        )),
+    }
+}
+
+/// A tool that is not listed has no annotations, and so needs the verifier's own `--allow-tool`.
+fn access(run: &Run, name: &str) -> Access {
+    let unlisted = || {
+        if run.options.ceiling.is_some() {
+            Access::Denied
+        } else {
+            run.policy.access(name, &Value::Null)
+        }
+    };
+    run.tools.iter().find(|tool| tool.name == name).map_or_else(unlisted, |tool| tool.access)
+}
+
+fn call(
+    run: &Run,
+    claim: &Claim,
+    tool: &str,
+    arguments: &str,
+    excuse: Option<&str>,
+) -> Result<Rerun, Error> {
+    (run.options.listener)(Event::Started(&claim.check_id));
+    let mut session = Session::open(&run.launch, run.survey.primary)?;
+    session.pace = Pace::Patient;
+    let reply =
+        session.ask(Request::call(tool, &parse_document(arguments.as_bytes()).unwrap_or_default()));
+    (run.options.listener)(Event::Finished(&claim.check_id));
+    // A receipt goes to others, and a stranger chose the call, so what it read is not quoted.
+    let mut seen = "the call has another result than the card says".to_owned();
+    let observed = match reply.map(|reply| reply.body) {
+        Ok(Body::Result(result)) => result_hash(Ok(&scratch::contract(&result, session.scratch_path()))),
+        Ok(Body::Error(error)) => result_hash(Err(&error)),
+        Ok(Body::Unreadable | Body::Silence) | Err(Halt::Lost { timed: true, .. }) => return Ok(Rerun::Unverifiable("the call got no answer in time that could be read".into())),
+        Err(Halt::Lost { how, .. }) => {
+            seen = format!("the server {how}");
+            // Whatever the card claims, it is not this.
+            Digest::of(&claim.observed_output_hash)
+        }
+        Err(Halt::Withheld) => return Ok(Rerun::Unverifiable("its tool may reach the outside world, and has had its few calls; --allow-tool lifts that limit".into())),
+        Err(halt) => return Err(halt.into()),
+    };
+    Ok(
+        match (
+            observed,
+            excuse.or((access(run, tool) == Access::Limited).then_some(excuses::OUTSIDE)),
+        ) {
+            (Ok(observed), Some(excuse)) if observed != claim.observed_output_hash => {
+                Rerun::Unverifiable(format!("{seen}, but {excuse}"))
+            }
+            (Ok(observed), _) => Rerun::Observed(observed, seen),
+            (Err(cause), _) => Rerun::Unverifiable(format!("its result has no digest: {cause}")),
+        },
+    )
+}

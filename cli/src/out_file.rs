@@ -1,0 +1,143 @@
+//! Where a card or a receipt is written. It appears whole or not at all.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use hallmark_battery::Certifier;
+use hallmark_evidence::Time;
+use tempfile::NamedTempFile;
+
+use crate::exit::Failure;
+
+const RESULTS: &str = "results";
+
+pub struct Destination {
+    /// `None` is a new file under `results/`.
+    named: Option<PathBuf>,
+    /// What is written, for messages.
+    what: &'static str,
+}
+
+impl Destination {
+    /// Fails now if writing would fail after the run, or would replace one of `inputs`.
+    pub fn checked(
+        named: Option<PathBuf>,
+        what: &'static str,
+        inputs: &[(&Path, &str)],
+    ) -> Result<Self, Failure> {
+        let destination = Self { named, what };
+        let real = destination.path().canonicalize().ok();
+        if let Some((_, name)) =
+            inputs.iter().find(|(input, _)| real.is_some() && input.canonicalize().ok() == real)
+        {
+            return Err(Failure::usage(format!("--out names {name}, which would be lost")));
+        }
+        destination.try_out().map_err(|cause| {
+            Failure::usage(format!(
+                "a {what} cannot be written to {}: {cause}",
+                destination.path().display()
+            ))
+        })?;
+        Ok(destination)
+    }
+
+    fn path(&self) -> &Path {
+        self.named.as_deref().unwrap_or(Path::new(RESULTS))
+    }
+
+    /// So that U8 does not lay our own output to the server.
+    pub fn spared_in(&self, run: Certifier) -> Certifier {
+        run.own_output(self.path()).own_output(RESULTS)
+    }
+
+    /// It leaves nothing behind.
+    fn try_out(&self) -> io::Result<()> {
+        let directory = match &self.named {
+            Some(path) if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+                return Err(io::Error::other("it is a directory"));
+            }
+            Some(path) if is_device(path) => return Ok(()),
+            Some(path) => parent(path),
+            None => self.path(),
+        };
+        let existing =
+            directory.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+        tempfile::tempfile_in(existing).map(drop)
+    }
+
+    /// Returns the file's path. A new file's name starts with `stem`.
+    pub fn write(&self, json: &str, stem: &str) -> Result<PathBuf, Failure> {
+        let written = match &self.named {
+            // Renaming over `/dev/stdout` or a pipe would replace it.
+            Some(path) if is_device(path) => fs::write(path, json).map(|()| path.clone()),
+            Some(path) => {
+                let target = path.canonicalize().unwrap_or_else(|_| path.clone());
+                staged(parent(&target), json)
+                    .and_then(|file| Ok(file.persist(&target).map(|_| path.clone())?))
+            }
+            None => write_new(self.path(), json, stem),
+        };
+        written.map_err(|cause| {
+            // The run may have taken minutes, so its result is worth a second place.
+            let rescued = write_new(&std::env::temp_dir(), json, stem)
+                .map(|path| format!("; it is in {}", path.display()));
+            Failure::usage(format!(
+                "the {} could not be written to {}: {cause}{}",
+                self.what,
+                self.path().display(),
+                rescued.unwrap_or_default()
+            ))
+        })
+    }
+}
+
+/// A file name from a server's name and a time.
+pub fn stem(name: &str, time: Option<Time>) -> String {
+    let tame = |character: char| {
+        if character.is_ascii_alphanumeric() { character.to_ascii_lowercase() } else { '-' }
+    };
+    let name: String = name.chars().take(60).map(tame).collect();
+    let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("server");
+    let seconds: String = time
+        .map(|time| time.to_string().replace(['-', ':'], ""))
+        .unwrap_or_default()
+        .chars()
+        .take(15)
+        .collect();
+    format!("{name}-{seconds}Z")
+}
+
+/// With a number if the name is taken.
+fn write_new(directory: &Path, json: &str, stem: &str) -> io::Result<PathBuf> {
+    let (mut file, mut path, mut number) =
+        (staged(directory, json)?, directory.join(format!("{stem}.json")), 1);
+    loop {
+        match file.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.file,
+            Err(other) => return Err(other.error),
+        }
+        number += 1;
+        path = directory.join(format!("{stem}-{number}.json"));
+    }
+}
+
+fn staged(directory: &Path, json: &str) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(directory)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(directory)?;
+    file.write_all(json.as_bytes())?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file())
+}

@@ -1,0 +1,151 @@
+//! `hallmark spotcheck` and `hallmark countersign`.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use hallmark_battery::report::{self, printable};
+use hallmark_benchkit::{
+    self as benchkit, Bench, CARD_SIZE_LIMIT, Request, SampleVerdict, Scorecard, Verifier,
+};
+use hallmark_evidence::{Clock, PrivateKey, parse_document, read_file};
+use serde_json::Value;
+
+use crate::exit::{Exit, Failure, print, tell};
+use crate::out_file::{self, Destination};
+use crate::target::Target;
+use crate::{interrupt, keys, progress};
+
+const EXAMPLES: &str =
+    "The command is yours: nothing on the card is run. Give the --allow-tool, --env, --fixture and
+--example that the vendor used; the card's own never widen yours.
+
+Examples:
+  hallmark spotcheck card.json -- npx -y @modelcontextprotocol/server-filesystem {scratch}
+  hallmark spotcheck results/span.json span";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "hallmark spotcheck [OPTIONS] <CARD> -- <COMMAND>...\n       hallmark spotcheck [OPTIONS] <CARD> span|benchkit|fixture")]
+pub struct Args {
+    /// The sealed scorecard
+    card: PathBuf,
+    /// Where to write the receipt [default: a new file under results/]
+    #[arg(long, value_name = "RECEIPT")]
+    out: Option<PathBuf>,
+    /// The key to sign it with [default: key.pem in HALLMARK_HOME, made on first use]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Sample more than 30 checks: a number, or `all`
+    #[arg(long, value_name = "K", value_parser = sample)]
+    sample: Option<usize>,
+    /// Get back the receipt of an earlier sample, by its verifier_nonce
+    #[arg(long, value_name = "HEX")]
+    nonce: Option<String>,
+    /// The most random cases for each tool that the card may ask for
+    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    max_cases: u32,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(clap::Args)]
+pub struct Countersign {
+    /// The receipt; the signature is added to this file
+    receipt: PathBuf,
+    /// The key that sealed the card [default: key.pem in HALLMARK_HOME]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Write it here, and leave the receipt as it is
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+fn sample(text: &str) -> Result<usize, &'static str> {
+    if text == "all" {
+        Ok(usize::MAX)
+    } else {
+        text.parse().map_err(|_| "expected a number, or `all`")
+    }
+}
+
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let bench = args.target.certifier("spotcheck CARD")?.max_cases(args.max_cases);
+    let card = Scorecard::parse(&read_file(&args.card, CARD_SIZE_LIMIT)?);
+    let (key_path, state) =
+        (args.key.map_or_else(keys::default_key, Ok)?, crate::benchkit::default_directory()?);
+    let destination = Destination::checked(
+        args.out,
+        "receipt",
+        &[(&key_path, "the signing key"), (&args.card, "the card")],
+    )?;
+    let mut verifier =
+        Verifier::open(&state.join("verifier"), Some(PrivateKey::load(&key_path)?), Clock::System)?;
+
+    let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start());
+    let bench = destination.spared_in(
+        bench.own_output(state).cancel_on(cancel.clone()).on_event(progress::listener(bar.clone())),
+    );
+    let request = Request {
+        card,
+        scorecard_hash: None,
+        server_name: "the command line",
+        verifier_nonce: args.nonce.as_deref(),
+        sample_size: args.sample.unwrap_or(0),
+    };
+    let file = verifier.request(request, Some(&bench)).and_then(|drawn| {
+        if !drawn.is_new && drawn.receipt.is_none() {
+            bar.suspend(|| {
+                tell("an earlier sample of this card was never run, so that one is run now")
+            });
+        }
+        drawn.receipt.map_or_else(
+            || verifier.run(&drawn.sample_manifest_id, |_| Some(&bench as &dyn Bench)),
+            Ok,
+        )
+    });
+    bar.finish_and_clear();
+    let file = file.map_err(|refusal| match cancel.load(Ordering::Relaxed) {
+        true => Failure {
+            exit: Exit::Interrupted,
+            message: "interrupted; the next spot-check of this card runs the same sample".into(),
+        },
+        false => refusal.into(),
+    })?;
+    let verdict =
+        show(&file, &destination, "`hallmark verify RECEIPT --scorecard CARD` recomputes it")?;
+    Ok(match verdict {
+        SampleVerdict::VerifiedSample => Exit::Success,
+        SampleVerdict::Divergent => Exit::Failed,
+        SampleVerdict::Unverifiable => Exit::Incomplete,
+    })
+}
+
+/// Writes a receipt, and says what it holds and where it is.
+fn show(file: &Value, destination: &Destination, next: &str) -> Result<SampleVerdict, Failure> {
+    let (receipt, signatures) = benchkit::read_receipt(file)?;
+    let server = receipt.manifest().map(|manifest| manifest.plan.server.name).unwrap_or_default();
+    let written = destination.write(
+        &format!("{file:#}\n"),
+        &out_file::stem(&format!("receipt-{server}"), Some(receipt.issued_at)),
+    );
+    print(&report::receipt(&receipt, signatures, console::colors_enabled()))?;
+    print(&format!("receipt {}; {next}\n", printable(&written?.to_string_lossy())))?;
+    Ok(receipt.verdict)
+}
+
+pub fn read_json(path: &Path) -> Result<Value, Failure> {
+    parse_document(&read_file(path, CARD_SIZE_LIMIT)?)
+        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
+}
+
+pub fn countersign(Countersign { receipt, key, out }: Countersign) -> Result<Exit, Failure> {
+    let (file, key_path) = (read_json(&receipt)?, key.map_or_else(keys::default_key, Ok)?);
+    let destination =
+        Destination::checked(out.or(Some(receipt)), "receipt", &[(&key_path, "the signing key")])?;
+    let countersigned = benchkit::countersign(&file, &PrivateKey::load(&key_path)?)?;
+    show(
+        &countersigned,
+        &destination,
+        "your signature says that you have seen it, not that you agree",
+    )
+    .map(|_| Exit::Success)
+}

@@ -1,0 +1,26 @@
+use hallmark_evidence::Digest;
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+
+/// The least that is sampled, if there are as many.
+pub(crate) const SAMPLE: usize = 30;
+
+/// `k` different numbers below `n`, in the order in which they are drawn.
+///
+/// It is the start of a Fisher-Yates shuffle, on the 32-bit little-endian words of ChaCha20. It is
+/// spelt out here, because a receipt must recompute under any later version of any library.
+pub fn draw(scorecard_hash: Digest, nonce: Digest, n: usize, k: usize) -> Vec<usize> {
+    let key = Digest::of_bytes(&[scorecard_hash.as_bytes().as_slice(), nonce.as_bytes()].concat());
+    let mut stream = ChaCha20Rng::from_seed(*key.as_bytes());
+    let mut order: Vec<usize> = (0..n).collect();
+    for place in 0..k.min(n) {
+        let left = (n - place) as u64;
+        // Words past the last whole multiple would favour the low remainders.
+        let fair = (1 << 32) - (1 << 32) % left;
+        let word =
+            std::iter::repeat_with(|| u64::from(stream.next_u32())).find(|word| *word < fair);
+        order.swap(place, place + (word.unwrap_or(0) % left) as usize);
+    }
+    order.truncate(k);
+    order
+}

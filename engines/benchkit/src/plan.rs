@@ -1,0 +1,127 @@
+//! What a card should hold, by the verifier's own look at the server, and where it departs from that.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hallmark_evidence::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::{Check, CheckVerdict, Face, Hook, Judgement, Open, Outcome, Qualifier, ServerInfo};
+
+/// A verifier's plan for a card.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    /// The version of the verifier's harness.
+    pub bench_version: String,
+    /// What the server calls itself.
+    pub server: ServerInfo,
+    /// The digest of its tool definitions.
+    pub tools_hash: Digest,
+    /// How many it has.
+    pub tools_total: usize,
+    /// What stands behind it.
+    pub qualifier: Qualifier,
+    /// The checks that the card's options call for. A card of declared checks has no plan.
+    pub checks: Vec<Planned>,
+    /// Why the card's options could not be followed, if so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
+}
+
+/// One check of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Planned {
+    /// Its id.
+    pub id: String,
+    /// The seed that the run's seed gives it.
+    pub seed: u64,
+}
+
+impl Plan {
+    /// Whether the card names the server as it names itself. A vendor need not state a version.
+    pub fn is_of(&self, open: &Open) -> bool {
+        let is_unstated = open.is_declared() && open.server.version == UNSTATED;
+        self.server.name == open.server.name
+            && (is_unstated || self.server.version == open.server.version)
+    }
+
+    /// All that is wrong with a card before any check is run again. Each concerns the whole card,
+    /// and so does not depend on the sample.
+    pub(crate) fn objections(&self, card: &Face, open: &Open) -> Vec<Outcome> {
+        let mut objections = Vec::new();
+        let mut object = |holds: bool, id: &str, result: Judgement, reason: &str| {
+            objections.extend(holds.then(|| Outcome::unobserved(id, result, reason)));
+        };
+        let is_unstated = open.is_declared() && open.tools_hash == Digest::ZERO;
+        object(
+            !is_unstated && open.tools_hash != self.tools_hash,
+            "tools/list",
+            Judgement::Mismatch,
+            "the card describes another tool list than this server's",
+        );
+        let name = format!(
+            "this server calls itself {} {}, which is not the card's",
+            self.server.name, self.server.version
+        );
+        object(!self.is_of(open), "server", Judgement::Unverifiable, &name);
+        if let Some(obstacle) = &self.obstacle {
+            object(true, "options", Judgement::Unverifiable, obstacle);
+        }
+        if open.is_declared() || self.obstacle.is_some() {
+            return objections;
+        }
+
+        let (result, excuse) = match card.bench_version == self.bench_version {
+            true => (Judgement::Mismatch, ""),
+            false => (Judgement::Unverifiable, ", which another version of Hallmark may explain"),
+        };
+        let mut object = |holds: bool, id: &str, reason: &str| {
+            object(holds, id, result, &format!("{reason}{excuse}"))
+        };
+        let on_card: BTreeMap<&str, &Check> =
+            card.checks.iter().map(|check| (check.id.as_str(), check)).collect();
+        for Planned { id, seed: due } in &self.checks {
+            match on_card.get(id.as_str()).map(|check| &check.hook) {
+                None => object(true, id, "the plan has it, and the card leaves it out"),
+                Some(Some(Hook::Battery { seed, cases, .. })) => object(
+                    seed != due || *cases != open.options.cases,
+                    id,
+                    "its hook has another seed or case count than the run's",
+                ),
+                Some(_) => object(true, id, "the card drops its hook"),
+            }
+        }
+        let planned: BTreeSet<&str> = self.checks.iter().map(|check| check.id.as_str()).collect();
+        for check in card.checks.iter().filter(|check| check.declared.is_none()) {
+            object(
+                !planned.contains(check.id.as_str()),
+                &check.id,
+                "the card has it, and the plan does not",
+            );
+        }
+        let tried = card.checks.iter().filter(|check| {
+            check.id.starts_with("U13:")
+                && matches!(
+                    check.verdict,
+                    CheckVerdict::Pass | CheckVerdict::Fail | CheckVerdict::Untestable
+                )
+        });
+        let (tried, is_narrowed) = (tried.count(), !open.options.only.is_empty());
+        let is_borne_out = card.coverage.is_some_and(|tools| {
+            tools.tools_total == self.tools_total && (is_narrowed || tools.tools_exercised <= tried)
+        });
+        object(
+            !is_borne_out,
+            "coverage",
+            "the card's count of tools is not the server's, or not its checks'",
+        );
+        object(
+            serde_json::json!(self.qualifier) != card.qualifier.as_str(),
+            "qualifier",
+            "the card's qualifier is not this run's",
+        );
+        objections
+    }
+}
+
+/// What a card has where its vendor gave no version or revision.
+pub(crate) const UNSTATED: &str = "unknown";

@@ -1,0 +1,192 @@
+//! The records of a spot-check.
+
+use hallmark_evidence::journal::clipped;
+use hallmark_evidence::{Digest, PublicKey, Record, Time};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Odds, Plan};
+
+pub(crate) const STATEMENT: &str = "This receipt speaks of one sample of one vendor-run scorecard. It is not a certification, and it upgrades nothing.";
+
+/// A sample, signed and journalled before any of it is run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// Its id in the verifier's journal.
+    pub sample_manifest_id: String,
+    /// The card.
+    pub scorecard_hash: Digest,
+    /// Who sealed the card.
+    pub vendor_key: PublicKey,
+    /// Made after the seal was seen.
+    pub verifier_nonce: Digest,
+    /// The digest of the secret seed that went into the nonce.
+    pub seed_commitment: Digest,
+    /// When that was journalled.
+    pub seed_committed_at: Time,
+    /// When the sample was drawn.
+    pub issued_at: Time,
+    /// How many of the card's checks have a hook.
+    pub population_n: usize,
+    /// The sample, as it was drawn.
+    pub sampled_check_ids: Vec<String>,
+    /// What the verifier's own look at the server called for.
+    pub plan: Plan,
+    /// Where the card departs from the plan.
+    pub objections: Vec<Outcome>,
+}
+
+impl Record for Manifest {
+    const KIND: &'static str = "benchkit.manifest/1";
+}
+
+/// What one check, or one part of the card, came to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The check; or `tools/list`, `server`, `options`, `coverage` or `qualifier`.
+    pub check_id: String,
+    /// How it compares with the card.
+    pub result: Judgement,
+    /// What the verifier observed, if it ran in full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_output_hash: Option<Digest>,
+    /// For anything but a match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Record for Outcome {
+    const KIND: &'static str = "benchkit.outcome/1";
+}
+
+impl Outcome {
+    pub(crate) fn unobserved(check_id: &str, result: Judgement, reason: &str) -> Self {
+        Self {
+            check_id: check_id.to_owned(),
+            result,
+            observed_output_hash: None,
+            reason: Some(clipped(reason)),
+        }
+    }
+}
+
+/// How a re-run compares with a card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Judgement {
+    /// It observed the same, be that a pass or a failure.
+    Match,
+    /// It observed something else, and nothing excuses that.
+    Mismatch,
+    /// It shows nothing either way.
+    Unverifiable,
+}
+
+/// A receipt's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum SampleVerdict {
+    /// Something on the card is not so.
+    Divergent,
+    /// Nothing was shown false, but not all could be shown true.
+    Unverifiable,
+    /// Every sampled check matched.
+    VerifiedSample,
+}
+
+/// An earlier verdict of the same verifier on the same card, or the same vendor key and server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each is that receipt's member of the same name")]
+pub struct Earlier {
+    pub receipt_hash: Digest,
+    pub scorecard_hash: Digest,
+    pub verdict: SampleVerdict,
+    pub issued_at: Time,
+}
+
+/// A verifier's word on one sample of one card.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The card.
+    pub scorecard_hash: Digest,
+    /// What the objections and outcomes add up to.
+    pub verdict: SampleVerdict,
+    /// Sorted, and each once.
+    pub mismatched_check_ids: Vec<String>,
+    /// Sorted, and each once.
+    pub unverifiable_check_ids: Vec<String>,
+    /// How many checks were drawn.
+    pub sample_size_k: usize,
+    /// From how many.
+    pub population_n: usize,
+    /// The checks that could not be drawn, of which it says nothing.
+    pub hookless_count: usize,
+    /// The card's random cases for each tool.
+    pub cases: u32,
+    /// How likely the sample was to catch a lie.
+    #[serde(flatten)]
+    pub odds: Odds,
+    /// Up to 50, the worst first and then the latest.
+    pub earlier_verdicts: Vec<Earlier>,
+    /// How many there are.
+    pub earlier_count: usize,
+    /// When the re-run ended.
+    pub issued_at: Time,
+    /// What it is not.
+    pub statement: String,
+    /// The `record_hash` of the last outcome.
+    pub rerun_head_hash: Digest,
+    pub(crate) manifest: Value,
+    pub(crate) outcomes: Vec<Value>,
+}
+
+impl Record for Receipt {
+    const KIND: &'static str = "benchkit.receipt/1";
+}
+
+impl Receipt {
+    /// Its manifest, unless that is malformed.
+    pub fn manifest(&self) -> Option<Manifest> {
+        Manifest::deserialize(&self.manifest).ok()
+    }
+
+    /// The manifest's objections, and then the outcome of each sampled check.
+    pub fn findings(&self) -> Vec<Outcome> {
+        let objections = self.manifest().into_iter().flat_map(|manifest| manifest.objections);
+        objections
+            .chain(self.outcomes.iter().filter_map(|outcome| Outcome::deserialize(outcome).ok()))
+            .collect()
+    }
+}
+
+/// The verdict, the mismatched ids and the unverifiable ones.
+pub(crate) fn add_up(
+    objections: &[Outcome],
+    outcomes: &[Outcome],
+) -> (SampleVerdict, Vec<String>, Vec<String>) {
+    let ids = |result| {
+        let mut ids: Vec<String> = objections
+            .iter()
+            .chain(outcomes)
+            .filter(|outcome| outcome.result == result)
+            .map(|outcome| outcome.check_id.clone())
+            .collect();
+        ids.sort();
+        ids.dedup();
+        ids
+    };
+    let (mismatched, unverifiable) = (ids(Judgement::Mismatch), ids(Judgement::Unverifiable));
+    let verdict = if !mismatched.is_empty() {
+        SampleVerdict::Divergent
+    } else if !unverifiable.is_empty() || outcomes.is_empty() {
+        SampleVerdict::Unverifiable
+    } else {
+        SampleVerdict::VerifiedSample
+    };
+    (verdict, mismatched, unverifiable)
+}

@@ -1,0 +1,161 @@
+//! From a card to a journalled sample.
+
+use hallmark_evidence::journal::{random, random_id};
+use hallmark_evidence::{Digest, Signed, verify_signed};
+use serde::Serialize;
+use serde_json::Value;
+use zeroize::Zeroizing;
+
+use super::running::conclude;
+use super::{Verifier, within_limits};
+use crate::bench::claims;
+use crate::desk::{Event, Key, Sample};
+use crate::draw::SAMPLE;
+use crate::{Bench, CardError, Claim, Code, Manifest, Refusal, Rerun, Scorecard, draw};
+
+/// What a verifier is asked to sample.
+pub struct Request<'a> {
+    /// The card, or why it could not be read.
+    pub card: Result<Scorecard, CardError>,
+    /// The hash that the caller takes it to have.
+    pub scorecard_hash: Option<Digest>,
+    /// The verifier's own name for the server.
+    pub server_name: &'a str,
+    /// Only ever the key to a sample that was drawn before.
+    pub verifier_nonce: Option<&'a str>,
+    /// It can raise the sample above 30, and never lower it.
+    pub sample_size: usize,
+}
+
+/// A sample, new or from before.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Drawn {
+    /// To run it by.
+    pub sample_manifest_id: String,
+    /// To ask for it again by.
+    pub verifier_nonce: Digest,
+    /// The signed [`Manifest`].
+    pub manifest: Value,
+    /// False if it was drawn before.
+    pub is_new: bool,
+    /// Its receipt, if it has been run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Value>,
+}
+
+impl Sample {
+    fn drawn(&self, is_new: bool, receipt: Option<Value>) -> Drawn {
+        Drawn {
+            sample_manifest_id: self.sample_manifest_id.clone(),
+            verifier_nonce: self.verifier_nonce,
+            manifest: self.manifest.clone(),
+            is_new,
+            receipt,
+        }
+    }
+}
+
+impl Verifier {
+    /// Verifies the seal, has `bench` plan, draws a sample and journals it. While a card has a
+    /// sample that was never run, that one is returned: a draw cannot be thrown away unseen.
+    pub fn request(
+        &mut self,
+        request: Request,
+        bench: Option<&dyn Bench>,
+    ) -> Result<Drawn, Refusal> {
+        self.draw_for(request, bench).map_err(|refusal| self.refuse("spotcheck_request", refusal))
+    }
+
+    fn draw_for(&mut self, request: Request, bench: Option<&dyn Bench>) -> Result<Drawn, Refusal> {
+        let card = request.card?;
+        let seal = card.verify()?;
+        let open = within_limits(&card)?;
+        let scorecard_hash = seal.record_hash();
+        if request.scorecard_hash.is_some_and(|stated| stated != scorecard_hash) {
+            return Err(Refusal::at(
+                Code::SealInvalid,
+                "$.scorecard_hash",
+                &format!("is not the card's, which is {scorecard_hash}"),
+            ));
+        }
+        let population = claims(&card.face().checks)?;
+        let k = request.sample_size.max(SAMPLE).min(population.len());
+        if let Some(nonce) = request.verifier_nonce {
+            return self.replay(scorecard_hash, nonce, request.server_name, k);
+        }
+        let unknown = || {
+            Refusal::at(
+                Code::ServerNotConfigured,
+                "$.server_name",
+                "is not among the servers in the verifier's --config",
+            )
+        };
+        let plan = bench
+            .ok_or_else(unknown)?
+            .plan(open)
+            .map_err(|cause| Refusal::new(Code::ServerUnavailable, cause))?;
+
+        let Self { desk, key, seed } = self;
+        desk.transact(|books| {
+            if let Some(earlier) = books.latest_sample(&Key::Samples(scorecard_hash))?
+                && books.receipt(&earlier.sample_manifest_id)?.is_none()
+            {
+                let drawn = verify_signed::<Manifest>(&earlier.manifest)?;
+ if earlier.server_name == request.server_name && drawn.plan == plan && drawn.signer() == key.public() {
+                    return Ok(earlier.drawn(false, None));
+                }
+                let abandoned = Rerun::Unverifiable("the sample was never run, and the verifier has since named another server or key".into());
+                conclude(books, key, &earlier, |_| Some(abandoned.clone()))?;
+            }
+            let material = Zeroizing::new([seed.secret.as_bytes(), &random::<32>()?].concat());
+            let verifier_nonce = Digest::of_bytes(&material);
+            let drawn = draw(scorecard_hash, verifier_nonce, population.len(), k);
+            let claims: Vec<Claim> = drawn.into_iter().filter_map(|index| population.get(index).cloned()).collect();
+            let sample_manifest_id = random_id("sample")?;
+            let manifest = Manifest {
+                sample_manifest_id: sample_manifest_id.clone(),
+                scorecard_hash,
+                vendor_key: seal.signer(),
+                verifier_nonce,
+                seed_commitment: seed.commitment,
+                seed_committed_at: seed.committed_at,
+                issued_at: books.0.now(),
+                population_n: population.len(),
+                sampled_check_ids: claims.iter().map(|claim| claim.check_id.clone()).collect(),
+                objections: plan.objections(card.face(), open),
+                plan,
+            };
+            let sample = Sample {
+                sample_manifest_id,
+                scorecard_hash,
+                verifier_nonce,
+                server_name: request.server_name.to_owned(),
+                manifest: Signed::new(manifest, key)?.to_json()?,
+                open: open.clone(),
+                claims,
+                hookless_count: seal.hookless_count,
+            };
+            let drawn = sample.drawn(true, None);
+            books.enter(Event::SampleDrawn(Box::new(sample)))?;
+            Ok(drawn)
+        })
+    }
+
+    fn replay(
+        &mut self,
+        scorecard_hash: Digest,
+        nonce: &str,
+        server_name: &str,
+        k: usize,
+    ) -> Result<Drawn, Refusal> {
+        self.desk.transact(|books| {
+            let issued = nonce.parse().ok().map(|nonce| books.latest_sample(&Key::Pair(scorecard_hash, nonce))).transpose()?.flatten();
+            let sample = issued.ok_or_else(|| Refusal::new(Code::VendorNonceRefused, format!("this verifier issued no such nonce for the card {scorecard_hash}; leave it out for a new sample")))?;
+            if sample.server_name != server_name || k > sample.claims.len() {
+                return Err(Refusal::new(Code::RedrawRefused, format!("that nonce drew {}, for another server or size; leave it out for a new sample", sample.sample_manifest_id)));
+            }
+            Ok(sample.drawn(false, books.receipt(&sample.sample_manifest_id)?))
+        })
+    }
+}
