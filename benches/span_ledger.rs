@@ -185,7 +185,9 @@ fn main() -> Outcome {
     for records in RECORDS {
         let kept = kept(records)?;
         report_starts(&kept, records)?;
+        // The first copy is made now, or criterion would take its time for that of a pair.
         let mut in_use = None;
+        pairs(&kept, records, &mut in_use, 1)?;
         group.bench_function(BenchmarkId::from_parameter(records), |bencher| {
             bencher.iter_custom(|count| {
                 pairs(&kept, records, &mut in_use, count).unwrap_or_else(|cause| {

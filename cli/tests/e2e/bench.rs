@@ -50,6 +50,30 @@ impl Bench {
         self.collect(self.command(args).output().unwrap())
     }
 
+    /// A command line whose words have no spaces.
+    pub fn line(&self, line: &str) -> Ran {
+        self.run(&words(line))
+    }
+
+    /// A program other than `hallmark`.
+    pub fn outside_program(&self, command: &[&str]) -> Ran {
+        self.collect(
+            Command::new(command[0])
+                .args(&command[1..])
+                .current_dir(self.path(""))
+                .output()
+                .unwrap(),
+        )
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        fs::read_to_string(self.path(name)).unwrap().parse().unwrap()
+    }
+
+    pub fn write(&self, name: &str, content: impl ToString) {
+        fs::write(self.path(name), content.to_string()).unwrap();
+    }
+
     pub fn collect(&self, output: Output) -> Ran {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let card = fs::read(self.path("card.json"))
@@ -78,6 +102,11 @@ impl Bench {
     pub fn certify_script(&self, options: &[&str], script: &str) -> Ran {
         self.certify(options, &["sh", "-c", script, HALLMARK])
     }
+}
+
+/// One word for each space.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
 }
 
 pub fn names_in(directory: &Path) -> Vec<String> {

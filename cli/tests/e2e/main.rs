@@ -2,11 +2,14 @@
 #![cfg(test)]
 
 mod bench;
+mod benchkit;
 mod cards;
 mod certify;
+mod client;
 mod defects;
 mod hostile;
 mod library;
+mod product;
 mod real_servers;
 mod span;
 mod tools;

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::bench::{Bench, Ran};
 
-const FILESYSTEM: &str = "@modelcontextprotocol/server-filesystem@2026.8.31";
+pub const FILESYSTEM: &str = "@modelcontextprotocol/server-filesystem@2026.8.31";
 const CALC: &str = "@coo-quack/calc-mcp@2.1.1";
-const TIME_MCP: &str = "time-mcp@1.0.6";
-const TIME: [&str; 4] = ["uvx", "mcp-server-time==2026.10.19", "--local-timezone", "UTC"];
+pub const TIME_MCP: &str = "time-mcp@1.0.6";
+pub const TIME: [&str; 4] = ["uvx", "mcp-server-time==2026.10.19", "--local-timezone", "UTC"];
 
 /// The run, after its card has been verified.
 fn certify(options: &[&str], server: &[&str]) -> Ran {

@@ -24,3 +24,28 @@ pub fn draw(scorecard_hash: Digest, nonce: Digest, n: usize, k: usize) -> Vec<us
     order.truncate(k);
     order
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(byte: &str) -> Digest {
+        byte.repeat(32).parse().unwrap()
+    }
+
+    /// The vector in docs/formats.md, which was computed with OpenSSL's ChaCha20.
+    #[test]
+    fn the_published_vector_is_drawn() {
+        assert_eq!(draw(key("11"), key("22"), 40, 8), [32, 12, 15, 28, 23, 2, 6, 36]);
+    }
+
+    #[test]
+    fn a_larger_sample_extends_a_smaller_one_and_none_repeats() {
+        for n in 0..50 {
+            let mut all = draw(key("11"), key("22"), n, usize::MAX);
+            assert!((0..=n).all(|k| draw(key("11"), key("22"), n, k) == all[..k]));
+            all.sort_unstable();
+            assert!(all.into_iter().eq(0..n));
+        }
+    }
+}

@@ -38,3 +38,32 @@ fn not_all(misses: impl Iterator<Item = (usize, usize)>) -> String {
     let millionths = u32::try_from((&all - missed) * 1_000_000_u32 / all).unwrap_or(0);
     format!("{}.{:06}", millionths / 1_000_000, millionths % 1_000_000)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The values are from the closed forms, in exact fractions.
+    #[test]
+    fn they_are_rounded_down_and_certain_only_when_they_are() {
+        for (n, k, due) in [
+            (0, 0, ["0.000000", "0.000000", "0.000000"]),
+            (1, 1, ["0.100000", "1.000000", "1.000000"]),
+            (8, 8, ["0.569532", "1.000000", "1.000000"]),
+            (40, 30, ["0.957608", "0.997702", "0.750000"]),
+            (101, 30, ["0.957608", "0.983889", "0.297029"]),
+            (4096, 30, ["0.957608", "0.958245", "0.007324"]),
+            (4096, 4095, ["0.999999", "1.000000", "0.999755"]),
+        ] {
+            let odds = Odds::of(n, k);
+            assert_eq!(
+                [
+                    odds.detection_probability,
+                    odds.exact_detection_probability,
+                    odds.single_check_detection_probability
+                ],
+                due
+            );
+        }
+    }
+}

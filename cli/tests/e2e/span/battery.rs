@@ -1,40 +1,11 @@
-//! One run of `hallmark certify span`, and a test for each check on its card. The card stays in
-//! `target/tmp/span.json`.
+//! One run of `hallmark certify span`, and a test for each check on its card.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use serde_json::{Value, json};
+use crate::bench::{Bench, HALLMARK, words};
+use crate::product::{Certified, checks};
 
-use super::client::words;
-use crate::bench::{Bench, HALLMARK, Ran, repository};
-
-static RUN: LazyLock<Ran> = LazyLock::new(|| {
-    let bench = Bench::new();
-    let ran = bench.run(&words("certify span --out card.json --seed 1 --cases 24"));
-    std::fs::copy(bench.path("card.json"), kept()).unwrap();
-    ran
-});
-
-fn kept() -> PathBuf {
-    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("span.json")
-}
-
-fn passes(id: &str) {
-    let check = RUN.check(id);
-    assert!(
-        check["verdict"] == "pass"
-            && check["evidence"].as_str().unwrap().starts_with("6 generated"),
-        "{check:#}"
-    );
-}
-
-macro_rules! checks {
-    ($($test:ident $id:literal,)*) => {
-        $(#[test] fn $test() { passes($id); })*
-        const NAMED: &[&str] = &[$($id),*];
-    };
-}
+static RUN: LazyLock<Certified> = LazyLock::new(|| Certified::run("span", "--cases 24"));
 
 checks! {
     s01_valid_chains "S1",
@@ -61,40 +32,18 @@ checks! {
     u07_audit "U7",
 }
 
-fn ids(card: &Value) -> Vec<&str> {
-    card["checks"].as_array().unwrap().iter().map(|check| check["id"].as_str().unwrap()).collect()
-}
-
 #[test]
 fn span_is_certified_strictly_on_a_sealed_card() {
-    assert!(
-        RUN.code == 0 && RUN.findings().is_empty() && RUN.ids_with("na") == ["U1"],
-        "{}",
-        RUN.stdout
+    RUN.is_strict_and_sealed(
+        NAMED,
+        &["U1"],
+        ["CERTIFIED(local) for hallmark-span", "11 of 11 tools"],
     );
-    let options = &RUN.card["open"]["options"];
-    assert_eq!((&options["strict"], &options["battery"]), (&json!(true), &json!("span")));
-    assert!(ids(&RUN.card).iter().all(|id| id.starts_with('U') || NAMED.contains(id)));
-    Bench::new()
-        .run(&["verify", kept().to_str().unwrap()])
-        .exits(0)
-        .says("CERTIFIED(local) for hallmark-span")
-        .says("11 of 11 tools");
 }
 
 #[test]
 fn the_committed_card_verifies_and_is_of_these_tools_and_checks() {
-    let path = repository("results/span.json");
-    Bench::new()
-        .run(&["verify", path.to_str().unwrap()])
-        .exits(0)
-        .says("CERTIFIED(local) for hallmark-span");
-    let card: Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
-    assert!(
-        ids(&card) == ids(&RUN.card)
-            && card["open"]["tools_hash"] == RUN.card["open"]["tools_hash"],
-        "run: cargo run --release -- certify span --out results/span.json"
-    );
+    RUN.is_as_committed("CERTIFIED(local)");
 }
 
 #[test]

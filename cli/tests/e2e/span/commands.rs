@@ -6,8 +6,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::client::{Client, Ledger, child, root_command, words};
-use crate::bench::{Bench, HALLMARK, repository};
+use super::client::{Ledger, child, root_command};
+use crate::bench::{Bench, HALLMARK, repository, words};
+use crate::client::Client;
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n')).collect()

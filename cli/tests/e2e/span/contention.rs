@@ -7,8 +7,9 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use super::client::{Client, Ledger, child, words};
-use crate::bench::Bench;
+use super::client::{Ledger, child};
+use crate::bench::{Bench, words};
+use crate::client::Client;
 
 fn all_nodes(client: &mut Client, top: &str) -> BTreeSet<String> {
     let (mut nodes, mut arguments) = (BTreeSet::new(), json!({"node_id": top}));

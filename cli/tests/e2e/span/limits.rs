@@ -6,8 +6,9 @@ use std::process::Command;
 use hallmark_evidence::Fixture;
 use serde_json::{Value, json};
 
-use super::client::{Client, Ledger, child, root_command, words};
-use crate::bench::HALLMARK;
+use super::client::{Ledger, child, root_command};
+use crate::bench::{HALLMARK, words};
+use crate::client::Client;
 
 fn names(count: usize, length: usize) -> Vec<String> {
     (0..count).map(|number| format!("{number:0length$}")).collect()

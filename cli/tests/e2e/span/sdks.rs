@@ -1,25 +1,18 @@
 //! The official SDK clients each govern a tree of sub-agents, one in each protocol era.
 
 use std::fs;
-use std::process::Command;
 
-use super::client::words;
-use crate::bench::{Bench, HALLMARK, repository};
+use crate::bench::{Bench, HALLMARK, repository, words};
 
 const PYTHON_SDK: &str = "mcp==2.4.1";
 const TYPESCRIPT_SDK: &str = "@modelcontextprotocol/sdk@1.32.3";
-
-fn succeeds(bench: &Bench, program: &str, args: &[&str]) -> String {
-    let output = Command::new(program).args(args).current_dir(bench.path("")).output().unwrap();
-    bench.collect(output).exits(0).stdout
-}
 
 /// A script ends by printing the revision that it spoke and how many tools it called.
 fn governs(bench: &Bench, script: &str, runner: &str, revision: &str) {
     fs::copy(repository("cli/tests/clients").join(script), bench.path(script)).unwrap();
     let runner = words(runner);
     assert_eq!(
-        succeeds(bench, runner[0], &[&runner[1..], &[script, HALLMARK]].concat()),
+        bench.outside_program(&[&runner[..], &[script, HALLMARK]].concat()).exits(0).stdout,
         format!("{revision} 11\n")
     );
     fs::write(bench.path("export"), bench.run(&words("span export --data-dir data")).stdout)
@@ -45,6 +38,8 @@ fn the_python_client_governs_a_tree_in_the_modern_era() {
 #[ignore = "needs npm and the npm registry"]
 fn the_typescript_client_governs_a_tree_in_the_handshake_era() {
     let bench = Bench::new();
-    succeeds(&bench, "npm", &["install", "--prefix", ".", "--ignore-scripts", TYPESCRIPT_SDK]);
+    bench
+        .outside_program(&["npm", "install", "--prefix", ".", "--ignore-scripts", TYPESCRIPT_SDK])
+        .exits(0);
     governs(&bench, "span.mjs", "node", "2025-11-25");
 }

@@ -1,0 +1,44 @@
+//! One run of `hallmark certify benchkit`, and a test for each check on its card.
+
+use std::sync::LazyLock;
+
+use crate::product::{Certified, checks};
+
+static RUN: LazyLock<Certified> = LazyLock::new(|| Certified::run("benchkit", "--cases 20"));
+
+checks! {
+    b01_honest_run "B1",
+    b02_small_card "B2",
+    b03_honest_failures "B3",
+    b04_replay "B4",
+    b05_edited_card "B5",
+    b06_before_the_seal "B6",
+    b07_nonces "B7",
+    b08_no_redraw "B8",
+    b09_hookless "B9",
+    b10_flaky "B10",
+    b11_secret_hook "B11",
+    b12_fabricated "B12",
+    b13_downgrades "B13",
+    b14_fence "B14",
+    b15_draw "B15",
+    b16_surfaces "B16",
+    b17_model "B17",
+    b18_edited_receipt "B18",
+    b19_resealed_card "B19",
+    u07_audit "U7",
+}
+
+#[test]
+fn benchkit_is_certified_strictly_on_a_sealed_card() {
+    RUN.is_strict_and_sealed(
+        NAMED,
+        &["U1"],
+        ["CERTIFIED(local/fixture) for hallmark-benchkit", "10 of 10 tools"],
+    );
+}
+
+#[test]
+fn the_committed_card_verifies_and_is_of_these_tools_and_checks() {
+    RUN.is_as_committed("CERTIFIED(local/fixture)");
+}

@@ -1,0 +1,58 @@
+//! A connection to one of Hallmark's own servers.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+pub struct Client {
+    pub server: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+impl Client {
+    pub fn start(mut command: Command) -> Self {
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (input, output) =
+            (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+        Self { server, input, output }
+    }
+
+    pub fn send(&mut self, tool: &str, arguments: &Value) {
+        let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments, "_meta": meta}});
+        self.input.write_all(format!("{request}\n").as_bytes()).unwrap();
+    }
+
+    /// The next result's envelope, or the whole of an error. `None` once the server has gone.
+    pub fn receive(&mut self) -> Option<Value> {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        let answer: Value = line.strip_suffix('\n')?.parse().unwrap();
+        Some(answer.pointer("/result/structuredContent").unwrap_or(&answer).clone())
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.send(tool, &arguments);
+        self.receive().unwrap()
+    }
+
+    #[track_caller]
+    pub fn data(&mut self, tool: &str, arguments: Value) -> Value {
+        let mut answer = self.call(tool, arguments);
+        assert_eq!(answer["ok"], true, "{answer}");
+        answer["data"].take()
+    }
+
+    pub fn refusal(&mut self, tool: &str, arguments: Value) -> Value {
+        self.call(tool, arguments)["refusal"].take()
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.server.kill().unwrap();
+        self.server.wait().unwrap();
+    }
+}
