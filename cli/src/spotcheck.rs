@@ -60,10 +60,10 @@ pub struct Countersign {
 }
 
 fn sample(text: &str) -> Result<usize, &'static str> {
-    if text == "all" {
-        Ok(usize::MAX)
-    } else {
-        text.parse().map_err(|_| "expected a number, or `all`")
+    match text.parse() {
+        Ok(size @ 30..) => Ok(size),
+        _ if text == "all" => Ok(usize::MAX),
+        _ => Err("expected `all`, or a number from 30 up; a shorter card is sampled whole"),
     }
 }
 

@@ -92,7 +92,7 @@ fn receipt(file: &Value, card: Option<&Path>, trusted: Option<PublicKey>) -> Res
         (Err(refusal), _) if refusal.code == Code::FormatUnknown => (Exit::Incomplete, format!("UNVERIFIABLE: {}", refusal.detail)),
         (Err(refusal), _) => (Exit::Failed, refusal.to_string()),
         (Ok((receipt, _)), Some(key)) if key != receipt.signer() => (Exit::Failed, format!("WRONG_SIGNER: the receipt was signed by {}, not by {key}", receipt.signer())),
-        (Ok(_), _) if card.is_none() => (Exit::Incomplete, "UNVERIFIABLE: its signatures hold, but its draw and verdict are recomputed only with --scorecard CARD".to_owned()),
+        (Ok(_), _) if card.is_none() => (Exit::Incomplete, "NOT_RECOMPUTED: the receipt's signatures hold, but its draw and verdict are recomputed only with --scorecard CARD".to_owned()),
         (Ok(_), Some(key)) => (Exit::Success, format!("RECOMPUTED: the receipt follows from the card, and was signed by the trusted key {key}")),
         (Ok((receipt, _)), None) => (Exit::Success, format!("RECEIPT_INTACT: signed by {}; that signer is not pinned, so anyone could have made this receipt", receipt.signer())),
     };

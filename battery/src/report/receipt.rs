@@ -68,14 +68,15 @@ pub fn receipt(receipt: &Verified<Receipt>, signatures: Signatures, colour: bool
     };
     let notes = [
         (receipt.population_n > 0, chances),
+        (receipt.verdict == SampleVerdict::Divergent, "a card holds neither the server's arguments nor its variables' values, so make sure that it was started as the vendor's was".into()),
         (receipt.hookless_count > 0, format!("it says nothing of {} without a hook", count(receipt.hookless_count, "check"))),
-        (manifest.as_ref().is_some_and(|manifest| manifest.plan.checks.is_empty() && manifest.plan.obstacle.is_none()), "the vendor chose these checks, so none that it left out could be missed".into()),
+        (manifest.as_ref().is_some_and(|manifest| manifest.plan.checks.is_empty() && manifest.plan.obstacle.is_none()), "the vendor chose these checks, so one that it left out goes unnoticed".into()),
         (manifest.as_ref().is_some_and(|manifest| manifest.vendor_key == receipt.signer()), "the key that sealed the card signed this too, so it is no second opinion".into()),
         (
             receipt.earlier_count > 0,
             format!("{} on this card or vendor, of which {} DIVERGENT and {} UNVERIFIABLE", count(receipt.earlier_count, "earlier verdict"), earlier(SampleVerdict::Divergent), earlier(SampleVerdict::Unverifiable)),
         ),
-        (signatures == Signatures::Partial, "counter_signatures partial: the vendor has not signed it".into()),
+        (signatures == Signatures::Partial, "counter_signatures partial: the verifier has signed it, and the vendor has not".into()),
         (signatures == Signatures::Complete, "counter_signatures complete: the vendor has seen and signed it".into()),
         (true, "it shows whether a sample of the card is honest, not whether the server passed; it certifies nothing".into()),
     ];

@@ -14,6 +14,10 @@ pub struct Plan {
     pub bench_version: String,
     /// What the server calls itself.
     pub server: ServerInfo,
+    /// The revision in which its tools would be tested.
+    pub protocol_revision: String,
+    /// Those in which the checks would run.
+    pub protocol_revisions: Vec<String>,
     /// The digest of its tool definitions.
     pub tools_hash: Digest,
     /// How many it has.
@@ -32,6 +36,8 @@ pub struct Plan {
 pub struct Planned {
     /// Its id.
     pub id: String,
+    /// Its name.
+    pub name: String,
     /// The seed that the run's seed gives it.
     pub seed: u64,
 }
@@ -79,13 +85,13 @@ impl Plan {
         };
         let on_card: BTreeMap<&str, &Check> =
             card.checks.iter().map(|check| (check.id.as_str(), check)).collect();
-        for Planned { id, seed: due } in &self.checks {
-            match on_card.get(id.as_str()).map(|check| &check.hook) {
+        for Planned { id, name, seed: due } in &self.checks {
+            match on_card.get(id.as_str()).map(|check| (&check.name, &check.hook)) {
                 None => object(true, id, "the plan has it, and the card leaves it out"),
-                Some(Some(Hook::Battery { seed, cases, .. })) => object(
-                    seed != due || *cases != open.options.cases,
+                Some((stated, Some(Hook::Battery { seed, cases, .. }))) => object(
+                    stated != name || seed != due || *cases != open.options.cases,
                     id,
-                    "its hook has another seed or case count than the run's",
+                    "it has another name, seed or case count than the run's",
                 ),
                 Some(_) => object(true, id, "the card drops its hook"),
             }
@@ -118,6 +124,12 @@ impl Plan {
             serde_json::json!(self.qualifier) != card.qualifier.as_str(),
             "qualifier",
             "the card's qualifier is not this run's",
+        );
+        object(
+            (&open.protocol_revision, &open.protocol_revisions)
+                != (&self.protocol_revision, &self.protocol_revisions),
+            "protocol",
+            "the card names other protocol revisions than this run speaks",
         );
         objections
     }

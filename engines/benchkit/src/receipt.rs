@@ -45,7 +45,7 @@ impl Record for Manifest {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The check; or `tools/list`, `server`, `options`, `coverage` or `qualifier`.
+    /// The check; or `tools/list`, `server`, `options`, `coverage`, `qualifier` or `protocol`.
     pub check_id: String,
     /// How it compares with the card.
     pub result: Judgement,

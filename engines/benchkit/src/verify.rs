@@ -65,6 +65,8 @@ impl Scorecard {
             "the checks and the qualifier",
             verdict.is_ok_and(|due| due.to_string() == face.verdict),
         )?;
+        let place = if face.qualifier == "remote" { "remote" } else { "local" };
+        agree("card", "environment", "the qualifier", face.environment == place)?;
         agree("card", "checks", "the planned checks", planned)?;
         // Or else a card of a vendor's own checks could pass for one of a battery's.
         let is_as_declared =

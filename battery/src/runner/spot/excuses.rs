@@ -101,7 +101,7 @@ pub fn compare(
             || checks::all().any(|spec| spec.id == id && spec.watches()));
     let excuse = if saw_less && !is_hidden {
         return Ok(Rerun::Unverifiable(
-            "it covers calls that the verifier's tool policy does not allow; --allow-tool would"
+            "it covers calls that the verifier's tool policy does not allow; give the card's --allow-tool, and no other --deny-tool"
                 .into(),
         ));
     } else if observed == claim.observed_output_hash {

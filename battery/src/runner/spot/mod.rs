@@ -97,13 +97,19 @@ fn plan_of(
     let plan = Plan {
         bench_version: env!("CARGO_PKG_VERSION").to_owned(),
         server: ours.server.clone(),
+        protocol_revision: ours.protocol_revision.clone(),
+        protocol_revisions: ours.protocol_revisions.clone(),
         tools_hash: ours.tools_hash,
         tools_total: card::tools_total(runs),
         qualifier: card::qualifier(&runs.0),
         checks: plans
             .iter()
             .flat_map(|plans| plan::entries(plans))
-            .map(|job| Planned { id: job.id.clone(), seed: job.seed })
+            .map(|job| Planned {
+                id: job.id.clone(),
+                name: job.spec.name.to_owned(),
+                seed: job.seed,
+            })
             .collect(),
         obstacle: plans.as_ref().err().cloned(),
     };
@@ -190,7 +196,7 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
     };
     match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
         [] => is_withheld.then(|| {
-            "the verifier's tool policy does not allow its calls; --allow-tool would".into()
+            "the verifier's tool policy does not allow its calls; give --allow-tool for its tool, and no --deny-tool".into()
         }),
         missing => Some(format!(
             "it needs the secret {}, which the verifier did not give the server",

@@ -63,7 +63,7 @@ fn its_policy_does_not_widen_the_verifiers() {
 
 #[test]
 fn its_own_hooks_reach_no_tool_outside_that_policy() {
-    let vendor = Vendor::certifies("--cases 0 --only U2 --allow-tool *", &FIXTURE);
+    let vendor = Vendor::certifies("--cases 0 --allow-tool *", &FIXTURE);
     let hooks =
         || vec![call("writes", "remember"), call("unlisted", "wipe"), call("denied", "echo")];
     let beside_the_batterys = vendor.doctored(|draft| draft.checks.extend(hooks()));
@@ -71,7 +71,7 @@ fn its_own_hooks_reach_no_tool_outside_that_policy() {
         (draft.checks, draft.open.options.battery) = (hooks(), Some("declared".into()))
     });
     for card in [beside_the_batterys, alone] {
-        let spot = Spotcheck::of(&card, "--deny-tool echo", &TAPPED);
+        let spot = Spotcheck::of(&card, "--deny-tool echo --sample all", &TAPPED);
         let unverifiable = spot.is("UNVERIFIABLE");
         assert!(hooks().iter().all(|check| unverifiable.contains(&check.id)), "{unverifiable:?}");
         assert_eq!(["remember", "wipe", "echo"].map(|tool| calls_of(&spot, tool)), [0; 3]);
@@ -136,7 +136,7 @@ fn it_cannot_ask_for_work_without_bound() {
 
 #[test]
 fn a_card_past_a_limit_is_refused_before_a_server_starts() {
-    let vendor = Vendor::certifies("--cases 0 --only U2", &FIXTURE);
+    let vendor = Vendor::certifies("--cases 0", &FIXTURE);
     let oversized: [fn(&mut Draft); 3] = [
         |draft| {
             draft.checks = (0..4_097)

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::parties::{FIXTURE, Spotcheck, Vendor, again};
+use super::parties::{FIXTURE, Spotcheck, Vendor, again, named};
 use crate::bench::{Bench, HALLMARK};
 
 const NOISY: [&str; 5] = [HALLMARK, "serve", "fixture", "--defect", "stdout-noise"];
@@ -45,6 +45,16 @@ fn a_failure_verifies_and_hiding_it_is_divergent() {
         assert_eq!(spot.is("DIVERGENT"), ["U9"]);
         spot.ran.says("mismatch U9");
     }
+}
+
+#[test]
+fn a_revision_that_was_not_spoken_or_a_grander_name_is_divergent() {
+    let vendor = Vendor::certifies("--cases 0 --only U2 --protocol 2025-11-25", &FIXTURE);
+    let card = vendor.doctored(|draft| {
+        draft.open.protocol_revisions.insert(0, "2026-07-28".into());
+        named(draft, "U2").name = "security audit".into();
+    });
+    assert_eq!(Spotcheck::of(&card, "", &FIXTURE).is("DIVERGENT"), ["U2", "protocol"]);
 }
 
 #[test]
