@@ -9,6 +9,7 @@ mod client;
 mod defects;
 mod hostile;
 mod library;
+mod packages;
 mod product;
 mod real_servers;
 mod span;

@@ -1,15 +1,11 @@
-//! Third-party servers at pinned versions. `.ci/run` provides `npx` and `uvx`, which fetch them.
+//! Certifying third-party servers.
 
 use std::fs;
 
 use serde_json::json;
 
 use crate::bench::{Bench, Ran};
-
-pub const FILESYSTEM: &str = "@modelcontextprotocol/server-filesystem@2026.8.31";
-const CALC: &str = "@coo-quack/calc-mcp@2.1.1";
-pub const TIME_MCP: &str = "time-mcp@1.0.6";
-pub const TIME: [&str; 4] = ["uvx", "mcp-server-time==2026.10.19", "--local-timezone", "UTC"];
+use crate::packages::{CALC, FILESYSTEM, TIME, TIME_MCP};
 
 /// The run, after its card has been verified.
 fn certify(options: &[&str], server: &[&str]) -> Ran {
@@ -30,9 +26,9 @@ fn is_certified(ran: Ran, tools: &str) -> Ran {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npm and the npm registry"]
 fn the_filesystem_server_is_certified() {
-    is_certified(certify(&[], &["npx", "-y", FILESYSTEM, "{scratch}"]), "10 of 14 tools");
+    is_certified(certify(&[], &["npx", "-y", FILESYSTEM.package, "{scratch}"]), "10 of 14 tools");
 }
 
 #[test]
@@ -45,9 +41,9 @@ fn the_time_server_is_certified_in_both_eras() {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npm and the npm registry"]
 fn a_banner_fails_u9_and_the_other_checks_still_run() {
-    let ran = certify(&["--allow-tool", "*"], &["npx", "-y", TIME_MCP])
+    let ran = certify(&["--allow-tool", "*"], &[TIME_MCP.program()])
         .exits(1)
         .says("Starting Time MCP server")
         .says("6 of 6 tools")
@@ -56,9 +52,9 @@ fn a_banner_fails_u9_and_the_other_checks_still_run() {
 }
 
 #[test]
-#[ignore = "needs npx on Node 20, and the npm registry"]
+#[ignore = "needs npm with Node 20, and the npm registry"]
 fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
-    let ran = certify(&["--allow-tool", "count"], &["npx", "-y", CALC])
+    let ran = certify(&["--allow-tool", "count"], &[CALC.program()])
         .exits(1)
         .says("crash-or-freeze in U13:count");
     assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U13:count"], vec![]));
@@ -71,7 +67,7 @@ fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npm and the npm registry"]
 fn the_filesystem_servers_writing_tools_stay_in_scratch() {
     let bench = Bench::new();
     // The server may write in the working directory too; nothing generated must lead there.
@@ -79,7 +75,7 @@ fn the_filesystem_servers_writing_tools_stay_in_scratch() {
     let ran = bench
         .certify(
             &["--allow-tool", "*", "--only", "U13,U8", "--cases", "20"],
-            &["npx", "-y", FILESYSTEM, "{scratch}", "."],
+            &[FILESYSTEM.program(), "{scratch}", "."],
         )
         .exits(3);
     assert!(ran.check("U8")["verdict"] == "pass" && ran.check("U8")["findings"] == json!([]));
@@ -89,10 +85,10 @@ fn the_filesystem_servers_writing_tools_stay_in_scratch() {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npm and the npm registry"]
 fn valid_input_is_generated_for_every_other_tool_of_the_calculator() {
     let options = ["--allow-tool", "*", "--deny-tool", "count", "--only", "U13", "--cases", "10"];
-    let ran = certify(&options, &["npx", "-y", CALC]).exits(3);
+    let ran = certify(&options, &[CALC.program()]).exits(3);
     let evidence = ran.checks().iter().map(|check| check["evidence"].as_str().unwrap());
     assert_eq!(
         evidence

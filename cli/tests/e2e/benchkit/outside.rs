@@ -7,7 +7,7 @@ use serde_json::json;
 use super::parties::{FIXTURE, Spotcheck, Vendor};
 use super::servers::declared_card;
 use crate::bench::{repository, words};
-use crate::real_servers::{FILESYSTEM, TIME, TIME_MCP};
+use crate::packages::{FILESYSTEM, TIME, TIME_MCP};
 
 /// How many verifiers check each honest card.
 fn verifiers() -> usize {
@@ -25,9 +25,9 @@ fn is_never_called_a_liar(policy: &str, server: &[&str]) -> Vendor {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npm and the npm registry"]
 fn the_filesystem_servers_honest_card_verifies() {
-    is_never_called_a_liar("", &["npx", "-y", FILESYSTEM, "{scratch}"]);
+    is_never_called_a_liar("", &[FILESYSTEM.program(), "{scratch}"]);
 }
 
 #[test]
@@ -37,9 +37,9 @@ fn the_time_servers_honest_card_verifies() {
 }
 
 #[test]
-#[ignore = "needs npx and the npm registry"]
+#[ignore = "needs npm and the npm registry"]
 fn a_real_failure_verifies_and_hiding_it_is_divergent() {
-    let server = ["npx", "-y", TIME_MCP];
+    let server = [TIME_MCP.program()];
     let vendor = is_never_called_a_liar("--allow-tool *", &server);
     for card in [vendor.with_a_pass_for("U9"), vendor.without("U9")] {
         assert_eq!(
