@@ -104,6 +104,10 @@ impl Driver<'_> {
                 prelude: Vec::new(),
             });
         };
+        if fault.timed && !again.timed {
+            // It is a crash that comes later than the timeout.
+            self.pace = Pace::Patient;
+        }
         let (fault, prelude) = self.shorten(again, history, scene)?;
         // The first failure to recur counts against it only if nothing had to go before.
         let mut tally =

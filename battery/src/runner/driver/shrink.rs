@@ -52,6 +52,11 @@ impl Driver<'_> {
         Budget { steps: 0, until: Instant::now() + self.run.launch.timeout * timeouts }
     }
 
+    /// A fault that took long to come is given as long again, or each smaller case would time out.
+    fn unhurried(&self) -> Pace {
+        if self.pace == Pace::Patient { Pace::Patient } else { Pace::Normal }
+    }
+
     pub(super) fn shrink<T>(
         &mut self,
         index: usize,
@@ -67,7 +72,7 @@ impl Driver<'_> {
         let stages: &[(Pace, u32)] = if fault.timed {
             &[(Pace::Hasty, MAX_TIMEOUTS / 3), (Pace::Patient, MAX_TIMEOUTS * 2 / 3)]
         } else {
-            &[(Pace::Normal, MAX_TIMEOUTS)]
+            &[(self.unhurried(), MAX_TIMEOUTS)]
         };
         for &(pace, timeouts) in stages {
             let afresh = pace == Pace::Patient || !prelude.is_empty();
@@ -108,7 +113,7 @@ impl Driver<'_> {
         prelude: Script,
         scene: Scene<T>,
     ) -> Result<(Fault, Script), Halt> {
-        let pace = if fault.timed { Pace::Hasty } else { Pace::Normal };
+        let pace = if fault.timed { Pace::Hasty } else { self.unhurried() };
         let (mut budget, mut best, mut run) =
             (self.budget(MAX_TIMEOUTS), (fault.clone(), prelude.clone()), prelude.len());
         while run > 0 {

@@ -54,6 +54,16 @@ fn a_call_that_outlasts_the_timeout_but_not_its_confirmation_is_no_finding() {
 }
 
 #[test]
+fn a_slow_crash_is_shrunk_as_patiently_as_it_was_found() {
+    let ran = only("U13", |turn| match turn.text() {
+        Some("a\0b") => Act::Busy(TIMEOUT * 5 / 4),
+        Some(text) if text.contains('😀') => Act::DieLate(TIMEOUT * 5 / 4),
+        _ => Act::Usual,
+    });
+    assert_eq!(texts(&ran.finding("U13:t").requests), [json!("😀")]);
+}
+
+#[test]
 fn a_crash_that_needs_an_earlier_call_is_shrunk_to_the_two_calls() {
     let ran = only("U13", |turn| {
         let primed =

@@ -24,6 +24,8 @@ pub enum Act {
     /// The same, with this error for an answer.
     Late(Duration, Value),
     Die,
+    /// After working for this long.
+    DieLate(Duration),
 }
 
 /// What a script is shown of one message.
@@ -56,6 +58,7 @@ struct Fake {
     out: VecDeque<Value>,
     busy_until: Instant,
     dead: bool,
+    doomed: bool,
     log: Arc<Mutex<Vec<Value>>>,
 }
 
@@ -126,6 +129,10 @@ impl Transport for Fake {
                         .push_back(json!({"jsonrpc": "2.0", "id": message["id"], "error": error}));
                 }
                 Act::Die => self.dead = true,
+                Act::DieLate(time) => {
+                    self.busy_until = Instant::now() + time;
+                    self.doomed = true;
+                }
             }
         }
     }
@@ -139,6 +146,10 @@ impl Transport for Fake {
     }
 
     fn receive(&mut self, until: Instant) -> Received {
+        if self.doomed && Instant::now() >= self.busy_until {
+            self.dead = true;
+            self.out.clear();
+        }
         if Instant::now() >= self.busy_until
             && let Some(line) = self.out.pop_front()
         {
@@ -229,6 +240,7 @@ pub fn run(
             out: VecDeque::new(),
             busy_until: Instant::now(),
             dead: false,
+            doomed: false,
             log: shared.clone(),
         }))
     });
