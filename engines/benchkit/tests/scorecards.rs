@@ -200,6 +200,7 @@ fn a_resealed_card_that_contradicts_itself_is_refused() {
     for (pointer, value, due) in [
         ("/verdict", json!("CERTIFIED(local)"), "verdict"),
         ("/qualifier", json!("independent"), "verdict"),
+        ("/environment", json!("remote"), "environment"),
         ("/label", json!("independent audit"), "label"),
         ("/tool", json!("another"), "tool"),
         ("/version", json!("2"), "version"),

@@ -48,6 +48,12 @@ fn a_failure_verifies_and_hiding_it_is_divergent() {
 }
 
 #[test]
+fn a_sample_below_thirty_is_refused() {
+    let spot = Spotcheck::of("{}", "--sample 29", &FIXTURE);
+    spot.ran.exits(2).says("a number from 30 up");
+}
+
+#[test]
 fn a_revision_that_was_not_spoken_or_a_grander_name_is_divergent() {
     let vendor = Vendor::certifies("--cases 0 --only U2 --protocol 2025-11-25", &FIXTURE);
     let card = vendor.doctored(|draft| {
