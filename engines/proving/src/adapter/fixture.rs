@@ -1,0 +1,129 @@
+//! Plain memory, and the replay of a [`Trace`]. It executes nothing: an artifact that has no trace
+//! prints nothing and changes nothing.
+
+use std::collections::VecDeque;
+use std::io;
+use std::time::{Duration, Instant};
+
+use hallmark_evidence::{Digest, parse_document};
+use serde::Deserialize;
+
+use super::trace::{Burst, Register};
+use super::{Output, Target, Trace};
+use crate::bench::Shelf;
+use crate::machine::Kind;
+use crate::media::Medium;
+use crate::memory::Memory;
+use crate::registry::Board;
+use crate::{Address, Bench, Range};
+
+pub struct Fixture {
+    board: Board,
+    bench: Bench,
+    memory: Memory,
+    /// What is still to be replayed.
+    bursts: VecDeque<Burst>,
+    registers: Vec<Register>,
+    /// How long the core had run at its last halt, and since when it runs again.
+    ran: Duration,
+    running_since: Option<Instant>,
+}
+
+impl Fixture {
+    pub fn new(board: &Board, bench: &Bench) -> Self {
+        Self {
+            board: board.clone(),
+            bench: bench.clone(),
+            memory: Memory::default(),
+            bursts: VecDeque::new(),
+            registers: Vec::new(),
+            ran: Duration::ZERO,
+            running_since: None,
+        }
+    }
+
+    fn running_time(&self) -> Duration {
+        self.ran + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    fn trace(&self, artifact: Digest) -> io::Result<Option<Trace>> {
+        let file =
+            self.bench.find(Shelf::Traces, &artifact.to_string()).map_err(io::Error::other)?;
+        let broken = |cause: String| io::Error::other(format!("traces/{artifact}.json: {cause}"));
+        let read = |bytes: Vec<u8>| {
+            let document = parse_document(&bytes).map_err(|cause| broken(cause.to_string()))?;
+            Trace::deserialize(document).map_err(|cause| broken(cause.to_string()))
+        };
+        let is_ours = |trace: &Trace| {
+            (trace.artifact_sha256, trace.machine) == (artifact, self.board.machine)
+        };
+        Ok(file.map(read).transpose()?.filter(is_ours))
+    }
+}
+
+impl Target for Fixture {
+    fn identify(&mut self) -> io::Result<String> {
+        Ok(format!("a fixture of the {}, which executes nothing", self.board.machine))
+    }
+
+    fn read_memory(&mut self, range: Range) -> io::Result<Vec<u8>> {
+        Ok(self.memory.read(range))
+    }
+
+    fn read_register(&mut self, range: Range) -> io::Result<Vec<u8>> {
+        self.read_memory(range)
+    }
+
+    fn write(&mut self, start: Address, bytes: &[u8], _: Kind) -> io::Result<()> {
+        if let Some(rate) = self.board.write_rate {
+            std::thread::sleep(Duration::from_micros(bytes.len() as u64 * 1_000_000 / rate));
+        }
+        self.memory.write(start.0, bytes);
+        Ok(())
+    }
+
+    fn reset(&mut self) -> io::Result<()> {
+        (self.bursts, self.registers, self.ran) = Default::default();
+        Ok(())
+    }
+
+    fn point(&mut self, _: Address, artifact: Digest) -> io::Result<()> {
+        if let Some(trace) = self.trace(artifact)? {
+            (self.bursts, self.registers) = (trace.console.into(), trace.registers);
+        }
+        Ok(())
+    }
+
+    fn boot(&mut self, medium: &Medium) -> io::Result<()> {
+        let start = self.board.machine.image_address();
+        self.memory.write(start, &medium.image);
+        self.point(Address(start), medium.content.sha256)
+    }
+
+    fn run(&mut self) -> io::Result<()> {
+        for Register { address, value } in self.registers.drain(..) {
+            self.memory.write(address.0, &(value.0 as u32).to_le_bytes());
+        }
+        self.running_since = Some(Instant::now());
+        Ok(())
+    }
+
+    fn halt(&mut self) -> io::Result<()> {
+        (self.ran, self.running_since) = (self.running_time(), None);
+        Ok(())
+    }
+
+    fn console(&mut self) -> Output {
+        let (now, mut bytes) = (self.running_time(), Vec::new());
+        while let Some(due) =
+            self.bursts.pop_front_if(|burst| Duration::from_millis(burst.after_ms) < now)
+        {
+            bytes.extend(due.bytes_b64.0);
+        }
+        Output { bytes, overflowed: false, has_ended: self.bursts.is_empty() }
+    }
+
+    fn is_alive(&mut self) -> bool {
+        true
+    }
+}

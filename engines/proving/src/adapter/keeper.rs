@@ -1,0 +1,119 @@
+//! An emulator's process and private directory. Neither outlives the bridge, even after `kill -9`.
+
+use std::ffi::OsStr;
+use std::fs::{File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use tempfile::TempDir;
+
+/// It waits for the end of its stdin, a pipe that the system closes when the bridge dies, and then
+/// kills its process group. If the emulator ends first, so does the group.
+const SCRIPT: &str = r#"( "$@"; kill -9 0 ) & read _; rm -rf "$0"; kill -9 0"#;
+
+const LOG: &str = "log";
+
+/// How long an emulator may take over its start, or over one answer.
+const START_PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Keeper {
+    shell: Child,
+    directory: TempDir,
+}
+
+/// The program's path, or else an error that ends with `advice`.
+pub fn on_path(name: &str, advice: &str) -> io::Result<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .map(|directory| directory.join(name))
+        .find(is_program)
+        .ok_or_else(|| io::Error::other(format!("{name} is not on the bridge's PATH; {advice}")))
+        .and_then(std::path::absolute)
+}
+
+/// Only its user can enter it. Its path is short enough for a socket, and needs no quoting.
+pub fn private_directory() -> io::Result<TempDir> {
+    let is_plain = |path: &&str| {
+        path.len() <= 64
+            && path.starts_with('/')
+            && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
+    };
+    let usual = std::env::temp_dir();
+    tempfile::Builder::new()
+        .prefix("hallmark-board-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(usual.to_str().filter(is_plain).unwrap_or("/tmp"))
+}
+
+impl Keeper {
+    /// Runs `command` in `directory`, with `variables` beside ours.
+    pub fn start(
+        directory: TempDir,
+        command: &[impl AsRef<OsStr>],
+        variables: &[(&str, &Path)],
+    ) -> io::Result<Self> {
+        let log = File::create(directory.path().join(LOG))?;
+        let shell = Command::new("/bin/sh")
+            .args([OsStr::new("-c"), OsStr::new(SCRIPT), directory.path().as_os_str()])
+            .args(command)
+            .envs(variables.iter().copied())
+            .current_dir(directory.path())
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(log)
+            .spawn()?;
+        Ok(Self { shell, directory })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// The shell is not reaped, so that its group's id cannot pass to another.
+    pub fn is_alive(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        matches!(waitid(WaitId::Pid(Pid::from_child(&self.shell)), options), Ok(None))
+    }
+
+    /// Waits for the socket of this name.
+    pub fn connect(&self, name: &str) -> io::Result<UnixStream> {
+        let began = Instant::now();
+        while self.is_alive() && began.elapsed() < START_PATIENCE {
+            if let Ok(stream) = UnixStream::connect(self.path(name)) {
+                stream.set_read_timeout(Some(PATIENCE))?;
+                stream.set_write_timeout(Some(PATIENCE))?;
+                return Ok(stream);
+            }
+            sleep(Duration::from_millis(3));
+        }
+        Err(self.no_start(&io::ErrorKind::NotConnected.into()))
+    }
+
+    /// With what it said, if anything, in place of `cause`.
+    pub fn no_start(&self, cause: &io::Error) -> io::Error {
+        let mut log = Vec::new();
+        File::open(self.path(LOG)).and_then(|file| file.take(400).read_to_end(&mut log)).ok();
+        io::Error::other(match String::from_utf8_lossy(&log).trim() {
+            "" => format!("the emulator did not start: {cause}"),
+            said => format!("the emulator did not start: {said}"),
+        })
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        kill_process_group(Pid::from_child(&self.shell), Signal::KILL).ok();
+        self.shell.wait().ok();
+    }
+}

@@ -1,0 +1,55 @@
+//! A client of QEMU's machine protocol.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use serde_json::{Value, json};
+
+const LINE_LIMIT: u64 = 64 << 10;
+
+pub struct Qmp(BufReader<UnixStream>);
+
+impl Qmp {
+    pub fn over(stream: UnixStream) -> io::Result<Self> {
+        let mut qmp = Self(BufReader::new(stream));
+        qmp.ask("qmp_capabilities", json!({})).map(|_| qmp)
+    }
+
+    fn next(&mut self) -> io::Result<Value> {
+        let mut line = Vec::new();
+        self.0.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)?;
+        serde_json::from_slice(&line).map_err(|_| io::Error::other("its monitor has closed"))
+    }
+
+    pub fn ask(&mut self, command: &str, arguments: Value) -> io::Result<Value> {
+        self.ask_and_await(command, arguments, None)
+    }
+
+    /// Returns once it has both the answer and `event`, which come in either order.
+    fn ask_and_await(
+        &mut self,
+        command: &str,
+        arguments: Value,
+        mut event: Option<&str>,
+    ) -> io::Result<Value> {
+        let request = json!({"execute": command, "arguments": arguments});
+        self.0.get_mut().write_all(format!("{request}\n").as_bytes())?;
+        let mut answer = None;
+        while answer.is_none() || event.is_some() {
+            let mut message = self.next()?;
+            if let Some(error) = message.pointer("/error/desc") {
+                return Err(io::Error::other(format!("its monitor refused {command}: {error}")));
+            }
+            event = event.filter(|due| message.get("event").is_none_or(|name| name != due));
+            answer = answer.or(message.get_mut("return").map(Value::take));
+        }
+        Ok(answer.unwrap_or_default())
+    }
+
+    /// The command only asks for a reset, which would otherwise undo a load that follows.
+    pub fn reset(&mut self) -> io::Result<()> {
+        // This passes over the events of any resets that the firmware made.
+        self.ask("query-status", json!({}))?;
+        self.ask_and_await("system_reset", json!({}), Some("RESET")).map(drop)
+    }
+}

@@ -1,0 +1,260 @@
+//! A data directory's files: the registry, the shelves that references name, and the owner's marks.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use hallmark_evidence::{Clock, PublicKey, Time, Verified, parse_document, read_file};
+use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
+
+use crate::limits::{ARTIFACT_BYTES, DOCUMENT_BYTES, NAME_BYTES, PACK_BYTES};
+use crate::registry::Registry;
+use crate::{Code, Mandate, Pin, Refusal, Revocable};
+
+pub const REGISTRY: &str = "bench.json";
+
+/// The mark that freezes every session.
+pub const WHOLE_BENCH: &str = "bench";
+
+/// Completes a sentence about a name that is not [plain](is_plain).
+pub const PLAIN: &str =
+    "must be a plain file name of at most 200 bytes: no slash, control character or leading dot";
+
+/// A data directory. It is read afresh at each use, so what its owner changes holds at once.
+#[derive(Clone)]
+pub struct Bench {
+    pub(crate) directory: PathBuf,
+    pub(crate) clock: Clock,
+}
+
+/// A subdirectory.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Shelf {
+    Arms,
+    Artifacts,
+    Assertions,
+    Captures,
+    Frozen,
+    Mandates,
+    Media,
+    Packs,
+    Pins,
+    Recovery,
+    Revoked,
+    Sessions,
+    Traces,
+}
+
+pub fn is_plain(name: &str) -> bool {
+    (1..=NAME_BYTES).contains(&name.len())
+        && !name.starts_with('.')
+        && !name.contains(|character: char| character.is_control() || "/\\".contains(character))
+}
+
+impl Shelf {
+    /// Whether its files are JSON, whose references may leave out `.json`.
+    fn holds_json(self) -> bool {
+        use Shelf::*;
+        matches!(self, Arms | Assertions | Mandates | Packs | Pins | Traces)
+    }
+
+    fn limit(self) -> u64 {
+        match self {
+            Self::Artifacts | Self::Captures | Self::Media => ARTIFACT_BYTES,
+            Self::Packs | Self::Traces => PACK_BYTES,
+            _ => DOCUMENT_BYTES,
+        }
+    }
+
+    fn unusable(self, name: &str, cause: impl std::fmt::Display) -> Refusal {
+        Refusal::new(Code::StoreUnavailable, format!("{self}/{name} cannot be used: {cause}"))
+    }
+}
+
+impl Bench {
+    /// The bench that `hallmark proving init` made in `directory`.
+    pub fn at(directory: &Path, clock: Clock) -> Result<Self, Refusal> {
+        let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
+        Code::StoreUnavailable.unless(directory.join(REGISTRY).exists(), || {
+            format!("{} has no {REGISTRY}; `hallmark proving init` makes one", directory.display())
+        })?;
+        let bench = Self { directory, clock };
+        bench.registry().map(|_| bench)
+    }
+
+    /// The file of the agent's key that `init` made.
+    pub fn agent_key(&self) -> PathBuf {
+        self.directory.join("agent.pem")
+    }
+
+    /// The time on its clock.
+    pub fn now(&self) -> Result<Time, Refusal> {
+        Ok(self.clock.now()?)
+    }
+
+    pub(crate) fn registry(&self) -> Result<Registry, Refusal> {
+        let broken = |cause: String| {
+            Refusal::new(Code::StoreUnavailable, format!("{REGISTRY} cannot be used: {cause}"))
+        };
+        let document = read_file(&self.directory.join(REGISTRY), DOCUMENT_BYTES)
+            .and_then(|bytes| parse_document(&bytes))
+            .map_err(|cause| broken(cause.to_string()))?;
+        let registry: Registry = serde_path_to_error::deserialize(document)
+            .map_err(|cause| broken(cause.to_string()))?;
+        for key in [registry.herald, registry.owner] {
+            self.clock.admit(key).map_err(|cause| broken(cause.to_string()))?;
+        }
+        registry.flaw().map_or(Ok(registry), |flaw| Err(broken(flaw)))
+    }
+
+    pub(crate) fn shelf(&self, shelf: Shelf) -> PathBuf {
+        self.directory.join(shelf.to_string())
+    }
+
+    /// The only way from a name to a path.
+    pub(crate) fn path(&self, shelf: Shelf, name: &str) -> Result<PathBuf, Refusal> {
+        Code::InputInvalid.unless(is_plain(name), || format!("a name in {shelf}/ {PLAIN}"))?;
+        let suffix = if shelf.holds_json() && !name.ends_with(".json") { ".json" } else { "" };
+        Ok(self.shelf(shelf).join(format!("{name}{suffix}")))
+    }
+
+    /// A regular file within its shelf's limit, and its length. A link is not followed, and a pipe
+    /// is not waited for.
+    pub(crate) fn open(&self, shelf: Shelf, name: &str) -> Result<(impl Read, u64), Refusal> {
+        let absent = || Refusal::new(Code::RefNotFound, format!("{shelf}/ has no file {name:?}"));
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let path = self.path(shelf, name)?;
+        let file = match rustix::fs::open(&path, flags, Mode::empty()) {
+            Ok(file) => File::from(file),
+            Err(cause) => {
+                return Err(match path.symlink_metadata() {
+                    Ok(found) if !found.is_file() => absent(),
+                    Err(missing) if missing.kind() == ErrorKind::NotFound => absent(),
+                    _ => shelf.unusable(name, cause),
+                });
+            }
+        };
+        let length = file.metadata().ok().filter(fs::Metadata::is_file).ok_or_else(absent)?.len();
+        Code::LimitExceeded.unless(length <= shelf.limit(), || {
+            format!("{shelf}/{name} has {length} bytes, and the limit is {}", shelf.limit())
+        })?;
+        Ok((file.take(length), length))
+    }
+
+    pub(crate) fn read(&self, shelf: Shelf, name: &str) -> Result<Vec<u8>, Refusal> {
+        let (mut file, length) = self.open(shelf, name)?;
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.read_to_end(&mut bytes).map_err(|cause| shelf.unusable(name, cause))?;
+        Ok(bytes)
+    }
+
+    /// `None` if there is no such file.
+    pub(crate) fn find(&self, shelf: Shelf, name: &str) -> Result<Option<Vec<u8>>, Refusal> {
+        match self.read(shelf, name) {
+            Err(refusal) if refusal.code == Code::RefNotFound => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// A JSON file, with the codes for one that is absent and one that is not JSON.
+    pub(crate) fn document(
+        &self,
+        shelf: Shelf,
+        name: &str,
+        [absent, broken]: [Code; 2],
+    ) -> Result<Value, Refusal> {
+        let bytes = self.read(shelf, name).map_err(|refusal| match refusal.code {
+            Code::RefNotFound => refusal.under(absent),
+            _ => refusal,
+        })?;
+        parse_document(&bytes).map_err(|cause| shelf.unusable(name, cause).under(broken))
+    }
+
+    /// Writes a file so that it appears whole, and lasts.
+    pub(crate) fn put(&self, shelf: Shelf, name: &str, bytes: &[u8]) -> Result<PathBuf, Refusal> {
+        let path = self.path(shelf, name)?;
+        replace(&self.shelf(shelf), &path, bytes).map_err(|cause| shelf.unusable(name, cause))?;
+        Ok(path)
+    }
+
+    pub(crate) fn remove(&self, shelf: Shelf, name: &str) -> Result<(), Refusal> {
+        match fs::remove_file(self.path(shelf, name)?) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(shelf.unusable(name, cause)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whatever has the name is a mark, and so is a shelf that cannot be looked at.
+    pub(crate) fn is_marked(&self, shelf: Shelf, name: &str) -> bool {
+        let found = self.shelf(shelf).join(name).symlink_metadata();
+        !found.is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
+    }
+
+    pub(crate) fn mandate_record(&self, mandate_ref: &str) -> Result<Value, Refusal> {
+        self.document(
+            Shelf::Mandates,
+            mandate_ref,
+            [Code::NoMandate, Code::MandateSignatureInvalid],
+        )
+    }
+
+    /// `record` as a mandate that `agent` may use now.
+    pub(crate) fn mandate(
+        &self,
+        record: &Value,
+        agent: PublicKey,
+    ) -> Result<Verified<Mandate>, Refusal> {
+        let mandate = Mandate::judge(record, self.registry()?.herald, agent, self.now()?)?;
+        let is_revoked =
+            self.is_marked(Shelf::Revoked, &Revocable::Mandate.mark(&mandate.mandate_id));
+        Code::MandateRevoked.unless(!is_revoked, || {
+            format!("the owner has revoked {}; only session_close remains", mandate.mandate_id)
+        })?;
+        Ok(mandate)
+    }
+
+    pub(crate) fn pin_record(&self, pin_ref: &str) -> Result<Value, Refusal> {
+        self.document(Shelf::Pins, pin_ref, [Code::NoPin, Code::PinSignatureInvalid])
+    }
+
+    /// `record` as a pin that holds now.
+    pub(crate) fn pin(&self, record: &Value) -> Result<Verified<Pin>, Refusal> {
+        let pin = Pin::authentic(record, self.registry()?.herald)?;
+        pin.check_time(self.now()?)?;
+        let is_revoked = self.is_marked(Shelf::Revoked, &Revocable::Pin.mark(&pin.pin_id));
+        Code::PinRevoked.unless(!is_revoked, || format!("the owner has revoked {}", pin.pin_id))?;
+        Ok(pin)
+    }
+
+    pub(crate) fn check_recovery_path(&self, name: &str) -> Result<(), Refusal> {
+        let text = self.read(Shelf::Recovery, name).unwrap_or_default();
+        Code::RecoveryPathUnrecorded.unless(!text.trim_ascii().is_empty(), || {
+            format!("recovery/ has no file {name:?} that says how to bring the board back")
+        })
+    }
+
+    pub(crate) fn check_thawed(&self) -> Result<(), Refusal> {
+        Code::BenchFrozen.unless(
+            !self.is_marked(Shelf::Frozen, WHOLE_BENCH),
+            || "the owner has frozen the bench; open sessions can still read and close",
+        )
+    }
+}
+
+pub fn replace(directory: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(directory)?;
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    // Some file systems cannot sync a directory.
+    File::open(directory)?.sync_all().ok();
+    Ok(())
+}
+
+/// As a file that people read.
+pub fn pretty(value: &impl serde::Serialize) -> Vec<u8> {
+    format!("{:#}\n", serde_json::json!(value)).into_bytes()
+}

@@ -1,0 +1,251 @@
+//! The tools of tiers T1 to T3. Each judges all that it can, journals its intent, and only then
+//! touches the board.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use hallmark_evidence::Digest;
+use serde_json::{Value, json};
+
+use super::live::Hands;
+use super::reads::check_length;
+use super::request::Action;
+use super::unit::Unit;
+use crate::adapter::power_on;
+use crate::bench::Shelf;
+use crate::grants::{Arm, signed_by};
+use crate::image::Image;
+use crate::machine::{Kind, Machine, VECTORS};
+use crate::records::{Change, Event, Excerpt, Power, Reset};
+use crate::{Address, Class, Code, Mandate, Media, Range, Refusal};
+
+const NO_LOGIC: &str =
+    "the bitstream is pin-checked and recorded only: no adapter models programmable logic";
+
+/// An artifact that has passed every check of its pin.
+struct Pinned {
+    bytes: Vec<u8>,
+    sha256: Digest,
+    pin: Value,
+}
+
+impl Hands<'_> {
+    pub fn change(&mut self, mandate: &Mandate, action: Action) -> Result<Value, Refusal> {
+        match action {
+            Action::ArtifactLoad { artifact_ref, pin_ref, artifact_class: class } => {
+                self.load(mandate, self.pinned(mandate, &artifact_ref, &pin_ref, class)?, class)
+            }
+            Action::MemoryWrite { address, bytes_b64 } => self.write(mandate, address, &bytes_b64),
+            Action::TargetRun {} => self.set_running(mandate, true),
+            Action::PowerSet { state } => self.power(mandate, state, true),
+            Action::TargetReset { kind } => self.reset(mandate, kind),
+            Action::PersistentWrite { media, artifact_ref, pin_ref } => {
+                let arm = self.arm()?;
+                self.persist(
+                    mandate,
+                    arm,
+                    self.pinned(mandate, &artifact_ref, &pin_ref, Class::BootImage)?,
+                    media,
+                )
+            }
+            _ => self.set_running(mandate, false),
+        }
+    }
+
+    fn journalled(
+        &mut self,
+        mandate: &Mandate,
+        change: Change,
+        act: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let writes =
+            matches!(change, Change::Load { .. } | Change::Write(_) | Change::Persist { .. });
+        self.record(mandate, Event::Intent(change))?;
+        self.session.is_writing.store(writes, SeqCst);
+        let outcome = act(self);
+        self.live.unwritten.push(Event::Outcome { done: outcome.is_ok() });
+        outcome
+    }
+
+    /// For a change that ends what was running, none of whose output may pass for the next image's.
+    fn starting_over(
+        &mut self,
+        mandate: &Mandate,
+        change: Change,
+        act: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        self.stilled(|hands| {
+            hands.journalled(mandate, change, |hands| {
+                hands.live.console.start_over();
+                act(hands)
+            })
+        })
+    }
+
+    fn pinned(
+        &self,
+        mandate: &Mandate,
+        artifact_ref: &str,
+        pin_ref: &str,
+        class: Class,
+    ) -> Result<Pinned, Refusal> {
+        let bench = &self.shared.bench;
+        let record = bench.pin_record(pin_ref)?;
+        let pin = bench.pin(&record)?;
+        let bytes = bench.read(Shelf::Artifacts, artifact_ref)?;
+        let sha256 = Digest::of_bytes(&bytes);
+        pin.check_artifact((sha256, bytes.len() as u64), class)?;
+        pin.check_target(&self.session.board)?;
+        Code::ArtifactNotInMandate.unless(mandate.pins.contains(&pin.record_hash()), || {
+            format!("the mandate does not list the pin {}", pin.pin_id)
+        })?;
+        Ok(Pinned { bytes, sha256, pin: record })
+    }
+
+    fn load(
+        &mut self,
+        mandate: &Mandate,
+        Pinned { bytes, sha256, pin }: Pinned,
+        class: Class,
+    ) -> Result<Value, Refusal> {
+        let image = Image::of(&bytes, class, self.session.board.machine)?;
+        self.unit()?;
+        let segments = image
+            .iter()
+            .flat_map(|image| &image.segments)
+            .map(|segment| segment.filled())
+            .collect();
+        let note = image.is_none().then(|| NO_LOGIC.to_owned());
+        let change = Change::Load { sha256, class, pin, segments, note };
+        let Some(image) = image else {
+            self.journalled(mandate, change, |_| Ok(()))?;
+            return Ok(json!({"sha256": sha256, "size_bytes": bytes.len(), "note": NO_LOGIC}));
+        };
+        self.starting_over(mandate, change, |hands| {
+            hands.on_board(|unit| unit.load(&image, sha256))
+        })?;
+        let note = "it was read back, and the core is halted at its entry";
+        Ok(json!({"sha256": sha256, "size_bytes": bytes.len(), "entry": image.entry, "note": note}))
+    }
+
+    fn write(&mut self, mandate: &Mandate, start: Address, bytes: &[u8]) -> Result<Value, Refusal> {
+        let (range, machine) = (Range::of(start.0, bytes), self.session.board.machine);
+        check_length("$.bytes_b64", range.length)?;
+        let is_ram = machine.for_writing(range)? == Kind::Ram;
+        let writable = Range::joined(mandate.writable.iter().copied());
+        Code::OpNotInMandate.unless(
+            is_ram && writable.iter().any(|own| own.contains(range)),
+            || {
+                let writable: Vec<String> = writable.iter().map(Range::to_string).collect();
+                format!("{range} is not RAM within the mandate's writable ranges, {writable:?}")
+            },
+        )?;
+        let code = self.unit()?.loaded.iter().flat_map(|loaded| &loaded.code);
+        let vectors = VECTORS.iter().filter(|_| machine == Machine::Zcu102);
+        if let Some(guarded) = code.chain(vectors).find(|guarded| guarded.overlaps(range)) {
+            let why =
+                format!("{guarded} holds pinned code or vectors, which only artifact_load changes");
+            return Err(Refusal::new(Code::OpNotInMandate, why));
+        }
+        let written = Excerpt::of(start.0, bytes);
+        let answer = json!({"address": start, "length": range.length, "sha256": written.sha256});
+        self.journalled(mandate, Change::Write(written), |hands| {
+            hands.on_board(|unit| unit.paused(|target| target.write(start, bytes, Kind::Ram)))
+        })?;
+        Ok(answer)
+    }
+
+    fn set_running(&mut self, mandate: &Mandate, running: bool) -> Result<Value, Refusal> {
+        let unit = self.unit()?;
+        Code::OpNotInMandate.unless(
+            !running || unit.loaded.is_some(),
+            || "a core runs only from a pinned load or a boot medium; call artifact_load first",
+        )?;
+        if unit.is_running != running {
+            let change = if running { Change::Run } else { Change::Halt };
+            self.journalled(mandate, change, |hands| {
+                hands.on_board(|unit| unit.set_running(running))
+            })?;
+        }
+        Ok(json!({"running": running}))
+    }
+
+    fn power_and_core(&self) -> Value {
+        let standing = self.live.standing();
+        json!({"power": if standing.is_on { "on" } else { "off" }, "running": standing.is_running})
+    }
+
+    pub fn power(
+        &mut self,
+        mandate: &Mandate,
+        state: Power,
+        requested: bool,
+    ) -> Result<Value, Refusal> {
+        let (shared, board, comes_up) = (self.shared, &self.session.board, state != Power::Off);
+        if state == Power::Cycle || comes_up != self.live.unit.is_some() {
+            let medium = if comes_up { shared.bench.boot_medium(board)? } else { None };
+            let boots = medium.as_ref().map(|medium| medium.content);
+            self.starting_over(mandate, Change::Power { state, requested, boots }, |hands| {
+                hands.live.unit = None;
+                if comes_up {
+                    let unit = power_on(board, medium.as_ref(), &shared.bench, &shared.hallmark)
+                        .and_then(|target| Unit::new(target, board.machine, medium));
+                    hands.live.unit = Some(unit.map_err(|cause| hands.lose(&cause))?);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(self.power_and_core())
+    }
+
+    fn reset(&mut self, mandate: &Mandate, kind: Reset) -> Result<Value, Refusal> {
+        let medium = self.unit()?.medium.as_ref().map(|medium| medium.content);
+        let (boots, act): (_, fn(&mut Unit) -> _) = match kind {
+            Reset::System => (medium, Unit::reset_system),
+            Reset::Core => (None, Unit::reset_core),
+        };
+        self.starting_over(mandate, Change::Reset { kind, boots }, |hands| hands.on_board(act))?;
+        Ok(self.power_and_core())
+    }
+
+    /// The owner's arm, if it is live, and names a recovery path that is on record.
+    fn arm(&self) -> Result<Value, Refusal> {
+        let (bench, id) = (&self.shared.bench, &self.session.id);
+        let record =
+            bench.document(Shelf::Arms, id, [Code::TierNotArmed; 2]).map_err(|refusal| {
+                let advice = format!("the owner must run `hallmark proving arm --session {id}`");
+                Refusal::new(Code::TierNotArmed, format!("{advice}; {}", refusal.detail))
+            })?;
+        let arm = signed_by::<Arm>(&record, bench.registry()?.owner, Code::TierNotArmed)?;
+        let is_ours = arm.session_id == *id && arm.board_id == self.session.board.board_id;
+        Code::TierNotArmed.unless(is_ours, || "the arm is for another session or board")?;
+        Code::TierNotArmed.unless(bench.now()? < arm.expires_at, || {
+            format!("the arm expired at {}", arm.expires_at)
+        })?;
+        bench.check_recovery_path(&arm.recovery_path_ref).map(|()| record)
+    }
+
+    fn persist(
+        &mut self,
+        mandate: &Mandate,
+        arm: Value,
+        Pinned { bytes, pin, .. }: Pinned,
+        media: Media,
+    ) -> Result<Value, Refusal> {
+        let board = &self.session.board;
+        media.check_room(&bytes)?;
+        Image::of(&bytes, Class::BootImage, board.machine)?;
+        self.unit()?;
+        let drive = self.shared.bench.drive(board, media)?;
+        let (image, capture) = (media.holding(&bytes), drive.capture()?);
+        self.journalled(mandate, Change::Persist { image, capture, pin, arm }, |_| {
+            drive.write(&bytes).map_err(|refusal| refusal.under(Code::TargetUnavailable))
+        })?;
+        Ok(json!({
+            "media": media,
+            "sha256": image.sha256,
+            "size_bytes": image.size_bytes,
+            "capture_sha256": capture.sha256,
+            "note": "it was read back. The board sees it at its next power-on, and tries sd before qspi",
+        }))
+    }
+}

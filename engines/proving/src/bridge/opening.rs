@@ -1,0 +1,74 @@
+//! `session_open`: the lease is taken, and the board is powered on.
+
+use std::sync::Arc;
+
+use hallmark_evidence::Verified;
+use hallmark_evidence::journal::random_id;
+use serde_json::Value;
+
+use super::leases::{SignOfLife, check_free, seal_abandoned};
+use super::live::{Hands, Live, State};
+use super::session::Session;
+use super::{Answer, Shared};
+use crate::desk::locked;
+use crate::records::{Event, Opening, Power};
+use crate::{Mandate, Refusal};
+
+pub fn open(shared: &Shared, tool: &str, mandate: Value, board_id: &str) -> Answer {
+    let (session, mandate) = match lease(shared, mandate, board_id) {
+        Ok(leased) => leased,
+        Err(refusal) => return shared.receipted(tool, Err(refusal)),
+    };
+    let answer = locked(&session.live).as_mut().map(|live| {
+        let mut hands = Hands { shared, session: &session, live };
+        let powered = hands.power(&mandate, Power::On, false);
+        let result = powered.map(|_| session.status(shared, &mandate, hands.live.standing()));
+        let answer = session.conclude(&mut hands, tool, result, true);
+        if answer.result.is_err() {
+            // Nobody has its id to close it with.
+            hands.seal(|_| Ok(())).ok();
+        }
+        answer
+    });
+    let answer = answer.unwrap_or_else(|| shared.receipted(tool, Err(super::no_session())));
+    if answer.result.is_ok() {
+        locked(&shared.sessions).insert(session.id.clone(), Arc::new(session));
+    }
+    answer
+}
+
+fn lease(
+    shared: &Shared,
+    given: Value,
+    board_id: &str,
+) -> Result<(Session, Verified<Mandate>), Refusal> {
+    let Shared { bench, desk, agent, .. } = shared;
+    let record = given.as_str().map(|name| bench.mandate_record(name)).unwrap_or(Ok(given))?;
+    let mandate = bench.mandate(&record, *agent)?;
+    mandate.tiers(board_id)?;
+    bench.check_thawed()?;
+    let board = bench.registry()?.board(board_id)?.clone();
+    let target_class = board.adapter.check_ready()?;
+    seal_abandoned(bench, desk);
+    let id = random_id("session")?;
+    let sign = SignOfLife::of(bench, &id)?;
+    let (lease_expires_at, live) = desk.write(|page| {
+        check_free(bench, page, board_id)?;
+        let bounds = mandate.session_bounds;
+        let lease_expires_at =
+            page.0.now().plus_seconds(bounds.max_duration_s).min(bounds.expires_at);
+        let opened = Event::Opened(Box::new(Opening {
+            board: board.clone(),
+            target_class,
+            mandate_id: mandate.mandate_id.clone(),
+            mandate: record.clone(),
+            lease_expires_at,
+        }));
+        let used = page.usage(&mandate.mandate_id)?;
+        mandate.afford(used, opened.cost())?;
+        page.note(Some(&id), opened)?;
+        let state = if page.is_unknown(board_id)? { State::Unknown } else { State::Unattested };
+        Ok((lease_expires_at, Live::new(state, used, sign)))
+    })?;
+    Ok((Session::new(id, board, record, lease_expires_at, live), mandate))
+}

@@ -1,0 +1,217 @@
+//! The tools of tier T0.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use hallmark_evidence::Digest;
+use regex::bytes::RegexBuilder;
+use serde_json::{Value, json};
+
+use super::live::{Hands, State};
+use super::request::{Action, Listening};
+use super::session::TARGET;
+use crate::adapter::Target;
+use crate::bytes::{Bytes, little_endian};
+use crate::limits::{TRANSFER_BYTES, WAIT_MS};
+use crate::records::{Event, Excerpt};
+use crate::{Address, Code, Mandate, Range, Refusal};
+
+const DEFAULT_BYTES: u64 = 64 << 10;
+const DEFAULT_WAIT_MS: u64 = 10_000;
+
+/// Of a compiled pattern. With [`TRANSFER_BYTES`] it bounds a search's time.
+const PATTERN_BYTES: usize = 256 << 10;
+
+const TICK: Duration = Duration::from_millis(4);
+
+/// A device is read one register at a time.
+const DEVICE_BYTES: u64 = 1 << 10;
+
+pub fn check_length(path: &str, length: u64) -> Result<(), Refusal> {
+    match length {
+        0 => Err(Refusal::at(Code::InputInvalid, path, "must cover at least one byte")),
+        1..=TRANSFER_BYTES => Ok(()),
+        _ => Err(Refusal::at(
+            Code::LimitExceeded,
+            path,
+            &format!("may cover {TRANSFER_BYTES} bytes at most"),
+        )),
+    }
+}
+
+impl Hands<'_> {
+    pub fn read(&mut self, mandate: &Mandate, action: Action) -> Result<Value, Refusal> {
+        match action {
+            Action::TargetConnect {} => {
+                self.unit()?;
+                let targets = [json!({"target_id": TARGET, "architecture": "aarch64"})];
+                Ok(json!({"targets": targets, "map": self.session.board.machine.map()}))
+            }
+            Action::TargetAttest {} => self.attest(mandate),
+            Action::RegisterRead { address, width } => {
+                self.register(mandate, address, width.unwrap_or(32))
+            }
+            Action::MemoryRead { address, length } => {
+                self.memory(mandate, Range { start: address, length })
+            }
+            Action::ConsoleRead(listening) => self.console(listening),
+            _ => Ok(self.session.status(self.shared, mandate, self.live.standing())),
+        }
+    }
+
+    /// Reads go on when the journal has failed.
+    fn record_read(&mut self, mandate: &Mandate, event: Event) -> Result<(), Refusal> {
+        let bytes = event.cost().read_bytes;
+        match self.record(mandate, event) {
+            Err(failure) if failure.code == Code::EvidencePackFailure => {
+                self.live.unrecorded_bytes += bytes
+            }
+            other => other?,
+        }
+        Ok(())
+    }
+
+    /// A board that is off is in a known state too.
+    fn attest(&mut self, mandate: &Mandate) -> Result<Value, Refusal> {
+        let is_on = self.live.unit.is_some();
+        let identify = || self.on_board(|unit| unit.paused(|target| target.identify()));
+        let identity = is_on.then(identify).transpose()?;
+        self.record_read(mandate, Event::Attested { identity: identity.clone() })?;
+        self.live.state = State::Attested;
+        let (board, medium) =
+            (&self.session.board, self.live.unit.as_ref().and_then(|unit| unit.medium.as_ref()));
+        Ok(json!({
+            "board_id": board.board_id,
+            "board_state": State::Attested,
+            "target_class": board.adapter.class()?,
+            "device_part": board.device_part,
+            "board_rev": board.board_rev,
+            "identity": identity.unwrap_or_else(|| "none, while it is off".into()),
+            "power": if is_on { "on" } else { "off" },
+            "boot_mode": medium.map_or("jtag".into(), |medium| medium.content.media.to_string()),
+        }))
+    }
+
+    fn fetch(
+        &mut self,
+        mandate: &Mandate,
+        range: Range,
+        read: impl FnOnce(&mut dyn Target) -> io::Result<Vec<u8>>,
+    ) -> Result<Vec<u8>, Refusal> {
+        self.unit()?;
+        // Before the board is asked, since reading a device may change it.
+        let usage = self.shared.desk.read(|page| page.usage(&mandate.mandate_id));
+        self.live.used = usage.unwrap_or(self.live.used);
+        let (mut used, mut cost) = (self.live.used, crate::grants::Usage::default());
+        (used.read_bytes, cost.read_bytes) =
+            (used.read_bytes + self.live.unrecorded_bytes, range.length);
+        mandate.afford(used, cost)?;
+        let bytes = self.on_board(|unit| unit.paused(read))?;
+        self.record_read(mandate, Event::Read(Excerpt::of(range.start.0, &bytes)))?;
+        Ok(bytes)
+    }
+
+    fn register(
+        &mut self,
+        mandate: &Mandate,
+        address: Address,
+        width: u64,
+    ) -> Result<Value, Refusal> {
+        if ![8, 16, 32, 64].contains(&width) {
+            return Err(Refusal::at(Code::InputInvalid, "$.width", "must be 8, 16, 32 or 64"));
+        }
+        let range = Range { start: address, length: width / 8 };
+        self.session.board.machine.for_reading(range)?;
+        if !address.0.is_multiple_of(range.length) {
+            return Err(Refusal::at(
+                Code::InputInvalid,
+                "$.address",
+                "must be aligned to the width",
+            ));
+        }
+        let bytes = self.fetch(mandate, range, |target| target.read_register(range))?;
+        let value = format!("0x{:0digits$x}", little_endian(&bytes), digits = 2 * bytes.len());
+        Ok(json!({"address": address, "width": width, "value": value}))
+    }
+
+    fn memory(&mut self, mandate: &Mandate, range: Range) -> Result<Value, Refusal> {
+        check_length("$.length", range.length)?;
+        let is_memory = self.session.board.machine.for_reading(range)?.is_memory();
+        let is_words = range.start.0.is_multiple_of(4) && range.length.is_multiple_of(4);
+        Code::InputInvalid.unless(is_memory || (is_words && range.length <= DEVICE_BYTES), || {
+            format!("a device is read in aligned words of four bytes, and {DEVICE_BYTES} bytes at most")
+        })?;
+        let bytes = self.fetch(mandate, range, |target| match is_memory {
+            true => target.read_memory(range),
+            false => range
+                .parts(4)
+                .map(|word| target.read_register(word))
+                .collect::<io::Result<Vec<_>>>()
+                .map(|words| words.concat()),
+        })?;
+        let sha256 = Digest::of_bytes(&bytes);
+        Ok(
+            json!({"address": range.start, "length": range.length, "sha256": sha256, "bytes_b64": Bytes(bytes)}),
+        )
+    }
+
+    fn console(&mut self, asked: Listening) -> Result<Value, Refusal> {
+        let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(PATTERN_BYTES).build();
+        let pattern = asked.wait_for.as_deref().map(compile).transpose().map_err(|cause| {
+            let cause = cause.to_string();
+            let problem = format!(
+                "is no usable regular expression: {}",
+                cause.lines().last().unwrap_or_default()
+            );
+            Refusal::at(Code::InputInvalid, "$.wait_for", &problem)
+        })?;
+        let most = asked.max_bytes.unwrap_or(DEFAULT_BYTES);
+        check_length("$.max_bytes", most)?;
+        let since = asked
+            .since
+            .map_or(self.live.console.start, |since| since.min(u32::MAX.into()) as usize);
+        let patience =
+            Duration::from_millis(asked.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).min(WAIT_MS));
+        let (began, mut searched, mut matched) = (Instant::now(), None, false);
+        let bytes = loop {
+            let may_grow = self.listen();
+            let unread = self.live.console.kept.get(since..).unwrap_or_default();
+            let bytes = unread.get(..most as usize).unwrap_or(unread);
+            if searched.replace(bytes.len()) != Some(bytes.len()) {
+                matched = pattern.as_ref().is_some_and(|pattern| pattern.is_match(bytes));
+            }
+            let is_full = bytes.len() as u64 == most;
+            if pattern.is_none() || matched || is_full || !may_grow || began.elapsed() >= patience {
+                break whole_characters(bytes);
+            }
+            std::thread::sleep(TICK);
+        };
+        let since = since.min(self.live.console.kept.len());
+        Ok(json!({
+            "text": String::from_utf8_lossy(bytes),
+            "since": since,
+            "next": since + bytes.len(),
+            "matched": matched,
+            "overflowed": self.live.console.has_overflowed,
+        }))
+    }
+}
+
+/// Without a character that is cut off at the end, which the next read then has whole.
+fn whole_characters(bytes: &[u8]) -> &[u8] {
+    let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let is_cut = str::from_utf8(tail).is_err_and(|flaw| flaw.error_len().is_none());
+    bytes.strip_suffix(tail).filter(|rest| is_cut && !rest.is_empty()).unwrap_or(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_read_ends_between_characters_unless_it_would_be_empty() {
+        for (given, due) in
+            [(&b"a\xC3"[..], 1), (b"a\xC3\xA9", 3), (b"a\xFF", 2), (b"\xC3", 1), (b"", 0)]
+        {
+            assert_eq!(super::whole_characters(given).len(), due);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! One session: whether a call is admitted, and how it is answered and receipted.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use hallmark_evidence::{Time, Verified};
+use serde_json::{Value, json};
+
+use super::live::{Hands, Live, Standing, State};
+use super::queue::Queue;
+use super::request::Action;
+use super::{Answer, Request, Shared, no_session};
+use crate::bench::Shelf;
+use crate::desk::locked;
+use crate::grants::refuse_wildcard;
+use crate::limits::SESSION_CALLS;
+use crate::records::Event;
+use crate::registry::Board;
+use crate::{Code, Mandate, Refusal, Tier};
+
+/// The one core that is served.
+pub const TARGET: &str = "a53-0";
+
+pub struct Session {
+    pub id: String,
+    pub board: Board,
+    /// As it was presented. It is verified again for each call.
+    pub mandate: Value,
+    pub lease_expires_at: Time,
+    pub queue: Queue,
+    /// Writes that have been accepted and not yet answered.
+    writes: AtomicU64,
+    /// One of them has been journalled, and is at work on the board.
+    pub is_writing: AtomicBool,
+    /// Some of its evidence could not be written. It stays set.
+    pub has_failed: AtomicBool,
+    calls: AtomicU64,
+    /// As the last call left it, for answers beside a write.
+    standing: Mutex<Standing>,
+    /// `None` once it is sealed.
+    pub live: Mutex<Option<Live>>,
+}
+
+/// A write, from its arrival to its answer.
+pub struct Window(Arc<Session>);
+
+impl Window {
+    pub fn of(session: &Arc<Session>) -> Self {
+        session.writes.fetch_add(1, SeqCst);
+        Self(session.clone())
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        self.0.is_writing.store(false, SeqCst);
+        self.0.writes.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Session {
+    pub fn new(
+        id: String,
+        board: Board,
+        mandate: Value,
+        lease_expires_at: Time,
+        live: Live,
+    ) -> Self {
+        Self {
+            id,
+            board,
+            mandate,
+            lease_expires_at,
+            queue: Queue::default(),
+            writes: AtomicU64::new(0),
+            is_writing: AtomicBool::new(false),
+            has_failed: AtomicBool::new(false),
+            calls: AtomicU64::new(0),
+            standing: Mutex::new(live.standing()),
+            live: Mutex::new(Some(live)),
+        }
+    }
+
+    pub fn has_a_window(&self) -> bool {
+        self.writes.load(SeqCst) > 0
+    }
+
+    /// All that is judged without the board or the journal.
+    fn admit(&self, shared: &Shared, request: &Request) -> Result<Verified<Mandate>, Refusal> {
+        let (bench, own) = (&shared.bench, &self.board.board_id);
+        let mandate = bench.mandate(&self.mandate, shared.agent)?;
+        Code::LeaseExpired.unless(bench.now()? < self.lease_expires_at, || {
+            format!(
+                "the lease ended at {}; close this session and open another",
+                self.lease_expires_at
+            )
+        })?;
+        if let Some(named) = &request.board_id {
+            refuse_wildcard(named)?;
+            Code::BoardNotInMandate
+                .unless(named == own, || format!("this session holds only {own}"))?;
+        }
+        let (tier, granted) = (request.action.tier().unwrap_or(Tier::T0), mandate.tiers(own)?);
+        Code::TierNotGranted.unless(granted.contains(&tier), || {
+            format!("this needs {tier}, and the mandate grants {granted:?} on {own}")
+        })?;
+        if tier != Tier::T0 {
+            bench.check_thawed()?;
+            Code::SessionFrozen.unless(
+                !bench.is_marked(Shelf::Frozen, &self.id),
+                || "the owner has frozen this session; it can still read and close",
+            )?;
+            Code::EvidencePackFailure.unless(!self.has_failed.load(SeqCst), || {
+                "some of this session's evidence could not be written; it can only read and close"
+            })?;
+        }
+        Code::TargetUnavailable
+            .unless(request.target_id.as_ref().is_none_or(|id| id == TARGET), || {
+                format!("the board's only target is {TARGET}")
+            })?;
+        Ok(mandate)
+    }
+
+    /// A refusal past the limit is receipted outside the session, whose pack would not stop growing.
+    fn count_call(&self) -> Result<(), Refusal> {
+        Code::LimitExceeded.unless(self.calls.fetch_add(1, SeqCst) < SESSION_CALLS, || {
+            format!("a session may have {SESSION_CALLS} calls at most; close it and open another")
+        })
+    }
+
+    pub fn status(&self, shared: &Shared, mandate: &Mandate, standing: Standing) -> Value {
+        let Standing { state, is_on, is_running, loaded } = standing;
+        let is_frozen =
+            shared.bench.check_thawed().is_err() || shared.bench.is_marked(Shelf::Frozen, &self.id);
+        let window = match (self.is_writing.load(SeqCst), self.has_a_window()) {
+            (true, _) => "open",
+            (_, true) => "pending",
+            _ => "none",
+        };
+        let mut status = json!({
+            "session_id": self.id,
+            "board_id": self.board.board_id,
+            "target_class": self.board.adapter.class().ok(),
+            "tiers": mandate.tiers(&self.board.board_id).unwrap_or_default(),
+            "lease_expires_at": self.lease_expires_at,
+            "board_state": state,
+            "power": if is_on { "on" } else { "off" },
+            "running": is_running,
+            "write_window": window,
+            "frozen": is_frozen,
+            "evidence_failed": self.has_failed.load(SeqCst),
+            "caps": mandate.caps,
+        });
+        let used = shared.desk.read(|page| page.usage(&mandate.mandate_id)).ok();
+        let known = [("loaded_sha256", json!(loaded)), ("used", json!(used))];
+        status.as_object_mut().into_iter().for_each(|members| {
+            members.extend(
+                known
+                    .iter()
+                    .filter(|(_, value)| !value.is_null())
+                    .map(|(name, value)| ((*name).to_owned(), value.clone())),
+            );
+        });
+        status
+    }
+
+    /// For power and status while a write has the board.
+    pub fn answer_beside(
+        &self,
+        shared: &Shared,
+        tool: &str,
+        request: Result<Request, Refusal>,
+    ) -> Answer {
+        if let Err(refusal) = self.count_call() {
+            return shared.receipted(tool, Err(refusal));
+        }
+        let result = request.and_then(|request| match (self.admit(shared, &request)?, request.action) {
+            (mandate, Action::SessionStatus {}) => Ok(self.status(shared, &mandate, *locked(&self.standing))),
+            _ => Err(Refusal::new(
+                Code::PowerWindowActive,
+                "a write is under way. This request is dropped; send it again once the write is answered",
+            )),
+        });
+        let receipt = shared.desk.write(|page| {
+            // The write may have ended by now, and the session been sealed.
+            let open = page.session(&self.id)?.filter(|session| session.pack_id.is_none());
+            page.receipt(open.map(|_| &*self.id), (shared.agent, tool), result.as_ref().err())
+        });
+        self.has_failed.fetch_or(receipt.is_err(), SeqCst);
+        Answer { result, receipt_id: receipt.ok() }
+    }
+
+    pub fn answer(&self, shared: &Shared, tool: &str, request: Result<Request, Refusal>) -> Answer {
+        let mut slot = locked(&self.live);
+        let Some(live) = slot.as_mut() else { return shared.receipted(tool, Err(no_session())) };
+        let mut hands = Hands { shared, session: self, live };
+        if let Ok(Request { action: Action::SessionClose {}, .. }) = request {
+            let answer = hands.close(tool);
+            if answer.result.is_ok() {
+                *slot = None;
+                locked(&shared.sessions).remove(&self.id);
+            }
+            return answer;
+        }
+        if let Err(refusal) = self.count_call() {
+            return shared.receipted(tool, Err(refusal));
+        }
+        hands.listen();
+        let is_change =
+            request.as_ref().is_ok_and(|request| request.action.tier() != Some(Tier::T0));
+        let result = request.and_then(|request| {
+            let mandate = self.admit(shared, &request)?;
+            if !is_change {
+                return hands.read(&mandate, request.action);
+            }
+            match hands.live.state {
+                State::Attested => hands.change(&mandate, request.action),
+                State::Unattested => Err(Refusal::new(Code::BoardStateUnknown, "call target_attest first")),
+                State::Unknown => Err(Refusal::new(
+                    Code::ReattestationRequired,
+                    "a session or the emulator was lost, and the board is UNKNOWN; call target_attest",
+                )),
+            }
+        });
+        self.conclude(&mut hands, tool, result, is_change)
+    }
+
+    /// A change is reported as done only once its outcome is in the journal.
+    pub fn conclude(
+        &self,
+        hands: &mut Hands,
+        tool: &str,
+        result: Result<Value, Refusal>,
+        is_change: bool,
+    ) -> Answer {
+        *locked(&self.standing) = hands.live.standing();
+        let caller = (hands.shared.agent, tool);
+        match hands.flush(|page| page.receipt(Some(&self.id), caller, result.as_ref().err())) {
+            Err(failure) if is_change && result.is_ok() => {
+                Answer { result: Err(failure), receipt_id: None }
+            }
+            receipt => Answer { result, receipt_id: receipt.ok() },
+        }
+    }
+
+    /// If it cannot be sealed now, the next start finds it dead and tries again.
+    pub fn abandon(&self, shared: &Shared, gap: Event) {
+        if let Some(mut live) = locked(&self.live).take() {
+            Hands { shared, session: self, live: &mut live }
+                .seal(|page| page.note(Some(&self.id), gap))
+                .ok();
+        }
+    }
+}

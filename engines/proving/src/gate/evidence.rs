@@ -1,0 +1,213 @@
+//! What a pack shows of the last image, without whatever the agent could have put there.
+
+use hallmark_evidence::Digest;
+use memchr::memmem::find;
+
+use crate::machine::Machine;
+use crate::memory::Memory;
+use crate::records::{Change, Content, Event, Excerpt, Power, Reset};
+use crate::{Class, Range};
+
+/// What was seen, for an assertion that holds or one that does not.
+pub type Seen<T = String> = Result<T, String>;
+
+/// Put where the console was interrupted, so that no text spans the place. UTF-8 never has it.
+const BREAK: u8 = 0xFF;
+
+#[derive(Default)]
+pub struct Evidence<'a> {
+    pub is_on: Option<bool>,
+    last: Image<'a>,
+    /// The agent's writes since power-on. RAM keeps them through loads and resets.
+    in_ram: Vec<&'a Excerpt>,
+}
+
+/// From a load or a boot on.
+#[derive(Default)]
+struct Image<'a> {
+    /// `None` unless it was seen to its end.
+    sha256: Option<Digest>,
+    segments: Vec<Range>,
+    is_altered: bool,
+    has_run: bool,
+    /// Since it ran, the board has not started over without it.
+    is_present: bool,
+    console: Vec<u8>,
+    has_gap: bool,
+    /// Each with the console's length at the time.
+    writes: Vec<(&'a Excerpt, usize)>,
+    /// Each with the number of writes before it.
+    reads: Vec<(&'a Excerpt, usize)>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn of(events: &'a [Event]) -> Self {
+        let (mut evidence, mut intended) = (Self::default(), None);
+        for event in events {
+            let last = &mut evidence.last;
+            match event {
+                Event::Intent(change) => {
+                    evidence.intend(change);
+                    intended = Some(change);
+                }
+                Event::Outcome { done } => {
+                    intended
+                        .take()
+                        .filter(|_| *done)
+                        .into_iter()
+                        .for_each(|change| evidence.complete(change));
+                }
+                Event::Console { bytes_b64 } if last.has_run => last.console.extend(&bytes_b64.0),
+                Event::Read(read) if last.is_present => last.reads.push((read, last.writes.len())),
+                Event::Gap(gap) => {
+                    last.has_gap = true;
+                    last.console.push(BREAK);
+                    evidence.is_on = evidence.is_on.filter(|_| !gap.kind.loses_the_board());
+                }
+                _ => {}
+            }
+        }
+        evidence
+    }
+
+    fn begin(&mut self, segments: Vec<Range>, runs: bool) {
+        let writes = self.in_ram.iter().map(|write| (*write, 0)).collect();
+        self.last = Image { segments, writes, has_run: runs, is_present: runs, ..Image::default() };
+    }
+
+    fn restart(&mut self, boots: Option<&Content>) {
+        match boots {
+            Some(medium) => {
+                let image = Range::new(Machine::Zcu102.image_address(), medium.size_bytes);
+                self.begin(vec![image], true);
+            }
+            None => {
+                self.last.is_present = false;
+                self.last.console.push(BREAK);
+            }
+        }
+    }
+
+    fn intend(&mut self, change: &'a Change) {
+        match change {
+            Change::Load { class: Class::Bitstream, .. }
+            | Change::Halt
+            | Change::Persist { .. } => {}
+            Change::Load { segments, .. } => self.begin(segments.clone(), false),
+            Change::Run => (self.last.has_run, self.last.is_present) = (true, true),
+            Change::Write(write) => {
+                self.in_ram.push(write);
+                self.last.writes.push((write, self.last.console.len()));
+                self.last.is_altered |=
+                    self.last.segments.iter().any(|own| own.overlaps(write.range));
+            }
+            Change::Power { boots, .. } => {
+                self.is_on = None;
+                self.in_ram.clear();
+                self.restart(boots.as_ref());
+            }
+            Change::Reset { kind: Reset::System, boots } => self.restart(boots.as_ref()),
+            Change::Reset { kind: Reset::Core, .. } => self.last.console.push(BREAK),
+        }
+    }
+
+    fn complete(&mut self, change: &Change) {
+        if let Change::Power { state, .. } = change {
+            self.is_on = Some(*state != Power::Off);
+        }
+        match change {
+            Change::Load { class: Class::Bitstream, .. } => {}
+            Change::Load { sha256, .. }
+            | Change::Power { boots: Some(Content { sha256, .. }), .. }
+            | Change::Reset { boots: Some(Content { sha256, .. }), .. } => {
+                self.last.sha256 = Some(*sha256);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn loaded(&self) -> Seen<Digest> {
+        if self.last.is_altered {
+            return Err("the agent wrote into the image after it was loaded".into());
+        }
+        self.last.sha256.ok_or("there is no load or boot, or the last one did not complete".into())
+    }
+
+    fn console(&self) -> Seen<&[u8]> {
+        match self.last.has_run {
+            true => Ok(&self.last.console),
+            false => Err("the core has not run since the last load".into()),
+        }
+    }
+
+    /// Whether `text` is in the first `within` bytes of the image's output.
+    pub fn printed(&self, text: &str, within: usize) -> Seen {
+        let console = self.console()?;
+        let start = find(console, text.as_bytes())
+            .ok_or(format!("{text:?} is not in the console since the last load"))?;
+        let end = start + text.len();
+        if end > within {
+            return Err(format!("{text:?} comes only after the first {within} bytes"));
+        }
+        let earlier = self.last.writes.iter().filter(|(_, printed)| *printed < end);
+        let earlier: Vec<&Excerpt> = earlier.map(|(write, _)| *write).collect();
+        let mut written = Memory::default();
+        for write in &earlier {
+            let bytes = write.bytes_b64.as_ref().ok_or(format!(
+                "the agent's write to {} is too long to be journalled, and may have held the text",
+                write.range
+            ))?;
+            written.write(write.range.start.0, bytes);
+        }
+        let ranges = Range::joined(earlier.iter().map(|write| write.range));
+        let in_memory = ranges.into_iter().map(|range| written.read(range));
+        let as_sent = earlier.iter().filter_map(|write| Some(write.bytes_b64.clone()?.0));
+        match in_memory.chain(as_sent).any(|bytes| find(&bytes, text.as_bytes()).is_some()) {
+            true => Err(format!("the agent wrote {text:?} to memory before it was printed")),
+            false => Ok(format!("{text:?} is at byte {start} of the image's output")),
+        }
+    }
+
+    pub fn never_printed(&self, text: &str) -> Seen {
+        let console = self.console()?;
+        match find(console, text.as_bytes()) {
+            Some(start) => Err(format!("{text:?} is at byte {start} of the image's output")),
+            None if self.last.has_gap => Err("the pack has a gap since the last load".into()),
+            None => Ok(format!("{text:?} is not in the console since the last load")),
+        }
+    }
+
+    /// The last read that covers `range`. A later one of part of it would leave it in doubt.
+    fn last_read(&self, range: Range) -> Seen<&Excerpt> {
+        let (read, writes) =
+            self.last
+                .reads
+                .iter()
+                .rfind(|(read, _)| read.range.overlaps(range))
+                .ok_or(format!("{range} was not read after the last image began to run"))?;
+        if self.last.writes.iter().take(*writes).any(|(write, _)| write.range.overlaps(range)) {
+            return Err(format!("the agent itself wrote to {range}"));
+        }
+        match read.range.contains(range) {
+            true => Ok(read),
+            false => Err(format!("the last read of {range} covers only part of it")),
+        }
+    }
+
+    pub fn bytes(&self, range: Range) -> Seen<&[u8]> {
+        let read = self.last_read(range)?;
+        let start = (range.start.0 - read.range.start.0) as usize;
+        let part = read
+            .bytes_b64
+            .as_ref()
+            .and_then(|bytes| bytes.get(start..)?.get(..range.length as usize));
+        part.ok_or(format!("only the digest is journalled of a read as long as {}", read.range))
+    }
+
+    pub fn digest(&self, range: Range) -> Seen<Digest> {
+        match self.last_read(range)? {
+            read if read.range == range => Ok(read.sha256),
+            _ => self.bytes(range).map(Digest::of_bytes),
+        }
+    }
+}

@@ -1,0 +1,327 @@
+//! What a bench's owner does, and no tool can. It holds from a running bridge's next call.
+
+use std::fs::DirBuilder;
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hallmark_evidence::{
+    Clock, Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, read_file,
+};
+use strum::VariantArray;
+
+use crate::bench::{REGISTRY, Shelf, WHOLE_BENCH, pretty, replace};
+use crate::bridge::seal_abandoned;
+use crate::desk::Desk;
+use crate::grants::{Arm, refuse_wildcard};
+use crate::image::Image;
+use crate::limits::ARTIFACT_BYTES;
+use crate::machine::Kind;
+use crate::records::Event;
+use crate::registry::Registry;
+use crate::{Address, Bench, Class, Code, Mandate, Media, Pin, Refusal, SessionSummary, Trace};
+
+/// The recovery path that every bench starts with.
+const RESTORE: (&str, &str) = (
+    "restore-capture",
+    "Run `hallmark proving restore --data-dir DIR --board BOARD`, then cycle the board's power.\n",
+);
+
+/// A bench in its owner's hands.
+pub struct Owner {
+    bench: Bench,
+}
+
+/// What can be revoked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Revocable {
+    /// A mandate, by its `mandate_id`.
+    Mandate,
+    /// A pin, by its `pin_id`.
+    Pin,
+}
+
+impl Revocable {
+    pub(crate) fn mark(self, id: &str) -> String {
+        format!("{self}-{id}")
+    }
+}
+
+fn unusable(path: &Path, cause: &std::io::Error) -> Refusal {
+    Refusal::new(Code::StoreUnavailable, format!("{}: {cause}", path.display()))
+}
+
+fn read_artifact(file: &Path) -> Result<Vec<u8>, Refusal> {
+    read_file(file, ARTIFACT_BYTES).map_err(|cause| {
+        let is_large = matches!(cause, Error::TooLarge { .. });
+        Refusal::from(cause).under(if is_large { Code::LimitExceeded } else { Code::RefNotFound })
+    })
+}
+
+impl Owner {
+    /// Makes a bench with the four usual boards and an agent's key. It never replaces one.
+    pub fn init(
+        directory: &Path,
+        herald: PublicKey,
+        owner: PublicKey,
+        clock: Clock,
+    ) -> Result<Self, Refusal> {
+        let registry = directory.join(REGISTRY);
+        Code::InputInvalid
+            .unless(!registry.exists(), || format!("{} is a bench already", directory.display()))?;
+        let bench = Bench { directory: directory.to_owned(), clock };
+        for shelf in Shelf::VARIANTS.iter().map(|shelf| bench.shelf(*shelf)) {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&shelf)
+                .map_err(|cause| unusable(&shelf, &cause))?;
+        }
+        Desk::open(&bench)?;
+        if !bench.agent_key().exists() {
+            PrivateKey::create(&bench.agent_key())?;
+        }
+        bench.put(Shelf::Recovery, RESTORE.0, RESTORE.1.as_bytes())?;
+        // Last, so that a directory which has it is whole.
+        replace(directory, &registry, &pretty(&Registry::usual(herald, owner)))
+            .map_err(|cause| unusable(&registry, &cause))?;
+        Bench::at(directory, bench.clock).map(Self::of)
+    }
+
+    /// An existing bench.
+    pub fn of(bench: Bench) -> Self {
+        Self { bench }
+    }
+
+    /// The bench itself.
+    pub fn bench(&self) -> &Bench {
+        &self.bench
+    }
+
+    /// The ids of its boards.
+    pub fn boards(&self) -> Result<Vec<String>, Refusal> {
+        Ok(self.bench.registry()?.boards.into_iter().map(|board| board.board_id).collect())
+    }
+
+    /// The key that seals its packs.
+    pub fn bridge_key(&self) -> Result<PublicKey, Refusal> {
+        Ok(self.desk()?.signer())
+    }
+
+    fn desk(&self) -> Result<Desk, Refusal> {
+        Desk::open(&self.bench)
+    }
+
+    /// After the act, so that a journal that has failed cannot stand in the way of a revocation.
+    fn journal(&self, act: &str, subject: &str) -> Result<(), Refusal> {
+        let event = Event::OwnerAct { act: act.to_owned(), subject: subject.to_owned() };
+        self.desk().and_then(|desk| desk.write(|page| page.note(None, event))).map_err(|failure| {
+            Refusal::new(
+                failure.code,
+                format!("it is done, but not journalled: {}", failure.detail),
+            )
+        })
+    }
+
+    fn sign(
+        content: impl Record,
+        key: &PrivateKey,
+        due: PublicKey,
+    ) -> Result<serde_json::Value, Refusal> {
+        Code::InputInvalid.unless(key.public() == due, || {
+            format!("the key is {}, and {REGISTRY} trusts {due} for this", key.public())
+        })?;
+        Ok(Signed::new(content, key)?.to_json()?)
+    }
+
+    /// An id is never used twice: revocation and the caps go by it.
+    fn check_unused(&self, shelf: Shelf, id: &str) -> Result<(), Refusal> {
+        let path = self.bench.path(shelf, id)?;
+        Code::InputInvalid
+            .unless(!path.exists(), || format!("{} exists; choose another id", path.display()))
+    }
+
+    /// Copies `file` to `artifacts/`, and signs what `pin` makes of its digest and size. Returns the
+    /// pin, and the new name of an artifact that had to make way.
+    pub fn pin(
+        &self,
+        file: &Path,
+        herald: &PrivateKey,
+        pin: impl FnOnce(Digest, u64) -> Pin,
+    ) -> Result<(Pin, Option<String>), Refusal> {
+        let (bytes, registry) = (read_artifact(file)?, self.bench.registry()?);
+        let pin = pin(Digest::of_bytes(&bytes), bytes.len() as u64);
+        self.check_unused(Shelf::Pins, &pin.pin_id)?;
+        pin.target_constraints.board_id.iter().try_for_each(|id| registry.board(id).map(drop))?;
+        let record = Self::sign(pin.clone(), herald, registry.herald)?;
+        Pin::authentic(&record, registry.herald)?;
+        let name = file.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let old = self.bench.find(Shelf::Artifacts, name)?.filter(|old| *old != bytes);
+        let keep = |old: Vec<u8>| {
+            let kept = Digest::of_bytes(&old).to_string();
+            self.bench.put(Shelf::Artifacts, &kept, &old).map(|_| kept)
+        };
+        let kept = old.map(keep).transpose()?;
+        self.bench.put(Shelf::Artifacts, name, &bytes)?;
+        self.bench.put(Shelf::Pins, &pin.pin_id, &pretty(&record))?;
+        self.journal("pin", &pin.pin_id).map(|()| (pin, kept))
+    }
+
+    /// The `record_hash` of a pin that holds, for a mandate to list.
+    pub fn pin_hash(&self, pin_ref: &str) -> Result<Digest, Refusal> {
+        Ok(self.bench.pin(&self.bench.pin_record(pin_ref)?)?.record_hash())
+    }
+
+    /// Signs a mandate, and returns its file.
+    pub fn mandate(&self, mandate: &Mandate, herald: &PrivateKey) -> Result<PathBuf, Refusal> {
+        let registry = self.bench.registry()?;
+        self.check_unused(Shelf::Mandates, &mandate.mandate_id)?;
+        let mut machines = Vec::new();
+        for grant in &mandate.boards {
+            refuse_wildcard(&grant.board_id)?;
+            machines.push(registry.board(&grant.board_id)?.machine);
+        }
+        for range in &mandate.writable {
+            let is_ram =
+                machines.iter().any(|machine| machine.for_writing(*range) == Ok(Kind::Ram));
+            Code::OpNotInMandate
+                .unless(is_ram, || format!("{range} is not RAM on any of these boards"))?;
+        }
+        let record = Self::sign(mandate.clone(), herald, registry.herald)?;
+        let path = self.bench.put(Shelf::Mandates, &mandate.mandate_id, &pretty(&record))?;
+        self.journal("mandate", &mandate.mandate_id).map(|()| path)
+    }
+
+    /// For good. Returns whether the bench has seen such an id: a mandate may have been signed elsewhere.
+    pub fn revoke(&self, what: Revocable, id: &str) -> Result<bool, Refusal> {
+        let shelf = if what == Revocable::Pin { Shelf::Pins } else { Shelf::Mandates };
+        let has_file = self.bench.path(shelf, id)?.exists();
+        let mark = self.bench.shelf(Shelf::Revoked).join(what.mark(id));
+        replace(&self.bench.shelf(Shelf::Revoked), &mark, b"")
+            .map_err(|cause| unusable(&mark, &cause))?;
+        self.journal(&format!("revoke {what}"), id)?;
+        let is_used = || {
+            Ok(what == Revocable::Mandate && self.desk()?.read(|page| page.usage(id))?.sessions > 0)
+        };
+        if has_file { Ok(true) } else { is_used() }
+    }
+
+    /// Freezes or thaws one session, or else the bench.
+    pub fn freeze(&self, session: Option<&str>, frozen: bool) -> Result<(), Refusal> {
+        session.map(|id| self.open_session(id)).transpose()?;
+        let name = session.unwrap_or(WHOLE_BENCH);
+        match frozen {
+            true => {
+                self.bench.put(Shelf::Frozen, name, b"").and_then(|_| self.journal("freeze", name))
+            }
+            false => {
+                self.bench.remove(Shelf::Frozen, name).and_then(|()| self.journal("thaw", name))
+            }
+        }
+    }
+
+    fn open_session(&self, id: &str) -> Result<SessionSummary, Refusal> {
+        let found = self.desk()?.read(|page| page.session(id))?;
+        found.filter(|session| session.pack_id.is_none()).ok_or_else(|| {
+            Refusal::new(
+                Code::SessionNotFound,
+                format!("{id:?} is no open session; `hallmark proving sessions` lists them"),
+            )
+        })
+    }
+
+    /// Allows persistent writes in one session. Returns its board, which must be `board` if that is given.
+    pub fn arm(
+        &self,
+        (session, board): (&str, Option<&str>),
+        recovery_path_ref: &str,
+        expires_at: Time,
+        owner: &PrivateKey,
+    ) -> Result<String, Refusal> {
+        let SessionSummary { session_id, board_id, .. } = self.open_session(session)?;
+        Code::InputInvalid.unless(board.is_none_or(|named| named == board_id), || {
+            format!("that session holds {board_id}")
+        })?;
+        self.bench.check_recovery_path(recovery_path_ref)?;
+        let arm = Arm {
+            board_id: board_id.clone(),
+            session_id,
+            recovery_path_ref: recovery_path_ref.to_owned(),
+            expires_at,
+        };
+        self.bench.put(
+            Shelf::Arms,
+            session,
+            &pretty(&Self::sign(arm, owner, self.bench.registry()?.owner)?),
+        )?;
+        self.journal("arm", session).map(|()| board_id)
+    }
+
+    /// Puts back what a persistent write replaced: by default, the board's last. What is on the
+    /// medium now is captured first.
+    pub fn restore(
+        &self,
+        board_id: &str,
+        media: Option<Media>,
+        capture: Option<Digest>,
+    ) -> Result<(Media, Digest), Refusal> {
+        let (registry, desk) = (self.bench.registry()?, self.desk()?);
+        let board = registry.board(board_id)?;
+        let fits = |(own, sha256): &(Media, Digest)| {
+            media.is_none_or(|media| media == *own) && capture.is_none_or(|due| due == *sha256)
+        };
+        let listed = desk.read(|page| page.captures(board_id))?.into_iter().find(fits);
+        let (media, sha256) = listed.or(media.zip(capture)).ok_or_else(|| {
+            Refusal::new(
+                Code::RefNotFound,
+                format!("no persistent write to {board_id} has left such a capture"),
+            )
+        })?;
+        let (image, drive) = (self.bench.capture(sha256)?, self.bench.drive(board, media)?);
+        media.check_room(&image)?;
+        let restored = Event::Restored {
+            board_id: board_id.to_owned(),
+            image: media.holding(&image),
+            capture: drive.capture()?,
+        };
+        drive.write(&image)?;
+        desk.write(|page| page.note(None, restored)).map(|()| (media, sha256))
+    }
+
+    /// Every session, once those of dead bridges are sealed; and why any of those could not be.
+    pub fn sessions(&self) -> Result<(Vec<SessionSummary>, Vec<Refusal>), Refusal> {
+        let desk = self.desk()?;
+        let unsealable = seal_abandoned(&self.bench, &desk);
+        Ok((desk.read(|page| page.sessions())?, unsealable))
+    }
+
+    /// Runs `file` on a QEMU of the board's machine, and keeps the trace for its fixture.
+    pub fn record(
+        &self,
+        (file, class): (&Path, Class),
+        board_id: &str,
+        watched: &[Address],
+        length: Duration,
+    ) -> Result<(Trace, PathBuf), Refusal> {
+        let (bytes, machine) =
+            (read_artifact(file)?, self.bench.registry()?.board(board_id)?.machine);
+        let image = Image::of(&bytes, class, machine)?
+            .ok_or_else(|| Refusal::new(Code::ArtifactInvalid, "a bitstream does not run"))?;
+        let sha256 = Digest::of_bytes(&bytes);
+        let trace = Trace::record((sha256, &image), machine, watched, length)?;
+        let path = self.bench.put(Shelf::Traces, &sha256.to_string(), &pretty(&trace))?;
+        Ok((trace, path))
+    }
+
+    /// Streams a checkpoint, the ledger and the receipts as JSON Lines.
+    pub fn export(&self, out: impl Write) -> Result<(), Refusal> {
+        Ok(self.desk()?.export(out)?)
+    }
+
+    /// Rebuilds the journal's index from its records, and returns the ledger's length.
+    pub fn reindex(&self) -> Result<u64, Refusal> {
+        self.desk()?.write(|page| page.reindex())
+    }
+}
