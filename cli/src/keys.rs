@@ -41,14 +41,19 @@ pub fn home() -> Result<PathBuf, Failure> {
     })
 }
 
-/// The path of the default key, which is made on first use.
+/// The path of the key that seals cards.
 pub fn default_key() -> Result<PathBuf, Failure> {
+    kept_key("key.pem")
+}
+
+/// The path of a key in our home, which is made on first use.
+pub fn kept_key(name: &str) -> Result<PathBuf, Failure> {
     let home = home()?;
-    let path = home.join("key.pem");
+    let path = home.join(name);
     if !path.exists() {
         let unusable = |cause| {
             Failure::usage(format!(
-                "{} cannot be made: {cause}; set HALLMARK_HOME, or pass --key FILE",
+                "{} cannot be made: {cause}; set HALLMARK_HOME, or name a key",
                 home.display()
             ))
         };

@@ -8,12 +8,14 @@ mod interrupt;
 mod keys;
 mod out_file;
 mod progress;
+mod proving;
 mod scan;
 mod serve;
 mod span;
 mod spotcheck;
 mod target;
 mod verify;
+mod when;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,7 +47,7 @@ enum Command {
     Spotcheck(Box<spotcheck::Args>),
     /// As a card's vendor, sign that you have seen a receipt of it
     Countersign(spotcheck::Countersign),
-    /// Check a scorecard, a receipt or a journal's export, offline
+    /// Check a scorecard, a receipt, a pack or a journal's export, offline
     Verify(verify::Args),
     /// Print a scorecard
     Report {
@@ -85,6 +87,11 @@ enum Command {
         #[command(subcommand)]
         action: benchkit::Action,
     },
+    /// An owner's commands for Proving: make a bench, sign pins and mandates, and judge packs
+    Proving {
+        #[command(subcommand)]
+        action: Box<proving::Action>,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -105,6 +112,7 @@ fn run(command: Command) -> Result<Exit, Failure> {
         Command::Scan(args) => scan::run(&args),
         Command::Key { action } => keys::run(action),
         Command::Serve { server } => serve::run(server),
+        Command::Proving { action } => proving::run(*action),
         Command::Span { action } => span::run(*action),
     }
 }

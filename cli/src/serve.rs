@@ -7,7 +7,7 @@ use hallmark_servers::span::{self, Surface};
 
 use crate::exit::{Exit, Failure};
 use crate::span::Store;
-use crate::{benchkit, keys};
+use crate::{benchkit, keys, proving};
 
 #[derive(clap::Subcommand)]
 pub enum Server {
@@ -27,6 +27,8 @@ pub enum Server {
     },
     /// Seals a vendor's own checks, or spot-checks cards as a verifier
     Benchkit(benchkit::Serve),
+    /// Gives an agent governed access to emulated boards
+    Proving(proving::Serve),
     /// A small correct server, or one with a planted defect
     Fixture {
         /// Break the rule of this name; `hallmark explain` lists them
@@ -45,6 +47,7 @@ pub fn defect_names() -> PossibleValuesParser {
 pub fn run(server: Server) -> Result<Exit, Failure> {
     let served = match server {
         Server::Benchkit(args) => return benchkit::serve(args),
+        Server::Proving(args) => return proving::serve(args),
         Server::Fixture { defect, vendor } => {
             vendor.map_or_else(|| fixture::serve(defect), Vendor::serve)
         }

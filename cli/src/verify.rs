@@ -1,4 +1,4 @@
-//! `hallmark verify`: tells a card, a receipt and an export apart, and checks the last two.
+//! `hallmark verify`: tells a card, a pack, a receipt and an export apart, and checks the last two.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,11 +11,13 @@ use hallmark_benchkit::{
 };
 use hallmark_evidence::journal::{Checkpoint, Export, Product};
 use hallmark_evidence::{Error, PublicKey, Verified, parse_document, read_file};
+use hallmark_proving::Pack;
+use hallmark_proving::limits::PACK_BYTES;
 use hallmark_span::Ledger;
 use serde_json::Value;
 
 use crate::exit::{Exit, Failure, print};
-use crate::{card, keys};
+use crate::{card, keys, proving};
 
 /// Enough to hold an export's first record, whichever that is.
 const SNIFFED: u64 = 1 << 20;
@@ -24,7 +26,7 @@ const RECEIPT: &str = "benchkit.receipt/";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scorecard, a spot-check's receipt, or a journal's export
+    /// A scorecard, a spot-check's receipt, a bench session's pack, or a journal's export
     file: PathBuf,
     /// The key that must have signed it: 64 hex digits, or a PEM file
     #[arg(long, value_name = "PUBKEY")]
@@ -47,7 +49,10 @@ pub fn run(Args { file: path, signer, checkpoint, scorecard }: &Args) -> Result<
     let (file, mut bytes) =
         (File::open(path).map_err(|cause| unreadable(path, cause))?, Vec::new());
     (&file).take(SNIFFED).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
+    // A pack may be larger than a card, and damaged anywhere, so it is told by how it begins.
+    let is_pack = scorecard.is_none() && Pack::resembles(&bytes);
     if Export::first_type(bytes.as_slice()).is_some_and(|kind| !kind.starts_with(RECEIPT))
+        && !is_pack
         && scorecard.is_none()
     {
         let earlier = checkpoint.as_deref().map(earlier_checkpoint).transpose()?;
@@ -59,12 +64,16 @@ pub fn run(Args { file: path, signer, checkpoint, scorecard }: &Args) -> Result<
             "--checkpoint is for an export, and this does not start like one",
         ));
     }
+    let limit = if is_pack { PACK_BYTES } else { CARD_SIZE_LIMIT };
     (&file)
-        .take(CARD_SIZE_LIMIT + 1 - SNIFFED)
+        .take(limit + 1 - SNIFFED)
         .read_to_end(&mut bytes)
         .map_err(|cause| unreadable(path, cause))?;
-    if bytes.len() as u64 > CARD_SIZE_LIMIT {
-        return Err(Error::TooLarge { path: path.clone(), limit: CARD_SIZE_LIMIT }.into());
+    if bytes.len() as u64 > limit {
+        return Err(Error::TooLarge { path: path.clone(), limit }.into());
+    }
+    if is_pack {
+        return proving::verify_pack(&bytes, trusted);
     }
     let is_receipt = |file: &Value| {
         file.get("type").and_then(Value::as_str).is_some_and(|kind| kind.starts_with(RECEIPT))
@@ -124,6 +133,9 @@ fn export(
         let checkpoint = export.checkpoint().clone();
         match checkpoint.product.as_str() {
             Ledger::NAME => export.verify::<Ledger>(earlier).map(|()| Ok(checkpoint)),
+            hallmark_proving::Ledger::NAME => {
+                export.verify::<hallmark_proving::Ledger>(earlier).map(|()| Ok(checkpoint))
+            }
             VendorLedger::NAME => export.verify::<VendorLedger>(earlier).map(|()| Ok(checkpoint)),
             VerifierLedger::NAME => {
                 export.verify::<VerifierLedger>(earlier).map(|()| Ok(checkpoint))

@@ -3,4 +3,5 @@
 pub mod benchkit;
 pub mod fixture;
 mod guard;
+pub mod proving;
 pub mod span;

@@ -160,6 +160,9 @@ fn respellings(value: &Value) -> Vec<Value> {
                 .into_iter()
                 .chain(text.trim().parse().ok().map(super::number::tidy)),
         ),
+        Value::Number(number) => {
+            others.extend(number.as_u64().map(|whole| format!("{whole:#x}").into()))
+        }
         Value::Bool(flag) => others.push(u8::from(*flag).into()),
         Value::Array(items) if items.len() == 1 => others.extend(items.first().cloned()),
         _ => {}

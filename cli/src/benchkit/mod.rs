@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::exit::{Exit, Failure, stream};
 use crate::keys;
-use crate::span::clock;
+use crate::when::clock;
 
 const TOKEN: &str = "BENCHKIT_VERIFIER_TOKEN";
 

@@ -5,9 +5,10 @@ mod tree;
 
 use std::path::PathBuf;
 
-use hallmark_span::{Clock, Code, Error, PublicKey, Refusal, Span};
+use hallmark_span::{Code, Error, PublicKey, Refusal, Span};
 
 use crate::exit::{Exit, Failure, print, stream};
+use crate::when::clock;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -43,10 +44,6 @@ pub struct Store {
     /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
     #[arg(long, value_name = "FILE")]
     test_clock: Option<PathBuf>,
-}
-
-pub fn clock(file: Option<&PathBuf>) -> Clock {
-    file.cloned().map_or(Clock::System, Clock::Test)
 }
 
 impl Store {

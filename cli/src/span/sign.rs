@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use hallmark_evidence::MAX_SAFE_INTEGER;
 use hallmark_span::{Approval, Budgets, Grant, Id, Mandate, PrivateKey, Root, Time};
 use serde_json::{Value, json};
 
-use super::{Store, clock};
+use super::Store;
 use crate::exit::{Exit, Failure, print, tell};
 use crate::keys;
+use crate::when::{self, count};
 
 #[derive(clap::Args)]
 #[command(
@@ -121,10 +121,6 @@ pub struct BudgetArgs {
     spawn_rate: u64,
 }
 
-fn count() -> clap::builder::RangedU64ValueParser {
-    clap::value_parser!(u64).range(..=MAX_SAFE_INTEGER)
-}
-
 impl From<BudgetArgs> for Budgets {
     fn from(BudgetArgs { max_children, max_subtree, spawn_rate }: BudgetArgs) -> Self {
         Self { max_children, max_subtree, spawn_rate }
@@ -137,23 +133,7 @@ impl Signing {
     }
 
     fn expiry(&self, when: &str) -> Result<Time, Failure> {
-        let now = if self.test_clock.is_some() {
-            clock(self.test_clock.as_ref()).now()?
-        } else {
-            Time::now()
-        };
-        let from_now = [('s', 1), ('m', 60), ('h', 3_600), ('d', 86_400)].into_iter().find_map(
-            |(unit, seconds)| {
-                Some(when.strip_suffix(unit)?.parse::<u64>().ok()?.saturating_mul(seconds))
-            },
-        );
-        match from_now.map_or_else(|| when.parse(), |seconds| Ok(now.plus_seconds(seconds))) {
-            Ok(time) if time > now => Ok(time),
-            Ok(time) => Err(Failure::usage(format!("--expires: {time} has come already"))),
-            Err(cause) => Err(Failure::usage(format!(
-                "--expires: {cause}; nor is it a span such as 30m, 8h or 7d"
-            ))),
-        }
+        when::future("--expires", when, when::now(self.test_clock.as_ref())?)
     }
 }
 

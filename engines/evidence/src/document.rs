@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
@@ -36,6 +37,33 @@ pub fn parse_document(bytes: &[u8]) -> Result<Value, Error> {
     serde_json::from_str::<UniqueKeys>(&decode_text(bytes)?)
         .map(|document| document.0)
         .map_err(|cause| Error::Json(cause.to_string()))
+}
+
+/// The names of an object's members, as far as its text can be read. They tell what a file that is
+/// damaged, or too long to be read whole, is meant to be.
+pub fn member_names(start: &[u8]) -> Vec<String> {
+    struct Names<'a>(&'a mut Vec<String>);
+    impl<'de> Visitor<'de> for Names<'_> {
+        type Value = ();
+
+        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+            out.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+            while let Some(name) = members.next_key()? {
+                self.0.push(name);
+                members.next_value::<de::IgnoredAny>()?;
+            }
+            Ok(())
+        }
+    }
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(start);
+    let mut names = Vec::new();
+    serde_json::Deserializer::from_reader(BufReader::new(text))
+        .deserialize_map(Names(&mut names))
+        .ok();
+    names
 }
 
 pub(crate) fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {

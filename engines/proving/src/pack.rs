@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use hallmark_evidence::{Clock, Digest, Error, PublicKey, Record, Time, Verified, verify_signed};
+use hallmark_evidence::{
+    Clock, Digest, Error, PublicKey, Record, Time, Verified, member_names, verify_signed,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -170,8 +172,13 @@ pub fn seal(bench: &Bench, page: &Page, session: &str) -> Result<PathBuf, Refusa
 }
 
 impl Pack {
-    /// What the `type` of every version starts with.
-    pub const FAMILY: &str = "proving.pack/";
+    /// Whether a file that starts with these bytes is meant as a pack, however damaged it is.
+    pub fn resembles(start: &[u8]) -> bool {
+        let names = member_names(start);
+        let ours =
+            ["board", "captures", "console", "pack_id", "power_acts", "records", "target_class"];
+        ours.iter().filter(|name| names.iter().any(|found| found == *name)).count() >= 2
+    }
 
     /// Checks the seal, each record, and that the summary follows from the records.
     pub fn verify(file: &Value, trusted: Option<PublicKey>) -> Result<Self, Error> {

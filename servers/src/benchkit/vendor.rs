@@ -10,7 +10,7 @@ use super::{NAME, coded, digest, hash, plain, refusal_of, refused, text};
 use crate::guard::schema::{
     boolean, count, described, list, object, one_of, open_object, record, string, with,
 };
-use crate::guard::{self, Arguments, Effect, Product, Refused, Rejection, Tool};
+use crate::guard::{self, Arguments, Called, Effect, Product, Tool, Unscreened};
 
 /// Serves `vendor` on stdio until the client closes stdin.
 pub fn serve_vendor(vendor: Vendor) -> io::Result<()> {
@@ -35,14 +35,12 @@ impl Product for Server {
         Code::VARIANTS
     }
 
-    fn call(
-        &mut self,
-        tool: &str,
-        arguments: Result<Arguments, Rejection>,
-    ) -> Result<Value, Refused> {
-        let answered =
-            arguments.map_err(refusal_of).and_then(|given| dispatch(&mut self.0, tool, &given));
-        answered.map_err(|refusal| refused(refusal, |refusal| self.0.refuse(tool, refusal)))
+    fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
+        let answered = arguments
+            .screen()
+            .map_err(refusal_of)
+            .and_then(|given| dispatch(&mut self.0, tool, &given));
+        answered.map_err(|refusal| refused(refusal, |refusal| self.0.refuse(tool, refusal))).into()
     }
 }
 

@@ -11,7 +11,7 @@ use super::{NAME, coded, digest, hash, plain, refusal_of, refused, text};
 use crate::guard::schema::{
     boolean, count, credential, described, list, object, one_of, open_object, record, string,
 };
-use crate::guard::{self, Arguments, Effect, Product, Refused, Rejection, Tool};
+use crate::guard::{self, Arguments, Called, Effect, Product, Tool, Unscreened};
 
 /// The only servers that hooks are run against, by the names that callers give.
 pub type Benches = BTreeMap<String, Box<dyn Bench + Send>>;
@@ -51,15 +51,14 @@ impl Product for Server {
         Code::VARIANTS
     }
 
-    fn call(
-        &mut self,
-        tool: &str,
-        arguments: Result<Arguments, Rejection>,
-    ) -> Result<Value, Refused> {
+    fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
         let answered = arguments
+            .screen()
             .map_err(refusal_of)
             .and_then(|given| self.admit(&given).and_then(|()| self.dispatch(tool, &given)));
-        answered.map_err(|refusal| refused(refusal, |refusal| self.verifier.refuse(tool, refusal)))
+        answered
+            .map_err(|refusal| refused(refusal, |refusal| self.verifier.refuse(tool, refusal)))
+            .into()
     }
 }
 

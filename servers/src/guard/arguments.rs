@@ -31,6 +31,13 @@ pub struct Rejection {
     pub problem: String,
 }
 
+/// Arguments as they came. Nothing of them may be stored or quoted.
+pub struct Unscreened<'a> {
+    pub members: Map<String, Value>,
+    pub schema: &'a Value,
+    pub(super) validator: &'a Validator,
+}
+
 /// Arguments of a bearable size, without secrets. A member's other flaws show when it is read, so
 /// that a product decides which refusal comes first.
 pub struct Arguments {
@@ -55,12 +62,10 @@ impl Rejection {
     }
 }
 
-impl Arguments {
-    pub(super) fn screen(
-        members: Map<String, Value>,
-        schema: &Value,
-        validator: &Validator,
-    ) -> Result<Self, Rejection> {
+impl Unscreened<'_> {
+    /// A rejection if they must not be read at all.
+    pub fn screen(self) -> Result<Arguments, Rejection> {
+        let Self { members, schema, validator } = self;
         let mut members = Value::Object(members);
         bound_and_coerce(&mut members, schema, "$")?;
         find_key_material(&members, schema)?;
@@ -72,7 +77,18 @@ impl Arguments {
                 None => return Err(rejection),
             };
         }
-        Ok(Self { members, flaws })
+        Ok(Arguments { members, flaws })
+    }
+}
+
+impl Arguments {
+    /// The flaw of each member that has one.
+    pub fn flaws(&self) -> impl Iterator<Item = &Rejection> {
+        self.flaws.values()
+    }
+
+    pub fn into_members(self) -> Value {
+        self.members
     }
 
     /// The member, if it fits the schema. `T` is an `Option` for one that may be absent.

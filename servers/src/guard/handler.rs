@@ -11,9 +11,10 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Arguments, Effect, Product, Refused, Tool, schema};
+use super::transport::Transport;
+use super::{Called, Effect, Outcome, Product, Tool, Unscreened, schema};
 
 /// rmcp takes a request whose params it cannot read for one with an unknown method.
 const METHODS: [&str; 5] = ["initialize", "ping", "server/discover", "tools/call", "tools/list"];
@@ -22,6 +23,7 @@ pub struct Handler<P>(Arc<Shared<P>>);
 
 struct Shared<P> {
     product: Mutex<P>,
+    transport: Transport,
     name: &'static str,
     codes: &'static [&'static str],
     /// Each schema is compiled when its tool is first called.
@@ -35,10 +37,11 @@ impl<P> Clone for Handler<P> {
 }
 
 impl<P: Product> Handler<P> {
-    pub fn new(product: P) -> Self {
+    pub fn new(product: P, transport: Transport) -> Self {
         let tools = product.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
         Self(Arc::new(Shared {
             tools,
+            transport,
             name: product.name(),
             codes: product.codes(),
             product: Mutex::new(product),
@@ -49,8 +52,8 @@ impl<P: Product> Handler<P> {
         let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
         let annotations = ToolAnnotations::new()
             .read_only(tool.effect == Effect::Reads)
-            .destructive(tool.effect == Effect::Ends)
-            .idempotent(tool.effect != Effect::Adds)
+            .destructive(matches!(tool.effect, Effect::Ends | Effect::Replaces))
+            .idempotent(!matches!(tool.effect, Effect::Adds | Effect::Replaces))
             .open_world(false);
         rmcp::model::Tool::new(tool.name, tool.description, object(&tool.input))
             .with_raw_output_schema(object(&schema::envelope(&tool.data, self.0.codes)))
@@ -58,16 +61,12 @@ impl<P: Product> Handler<P> {
     }
 }
 
-fn envelope(outcome: Result<Value, Refused>) -> CallToolResult {
-    match outcome {
-        Ok(data) => CallToolResult::structured(json!({"ok": true, "data": data})),
-        Err(Refused { refusal, receipt_id: None }) => {
-            CallToolResult::structured_error(json!({"ok": false, "refusal": refusal}))
-        }
-        Err(Refused { refusal, receipt_id }) => CallToolResult::structured_error(
-            json!({"ok": false, "refusal": refusal, "receipt_id": receipt_id}),
-        ),
-    }
+fn envelope(Outcome { result, receipt_id }: Outcome) -> CallToolResult {
+    let is_ok = result.is_ok();
+    let content = result.map_or_else(|refusal| ("refusal", refusal), |data| ("data", data));
+    let receipt = receipt_id.map(|id| ("receipt_id", id.into()));
+    let whole = [("ok", is_ok.into()), content].into_iter().chain(receipt).collect();
+    if is_ok { CallToolResult::structured(whole) } else { CallToolResult::structured_error(whole) }
 }
 
 impl<P: Product> ServerHandler for Handler<P> {
@@ -93,29 +92,36 @@ impl<P: Product> ServerHandler for Handler<P> {
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         // One answer for every name, so that it does not tell what another surface has.
         let unknown =
             || ErrorData::invalid_params("there is no such tool; tools/list names them", None);
         let (tool, validator) =
             self.0.tools.iter().find(|(tool, _)| tool.name == call.name).ok_or_else(unknown)?;
-        let mut product = self.0.product.lock().unwrap_or_else(PoisonError::into_inner);
         // Unwinding rolls an open transaction back, so the engine is fit for the next call.
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let called = catch_unwind(AssertUnwindSafe(|| {
             let validator = validator.get_or_init(|| schema::compile(&tool.input)).as_ref()?;
-            Some(product.call(
-                tool.name,
-                Arguments::screen(call.arguments.unwrap_or_default(), &tool.input, validator),
-            ))
+            let members = call.arguments.unwrap_or_default();
+            let mut product = self.0.product.lock().unwrap_or_else(PoisonError::into_inner);
+            Some(product.call(tool.name, Unscreened { members, schema: &tool.input, validator }))
         }));
+        let outcome = match called.ok().flatten() {
+            Some(Called::Now(outcome)) => Some(outcome),
+            Some(Called::Later(job)) => {
+                let job = tokio::task::spawn_blocking(job);
+                self.0.transport.go_on_beside(context.id);
+                job.await.ok()
+            }
+            None => None,
+        };
         let broken = || {
             ErrorData::internal_error(
                 "the server has a defect, and this call met it; see its stderr",
                 None,
             )
         };
-        Ok(envelope(outcome.ok().flatten().ok_or_else(broken)?).into())
+        Ok(envelope(outcome.ok_or_else(broken)?).into())
     }
 
     async fn on_custom_request(

@@ -67,8 +67,8 @@ pub fn sort(line: Line, takes_batches: bool) -> Intake {
     Intake { items, is_batch }
 }
 
-/// Our servers ask nothing and answer each request at once, so a response or a notification
-/// has nothing to bear on.
+/// Our servers ask nothing and see each call to its end, so a response or a notification has
+/// nothing to bear on.
 fn item(message: Value, is_allowed: bool) -> Option<Item> {
     let (id, method) = (message.get("id").cloned(), message.get("method"));
     let is_response = method.is_none() && message.get("result").or(message.get("error")).is_some();

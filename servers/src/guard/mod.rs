@@ -17,11 +17,11 @@ use std::io::{self, Read, Write};
 use rmcp::ServiceExt;
 use serde_json::Value;
 
-pub use arguments::{Arguments, Flaw, Rejection};
+pub use arguments::{Arguments, Flaw, Rejection, Unscreened};
 use handler::Handler;
 use transport::Transport;
 
-/// An engine as the guard sees it. Calls come one at a time, in the order they were sent.
+/// An engine as the guard sees it. Calls begin one at a time, in the order they were sent.
 pub trait Product: Send + 'static {
     /// What a model should know before it calls anything.
     const INSTRUCTIONS: &'static str;
@@ -35,12 +35,26 @@ pub trait Product: Send + 'static {
     /// Every refusal code that it gives.
     fn codes(&self) -> &'static [&'static str];
 
-    /// `arguments` is the guard's rejection if they must not be read at all.
-    fn call(
-        &mut self,
-        tool: &str,
-        arguments: Result<Arguments, Rejection>,
-    ) -> Result<Value, Refused>;
+    fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called;
+}
+
+pub enum Called {
+    Now(Outcome),
+    /// It runs on a thread of its own, while further calls begin.
+    Later(Box<dyn FnOnce() -> Outcome + Send>),
+}
+
+pub struct Outcome {
+    /// A success's `data`, or a refusal: `code`, `detail`, and whatever evidence there is.
+    pub result: Result<Value, Value>,
+    pub receipt_id: Option<String>,
+}
+
+impl From<Result<Value, Refused>> for Called {
+    fn from(result: Result<Value, Refused>) -> Self {
+        let receipt_id = result.as_ref().err().and_then(|refused| refused.receipt_id.clone());
+        Self::Now(Outcome { result: result.map_err(|refused| refused.refusal), receipt_id })
+    }
 }
 
 pub struct Tool {
@@ -62,10 +76,12 @@ pub enum Effect {
     AddsOnce,
     /// It takes something away, and a repeat is refused.
     Ends,
+    /// It replaces something at each call.
+    Replaces,
 }
 
+/// For a product that gives receipts for its refusals only.
 pub struct Refused {
-    /// `code`, `detail`, and whatever evidence there is.
     pub refusal: Value,
     pub receipt_id: Option<String>,
 }
@@ -76,7 +92,8 @@ pub fn serve(
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
 ) -> io::Result<()> {
-    let (handler, transport) = (Handler::new(product), Transport::new(input, output));
+    let transport = Transport::new(input, output);
+    let handler = Handler::new(product, transport.clone());
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         // rmcp gives up on a connection whose opening fails; the client may well try again.
         while !transport.has_ended() {

@@ -38,11 +38,7 @@ impl Product for Echo {
         &["ANY"]
     }
 
-    fn call(
-        &mut self,
-        tool: &str,
-        arguments: Result<Arguments, Rejection>,
-    ) -> Result<Value, Refused> {
+    fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
         assert_ne!(tool, "panic");
         let read = |arguments: Arguments| {
             Ok(json!([
@@ -51,10 +47,14 @@ impl Product for Echo {
                 arguments.raw("signed")
             ]))
         };
-        arguments.and_then(read).map_err(|Rejection { flaw, path, problem }| Refused {
-            refusal: json!({"flaw": format!("{flaw:?} {path}"), "problem": problem}),
-            receipt_id: Some("r".into()),
-        })
+        arguments
+            .screen()
+            .and_then(read)
+            .map_err(|Rejection { flaw, path, problem }| Refused {
+                refusal: json!({"flaw": format!("{flaw:?} {path}"), "problem": problem}),
+                receipt_id: Some("r".into()),
+            })
+            .into()
     }
 }
 

@@ -1,32 +1,40 @@
 //! Hands rmcp one request at a time. That bounds its tasks and keeps calls in order, and a client
-//! that writes faster than it is served is held up by its pipe.
+//! that writes faster than it is served is held up by its pipe. Only a call that its product has
+//! set aside lets the next one in before its answer.
 
 use std::collections::VecDeque;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Poll, Waker};
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use serde_json::Value;
 
 use super::intake::{self, Item};
-use super::lines;
+use super::lines::{self, Line};
 
 /// Two programs that each answer garbage with an error would never stop. After this many errors
 /// without an id, there are no more until a request comes.
 const ANONYMOUS_ERRORS: usize = 100;
 
+/// Each call that is set aside has a thread, and holds its arguments.
+const SET_ASIDE: usize = 32;
+
 #[derive(Clone)]
 pub struct Transport(Arc<Mutex<Wire>>);
 
 struct Wire {
-    input: BufReader<Box<dyn Read + Send>>,
+    /// `None` while a thread of its own waits for a line.
+    input: Option<BufReader<Box<dyn Read + Send>>>,
     output: Box<dyn Write + Send>,
     waiting: VecDeque<Item>,
     /// The answers so far to the batch in hand.
     batch: Option<Vec<Value>>,
     takes_batches: bool,
     is_busy: bool,
+    set_aside: Vec<RequestId>,
+    waker: Option<Waker>,
     anonymous_errors: usize,
     ended: Option<io::Result<()>>,
 }
@@ -34,12 +42,14 @@ struct Wire {
 impl Transport {
     pub fn new(input: impl Read + Send + 'static, output: impl Write + Send + 'static) -> Self {
         Self(Arc::new(Mutex::new(Wire {
-            input: BufReader::with_capacity(1 << 16, Box::new(input)),
+            input: Some(BufReader::with_capacity(1 << 16, Box::new(input))),
             output: Box::new(output),
             waiting: VecDeque::new(),
             batch: None,
             takes_batches: false,
             is_busy: false,
+            set_aside: Vec::new(),
+            waker: None,
             anonymous_errors: 0,
             ended: None,
         })))
@@ -63,39 +73,89 @@ impl Transport {
             _ => Ok(()),
         }
     }
+
+    /// Lets further requests in while the one in hand is served. A batch is answered as one, and
+    /// so goes on call by call.
+    pub fn go_on_beside(&self, id: RequestId) {
+        let mut wire = self.wire();
+        if wire.batch.is_none() {
+            wire.is_busy = false;
+            wire.set_aside.push(id);
+            wire.wake();
+        }
+    }
+
+    fn next_request(&self, waker: &Waker) -> Poll<Option<ClientJsonRpcMessage>> {
+        let mut wire = self.wire();
+        wire.waker = Some(waker.clone());
+        while wire.may_go_on() {
+            if wire.ended.is_some() {
+                return Poll::Ready(None);
+            }
+            match wire.waiting.pop_front() {
+                Some(Item::Request(request)) => {
+                    (wire.is_busy, wire.anonymous_errors) = (true, 0);
+                    return Poll::Ready(Some(*request));
+                }
+                Some(Item::Error(error)) => wire.refuse(error),
+                None => self.read_line(&mut wire),
+            }
+        }
+        Poll::Pending
+    }
+
+    /// It blocks only while the runtime has nothing else to do.
+    fn read_line(&self, wire: &mut Wire) {
+        if let Some(answers) = wire.batch.take().filter(|answers| !answers.is_empty()) {
+            return wire.answer(answers.into());
+        }
+        let Some(mut input) = wire.input.take() else { return };
+        if wire.set_aside.is_empty() {
+            let line = lines::read(&mut input);
+            return wire.take_in(input, line);
+        }
+        let transport = self.clone();
+        let reader = std::thread::Builder::new().spawn(move || {
+            let line = lines::read(&mut input);
+            transport.wire().take_in(input, line);
+        });
+        wire.ended = reader.err().map(Err);
+    }
 }
 
 impl Wire {
-    fn next_request(&mut self) -> Option<ClientJsonRpcMessage> {
-        while self.ended.is_none() {
-            match self.waiting.pop_front() {
-                Some(Item::Request(request)) => {
-                    (self.is_busy, self.anonymous_errors) = (true, 0);
-                    return Some(*request);
-                }
-                Some(Item::Error(error)) => {
-                    let is_anonymous = error.get("id").is_none_or(Value::is_null);
-                    self.anonymous_errors += usize::from(is_anonymous);
-                    if !is_anonymous || self.anonymous_errors <= ANONYMOUS_ERRORS {
-                        self.answer(error);
-                    }
-                }
-                None => self.read_line(),
-            }
-        }
-        None
+    fn wake(&mut self) {
+        self.waker.take().into_iter().for_each(Waker::wake);
     }
 
-    fn read_line(&mut self) {
-        if let Some(answers) = self.batch.take().filter(|answers| !answers.is_empty()) {
-            return self.answer(answers.into());
-        }
-        match lines::read(&mut self.input) {
+    fn may_go_on(&self) -> bool {
+        // Neither a batch's answers nor two with one id could be told from those set aside.
+        let must_be_alone = self.ended.is_some()
+            || self.batch.is_some()
+            || matches!(self.waiting.front(), Some(Item::Request(next))
+                if matches!(&**next, ClientJsonRpcMessage::Request(next) if self.set_aside.contains(&next.id)));
+        !self.is_busy
+            && (self.input.is_some() || self.ended.is_some())
+            && self.set_aside.len() < if must_be_alone { 1 } else { SET_ASIDE }
+    }
+
+    fn take_in(&mut self, input: BufReader<Box<dyn Read + Send>>, line: io::Result<Option<Line>>) {
+        self.input = Some(input);
+        match line {
             Ok(Some(line)) => {
                 let intake = intake::sort(line, self.takes_batches);
                 (self.waiting, self.batch) = (intake.items.into(), intake.is_batch.then(Vec::new));
             }
             ended => self.ended = Some(ended.map(drop)),
+        }
+        self.wake();
+    }
+
+    fn refuse(&mut self, error: Value) {
+        let is_anonymous = error.get("id").is_none_or(Value::is_null);
+        self.anonymous_errors += usize::from(is_anonymous);
+        if !is_anonymous || self.anonymous_errors <= ANONYMOUS_ERRORS {
+            self.answer(error);
         }
     }
 
@@ -103,9 +163,13 @@ impl Wire {
         if let Some(agreed) = message.pointer("/result/protocolVersion") {
             self.takes_batches = agreed == "2025-03-26";
         }
-        if let Some(answers) = &mut self.batch {
-            return answers.push(message);
+        match &mut self.batch {
+            Some(answers) => answers.push(message),
+            None => self.write(&message),
         }
+    }
+
+    fn write(&mut self, message: &Value) {
         let written = self
             .output
             .write_all(format!("{message}\n").as_bytes())
@@ -124,22 +188,26 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let mut wire = self.wire();
-        wire.is_busy &=
-            !matches!(message, ServerJsonRpcMessage::Response(_) | ServerJsonRpcMessage::Error(_));
-        std::future::ready(
-            serde_json::to_value(message)
-                .map(|message| wire.answer(message))
-                .map_err(io::Error::from),
-        )
+        let answered = match &message {
+            ServerJsonRpcMessage::Response(response) => Some(Some(&response.id)),
+            ServerJsonRpcMessage::Error(error) => Some(error.id.as_ref()),
+            _ => None,
+        };
+        let aside = wire.set_aside.iter().position(|id| Some(Some(id)) == answered);
+        match aside {
+            Some(index) => drop(wire.set_aside.swap_remove(index)),
+            None => wire.is_busy &= answered.is_none(),
+        }
+        wire.wake();
+        let sent = serde_json::to_value(message).map(|message| match aside {
+            Some(_) => wire.write(&message),
+            None => wire.answer(message),
+        });
+        std::future::ready(sent.map_err(io::Error::from))
     }
 
-    /// It blocks only while no request is in hand, when the runtime has nothing else to do. While
-    /// one is, it needs no waker: rmcp must drop this future to call `send`, and then asks again.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        if self.wire().is_busy {
-            std::future::pending::<()>().await;
-        }
-        self.wire().next_request()
+        std::future::poll_fn(|context| self.next_request(context.waker())).await
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use crate::guard::{self, Arguments, Flaw, Product, Refused, Rejection, Tool};
+use crate::guard::{self, Arguments, Called, Flaw, Product, Refused, Rejection, Tool, Unscreened};
 
 /// Which tools a connection has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -75,26 +75,25 @@ impl Product for Server {
         Code::VARIANTS
     }
 
-    fn call(
-        &mut self,
-        tool: &str,
-        arguments: Result<Arguments, Rejection>,
-    ) -> Result<Value, Refused> {
+    fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
         let answered = arguments
+            .screen()
             .map_err(Failure::from)
             .and_then(|arguments| dispatch(&mut self.span, tool, &arguments));
-        answered.map_err(|failure| {
-            let refusal = match failure {
-                Failure::Engine(refusal) => refusal,
-                Failure::Input(rejection, parent) => {
-                    self.span.refuse(tool, refusal_of(rejection), parent.as_ref())
+        answered
+            .map_err(|failure| {
+                let refusal = match failure {
+                    Failure::Engine(refusal) => refusal,
+                    Failure::Input(rejection, parent) => {
+                        self.span.refuse(tool, refusal_of(rejection), parent.as_ref())
+                    }
+                };
+                Refused {
+                    receipt_id: refusal.receipt_id.as_ref().map(Id::to_string),
+                    refusal: json!(refusal),
                 }
-            };
-            Refused {
-                receipt_id: refusal.receipt_id.as_ref().map(Id::to_string),
-                refusal: json!(refusal),
-            }
-        })
+            })
+            .into()
     }
 }
 

@@ -1,0 +1,117 @@
+//! What a stranger does with a pack: `hallmark verify`, and `hallmark proving gate`.
+
+use std::path::{Path, PathBuf};
+
+use hallmark_evidence::{Error, PublicKey, parse_document, read_file};
+use hallmark_proving::limits::{DOCUMENT_BYTES, PACK_BYTES};
+use hallmark_proving::{AssertionSet, Judged, Pack};
+use serde_json::Value;
+
+use super::say;
+use crate::exit::{Exit, Failure, print};
+use crate::keys;
+
+#[derive(clap::Args)]
+#[command(after_help = "It exits with 0 for BOOT_VERIFIED, and 1 for BOOT_UNVERIFIED.")]
+pub struct Gate {
+    /// The pack's file
+    pack: PathBuf,
+    /// The assertion set's file
+    assertions: PathBuf,
+    /// The bridge's key, which must have sealed the pack: 64 hex digits, or a PEM file
+    #[arg(long, value_name = "PUBKEY")]
+    signer: Option<String>,
+    /// Print the verdict as gate_run returns it
+    #[arg(long)]
+    json: bool,
+}
+
+fn read_pack(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Result<Pack, Error>, Failure> {
+    match parse_document(bytes).and_then(|file| Pack::verify(&file, trusted)) {
+        Err(newer @ Error::NewerVersion { .. }) => Err(Failure {
+            exit: Exit::Incomplete,
+            ..Failure::usage(format!("UNVERIFIABLE: {newer}"))
+        }),
+        checked => Ok(checked),
+    }
+}
+
+fn sealer(pack: &Pack, trusted: Option<PublicKey>) -> String {
+    match trusted {
+        Some(key) => format!("sealed by the trusted key {key}"),
+        None => format!(
+            "sealed by {}; that signer is not pinned, so anyone could have made this pack",
+            pack.signer()
+        ),
+    }
+}
+
+fn described(pack: &Pack) -> Vec<String> {
+    let facts = pack.facts();
+    let text = |value: &Value, name: &str| match value.get(name) {
+        Some(Value::String(text)) => text.clone(),
+        other => other.map(Value::to_string).unwrap_or_default(),
+    };
+    let fact = |name| text(&facts, name);
+    let gaps = facts.get("gaps").and_then(Value::as_array).into_iter().flatten();
+    let lines = [
+        format!(
+            "{} on {} ({}), sealed {} by a {} clock",
+            fact("session_id"),
+            fact("board_id"),
+            fact("target_class"),
+            fact("sealed_at"),
+            fact("clock")
+        ),
+        format!(
+            "mandate {} from {}; loads: {}, refusals: {}",
+            fact("mandate_id"),
+            fact("herald"),
+            fact("load_count"),
+            fact("refusal_count")
+        ),
+    ];
+    lines
+        .into_iter()
+        .chain(
+            gaps.map(|gap| format!("gap at step {}: {}", text(gap, "step"), text(gap, "detail"))),
+        )
+        .collect()
+}
+
+pub fn verify_pack(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure> {
+    match read_pack(bytes, trusted)? {
+        Ok(pack) => say([format!("PACK_VALID: {}", sealer(&pack, trusted))]
+            .into_iter()
+            .chain(described(&pack))),
+        Err(cause) => say([format!("PACK_INVALID: {cause}")]).map(|_| Exit::Failed),
+    }
+}
+
+fn assertion_set(path: &Path) -> Result<AssertionSet, Failure> {
+    let document = parse_document(&read_file(path, DOCUMENT_BYTES)?)
+        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))?;
+    Ok(AssertionSet::parse(&document)?)
+}
+
+pub fn gate(Gate { pack, assertions, signer, json }: Gate) -> Result<Exit, Failure> {
+    let trusted = signer.as_deref().map(keys::public_key).transpose()?;
+    let set = assertion_set(&assertions)?;
+    let pack = read_pack(&read_file(&pack, PACK_BYTES)?, trusted)?;
+    let verdict = set.judge(&pack);
+    let exit = if verdict.failures.is_empty() { Exit::Success } else { Exit::Failed };
+    if json {
+        return print(&format!("{:#}\n", serde_json::json!(verdict))).map(|_| exit);
+    }
+    let row =
+        |mark| move |Judged { kind, detail, .. }: &Judged| format!("  {mark}  {kind}: {detail}");
+    let mut lines =
+        vec![format!("{} by the assertion set {}", verdict.verdict, verdict.assertion_set_sha256)];
+    lines.extend(
+        verdict.failures.iter().map(row("FAIL")).chain(verdict.passed.iter().map(row("pass"))),
+    );
+    lines.extend(
+        pack.iter().flat_map(|pack| described(pack).into_iter().chain([sealer(pack, trusted)])),
+    );
+    say(lines).map(|_| exit)
+}

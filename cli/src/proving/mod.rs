@@ -1,0 +1,238 @@
+//! `hallmark proving`: an owner's commands. No tool does any of this, since no agent may.
+
+mod evidence;
+mod sign;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hallmark_evidence::{Digest, PublicKey};
+use hallmark_proving::{Address, Bench, Bridge, Class, Code, Media, Owner, Refusal, Revocable};
+use strum::VariantNames;
+
+use crate::exit::{Exit, Failure, print, stream, tell};
+use crate::target::this_program;
+use crate::when;
+pub use evidence::verify_pack;
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Make a bench: its keys, its directories and four boards
+    Init(sign::Init),
+    /// Copy an artifact to the bench, and sign its exact bytes
+    Pin(sign::PinArgs),
+    /// Sign what an agent may do, to which boards, and for how long
+    Mandate(sign::MandateArgs),
+    /// Allow persistent writes in one open session
+    Arm(sign::ArmArgs),
+    /// Stop all changes to boards, or allow them again; reads go on
+    Freeze {
+        /// Whether it is frozen
+        #[arg(value_parser = ["on", "off"])]
+        state: String,
+        #[command(flatten)]
+        store: Store,
+        /// Only this session
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+    },
+    /// Revoke a mandate or a pin, for good
+    #[command(group = clap::ArgGroup::new("what").required(true))]
+    Revoke {
+        #[command(flatten)]
+        store: Store,
+        /// A mandate's id
+        #[arg(long, value_name = "ID", group = "what")]
+        mandate: Option<String>,
+        /// A pin's id
+        #[arg(long, value_name = "ID", group = "what")]
+        pin: Option<String>,
+    },
+    /// Put back the image that a persistent write replaced
+    Restore {
+        #[command(flatten)]
+        store: Store,
+        /// The board's id
+        #[arg(long, value_name = "ID")]
+        board: String,
+        /// Which medium [default: the one last written]
+        #[arg(long, value_parser = word::<Media>())]
+        media: Option<Media>,
+        /// A capture_sha256 [default: the last one taken]
+        #[arg(long, value_name = "SHA256")]
+        capture: Option<Digest>,
+    },
+    /// List the sessions, and seal those whose bridge has died
+    Sessions(Store),
+    /// Judge a pack against an assertion set, offline
+    Gate(evidence::Gate),
+    /// Run an artifact on QEMU, and keep the trace for a fixture board to replay
+    Record {
+        /// The artifact
+        file: PathBuf,
+        #[command(flatten)]
+        store: Store,
+        /// What it is
+        #[arg(long, default_value = "elf", value_parser = word::<Class>())]
+        class: Class,
+        /// The board whose machine it is for
+        #[arg(long, value_name = "ID", default_value = "fixture-zcu102")]
+        board: String,
+        /// A 32-bit register or word of memory to record at the end
+        #[arg(long, value_name = "ADDRESS")]
+        watch: Vec<Address>,
+        /// How long it runs
+        #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=600))]
+        seconds: u64,
+    },
+    /// Write a checkpoint, the ledger and the receipts to stdout, for `hallmark verify`
+    Export(Store),
+    /// Rebuild the index tables from the signed records
+    Reindex(Store),
+    /// What the bridge runs beside Renode
+    #[command(hide = true)]
+    Relay {
+        directory: PathBuf,
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Store {
+    /// The bench, as `hallmark proving init` made it
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+    /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
+    #[arg(long, value_name = "FILE")]
+    test_clock: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Serve {
+    #[command(flatten)]
+    store: Store,
+    /// The private key of the agent on this connection [default: agent.pem in DIR]
+    #[arg(long, value_name = "FILE")]
+    agent_key: Option<PathBuf>,
+}
+
+/// One of an enum's names.
+fn word<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+}
+
+impl Store {
+    fn bench(&self) -> Result<Bench, Failure> {
+        Ok(Bench::at(&self.data_dir, when::clock(self.test_clock.as_ref()))?)
+    }
+
+    fn owner(&self) -> Result<Owner, Failure> {
+        self.bench().map(Owner::of)
+    }
+}
+
+impl From<Refusal> for Failure {
+    /// Whatever an owner is refused is a matter of usage or configuration.
+    fn from(refusal: Refusal) -> Self {
+        match refusal.code {
+            Code::InputInvalid | Code::StoreUnavailable | Code::RefNotFound => {
+                Self::usage(refusal.detail)
+            }
+            _ => Self::usage(refusal),
+        }
+    }
+}
+
+/// Lines that may quote files' contents.
+fn say(lines: impl IntoIterator<Item = String>) -> Result<Exit, Failure> {
+    print(
+        &lines
+            .into_iter()
+            .map(|line| hallmark_battery::report::printable(&line) + "\n")
+            .collect::<String>(),
+    )
+}
+
+pub fn serve(Serve { store, agent_key }: Serve) -> Result<Exit, Failure> {
+    let bench = store.bench()?;
+    // Anyone can have a public key, so only the private one shows who is calling.
+    let agent: PublicKey =
+        hallmark_evidence::PrivateKey::load(&agent_key.unwrap_or_else(|| bench.agent_key()))?
+            .public();
+    let bridge = Bridge::open(bench, agent, this_program()?)?;
+    hallmark_servers::proving::serve(bridge).map(|()| Exit::Success).map_err(Failure::usage)
+}
+
+pub fn run(action: Action) -> Result<Exit, Failure> {
+    match action {
+        Action::Init(args) => sign::init(args),
+        Action::Pin(args) => sign::pin(args),
+        Action::Mandate(args) => sign::mandate(args),
+        Action::Arm(args) => sign::arm(args),
+        Action::Gate(args) => evidence::gate(args),
+        Action::Freeze { state, store, session } => {
+            store.owner()?.freeze(session.as_deref(), state == "on")?;
+            let now = if state == "on" {
+                "frozen: only reads and session_close work"
+            } else {
+                "not frozen"
+            };
+            say([format!("{} is {now}", session.as_deref().unwrap_or("the bench"))])
+        }
+        Action::Revoke { store, mandate, pin } => {
+            let what = if pin.is_some() { Revocable::Pin } else { Revocable::Mandate };
+            let id = pin.or(mandate).unwrap_or_default();
+            match store.owner()?.revoke(what, &id)? {
+                true => say([format!("the {what} {id} is revoked")]),
+                // A mistyped id must not pass for a stopped agent.
+                false => Err(Failure::usage(format!(
+                    "this bench has never seen a {what} {id:?}. That id is now revoked, and no other is"
+                ))),
+            }
+        }
+        Action::Restore { store, board, media, capture } => {
+            let (media, sha256) = store.owner()?.restore(&board, media, capture)?;
+            say([format!(
+                "the {media} of {board} holds {sha256} again; the board sees it at its next power-on"
+            )])
+        }
+        Action::Sessions(store) => sessions(&store.owner()?),
+        Action::Record { file, store, class, board, watch, seconds } => {
+            let (trace, path) = store.owner()?.record(
+                (&file, class),
+                &board,
+                &watch,
+                Duration::from_secs(seconds),
+            )?;
+            say([format!("{} has {} bytes of console", path.display(), trace.console_bytes())])
+        }
+        Action::Export(store) => stream(|out| Ok(store.owner()?.export(out)?)),
+        Action::Reindex(store) => {
+            say([format!("the index is rebuilt; ledger records: {}", store.owner()?.reindex()?)])
+        }
+        Action::Relay { directory, command } => hallmark_proving::relay(&directory, &command)
+            .map(|()| Exit::Success)
+            .map_err(Failure::usage),
+    }
+}
+
+fn sessions(owner: &Owner) -> Result<Exit, Failure> {
+    let (sessions, unsealable) = owner.sessions()?;
+    if sessions.is_empty() {
+        tell("there has been no session");
+    }
+    say(sessions.into_iter().map(|session| {
+        let state = session
+            .pack_id
+            .unwrap_or_else(|| format!("open, leased until {}", session.lease_expires_at));
+        format!("{}  {}  {}  {state}", session.session_id, session.board_id, session.mandate_id)
+    }))?;
+    unsealable.into_iter().next().map_or(Ok(Exit::Success), |why| Err(why.into()))
+}
