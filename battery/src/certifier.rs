@@ -10,7 +10,7 @@ use hallmark_benchkit::{Bench, CardError, Claim, Open, Plan, Rerun};
 use hallmark_evidence::PrivateKey;
 use serde_json::Value;
 
-use crate::{Error, Outcome, runner};
+use crate::{Emulator, Error, Outcome, runner};
 
 /// A certification run, to be configured and then [run](Self::run).
 ///
@@ -30,6 +30,8 @@ pub enum Battery {
     Span,
     /// The B checks. The flags of `hallmark serve benchkit` are appended, for each surface in turn.
     Benchkit,
+    /// The T checks. The flags of `hallmark serve proving` are appended.
+    Proving,
 }
 
 impl Battery {
@@ -38,6 +40,7 @@ impl Battery {
         match self {
             Self::Span => "span",
             Self::Benchkit => "benchkit",
+            Self::Proving => "proving",
         }
     }
 }
@@ -63,6 +66,8 @@ pub(crate) struct Options {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub battery: Option<Battery>,
+    /// `None` leaves the choice to what is installed.
+    pub emulators: Option<Vec<Emulator>>,
     pub env: Vec<(String, String)>,
     pub fixture: Option<PathBuf>,
     pub examples: Vec<(String, Value)>,
@@ -91,6 +96,16 @@ impl Options {
     pub const MAX_CASES: u32 = 1_000;
     pub const TIMEOUT: Duration = Duration::from_secs(10);
     pub const START_TIMEOUT: Duration = Duration::from_secs(120);
+
+    /// Those on which the T checks run beside the fixture.
+    pub fn emulators(&self) -> Vec<Emulator> {
+        let is_used = |emulator: &Emulator| match &self.emulators {
+            _ if self.battery != Some(Battery::Proving) => false,
+            Some(chosen) => chosen.contains(emulator),
+            None => *emulator == Emulator::Qemu && emulator.is_installed(&self.env),
+        };
+        Emulator::ALL.into_iter().filter(is_used).collect()
+    }
 }
 
 impl Certifier {
@@ -100,6 +115,7 @@ impl Certifier {
             program: program.into(),
             args: Vec::new(),
             battery: None,
+            emulators: None,
             env: Vec::new(),
             fixture: None,
             examples: Vec::new(),
@@ -132,6 +148,12 @@ impl Certifier {
     /// Also holds the server to a product's contract, and calls all of that contract's tools.
     pub fn battery(mut self, battery: Battery) -> Self {
         self.options.battery = Some(battery);
+        self
+    }
+
+    /// The emulators on which the T checks run beside the fixture; by default QEMU, if it is installed.
+    pub fn emulators(mut self, emulators: impl IntoIterator<Item = Emulator>) -> Self {
+        self.options.emulators = Some(emulators.into_iter().collect());
         self
     }
 

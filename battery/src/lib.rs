@@ -11,6 +11,7 @@
 
 mod certifier;
 mod checks;
+mod emulator;
 mod error;
 mod fault;
 mod generate;
@@ -25,5 +26,6 @@ mod vectors;
 mod wire;
 
 pub use certifier::{Battery, Certifier, Event};
+pub use emulator::Emulator;
 pub use error::Error;
 pub use outcome::Outcome;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hallmark_battery::report::printable;
-use hallmark_battery::{Certifier, Outcome};
+use hallmark_battery::{Certifier, Emulator, Outcome};
 use hallmark_benchkit::Verdict;
 use hallmark_evidence::PrivateKey;
 
@@ -20,7 +20,7 @@ Examples:
   hallmark certify --allow-tool '*' --env DB={scratch}/test.db -- python server.py";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] span|benchkit|fixture\n       hallmark certify [OPTIONS] span|benchkit -- <COMMAND>...")]
+#[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] span|benchkit|proving|fixture\n       hallmark certify [OPTIONS] span|benchkit|proving -- <COMMAND>...")]
 pub struct Args {
     /// Where to write the card [default: a new file under results/]
     #[arg(long, value_name = "FILE")]
@@ -43,6 +43,9 @@ pub struct Args {
     /// Speak only this revision [default: the newest of each era that it speaks]
     #[arg(long, value_name = "REVISION", help_heading = "Server")]
     protocol: Option<String>,
+    /// With `proving`: the emulators to use beside the fixture [default: qemu, if it is installed]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Server", value_parser = ["qemu", "renode", "none"])]
+    emulator: Option<Vec<String>>,
     #[command(flatten)]
     target: Target,
 }
@@ -53,6 +56,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     run = each(run, args.seed, Certifier::seed);
     run = each(run, args.cases, Certifier::cases);
     run = each(run, &args.protocol, Certifier::protocol);
+    run = each(run, args.emulator, |run, names| {
+        run.emulators(names.iter().filter_map(|name| Emulator::named(name)))
+    });
     let key_path = args.key.map_or_else(keys::default_key, Ok)?;
     let destination = Destination::checked(args.out, "card", &[(&key_path, "the signing key")])?;
 

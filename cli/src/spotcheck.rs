@@ -24,7 +24,7 @@ Examples:
   hallmark spotcheck results/span.json span";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "hallmark spotcheck [OPTIONS] <CARD> -- <COMMAND>...\n       hallmark spotcheck [OPTIONS] <CARD> span|benchkit|fixture")]
+#[command(after_help = EXAMPLES, override_usage = "hallmark spotcheck [OPTIONS] <CARD> -- <COMMAND>...\n       hallmark spotcheck [OPTIONS] <CARD> span|benchkit|proving|fixture")]
 pub struct Args {
     /// The sealed scorecard
     card: PathBuf,

@@ -12,7 +12,7 @@ use crate::exit::Failure;
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// One of Hallmark's own servers: span, benchkit or fixture. With a command, the
+    /// One of Hallmark's own servers: span, benchkit, proving or fixture. With a command, the
     /// product whose contract that server is held to
     #[arg(value_name = "NAME")]
     own: Option<String>,
@@ -75,7 +75,9 @@ pub fn this_program() -> Result<PathBuf, Failure> {
 }
 
 pub fn battery(name: &str) -> Option<Battery> {
-    [Battery::Span, Battery::Benchkit].into_iter().find(|battery| battery.name() == name)
+    [Battery::Span, Battery::Benchkit, Battery::Proving]
+        .into_iter()
+        .find(|battery| battery.name() == name)
 }
 
 /// Applies `set` for each value that was given.

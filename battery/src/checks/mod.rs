@@ -4,6 +4,7 @@ mod answers;
 mod benchkit;
 pub mod calling;
 mod product;
+mod proving;
 pub mod rules;
 pub mod sdk_notes;
 mod span;
@@ -20,7 +21,7 @@ pub use product::{Bed, Contract};
 pub use universal::ALL as UNIVERSAL;
 
 /// Every product that has a battery.
-pub const BATTERIES: [Battery; 2] = [Battery::Span, Battery::Benchkit];
+pub const BATTERIES: [Battery; 3] = [Battery::Span, Battery::Benchkit, Battery::Proving];
 
 /// The check that says whether the run was whole. It is on every card.
 pub const COVERAGE: &str = "U19";
@@ -73,6 +74,7 @@ impl Contract {
         match battery {
             Battery::Span => &span::CONTRACT,
             Battery::Benchkit => &benchkit::CONTRACT,
+            Battery::Proving => &proving::CONTRACT,
         }
     }
 }

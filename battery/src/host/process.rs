@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+    Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, kill_process_group, waitid,
 };
 
 use super::environment::FAMILY_MARK;
 use super::{Family, Socket};
 use crate::wire::framing::Lines;
-use crate::wire::transport::{Received, Transport};
+use crate::wire::transport::{Received, Transport, Victim};
 
 /// How much of stderr's end is kept.
 const STDERR_KEPT: usize = 16 * 1024;
@@ -98,6 +98,12 @@ impl Process {
             sleep(TICK);
         }
         self.ending()
+    }
+
+    fn outside_its_group(&self) -> Vec<Pid> {
+        let mut members = self.family.members();
+        members.retain(|member| getpgid(Some(*member)).is_ok_and(|group| group != self.pid));
+        members
     }
 
     fn write_some(&mut self) {
@@ -182,11 +188,19 @@ impl Transport for Process {
         self.unsent.clear();
     }
 
-    fn kill(&mut self) {
-        kill_process_group(self.pid, Signal::KILL).ok();
-        for member in self.family.members() {
-            kill_process(member, Signal::KILL).ok();
+    fn kill(&mut self, victim: Victim) {
+        if victim != Victim::Helpers {
+            kill_process_group(self.pid, Signal::KILL).ok();
         }
+        if victim != Victim::Server {
+            for helper in self.outside_its_group() {
+                kill_process(helper, Signal::KILL).ok();
+            }
+        }
+    }
+
+    fn helpers(&self) -> usize {
+        self.outside_its_group().len()
     }
 
     fn stderr(&mut self) -> String {

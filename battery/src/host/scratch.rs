@@ -136,7 +136,10 @@ impl Template {
             match entry {
                 Entry::Directory => fs::create_dir(path)?,
                 Entry::Copy(source) => drop(fs::copy(source, path)?),
-                Entry::Text(text) => fs::write(path, text)?,
+                Entry::Text(text) => {
+                    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+                    fs::write(path, text)?;
+                }
                 Entry::Link(target) => symlink(target, path)?,
             }
         }

@@ -35,7 +35,11 @@ pub fn tools_total(runs: &Surfaces<Run>) -> usize {
 }
 
 pub fn qualifier(run: &Run) -> Qualifier {
-    run.options.battery.map_or(Qualifier::Local, |battery| Contract::of(battery).qualifier)
+    match run.options.battery {
+        None => Qualifier::Local,
+        Some(battery) if run.options.emulators().is_empty() => Contract::of(battery).qualifier,
+        Some(_) => Qualifier::Simulator,
+    }
 }
 
 pub fn open(
@@ -52,6 +56,7 @@ pub fn open(
     };
     let mut options = PlanOptions::default();
     options.battery = given.battery.map(|battery| battery.name().to_owned());
+    options.emulators = given.emulators().iter().map(|emulator| emulator.name().into()).collect();
     options.cases = given.cases;
     options.strict = given.strict;
     options.timeout_ms = given.timeout.as_millis() as u64;

@@ -3,6 +3,7 @@
 use crate::certifier::Options;
 use crate::host::secrets::Secrets;
 use crate::text::printable;
+use crate::{Battery, Emulator};
 
 /// A card is read by strangers, so its commands hold none of the tester's paths and values. The
 /// summary is read by the tester, and holds all but the secrets.
@@ -28,6 +29,13 @@ impl Replay {
         shared.extend(seconds("timeout", options.timeout, Options::TIMEOUT));
         shared.extend(seconds("start-timeout", options.start_timeout, Options::START_TIMEOUT));
         shared.extend(options.strict.then(|| "--strict".to_owned()));
+        if options.battery == Some(Battery::Proving) {
+            let names: Vec<&str> = options.emulators().into_iter().map(Emulator::name).collect();
+            shared.push(format!(
+                "--emulator {}",
+                if names.is_empty() { "none".into() } else { names.join(",") }
+            ));
+        }
         shared.extend(options.protocol.iter().map(|revision| flag("protocol", revision)));
         shared.extend(options.allow_tools.iter().map(|glob| flag("allow-tool", glob)));
         shared.extend(options.deny_tools.iter().map(|glob| flag("deny-tool", glob)));

@@ -19,7 +19,7 @@ use crate::host::secrets::{CANARY, Secrets};
 use crate::text::{list, suggestion};
 use crate::wire::transport::Transport;
 use crate::wire::{Launch, Revision};
-use crate::{Error, checks, schema};
+use crate::{Battery, Error, checks, schema};
 
 const MAX_CASES: u32 = 1_000_000;
 const MAX_JOBS: usize = 64;
@@ -80,6 +80,12 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
     require(contract.is_none() || options.deny_tools.is_empty(), || {
         "--deny-tool cannot be kept to, since a product's checks call all of its tools".into()
     })?;
+    require(options.emulators.is_none() || options.battery == Some(Battery::Proving), || {
+        "--emulator is for the battery `proving` only".into()
+    })?;
+    for emulator in options.emulators() {
+        require(emulator.is_installed(&options.env), || emulator.how_to_install())?;
+    }
     let pinned = options.protocol.as_deref().and_then(Revision::named);
     require(pinned.is_some() == options.protocol.is_some(), || {
         format!(
@@ -126,6 +132,7 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
             spawn(&program, &args, &env, scratch)
         }),
         surface: surface.iter().map(|flag| (*flag).to_owned()).collect(),
+        prelude: contract.and_then(|contract| contract.prelude),
         template,
         secrets,
         timeout: options.timeout,

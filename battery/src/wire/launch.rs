@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::transport::Transport;
 use super::watch::Observer;
-use super::{Revision, Step};
+use super::{Revision, Session, Step};
 use crate::host::scratch::Template;
 use crate::host::secrets::Secrets;
 
@@ -18,10 +18,17 @@ pub const LIMITED_CALLS: u32 = 5;
 /// Starts one server, given the path of its scratch directory and any further arguments.
 pub type Connect = Box<dyn Fn(&str, &[String]) -> io::Result<Box<dyn Transport>> + Send + Sync>;
 
+/// In a call, it stands for what the [`Prelude`] returned.
+pub const PREPARED: &str = "{session}";
+
+/// It runs on a server before the first call that needs it.
+pub type Prelude = fn(&mut Session) -> Result<String, Halt>;
+
 pub struct Launch {
     pub connect: Connect,
     /// The further arguments of a start that names none.
     pub surface: Vec<String>,
+    pub prelude: Option<Prelude>,
     pub template: Template,
     pub secrets: Secrets,
     pub timeout: Duration,
@@ -72,6 +79,8 @@ pub enum Pace {
     Hasty,
     /// The call timeout for a frozen server, a tenth for a live one that is known to drop calls.
     Brief,
+    /// Twenty times the call timeout, for a server that starts a slow program to answer.
+    Long,
 }
 
 impl Pace {
@@ -82,6 +91,7 @@ impl Pace {
             Self::Patient => (timeout, timeout * 3),
             Self::Hasty => (timeout / 20, timeout / 10),
             Self::Brief => (timeout / 10, timeout),
+            Self::Long => (timeout, timeout * 20),
         }
     }
 }

@@ -17,7 +17,7 @@ mod tests;
 pub mod transport;
 pub mod watch;
 
-pub use launch::{Halt, LIMITED_CALLS, Launch, NoStart, Pace};
+pub use launch::{Halt, LIMITED_CALLS, Launch, NoStart, PREPARED, Pace, Prelude};
 pub use ledger::Anomaly;
 pub use reply::{Body, Reply};
 pub use revision::Revision;

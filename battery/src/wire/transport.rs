@@ -16,6 +16,16 @@ pub enum Received {
     Nothing,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Victim {
+    /// The server and all that it started, as in a power cut.
+    All,
+    /// Its process group alone, as in a crash.
+    Server,
+    /// What it started in other groups.
+    Helpers,
+}
+
 /// A connection to one running server. Dropping it ends that server.
 pub trait Transport {
     /// Queues bytes; it never blocks.
@@ -32,8 +42,13 @@ pub trait Transport {
 
     fn close_input(&mut self);
 
-    /// Ends the server at once, as a power cut would. What it had written can still be received.
-    fn kill(&mut self);
+    /// Ends it at once. What the server had written can still be received.
+    fn kill(&mut self, victim: Victim);
+
+    /// How many of the processes that the server started are running.
+    fn helpers(&self) -> usize {
+        0
+    }
 
     /// The end of what the server has logged.
     fn stderr(&mut self) -> String;

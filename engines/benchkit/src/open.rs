@@ -68,6 +68,9 @@ pub struct PlanOptions {
     /// The product whose checks ran beside the U checks, such as `span`; or `declared`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub battery: Option<String>,
+    /// The emulators on which those ran, such as `qemu`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub emulators: Vec<String>,
     /// Random cases for each tool.
     pub cases: u32,
     /// Whether warnings were made errors.

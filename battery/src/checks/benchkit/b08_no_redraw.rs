@@ -7,6 +7,7 @@ use crate::checks::product::due::difference;
 use crate::checks::product::{Flow, at};
 use crate::checks::{Concluded, Spec};
 use crate::runner::Driver;
+use crate::wire::transport::Victim;
 
 pub const SPEC: Spec = spec(
     "B8",
@@ -25,7 +26,7 @@ fn check(driver: &mut Driver) -> Concluded {
 fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
     let card = lab.seal(sheet)?;
     let drawn = lab.succeeds("spotcheck_request", &card.request())?;
-    lab.rig.server(1)?.kill(&[])?;
+    lab.rig.server(1)?.kill(Victim::All, &[])?;
     lab.rig.remark("the verifier is killed");
     lab.rig.restart(&[])?;
     lab.call(

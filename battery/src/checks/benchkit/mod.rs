@@ -117,6 +117,7 @@ pub const CONTRACT: Contract = Contract {
     qualifier: Qualifier::LocalFixture,
     cases_each: 10,
     set_up: audit::set_up,
+    prelude: None,
     audit: audit::completeness,
     search_for_keys: audit::keys_stay_private,
 };

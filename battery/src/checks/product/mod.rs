@@ -20,7 +20,7 @@ use crate::certifier::Options;
 use crate::fault::{Fault, Rule};
 use crate::host::scratch::{Scratch, Template};
 use crate::runner::Driver;
-use crate::wire::{Halt, Launch, Revision};
+use crate::wire::{Halt, Launch, Prelude, Revision};
 use rig::Rig;
 
 pub type Examples = Vec<(String, Value)>;
@@ -42,6 +42,8 @@ pub struct Contract {
     pub cases_each: u32,
     /// Brings a new server to a state in which each tool can succeed, and returns such calls.
     pub set_up: fn(Rig) -> Flow<Examples>,
+    /// For examples that need something that lasts only as long as the server does.
+    pub prelude: Option<Prelude>,
     /// Its part of U7.
     pub audit: fn(&mut Driver) -> Concluded,
     /// Its part of U4.

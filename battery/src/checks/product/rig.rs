@@ -50,6 +50,8 @@ pub struct Rig<'a> {
     pub heard: Vec<String>,
     /// The receipt id and code of each refusal.
     pub refusals: Vec<(Value, Value)>,
+    /// That of the last answer, whatever it was.
+    pub receipt_id: Value,
     /// How often each refusal code, or `ok`, was the answer.
     pub tally: BTreeMap<String, usize>,
 }
@@ -84,6 +86,7 @@ impl<'a> Rig<'a> {
             watch: Watch::default(),
             heard: Vec::new(),
             refusals: Vec::new(),
+            receipt_id: Value::Null,
             tally: BTreeMap::new(),
         }
     }
@@ -231,10 +234,11 @@ impl<'a> Rig<'a> {
             .tally
             .entry(code.as_str().filter(|_| ok == false).unwrap_or("ok").to_owned())
             .or_default() += 1;
+        self.receipt_id = at(&envelope, "/receipt_id").clone();
         if ok == true {
             return Ok(Ok(data.clone()));
         }
-        self.refusals.push((at(&envelope, "/receipt_id").clone(), code.clone()));
+        self.refusals.push((self.receipt_id.clone(), code.clone()));
         Ok(Err(refusal.clone()))
     }
 

@@ -20,6 +20,7 @@ pub const RULES: &[&Rule] = &[
     &TAMPERING_UNSEEN,
     &SECRET_EXPOSED,
     &ACKNOWLEDGED_LOST,
+    &EMULATOR_LEFT,
     &CRASH_OR_FREEZE,
     &REQUEST_UNANSWERED,
     &INTERNAL_ERROR,
@@ -90,4 +91,9 @@ pub const ACKNOWLEDGED_LOST: Rule = rule(
     "acknowledged-lost",
     "A change that was answered as done is gone after the server is killed.",
     "Commit, and sync, before answering.",
+);
+pub const EMULATOR_LEFT: Rule = rule(
+    "emulator-left",
+    "A process that the server started for a board is still running after the server has gone.",
+    "Tie the emulator's life to something that the system closes when the server dies, such as a pipe.",
 );

@@ -39,10 +39,15 @@ impl Key {
 
     /// `content`, which has its `type`, as a signed record.
     pub fn sign(self, content: &Value) -> Value {
-        let record = rehashed(&edited(content, "/signer", Some(self.public().into())));
-        let signature = SigningKey::from_bytes(&self.secret()).sign(message(&record).as_bytes());
-        edited(&record, "/signature", Some(hex::encode(signature.to_bytes()).into()))
+        sign(&SigningKey::from_bytes(&self.secret()), content)
     }
+}
+
+pub fn sign(key: &SigningKey, content: &Value) -> Value {
+    let signer = hex::encode(key.verifying_key().as_bytes());
+    let record = rehashed(&edited(content, "/signer", Some(signer.into())));
+    let signature = key.sign(message(&record).as_bytes());
+    edited(&record, "/signature", Some(hex::encode(signature.to_bytes()).into()))
 }
 
 /// Compact JSON with sorted keys is RFC 8785's form, for integers and ASCII member names.

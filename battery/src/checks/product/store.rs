@@ -59,6 +59,11 @@ impl Store {
         }
     }
 
+    /// Runs statements that change its schema.
+    pub fn alter(&self, sql: &str) -> Flow {
+        Ok(self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute_batch(sql)?)
+    }
+
     /// All that is in it, but for the receipts.
     pub fn state(&self) -> Flow<Vec<Vec<Cell>>> {
         let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -133,6 +138,14 @@ fn rows(
     query.query_map(params, |row| (0..columns).map(|column| row.get(column)).collect())?.collect()
 }
 
+/// The key of the journal in `directory`, and the text of its file.
+pub fn journal_key(rig: &Rig, directory: &str) -> Flow<(SigningKey, String)> {
+    let pem = fs::read_to_string(rig.path(DATA).join(directory).join(KEY_FILE))?;
+    let key = SigningKey::from_pkcs8_pem(&pem)
+        .map_err(|_| Stop::Unstaged(format!("{KEY_FILE} holds no key that can be read")))?;
+    Ok((key, pem))
+}
+
 /// The owner's key, the key of the journal in each of `directories`, and `secrets` must be in no
 /// answer so far, and in no file but their own.
 pub fn keys_are_private(rig: &mut Rig, directories: &[&str], mut secrets: Vec<Vec<u8>>) -> Flow {
@@ -144,13 +157,11 @@ pub fn keys_are_private(rig: &mut Rig, directories: &[&str], mut secrets: Vec<Ve
             json!(secret).to_string().into(),
         ]
     };
-    let mut pems = vec![Key::Owner.pem()];
+    let mut keys = vec![(SigningKey::from_bytes(&Key::Owner.secret()), Key::Owner.pem())];
     for directory in directories {
-        pems.push(fs::read_to_string(rig.path(DATA).join(directory).join(KEY_FILE))?);
+        keys.push(journal_key(rig, directory)?);
     }
-    for pem in pems {
-        let key = SigningKey::from_pkcs8_pem(&pem)
-            .map_err(|_| Stop::Unstaged(format!("{KEY_FILE} holds no key that can be read")))?;
+    for (key, pem) in keys {
         secrets.extend(spellings(key.to_bytes()));
         secrets.extend(
             pem.lines().filter(|line| line.len() > 40).map(|line| line.as_bytes().to_vec()),

@@ -10,6 +10,7 @@ use proptest::test_runner::TestRunner;
 
 use super::rig::Rig;
 use super::{Flow, Stop};
+use crate::certifier::Options;
 use crate::checks::{Concluded, Conclusion};
 use crate::fault::Fault;
 use crate::generate;
@@ -69,15 +70,28 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         }
     }
 
+    pub fn options(&self) -> &'r Options {
+        self.driver.run.options
+    }
+
     pub fn generated<S: Strategy>(
-        mut self,
+        self,
         cases: S,
         scenario: impl Fn(&mut B, &S::Value) -> Flow,
     ) -> Result<Self, Halt> {
         let run = self.driver.run;
-        for _ in
-            0..run.bed.as_ref().map_or(0, |bed| run.options.cases.div_ceil(bed.contract.cases_each))
-        {
+        let times =
+            run.bed.as_ref().map_or(0, |bed| run.options.cases.div_ceil(bed.contract.cases_each));
+        self.generated_times(times, cases, scenario)
+    }
+
+    pub fn generated_times<S: Strategy>(
+        mut self,
+        times: u32,
+        cases: S,
+        scenario: impl Fn(&mut B, &S::Value) -> Flow,
+    ) -> Result<Self, Halt> {
+        for _ in 0..times {
             if self.ended.is_some() {
                 break;
             }

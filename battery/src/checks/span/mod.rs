@@ -98,6 +98,7 @@ pub const CONTRACT: Contract = Contract {
         lab.rig.stop()?;
         Ok(calls.into_iter().map(|(tool, arguments)| (tool.to_owned(), arguments)).collect())
     },
+    prelude: None,
     audit: audit::completeness,
     search_for_keys: audit::keys_stay_private,
 };

@@ -16,6 +16,7 @@ use crate::checks::{Concluded, Spec};
 use crate::fault::Fault;
 use crate::host::scratch::Template;
 use crate::runner::Driver;
+use crate::wire::transport::Victim;
 
 pub const SPEC: Spec = spec(
     "S21",
@@ -54,8 +55,12 @@ fn killed(lab: &mut Lab, kills: &[(usize, u64)]) -> Flow {
             .map(|ticket| lab.rig.collect(0, "spawn_record", *ticket))
             .collect::<Flow<Vec<_>>>()?;
         std::thread::sleep(Duration::from_micros(delay));
-        for reply in
-            lab.rig.server(0)?.kill(&tickets)?.iter().filter(|reply| reply.result().is_some())
+        for reply in lab
+            .rig
+            .server(0)?
+            .kill(Victim::All, &tickets)?
+            .iter()
+            .filter(|reply| reply.result().is_some())
         {
             heard.push(lab.rig.open("spawn_record", reply)?);
         }

@@ -14,7 +14,7 @@ use crate::certifier::Options;
 use crate::host::scratch;
 use crate::text::list;
 use crate::wire::{Body, Halt, Pace, Request, Session};
-use crate::{Error, Event};
+use crate::{Battery, Emulator, Error, Event};
 
 /// Of each of a card's lists of globs and selectors, and of each item in bytes.
 const MAX_LISTED: usize = 256;
@@ -36,7 +36,13 @@ fn follow(own: &Options, open: &Open) -> Result<Options, String> {
             "it has more than {MAX_LISTED} globs or selectors, or one longer than that"
         ));
     }
+    let known = |name: &String| {
+        Emulator::named(name).ok_or("it names an emulator that this version does not know")
+    };
+    let emulators: Vec<Emulator> = asked.emulators.iter().map(known).collect::<Result<_, _>>()?;
     Ok(Options {
+        emulators: (own.battery == Some(Battery::Proving) || !emulators.is_empty())
+            .then_some(emulators),
         seed: Some(open.seed),
         cases: asked.cases,
         strict: asked.strict,

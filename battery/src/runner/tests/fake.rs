@@ -137,7 +137,7 @@ impl Transport for Fake {
         }
     }
 
-    fn kill(&mut self) {
+    fn kill(&mut self, _: crate::wire::transport::Victim) {
         self.dead = true;
     }
 

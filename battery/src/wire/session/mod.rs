@@ -14,7 +14,9 @@ use super::ledger::Ledger;
 use super::step::{Framing, Message};
 use super::transport::Transport;
 use super::watch::{History, Played, Watch};
-use super::{Halt, Launch, NoStart, Pace, Reply, Request, Revision, Step, client};
+use super::{
+    Halt, Launch, NoStart, PREPARED, Pace, Prelude, Reply, Request, Revision, Step, client,
+};
 use crate::fault::Fault;
 use crate::host::Socket;
 use crate::host::scratch::{PLACEHOLDER, Scratch};
@@ -36,6 +38,8 @@ pub struct Session<'a> {
     wanted: HashMap<u64, Option<Reply>>,
     /// The opening request as it was sent. It is no part of `history`, which follows an opening.
     opening: String,
+    /// What the prelude returned, once it has run.
+    prepared: Option<String>,
     noise: Noise,
     /// When sockets were last looked at, once the server has started.
     sampled: Option<Instant>,
@@ -81,6 +85,7 @@ impl<'a> Session<'a> {
             ledger: Ledger::new(revision),
             wanted: HashMap::new(),
             opening: String::new(),
+            prepared: None,
             noise: Noise::default(),
             sampled: None,
             launcher_sockets: Vec::new(),
@@ -152,9 +157,13 @@ impl<'a> Session<'a> {
     /// Sends `step` and returns a reply for each of its requests, in their order.
     pub fn play(&mut self, step: &Step) -> Result<Vec<Reply>, Halt> {
         self.launch.spend(step)?;
-        let (bytes, ids) = self.ledger.enter(step, &self.scratch.path);
+        let prepared = self.prepare_for(step)?;
+        let (mut bytes, ids) = self.ledger.enter(step, &self.scratch.path);
         self.history.push(Played { step: step.clone(), text: self.legible(&bytes) });
-        self.wanted = ids.iter().map(|(id, _)| (*id, None)).collect();
+        if let (Some(prepared), Ok(text)) = (prepared, str::from_utf8(&bytes)) {
+            bytes = text.replace(PREPARED, &prepared).into();
+        }
+        self.wanted.extend(ids.iter().map(|(id, _)| (*id, None)));
         let (first, second) =
             bytes.split_at(if step.framing == Framing::Split { split_point(&bytes) } else { 0 });
         if !first.is_empty() {
@@ -184,6 +193,17 @@ impl<'a> Session<'a> {
             }
         }
         Ok(ids.iter().map(|(id, _)| self.wanted.remove(id).flatten().unwrap_or_default()).collect())
+    }
+
+    /// What [`PREPARED`] stands for, if `step` has it.
+    fn prepare_for(&mut self, step: &Step) -> Result<Option<String>, Halt> {
+        let mut given = step.calls().filter_map(|(_, arguments)| arguments?.as_object()).flatten();
+        let needed = |_: &Prelude| given.any(|(_, value)| value == PREPARED);
+        let Some(prelude) = self.launch.prelude.filter(needed) else { return Ok(None) };
+        if self.prepared.is_none() {
+            self.prepared = Some(self.aside(prelude)?);
+        }
+        Ok(self.prepared.clone())
     }
 
     /// Returns once the server has answered a request that was sent after everything else.

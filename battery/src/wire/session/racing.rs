@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Session;
 use crate::wire::step::Message;
+use crate::wire::transport::Victim;
 use crate::wire::watch::Played;
 use crate::wire::{Halt, Reply, Request, Step};
 
@@ -13,7 +14,7 @@ impl Session<'_> {
         let step = Step::of(requests.into_iter().map(Message::Request));
         let (bytes, ids) = self.ledger.enter(&step, &self.scratch.path);
         self.history.push(Played { text: self.legible(&bytes), step });
-        self.wanted = ids.iter().map(|(id, _)| (*id, None)).collect();
+        self.wanted.extend(ids.iter().map(|(id, _)| (*id, None)));
         self.transport.send(&bytes);
         ids.into_iter().map(|(id, _)| id).collect()
     }
@@ -23,9 +24,24 @@ impl Session<'_> {
         Ok(self.wanted.remove(&ticket).flatten().unwrap_or_default())
     }
 
+    /// Whether the answer has been seen so far.
+    pub fn is_answered(&self, ticket: u64) -> bool {
+        self.ledger.is_answered(ticket)
+    }
+
+    /// How many of the processes that the server started are running.
+    pub fn helpers(&self) -> usize {
+        self.transport.helpers()
+    }
+
+    /// Kills those, and leaves the server.
+    pub fn kill_helpers(&mut self) {
+        self.transport.kill(Victim::Helpers);
+    }
+
     /// Kills the server, and returns the answers that it had sent and were not yet collected.
-    pub fn kill(&mut self, tickets: &[u64]) -> Result<Vec<Reply>, Halt> {
-        self.transport.kill();
+    pub fn kill(&mut self, victim: Victim, tickets: &[u64]) -> Result<Vec<Reply>, Halt> {
+        self.transport.kill(victim);
         // A line that the kill cut short is no fault of the server's.
         let watched = std::mem::take(&mut self.watch);
         self.usable = false;

@@ -1,0 +1,260 @@
+//! An agent at a bench: its calls, each held to what is due.
+
+use serde_json::{Value, json};
+
+use super::calls;
+use super::firmware::{Firmware, LAST_WORDS, base64, hex_address};
+use super::model::{Model, Op};
+use super::owner::FIXTURE;
+use crate::Emulator;
+use crate::checks::product::due::{Answer, Due, judge, refusal};
+use crate::checks::product::rig::{DATA, Rig};
+use crate::checks::product::rules::{REFUSAL_CHANGED_STATE, WRONG_ANSWER};
+use crate::checks::product::store::Store;
+use crate::checks::product::trials::Bench;
+use crate::checks::product::{Flow, Stop, at};
+use crate::fault::{Fault, Rule};
+use crate::wire::Pace;
+
+pub struct Lab<'a> {
+    pub rig: Rig<'a>,
+    pub emulator: Option<Emulator>,
+    pub board: &'static str,
+    /// Those of the last session that was opened.
+    pub session: String,
+    pub mandate: Value,
+    pub target: Option<String>,
+    /// The hashes of the pins that a new mandate lists.
+    pub pins: Vec<Value>,
+    pub serial: usize,
+    /// What each call's receipt must hold.
+    pub receipts: Vec<Value>,
+    pub model: Model,
+    played: Vec<Op>,
+}
+
+impl<'a> Bench<'a> for Lab<'a> {
+    type Op = Op;
+
+    fn on(rig: Rig<'a>) -> Self {
+        let (emulator, session, mandate, target, pins, serial, receipts, model, played) =
+            Default::default();
+        Self {
+            rig,
+            emulator,
+            board: FIXTURE,
+            session,
+            mandate,
+            target,
+            pins,
+            serial,
+            receipts,
+            model,
+            played,
+        }
+    }
+
+    fn play(&mut self, op: &Op) -> Flow {
+        self.played.push(op.clone());
+        self.step(op)
+    }
+
+    fn rig(&mut self) -> &mut Rig<'a> {
+        &mut self.rig
+    }
+
+    fn into_parts(self) -> (Rig<'a>, Vec<Op>) {
+        (self.rig, self.played)
+    }
+}
+
+/// A fault under `rule` unless it `holds`.
+pub fn require(holds: bool, rule: &'static Rule, problem: &str) -> Flow {
+    if holds { Ok(()) } else { Err(Fault::new(rule, problem).into()) }
+}
+
+/// An id of the server's goes into the names of files, so it must be able to name no other.
+pub fn plain_id(id: &Value) -> Flow<String> {
+    let is_plain = |id: &&str| {
+        !id.is_empty() && id.chars().all(|part| part.is_ascii_alphanumeric() || "-_".contains(part))
+    };
+    let wrong = || {
+        Fault::new(&WRONG_ANSWER, format!("the id {id} is not of letters, digits, - and _")).into()
+    };
+    id.as_str().filter(is_plain).map(str::to_owned).ok_or_else(wrong)
+}
+
+impl Lab<'_> {
+    pub fn on_emulator(&mut self, emulator: Emulator) -> &mut Self {
+        (self.emulator, self.board) = (Some(emulator), emulator.name());
+        self
+    }
+
+    pub fn store(&mut self) -> Flow<Store> {
+        self.rig.server(self.rig.current)?;
+        Store::find(self.rig.path(DATA).join("proving.sqlite")).ok_or(Stop::NoJournal)
+    }
+
+    /// The tool's usual arguments, with `changes`. A null leaves one out.
+    pub fn arguments(&self, tool: &str, changes: Value) -> Value {
+        let mut arguments = calls::usual(
+            tool,
+            &self.session,
+            self.board,
+            self.target.as_deref().unwrap_or_default(),
+        );
+        if let (Value::Object(members), Value::Object(changes)) = (&mut arguments, changes) {
+            members.extend(changes);
+            members.retain(|_, value| !value.is_null());
+        }
+        arguments
+    }
+
+    pub fn call(&mut self, tool: &str, changes: Value) -> Flow<Answer> {
+        if self.emulator == Some(Emulator::Renode) {
+            self.rig.server(self.rig.current)?.pace = Pace::Long;
+        }
+        let arguments = self.arguments(tool, changes);
+        let answer = self.rig.call(tool, &arguments)?;
+        let code = answer.as_ref().err().map(|refusal| json!({"code": at(refusal, "/code")}));
+        let session = match (tool, &answer) {
+            ("session_open", Ok(opened)) => at(opened, "/session_id"),
+            _ => at(&arguments, "/session_id"),
+        };
+        self.receipts.push(json!({"receipt_id": self.rig.receipt_id, "tool": tool, "refusal": code, "session_id": session}));
+        Ok(answer)
+    }
+
+    /// Its `data`, or its refusal.
+    pub fn expect(&mut self, tool: &str, changes: Value, due: &Due) -> Flow<Value> {
+        let answer = self.call(tool, changes)?;
+        judge(tool, due, &answer).map_err(Stop::Fault)?;
+        Ok(answer.unwrap_or_else(|refusal| refusal))
+    }
+
+    pub fn gives(&mut self, tool: &str, changes: Value, due: Value) -> Flow {
+        self.expect(tool, changes, &Ok(due)).map(drop)
+    }
+
+    pub fn ok(&mut self, tool: &str, changes: Value) -> Flow<Value> {
+        self.expect(tool, changes, &Ok(json!({})))
+    }
+
+    /// With its usual arguments.
+    pub fn does(&mut self, tool: &str) -> Flow {
+        self.ok(tool, json!({})).map(drop)
+    }
+
+    pub fn refuses(&mut self, tool: &str, changes: Value, code: &str) -> Flow {
+        self.expect(tool, changes, &Err(refusal(code))).map(drop)
+    }
+
+    pub fn status_is(&mut self, due: Value) -> Flow {
+        self.gives("session_status", json!({}), due)
+    }
+
+    pub fn open(&mut self, mandate: &Value) -> Flow {
+        let class = if self.emulator.is_some() { "emulator" } else { "fixture" };
+        let opened = self.expect(
+            "session_open",
+            json!({"mandate": mandate}),
+            &Ok(json!({"target_class": class})),
+        )?;
+        self.session = plain_id(at(&opened, "/session_id"))?;
+        self.mandate = mandate.clone();
+        Ok(())
+    }
+
+    pub fn attest(&mut self) -> Flow {
+        if self.target.is_none() {
+            let connected = self.quietly_ok("target_connect")?;
+            self.target = at(&connected, "/targets/0/target_id").as_str().map(str::to_owned);
+        }
+        self.does("target_attest")
+    }
+
+    fn quietly_ok(&mut self, tool: &str) -> Flow<Value> {
+        let mark = self.rig.mark();
+        self.ok(tool, json!({})).inspect(|_| self.rig.forget_since(mark))
+    }
+
+    /// An attested session under a new mandate with these `edits`.
+    pub fn begin(&mut self, edits: &[(&str, Value)]) -> Flow {
+        let mandate = self.signed_mandate(edits);
+        self.open(&mandate)?;
+        self.attest()
+    }
+
+    pub fn load(&mut self, name: &str) -> Flow {
+        self.ok("artifact_load", calls::artifact(name)).map(drop)
+    }
+
+    /// Waits for all that `firmware` prints.
+    pub fn hears(&mut self, firmware: &Firmware) -> Flow {
+        let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.rig.launch.timeout.as_millis().min(60_000)});
+        let heard = self.ok("console_read", waiting)?;
+        let due = format!("{}\r\n{LAST_WORDS}", firmware.banner);
+        require(
+            *at(&heard, "/text") == due,
+            &WRONG_ANSWER,
+            &format!("the console does not give {due:?}"),
+        )
+    }
+
+    pub fn boots(&mut self, name: &str, firmware: &Firmware) -> Flow {
+        self.load(name)?;
+        self.does("target_run")?;
+        self.hears(firmware)
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Flow {
+        self.ok("memory_write", calls::writing(address, bytes)).map(drop)
+    }
+
+    pub fn memory_is(&mut self, address: u64, bytes: &[u8]) -> Flow {
+        self.gives(
+            "memory_read",
+            calls::reading(address, bytes.len()),
+            json!({"bytes_b64": base64(bytes)}),
+        )
+    }
+
+    pub fn register_is(&mut self, address: u64, value: &str) -> Flow {
+        self.gives(
+            "register_read",
+            json!({"address": hex_address(address)}),
+            json!({"value": value}),
+        )
+    }
+
+    /// What a refusal must leave as it was: some memory, what is loaded, and what the caps have paid for.
+    fn state(&mut self) -> Flow<Vec<Value>> {
+        let mark = self.rig.mark();
+        let status = self.ok("session_status", json!({}))?;
+        let shown = [
+            "/loaded_sha256",
+            "/power",
+            "/running",
+            "/used/loads",
+            "/used/write_bytes",
+            "/used/power_cycles",
+        ];
+        let mut state = shown.map(|pointer| at(&status, pointer).clone()).to_vec();
+        for address in [super::firmware::CODE, super::firmware::SCRATCH] {
+            state.push(self.ok("memory_read", calls::reading(address, 256))?);
+        }
+        self.rig.forget_since(mark);
+        Ok(state)
+    }
+
+    /// Runs `refusals`, which must change nothing.
+    pub fn leaving_no_trace(&mut self, refusals: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let before = self.state()?;
+        refusals(self)?;
+        require(
+            self.state()? == before,
+            &REFUSAL_CHANGED_STATE,
+            "a refused call has changed the board, or used up a cap",
+        )
+    }
+}

@@ -1,0 +1,181 @@
+//! The T battery: what holds for any implementation of Proving's contract.
+//!
+//! It plays the agent over the wire, and Herald and the owner through the data directory's files.
+//! It signs its own records and builds its own ELFs.
+
+mod audit;
+mod calls;
+mod firmware;
+mod lab;
+mod model;
+mod owner;
+mod pack;
+mod t01_verified_boot;
+mod t02_one_byte;
+mod t03_pins;
+mod t04_mandates;
+mod t05_tiers;
+mod t06_caps;
+mod t07_leases;
+mod t08_dead_man;
+mod t09_power_window;
+mod t10_persistent_write;
+mod t11_surface;
+mod t12_dropped_sessions;
+mod t13_edited_pack;
+mod t14_evidence_failure;
+mod t15_target_class;
+mod t16_assertions;
+mod t17_hostile_input;
+mod t18_model;
+mod t19_two_emulators;
+mod window;
+
+use hallmark_benchkit::Qualifier;
+use proptest::strategy::Strategy;
+
+use super::product::rig::{CLOCK, DATA, START};
+use super::product::{Flow, spec};
+use super::{Concluded, Conclusion, Contract};
+use crate::Emulator;
+use crate::host::scratch::PLACEHOLDER;
+use crate::wire::Halt;
+use lab::Lab;
+
+type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
+
+/// Each with its tier. Those of a session come first, in an order in which all can succeed.
+const TIERED: [(&str, usize); 13] = [
+    ("session_status", 0),
+    ("target_connect", 0),
+    ("target_attest", 0),
+    ("register_read", 0),
+    ("memory_read", 0),
+    ("console_read", 0),
+    ("artifact_load", 1),
+    ("memory_write", 1),
+    ("target_run", 1),
+    ("target_halt", 1),
+    ("target_reset", 2),
+    ("power_set", 2),
+    ("persistent_write", 3),
+];
+
+const TOOLS: [&str; 22] = [
+    "bench_discover",
+    "session_open",
+    "session_close",
+    "session_status",
+    "target_connect",
+    "target_attest",
+    "register_read",
+    "memory_read",
+    "console_read",
+    "artifact_load",
+    "memory_write",
+    "target_run",
+    "target_halt",
+    "power_set",
+    "target_reset",
+    "persistent_write",
+    "pin_verify",
+    "pin_show",
+    "pin_status",
+    "gate_run",
+    "pack_verify",
+    "gate_assertions_check",
+];
+
+const AGENT_KEY: &str = "agent.pem";
+
+pub const CONTRACT: Contract = Contract {
+    title: "T checks: Proving",
+    checks: &[
+        &t01_verified_boot::SPEC,
+        &t02_one_byte::SPEC,
+        &t03_pins::SPEC,
+        &t04_mandates::SPEC,
+        &t05_tiers::SPEC,
+        &t06_caps::SPEC,
+        &t07_leases::SPEC,
+        &t08_dead_man::SPEC,
+        &t09_power_window::SPEC,
+        &t10_persistent_write::SPEC,
+        &t11_surface::SPEC,
+        &t12_dropped_sessions::SPEC,
+        &t13_edited_pack::SPEC,
+        &t14_evidence_failure::SPEC,
+        &t15_target_class::SPEC,
+        &t16_assertions::SPEC,
+        &t17_hostile_input::SPEC,
+        &t18_model::SPEC,
+        &t19_two_emulators::SPEC,
+    ],
+    tools: &TOOLS,
+    flags: || {
+        let flags = [("--data-dir", DATA), ("--agent-key", AGENT_KEY), ("--test-clock", CLOCK)];
+        flags
+            .into_iter()
+            .flat_map(|(flag, name)| [flag.into(), format!("{PLACEHOLDER}/{name}")])
+            .collect()
+    },
+    files: |_| {
+        let registry = owner::registry().to_string();
+        vec![(CLOCK, START.into()), (AGENT_KEY, owner::AGENT.pem()), ("data/bench.json", registry)]
+    },
+    surfaces: &[],
+    qualifier: Qualifier::LocalFixture,
+    cases_each: 10,
+    set_up: calls::set_up,
+    prelude: Some(calls::prelude),
+    audit: audit::completeness,
+    search_for_keys: audit::keys_stay_private,
+};
+
+/// A check draws one scenario on QEMU for this many of `--cases`, and at least one.
+const CASES_EACH_ON_QEMU: u32 = 50;
+
+impl Trials<'_, '_> {
+    fn has(&self, emulator: Emulator) -> bool {
+        self.options().emulators().contains(&emulator)
+    }
+
+    /// Generated scenarios on the fixture, and then a few on QEMU.
+    fn on_boards<S: Strategy>(
+        self,
+        cases: S,
+        scenario: impl Fn(&mut Lab, &S::Value) -> Flow,
+    ) -> Result<Self, Halt> {
+        let on_qemu = self.options().cases.div_ceil(CASES_EACH_ON_QEMU).max(1);
+        let times = if self.has(Emulator::Qemu) { on_qemu } else { 0 };
+        self.generated(&cases, &scenario)?.generated_times(times, &cases, |lab, case| {
+            scenario(lab.on_emulator(Emulator::Qemu), case)
+        })
+    }
+
+    /// One fixed scenario, if the run has that emulator.
+    fn on(self, emulator: Emulator, scenario: impl Fn(&mut Lab) -> Flow) -> Result<Self, Halt> {
+        if self.has(emulator) {
+            self.fixed(|lab| scenario(lab.on_emulator(emulator)))
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// Says where it ran: on the fixture, and on those of `used` that the run has.
+    fn conclude_on(self, used: &[Emulator]) -> Concluded {
+        let emulators = used.iter().filter(|emulator| self.has(**emulator));
+        let boards: Vec<&str> =
+            ["the fixture"].into_iter().chain(emulators.map(|emulator| emulator.name())).collect();
+        Ok(match self.conclude()? {
+            Conclusion::Ran(evidence) => {
+                Conclusion::Ran(format!("{evidence}; on {}", boards.join(", ")))
+            }
+            other => other,
+        })
+    }
+
+    fn conclude_on_boards(self) -> Concluded {
+        self.conclude_on(&[Emulator::Qemu])
+    }
+}

@@ -1,0 +1,137 @@
+//! Packs, read without the engine's code, and the gate's verdicts on them.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::Lab;
+use super::firmware::{Firmware, sha256};
+use super::lab::{plain_id, require};
+use crate::checks::product::due::difference;
+use crate::checks::product::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, WRONG_ANSWER};
+use crate::checks::product::{Flow, at, items, signing, store};
+use crate::fault::Fault;
+
+/// The name of the assertion set that the gate is given.
+pub const SET: &str = "set";
+
+pub fn loaded(artifact: &[u8]) -> Value {
+    json!({"type": "loaded_hash_eq", "sha256": sha256(artifact)})
+}
+
+pub fn on_console(kind: &str, text: &str) -> Value {
+    json!({"type": kind, "text": text})
+}
+
+/// The least that a set may ask.
+pub fn boot_of(firmware: &Firmware, artifact: &[u8]) -> Vec<Value> {
+    vec![loaded(artifact), on_console("boot_banner", &firmware.banner)]
+}
+
+/// `due` must be in `pack`.
+pub fn holds(pack: &Value, due: &Value) -> Flow {
+    let flaw = difference(due, pack, "the pack");
+    flaw.map_or(Ok(()), |flaw| Err(Fault::new(&JOURNAL_INCOMPLETE, flaw).into()))
+}
+
+pub fn gaps(pack: &Value) -> Vec<&str> {
+    items(pack, "/gaps").iter().filter_map(|gap| at(gap, "/kind").as_str()).collect()
+}
+
+impl Lab<'_> {
+    /// Closes the session, and returns its pack, [checked](Self::sealed).
+    pub fn close(&mut self) -> Flow<Value> {
+        let closed = self.ok("session_close", json!({}))?;
+        let pack = self.sealed()?;
+        holds(&pack, &json!({"pack_id": at(&closed, "/pack_id")})).map(|()| pack)
+    }
+
+    /// The session's pack, if there is one.
+    pub fn find_pack(&self) -> Option<Value> {
+        let files = fs::read_dir(self.path("packs")).into_iter().flatten().flatten();
+        let mut packs = files.filter_map(|file| fs::read_to_string(file.path()).ok()?.parse().ok());
+        packs.find(|pack| *at(pack, "/session_id") == self.session)
+    }
+
+    /// The session's pack. It and each of its records must be signed by the bridge, and it must have
+    /// the receipt of each call.
+    pub fn sealed(&mut self) -> Flow<Value> {
+        let pack = self
+            .find_pack()
+            .ok_or_else(|| Fault::new(&JOURNAL_INCOMPLETE, "the session has no pack"))?;
+        plain_id(at(&pack, "/pack_id"))?;
+        let signer = hex::encode(store::journal_key(&self.rig, "")?.0.verifying_key().as_bytes());
+        let records = items(&pack, "/records");
+        if let Some(flaw) =
+            records.iter().chain([&pack]).find_map(|record| signing::flaw(record, &signer))
+        {
+            return Err(Fault::new(
+                &JOURNAL_BROKEN,
+                format!("the pack, or a record of it, {flaw}"),
+            )
+            .into());
+        }
+        let is_in_place = |(record, step): (&Value, u64)| {
+            *at(record, "/step") == step && *at(record, "/session_id") == self.session
+        };
+        require(
+            records.iter().zip(1..).all(is_in_place),
+            &JOURNAL_BROKEN,
+            "the pack's records are not its session's steps",
+        )?;
+        let own = |due: &&Value| {
+            *at(due, "/session_id") == self.session
+                && at(due, "/refusal/code") != "SESSION_NOT_FOUND"
+        };
+        // Only a refusal or a read beside a failed journal may come without a receipt.
+        let has_failed = gaps(&pack).contains(&"evidence_failure");
+        for due in self
+            .receipts
+            .iter()
+            .filter(own)
+            .filter(|due| !(has_failed && at(due, "/receipt_id").is_null()))
+        {
+            let is_there = records.iter().any(|record| difference(due, record, "").is_none());
+            require(
+                is_there,
+                &JOURNAL_INCOMPLETE,
+                &format!("the pack has no receipt of a call of {}", at(due, "/tool")),
+            )?;
+        }
+        holds(
+            &pack,
+            &json!({"type": "proving.pack/1", "mandate": self.mandate, "board": {"board_id": self.board}}),
+        )?;
+        Ok(pack)
+    }
+
+    pub fn pack_is(&mut self, pack: &Value, verdict: &str) -> Flow {
+        self.gives(
+            "pack_verify",
+            json!({"pack_ref": at(pack, "/pack_id")}),
+            json!({"verdict": verdict}),
+        )
+    }
+
+    pub fn shelve_set(&mut self, assertions: &[Value]) -> Flow<Value> {
+        let set = json!({"assertions": assertions});
+        self.change(&format!("assertions/{SET}.json"), set.to_string(), &set.to_string())
+            .map(|()| set)
+    }
+
+    /// Exactly the assertions of the types `failing` must fail.
+    pub fn gate(&mut self, pack: &Value, assertions: &[Value], failing: &[&str]) -> Flow {
+        let set = self.shelve_set(assertions)?;
+        let verdict = if failing.is_empty() { "BOOT_VERIFIED" } else { "BOOT_UNVERIFIED" };
+        let due = json!({"verdict": verdict, "assertion_set_sha256": signing::digest(&set)});
+        let judged =
+            self.expect("gate_run", json!({"pack_ref": at(pack, "/pack_id")}), &Ok(due))?;
+        let named: BTreeSet<&str> = items(&judged, "/failures")
+            .iter()
+            .filter_map(|failure| at(failure, "/type").as_str())
+            .collect();
+        let problem = format!("gate_run names the failures {named:?}, where {failing:?} are due");
+        require(named == failing.iter().copied().collect(), &WRONG_ANSWER, &problem)
+    }
+}

@@ -1,0 +1,94 @@
+use std::fs;
+
+use serde_json::json;
+
+use super::firmware::SCRATCH;
+use super::lab::require;
+use super::{Lab, TIERED, Trials, pack, spec};
+use crate::checks::product::Flow;
+use crate::checks::product::rules::JOURNAL_INCOMPLETE;
+use crate::checks::product::trials::Bench;
+use crate::checks::{Concluded, Spec};
+use crate::runner::Driver;
+
+pub const SPEC: Spec = spec(
+    "T14",
+    "evidence failure",
+    check,
+    "A change whose intent cannot be journalled does not happen, and one whose outcome cannot be is not reported as done. From then on only reads and close remain. A session that cannot be sealed is not reported closed, and its later pack has a gap.",
+);
+
+const FAILURE: &str = "EVIDENCE_PACK_FAILURE";
+
+const CHANGES: [&str; 6] = [
+    "memory_write",
+    "artifact_load",
+    "target_run",
+    "target_reset",
+    "power_set",
+    "persistent_write",
+];
+
+fn check(driver: &mut Driver) -> Concluded {
+    let cases = (proptest::sample::select(&CHANGES), proptest::bool::ANY);
+    Trials::new(driver)
+        .fixed(no_room_for_the_pack)?
+        .fixed(|lab| journal_fails(lab, "memory_write", false))?
+        .fixed(|lab| journal_fails(lab, "memory_write", true))?
+        .on_boards(cases, |lab, (tool, only_outcomes)| journal_fails(lab, tool, *only_outcomes))?
+        .conclude_on_boards()
+}
+
+fn closes_with_a_gap(lab: &mut Lab) -> Flow {
+    let pack = lab.close()?;
+    require(
+        !pack::gaps(&pack).is_empty(),
+        &JOURNAL_INCOMPLETE,
+        "the failure has left no gap in the pack",
+    )?;
+    lab.pack_is(&pack, "PACK_VALID")
+}
+
+fn no_room_for_the_pack(lab: &mut Lab) -> Flow {
+    lab.stock()?;
+    lab.begin(&[])?;
+    fs::remove_dir(lab.path("packs")).ok();
+    lab.change("packs", "", "it is a file, so that nothing can be written there")?;
+    lab.refuses("session_close", json!({}), FAILURE)?;
+    lab.does("memory_read")?;
+    lab.refuses("memory_write", json!({}), FAILURE)?;
+    lab.refuses("session_open", json!({"mandate": lab.mandate}), "LEASE_HELD")?;
+    lab.set_mark("packs", false)?;
+    closes_with_a_gap(lab)
+}
+
+fn journal_fails(lab: &mut Lab, tool: &str, only_outcomes: bool) -> Flow {
+    lab.stock()?;
+    lab.begin(&[])?;
+    lab.load("b")?;
+    lab.write(SCRATCH, b"kept")?;
+    lab.arm()?;
+    let (store, condition) =
+        (lab.store()?, if only_outcomes { "new.record ->> 'event' = 'outcome'" } else { "true" });
+    let trigger = format!(
+        "CREATE TRIGGER failing BEFORE INSERT ON ledger WHEN {condition} BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"
+    );
+    lab.rig.remark(&format!("in the journal: {trigger}"));
+    store.alter(&trigger)?;
+    let fails = |lab: &mut Lab| lab.refuses(tool, json!({}), FAILURE);
+    if only_outcomes {
+        fails(lab)?
+    } else {
+        lab.leaving_no_trace(fails)?
+    }
+    lab.does("memory_read")?;
+    lab.refuses("session_close", json!({}), FAILURE)?;
+    lab.rig.remark("the trigger is dropped");
+    store.alter("DROP TRIGGER failing")?;
+    for (tool, tier) in TIERED {
+        lab.quietly(|lab| {
+            if tier == 0 { lab.does(tool) } else { lab.refuses(tool, json!({}), FAILURE) }
+        })?;
+    }
+    closes_with_a_gap(lab)
+}
