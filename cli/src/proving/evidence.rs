@@ -64,10 +64,11 @@ fn described(pack: &Pack) -> Vec<String> {
             fact("clock")
         ),
         format!(
-            "mandate {} from {}; loads: {}, refusals: {}",
+            "mandate {} from {}; loads: {}, memory writes: {}, refusals: {}",
             fact("mandate_id"),
             fact("herald"),
             fact("load_count"),
+            fact("write_count"),
             fact("refusal_count")
         ),
     ];
@@ -101,17 +102,21 @@ pub fn gate(Gate { pack, assertions, signer, json }: Gate) -> Result<Exit, Failu
     let verdict = set.judge(&pack);
     let exit = if verdict.failures.is_empty() { Exit::Success } else { Exit::Failed };
     if json {
-        return print(&format!("{:#}\n", serde_json::json!(verdict))).map(|_| exit);
+        let mut verdict = serde_json::json!(verdict);
+        verdict
+            .as_object_mut()
+            .map(|members| members.insert("signer_pinned".into(), trusted.is_some().into()));
+        return print(&format!("{verdict:#}\n")).map(|_| exit);
     }
     let row =
         |mark| move |Judged { kind, detail, .. }: &Judged| format!("  {mark}  {kind}: {detail}");
-    let mut lines =
-        vec![format!("{} by the assertion set {}", verdict.verdict, verdict.assertion_set_sha256)];
+    let sealed =
+        pack.as_ref().map(|pack| format!(": {}", sealer(pack, trusted))).unwrap_or_default();
+    let mut lines = vec![format!("{}{sealed}", verdict.verdict)];
     lines.extend(
         verdict.failures.iter().map(row("FAIL")).chain(verdict.passed.iter().map(row("pass"))),
     );
-    lines.extend(
-        pack.iter().flat_map(|pack| described(pack).into_iter().chain([sealer(pack, trusted)])),
-    );
+    lines.push(format!("assertion set {}", verdict.assertion_set_sha256));
+    lines.extend(pack.iter().flat_map(described));
     say(lines).map(|_| exit)
 }

@@ -190,9 +190,9 @@ pub fn run(action: Action) -> Result<Exit, Failure> {
             let what = if pin.is_some() { Revocable::Pin } else { Revocable::Mandate };
             let id = pin.or(mandate).unwrap_or_default();
             match store.owner()?.revoke(what, &id)? {
-                true => say([format!("the {what} {id} is revoked")]),
+                Some(id) => say([format!("the {what} {id} is revoked")]),
                 // A mistyped id must not pass for a stopped agent.
-                false => Err(Failure::usage(format!(
+                None => Err(Failure::usage(format!(
                     "this bench has never seen a {what} {id:?}. That id is now revoked, and no other is"
                 ))),
             }
@@ -228,10 +228,11 @@ fn sessions(owner: &Owner) -> Result<Exit, Failure> {
     if sessions.is_empty() {
         tell("there has been no session");
     }
+    let now = owner.bench().now()?;
     say(sessions.into_iter().map(|session| {
-        let state = session
-            .pack_id
-            .unwrap_or_else(|| format!("open, leased until {}", session.lease_expires_at));
+        let end = session.lease_expires_at;
+        let lease = if now < end { "leased until" } else { "its lease ended at" };
+        let state = session.pack_id.unwrap_or_else(|| format!("open, {lease} {end}"));
         format!("{}  {}  {}  {state}", session.session_id, session.board_id, session.mandate_id)
     }))?;
     unsealable.into_iter().next().map_or(Ok(Exit::Success), |why| Err(why.into()))

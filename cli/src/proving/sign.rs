@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use hallmark_battery::report::printable;
 use hallmark_evidence::{MAX_SAFE_INTEGER, PrivateKey, PublicKey};
 use hallmark_proving::{
     BoardGrant, Bounds, Caps, Class, Constraints, Mandate, Owner, Pin, Range, Tier,
@@ -192,7 +193,7 @@ pub fn init(Init { directory, herald, owner, test_clock }: Init) -> Result<Exit,
 pub fn pin(args: PinArgs) -> Result<Exit, Failure> {
     let (owner, now) = (args.store.owner()?, when::now(args.store.test_clock.as_ref())?);
     let expires_at = args.until.map(|until| when::future("--for", &until, now)).transpose()?;
-    let (pin, kept) = owner.pin(
+    let (pin, remarks) = owner.pin(
         &args.file,
         &private_key(args.key, HERALD_KEY)?,
         |artifact_sha256, size_bytes| Pin {
@@ -217,9 +218,8 @@ pub fn pin(args: PinArgs) -> Result<Exit, Failure> {
             pin.artifact_sha256, pin.size_bytes, pin.artifact_class
         ),
     ];
-    say(lines
-        .into_iter()
-        .chain(kept.map(|kept| format!("the artifact that had this name is now artifacts/{kept}"))))
+    remarks.iter().for_each(|remark| tell(&printable(&format!("note: {remark}"))));
+    say(lines)
 }
 
 pub fn mandate(args: MandateArgs) -> Result<Exit, Failure> {

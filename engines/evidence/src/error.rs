@@ -51,6 +51,8 @@ pub enum Error {
     BadSignature { signer: PublicKey },
     #[error("it is signed by {found}, and the ledger's key is {expected}")]
     ForeignSigner { expected: PublicKey, found: PublicKey },
+    #[error("it is signed by {found}, and not by the trusted key {expected}")]
+    UntrustedSigner { expected: PublicKey, found: PublicKey },
     #[error("{book} record {seq}: {cause}")]
     BadRecord { book: Book, seq: u64, cause: Box<Error> },
     #[error("the {book} chain ends at record {length}, and a checkpoint holds it to {due}")]

@@ -11,7 +11,7 @@ use hallmark_evidence::{
 };
 use strum::VariantArray;
 
-use crate::bench::{REGISTRY, Shelf, WHOLE_BENCH, pretty, replace};
+use crate::bench::{PLAIN, REGISTRY, Shelf, WHOLE_BENCH, is_plain, pretty, replace};
 use crate::bridge::seal_abandoned;
 use crate::desk::Desk;
 use crate::grants::{Arm, refuse_wildcard};
@@ -137,23 +137,26 @@ impl Owner {
     }
 
     /// An id is never used twice: revocation and the caps go by it.
-    fn check_unused(&self, shelf: Shelf, id: &str) -> Result<(), Refusal> {
+    fn check_unused(&self, shelf: Shelf, what: Revocable, id: &str) -> Result<(), Refusal> {
+        let is_revoked = self.bench.is_marked(Shelf::Revoked, &what.mark(id));
+        Code::InputInvalid
+            .unless(!is_revoked, || format!("the {what} {id} is revoked; choose another id"))?;
         let path = self.bench.path(shelf, id)?;
         Code::InputInvalid
             .unless(!path.exists(), || format!("{} exists; choose another id", path.display()))
     }
 
     /// Copies `file` to `artifacts/`, and signs what `pin` makes of its digest and size. Returns the
-    /// pin, and the new name of an artifact that had to make way.
+    /// pin, and whatever else its signer should know.
     pub fn pin(
         &self,
         file: &Path,
         herald: &PrivateKey,
         pin: impl FnOnce(Digest, u64) -> Pin,
-    ) -> Result<(Pin, Option<String>), Refusal> {
+    ) -> Result<(Pin, Vec<String>), Refusal> {
         let (bytes, registry) = (read_artifact(file)?, self.bench.registry()?);
         let pin = pin(Digest::of_bytes(&bytes), bytes.len() as u64);
-        self.check_unused(Shelf::Pins, &pin.pin_id)?;
+        self.check_unused(Shelf::Pins, Revocable::Pin, &pin.pin_id)?;
         pin.target_constraints.board_id.iter().try_for_each(|id| registry.board(id).map(drop))?;
         let record = Self::sign(pin.clone(), herald, registry.herald)?;
         Pin::authentic(&record, registry.herald)?;
@@ -161,12 +164,22 @@ impl Owner {
         let old = self.bench.find(Shelf::Artifacts, name)?.filter(|old| *old != bytes);
         let keep = |old: Vec<u8>| {
             let kept = Digest::of_bytes(&old).to_string();
-            self.bench.put(Shelf::Artifacts, &kept, &old).map(|_| kept)
+            self.bench
+                .put(Shelf::Artifacts, &kept, &old)
+                .map(|_| format!("the artifact that had this name is now artifacts/{kept}"))
         };
         let kept = old.map(keep).transpose()?;
         self.bench.put(Shelf::Artifacts, name, &bytes)?;
         self.bench.put(Shelf::Pins, &pin.pin_id, &pretty(&record))?;
-        self.journal("pin", &pin.pin_id).map(|()| (pin, kept))
+        let boards = registry.boards.iter().filter(|board| pin.check_target(board).is_ok());
+        let flaws: Option<Vec<Refusal>> = boards
+            .map(|board| Image::of(&bytes, pin.artifact_class, board.machine).err())
+            .collect();
+        let warning = flaws.map(|flaws| {
+            let why = flaws.first().map_or("none meets its constraints".into(), Refusal::to_string);
+            format!("no board of this bench will load it: {why}")
+        });
+        self.journal("pin", &pin.pin_id).map(|()| (pin, kept.into_iter().chain(warning).collect()))
     }
 
     /// The `record_hash` of a pin that holds, for a mandate to list.
@@ -177,7 +190,7 @@ impl Owner {
     /// Signs a mandate, and returns its file.
     pub fn mandate(&self, mandate: &Mandate, herald: &PrivateKey) -> Result<PathBuf, Refusal> {
         let registry = self.bench.registry()?;
-        self.check_unused(Shelf::Mandates, &mandate.mandate_id)?;
+        self.check_unused(Shelf::Mandates, Revocable::Mandate, &mandate.mandate_id)?;
         let mut machines = Vec::new();
         for grant in &mandate.boards {
             refuse_wildcard(&grant.board_id)?;
@@ -194,18 +207,27 @@ impl Owner {
         self.journal("mandate", &mandate.mandate_id).map(|()| path)
     }
 
-    /// For good. Returns whether the bench has seen such an id: a mandate may have been signed elsewhere.
-    pub fn revoke(&self, what: Revocable, id: &str) -> Result<bool, Refusal> {
-        let shelf = if what == Revocable::Pin { Shelf::Pins } else { Shelf::Mandates };
-        let has_file = self.bench.path(shelf, id)?.exists();
-        let mark = self.bench.shelf(Shelf::Revoked).join(what.mark(id));
-        replace(&self.bench.shelf(Shelf::Revoked), &mark, b"")
-            .map_err(|cause| unusable(&mark, &cause))?;
-        self.journal(&format!("revoke {what}"), id)?;
-        let is_used = || {
-            Ok(what == Revocable::Mandate && self.desk()?.read(|page| page.usage(id))?.sessions > 0)
+    /// For good. `name` is an id, or a reference to a file that has one. Returns the id, unless the
+    /// bench has never seen it; a mandate that was signed elsewhere is revoked all the same.
+    pub fn revoke(&self, what: Revocable, name: &str) -> Result<Option<String>, Refusal> {
+        let (record, member) = match what {
+            Revocable::Mandate => (self.bench.mandate_record(name), "mandate_id"),
+            Revocable::Pin => (self.bench.pin_record(name), "pin_id"),
         };
-        if has_file { Ok(true) } else { is_used() }
+        let in_file = record.ok().and_then(|record| Some(record.get(member)?.as_str()?.to_owned()));
+        let id = in_file.as_deref().unwrap_or(name);
+        Code::InputInvalid.unless(is_plain(id), || format!("an id {PLAIN}"))?;
+        let shelf = self.bench.shelf(Shelf::Revoked);
+        for mark in
+            [name, id].into_iter().filter(|id| is_plain(id)).map(|id| shelf.join(what.mark(id)))
+        {
+            replace(&shelf, &mark, b"").map_err(|cause| unusable(&mark, &cause))?;
+        }
+        self.journal(&format!("revoke {what}"), id)?;
+        let is_known = in_file.is_some()
+            || (what == Revocable::Mandate
+                && self.desk()?.read(|page| page.usage(id))?.sessions > 0);
+        Ok(is_known.then(|| id.to_owned()))
     }
 
     /// Freezes or thaws one session, or else the bench.

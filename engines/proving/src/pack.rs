@@ -17,7 +17,7 @@ use crate::{Bench, Code, Mandate, Pin, Refusal, TargetClass};
 /// A pack that has been verified. That proves nothing until the reader trusts [`Self::signer`].
 pub struct Pack {
     sealed: Verified<Sealed>,
-    pub(crate) events: Vec<Event>,
+    events: Vec<(Time, Event)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,8 +57,8 @@ fn follow(
     records: &[Value],
     session: &str,
     signer: PublicKey,
-) -> Result<(Summary, Vec<Event>), String> {
-    let (mut entries, mut refusals) = (Vec::new(), Vec::new());
+) -> Result<(Summary, Vec<(Time, Event)>), String> {
+    let (mut entries, mut times, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
     for (record, step) in records.iter().zip(1_u64..) {
         let bad = |cause: &dyn std::fmt::Display| format!("its record at step {step}: {cause}");
         let check = |place: &Place, found: PublicKey| match place {
@@ -76,11 +76,12 @@ fn follow(
         } else {
             let entry = verify_signed::<Entry>(record).map_err(|cause| bad(&cause))?;
             check(&entry.place, entry.signer())?;
+            times.push(entry.at);
             entries.push((step, entry.into_inner().event));
         }
     }
     let summary = summarise(&entries, refusals)?;
-    Ok((summary, entries.into_iter().map(|(_, event)| event).collect()))
+    Ok((summary, times.into_iter().zip(entries.into_iter().map(|(_, event)| event)).collect()))
 }
 
 fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, String> {
@@ -185,7 +186,7 @@ impl Pack {
         let malformed = |cause| Error::Malformed { kind: Sealed::KIND, cause };
         let sealed = verify_signed::<Sealed>(file)?;
         if let Some(expected) = trusted.filter(|key| *key != sealed.signer()) {
-            return Err(Error::ForeignSigner { expected, found: sealed.signer() });
+            return Err(Error::UntrustedSigner { expected, found: sealed.signer() });
         }
         let (summary, events) =
             follow(&sealed.records, &sealed.session_id, sealed.signer()).map_err(malformed)?;
@@ -193,6 +194,11 @@ impl Pack {
             return Err(malformed("its summary does not follow from its records".into()));
         }
         Ok(Self { sealed, events })
+    }
+
+    /// The ledger's records, and when the session ended.
+    pub(crate) fn history(&self) -> (&[(Time, Event)], Time) {
+        (&self.events, self.sealed.sealed_at)
     }
 
     /// The bridge's key.
@@ -215,6 +221,7 @@ impl Pack {
             "clock": clock,
             "sealed_at": sealed_at,
             "load_count": summary.loads.len(),
+            "write_count": self.events.iter().filter(|(_, event)| matches!(event, Event::Intent(Change::Write(_)))).count(),
             "refusal_count": summary.refusals.len(),
             "gaps": summary.gaps,
         })

@@ -185,6 +185,7 @@ pub enum Loss {
     TargetLost,
     ConsoleOverflow,
     EvidenceFailure,
+    NoTrace,
 }
 
 impl Loss {

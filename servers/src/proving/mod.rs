@@ -3,6 +3,8 @@
 mod tools;
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hallmark_proving::{Address, Answer, Bridge, Call, Code, Refusal, Request, permanent_by_name};
 use serde_json::{Value, json};
@@ -15,7 +17,17 @@ const SELECTORS: [&str; 5] = ["artifact_class", "kind", "media", "state", "targe
 
 /// Serves `bridge` on stdio until the client closes stdin.
 pub fn serve(bridge: Bridge) -> io::Result<()> {
-    guard::serve(Server(bridge), io::stdin(), io::stdout())
+    let input = Input(bridge.deserted());
+    guard::serve(Server(bridge), input, io::stdout())
+}
+
+/// Stdin, which sets a flag at its end.
+struct Input(Arc<AtomicBool>);
+
+impl io::Read for Input {
+    fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
+        io::stdin().read(block).inspect(|count| self.0.store(*count == 0, Ordering::SeqCst))
+    }
 }
 
 struct Server(Bridge);

@@ -216,7 +216,7 @@ fn reads() -> Vec<Tool> {
 
 fn changes() -> Vec<Tool> {
     let base64 = with(with(string(), "minLength", 4), "maxLength", TRANSFER_BYTES.div_ceil(3) * 4);
-    let running = || open_object([("running", boolean())]);
+    let running = || open_object([("running", boolean()), ("note?", string())]);
     vec![
         Tool {
             name: "artifact_load",

@@ -27,6 +27,8 @@ pub struct Lab<'a> {
     /// The hashes of the pins that a new mandate lists.
     pub pins: Vec<Value>,
     pub serial: usize,
+    /// What its assertion sets say.
+    pub allows_agent_writes: bool,
     /// What each call's receipt must hold.
     pub receipts: Vec<Value>,
     pub model: Model,
@@ -48,6 +50,7 @@ impl<'a> Bench<'a> for Lab<'a> {
             target,
             pins,
             serial,
+            allows_agent_writes: false,
             receipts,
             model,
             played,

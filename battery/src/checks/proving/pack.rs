@@ -10,7 +10,7 @@ use super::firmware::{Firmware, sha256};
 use super::lab::{plain_id, require};
 use crate::checks::product::due::difference;
 use crate::checks::product::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, WRONG_ANSWER};
-use crate::checks::product::{Flow, at, items, signing, store};
+use crate::checks::product::{Flow, at, edited, items, signing, store};
 use crate::fault::Fault;
 
 /// The name of the assertion set that the gate is given.
@@ -116,6 +116,8 @@ impl Lab<'_> {
 
     pub fn shelve_set(&mut self, assertions: &[Value]) -> Flow<Value> {
         let set = json!({"assertions": assertions});
+        let set =
+            edited(&set, "/allow_agent_writes", self.allows_agent_writes.then_some(true.into()));
         self.change(&format!("assertions/{SET}.json"), set.to_string(), &set.to_string())
             .map(|()| set)
     }

@@ -24,6 +24,7 @@ fn check(driver: &mut Driver) -> Concluded {
         .fixed(|lab| pass_and_fail(lab, &each_alone))?
         .fixed(only_the_last_load)?
         .fixed(not_the_agents_bytes)?
+        .fixed(only_while_it_ran)?
         .fixed(unusable_sets)?
         .conclude_on_boards()
 }
@@ -133,7 +134,11 @@ fn not_the_agents_bytes(lab: &mut Lab) -> Flow {
     lab.boots("own", &firmware)?;
     lab.ok("memory_read", calls::reading(SCRATCH, 8))?;
     let pack = lab.close()?;
-    lab.gate(&pack, &[boot_of(&firmware, &elf), vec![memory(SCRATCH + 4, &[0; 4])]].concat(), &[])?;
+    let beside = vec![memory(SCRATCH + 4, &[0; 4]), on_console("console_not_contains", "panic")];
+    let beside = [boot_of(&firmware, &elf), beside].concat();
+    lab.gate(&pack, &beside, &["boot_banner", "memory_eq", "console_not_contains"])?;
+    lab.allows_agent_writes = true;
+    lab.gate(&pack, &beside, &[])?;
     let planted = [
         loaded(&elf),
         memory(SCRATCH, &[1]),
@@ -148,6 +153,31 @@ fn not_the_agents_bytes(lab: &mut Lab) -> Flow {
     lab.hears(&firmware)?;
     let pack = lab.close()?;
     lab.gate(&pack, &boot_of(&firmware, &elf), &["loaded_hash_eq"])
+}
+
+fn only_while_it_ran(lab: &mut Lab) -> Flow {
+    let firmware = Firmware::of(Build::A);
+    let (elf, untraced) = (firmware.elf([]), firmware.elf([Segment::zeros(SCRATCH, 4)]));
+    lab.stock()?;
+    lab.pin("untraced", &untraced, "elf")?;
+    lab.begin(&[])?;
+    lab.boots("a", &firmware)?;
+    lab.rig.set_clock(5)?;
+    lab.does("target_reset")?;
+    lab.does("register_read")?;
+    lab.rig.set_clock(60)?;
+    let pack = lab.close()?;
+    let quiet_for =
+        |seconds| json!({"type": "console_not_contains", "text": "panic", "min_run_s": seconds});
+    lab.gate(&pack, &[boot_of(&firmware, &elf), vec![quiet_for(5)]].concat(), &[])?;
+    let after_the_reset = [loaded(&elf), quiet_for(6), register(MARK, &firmware.mark())];
+    lab.gate(&pack, &after_the_reset, &["console_not_contains", "register_eq"])?;
+    lab.begin(&[])?;
+    lab.load("untraced")?;
+    lab.does("target_run")?;
+    lab.does("register_read")?;
+    let pack = lab.close()?;
+    lab.gate(&pack, &[loaded(&untraced), register(MARK, "0x0")], &["register_eq"])
 }
 
 fn unusable_sets(lab: &mut Lab) -> Flow {

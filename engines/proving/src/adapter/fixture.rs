@@ -21,6 +21,7 @@ pub struct Fixture {
     board: Board,
     bench: Bench,
     memory: Memory,
+    has_trace: bool,
     /// What is still to be replayed.
     bursts: VecDeque<Burst>,
     registers: Vec<Register>,
@@ -35,6 +36,7 @@ impl Fixture {
             board: board.clone(),
             bench: bench.clone(),
             memory: Memory::default(),
+            has_trace: false,
             bursts: VecDeque::new(),
             registers: Vec::new(),
             ran: Duration::ZERO,
@@ -88,7 +90,9 @@ impl Target for Fixture {
     }
 
     fn point(&mut self, _: Address, artifact: Digest) -> io::Result<()> {
-        if let Some(trace) = self.trace(artifact)? {
+        let trace = self.trace(artifact)?;
+        self.has_trace = trace.is_some();
+        if let Some(trace) = trace {
             (self.bursts, self.registers) = (trace.console.into(), trace.registers);
         }
         Ok(())
@@ -121,6 +125,10 @@ impl Target for Fixture {
             bytes.extend(due.bytes_b64.0);
         }
         Output { bytes, overflowed: false, has_ended: self.bursts.is_empty() }
+    }
+
+    fn is_inert(&self) -> bool {
+        !self.has_trace
     }
 
     fn is_alive(&mut self) -> bool {

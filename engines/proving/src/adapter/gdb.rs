@@ -127,9 +127,12 @@ impl Gdb {
         self.0.skip_until(b'+').map(drop)
     }
 
-    pub fn halt(&mut self) -> io::Result<()> {
+    /// Returns the stop reply, which may be that of an earlier stop.
+    pub fn halt(&mut self) -> io::Result<Vec<u8>> {
         self.0.get_mut().write_all(&[0x03])?;
-        if is_stop(&self.next()?) { Ok(()) } else { Err(broken("did not stop the core")) }
+        Some(self.next()?)
+            .filter(|reply| is_stop(reply))
+            .ok_or_else(|| broken("did not stop the core"))
     }
 
     /// One of our own commands for the emulator's monitor, and what it printed.

@@ -75,6 +75,11 @@ pub trait Target: Send {
     fn console(&mut self) -> Output;
     fn is_alive(&mut self) -> bool;
 
+    /// Whether nothing stands behind what it seems to run.
+    fn is_inert(&self) -> bool {
+        false
+    }
+
     fn write_verified(&mut self, start: Address, bytes: &[u8], kind: Kind) -> io::Result<()> {
         let range = Range::of(start.0, bytes);
         self.write(start, bytes, kind)?;

@@ -19,12 +19,14 @@ use crate::{Address, Media, Range};
 /// From this length on, having the monitor write memory to a file is faster than the stub.
 const BULK: u64 = 16 << 10;
 
-const COMMON: &str = "-S -display none -monitor none -nic none -audiodev none,id=quiet \
+const COMMON: &str = "-S -no-shutdown -display none -monitor none -nic none -audiodev none,id=quiet \
     -qmp unix:qmp,server=on,wait=off -serial unix:uart,server=on,wait=off \
     -chardev socket,id=stub,path=gdb,server=on,wait=off -gdb chardev:stub";
 
 pub struct Qemu {
     machine: Machine,
+    /// The firmware has turned the machine off, and only a reset lets it run again.
+    has_shut_down: bool,
     gdb: Gdb,
     qmp: Qmp,
     tap: Tap,
@@ -64,7 +66,14 @@ impl Qemu {
         // The monitor answers only once the machine has been built.
         let qmp = Qmp::over(keeper.connect("qmp")?).map_err(|cause| keeper.no_start(&cause))?;
         let tap = Tap::on(keeper.connect("uart")?)?;
-        let mut qemu = Self { machine, gdb: Gdb::over(keeper.connect("gdb")?)?, qmp, tap, keeper };
+        let mut qemu = Self {
+            machine,
+            has_shut_down: false,
+            gdb: Gdb::over(keeper.connect("gdb")?)?,
+            qmp,
+            tap,
+            keeper,
+        };
         qemu.use_physical_addresses(true).map(|()| qemu)
     }
 
@@ -115,6 +124,7 @@ impl Target for Qemu {
     }
 
     fn reset(&mut self) -> io::Result<()> {
+        self.has_shut_down = false;
         self.qmp.reset()
     }
 
@@ -131,11 +141,15 @@ impl Target for Qemu {
     }
 
     fn run(&mut self) -> io::Result<()> {
-        self.gdb.run()
+        if self.has_shut_down { Ok(()) } else { self.gdb.run() }
     }
 
     fn halt(&mut self) -> io::Result<()> {
-        self.gdb.halt()
+        if !self.has_shut_down {
+            // QEMU reports a shutdown as SIGQUIT.
+            self.has_shut_down = self.gdb.halt()?.starts_with(b"T03");
+        }
+        Ok(())
     }
 
     fn console(&mut self) -> Output {

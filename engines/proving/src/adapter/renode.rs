@@ -164,7 +164,7 @@ impl Target for Renode {
     }
 
     fn halt(&mut self) -> io::Result<()> {
-        self.gdb.halt().map(|()| sleep(SETTLING))
+        self.gdb.halt().map(|_| sleep(SETTLING))
     }
 
     fn console(&mut self) -> Output {

@@ -15,11 +15,13 @@ use crate::bench::Shelf;
 use crate::grants::{Arm, signed_by};
 use crate::image::Image;
 use crate::machine::{Kind, Machine, VECTORS};
-use crate::records::{Change, Event, Excerpt, Power, Reset};
+use crate::records::{Change, Event, Excerpt, Loss, Power, Reset};
 use crate::{Address, Class, Code, Mandate, Media, Range, Refusal};
 
 const NO_LOGIC: &str =
     "the bitstream is pin-checked and recorded only: no adapter models programmable logic";
+
+const NO_TRACE: &str = "this fixture board has no trace of the image, so nothing happens; `hallmark proving record` makes one";
 
 /// An artifact that has passed every check of its pin.
 struct Pinned {
@@ -63,7 +65,14 @@ impl Hands<'_> {
         self.session.is_writing.store(writes, SeqCst);
         let outcome = act(self);
         self.live.unwritten.push(Event::Outcome { done: outcome.is_ok() });
+        self.live
+            .unwritten
+            .extend((!writes && self.runs_nothing()).then(|| Loss::NoTrace.gap(NO_TRACE)));
         outcome
+    }
+
+    fn runs_nothing(&self) -> bool {
+        self.live.unit.as_ref().is_some_and(|unit| unit.is_running && unit.target.is_inert())
     }
 
     /// For a change that ends what was running, none of whose output may pass for the next image's.
@@ -166,7 +175,10 @@ impl Hands<'_> {
                 hands.on_board(|unit| unit.set_running(running))
             })?;
         }
-        Ok(json!({"running": running}))
+        Ok(match self.runs_nothing() {
+            true => json!({"running": running, "note": NO_TRACE}),
+            false => json!({"running": running}),
+        })
     }
 
     fn power_and_core(&self) -> Value {

@@ -34,10 +34,10 @@ pub struct Live {
     pub console: Console,
     /// What has happened, and goes into the journal with the next transaction.
     pub unwritten: Vec<Event>,
-    /// The mandate's usage when the journal was last read, and the bytes since read without a
-    /// record. They keep the cap on reads when the journal has failed.
+    /// The mandate's usage when the journal was last read. It keeps the cap on reads when that fails.
     pub used: Usage,
-    pub unrecorded_bytes: u64,
+    /// The session's failure to write evidence has its gap.
+    has_noted_failure: bool,
     _sign: SignOfLife,
 }
 
@@ -57,8 +57,8 @@ pub struct Hands<'a> {
 
 impl Live {
     pub fn new(state: State, used: Usage, sign: SignOfLife) -> Self {
-        let (unit, console, unwritten, unrecorded_bytes) = Default::default();
-        Self { state, unit, console, unwritten, used, unrecorded_bytes, _sign: sign }
+        let (unit, console, unwritten, has_noted_failure) = Default::default();
+        Self { state, unit, console, unwritten, used, has_noted_failure, _sign: sign }
     }
 
     pub fn standing(&self) -> Standing {
@@ -135,12 +135,21 @@ impl Hands<'_> {
         })
     }
 
+    fn note_any_failure(&mut self, detail: &str) {
+        if self.session.has_failed.load(SeqCst)
+            && !std::mem::replace(&mut self.live.has_noted_failure, true)
+        {
+            self.live.unwritten.push(Loss::EvidenceFailure.gap(detail));
+        }
+    }
+
     /// One transaction: all that is unwritten, and then `more`.
     pub fn flush<T>(
         &mut self,
         more: impl FnOnce(&Page) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         self.cut_console();
+        self.note_any_failure("a receipt could not be written");
         let written = self.shared.desk.write(|page| {
             let id = Some(&*self.session.id);
             self.live.unwritten.iter().try_for_each(|event| page.note(id, event.clone()))?;
@@ -149,9 +158,8 @@ impl Hands<'_> {
         match written {
             Ok(_) => self.live.unwritten.clear(),
             Err(failure) if failure.code == Code::StoreUnavailable => {
-                if !self.session.has_failed.swap(true, SeqCst) {
-                    self.live.unwritten.push(Loss::EvidenceFailure.gap(&failure.detail));
-                }
+                self.session.has_failed.store(true, SeqCst);
+                self.note_any_failure(&failure.detail);
                 return Err(failure.under(Code::EvidencePackFailure));
             }
             Err(_) => {}

@@ -14,6 +14,7 @@ mod unit;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use hallmark_evidence::PublicKey;
@@ -41,6 +42,8 @@ struct Shared {
     /// Openings wait for emulators, and the other calls outside a session may hold whole packs.
     openings: Queue,
     others: Queue,
+    /// The client has gone.
+    is_deserted: Arc<AtomicBool>,
 }
 
 /// A call that has its place in line.
@@ -70,8 +73,22 @@ impl Bridge {
         bench.clock.admit(agent)?;
         let desk = Desk::open(&bench)?;
         seal_abandoned(&bench, &desk);
-        let (sessions, openings, others) = Default::default();
-        Ok(Self(Arc::new(Shared { bench, desk, agent, hallmark, sessions, openings, others })))
+        let (sessions, openings, others, is_deserted) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            bench,
+            desk,
+            agent,
+            hallmark,
+            sessions,
+            openings,
+            others,
+            is_deserted,
+        })))
+    }
+
+    /// To be set when the client has gone. No call waits for a console after that.
+    pub fn deserted(&self) -> Arc<AtomicBool> {
+        self.0.is_deserted.clone()
     }
 
     /// Returns at once. A session's calls are served in the order of their tickets, but that power

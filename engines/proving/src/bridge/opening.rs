@@ -19,6 +19,8 @@ pub fn open(shared: &Shared, tool: &str, mandate: Value, board_id: &str) -> Answ
         Ok(leased) => leased,
         Err(refusal) => return shared.receipted(tool, Err(refusal)),
     };
+    let own: Vec<Arc<Session>> = locked(&shared.sessions).values().cloned().collect();
+    own.iter().filter(|old| old.board.board_id == board_id).for_each(|old| old.give_way(shared));
     let answer = locked(&session.live).as_mut().map(|live| {
         let mut hands = Hands { shared, session: &session, live };
         let powered = hands.power(&mandate, Power::On, false);

@@ -1,6 +1,7 @@
 //! The tools of tier T0.
 
 use std::io;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use hallmark_evidence::Digest;
@@ -12,6 +13,7 @@ use super::request::{Action, Listening};
 use super::session::TARGET;
 use crate::adapter::Target;
 use crate::bytes::{Bytes, little_endian};
+use crate::grants::Usage;
 use crate::limits::{TRANSFER_BYTES, WAIT_MS};
 use crate::records::{Event, Excerpt};
 use crate::{Address, Code, Mandate, Range, Refusal};
@@ -59,12 +61,11 @@ impl Hands<'_> {
         }
     }
 
-    /// Reads go on when the journal has failed.
+    /// Reads go on when the journal has failed, and are journalled and paid for when it is back.
     fn record_read(&mut self, mandate: &Mandate, event: Event) -> Result<(), Refusal> {
-        let bytes = event.cost().read_bytes;
-        match self.record(mandate, event) {
+        match self.record(mandate, event.clone()) {
             Err(failure) if failure.code == Code::EvidencePackFailure => {
-                self.live.unrecorded_bytes += bytes
+                self.live.unwritten.push(event)
             }
             other => other?,
         }
@@ -102,10 +103,9 @@ impl Hands<'_> {
         // Before the board is asked, since reading a device may change it.
         let usage = self.shared.desk.read(|page| page.usage(&mandate.mandate_id));
         self.live.used = usage.unwrap_or(self.live.used);
-        let (mut used, mut cost) = (self.live.used, crate::grants::Usage::default());
-        (used.read_bytes, cost.read_bytes) =
-            (used.read_bytes + self.live.unrecorded_bytes, range.length);
-        mandate.afford(used, cost)?;
+        let unwritten: u64 = self.live.unwritten.iter().map(|event| event.cost().read_bytes).sum();
+        let used = Usage { read_bytes: self.live.used.read_bytes + unwritten, ..self.live.used };
+        mandate.afford(used, Usage { read_bytes: range.length, ..Usage::default() })?;
         let bytes = self.on_board(|unit| unit.paused(read))?;
         self.record_read(mandate, Event::Read(Excerpt::of(range.start.0, &bytes)))?;
         Ok(bytes)
@@ -174,7 +174,7 @@ impl Hands<'_> {
             Duration::from_millis(asked.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).min(WAIT_MS));
         let (began, mut searched, mut matched) = (Instant::now(), None, false);
         let bytes = loop {
-            let may_grow = self.listen();
+            let may_grow = self.listen() && !self.shared.is_deserted.load(SeqCst);
             let unread = self.live.console.kept.get(since..).unwrap_or_default();
             let bytes = unread.get(..most as usize).unwrap_or(unread);
             if searched.replace(bytes.len()) != Some(bytes.len()) {

@@ -243,6 +243,15 @@ impl Session {
         }
     }
 
+    /// Ends the emulator of a session whose board has been leased again. It can still be closed.
+    pub fn give_way(&self, shared: &Shared) {
+        if let Some(live) = locked(&self.live).as_mut().filter(|live| live.unit.is_some()) {
+            let cause =
+                std::io::Error::other("its lease had ended, and another session took it over");
+            Hands { shared, session: self, live }.lose(&cause);
+        }
+    }
+
     /// If it cannot be sealed now, the next start finds it dead and tries again.
     pub fn abandon(&self, shared: &Shared, gap: Event) {
         if let Some(mut live) = locked(&self.live).take() {

@@ -23,6 +23,7 @@ pub enum Assertion {
     },
     ConsoleNotContains {
         text: String,
+        min_run_s: Option<u64>,
     },
     RegisterEq {
         address: Address,
@@ -55,7 +56,9 @@ impl Assertion {
         let flaw = match &self {
             Self::BootBanner { text }
             | Self::ConsoleContains { text }
-            | Self::ConsoleNotContains { text } => text.is_empty().then_some("its text is empty"),
+            | Self::ConsoleNotContains { text, .. } => {
+                text.is_empty().then_some("its text is empty")
+            }
             Self::RegisterEq { width: Some(width), .. } if ![8, 16, 32, 64].contains(width) => {
                 Some("its width must be 8, 16, 32 or 64")
             }
@@ -91,7 +94,9 @@ impl Assertion {
         match self {
             Self::BootBanner { text } => evidence.printed(text, BANNER_BYTES),
             Self::ConsoleContains { text } => evidence.printed(text, usize::MAX),
-            Self::ConsoleNotContains { text } => evidence.never_printed(text),
+            Self::ConsoleNotContains { text, min_run_s } => {
+                evidence.never_printed(text, min_run_s.unwrap_or(0))
+            }
             Self::RegisterEq { address, value, mask, width } => {
                 let bytes =
                     evidence.bytes(Range { start: *address, length: width.unwrap_or(32) / 8 })?;

@@ -1,11 +1,11 @@
 //! What a pack shows of the last image, without whatever the agent could have put there.
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, Time};
 use memchr::memmem::find;
 
 use crate::machine::Machine;
 use crate::memory::Memory;
-use crate::records::{Change, Content, Event, Excerpt, Power, Reset};
+use crate::records::{Change, Content, Event, Excerpt, Loss, Power};
 use crate::{Class, Range};
 
 /// What was seen, for an assertion that holds or one that does not.
@@ -17,6 +17,9 @@ const BREAK: u8 = 0xFF;
 #[derive(Default)]
 pub struct Evidence<'a> {
     pub is_on: Option<bool>,
+    /// Firmware can print or copy whatever it finds in RAM, so by default nothing counts after a
+    /// write of the agent's. With this, only its own bytes do not.
+    allows_agent_writes: bool,
     last: Image<'a>,
     /// The agent's writes since power-on. RAM keeps them through loads and resets.
     in_ram: Vec<&'a Excerpt>,
@@ -30,8 +33,11 @@ struct Image<'a> {
     segments: Vec<Range>,
     is_altered: bool,
     has_run: bool,
-    /// Since it ran, the board has not started over without it.
+    /// Since it last ran, the board has not been reset or switched.
     is_present: bool,
+    running_since: Option<Time>,
+    /// When each of its runs began and ended.
+    runs: Vec<(Time, Time)>,
     console: Vec<u8>,
     has_gap: bool,
     /// Each with the console's length at the time.
@@ -40,25 +46,31 @@ struct Image<'a> {
     reads: Vec<(&'a Excerpt, usize)>,
 }
 
+impl Image<'_> {
+    fn stop(&mut self, at: Time) {
+        self.runs.extend(self.running_since.take().map(|since| (since, at)));
+    }
+}
+
 impl<'a> Evidence<'a> {
-    pub fn of(events: &'a [Event]) -> Self {
-        let (mut evidence, mut intended) = (Self::default(), None);
-        for event in events {
+    pub fn of((events, end): (&'a [(Time, Event)], Time), allows_agent_writes: bool) -> Self {
+        let (mut evidence, mut intended) = (Self { allows_agent_writes, ..Self::default() }, None);
+        for (at, event) in events {
             let last = &mut evidence.last;
             match event {
                 Event::Intent(change) => {
-                    evidence.intend(change);
+                    evidence.intend(change, *at);
                     intended = Some(change);
                 }
                 Event::Outcome { done } => {
-                    intended
-                        .take()
-                        .filter(|_| *done)
-                        .into_iter()
-                        .for_each(|change| evidence.complete(change));
+                    let change = intended.take().filter(|_| *done);
+                    change.into_iter().for_each(|change| evidence.complete(change, *at));
                 }
                 Event::Console { bytes_b64 } if last.has_run => last.console.extend(&bytes_b64.0),
                 Event::Read(read) if last.is_present => last.reads.push((read, last.writes.len())),
+                Event::Gap(gap) if gap.kind == Loss::NoTrace => {
+                    (last.has_run, last.is_present) = (false, false);
+                }
                 Event::Gap(gap) => {
                     last.has_gap = true;
                     last.console.push(BREAK);
@@ -67,6 +79,7 @@ impl<'a> Evidence<'a> {
                 _ => {}
             }
         }
+        evidence.last.stop(end);
         evidence
     }
 
@@ -88,7 +101,10 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn intend(&mut self, change: &'a Change) {
+    fn intend(&mut self, change: &'a Change, at: Time) {
+        if matches!(change, Change::Halt | Change::Power { .. } | Change::Reset { .. }) {
+            self.last.stop(at);
+        }
         match change {
             Change::Load { class: Class::Bitstream, .. }
             | Change::Halt
@@ -106,21 +122,21 @@ impl<'a> Evidence<'a> {
                 self.in_ram.clear();
                 self.restart(boots.as_ref());
             }
-            Change::Reset { kind: Reset::System, boots } => self.restart(boots.as_ref()),
-            Change::Reset { kind: Reset::Core, .. } => self.last.console.push(BREAK),
+            Change::Reset { boots, .. } => self.restart(boots.as_ref()),
         }
     }
 
-    fn complete(&mut self, change: &Change) {
+    fn complete(&mut self, change: &Change, at: Time) {
         if let Change::Power { state, .. } = change {
             self.is_on = Some(*state != Power::Off);
         }
         match change {
             Change::Load { class: Class::Bitstream, .. } => {}
-            Change::Load { sha256, .. }
-            | Change::Power { boots: Some(Content { sha256, .. }), .. }
+            Change::Load { sha256, .. } => self.last.sha256 = Some(*sha256),
+            Change::Run => self.last.running_since = Some(at),
+            Change::Power { boots: Some(Content { sha256, .. }), .. }
             | Change::Reset { boots: Some(Content { sha256, .. }), .. } => {
-                self.last.sha256 = Some(*sha256);
+                (self.last.sha256, self.last.running_since) = (Some(*sha256), Some(at));
             }
             _ => {}
         }
@@ -131,6 +147,16 @@ impl<'a> Evidence<'a> {
             return Err("the agent wrote into the image after it was loaded".into());
         }
         self.last.sha256.ok_or("there is no load or boot, or the last one did not complete".into())
+    }
+
+    fn check_untouched(&self, writes: usize) -> Seen<()> {
+        match self.last.writes.first().filter(|_| writes > 0 && !self.allows_agent_writes) {
+            Some((write, _)) => Err(format!(
+                "the agent had written to {}, and the set does not have allow_agent_writes",
+                write.range
+            )),
+            None => Ok(()),
+        }
     }
 
     fn console(&self) -> Seen<&[u8]> {
@@ -151,6 +177,7 @@ impl<'a> Evidence<'a> {
         }
         let earlier = self.last.writes.iter().filter(|(_, printed)| *printed < end);
         let earlier: Vec<&Excerpt> = earlier.map(|(write, _)| *write).collect();
+        self.check_untouched(earlier.len())?;
         let mut written = Memory::default();
         for write in &earlier {
             let bytes = write.bytes_b64.as_ref().ok_or(format!(
@@ -168,12 +195,18 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    pub fn never_printed(&self, text: &str) -> Seen {
-        let console = self.console()?;
-        match find(console, text.as_bytes()) {
-            Some(start) => Err(format!("{text:?} is at byte {start} of the image's output")),
-            None if self.last.has_gap => Err("the pack has a gap since the last load".into()),
-            None => Ok(format!("{text:?} is not in the console since the last load")),
+    pub fn never_printed(&self, text: &str, min_run_s: u64) -> Seen {
+        if let Some(start) = find(self.console()?, text.as_bytes()) {
+            return Err(format!("{text:?} is at byte {start} of the image's output"));
+        }
+        self.check_untouched(self.last.writes.len())?;
+        let is_long = |(since, until): &(Time, Time)| since.plus_seconds(min_run_s) <= *until;
+        if self.last.has_gap {
+            Err("the pack has a gap since the last load".into())
+        } else if min_run_s > 0 && !self.last.runs.iter().any(is_long) {
+            Err(format!("the image never ran for {min_run_s} s at a stretch"))
+        } else {
+            Ok(format!("{text:?} is not in the console since the last load"))
         }
     }
 
@@ -188,6 +221,7 @@ impl<'a> Evidence<'a> {
         if self.last.writes.iter().take(*writes).any(|(write, _)| write.range.overlaps(range)) {
             return Err(format!("the agent itself wrote to {range}"));
         }
+        self.check_untouched(*writes)?;
         match read.range.contains(range) {
             true => Ok(read),
             false => Err(format!("the last read of {range} covers only part of it")),

@@ -21,6 +21,7 @@ const KIND: &str = "proving.assertions/1";
 pub struct AssertionSet {
     /// With `receipt_chain_valid`, whether or not the file has it.
     assertions: Vec<Assertion>,
+    allows_agent_writes: bool,
     digest: Digest,
 }
 
@@ -61,6 +62,8 @@ struct File {
     kind: Option<String>,
     #[serde(rename = "name")]
     _name: Option<String>,
+    #[serde(default)]
+    allow_agent_writes: bool,
     assertions: Vec<Value>,
 }
 
@@ -104,7 +107,11 @@ impl AssertionSet {
         if !assertions.iter().any(|one| matches!(one, Assertion::ReceiptChainValid {})) {
             assertions.push(Assertion::ReceiptChainValid {});
         }
-        Ok(Self { assertions, digest: Digest::of(document).map_err(invalid)? })
+        Ok(Self {
+            assertions,
+            allows_agent_writes: file.allow_agent_writes,
+            digest: Digest::of(document).map_err(invalid)?,
+        })
     }
 
     /// The digest of its canonical form.
@@ -118,7 +125,8 @@ impl AssertionSet {
 
     /// A pack that does not verify is evidence of nothing.
     pub fn judge(&self, pack: &Result<Pack, Error>) -> Verdict {
-        let evidence = pack.as_ref().map(|pack| Evidence::of(&pack.events));
+        let evidence =
+            pack.as_ref().map(|pack| Evidence::of(pack.history(), self.allows_agent_writes));
         let (mut passed, mut failures) = (Vec::new(), Vec::new());
         for (index, assertion) in self.assertions.iter().enumerate() {
             let seen = match (&evidence, assertion) {
