@@ -7,22 +7,27 @@ use serde_json::{Value, json};
 
 pub struct Client {
     pub server: Child,
-    input: ChildStdin,
+    sent: u64,
+    input: Option<ChildStdin>,
     output: BufReader<ChildStdout>,
 }
 
 impl Client {
     pub fn start(mut command: Command) -> Self {
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (input, output) =
-            (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
-        Self { server, input, output }
+        let (input, output) = (server.stdin.take(), BufReader::new(server.stdout.take().unwrap()));
+        Self { server, sent: 0, input, output }
     }
 
     pub fn send(&mut self, tool: &str, arguments: &Value) {
         let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments, "_meta": meta}});
-        self.input.write_all(format!("{request}\n").as_bytes()).unwrap();
+        self.sent += 1;
+        let request = json!({"jsonrpc": "2.0", "id": self.sent, "method": "tools/call", "params": {"name": tool, "arguments": arguments, "_meta": meta}});
+        self.input.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
+    }
+
+    pub fn hang_up(&mut self) {
+        self.input = None;
     }
 
     /// The next result's envelope, or the whole of an error. `None` once the server has gone.

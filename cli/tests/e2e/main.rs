@@ -11,6 +11,7 @@ mod hostile;
 mod library;
 mod packages;
 mod product;
+mod proving;
 mod real_servers;
 mod span;
 mod tools;

@@ -1,4 +1,4 @@
-//! Third-party servers at pinned versions. `.ci/run` provides `npm` and `uvx`, which fetch them.
+//! Third-party servers and clients at pinned versions. `.ci/run` provides `npm` and `uvx`, which fetch them.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -9,6 +9,7 @@ pub static FILESYSTEM: Npm =
     Npm::new("@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem");
 pub static CALC: Npm = Npm::new("@coo-quack/calc-mcp@2.1.1", "calc-mcp");
 pub static TIME_MCP: Npm = Npm::new("time-mcp@1.0.6", "time-mcp");
+pub const PYTHON_SDK: &str = "mcp==2.4.1";
 pub const TIME: [&str; 4] = ["uvx", "mcp-server-time==2026.10.19", "--local-timezone", "UTC"];
 
 pub struct Npm {

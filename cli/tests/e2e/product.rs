@@ -9,6 +9,8 @@ use crate::bench::{Bench, Ran, repository};
 pub struct Certified {
     pub ran: Ran,
     product: &'static str,
+    /// The card's name.
+    name: &'static str,
 }
 
 /// A test for each check on the card in `RUN`, and their ids as `NAMED`.
@@ -26,17 +28,22 @@ fn ids(card: &Value) -> Vec<&str> {
 
 impl Certified {
     pub fn run(product: &'static str, options: &str) -> Self {
+        Self::run_as(product, product, options)
+    }
+
+    pub fn run_as(name: &'static str, product: &'static str, options: &str) -> Self {
         let bench = Bench::new();
         let run = Self {
             ran: bench.line(&format!("certify {product} --out card.json --seed 1 {options}")),
             product,
+            name,
         };
         std::fs::copy(bench.path("card.json"), run.kept()).unwrap();
         run
     }
 
     pub fn kept(&self) -> PathBuf {
-        PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.json", self.product))
+        PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.json", self.name))
     }
 
     /// On generated scenarios too.

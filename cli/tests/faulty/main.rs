@@ -9,7 +9,7 @@ mod bench;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use bench::{Bench, Ran};
+use bench::{Bench, HALLMARK, Ran};
 use hallmark_faulty::{ANOTHER_STORE, Fault, UNPLANTED, all_faults};
 use hallmark_servers::fixture::Defect;
 use libtest_mimic::{Arguments, Trial};
@@ -20,7 +20,7 @@ fn main() -> ExitCode {
     if let [_, serve, product, fault, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
         && serve == SERVE
     {
-        hallmark_faulty::serve(product, fault, flags).unwrap();
+        hallmark_faulty::serve(product, fault, flags, HALLMARK).unwrap();
         return ExitCode::SUCCESS;
     }
     let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
@@ -32,6 +32,8 @@ fn main() -> ExitCode {
                 &format!("{}::{}", fault.check, fault.name),
                 Box::new(|| is_caught(product, fault)),
             )
+            // These need QEMU, or Renode too.
+            .with_ignored_flag(fault.emulators().is_some())
         })
         .collect();
     trials.push(trial(
@@ -53,14 +55,21 @@ fn certify(product: &str, fault: &str, options: &[&str]) -> Ran {
 
 fn is_caught(product: &str, fault: &Fault) {
     assert!(!UNPLANTED.contains(&fault.name), "its patch no longer matches the source");
-    // The default number of cases, but for U4, which runs all other checks too.
-    let ran = certify(
-        product,
-        fault.name,
-        &["--only", fault.check, "--cases", if fault.check == "U4" { "0" } else { "100" }],
-    )
-    .exits(1)
-    .says(fault.rule);
+    let boards = match fault.emulators() {
+        // Without generated cases, which add nothing here and are slow. A leftover is waited for.
+        Some(emulators) => vec!["--emulator", emulators, "--cases", "0", "--timeout", "4"],
+        // The default number of cases, but for U4, which runs all other checks too.
+        None => vec!["--cases", if fault.check == "U4" { "0" } else { "100" }],
+    };
+    let on_fixture: &[&str] = if product == "proving" && fault.emulators().is_none() {
+        &["--emulator", "none"]
+    } else {
+        &[]
+    };
+    let ran =
+        certify(product, fault.name, &[&["--only", fault.check], on_fixture, &boards].concat())
+            .exits(1)
+            .says(fault.rule);
     let [finding] = ran.findings()[..] else { panic!("{}", ran.stdout) };
     let requests = finding["requests"]
         .as_array()
@@ -75,7 +84,12 @@ fn is_caught(product: &str, fault: &Fault) {
         ran.stdout
     );
 
-    let ran = certify(product, fault.name, &["--only", fault.unrelated, "--cases", "1"]).exits(3);
+    let ran = certify(
+        product,
+        fault.name,
+        &[&["--only", fault.unrelated, "--cases", "1"], on_fixture].concat(),
+    )
+    .exits(3);
     assert_eq!(ran.ids_with("pass").join(","), fault.unrelated, "{}", ran.stdout);
 }
 
@@ -89,11 +103,11 @@ fn nothing_is_left_out() {
     let page = bench.run(&["explain", "--markdown"]).stdout;
     let checks: Vec<&str> = page
         .lines()
-        .filter(|line| line.starts_with("| S") || line.starts_with("| B"))
+        .filter(|line| ["| S", "| B", "| T"].iter().any(|start| line.starts_with(start)))
         .map(|line| line.split(' ').nth(1).unwrap())
         .collect();
     assert!(
-        checks.len() >= 21 + 19
+        checks.len() >= 21 + 19 + 19
             && checks.iter().all(|check| all_faults().any(|(_, fault)| fault.check == *check)),
         "{checks:?}"
     );

@@ -6,8 +6,10 @@ use super::lines::LINE_LIMIT;
 use super::schema::{count, list, object, record, string, time, with};
 use super::*;
 
-/// Echoes the members that it can read, and panics when asked to.
-struct Echo;
+/// Echoes the members that it can read, and panics when asked to. A `wait` is set aside until the
+/// next `echo` if its `n` is 1, and panics there if it is 2.
+#[derive(Default)]
+struct Echo(Vec<std::sync::mpsc::Sender<()>>);
 
 impl Product for Echo {
     const INSTRUCTIONS: &'static str = "";
@@ -23,7 +25,7 @@ impl Product for Echo {
             ("inner?", object([("names", names), ("at?", time())])),
             ("signed?", record()),
         ]);
-        ["echo", "panic"]
+        ["echo", "panic", "wait"]
             .map(|name| Tool {
                 name,
                 description: "",
@@ -40,6 +42,16 @@ impl Product for Echo {
 
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
         assert_ne!(tool, "panic");
+        if tool == "wait" {
+            let ((release, released), n) =
+                (std::sync::mpsc::channel(), arguments.members["n"].clone());
+            self.0.extend((n == 1).then_some(release));
+            return Called::Later(Box::new(move || {
+                assert!(released.recv().is_err() && n != 2);
+                Outcome { result: Ok(n), receipt_id: Some("r".into()) }
+            }));
+        }
+        self.0.clear();
         let read = |arguments: Arguments| {
             Ok(json!([
                 arguments.get::<u64>("n")?,
@@ -61,7 +73,7 @@ impl Product for Echo {
 /// All that the server writes for `input`.
 fn raw(input: Vec<u8>) -> Vec<Value> {
     let (mut reader, writer) = std::io::pipe().unwrap();
-    let server = std::thread::spawn(|| serve(Echo, Cursor::new(input), writer).unwrap());
+    let server = std::thread::spawn(|| serve(Echo::default(), Cursor::new(input), writer).unwrap());
     let mut output = String::new();
     reader.read_to_string(&mut output).unwrap();
     server.join().unwrap();
@@ -240,4 +252,37 @@ fn a_rejection_names_the_member_and_size_comes_first() {
         assert_eq!((&answer["refusal"]["flaw"], &answer["receipt_id"]), (&json!(due), &json!("r")));
         assert!(!answer.to_string().contains(&token));
     }
+}
+
+/// The answers to calls that are sent at once, each an id, a tool and its `n`.
+fn pipelined(
+    revision: &str,
+    calls: &[(usize, &str, u64)],
+    frame: fn(Vec<Value>) -> Vec<Value>,
+) -> Vec<Value> {
+    let call = |(id, tool, n): &(usize, &str, u64)| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool, "arguments": {"n": n}}});
+    let lines = frame(calls.iter().map(call).collect()).into_iter().map(|line| line.to_string());
+    let lines: Vec<String> = [initialize(revision)].into_iter().chain(lines).collect();
+    raw(lines.join("\n").into()).split_off(1)
+}
+
+#[test]
+fn a_call_that_is_set_aside_lets_the_next_in_and_is_answered_though_the_input_has_ended() {
+    let mut answers =
+        pipelined("2025-11-25", &[(1, "wait", 1), (2, "wait", 2), (3, "echo", 0)], |lines| lines);
+    answers.sort_by_key(|answer| answer["id"].as_u64());
+    assert_eq!(
+        answers[0]["result"]["structuredContent"],
+        json!({"ok": true, "data": 1, "receipt_id": "r"})
+    );
+    assert_eq!((&answers[1]["error"]["code"], &answers[2]["id"]), (&json!(-32603), &json!(3)));
+}
+
+#[test]
+fn calls_that_are_set_aside_are_all_answered_past_the_limit_under_one_id_and_in_a_batch() {
+    let many: Vec<_> = (0..200).map(|index| (1 + index % 150 / 2, "wait", 0)).collect();
+    assert_eq!(pipelined("2025-11-25", &many, |lines| lines).len(), many.len());
+    let frame = |lines: Vec<Value>| vec![lines[0].clone(), lines[1..].into()];
+    let answers = pipelined("2025-03-26", &[(1, "wait", 0), (2, "wait", 0), (3, "echo", 0)], frame);
+    assert_eq!([&answers[0]["id"], &answers[1][0]["id"], &answers[1][1]["id"]], [1, 2, 3]);
 }

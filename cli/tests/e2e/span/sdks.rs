@@ -3,8 +3,8 @@
 use std::fs;
 
 use crate::bench::{Bench, HALLMARK, repository, words};
+use crate::packages::PYTHON_SDK;
 
-const PYTHON_SDK: &str = "mcp==2.4.1";
 const TYPESCRIPT_SDK: &str = "@modelcontextprotocol/sdk@1.32.3";
 
 /// A script ends by printing the revision that it spoke and how many tools it called.
