@@ -105,12 +105,12 @@ fn journal_fails(lab: &mut Lab, tool: &str, only_outcomes: bool) -> Flow {
     lab.load("b")?;
     lab.write(SCRATCH, b"kept")?;
     lab.arm()?;
-    break_journal(
-        lab,
-        "ledger",
-        if only_outcomes { "new.record ->> 'event' = 'outcome'" } else { "true" },
-    )?;
-    let fails = |lab: &mut Lab| lab.refuses(tool, json!({}), FAILURE);
+    // No read may come between the two: one that fails would stop the change before its intent.
+    let fails = |lab: &mut Lab| {
+        let broken = if only_outcomes { "new.record ->> 'event' = 'outcome'" } else { "true" };
+        break_journal(lab, "ledger", broken)?;
+        lab.refuses(tool, json!({}), FAILURE)
+    };
     if only_outcomes {
         fails(lab)?
     } else {
