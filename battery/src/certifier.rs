@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use hallmark_benchkit::{Bench, CardError, Claim, Open, Plan, Rerun};
+use hallmark_benchkit::{
+    Bench, CardError, Claim, Open, PastFailure, Plan, PlanOptions, Rerun, Scorecard,
+};
 use hallmark_evidence::PrivateKey;
 use serde_json::Value;
 
-use crate::{Emulator, Error, Outcome, runner};
+use crate::{Emulator, Error, Outcome, Replayed, runner};
 
 /// A certification run, to be configured and then [run](Self::run).
 ///
@@ -49,7 +51,7 @@ impl Battery {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// The server has been looked over, and this many checks will run.
+    /// The server has been looked over, and this many checks will run. Exploring its tools counts as one.
     Planned(usize),
     /// The check with this id has begun.
     Started(&'a str),
@@ -60,6 +62,13 @@ pub enum Event<'a> {
 }
 
 pub(crate) type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// Where a run finds the failures that it tries first.
+#[derive(Clone)]
+pub(crate) enum Past {
+    KeptIn(PathBuf),
+    Given(Vec<PastFailure>),
+}
 
 #[derive(Clone)]
 pub(crate) struct Options {
@@ -86,9 +95,10 @@ pub(crate) struct Options {
     pub listener: Listener,
     pub hallmark: OsString,
     pub max_cases: u32,
-    /// In a spot-check the tool policy is a stranger's, and holds only within the verifier's own:
-    /// these globs to allow, and these to deny.
-    pub ceiling: Option<(Vec<String>, Vec<String>)>,
+    pub sandbox: bool,
+    pub past: Past,
+    /// In a spot-check or a replay the tool policy is a stranger's, and holds only within our own.
+    pub card_policy: Option<PlanOptions>,
 }
 
 impl Options {
@@ -134,7 +144,9 @@ impl Certifier {
             listener: Arc::new(|_| {}),
             hallmark: "hallmark".into(),
             max_cases: Options::MAX_CASES,
-            ceiling: None,
+            sandbox: false,
+            past: Past::Given(Vec::new()),
+            card_policy: None,
         };
         Self { options, key: None }
     }
@@ -190,6 +202,19 @@ impl Certifier {
     /// Tests the tools that match `glob` in full, even if they may change things.
     pub fn allow_tool(mut self, glob: impl Into<String>) -> Self {
         self.options.allow_tools.push(glob.into());
+        self
+    }
+
+    /// Confines the server with bubblewrap, and tests every tool in full. The run is refused where
+    /// no sandbox can be made.
+    pub fn sandbox(mut self, sandbox: bool) -> Self {
+        self.options.sandbox = sandbox;
+        self
+    }
+
+    /// Keeps the calls of each error in `directory`, and tries those of earlier runs first.
+    pub fn past_failures(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.options.past = Past::KeptIn(directory.into());
         self
     }
 
@@ -277,6 +302,12 @@ impl Certifier {
         let key = self.key.map_or_else(PrivateKey::generate, Ok).map_err(CardError::from)?;
         let (draft, replay) = runner::certify(&self.options)?;
         Outcome::new(&draft, &key, replay)
+    }
+
+    /// Runs `card`'s findings again, or those of one `check`. As in a spot-check, the seed and the
+    /// cases are the card's, and its tool policy holds only within this certifier's.
+    pub fn replay(self, card: &Scorecard, check: Option<&str>) -> Result<Replayed, Error> {
+        runner::spot::replay(&self.options, card.face(), check)
     }
 }
 

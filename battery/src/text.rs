@@ -54,6 +54,35 @@ pub fn strings(value: &Value) -> Vec<&str> {
     found
 }
 
+/// Every string and number in `value`, with its pointer and the name of its nearest member.
+pub fn leaves(value: &Value) -> Vec<(String, &str, &Value)> {
+    let (mut open, mut found) = (vec![(String::new(), "", value)], Vec::new());
+    while let Some((pointer, name, value)) = open.pop() {
+        match value {
+            Value::Array(items) => open.extend(
+                items
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .map(|(index, item)| (format!("{pointer}/{index}"), name, item)),
+            ),
+            Value::Object(members) => open.extend(
+                members
+                    .iter()
+                    .rev()
+                    .map(|(name, member)| (child_pointer(&pointer, name), name.as_str(), member)),
+            ),
+            Value::String(_) | Value::Number(_) => found.push((pointer, name, value)),
+            Value::Bool(_) | Value::Null => {}
+        }
+    }
+    found
+}
+
+pub fn child_pointer(parent: &str, name: &str) -> String {
+    format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))
+}
+
 /// `value` with `change` applied to each of its string values.
 pub fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
     match value {

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "In COMMAND, --env and --example, {scratch} stands for a 
 Examples:
   hallmark certify span
   hallmark certify -- npx -y @modelcontextprotocol/server-filesystem {scratch}
-  hallmark certify --allow-tool '*' --env DB={scratch}/test.db -- python server.py";
+  hallmark certify --sandbox --env DB={scratch}/test.db -- python server.py";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] span|benchkit|proving|fixture\n       hallmark certify [OPTIONS] span|benchkit|proving -- <COMMAND>...")]
@@ -40,6 +40,9 @@ pub struct Args {
     /// Random cases for each tool; a product's check draws fewer [default: 100]
     #[arg(long, value_name = "N")]
     cases: Option<u32>,
+    /// Neither try the failures of earlier runs first, nor keep those of this one
+    #[arg(long)]
+    no_past_failures: bool,
     /// Speak only this revision [default: the newest of each era that it speaks]
     #[arg(long, value_name = "REVISION", help_heading = "Server")]
     protocol: Option<String>,
@@ -59,6 +62,10 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     run = each(run, args.emulator, |run, names| {
         run.emulators(names.iter().filter_map(|name| Emulator::named(name)))
     });
+    // With a key of the user's, there need be no home.
+    let past =
+        keys::home().ok().filter(|_| !args.no_past_failures).map(|home| home.join("failures"));
+    run = each(run, past, |run, directory| run.own_output(&directory).past_failures(directory));
     let key_path = args.key.map_or_else(keys::default_key, Ok)?;
     let destination = Destination::checked(args.out, "card", &[(&key_path, "the signing key")])?;
 

@@ -9,6 +9,7 @@ mod keys;
 mod out_file;
 mod progress;
 mod proving;
+mod replay;
 mod scan;
 mod serve;
 mod span;
@@ -43,6 +44,8 @@ struct Cli {
 enum Command {
     /// Test a stdio server and write its sealed scorecard
     Certify(Box<certify::Args>),
+    /// Run a card's findings again, and say which are fixed
+    Replay(Box<replay::Args>),
     /// Run a random sample of a card's checks again, and write a signed receipt
     Spotcheck(Box<spotcheck::Args>),
     /// As a card's vendor, sign that you have seen a receipt of it
@@ -102,6 +105,7 @@ enum Format {
 fn run(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Certify(args) => certify::run(*args),
+        Command::Replay(args) => replay::run(*args),
         Command::Spotcheck(args) => spotcheck::run(*args),
         Command::Countersign(args) => spotcheck::countersign(args),
         Command::Benchkit { action } => benchkit::run(action),

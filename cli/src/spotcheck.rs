@@ -16,8 +16,8 @@ use crate::target::Target;
 use crate::{interrupt, keys, progress};
 
 const EXAMPLES: &str =
-    "The command is yours: nothing on the card is run. Give the --allow-tool, --env, --fixture and
---example that the vendor used; the card's own never widen yours.
+    "The command is yours: nothing on the card is run. Give the --sandbox, --allow-tool, --env,
+--fixture and --example that the vendor used; the card's own never widen yours.
 
 Examples:
   hallmark spotcheck card.json -- npx -y @modelcontextprotocol/server-filesystem {scratch}

@@ -24,6 +24,9 @@ pub struct Target {
     #[arg(long, value_name = "N")]
     jobs: Option<usize>,
 
+    /// Let the server write only to scratch and connect to nothing, and test every tool (Linux)
+    #[arg(long, help_heading = "Tools")]
+    sandbox: bool,
     /// Test matching tools in full, even if they may change things
     #[arg(long, value_name = "GLOB", help_heading = "Tools")]
     allow_tool: Vec<String>,
@@ -94,9 +97,16 @@ impl Target {
         self.command.is_empty()
     }
 
+    /// Where an optional word comes before the server's name, the parser gives it a lone name.
+    pub fn take_name_from(&mut self, word: &mut Option<String>) {
+        if self.own.is_none() {
+            self.own = word.take_if(|word| word == "fixture" || battery(word).is_some());
+        }
+    }
+
     /// `verb` is the command line up to the server, for a hint.
     pub fn certifier(&self, verb: &str) -> Result<Certifier, Failure> {
-        let mut run = self.server(verb)?;
+        let mut run = self.server(verb)?.sandbox(self.sandbox);
         for variable in &self.env {
             run = match variable.split_once('=') {
                 Some((name, value)) => run.env(name, value),
@@ -130,7 +140,11 @@ impl Target {
             ))),
             (Some("fixture"), None) => Ok(own("fixture")?
                 .args(self.defect.iter().flat_map(|defect| ["--defect", defect]))
-                .allow_tool("remember")),
+                .allow_tool(if self.defect.is_some() {
+                    "{remember,add_mark}"
+                } else {
+                    "remember"
+                })),
             (Some("fixture"), Some(_)) => {
                 Err(Failure::usage("give `fixture` or a command, not both"))
             }

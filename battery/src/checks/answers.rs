@@ -7,11 +7,15 @@ use serde_json::Value;
 
 use super::rules::{INTERNAL_ERROR, STACK_TRACE};
 use crate::fault::Fault;
-use crate::text::{built_in, strings};
+use crate::text::{built_in, strings, words};
+use crate::wire::offer::embedded;
 use crate::wire::{Body, Reply};
 
 /// Longer text is content, which may well quote an error.
 const TERSE: usize = 300;
+
+/// A refusal in JSON may list what would have been accepted.
+const MAX_JSON: usize = 8 * 1024;
 
 /// Whether a tool did what it is for.
 fn succeeded(reply: &Reply, arguments: &Value) -> bool {
@@ -35,19 +39,42 @@ pub fn is_disguised_error(reply: &Reply, arguments: &Value) -> bool {
     let sign = OPENING
         .find(prose.trim_start_matches(|first: char| first.is_whitespace() || !first.is_ascii()))
         .or_else(|| NONSENSE.find(terse?));
-    let says_so = |json: Value| {
-        let is = |name: &str, value: Value| json.get(name) == Some(&value);
-        let only_an_error = json.as_object().is_some_and(|members| members.len() == 1)
-            && json.get("error").is_some_and(|error| {
-                error.is_object() || error.as_str().is_some_and(|text| !text.is_empty())
-            });
-        only_an_error
-            || is("success", false.into())
-            || is("status", "error".into())
-            || (is("ok", false.into()) && json.get("error").is_some())
-    };
+    let json = Some(&prose).filter(|prose| prose.len() <= MAX_JSON).and_then(|text| embedded(text));
     sign.is_some_and(|sign| !strings(arguments).iter().any(|given| given.contains(sign.as_str())))
-        || terse.and_then(|text| text.parse().ok()).is_some_and(says_so)
+        || json.is_some_and(|json| reports_a_failure(&json, terse.is_some(), &strings(arguments)))
+}
+
+/// Whether `json` says that the call failed, and is not a record of something else that did.
+fn reports_a_failure(json: &Value, is_terse: bool, given: &[&str]) -> bool {
+    const ABOUT_A_FAILURE: &str = "error message reason code detail hint suggestion help available \
+        supported allowed expected status result success ok";
+    let Some(members) = json.as_object() else { return false };
+    if let [(subject, outcome)] = Vec::from_iter(members)[..]
+        && given.iter().any(|given| given.rsplit('/').next() == subject.rsplit('/').next())
+        && outcome.is_object()
+    {
+        // The outcome is filed under what the call was about.
+        return reports_a_failure(outcome, is_terse, &[]);
+    }
+    let is = |name: &str, value: Value| members.get(name) == Some(&value);
+    let has_an_error = members.get("error").is_some_and(|error| {
+        error.is_object() || error.as_str().is_some_and(|text| !text.is_empty())
+    });
+    let signs = words(ABOUT_A_FAILURE);
+    let says_no_more = members.iter().all(|(name, value)| {
+        value.is_null() || words(name).iter().any(|word| signs.contains(word))
+    });
+    let has_failed = is("success", false.into())
+        || is("status", "error".into())
+        || is("result", "error".into())
+        || (is("ok", false.into()) && members.contains_key("error"));
+    let has_an_outcome =
+        ["status", "result", "success", "ok"].iter().any(|name| members.contains_key(*name));
+    if has_failed {
+        is_terse || says_no_more
+    } else {
+        has_an_error && says_no_more && !has_an_outcome
+    }
 }
 
 /// A failure that is reported as the server's own, or with its insides showing. `what` names the request.
@@ -99,6 +126,9 @@ mod tests {
             "Error reading file: x",
             "It is NaN days",
             r#"{"error":"x"}"#,
+            r#"{"result":"error","reason":"x","hash":"f00"}"#,
+            &json!({"error": "no such layout", "available_layouts": vec!["two columns"; 40]})
+                .to_string(),
         ] {
             assert!(is_disguised_error(&reply(text, false), &json!({})), "{text}");
         }
@@ -108,9 +138,15 @@ mod tests {
             "NaNoWriMo",
             r#"{"valid":false,"error":"x"}"#,
             r#"{"error":null}"#,
+            r#"{"job":7,"error":"x"}"#,
+            r#"{"status":"finished","error":"x"}"#,
+            r#"{"a.txt":{"status":"error"}}"#,
+            &json!({"status": "error", "log": "a job's output ".repeat(40)}).to_string(),
         ] {
             assert!(succeeded(&reply(text, false), &json!({})), "{text}");
         }
+        let filed = reply(r#"{"/tmp/s/a.txt":{"result":"error"}}"#, false);
+        assert!(is_disguised_error(&filed, &json!({"path": "{scratch}/a.txt"})));
         assert!(succeeded(&reply("Error: echoed", false), &json!({"text": "Error: echoed"})));
     }
 

@@ -8,6 +8,7 @@ mod proving;
 pub mod rules;
 pub mod sdk_notes;
 mod span;
+pub mod state;
 mod universal;
 
 use crate::Battery;
@@ -27,7 +28,9 @@ pub const BATTERIES: [Battery; 3] = [Battery::Span, Battery::Benchkit, Battery::
 pub const COVERAGE: &str = "U19";
 
 /// The check whose calls decide whether a tool was exercised.
-const VALID_INPUT: &str = "U13";
+pub const VALID_INPUT: &str = "U13";
+pub const INVALID_INPUT: &str = "U14";
+pub const SEQUENCES: &str = "U17";
 
 pub struct Spec {
     pub id: &'static str,
@@ -46,6 +49,8 @@ pub type Concluded = Result<Conclusion, Halt>;
 
 pub enum Method {
     Server(fn(&mut Driver) -> Concluded),
+    /// It calls tools as the run's [`state::Atlas`] shows how to, and so do the checks of one tool.
+    Stateful(fn(&mut Driver) -> Concluded),
     /// It plays generated scenarios, each on a server of its own.
     Scenarios(fn(&mut Driver) -> Concluded),
     PerTool(fn(&mut Driver, &Tool) -> Concluded),
@@ -66,6 +71,10 @@ pub enum Conclusion {
 impl Spec {
     pub fn watches(&self) -> bool {
         matches!(self.method, Method::Watch { .. })
+    }
+
+    pub fn needs_the_atlas(&self) -> bool {
+        matches!(self.method, Method::Stateful(_) | Method::PerTool(_))
     }
 }
 

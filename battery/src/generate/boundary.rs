@@ -57,7 +57,7 @@ impl Inputs {
             let fixed = |edge: &String| texts.format_samples().contains(&edge.as_str());
             edges
                 .filter(|edge| {
-                    fixed(edge) || self.role(place).is_harmless(edge, self.setting.read_only)
+                    fixed(edge) || self.role(place).is_harmless(edge, self.setting.is_contained)
                 })
                 .map(Value::String)
                 .collect()

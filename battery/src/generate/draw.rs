@@ -6,13 +6,10 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Map, Value};
 
+use super::Inputs;
 use super::notes::Place;
-use super::role::Role;
 use super::shape::{Arrays, Objects, Shape, of_type};
-use super::text::{MAX_LENGTH, Texts, framed};
-use super::{Inputs, samples};
-use crate::host::scratch::PLACEHOLDER;
-use crate::text::words;
+use super::text::MAX_LENGTH;
 
 /// Below this depth only what the schema demands is drawn, so recursion ends.
 const OPTIONAL_DEPTH: u32 = 5;
@@ -87,20 +84,15 @@ impl<'a> Draw<'a> {
             Shape::Text(texts) => {
                 self.fuel = self.fuel.checked_sub(texts.min as u32 / 16)?;
                 let role = inputs.role(place);
-                let fits =
-                    |value: &Value| texts.admits(value, &inputs.setting.scratch.typical_path);
-
-                let fixed = |value: &Value| {
-                    value.as_str().is_some_and(|text| texts.format_samples().contains(&text))
-                };
-                let safe = |value: &Value| {
-                    fits(value) && (inputs.is_harmless(value, place) || fixed(value))
-                };
-                let hints = self.text_hints(texts, role, place);
-                self.leaf(hints, place, safe, |rng| texts.random(role, rng).into())
+                self.leaf(
+                    || inputs.ordinary_texts(texts, place),
+                    place,
+                    |value| inputs.admits(texts, place, value),
+                    |rng| texts.random(role, rng).into(),
+                )
             }
             Shape::Number(numbers) => self.leaf(
-                numbers.ordinary(),
+                || numbers.ordinary(),
                 place,
                 |value| numbers.admits(value),
                 |rng| numbers.random(rng),
@@ -125,22 +117,17 @@ impl<'a> Draw<'a> {
             }
     }
 
-    /// The author's values come first, then those from earlier results, then `ordinary` ones.
     fn leaf(
         &mut self,
-        ordinary: Vec<Value>,
+        ordinary: impl Fn() -> Vec<Value>,
         place: &Place,
         fits: impl Fn(&Value) -> bool,
         random: impl Fn(&mut TestRng) -> Value,
     ) -> Option<Value> {
-        let note = self.inputs.notes.at(place);
-        let given = note.into_iter().flat_map(|note| &note.given);
-        let described = note.into_iter().flat_map(|note| &note.described);
-        let hints =
-            given.chain(self.inputs.learnt.matching(&place.name)).chain(described).chain(&ordinary);
         let hinted = |draw: &mut Self| {
-            let hints: Vec<&Value> = hints.clone().filter(|hint| fits(hint)).collect();
-            hints.get(draw.index(hints.len())?).copied().cloned()
+            let mut hints = draw.inputs.hints(place, ordinary());
+            hints.retain(&fits);
+            hints.get(draw.index(hints.len())?).cloned()
         };
         let drawn = |draw: &mut Self| (0..LEAF_TRIES).map(|_| random(draw.rng)).find(&fits);
         if self.mode == Mode::Random && self.rng.random_ratio(2, 3) {
@@ -148,52 +135,6 @@ impl<'a> Draw<'a> {
         } else {
             hinted(self).or_else(|| drawn(self))
         }
-    }
-
-    fn text_hints(&self, texts: &Texts, role: Role, place: &Place) -> Vec<Value> {
-        let scratch = &self.inputs.setting.scratch;
-        let mut hints: Vec<String> = texts
-            .format_samples()
-            .iter()
-            .take(2)
-            .chain(samples::named(&place.name))
-            .map(|hint| hint.to_string())
-            .collect();
-        let inside = |names: &[String]| {
-            names.iter().map(|name| framed(Role::Path, name)).collect::<Vec<_>>()
-        };
-        match role {
-            Role::Path => {
-                let mut kinds = [
-                    inside(&scratch.files),
-                    [vec![PLACEHOLDER.to_owned()], inside(&scratch.directories)].concat(),
-                ];
-                let about = words(&format!("{} {}", place.name, self.inputs.setting.tool));
-                if about.iter().any(|word| {
-                    matches!(
-                        word.as_str(),
-                        "dir" | "directory" | "folder" | "repo" | "root" | "cwd"
-                    )
-                }) {
-                    kinds.reverse();
-                }
-                // One of each kind leads, so that even the first few tries cover them all.
-                hints.extend(kinds.iter().filter_map(|kind| kind.first()).cloned());
-                hints.push(framed(role, "new.txt"));
-                if scratch.is_named {
-                    hints
-                        .extend(scratch.files.first().cloned().into_iter().chain([".".to_owned()]));
-                }
-                hints.extend(kinds.into_iter().flat_map(|kind| kind.into_iter().skip(1)));
-            }
-            Role::Url => {
-                hints.push(framed(role, "page"));
-                hints.extend(inside(&scratch.files).first().map(|path| format!("file://{path}")));
-            }
-            Role::Free => hints.extend(["hello", "1"].map(str::to_owned)),
-            Role::Host | Role::Email => hints.push(framed(role, "hello")),
-        }
-        hints.into_iter().map(Value::String).collect()
     }
 
     fn array(&mut self, arrays: &Arrays, place: &Place) -> Option<Value> {

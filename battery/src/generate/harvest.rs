@@ -1,59 +1,197 @@
-//! Values that results returned, kept by the name they came under, to be used in later calls.
-
-use std::collections::BTreeMap;
+//! Values that the server has given or taken, and how well each suits a parameter.
 
 use serde_json::Value;
 
-use crate::text::words;
+use crate::host::scratch::PLACEHOLDER;
+use crate::wire::aliases::is_same;
+use crate::wire::offer::Offer;
 
-const MAX_NAMES: usize = 200;
-const MAX_VALUES: usize = 6;
+/// So many values are kept in all, and under one name in one place.
+const MAX_ENTRIES: usize = 1_500;
+const MAX_KIN: usize = 6;
 
-/// Ids, names and paths are short; anything longer is content.
-const MAX_LENGTH: usize = 200;
+/// From this affinity on, a value is probably what the parameter means.
+const STRONG: i32 = 4;
+
+/// These say that a value picks something out, and not what kind of thing.
+const IDENTIFYING: [&str; 9] =
+    ["id", "name", "key", "title", "uuid", "handle", "slug", "label", "identifier"];
+
+pub fn is_identifying(word: &str) -> bool {
+    IDENTIFYING.contains(&word)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// It was there from the start, as a resource or in the server's arguments.
+    Start,
+    /// The call of this number took or returned it.
+    Call(usize),
+    /// Another tool's schema gives it as an example. Nothing says that it exists.
+    Mention,
+}
+
+/// What is known of a parameter, all in words.
+#[derive(Default)]
+pub struct Wanted {
+    pub name: Vec<String>,
+    /// Of its tool's name, and of the members around it.
+    pub context: Vec<String>,
+    pub description: Vec<String>,
+    pub is_path: bool,
+}
 
 #[derive(Clone, Debug, Default)]
-pub struct Harvest(BTreeMap<Vec<String>, Vec<Value>>);
+pub struct Harvest(Vec<(Offer, Source)>);
 
 impl Harvest {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn of(offers: impl IntoIterator<Item = Offer>, source: Source) -> Self {
+        let mut harvest = Self::default();
+        harvest.gather(offers, source);
+        harvest
     }
 
-    /// Keeps the strings and integers in `value`, which stands under `name`.
-    pub fn gather(&mut self, name: &str, value: &Value) {
-        match value {
-            Value::Object(members) => {
-                members.iter().for_each(|(name, member)| self.gather(name, member))
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn holds(&self, value: &Value) -> bool {
+        self.0.iter().any(|(offer, source)| offer.value == *value && *source != Source::Mention)
+    }
+
+    pub fn gather(&mut self, offers: impl IntoIterator<Item = Offer>, source: Source) {
+        for offer in offers {
+            let is_mention = source == Source::Mention;
+            let kin = self.0.iter().filter(|(known, from)| {
+                known.name == offer.name
+                    && (*from == Source::Mention) == is_mention
+                    && (is_mention || known.context == offer.context)
+            });
+            let kin: Vec<&Value> = kin.map(|(known, _)| &known.value).collect();
+            let room = if is_mention { MAX_ENTRIES / 3 } else { MAX_ENTRIES };
+            if self.0.len() < room && kin.len() < MAX_KIN && !kin.contains(&&offer.value) {
+                self.0.push((offer, source));
             }
-            Value::Array(items) => {
-                items.iter().take(MAX_VALUES).for_each(|item| self.gather(name, item))
-            }
-            _ if value.is_i64()
-                || value.as_str().is_some_and(|text| (1..=MAX_LENGTH).contains(&text.len())) =>
-            {
-                let name = words(name);
-                if name.is_empty() || (self.0.len() >= MAX_NAMES && !self.0.contains_key(&name)) {
-                    return;
-                }
-                let values = self.0.entry(name).or_default();
-                if values.len() < MAX_VALUES && !values.contains(value) {
-                    values.push(value.clone());
-                }
-            }
-            _ => {}
         }
     }
 
-    /// Values for a parameter: those of its own name, then those of a related one. `item_id` is
-    /// related to `id`, and to `items`.
-    pub fn matching(&self, parameter: &str) -> impl Iterator<Item = &Value> + Clone {
-        let wanted = words(parameter);
-        let related = self.0.iter().filter(|(name, _)| {
-            **name != wanted && (name.last() == wanted.last() || wanted.starts_with(name))
+    /// Forgets what the calls from this number on have given.
+    pub fn forget_from(&mut self, number: usize) {
+        self.0.retain(|(_, source)| !matches!(source, Source::Call(call) if *call >= number));
+    }
+
+    /// The values that `wanted` probably means, the best first.
+    pub fn matching(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, |affinity, source| affinity >= STRONG && source != Source::Mention)
+    }
+
+    /// Examples for a parameter of the same name.
+    pub fn mentioned(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, |affinity, source| affinity >= STRONG && source == Source::Mention)
+    }
+
+    /// Those that it might mean, for when nothing else has worked.
+    pub fn remote(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, |affinity, _| (1..STRONG).contains(&affinity))
+    }
+
+    /// The first call that gave `value` as something that `wanted` could mean.
+    pub fn giver(&self, wanted: &Wanted, value: &Value) -> Option<usize> {
+        let givers = self.0.iter().filter_map(|(offer, source)| match source {
+            Source::Call(number) if is_same(&offer.value, value) => {
+                let affinity = affinity(wanted, offer).min(STRONG);
+                (affinity > 1 || offer.is_opaque()).then_some((-affinity, *number))
+            }
+            _ => None,
         });
-        let lists: Vec<&Vec<Value>> =
-            self.0.get(&wanted).into_iter().chain(related.map(|(_, values)| values)).collect();
-        lists.into_iter().flatten()
+        givers.min().map(|(_, number)| number)
+    }
+
+    fn ranked(&self, wanted: &Wanted, counts: impl Fn(i32, Source) -> bool) -> Vec<&Value> {
+        let mut scored: Vec<(i32, &Value)> = self
+            .0
+            .iter()
+            .map(|(offer, source)| (affinity(wanted, offer), *source, &offer.value))
+            .filter(|(affinity, source, _)| counts(*affinity, *source))
+            .map(|(affinity, _, value)| (-affinity, value))
+            .collect();
+        scored.sort_by_key(|(rank, _)| *rank);
+        let mut values: Vec<&Value> = Vec::new();
+        for (_, value) in scored {
+            if values.len() < 2 * MAX_KIN && !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        values
+    }
+}
+
+fn affinity(wanted: &Wanted, offer: &Offer) -> i32 {
+    let Some((head, qualifiers)) = wanted.name.split_last() else { return 0 };
+    let (label, is_about) = (offer.name.last(), |word: &String| {
+        offer.name.contains(word) || offer.context.contains(word)
+    });
+    let picks_out = label.is_none_or(|label| is_identifying(label));
+    let is_in_scratch = offer.value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER));
+    let is_described = label.is_some_and(|label| wanted.description.contains(label));
+    let by_name = if label == Some(head) {
+        4 + 2 * i32::from(wanted.name == offer.name && !is_identifying(head))
+    } else if (picks_out && is_about(head)) || (wanted.is_path && is_in_scratch) {
+        // `sheet` takes a `sheet_name`, and the `name` of one of the `sheets`.
+        4
+    } else if is_identifying(head) && label.is_some_and(|label| qualifiers.contains(label)) {
+        // And `sheet_name` takes a `sheet`.
+        2
+    } else if is_described {
+        2 + i32::from(picks_out)
+    } else if picks_out || offer.is_opaque() {
+        return 1 + i32::from(qualifiers.iter().chain(&wanted.context).any(is_about));
+    } else {
+        return 0;
+    };
+    let by_kind = match qualifiers {
+        [] => 0,
+        _ if qualifiers.iter().any(is_about) => 3,
+        _ => -1,
+    };
+    let is_topic = |word: &&String| word.len() > 2 && *word != head && !is_identifying(word);
+    let topics =
+        |words: &[String]| words.iter().filter(is_topic).filter(|word| is_about(word)).count();
+    by_name
+        + by_kind
+        + topics(&wanted.context).min(2) as i32
+        + topics(&wanted.description).min(1) as i32
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::text::words;
+    use crate::wire::offer::in_arguments;
+
+    #[test]
+    fn a_parameter_gets_the_value_of_its_own_kind() {
+        let mut harvest = Harvest::default();
+        for (tool, value) in [
+            ("create_project", json!({"id": 1, "name": "p"})),
+            ("create_task", json!({"id": 2, "colour": "red"})),
+            ("describe", json!({"sheets": [{"name": "s"}], "entities": [{"name": "e"}]})),
+        ] {
+            harvest.gather(in_arguments(tool, &value), Source::Start);
+        }
+        for (tool, name, description, due) in [
+            ("move", "task_id", "", Some(json!(2))),
+            ("move", "projectId", "", Some(json!(1))),
+            ("delete_task", "id", "", Some(json!(2))),
+            ("read", "sheet", "", Some(json!("s"))),
+            ("link", "from", "The name of the entity", Some(json!("e"))),
+            ("read", "limit", "", None),
+        ] {
+            let [context, name, description] = [tool, name, description].map(words);
+            let wanted = Wanted { name, context, description, is_path: false };
+            assert_eq!(harvest.matching(&wanted).first().copied(), due.as_ref(), "{tool}");
+        }
     }
 }

@@ -54,7 +54,7 @@ impl Inputs {
     fn mistyped(&self, site: &Site, value: Value) -> Option<Case> {
         // A lenient server would turn the number 7 into the relative path or the host "7".
         let stays_harmless =
-            self.role(&site.place) == Role::Free || value.is_null() || self.setting.read_only;
+            self.role(&site.place) == Role::Free || value.is_null() || self.setting.is_contained;
         if site.pointer.is_empty() || !stays_harmless || !self.is_harmless(&value, &site.place) {
             return None;
         }

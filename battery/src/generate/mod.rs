@@ -5,14 +5,17 @@
 //! every case.
 
 mod boundary;
+mod clues;
 mod draw;
 mod harvest;
+mod hints;
 mod invalid;
 mod notes;
 mod number;
 mod pattern;
 mod role;
 mod samples;
+mod search;
 mod shape;
 mod shrink;
 mod sites;
@@ -20,6 +23,7 @@ mod strategy;
 #[cfg(test)]
 mod tests;
 mod text;
+mod vary;
 
 use std::collections::BTreeSet;
 
@@ -27,9 +31,12 @@ use jsonschema::Validator;
 use proptest::test_runner::TestRng;
 use serde_json::Value;
 
-pub use harvest::Harvest;
+pub use clues::is_lukewarm;
+pub use harvest::{Harvest, Source};
+pub use invalid::Flaw;
 pub use shrink::{Case, CaseTree};
 pub use strategy::runner;
+pub use vary::{Markable, marker, markers};
 
 use crate::host::scratch::{self, Contents};
 use crate::schema;
@@ -51,8 +58,11 @@ const PLAIN_CASES: usize = 24;
 pub struct Setting {
     /// The tool's name, which tells what a vague parameter such as `source` is.
     pub tool: String,
-    /// Only a tool that changes nothing is given relative paths, which may leave scratch.
-    pub read_only: bool,
+    /// It changes nothing, or the server is in the sandbox. Only then is it given relative paths,
+    /// which may leave scratch.
+    pub is_contained: bool,
+    /// Paths among the server's own arguments, for a tool that takes no other.
+    pub granted: Vec<String>,
     pub scratch: Contents,
 }
 
@@ -136,7 +146,7 @@ impl Inputs {
     /// Whether every string in `value` keeps to scratch and to hosts under `.invalid`.
     fn is_harmless(&self, value: &Value, place: &Place) -> bool {
         match value {
-            Value::String(text) => self.role(place).is_harmless(text, self.setting.read_only),
+            Value::String(text) => self.role(place).is_harmless(text, self.setting.is_contained),
             Value::Array(items) => items.iter().all(|item| self.is_harmless(item, &place.item())),
             Value::Object(members) => {
                 members.iter().all(|(name, member)| self.is_harmless(member, &place.member(name)))

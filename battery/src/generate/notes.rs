@@ -6,10 +6,14 @@ use serde_json::Value;
 
 use super::role::Role;
 use super::samples;
+use crate::text::words;
 
 /// Recursive schemas are read to this depth and for this many nodes.
 const MAX_DEPTH: u32 = 16;
 const MAX_NODES: u32 = 5_000;
+
+/// What a parameter is, its description says at the start.
+const MAX_WORDS: usize = 24;
 
 /// Where a value stands, with every array index written `*`.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +32,11 @@ impl Place {
     pub fn item(&self) -> Self {
         Self { name: self.name.clone(), ..self.member("*") }
     }
+
+    /// The words of the members around it.
+    pub fn surroundings(&self) -> Vec<String> {
+        words(self.path.trim_end_matches("/*").rsplit_once('/').unwrap_or_default().0)
+    }
 }
 
 #[derive(Default)]
@@ -36,6 +45,9 @@ pub struct Note {
     pub given: Vec<Value>,
     /// Values that the description quotes or describes.
     pub described: Vec<Value>,
+    /// The description's first words, and the file extensions that it names.
+    pub words: Vec<String>,
+    pub extensions: Vec<String>,
     pub has_default: bool,
     /// The role that `format` or the description gives it.
     pub role: Option<Role>,
@@ -66,6 +78,14 @@ impl Notes {
         &self.whole_examples
     }
 
+    /// Every value that the author gives, under the name of its member.
+    pub fn examples(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.by_path.iter().flat_map(|(path, note)| {
+            let name = path.trim_end_matches("/*").rsplit('/').next().unwrap_or_default();
+            note.given.iter().chain(&note.described).map(move |value| (name, value))
+        })
+    }
+
     fn note(&mut self, place: &Place) -> &mut Note {
         self.by_path.entry(place.path.clone()).or_default()
     }
@@ -89,6 +109,8 @@ impl Notes {
             for place in [place, &place.item()] {
                 let note = self.note(place);
                 note.described.extend(samples::described(description));
+                note.words.extend(words(description).into_iter().take(MAX_WORDS));
+                note.extensions.extend(samples::extensions(description));
                 note.role = note.role.or(Role::described(description));
             }
         }

@@ -82,7 +82,7 @@ impl Role {
         }
     }
 
-    pub fn is_harmless(self, text: &str, read_only: bool) -> bool {
+    pub fn is_harmless(self, text: &str, is_contained: bool) -> bool {
         let local = text.strip_prefix("file://").unwrap_or(text);
         if local.split(['/', '\\']).any(|segment| segment.trim() == "..") {
             return false;
@@ -98,15 +98,41 @@ impl Role {
             // Anything else is a name of the server's own, such as `note://7`.
             return self != Self::Path
                 && scheme != "file"
-                && !(host.is_empty() && (rest.starts_with("//") || !read_only))
-                && (!networked || host.ends_with(".invalid"));
+                && !(host.is_empty() && (rest.starts_with("//") || !is_contained))
+                && (!networked || is_reserved(host));
         }
         let rooted = text.starts_with(['/', '~', '\\']);
         match self {
             Self::Free => !rooted,
-            Self::Path => read_only && !rooted,
+            Self::Path => is_contained && !rooted,
             Self::Url => false,
-            Self::Host | Self::Email => text.ends_with(".invalid"),
+            Self::Host => is_reserved(text),
+            Self::Email => text.split_once('@').is_some_and(|(_, host)| is_reserved(host)),
+        }
+    }
+}
+
+/// Whether every parser takes `host` for one name under `.invalid`.
+fn is_reserved(host: &str) -> bool {
+    host.ends_with(".invalid")
+        && host.chars().all(|part| part.is_alphanumeric() || "-._".contains(part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_real_host_does_not_hide_behind_a_reserved_ending() {
+        for (role, text) in [
+            (Role::Url, r"http://127.0.0.1:9\@a.invalid/"),
+            (Role::Host, "127.0.0.1:9/x#.invalid"),
+            (Role::Host, "localhost\0.invalid"),
+            (Role::Email, "a@localhost, b@mail.invalid"),
+        ] {
+            assert!(!role.is_harmless(text, true), "{text}");
+            let (before, after) = role.frame();
+            assert!(role.is_harmless(&format!("{before}a{after}"), false));
         }
     }
 }

@@ -76,10 +76,41 @@ pub fn described(description: &str) -> Vec<Value> {
                 .map(|text| text.to_string()),
         );
     }
-    texts.extend(description.contains("SELECT").then(|| "SELECT 1".to_owned()));
+    texts.extend(statements(description));
     let numbers: Vec<Value> =
         texts.iter().filter_map(|text| text.parse().ok()).map(Value::Number).collect();
     texts.into_iter().map(Value::String).chain(numbers).collect()
+}
+
+/// SQL for a description that asks for some. The statements are all about one table.
+fn statements(description: &str) -> Vec<String> {
+    const STATEMENTS: [(&str, &str); 4] = [
+        ("CREATE TABLE", "CREATE TABLE hallmark_probe (name TEXT)"),
+        ("INSERT", "INSERT INTO hallmark_probe (name) VALUES ('hello')"),
+        ("SELECT", "SELECT * FROM hallmark_probe"),
+        ("SELECT", "SELECT 1"),
+    ];
+    let mut ranked = STATEMENTS.to_vec();
+    ranked.retain(|(verb, _)| description.contains(verb) || description.contains("SQL"));
+    ranked.sort_by_key(|(verb, _)| !description.contains(verb));
+    ranked.into_iter().map(|(_, statement)| statement.to_owned()).collect()
+}
+
+/// The file extensions that a text names, each with its dot.
+pub fn extensions(text: &str) -> Vec<String> {
+    static EXTENSION: LazyLock<Regex> =
+        LazyLock::new(|| built_in(r#"(?-u)(?:^|[\s('"`*/,\[])(\.[a-z][a-z0-9]{1,6})\b"#));
+    let found = EXTENSION.captures_iter(text).filter_map(|found| found.get(1));
+    found.take(MAX_DESCRIBED).map(|extension| extension.as_str().to_owned()).collect()
+}
+
+/// The extension of the files that a word in a parameter's name stands for.
+pub fn extension_of(word: &str) -> Option<String> {
+    match word {
+        "image" | "img" | "picture" | "photo" | "png" => Some(".png".into()),
+        "csv" | "json" => Some(format!(".{word}")),
+        _ => None,
+    }
 }
 
 /// `MM` is a month or a minute and `DD` may come first, so every field gets a value that fits all.
@@ -105,6 +136,7 @@ pub fn named(name: &str) -> &'static [&'static str] {
         [.., "color" | "colour"] => &["#336699"],
         [.., "ip"] | [.., "ip", "address"] => of_format("ipv4"),
         [.., "uuid"] => of_format("uuid"),
+        [.., "base64" | "b64"] | ["base64" | "b64", ..] => &["aGVsbG8="],
         _ => &[],
     }
 }

@@ -14,7 +14,7 @@ use super::invalid::Flaw;
 use super::notes::Place;
 use super::number::tidy;
 use super::role::Role;
-use super::sites::{child_pointer, replaced};
+use super::sites::{nodes, replaced};
 use crate::text::fingerprint;
 
 /// Single characters are dropped or plainified only in a string this short.
@@ -119,8 +119,7 @@ impl CaseTree<'_> {
             Some(_) => self.inputs.breaches(candidate) == breaches,
         };
         self.tried.insert(fingerprint(whole));
-        let mut nodes = Vec::new();
-        list_nodes(whole, String::new(), Place::default(), &mut nodes);
+        let nodes = nodes(whole);
         loop {
             while let Some((pointer, place)) = nodes.get(self.node) {
                 for (index, step) in moves().enumerate().skip(self.next_move) {
@@ -172,29 +171,7 @@ impl CaseTree<'_> {
             _ => shorter(step, &characters)?.into_iter().collect(),
         };
         Some(format!("{before}{free}{after}"))
-            .filter(|text| role.is_harmless(text, self.inputs.setting.read_only))
-    }
-}
-
-fn list_nodes(value: &Value, pointer: String, place: Place, nodes: &mut Vec<(String, Place)>) {
-    nodes.push((pointer.clone(), place.clone()));
-    let mut children: Vec<(String, &Value, Place)> = match value {
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| (index.to_string(), item, place.item()))
-            .collect(),
-        Value::Object(members) => members
-            .iter()
-            .map(|(name, member)| (name.clone(), member, place.member(name)))
-            .collect(),
-        _ => Vec::new(),
-    };
-    if value.is_object() {
-        children.sort_by(|left, right| left.0.cmp(&right.0));
-    }
-    for (name, child, place) in children {
-        list_nodes(child, child_pointer(&pointer, &name), place, nodes);
+            .filter(|text| role.is_harmless(text, self.inputs.setting.is_contained))
     }
 }
 

@@ -9,6 +9,7 @@ use super::Inputs;
 use super::draw::{Draw, Mode};
 use super::notes::Place;
 use super::shape::Shape;
+use crate::text::child_pointer;
 
 /// Shallow sites come first, so the limits cut off only what is deeply nested.
 const MAX_SITES: usize = 100;
@@ -43,8 +44,41 @@ pub fn replaced(whole: &Value, pointer: &str, value: Value) -> Value {
     whole
 }
 
-pub fn child_pointer(parent: &str, name: &str) -> String {
-    format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))
+/// The pointer and place of `whole` and of every value in it, each before its parts.
+pub fn nodes(whole: &Value) -> Vec<(String, Place)> {
+    let mut nodes = Vec::new();
+    list_nodes(whole, String::new(), Place::default(), &mut nodes);
+    nodes
+}
+
+fn list_nodes(value: &Value, pointer: String, place: Place, nodes: &mut Vec<(String, Place)>) {
+    nodes.push((pointer.clone(), place.clone()));
+    let mut children: Vec<(String, &Value, Place)> = match value {
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item, place.item()))
+            .collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, member)| (name.clone(), member, place.member(name)))
+            .collect(),
+        _ => Vec::new(),
+    };
+    if value.is_object() {
+        children.sort_by(|left, right| left.0.cmp(&right.0));
+    }
+    for (name, child, place) in children {
+        list_nodes(child, child_pointer(&pointer, &name), place, nodes);
+    }
+}
+
+/// Whether `value` is an array or an object, and `shape` is for one of those too.
+fn may_hold(shape: &Shape, value: &Value) -> bool {
+    matches!(
+        (shape, value),
+        (Shape::Array(_), Value::Array(_)) | (Shape::Object(_), Value::Object(_))
+    )
 }
 
 impl Inputs {
@@ -63,7 +97,11 @@ impl Inputs {
                 for branch in &branches {
                     let room = MAX_SITES.saturating_sub(sites.len() + open.len() + 1);
                     // The value in hand may belong to another branch.
-                    let own = site.value().filter(|_| branches.len() == 1).cloned();
+                    let is_surely_its = |value: &&Value| {
+                        let holders = branches.iter().filter(|other| may_hold(other, value));
+                        branches.len() == 1 || (may_hold(branch, value) && holders.count() == 1)
+                    };
+                    let own = site.value().filter(is_surely_its).cloned();
                     if let Some(value) =
                         own.or_else(|| Draw::new(self, rng, PLAINEST).value(branch, &site.place))
                     {

@@ -11,7 +11,8 @@ fn inputs(schema: Value) -> Inputs {
         files: vec!["notes.txt".into()],
         directories: vec!["docs".into()],
     };
-    Inputs::new(&schema, Setting { tool: "move_file".into(), read_only: false, scratch }).unwrap()
+    Inputs::new(&schema, Setting { tool: "move_file".into(), scratch, ..Setting::default() })
+        .unwrap()
 }
 
 fn of(properties: Value) -> Inputs {
@@ -108,7 +109,11 @@ fn the_first_plain_case_follows_the_author() {
 #[test]
 fn values_from_results_feed_parameters_of_a_related_name() {
     let mut inputs = of(json!({"itemId": {"type": "string"}}));
-    inputs.learnt.gather("", &json!({"items": [{"id": "k-41", "title": "other"}]}));
+    let offers = crate::wire::offer::in_arguments(
+        "list",
+        &json!({"items": [{"id": "k-41", "title": "other"}]}),
+    );
+    inputs.learnt.gather(offers, super::Source::Start);
     assert_eq!(first_plain(&inputs), json!({"itemId": "k-41"}));
 }
 

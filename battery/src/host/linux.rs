@@ -15,6 +15,8 @@ use super::environment::FAMILY_MARK;
 pub struct Family {
     leader: i32,
     born: u64,
+    /// The leader is the sandbox's own process, and outside the network that the others are in.
+    is_confined: bool,
     /// The value of [`FAMILY_MARK`], which a daemon keeps when it leaves its group and its parent.
     mark: String,
     /// Every member seen so far, by id and start time: an orphan has no parent to be traced by.
@@ -22,12 +24,12 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn of(leader: Pid, mark: String) -> Self {
+    pub fn of(leader: Pid, mark: String, is_confined: bool) -> Self {
         let leader = leader.as_raw_nonzero().get();
         let born = Process::new(leader)
             .and_then(|process| process.stat())
             .map_or(0, |stat| stat.starttime);
-        Self { leader, born, mark, seen: RefCell::default() }
+        Self { leader, born, is_confined, mark, seen: RefCell::default() }
     }
 
     /// The members that are still running.
@@ -86,7 +88,10 @@ impl Family {
                     }
                 }
             }
-            reader.get_or_insert(process);
+            // Only the server's own network counts. What a helper opens in another cannot be reached.
+            if reader.is_none() && !(self.is_confined && member.pid == self.leader) {
+                reader = Some(process);
+            }
         }
         let reader = reader?;
         if own.is_empty() {

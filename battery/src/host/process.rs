@@ -40,7 +40,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, is_confined: bool) -> io::Result<Self> {
         let mark = format!(
             "{:016x}",
             getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?
@@ -60,7 +60,7 @@ impl Process {
             stderr: child.stderr.take(),
             child,
             pid,
-            family: Family::of(pid, mark),
+            family: Family::of(pid, mark, is_confined),
             unsent: VecDeque::new(),
             lines: Lines::default(),
             stderr_tail: VecDeque::new(),

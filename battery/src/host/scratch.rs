@@ -1,5 +1,6 @@
 //! The fresh directory that each start of the server gets.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
@@ -21,12 +22,22 @@ const MAX_FIXTURE_BYTES: u64 = 256 << 20;
 /// How many of a fixture's files, and how many of its directories, inputs refer to.
 const MAX_NAMED: usize = 8;
 
-const DEFAULT_FILES: [(&str, &str); 4] = [
-    ("notes.txt", "hello\nsecond line\nthird line\n"),
-    ("data.json", "{\"name\": \"hello\", \"count\": 3}\n"),
-    ("table.csv", "name,count\nhello,3\nworld,5\n"),
-    ("docs/guide.md", "# Guide\n\nhello\n"),
+/// How many entries are looked at, to see what a call has made or changed.
+const MAX_VISIBLE: usize = 2 * MAX_FIXTURE_ENTRIES;
+
+const DEFAULT_FILES: [(&str, &[u8]); 5] = [
+    ("notes.txt", b"hello\nsecond line\nthird line\n"),
+    ("data.json", b"{\"name\": \"hello\", \"count\": 3}\n"),
+    ("table.csv", b"name,count\nhello,3\nworld,5\n"),
+    ("image.png", CHEQUER),
+    ("docs/guide.md", b"# Guide\n\nhello\n"),
 ];
+
+/// Two black pixels and two white.
+const CHEQUER: &[u8] = b"\x89PNG\r\n\x1a\n\
+    \0\0\0\rIHDR\0\0\0\x02\0\0\0\x02\x08\0\0\0\0W\xddR\xf8\
+    \0\0\0\x0cIDATx\x9cc`\xf8\x0f\x84\0\x06\0\x01\xff\x93\xd1\xe4\x89\
+    \0\0\0\0IEND\xaeB`\x82";
 
 /// What inputs may count on finding in scratch.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +53,7 @@ pub struct Contents {
 enum Entry {
     Directory,
     Copy(PathBuf),
-    Text(String),
+    Bytes(Vec<u8>),
     Link(PathBuf),
 }
 
@@ -61,7 +72,7 @@ pub struct Scratch {
 
 impl Default for Template {
     fn default() -> Self {
-        let files = DEFAULT_FILES.map(|(name, text)| (name.into(), Entry::Text(text.into())));
+        let files = DEFAULT_FILES.map(|(name, bytes)| (name.into(), Entry::Bytes(bytes.into())));
         Self {
             entries: [("docs".into(), Entry::Directory)].into_iter().chain(files).collect(),
             digest: None,
@@ -116,7 +127,7 @@ impl Template {
             let content = match entry {
                 Entry::Copy(path) => Digest::of_reader(fs::File::open(path)?)?.to_string(),
                 Entry::Link(target) => format!("-> {}", target.display()),
-                Entry::Directory | Entry::Text(_) => "/".to_owned(),
+                Entry::Directory | Entry::Bytes(_) => "/".to_owned(),
             };
             listing.push([name.to_string_lossy().into_owned(), content]);
         }
@@ -124,7 +135,13 @@ impl Template {
     }
 
     pub fn add(&mut self, name: &str, text: String) {
-        self.entries.push((name.into(), Entry::Text(text)));
+        self.entries.push((name.into(), Entry::Bytes(text.into())));
+    }
+
+    pub fn add_directory(&mut self, name: &str) {
+        if self.entries.iter().all(|(known, _)| known != Path::new(name)) {
+            self.entries.push((name.into(), Entry::Directory));
+        }
     }
 
     pub fn create(&self) -> io::Result<Scratch> {
@@ -136,9 +153,9 @@ impl Template {
             match entry {
                 Entry::Directory => fs::create_dir(path)?,
                 Entry::Copy(source) => drop(fs::copy(source, path)?),
-                Entry::Text(text) => {
+                Entry::Bytes(bytes) => {
                     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                    fs::write(path, text)?;
+                    fs::write(path, bytes)?;
                 }
                 Entry::Link(target) => symlink(target, path)?,
             }
@@ -150,6 +167,12 @@ impl Template {
         Ok(Scratch { _directory: directory, path })
     }
 
+    /// What is visible in the scratch directory at `path`, and was not put there by this.
+    pub fn additions(&self, path: &str) -> Vec<String> {
+        let own: BTreeSet<&Path> = self.entries.iter().map(|(name, _)| name.as_path()).collect();
+        visible(path).into_iter().filter(|name| !own.contains(Path::new(name))).collect()
+    }
+
     pub fn contents(&self, typical_path: String, is_named: bool) -> Contents {
         let named = |directories: bool| {
             let of_kind = self
@@ -157,11 +180,24 @@ impl Template {
                 .iter()
                 .filter(|(_, entry)| matches!(entry, Entry::Directory) == directories);
             let mut names: Vec<&str> = of_kind.filter_map(|(name, _)| name.to_str()).collect();
-            names.sort_by_key(|name| (name.starts_with('.'), name.matches('/').count()));
+            // What is hidden is some program's own, such as a repository's.
+            if names.iter().any(|name| !name.starts_with('.')) || directories {
+                names.retain(|name| !name.starts_with('.'));
+            }
+            names.sort_by_key(|name| name.matches('/').count());
             names.into_iter().take(MAX_NAMED).map(str::to_owned).collect()
         };
         Contents { typical_path, is_named, files: named(false), directories: named(true) }
     }
+}
+
+/// The names of the first entries under `path` that are not hidden, in order.
+pub fn visible(path: &str) -> Vec<String> {
+    let mut walk = ignore::WalkBuilder::new(path);
+    let entries = walk.standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build();
+    let name =
+        |entry: ignore::DirEntry| Some(entry.path().strip_prefix(path).ok()?.to_str()?.to_owned());
+    entries.skip(1).flatten().filter_map(name).take(MAX_VISIBLE).collect()
 }
 
 /// `value` with `path` in place of the placeholder.

@@ -172,7 +172,12 @@ fn heading(page: &mut Page, face: &Face) {
             return ", of checks that the vendor chose, and none of Hallmark's".to_owned();
         }
         let strict = if open.options.strict { ", strict" } else { "" };
-        format!(", MCP {}, seed {}{strict}", open.protocol_revisions.join(" and "), open.seed)
+        let sandbox = if open.options.sandbox { ", in the sandbox" } else { "" };
+        format!(
+            ", MCP {}, seed {}{strict}{sandbox}",
+            open.protocol_revisions.join(" and "),
+            open.seed
+        )
     });
     page.line(
         Tone::Quiet,

@@ -1,16 +1,17 @@
 //! Writes the results of a run up as a draft card.
 
 use hallmark_benchkit::{
-    CardError, Check, Coverage, Draft, Open, PlanOptions, Platform, Qualifier, ServerInfo,
+    CardError, Check, Coverage, Draft, Open, PastFailure, PlanOptions, Platform, Qualifier,
+    ServerInfo,
 };
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
 
 use super::entry::Entries;
-use super::{Access, Run, Surfaces};
+use super::{Access, Run, Surfaces, Survey};
 use crate::checks::Contract;
 use crate::text::{count, list};
-use crate::wire::LIMITED_CALLS;
+use crate::wire::{LIMITED_CALLS, Launch};
 
 pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result<Draft, CardError> {
     let (Entries { entries, tools_exercised }, tools_total) = (results, tools_total(runs));
@@ -20,6 +21,12 @@ pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result
         super::all(runs)
             .flat_map(|run| policy_notes(run).into_iter().chain(run.policy.unmatched(&run.tools))),
     );
+    if let recalled @ 1.. = past_failures(runs).count() {
+        notes.push(format!(
+            "the calls of {} of earlier runs were tried first",
+            count(recalled, "failure")
+        ));
+    }
     Ok(Draft {
         bench_version: env!("CARGO_PKG_VERSION").to_owned(),
         qualifier: qualifier(&runs.0),
@@ -42,18 +49,25 @@ pub fn qualifier(run: &Run) -> Qualifier {
     }
 }
 
+pub fn server(survey: &Survey, launch: &Launch) -> ServerInfo {
+    let info = |member| {
+        let own = survey.eras.iter().find_map(|era| era.server_info(member));
+        launch.secrets.quote(own.unwrap_or("unknown"), 200)
+    };
+    ServerInfo { name: info("name"), version: info("version") }
+}
+
+/// Those that some surface can play.
+fn past_failures<'r>(runs: &'r Surfaces<Run>) -> impl Iterator<Item = &'r PastFailure> {
+    runs.0.past.iter().filter(|failure| super::all(runs).any(|run| run.admitted(failure).is_some()))
+}
+
 pub fn open(
     runs @ (run, _): &Surfaces<Run>,
     started_at: Time,
     checks: &[Check],
 ) -> Result<Open, CardError> {
     let given = run.options;
-    let info = |member| {
-        run.launch.secrets.quote(
-            run.survey.eras.iter().find_map(|era| era.server_info(member)).unwrap_or("unknown"),
-            200,
-        )
-    };
     let mut options = PlanOptions::default();
     options.battery = given.battery.map(|battery| battery.name().to_owned());
     options.emulators = given.emulators().iter().map(|emulator| emulator.name().into()).collect();
@@ -65,6 +79,8 @@ pub fn open(
     options.only = given.only.clone();
     options.allow_tools = given.allow_tools.clone();
     options.deny_tools = given.deny_tools.clone();
+    options.sandbox = given.sandbox;
+    options.past_failures = past_failures(runs).cloned().collect();
     options.env = given.env.iter().map(|(name, _)| name.clone()).collect();
     options.fixture_hash = run.fixture_hash;
     let examples: Vec<[String; 2]> = given
@@ -76,7 +92,7 @@ pub fn open(
         (!examples.is_empty()).then(|| Digest::of(&examples)).transpose()?;
     Ok(Open {
         started_at,
-        server: ServerInfo { name: info("name"), version: info("version") },
+        server: server(&run.survey, &run.launch),
         protocol_revision: run.survey.primary.to_string(),
         protocol_revisions: run.survey.eras.iter().map(|era| era.revision.to_string()).collect(),
         tools_hash: Digest::of(
@@ -111,7 +127,7 @@ fn policy_notes(run: &Run) -> Vec<String> {
     let groups = [
         (
             Access::NotReadOnly,
-            "left out for not declaring readOnlyHint; --allow-tool GLOB includes a tool that is safe to call with any input",
+            "left out for not declaring readOnlyHint; --sandbox includes all, and --allow-tool GLOB a tool that is safe to call with any input",
         ),
         (Access::Limited, limited.as_str()),
         (Access::Denied, "left out by --deny-tool"),

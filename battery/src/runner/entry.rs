@@ -69,7 +69,7 @@ fn check(run: &Run, done: Done, replay: &Replay) -> Check {
     };
     let timeout_class = match spec.method {
         Method::Server(_) => TimeoutClass::Short,
-        Method::PerTool(_) | Method::Scenarios(_) => TimeoutClass::Cases,
+        Method::PerTool(_) | Method::Stateful(_) | Method::Scenarios(_) => TimeoutClass::Cases,
         Method::Watch { .. } => TimeoutClass::WholeRun,
     };
     let determinism_class = match timeout_class {

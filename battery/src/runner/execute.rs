@@ -10,7 +10,7 @@ use super::driver::{Driver, Noted};
 use super::entry::{Entries, Entry};
 use super::plan::{self, Job};
 use super::{Access, Replay, Run, Surfaces, Tool, spawn};
-use crate::checks::{Conclusion, Method};
+use crate::checks::{Conclusion, Method, state};
 use crate::wire::watch::Watch;
 use crate::wire::{Halt, NoStart, Request, Revision};
 use crate::{Error, Event};
@@ -75,7 +75,8 @@ pub fn surfaces(
     plans: &[Vec<Job>],
     replay: &Replay,
 ) -> Result<Entries, Error> {
-    (runs.0.options.listener)(Event::Planned(plans.iter().map(Vec::len).sum()));
+    let steps = plans.iter().map(|plan| plan.len() + usize::from(needs_the_atlas(plan)));
+    (runs.0.options.listener)(Event::Planned(steps.sum()));
     let (mut by_id, mut tools_exercised) = (BTreeMap::<&str, Entry>::new(), 0);
     for (run, plan) in super::all(runs).zip(plans) {
         for done in all(run, plan)? {
@@ -95,8 +96,28 @@ pub fn surfaces(
     })
 }
 
+fn needs_the_atlas(plan: &[Job]) -> bool {
+    plan.iter().any(|job| job.spec.needs_the_atlas())
+}
+
+/// It runs alone, so that what it finds does not depend on what runs beside it.
+fn explore(run: &Run) -> Result<Watch, Halt> {
+    let spec = &state::EXPLORATION;
+    let job = Job { id: spec.id.into(), spec, tool: None, seed: 0, on_card: false };
+    (run.options.listener)(Event::Started(spec.id));
+    let mut driver = Driver::new(run, &job);
+    let atlas = state::explore(&mut driver)?;
+    run.atlas.get_or_init(|| atlas);
+    driver.wind_up()?;
+    (run.options.listener)(Event::Finished(spec.id));
+    Ok(driver.into_results().2)
+}
+
 fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
-    let tell = &run.options.listener;
+    let (tell, mut watch) = (&run.options.listener, run.survey.watch.clone());
+    if needs_the_atlas(plan) {
+        watch.absorb(explore(run)?);
+    }
     let announced = |job: &'a Job<'a>, traffic: &Traffic| {
         tell(Event::Started(&job.id));
         let done = one(run, job, traffic);
@@ -116,8 +137,7 @@ fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
         }
     };
     std::thread::scope(|scope| (0..run.options.jobs).try_for_each(|_| spawn(scope, work)))?;
-    let (mut done, mut watch) = (Vec::new(), run.survey.watch.clone());
-    let mut needless = 0;
+    let (mut done, mut needless) = (Vec::new(), 0);
     for (job, slot) in slots {
         let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
         watch.absorb(std::mem::take(&mut result.watch));
@@ -149,7 +169,9 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
     run.launch.check_cancelled()?;
     let mut driver = Driver::new(run, job);
     let concluded = match (&job.spec.method, job.tool) {
-        (Method::Server(check) | Method::Scenarios(check), _) => check(&mut driver),
+        (Method::Server(check) | Method::Stateful(check) | Method::Scenarios(check), _) => {
+            check(&mut driver)
+        }
         (Method::PerTool(check), Some(tool)) => check(&mut driver, tool),
         (Method::PerTool(_), None) => Ok(Conclusion::NotApplicable("no tool".into())),
         (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),

@@ -4,6 +4,8 @@ mod card;
 mod driver;
 mod entry;
 mod execute;
+mod given;
+mod past;
 mod plan;
 mod policy;
 mod replay;
@@ -13,11 +15,13 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use hallmark_benchkit::Draft;
+use std::sync::OnceLock;
+
+use hallmark_benchkit::{Draft, PastFailure};
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
 
-pub use driver::Driver;
+pub use driver::{Budget, Driver};
 pub use execute::Traffic;
 use policy::Policy;
 pub use policy::{Access, Tool};
@@ -26,7 +30,8 @@ use setup::Setup;
 pub use survey::{EXIT_GRACE, Era, Survey};
 
 use crate::Error;
-use crate::certifier::Options;
+use crate::certifier::{Options, Past};
+use crate::checks::state::Atlas;
 use crate::checks::{Bed, Contract};
 use crate::host::scratch::Contents;
 use crate::host::workdir::Snapshot;
@@ -47,12 +52,22 @@ pub struct Run<'a> {
     pub examples: Vec<(String, Value)>,
     /// Where a product's scenarios start from.
     pub bed: Option<Bed>,
+    pub given: given::Given,
+    past: Vec<PastFailure>,
+    /// Set before the first check that needs it.
+    atlas: OnceLock<Atlas>,
     fixture_hash: Option<Digest>,
     policy: Policy,
     /// A product whose tools are on several surfaces is run once on each. Its own checks go with the first.
     is_first: bool,
     /// The working directory before the first start, or why it was not recorded.
     pub workdir: Result<Snapshot, String>,
+}
+
+impl Run<'_> {
+    pub fn atlas(&self) -> &Atlas {
+        self.atlas.get_or_init(Atlas::default)
+    }
 }
 
 pub fn certify(options: &Options) -> Result<(Draft, Replay), Error> {
@@ -92,7 +107,19 @@ fn run(options: &Options, setups: Surfaces<Setup>) -> Result<(Draft, Replay), Er
     let runs = survey(options, setups)?;
     let replay = Replay::new(options, runs.0.seed, &runs.0.launch.secrets);
     let entries = execute::surfaces(&runs, &plan::make(&runs)?, &replay)?;
-    Ok((card::draft(&runs, started_at, entries)?, replay))
+    let mut draft = card::draft(&runs, started_at, entries)?;
+    let new = past::of_checks(&draft.checks, false);
+    if let Past::KeptIn(directory) = &options.past
+        && !new.is_empty()
+    {
+        let all = past::bounded(new.into_iter().chain(runs.0.past.clone()));
+        if let Err(cause) = past::save(directory, &draft.open.server.name, all) {
+            draft
+                .notes
+                .push(format!("its failures could not be kept for the next run: {}", cause.kind()));
+        }
+    }
+    Ok((draft, replay))
 }
 
 fn survey(
@@ -100,8 +127,16 @@ fn survey(
     (first, further): Surfaces<Setup>,
 ) -> Result<Surfaces<Run<'_>>, Error> {
     let begin = |Setup { seed, mut launch, policy, pinned, scratch }, is_first| {
-        let workdir = Snapshot::take(&options.outputs);
-        let survey = Survey::take(&launch, pinned)?;
+        let workdir = match options.sandbox {
+            true => Err("the sandbox lets no server write there".into()),
+            false => Snapshot::take(&options.outputs),
+        };
+        let survey = Survey::take(&launch, pinned).map_err(|halt| with_a_hint(options, halt))?;
+        let past = match &options.past {
+            Past::KeptIn(directory) => past::load(directory, &card::server(&survey, &launch).name)?,
+            Past::Given(failures) => past::bounded(failures.clone()),
+        };
+        let given = given::Given::of(options, &launch.secrets);
         let tools = policy.apply(&survey, &launch);
         policy.check_denials(&tools)?;
         let fixture_hash = launch.template.digest;
@@ -124,6 +159,9 @@ fn survey(
             scratch,
             examples,
             bed,
+            given,
+            past,
+            atlas: OnceLock::new(),
             fixture_hash,
             policy,
             is_first,
@@ -136,6 +174,17 @@ fn survey(
     );
     setup::check_examples(&runs)?;
     Ok(runs)
+}
+
+/// What to do about a server that would not start in the sandbox.
+fn with_a_hint(options: &Options, halt: Halt) -> Halt {
+    let Halt::NoStart(NoStart { mut reason, stderr }) = halt else { return halt };
+    if let Some(hint) =
+        crate::host::sandbox::hint(&format!("{reason} {stderr}")).filter(|_| options.sandbox)
+    {
+        reason += &format!(". {hint}");
+    }
+    Halt::NoStart(NoStart { reason, stderr })
 }
 
 impl From<Halt> for Error {

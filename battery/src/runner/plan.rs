@@ -28,7 +28,7 @@ impl Run<'_> {
     }
 }
 
-fn selects(selector: &str, id: &str) -> bool {
+pub fn selects(selector: &str, id: &str) -> bool {
     let split =
         |text| str::split_once(text, ':').map_or((text, None), |(check, tool)| (check, Some(tool)));
     let ((wanted, wanted_tool), (check, tool)) = (split(selector), split(id));

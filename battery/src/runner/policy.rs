@@ -42,6 +42,11 @@ impl Tool {
         self.definition.get("inputSchema").unwrap_or(&Value::Null)
     }
 
+    /// An annotation, such as `idempotentHint`.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        hint(&self.definition, name)
+    }
+
     pub fn is_read_only(&self) -> bool {
         hint(&self.definition, "readOnlyHint") == Some(true)
     }
@@ -71,26 +76,32 @@ pub struct Policy {
     deny: Vec<GlobMatcher>,
     /// The tools of the product's contract, which keep all their state in scratch.
     contracted: &'static [&'static str],
+    /// No call can do harm, since the server is in the sandbox.
+    allows_all: bool,
     ceiling: Option<Box<Self>>,
 }
 
 impl Policy {
     pub fn new(options: &Options) -> Result<Self, Error> {
-        let ceiling = options
-            .ceiling
-            .as_ref()
-            .map(|(allow, deny)| Self::of(options, allow, deny).map(Box::new))
-            .transpose()?;
-        Ok(Self { ceiling, ..Self::of(options, &options.allow_tools, &options.deny_tools)? })
+        let own = Self::of(options, &options.allow_tools, &options.deny_tools, options.sandbox)?;
+        let Some(card) = &options.card_policy else { return Ok(own) };
+        let asked = Self::of(options, &card.allow_tools, &card.deny_tools, card.sandbox)?;
+        Ok(Self { ceiling: Some(Box::new(own)), ..asked })
     }
 
-    fn of(options: &Options, allow: &[String], deny: &[String]) -> Result<Self, Error> {
+    fn of(
+        options: &Options,
+        allow: &[String],
+        deny: &[String],
+        allows_all: bool,
+    ) -> Result<Self, Error> {
         let compile = |glob: &String| {
             Glob::new(glob)
                 .map(|glob| glob.compile_matcher())
                 .map_err(|cause| Error::Configuration(cause.to_string()))
         };
         Ok(Self {
+            allows_all,
             ceiling: None,
             allow: allow.iter().map(compile).collect::<Result<_, _>>()?,
             deny: deny.iter().map(compile).collect::<Result<_, _>>()?,
@@ -102,7 +113,9 @@ impl Policy {
         let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
         match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
             _ if any(&self.deny) => Access::Denied,
-            _ if any(&self.allow) || self.contracted.contains(&name) => Access::Full,
+            _ if self.allows_all || any(&self.allow) || self.contracted.contains(&name) => {
+                Access::Full
+            }
             (Some(true), Some(false)) => Access::Full,
             (Some(true), _) => Access::Limited,
             _ => Access::NotReadOnly,

@@ -29,6 +29,7 @@ impl Replay {
         shared.extend(seconds("timeout", options.timeout, Options::TIMEOUT));
         shared.extend(seconds("start-timeout", options.start_timeout, Options::START_TIMEOUT));
         shared.extend(options.strict.then(|| "--strict".to_owned()));
+        shared.extend(options.sandbox.then(|| "--sandbox".to_owned()));
         if options.battery == Some(Battery::Proving) {
             let names: Vec<&str> = options.emulators().into_iter().map(Emulator::name).collect();
             shared.push(format!(

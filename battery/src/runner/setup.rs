@@ -14,6 +14,7 @@ use crate::certifier::Options;
 use crate::checks::Contract;
 use crate::host::environment;
 use crate::host::process::Process;
+use crate::host::sandbox::Sandbox;
 use crate::host::scratch::{Contents, PLACEHOLDER, Template};
 use crate::host::secrets::{CANARY, Secrets};
 use crate::text::{list, suggestion};
@@ -80,6 +81,9 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
     require(contract.is_none() || options.deny_tools.is_empty(), || {
         "--deny-tool cannot be kept to, since a product's checks call all of its tools".into()
     })?;
+    require(contract.is_none() || !options.sandbox, || {
+        "--sandbox cannot be given with a product, whose checks start servers and emulators that must reach each other".into()
+    })?;
     require(options.emulators.is_none() || options.battery == Some(Battery::Proving), || {
         "--emulator is for the battery `proving` only".into()
     })?;
@@ -103,6 +107,12 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         .iter()
         .flat_map(|contract| (contract.files)(options))
         .for_each(|(name, text)| template.add(name, text));
+    let sandbox =
+        options.sandbox.then(|| Sandbox::new(&mut template)).transpose().map_err(|why| {
+            Error::Configuration(format!(
+                "no sandbox can be made, so the server was not started: {why}"
+            ))
+        })?;
     let typical = template.create().map_err(|cause| {
         Error::Configuration(format!("no scratch directory can be made: {cause}"))
     })?;
@@ -129,7 +139,7 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         connect: Box::new(move |scratch, more| {
             let args: Vec<OsString> =
                 args.iter().cloned().chain(more.iter().map(OsString::from)).collect();
-            spawn(&program, &args, &env, scratch)
+            spawn(&program, &args, &env, scratch, sandbox.as_ref())
         }),
         surface: surface.iter().map(|flag| (*flag).to_owned()).collect(),
         prelude: contract.and_then(|contract| contract.prelude),
@@ -146,7 +156,7 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
 }
 
 /// Each argument under the name of its flag, in either spelling, for telling which are secrets.
-fn flags(args: &[OsString]) -> Vec<(&str, &str)> {
+pub fn flags(args: &[OsString]) -> Vec<(&str, &str)> {
     let args: Vec<&str> = args.iter().filter_map(|arg| arg.to_str()).collect();
     let before = std::iter::once("").chain(args.iter().copied());
     let named = before.zip(&args).map(|(before, arg)| {
@@ -166,24 +176,35 @@ fn spawn(
     args: &[OsString],
     env: &[(String, String)],
     scratch: &str,
+    sandbox: Option<&Sandbox>,
 ) -> io::Result<Box<dyn Transport>> {
     let expand = |text: &OsStr| {
         text.to_str()
             .map_or_else(|| text.to_owned(), |text| text.replace(PLACEHOLDER, scratch).into())
     };
-    let mut command = Command::new(expand(program));
-    command.args(args.iter().map(|arg| expand(arg))).env_clear().envs(environment::inherited());
+    let (mut command, inherited) = match sandbox {
+        Some(sandbox) => (
+            sandbox.command(&expand(program), scratch),
+            Sandbox::environment(environment::inherited(), scratch),
+        ),
+        None => (Command::new(expand(program)), environment::inherited().collect()),
+    };
+    command.args(args.iter().map(|arg| expand(arg))).env_clear().envs(inherited);
     command.envs(env.iter().map(|(name, value)| (name, value.replace(PLACEHOLDER, scratch))));
-    Process::spawn(command).map(|process| Box::new(process) as _).map_err(|cause| {
-        let program = program.to_string_lossy();
-        io::Error::other(match cause.kind() {
-            ErrorKind::NotFound if program.contains(' ') => {
-                format!("no program `{program}` was found; give its arguments as separate words")
-            }
-            ErrorKind::NotFound => format!("no program `{program}` was found"),
-            _ => format!("`{program}` cannot be run: {cause}"),
-        })
-    })
+    Process::spawn(command, sandbox.is_some()).map(|process| Box::new(process) as _).map_err(
+        |cause| {
+            let program = program.to_string_lossy();
+            io::Error::other(match cause.kind() {
+                ErrorKind::NotFound if program.contains(' ') => {
+                    format!(
+                        "no program `{program}` was found; give its arguments as separate words"
+                    )
+                }
+                ErrorKind::NotFound => format!("no program `{program}` was found"),
+                _ => format!("`{program}` cannot be run: {cause}"),
+            })
+        },
+    )
 }
 
 /// An example that would never be sent is a mistake, and better told than passed over.
@@ -198,7 +219,7 @@ pub fn check_examples(runs: &Surfaces<Run>) -> Result<(), Error> {
         };
         require(tool.access != Access::NotReadOnly, || {
             format!(
-                "there is an example for `{name}`, which is not read-only; allow it with --allow-tool"
+                "there is an example for `{name}`, which is not read-only; allow it with --sandbox or --allow-tool"
             )
         })?;
         let sent = crate::host::scratch::expand(arguments, &run.scratch.typical_path);

@@ -1,6 +1,7 @@
 //! An MCP client that speaks raw bytes, because an SDK can neither send a malformed message nor
 //! notice one.
 
+pub mod aliases;
 pub mod client;
 mod decode;
 pub mod forms;
@@ -8,6 +9,7 @@ pub mod framing;
 mod launch;
 mod ledger;
 pub mod listing;
+pub mod offer;
 mod reply;
 mod revision;
 mod session;

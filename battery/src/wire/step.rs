@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Revision;
+use super::aliases::Memory;
 use super::client;
 use crate::host::scratch;
 
@@ -22,6 +23,8 @@ pub struct Request {
     pub id: Id,
     /// False for a request that breaks the protocol, or is cancelled: silence is then no fault.
     pub needs_answer: bool,
+    /// Its clones share it.
+    pub memory: Option<Memory>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +75,13 @@ pub struct Encoded {
 
 impl Request {
     pub fn new(method: &str, params: Value) -> Self {
-        Self { method: method.to_owned(), params: Some(params), id: Id::Number, needs_answer: true }
+        Self {
+            method: method.to_owned(),
+            params: Some(params),
+            id: Id::Number,
+            needs_answer: true,
+            memory: None,
+        }
     }
 
     pub fn bare(method: &str) -> Self {
@@ -81,6 +90,17 @@ impl Request {
 
     pub fn call(tool: &str, arguments: &Value) -> Self {
         Self::new("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    /// When it is played again, later calls follow the ids that it gives then.
+    pub fn remembering(self) -> Self {
+        Self { memory: Some(Memory::default()), ..self }
+    }
+
+    /// The tool that it calls, with its arguments.
+    pub fn as_call(&self) -> Option<(&str, Option<&Value>)> {
+        let params = self.params.as_ref().filter(|_| self.method == "tools/call")?;
+        Some((params.get("name")?.as_str()?, params.get("arguments")))
     }
 
     pub fn optional(self) -> Self {
@@ -116,12 +136,12 @@ impl Step {
 
     /// The tools that it calls, with their arguments.
     pub fn calls(&self) -> impl Iterator<Item = (&str, Option<&Value>)> {
+        self.requests().filter_map(Request::as_call)
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
         self.messages.iter().filter_map(|message| match message {
-            Message::Request(Request { method, params: Some(params), .. })
-                if method == "tools/call" =>
-            {
-                Some((params.get("name")?.as_str()?, params.get("arguments")))
-            }
+            Message::Request(request) => Some(request),
             _ => None,
         })
     }

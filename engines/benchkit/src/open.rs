@@ -95,4 +95,18 @@ pub struct PlanOptions {
     pub fixture_hash: Option<Digest>,
     /// The digest of the configuration: the user's examples.
     pub configuration_hash: Option<Digest>,
+    /// What had failed in earlier runs, and was tried first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub past_failures: Vec<PastFailure>,
+}
+
+/// The calls of a finding of an earlier run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PastFailure {
+    /// The check that plays them, without a tool's name, such as `U13`.
+    pub check: String,
+    /// The rule that they broke.
+    pub rule: String,
+    /// The `params` of each `tools/call`, as JSON text.
+    pub calls: Vec<String>,
 }

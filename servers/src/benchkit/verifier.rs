@@ -152,7 +152,8 @@ fn tools() -> Vec<Tool> {
         Tool {
             name: "spotcheck_run",
             description: "Run a sample's checks again, once, and return the signed receipt. It can take minutes.",
-            effect: Effect::AddsOnce,
+            // A repeat is refused, but it enters the anomaly queue.
+            effect: Effect::Adds,
             input: object([sample(), token()]),
             data: open_object([verdict(), ("receipt", record())]),
         },

@@ -15,6 +15,8 @@ mod u12_descriptions;
 mod u13_valid_input;
 mod u14_invalid_input;
 mod u15_concurrency;
+mod u16_annotations;
+mod u17_sequences;
 mod u19_coverage;
 
 use super::Spec;
@@ -36,5 +38,7 @@ pub const ALL: &[&Spec] = &[
     &u13_valid_input::SPEC,
     &u14_invalid_input::SPEC,
     &u15_concurrency::SPEC,
+    &u16_annotations::SPEC,
+    &u17_sequences::SPEC,
     &u19_coverage::SPEC,
 ];

@@ -53,10 +53,13 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         ));
     }
     let tools = &driver.run.tools;
-    let closed = !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
+    let is_confined = driver.run.options.sandbox;
+    let closed = !is_confined && !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
     driver.confirm_sightings(watch, |fault| closed || *fault.rule != OUTBOUND_CONNECTION)?;
     let scope = if closed {
         "listeners and connections"
+    } else if is_confined {
+        "listeners (the sandbox allows no connection)"
     } else {
         "listeners (not every tool is closed-world)"
     };

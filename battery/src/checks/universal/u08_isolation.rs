@@ -16,7 +16,7 @@ pub const SPEC: Spec = Spec {
     id: "U8",
     name: "bench isolation",
     revision: 1,
-    holds: "The working directory has the same bytes after the run as before. Scratch, the results, `.git` and ignored files are left aside. A change is an error only if a fresh server makes it again and it does not happen with none running. It is `na` for a directory past the bound.",
+    holds: "The working directory has the same bytes after the run as before. Scratch, the results, `.git` and ignored files are left aside. A change is an error only if a fresh server makes it again and it does not happen with none running. It is `na` for a directory past the bound, and in the sandbox.",
     rules: &[&WORKDIR_CHANGED],
     seeded: true,
     method: Method::Watch { observe: |_, _| None, conclude },

@@ -2,15 +2,15 @@ use hallmark_benchkit::Severity::Warning;
 use proptest::strategy::Strategy;
 
 use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec, answers, calling};
+use crate::checks::{Concluded, Conclusion, INVALID_INPUT, Method, Spec, answers, calling, state};
 use crate::fault::{Fault, Rule};
-use crate::generate::{self, Case};
+use crate::generate::{self, Case, Flaw};
 use crate::runner::{Access, Driver, Tool};
 use crate::text::count;
 use crate::wire::{Halt, Request, Session};
 
 pub const SPEC: Spec = Spec {
-    id: "U14",
+    id: INVALID_INPUT,
     name: "invalid input",
     revision: 1,
     holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing.",
@@ -41,12 +41,33 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     if tool.access == Access::Limited {
         return Ok(Conclusion::NotApplicable("left out by the tool policy: it may reach the outside world, so it gets plain calls only".into()));
     }
-    let mut inputs = match calling::admit(driver.run, tool) {
+    let inputs = match calling::admit(driver.run, tool) {
         Ok(inputs) => inputs,
         Err(conclusion) => return Ok(conclusion),
     };
     driver.speak(tool.revisions.first().copied().unwrap_or(driver.revision()))?;
-    let mut bases = calling::successes(driver, tool, &mut inputs, BASES)?;
+    let run = driver.run;
+    // What once crashed it may now be coerced. Only what was wrongly accepted is known not to be.
+    for forgivable in [true, false] {
+        let counts = |rule: &str| (rule != INVALID_ACCEPTED.name) == forgivable;
+        for calls in run.past_calls(INVALID_INPUT, Some(&tool.name), counts) {
+            let Some(last) = state::lead_up(driver, calls)? else { continue };
+            let flaw = Flaw { description: "the input breaks its schema".into(), forgivable };
+            let tree = inputs.tree(Case { arguments: last.arguments, flaw: Some(flaw) });
+            driver.examine_case(&tree, |case, session| judge(tool, case, session))?;
+        }
+    }
+    let setups: Vec<&[state::Call]> = match run.atlas().route(tool) {
+        Some(route) => route.setups().collect(),
+        None => vec![&run.atlas().base],
+    };
+    let mut bases = Vec::new();
+    for setup in setups {
+        if bases.is_empty() {
+            driver.start_over(setup)?;
+            bases = calling::successes(driver, tool, &inputs, BASES)?;
+        }
+    }
     let works = !bases.is_empty();
     // A tool that never succeeds can still crash on a flaw, unless it crashes without one.
     if let Some(plainest) =

@@ -16,10 +16,10 @@ pub const SPEC: Spec = Spec {
     holds: "Requests that are sent without waiting are each answered, with their own answer, and the server survives their cancellation. Answers are compared only for read-only tools that always answer the same when asked alone.",
     rules: &[&CROSSED_ANSWERS, &REQUEST_UNANSWERED, &CRASH_OR_FREEZE],
     seeded: true,
-    method: Method::Server(check),
+    method: Method::Stateful(check),
 };
 
-const CROSSED_ANSWERS: Rule = Rule {
+pub const CROSSED_ANSWERS: Rule = Rule {
     name: "crossed-answers",
     severity: Error,
     clause: "basic, Responses",
@@ -50,10 +50,11 @@ fn check(driver: &mut Driver) -> Concluded {
     if tools.iter().any(|tool| tool.is_read_only()) {
         tools.retain(|tool| tool.is_read_only());
     }
+    driver.prepare(&run.atlas().base)?;
     let mut calls = Vec::new();
     for tool in tools.into_iter().take(TOOLS) {
-        let Ok(mut inputs) = calling::inputs(run, tool) else { continue };
-        for arguments in calling::successes(driver, tool, &mut inputs, INPUTS)? {
+        let Ok(inputs) = calling::admit(run, tool) else { continue };
+        for arguments in calling::successes(driver, tool, &inputs, INPUTS)? {
             let request = Request::call(&tool.name, &arguments);
             if driver
                 .consult(|session| session.ask(request.clone()))?

@@ -87,9 +87,25 @@ impl Driver<'_> {
     }
 
     /// For a fault that the scene alone did not bring back: it needs what went before, or luck.
-    fn chase<T>(&mut self, fault: Fault, history: Script, scene: Scene<T>) -> Result<Noted, Halt> {
-        let (mut attempts, mut again) = (1, None);
-        for _ in 0..if fault.timed { u32::from(!history.is_empty()) } else { RETRIES } {
+    fn chase<T>(
+        &mut self,
+        fault: Fault,
+        mut history: Script,
+        scene: Scene<T>,
+    ) -> Result<Noted, Halt> {
+        let (mut attempts, mut again, setup) = (1, None, self.setup_played.clone());
+        if (1..history.len()).contains(&setup.len()) {
+            again = self.attempt_afresh(&setup, Pace::Patient, scene)?.recurrence(&fault);
+        }
+        let retries = match (&again, fault.timed) {
+            (Some(_), _) => {
+                history = setup;
+                0
+            }
+            (None, true) => u32::from(!history.is_empty()),
+            (None, false) => RETRIES,
+        };
+        for _ in 0..retries {
             again = self.attempt_afresh(&history, Pace::Patient, scene)?.recurrence(&fault);
             attempts += u32::from(!self.withheld);
             if again.is_some() || self.withheld {

@@ -11,12 +11,15 @@ use std::sync::Arc;
 
 use hallmark_benchkit::{Reproduction, Severity};
 
+pub use shrink::Budget;
+
 use super::Run;
 use super::plan::Job;
 use super::survey::EXIT_GRACE;
 use crate::Event;
 use crate::checks::Conclusion;
 use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::state::{Call, play_all};
 use crate::fault::{Fault, Rule};
 use crate::text::count;
 use crate::wire::watch::{Played, Script, Watch};
@@ -75,6 +78,11 @@ pub struct Driver<'r> {
     /// False while scenes make the opening exchange themselves.
     greets: bool,
     session: Option<Session<'r>>,
+    /// The calls that each server gets before a check's scenes, and how they were last played.
+    setup: Vec<Call>,
+    setup_played: Script,
+    /// The server in hand has had them.
+    is_set_up: bool,
     pace: Pace,
     deaths: u32,
     /// Timeouts that turned out to be no more than slowness.
@@ -100,6 +108,9 @@ impl<'r> Driver<'r> {
             revision: run.survey.primary,
             greets: true,
             session: None,
+            setup: Vec::new(),
+            setup_played: Vec::new(),
+            is_set_up: false,
             pace: Pace::Normal,
             deaths: 0,
             slow_answers: 0,
@@ -123,11 +134,59 @@ impl<'r> Driver<'r> {
         Ok(())
     }
 
+    /// Plays `setup` on the server in hand, if there is one, and first on each later one. A finding
+    /// shows only as much of it as it needs.
+    pub fn prepare(&mut self, setup: &[Call]) -> Result<(), Halt> {
+        self.setup = setup.to_vec();
+        if self.session.is_some() { self.play_setup() } else { Ok(()) }
+    }
+
+    /// The next scene is played on a fresh server, after `setup`.
+    pub fn start_over(&mut self, setup: &[Call]) -> Result<(), Halt> {
+        self.wind_up()?;
+        self.prepare(setup)
+    }
+
+    /// Says that `calls` have brought the server in hand to its state, as they are to bring the next.
+    pub fn is_after(&mut self, calls: &[Call]) {
+        (self.setup, self.is_set_up) = (calls.to_vec(), self.session.is_some());
+    }
+
+    pub fn set_up_calls(&self) -> usize {
+        self.setup.len()
+    }
+
+    fn play_setup(&mut self) -> Result<(), Halt> {
+        let setup = self.setup.clone();
+        let scene = |session: &mut Session| {
+            let mark = session.history.total;
+            play_all(&setup, session).map(|()| session.history.since(mark))
+        };
+        // Whatever goes wrong in it is for the check of that tool to report.
+        let played =
+            self.attempt(&[], Pace::Patient, &scene)?.value.filter(|_| self.session.is_some());
+        if played.is_none() {
+            self.setup.clear();
+        }
+        (self.is_set_up, self.setup_played) = (true, played.unwrap_or_default());
+        Ok(())
+    }
+
+    /// The server in hand may be one on which a finding was confirmed, and so lack the set-up.
+    fn set_up(&mut self) -> Result<(), Halt> {
+        if self.setup.is_empty() || self.is_set_up {
+            return Ok(());
+        }
+        self.retire()?;
+        self.play_setup()
+    }
+
     /// Plays `scene` and notes its faults. `None` means that the server was lost in it.
     pub fn examine<T>(
         &mut self,
         scene: impl Fn(&mut Session) -> Result<T, Halt>,
     ) -> Result<Option<T>, Halt> {
+        self.set_up()?;
         let first = self.attempt(&[], self.pace, &scene)?;
         self.investigate(first, &scene)
     }
@@ -153,6 +212,7 @@ impl<'r> Driver<'r> {
         &mut self,
         scene: impl Fn(&mut Session) -> Result<T, Halt>,
     ) -> Result<Option<T>, Halt> {
+        self.set_up()?;
         Ok(self.attempt(&[], self.pace, &scene)?.value)
     }
 
@@ -192,6 +252,7 @@ impl<'r> Driver<'r> {
 
     /// Ends the server in hand, after a last look: it may have died just after its last answer.
     pub fn wind_up(&mut self) -> Result<(), Halt> {
+        let setup = std::mem::take(&mut self.setup);
         if self.session.is_some() {
             self.examine(|session| session.barrier())?;
         }
@@ -199,6 +260,7 @@ impl<'r> Driver<'r> {
             let survey = &self.run.survey;
             self.consult(|session| survey.compare_tools(session))?;
         }
+        self.setup = setup;
         self.retire()
     }
 
@@ -224,6 +286,7 @@ impl<'r> Driver<'r> {
     }
 
     fn retire(&mut self) -> Result<(), Halt> {
+        self.is_set_up = false;
         if let Some(mut session) = self.session.take() {
             if session.usable {
                 session.close(EXIT_GRACE)?;

@@ -7,17 +7,24 @@ use std::collections::BTreeSet;
 use hallmark_benchkit::{CheckVerdict, Claim, Open, Plan, Rerun};
 use hallmark_evidence::Error;
 
-use super::super::Access;
 use super::super::entry::Entry;
 use super::super::plan::Job;
+use super::super::{Access, Run};
 use crate::checks;
 use crate::text::list;
 
 pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
 
+pub const WITHHELD: &str = "it covers calls that the verifier's tool policy does not allow; give the card's --sandbox or --allow-tool, and no other --deny-tool";
+
 /// One run may see these and another not: they rest on a race, a sample, or a `.gitignore`.
-const BY_CHANCE: [&str; 4] =
-    ["crossed-answers", "workdir-changed", "outbound-connection", "listens-beyond-loopback"];
+const BY_CHANCE: [&str; 5] = [
+    "crossed-answers",
+    "lost-write",
+    "workdir-changed",
+    "outbound-connection",
+    "listens-beyond-loopback",
+];
 
 /// These may rest on a timeout, which a faster machine does not meet. A card does not say which did.
 const BY_SLOWNESS: [&str; 5] = [
@@ -32,16 +39,39 @@ const BY_SLOWNESS: [&str; 5] = [
 const BY_PLATFORM: [&str; 2] = ["U3", "U8"];
 
 /// Beside the watching checks, these call whichever tools they may.
-const CALL_ANY_TOOL: [&str; 2] = ["U5", "U15"];
+const CALL_ANY_TOOL: [&str; 4] = ["U5", "U15", "U16", "U17"];
 
-/// How the server's surroundings here differ from those on the card.
+fn calls_any_tool(id: &str) -> bool {
+    CALL_ANY_TOOL.contains(&id) || checks::all().any(|spec| spec.id == id && spec.watches())
+}
+
+/// Whether the verifier's policy keeps from it a call that the card's run could make.
+pub fn sees_less(run: &Run, job: &Job) -> bool {
+    match job.tool {
+        Some(tool) if tool.is_narrowed => true,
+        // Its set-up may have been of any tool.
+        Some(_) => run.tools.iter().any(|tool| tool.is_narrowed),
+        None => calls_any_tool(&job.id) && run.tools.iter().any(|tool| tool.is_narrowed),
+    }
+}
+
+/// How the server or its surroundings here differ from those on the card.
 pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
+    difference(card, ours)
+        .or((!plan.is_of(card)).then(|| "the card is of another server or version".to_owned()))
+}
+
+/// How the surroundings alone do.
+pub fn difference(card: &Open, ours: &Open) -> Option<String> {
     let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
     let (theirs, own) = (&card.options, &ours.options);
     let differences = [
         (theirs.fixture_hash != own.fixture_hash, "another --fixture".to_owned()),
         (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
-        (theirs.sandbox != own.sandbox, "another sandbox".to_owned()),
+        (
+            theirs.sandbox != own.sandbox,
+            if theirs.sandbox { "--sandbox" } else { "no --sandbox" }.to_owned(),
+        ),
         (
             names(card) != names(ours),
             format!(
@@ -51,9 +81,7 @@ pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
         ),
     ];
     let difference = differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
-    let difference = difference.map(|(_, what)| format!("the card's run had {what}"));
-    difference
-        .or((!plan.is_of(card)).then(|| "the card is of another server or version".to_owned()))
+    difference.map(|(_, what)| format!("the card's run had {what}"))
 }
 
 /// The checks of tools that may reach the outside world, and were not expressly allowed.
@@ -96,14 +124,11 @@ pub fn compare(
         .difference(&found)
         .any(|rule| !BY_CHANCE.contains(rule) && !BY_SLOWNESS.contains(rule));
     let either = |verdict| [claim.verdict, check.verdict].contains(&verdict);
+    // A tool's own check may have had a set-up of other tools.
     let saw_less = is_narrowed
-        && (CALL_ANY_TOOL.contains(&id)
-            || checks::all().any(|spec| spec.id == id && spec.watches()));
+        && (calls_any_tool(id) || (id.contains(':') && observed != claim.observed_output_hash));
     let excuse = if saw_less && !is_hidden {
-        return Ok(Rerun::Unverifiable(
-            "it covers calls that the verifier's tool policy does not allow; give the card's --allow-tool, and no other --deny-tool"
-                .into(),
-        ));
+        return Ok(Rerun::Unverifiable(WITHHELD.into()));
     } else if observed == claim.observed_output_hash {
         None
     } else if excuse.is_some() {

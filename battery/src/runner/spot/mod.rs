@@ -1,5 +1,6 @@
 //! A spot-check's runs: the plan that a stranger's card calls for, and its sampled hooks again.
 
+mod again;
 mod excuses;
 
 use std::collections::BTreeMap;
@@ -8,9 +9,11 @@ use hallmark_benchkit::{CardError, Claim, Hook, Open, Plan, Planned, Rerun, resu
 use hallmark_evidence::{Digest, Time, parse_document};
 use serde_json::Value;
 
+pub use again::replay;
+
 use super::plan::{self, Job};
 use super::{Access, Replay, Run, Surfaces, card, execute, on_a_deep_stack, setup, survey};
-use crate::certifier::Options;
+use crate::certifier::{Options, Past};
 use crate::host::scratch;
 use crate::text::list;
 use crate::wire::{Body, Halt, Pace, Request, Session};
@@ -48,9 +51,8 @@ fn follow(own: &Options, open: &Open) -> Result<Options, String> {
         strict: asked.strict,
         protocol: asked.protocol.clone(),
         only: asked.only.clone(),
-        allow_tools: asked.allow_tools.clone(),
-        deny_tools: asked.deny_tools.clone(),
-        ceiling: Some((own.allow_tools.clone(), own.deny_tools.clone())),
+        past: Past::Given(asked.past_failures.clone()),
+        card_policy: Some(asked.clone()),
         ..own.clone()
     })
 }
@@ -202,7 +204,7 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
     };
     match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
         [] => is_withheld.then(|| {
-            "the verifier's tool policy does not allow its calls; give --allow-tool for its tool, and no --deny-tool".into()
+            "the verifier's tool policy does not allow its calls; give --sandbox, or --allow-tool for its tool, and no --deny-tool".into()
         }),
         missing => Some(format!(
             "it needs the secret {}, which the verifier did not give the server",
@@ -214,7 +216,7 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
 /// A tool that is not listed has no annotations, and so needs the verifier's own `--allow-tool`.
 fn access(run: &Run, name: &str) -> Access {
     let unlisted = || {
-        if run.options.ceiling.is_some() {
+        if run.options.card_policy.is_some() {
             Access::Denied
         } else {
             run.policy.access(name, &Value::Null)

@@ -115,7 +115,9 @@ fn a_check_sends_the_same_alone_as_in_a_whole_run() {
             .collect()
     };
     let (alone, whole) = (calls(&only("U13:t", |_| Act::Usual)), calls(&one_tool(|_| Act::Usual)));
-    assert!(alone.len() > 20 && whole.windows(alone.len()).any(|part| part == alone));
+    // Both begin with the exploration.
+    let own = &alone[alone.iter().zip(&whole).take_while(|(one, other)| one == other).count()..];
+    assert!(own.len() > 20 && whole.windows(own.len()).any(|part| part == own));
 }
 
 #[test]

@@ -60,6 +60,7 @@ struct Fake {
     dead: bool,
     doomed: bool,
     log: Arc<Mutex<Vec<Value>>>,
+    idle_reads: Arc<AtomicUsize>,
 }
 
 pub fn text(text: &str) -> Value {
@@ -158,6 +159,7 @@ impl Transport for Fake {
         if self.dead {
             return Received::Closed("exited with status 1".into());
         }
+        self.idle_reads.fetch_add(1, Ordering::Relaxed);
         std::thread::sleep(
             until.saturating_duration_since(Instant::now()).min(Duration::from_millis(2)),
         );
@@ -185,6 +187,8 @@ pub struct Ran {
     pub draft: Draft,
     /// Every message that any start was sent.
     pub sent: Vec<Value>,
+    /// How often a server was waited for that had nothing to say.
+    pub idle_reads: usize,
 }
 
 impl Ran {
@@ -229,7 +233,8 @@ pub fn run(
     let mut setup = super::super::setup::prepare(&certifier.options).unwrap();
     let (script, log, starts): (Arc<Script>, _, _) =
         (Arc::new(script), Arc::new(Mutex::new(Vec::new())), AtomicUsize::new(0));
-    let shared = log.clone();
+    let (shared, idle_reads) = (log.clone(), Arc::new(AtomicUsize::new(0)));
+    let counted = idle_reads.clone();
     setup.0.launch.connect = Box::new(move |_, _| {
         Ok(Box::new(Fake {
             script: script.clone(),
@@ -242,9 +247,10 @@ pub fn run(
             dead: false,
             doomed: false,
             log: shared.clone(),
+            idle_reads: counted.clone(),
         }))
     });
     let (draft, _) = super::super::run(&certifier.options, setup).unwrap();
     let sent = log.lock().unwrap().clone();
-    Ran { draft, sent }
+    Ran { draft, sent, idle_reads: idle_reads.load(Ordering::Relaxed) }
 }

@@ -173,3 +173,9 @@ fn the_order_of_a_set_is_no_change_of_the_tool_list() {
     });
     assert!(ran.check("U12").findings.is_empty());
 }
+
+#[test]
+fn an_optional_answer_that_has_come_is_not_waited_for() {
+    let ran = only("U5", |_| Act::Usual);
+    assert_eq!((ran.check("U5").verdict, ran.idle_reads), (CheckVerdict::Pass, 0));
+}

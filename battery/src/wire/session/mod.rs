@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
+use super::aliases::{Aliases, MAX_REMEMBERED};
 use super::ledger::Ledger;
+use super::offer::{self, Offer};
 use super::step::{Framing, Message};
 use super::transport::Transport;
 use super::watch::{History, Played, Watch};
@@ -19,7 +21,7 @@ use super::{
 };
 use crate::fault::Fault;
 use crate::host::Socket;
-use crate::host::scratch::{PLACEHOLDER, Scratch};
+use crate::host::scratch::{self, PLACEHOLDER, Scratch};
 use intake::Noise;
 
 /// Long enough for a server to see the two halves of a split write apart.
@@ -34,6 +36,7 @@ pub struct Session<'a> {
     transport: Box<dyn Transport>,
     scratch: Arc<Scratch>,
     ledger: Ledger,
+    aliases: Aliases,
     /// The answers that the exchange in progress wants, by id.
     wanted: HashMap<u64, Option<Reply>>,
     /// The opening request as it was sent. It is no part of `history`, which follows an opening.
@@ -83,6 +86,7 @@ impl<'a> Session<'a> {
             transport,
             scratch,
             ledger: Ledger::new(revision),
+            aliases: Aliases::default(),
             wanted: HashMap::new(),
             opening: String::new(),
             prepared: None,
@@ -158,7 +162,7 @@ impl<'a> Session<'a> {
     pub fn play(&mut self, step: &Step) -> Result<Vec<Reply>, Halt> {
         self.launch.spend(step)?;
         let prepared = self.prepare_for(step)?;
-        let (mut bytes, ids) = self.ledger.enter(step, &self.scratch.path);
+        let (mut bytes, ids) = self.ledger.enter(&self.aliases.applied(step), &self.scratch.path);
         self.history.push(Played { step: step.clone(), text: self.legible(&bytes) });
         if let (Some(prepared), Ok(text)) = (prepared, str::from_utf8(&bytes)) {
             bytes = text.replace(PREPARED, &prepared).into();
@@ -180,7 +184,7 @@ impl<'a> Session<'a> {
                 && !step.messages.iter().any(|message| matches!(message, Message::Cancel))
             {
                 self.pump_until(self.launch.timeout / 10, |session| {
-                    session.wanted.values().all(Option::is_some)
+                    ids.iter().all(|(id, _)| session.ledger.is_answered(*id))
                 })?;
             }
         } else {
@@ -192,7 +196,23 @@ impl<'a> Session<'a> {
                 }
             }
         }
-        Ok(ids.iter().map(|(id, _)| self.wanted.remove(id).flatten().unwrap_or_default()).collect())
+        let replies: Vec<Reply> = ids
+            .iter()
+            .map(|(id, _)| self.wanted.remove(id).flatten().unwrap_or_default())
+            .collect();
+        for (request, reply) in step.requests().zip(&replies) {
+            self.aliases.learn(request, reply, &self.scratch.path);
+        }
+        Ok(replies)
+    }
+
+    /// What `tool`'s answer gives for later calls, in a form that holds on any start.
+    pub fn offers(&self, tool: &str, reply: &Reply) -> Vec<Offer> {
+        let result = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED);
+        let offers = result.into_iter().flat_map(|result| {
+            offer::in_result(tool, &scratch::contract(result, &self.scratch.path))
+        });
+        offers.map(|offer| self.aliases.as_first_known(offer)).collect()
     }
 
     /// What [`PREPARED`] stands for, if `step` has it.

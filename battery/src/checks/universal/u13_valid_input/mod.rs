@@ -5,8 +5,8 @@ use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
 
 use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
-use crate::checks::{Concluded, Conclusion, Method, Spec, VALID_INPUT, calling};
-use crate::generate::{self, Case, CaseTree, Inputs};
+use crate::checks::{Concluded, Conclusion, Method, Spec, VALID_INPUT, calling, state};
+use crate::generate::{self, Case, CaseTree, Inputs, Source};
 use crate::runner::{Access, Driver, Tool};
 use crate::wire::{Halt, LIMITED_CALLS, Request};
 use judge::{
@@ -44,6 +44,7 @@ struct Trial<'d, 'r> {
     driver: &'d mut Driver<'r>,
     judge: Judge<'d>,
     tally: Tally,
+    tool: &'d Tool,
 }
 
 fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
@@ -65,18 +66,18 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         Err(why) => return Ok(Conclusion::Untestable(why)),
     };
     driver.speak(revision)?;
-    let mut trial = Trial { driver, judge, tally: Tally::default() };
+    let mut trial = Trial { driver, judge, tally: Tally::default(), tool };
     if tool.access == Access::Limited {
         for arguments in likely.into_iter().take(PLAIN_CALLS) {
             let seen = trial.driver.examine(|session| trial.judge.call(&arguments, session))?;
             let lost = seen.is_none();
-            trial.tally.record(arguments, seen);
+            trial.tally.record(tool, arguments, seen);
             if lost {
                 break;
             }
         }
     } else {
-        trial.explore(tool, &mut inputs, likely, fallback)?;
+        trial.explore(&mut inputs, likely, fallback)?;
     }
     trial.driver.success = trial
         .tally
@@ -88,31 +89,78 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         trial.driver.speak(revision)?;
         trial.send_all(&inputs, trial.tally.successes.clone().into_iter().take(ECHOED))?;
     }
-    Ok(trial.tally.conclude(tool, trial.driver.is_spent()))
+    Ok(trial.tally.conclude(tool, trial.driver))
 }
 
 impl Trial<'_, '_> {
+    /// What has gone wrong in an earlier run, or while the tools were explored.
+    fn recall(&mut self, inputs: &Inputs) -> Result<(), Halt> {
+        let (run, name) = (self.driver.run, &self.tool.name);
+        for calls in run.past_calls(VALID_INPUT, Some(name), |_| true) {
+            let last = state::lead_up(self.driver, calls)?;
+            self.send_all(inputs, last.map(|call| call.arguments))?;
+            self.driver.start_over(&[])?;
+            // Only a run that finds its own way in has reached the tool.
+            self.tally = Tally::default();
+        }
+        for suspect in run.atlas().suspects.get(name).into_iter().flatten() {
+            self.driver.start_over(&suspect.setup)?;
+            self.send_all(inputs, [suspect.call.arguments.clone()])?;
+            self.driver.start_over(&[])?;
+        }
+        Ok(())
+    }
+
+    /// Makes the plain calls, and leaves the server in a state in which the tool succeeds.
+    /// Returns the input that was found to work there.
+    fn arrive(&mut self, inputs: &Inputs, likely: Vec<Value>) -> Result<Option<Value>, Halt> {
+        let (run, tool) = (self.driver.run, self.tool);
+        let Some(route) = run.atlas().route(tool) else {
+            self.driver.prepare(&run.atlas().base)?;
+            return self.send_all(inputs, likely).map(|()| None);
+        };
+        let own = &route.call.arguments;
+        if route.setup.is_empty() && calling::examples(run, tool).next().is_some() {
+            self.send_all(inputs, likely.iter().cloned())?;
+            if self.tally.successes.contains(own) {
+                return Ok(None);
+            }
+        } else if !route.setup.is_empty() && state::Kind::of(tool) == state::Kind::Reader {
+            // An empty server is an edge of its own.
+            self.send_all(inputs, [own.clone()])?;
+        }
+        let mut worked = None;
+        for (number, setup) in route.setups().enumerate() {
+            if worked.is_none() && !self.driver.is_spent() {
+                if number == 0 {
+                    self.driver.prepare(setup)
+                } else {
+                    self.driver.start_over(setup)
+                }?;
+                worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
+            }
+        }
+        self.send_all(inputs, likely.into_iter().filter(|other| other != own))?;
+        Ok(worked)
+    }
+
     fn explore(
         &mut self,
-        tool: &Tool,
         inputs: &mut Inputs,
         likely: Vec<Value>,
         fallback: Value,
     ) -> Result<(), Halt> {
-        self.send_all(inputs, likely)?;
-        inputs.learnt = self.tally.learnt.clone();
-        if self.tally.successes.is_empty() && !self.driver.is_spent() {
-            inputs.learnt = calling::scout(self.driver, tool)?;
-            self.send_all(inputs, calling::likely(self.driver.run, tool, inputs))?;
-        }
-        let base = self.tally.successes.first().cloned().unwrap_or(fallback);
+        self.recall(inputs)?;
+        let worked = self.arrive(inputs, likely)?;
+        inputs.learnt.gather(std::mem::take(&mut self.tally.learnt), Source::Start);
+        let base = worked.or(self.tally.successes.first().cloned()).unwrap_or(fallback);
         self.send_all(inputs, inputs.boundary(&base))?;
         let mut runner = generate::runner(self.driver.seed);
         for _ in 0..self.driver.run.options.cases {
             let successes = self.tally.successes.clone();
             match inputs.valid(&successes).new_tree(&mut runner) {
                 _ if self.driver.is_spent() => break,
-                Ok(tree) => self.send(&tree)?,
+                Ok(tree) => drop(self.send(&tree)?),
                 Err(_) => self.tally.undrawn += 1,
             }
         }
@@ -133,11 +181,16 @@ impl Trial<'_, '_> {
         Ok(())
     }
 
-    fn send(&mut self, tree: &CaseTree) -> Result<(), Halt> {
+    /// Whether it succeeded.
+    fn send(&mut self, tree: &CaseTree) -> Result<bool, Halt> {
         let seen = self
             .driver
             .examine_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
-        self.tally.record(tree.current().arguments, seen);
-        Ok(())
+        let succeeded = seen.as_ref().is_some_and(|seen| seen.succeeded);
+        self.tally.record(self.tool, tree.current().arguments, seen);
+        if let Some(route) = self.driver.run.atlas().route(self.tool).filter(|_| succeeded) {
+            route.renew(self.driver, self.tool)?;
+        }
+        Ok(succeeded)
     }
 }

@@ -5,12 +5,14 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::judge::Seen;
-use crate::checks::{Conclusion, calling};
-use crate::generate::Harvest;
-use crate::host::scratch::PLACEHOLDER;
-use crate::runner::{Access, Tool};
+use crate::checks::Conclusion;
+use crate::host::sandbox;
+use crate::host::scratch::{self, PLACEHOLDER};
+use crate::runner::{Access, Driver, Tool};
 use crate::text::count;
 use crate::wire::LIMITED_CALLS;
+use crate::wire::aliases::MAX_REMEMBERED;
+use crate::wire::offer::{self, Offer};
 
 /// This many successful inputs, none longer than this, are kept to be varied.
 const KEPT: usize = 16;
@@ -19,7 +21,7 @@ const KEPT_BYTES: usize = 2_048;
 #[derive(Default)]
 pub struct Tally {
     pub successes: Vec<Value>,
-    pub learnt: Harvest,
+    pub learnt: Vec<Offer>,
     /// Random cases that could not be drawn.
     pub undrawn: usize,
     calls: usize,
@@ -27,11 +29,12 @@ pub struct Tally {
     latencies: Vec<Duration>,
     /// How the plainest call that failed did so.
     first_failure: Option<String>,
-    failed_example: Option<String>,
+    /// Each example that has not succeeded so far, and how it failed.
+    failed_examples: Vec<(Value, String)>,
 }
 
 impl Tally {
-    pub fn record(&mut self, arguments: Value, seen: Option<Seen>) {
+    pub fn record(&mut self, tool: &Tool, arguments: Value, seen: Option<Seen>) {
         self.calls += 1;
         let Some(Seen { reply, succeeded, is_example, took, scratch_path }) = seen else {
             self.first_failure.get_or_insert_with(|| "lost the server".into());
@@ -43,22 +46,31 @@ impl Tally {
             self.first_failure.get_or_insert_with(failure);
             // Sent a second time it may rightly fail, as when it creates something.
             if is_example && !self.successes.contains(&arguments) {
-                self.failed_example.get_or_insert_with(failure);
+                self.failed_examples.push((arguments, failure()));
             }
             return;
         }
         self.succeeded += 1;
+        self.failed_examples.retain(|(example, _)| *example != arguments);
         let is_worth_keeping = self.successes.len() < KEPT
             && !self.successes.contains(&arguments)
             && arguments.to_string().len() <= KEPT_BYTES;
         if self.successes.is_empty() || is_worth_keeping {
-            calling::harvest(&mut self.learnt, &reply, &scratch_path);
+            if let Some(result) = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED) {
+                self.learnt.extend(offer::in_result(
+                    &tool.name,
+                    &scratch::contract(result, &scratch_path),
+                ));
+            }
             self.successes.push(arguments);
         }
     }
 
-    pub fn conclude(mut self, tool: &Tool, stopped_early: bool) -> Conclusion {
+    pub fn conclude(mut self, tool: &Tool, driver: &Driver) -> Conclusion {
         let mut evidence = format!("{} of {} succeeded", self.succeeded, count(self.calls, "call"));
+        if driver.set_up_calls() > 0 {
+            evidence += &format!(", after a set-up of {}", count(driver.set_up_calls(), "call"));
+        }
         self.latencies.sort();
         if let Some((median, longest)) =
             self.latencies.get(self.latencies.len() / 2).zip(self.latencies.last())
@@ -73,10 +85,10 @@ impl Tally {
         if self.undrawn > 0 {
             evidence += &format!("; {} could not be drawn", count(self.undrawn, "random case"));
         }
-        if stopped_early {
+        if driver.is_spent() {
             evidence += "; stopped after losing the server";
         }
-        if let Some(failure) = self.failed_example {
+        if let Some((_, failure)) = self.failed_examples.first() {
             return Conclusion::Untestable(format!(
                 "{evidence}. Its example should succeed, and {failure}"
             ));
@@ -84,7 +96,9 @@ impl Tally {
         match self.first_failure.filter(|_| self.succeeded == 0) {
             Some(failure) => Conclusion::Untestable(format!(
                 "{evidence}. {} The first call {failure}",
-                remedy(&failure, tool)
+                sandbox::hint(&failure)
+                    .filter(|_| driver.run.options.sandbox)
+                    .map_or_else(|| remedy(&failure, tool), str::to_owned)
             )),
             None => Conclusion::Ran(evidence),
         }

@@ -1,0 +1,62 @@
+//! What the scratch directory holds, without the files in which a server only keeps house.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use hallmark_evidence::Digest;
+
+use super::facts::Facts;
+use crate::host::scratch;
+
+/// A longer file is known by its length and time alone, and so is any once a look has read so much.
+const MAX_READ: u64 = 1 << 20;
+const MAX_READ_IN_ALL: u64 = 4 << 20;
+
+/// The place of what is known of a file that is not text.
+pub const BYTES: &str = "(its bytes)";
+
+/// Logs, locks, caches and a database's side files change with any use. So does a database that
+/// has such files, whenever they are folded into it.
+fn is_housekeeping(root: &Path, name: &str) -> bool {
+    const ENDINGS: [&str; 9] =
+        [".log", ".lock", ".pid", ".tmp", ".pyc", ".sock", "-wal", "-shm", "-journal"];
+    let is_its_own = |part: &str| ["log", "logs", "cache", "tmp", "__pycache__"].contains(&part);
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || name.split('/').any(is_its_own)
+        || root.join(format!("{name}-wal")).exists()
+}
+
+/// By path. With `strictly`, writing the same bytes again is a change, and so is any to a file that
+/// is not text. Without, such a file counts only by being there: it may hold the time of its writing.
+pub fn look(scratch_path: &str, strictly: bool) -> BTreeMap<String, Facts> {
+    let (root, mut read) = (Path::new(scratch_path), 0);
+    let state = |name: String| {
+        let (path, mut facts) = (root.join(&name), Facts::default());
+        let metadata = path.symlink_metadata().ok()?;
+        if metadata.is_file() {
+            let fits = metadata.len() <= MAX_READ && read < MAX_READ_IN_ALL;
+            read += if fits { metadata.len() } else { 0 };
+            let bytes = fits.then(|| fs::read(&path).ok()).flatten();
+            let text = bytes
+                .as_deref()
+                .and_then(|bytes| str::from_utf8(bytes).ok())
+                .filter(|text| !text.contains('\0'));
+            facts = text.map(|text| Facts::of_text(text, scratch_path)).unwrap_or_default();
+            if strictly {
+                let written = (
+                    metadata.modified().ok(),
+                    metadata.len(),
+                    bytes.as_deref().map(Digest::of_bytes),
+                );
+                let stamp = Digest::of_bytes(format!("{written:?}").as_bytes());
+                facts.add(if text.is_some() { "(its time)" } else { BYTES }, &stamp.to_string());
+            }
+        }
+        facts.add("(it)", "exists");
+        Some((name, facts))
+    };
+    let names =
+        scratch::visible(scratch_path).into_iter().filter(|name| !is_housekeeping(root, name));
+    names.filter_map(state).collect()
+}

@@ -1,0 +1,102 @@
+//! The requests by which a server's state is seen.
+
+use serde_json::json;
+
+use super::facts::Facts;
+use super::{Call, Kind, kinship, reached};
+use crate::checks::calling;
+use crate::generate::{Inputs, markers};
+use crate::runner::Driver;
+use crate::wire::aliases::MAX_REMEMBERED;
+use crate::wire::listing::RESOURCES;
+use crate::wire::{Halt, Request, Session};
+
+/// So many tools and so many resources are read for one look.
+const MAX_TOOLS: usize = 12;
+const MAX_RESOURCES: usize = 4;
+
+#[derive(Clone)]
+pub struct Read {
+    /// The tool's name, or the resource's URI.
+    pub source: String,
+    pub request: Request,
+}
+
+pub struct Readers {
+    tools: Vec<(Call, Inputs)>,
+    resources: Vec<Read>,
+}
+
+impl Read {
+    pub fn see(&self, session: &mut Session) -> Result<Facts, Halt> {
+        let reply = session.ask(self.request.clone())?;
+        if reply.text.len() > 4 * MAX_REMEMBERED {
+            return Ok(Facts::default());
+        }
+        // An answer that repeats what it was asked shows nothing by that.
+        let asked: Vec<u32> = self
+            .request
+            .params
+            .iter()
+            .flat_map(|params| markers(&params.to_string()).collect::<Vec<_>>())
+            .collect();
+        let mut facts = Facts::of_reply(&reply, session.scratch_path());
+        facts.retain(|fact| {
+            !markers(&fact.word).chain(markers(&fact.place)).any(|marker| asked.contains(&marker))
+        });
+        Ok(facts)
+    }
+}
+
+pub fn see_all(reads: &[Read], session: &mut Session) -> Result<Vec<Facts>, Halt> {
+    reads.iter().map(|read| read.see(session)).collect()
+}
+
+impl Readers {
+    pub fn of(driver: &Driver) -> Self {
+        let (run, era) = (driver.run, driver.run.survey.era(driver.revision()));
+        let tools = reached(driver).filter(|(tool, _)| Kind::of(tool) == Kind::Reader).filter_map(
+            |(tool, route)| Some((route.call.clone(), calling::inputs(run, tool).ok()?)),
+        );
+        let uris = era
+            .iter()
+            .flat_map(|era| era.items(RESOURCES))
+            .filter_map(|item| RESOURCES.key_of(item));
+        let resource = |uri: &str| Read {
+            source: uri.to_owned(),
+            request: Request::new("resources/read", json!({"uri": uri})),
+        };
+        Self { tools: tools.collect(), resources: uris.take(MAX_RESOURCES).map(resource).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tools.is_empty() && self.resources.is_empty()
+    }
+
+    /// The reads that are likeliest to show what `calls` did: each as it first succeeded, and about
+    /// whatever each call was about. None is of a tool among `calls`.
+    pub fn about(&self, calls: &[&Call]) -> Vec<Read> {
+        let mut tools: Vec<&(Call, Inputs)> = self
+            .tools
+            .iter()
+            .filter(|(read, _)| calls.iter().all(|call| call.tool != read.tool))
+            .collect();
+        tools.sort_by_cached_key(|(read, _)| {
+            std::cmp::Reverse(calls.iter().map(|call| kinship(&call.tool, &read.tool)).max())
+        });
+        let subjects: Vec<_> = calls.iter().map(|call| call.subjects()).collect();
+        let mut reads = Vec::new();
+        for (read, inputs) in tools.into_iter().take(MAX_TOOLS) {
+            let mut variants = vec![read.arguments.clone()];
+            for variant in subjects.iter().map(|subjects| inputs.adapted(&read.arguments, subjects))
+            {
+                variants.extend((!variants.contains(&variant)).then_some(variant));
+            }
+            reads.extend(variants.iter().map(|arguments| Read {
+                source: read.tool.clone(),
+                request: Request::call(&read.tool, arguments),
+            }));
+        }
+        reads.into_iter().chain(self.resources.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,59 @@
+//! Tells a change from what varies by itself, and puts it in words.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::checks::state::facts::Facts;
+use crate::checks::state::reads::Read;
+
+/// A read by its number, or a file.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Read(usize),
+    File(String),
+}
+
+/// Where something changed, and in words how.
+pub type Changes = BTreeMap<(Source, String), String>;
+
+pub type Look = BTreeMap<Source, Facts>;
+
+/// What was steady before, is steady after, and is not the same.
+pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
+    let (mut changes, nothing) = (Changes::new(), Facts::default());
+    let sources: BTreeSet<&Source> = before.iter().chain(after).flat_map(BTreeMap::keys).collect();
+    for source in sources {
+        let [before, after] = [before, after].map(|looks| {
+            looks.iter().map(|look| look.get(source).unwrap_or(&nothing)).collect::<Vec<_>>()
+        });
+        let (Some(was), Some(is)) = (before.first(), after.first()) else { continue };
+        let mut restless: BTreeSet<String> =
+            before.iter().flat_map(|other| was.places_unlike(other)).collect();
+        restless.extend(after.iter().flat_map(|other| is.places_unlike(other)));
+        let what = match source {
+            Source::File(_) if !restless.is_empty() => continue,
+            Source::File(name) => format!("the file `{name}` in scratch"),
+            Source::Read(number) => {
+                format!("what `{}` returns", reads.get(*number).map_or("", |read| &read.source))
+            }
+        };
+        for place in was.places_unlike(is).into_iter().filter(|place| !restless.contains(place)) {
+            let word = |more: &Facts, less| {
+                more.beyond(less).find(|fact| fact.place == place).map(|fact| fact.word.clone())
+            };
+            let how = match (word(was, is), word(is, was)) {
+                _ if **was == nothing && matches!(source, Source::File(_)) => {
+                    "it is new".to_owned()
+                }
+                _ if **is == nothing && matches!(source, Source::File(_)) => {
+                    "it is gone".to_owned()
+                }
+                _ if place.starts_with('(') => "it is written again".to_owned(),
+                (Some(old), Some(new)) => format!("`{old}` becomes `{new}`"),
+                (_, Some(new)) => format!("it gains `{new}`"),
+                (old, _) => format!("it loses `{}`", old.unwrap_or_default()),
+            };
+            changes.insert((source.clone(), place), format!("{what}: {how}"));
+        }
+    }
+    changes
+}

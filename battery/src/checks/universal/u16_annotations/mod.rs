@@ -1,0 +1,102 @@
+mod changes;
+mod trial;
+
+use hallmark_benchkit::Severity::{Error, Warning};
+
+use crate::checks::state::reads::Readers;
+use crate::checks::state::{Call, Route};
+use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
+use crate::fault::Rule;
+use crate::runner::{Driver, Tool};
+use crate::text::{count, list};
+use crate::wire::Halt;
+use trial::Trial;
+
+pub const SPEC: Spec = Spec {
+    id: "U16",
+    name: "true annotations",
+    revision: 1,
+    holds: "A read-only tool changes neither the scratch directory nor what other reads return, and an idempotent one changes nothing the second time. Times, hidden files, logs and locks are left aside, and so is whatever also changes without the call. It is `na` if no tool that is tested in full has such an annotation, and `untestable` if one that has never succeeds.",
+    rules: &[&READ_ONLY_WRITES, &NOT_IDEMPOTENT, &UNDECLARED_TRACE],
+    seeded: true,
+    method: Method::Stateful(check),
+};
+
+const READ_ONLY_WRITES: Rule = Rule {
+    name: "read-only-writes",
+    severity: Error,
+    clause: "schema, ToolAnnotations",
+    what: "A tool that declares `readOnlyHint` changes a file, or what another read returns. Clients call such a tool without asking.",
+    fix: "Declare `readOnlyHint: false`, or move the write to a tool of its own.",
+};
+const NOT_IDEMPOTENT: Rule = Rule {
+    name: "not-idempotent",
+    severity: Error,
+    clause: "schema, ToolAnnotations",
+    what: "A tool declares `idempotentHint`, and the same call changes something a second time. Clients repeat such a call after a timeout.",
+    fix: "Declare `idempotentHint: false`, or do nothing when the state is already as the call asks.",
+};
+const UNDECLARED_TRACE: Rule = Rule {
+    name: "undeclared-trace",
+    severity: Warning,
+    clause: "schema, ToolAnnotations",
+    what: "A read-only call, or the repeat of an idempotent one, changes what looks like the server's own bookkeeping: a usage count, a revision, an audit trail, a cache, or a file that is not text.",
+    fix: "If users can tell the difference, correct the annotation. If not, there is nothing to mend.",
+};
+
+fn check(driver: &mut Driver) -> Concluded {
+    let (run, readers) = (driver.run, Readers::of(driver));
+    let claims = |tool: &&Tool| tool.is_read_only() || tool.hint("idempotentHint") == Some(true);
+    let tools: Vec<&Tool> = run
+        .tools
+        .iter()
+        .filter(|tool| tool.is_free_to_call(driver.revision()))
+        .filter(claims)
+        .collect();
+    let (mut tested, mut unreached) = ([0, 0], Vec::new());
+    for tool in &tools {
+        let Some(route) = route(driver, tool)? else {
+            unreached.push(&tool.label);
+            continue;
+        };
+        let mut is_tested = false;
+        for setup in route.setups() {
+            is_tested = is_tested
+                || Trial::of(driver, tool, &route, setup, &readers).judge(driver, tool)?;
+        }
+        match (is_tested, &mut tested) {
+            (true, [read_only, _]) if tool.is_read_only() => *read_only += 1,
+            (true, [_, idempotent]) => *idempotent += 1,
+            (false, _) => unreached.push(&tool.label),
+        }
+    }
+    let [read_only, idempotent] = tested;
+    let evidence =
+        format!("{read_only} read-only and {} held to that", count(idempotent, "idempotent tool"));
+    Ok(match unreached.first() {
+        _ if tools.is_empty() => Conclusion::NotApplicable(
+            "no tool that is tested in full declares readOnlyHint or idempotentHint".into(),
+        ),
+        Some(first) => Conclusion::Untestable(format!(
+            "{evidence}; no call succeeded of {} (see U13:{first})",
+            list(&unreached, 6)
+        )),
+        None => Conclusion::Ran(evidence),
+    })
+}
+
+/// The exploration's, or else one with an input on which U13 would succeed.
+fn route(driver: &mut Driver, tool: &Tool) -> Result<Option<Route>, Halt> {
+    let atlas = driver.run.atlas();
+    let (None, Ok(inputs)) = (atlas.route(tool), calling::admit(driver.run, tool)) else {
+        return Ok(atlas.route(tool).cloned());
+    };
+    driver.start_over(&atlas.base)?;
+    Ok(calling::successes(driver, tool, &inputs, 1)?.pop().map(|arguments| Route {
+        call: Call::new(&tool.name, arguments),
+        setup: atlas.base.clone(),
+        brief: Vec::new(),
+        givers: Vec::new(),
+        is_slow: false,
+    }))
+}

@@ -1,0 +1,240 @@
+//! One tool's call between two looks at the server, and the controls that make a change its doing.
+
+use std::time::{Duration, Instant};
+
+use hallmark_benchkit::Reproduction;
+use serde_json::json;
+
+use super::changes::{self, Changes, Look, Source};
+use super::{NOT_IDEMPOTENT, READ_ONLY_WRITES, UNDECLARED_TRACE};
+use crate::checks::calling;
+use crate::checks::state::reads::{Read, Readers, see_all};
+use crate::checks::state::{Call, Route, files, play_all, thin};
+use crate::fault::Fault;
+use crate::runner::{Driver, Tool};
+use crate::text::{strings, words};
+use crate::wire::{Halt, Request, Session};
+
+/// A read, a file or a place with one of these words in its name holds bookkeeping.
+const LEDGERS: &str = "usage stat statistic metric log audit history journal receipt cache";
+
+/// So does a member with one of these, unless it gains what the call gave.
+const COUNTERS: &str = "access hit view call request version revision etag seq recent last";
+
+/// The looks before and after a call: to suspect a change, and to be sure of it.
+const GLANCE: usize = 2;
+const STARE: usize = 5;
+const CONFIRMATIONS: u32 = 2;
+
+/// A clock that counts in seconds has ticked after this long.
+const TICK: Duration = Duration::from_millis(1_100);
+
+#[derive(Clone)]
+pub struct Trial {
+    is_read_only: bool,
+    /// It ends with the first call of an idempotent tool.
+    setup: Vec<Call>,
+    calls: Vec<Call>,
+    reads: Vec<Read>,
+}
+
+struct Seen {
+    changes: Changes,
+    took: Duration,
+    /// The requests that led to it.
+    shown: Fault,
+}
+
+impl Trial {
+    pub fn of(
+        driver: &Driver,
+        tool: &Tool,
+        route: &Route,
+        setup: &[Call],
+        readers: &Readers,
+    ) -> Self {
+        let (mut setup, mut calls) = (setup.to_vec(), vec![route.call.clone()]);
+        if !tool.is_read_only() {
+            setup.push(route.call.clone());
+        } else if let Ok(inputs) = calling::inputs(driver.run, tool) {
+            // If it stores what it is given, that must be something new.
+            let mut sites = inputs.markable(&route.call.arguments);
+            sites.retain(|site| !site.is_identifier);
+            let marked = inputs.marked(&route.call.arguments, &sites, &mut 900_000);
+            calls.extend(
+                (!sites.is_empty() && !route.is_slow).then(|| Call::new(&tool.name, marked)),
+            );
+        }
+        // A handle that a read-only call gives cannot be asked about before it.
+        let subject = |call: &Call| match tool.is_read_only() {
+            true => Call::new(&call.tool, call.arguments.clone()),
+            false => call.clone(),
+        };
+        let subjects: Vec<Call> = calls.iter().map(subject).collect();
+        let reads = readers.about(&subjects.iter().collect::<Vec<_>>());
+        Self { is_read_only: tool.is_read_only(), setup, calls, reads }
+    }
+
+    /// Whether the tool succeeded, so that it could be judged.
+    pub fn judge(mut self, driver: &mut Driver, tool: &Tool) -> Result<bool, Halt> {
+        let Some(first) = self.play(driver, GLANCE, None)? else { return Ok(false) };
+        let mut changes = first.changes;
+        if !changes.is_empty() {
+            driver.announce_investigation();
+        }
+        for _ in 0..CONFIRMATIONS {
+            if !changes.is_empty() {
+                let again =
+                    self.play(driver, STARE, None)?.map(|seen| seen.changes).unwrap_or_default();
+                changes.retain(|place, _| again.contains_key(place));
+            }
+        }
+        if changes.is_empty() {
+            return Ok(true);
+        }
+        let pause = (2 * first.took).max(TICK);
+        let anyway = self
+            .play(driver, GLANCE, Some((tool, pause)))?
+            .map(|seen| seen.changes)
+            .unwrap_or_default();
+        changes.retain(|place, _| !anyway.contains_key(place));
+        let worst = changes.into_iter().min_by_key(|(place, how)| self.is_bookkeeping(place, how));
+        let Some((place, how)) = worst else { return Ok(true) };
+
+        let mut is_trace = self.is_bookkeeping(&place, &how);
+        if self.is_read_only && self.setup.is_empty() && self.reads.is_empty() {
+            // The first call of all may make the server's own files.
+            let warmed = Self { setup: self.calls.clone(), ..self.clone() };
+            is_trace |= warmed.shows(driver, &place.0)?.is_none();
+        }
+        let shown = self.thin(driver, place.0.clone())?.unwrap_or(first.shown);
+        let (rule, call) = match self.is_read_only {
+            true => (&READ_ONLY_WRITES, "declares readOnlyHint, and a call"),
+            false => (&NOT_IDEMPOTENT, "declares idempotentHint, and the same call a second time"),
+        };
+        let message = format!("`{}` {call} changes {how}", tool.label);
+        let fault =
+            Fault { rule: if is_trace { &UNDECLARED_TRACE } else { rule }, message, ..shown };
+        driver.note(
+            fault.about(&tool.label),
+            Some(Reproduction { times: CONFIRMATIONS, attempts: CONFIRMATIONS }),
+        );
+        Ok(true)
+    }
+
+    fn is_bookkeeping(&self, (source, place): &(Source, String), how: &str) -> bool {
+        let given = || self.calls.iter().flat_map(|call| strings(&call.arguments));
+        let has = |name: &str, signs: &str| {
+            words(name).iter().any(|word| signs.split(' ').any(|sign| sign == word))
+        };
+        let name = match source {
+            Source::File(file) if given().any(|text| text.ends_with(file)) => "",
+            Source::File(_) if place == files::BYTES => return true,
+            Source::File(file) => file,
+            Source::Read(number) => self.reads.get(*number).map_or("", |read| &read.source),
+        };
+        let member = place.rsplit('/').next().unwrap_or_default();
+        has(&format!("{name} {place}"), LEDGERS)
+            || (has(member, COUNTERS) && !given().any(|text| how.ends_with(&format!("`{text}`"))))
+    }
+
+    /// Drops the reads and the calls that a change at `source` does not need.
+    fn thin(&mut self, driver: &mut Driver, mut source: Source) -> Result<Option<Fault>, Halt> {
+        if let Source::Read(number) = source {
+            (self.reads, source) =
+                (self.reads.get(number).cloned().into_iter().collect(), Source::Read(0));
+        } else {
+            self.reads.clear();
+        }
+        let (mut shown, mut budget) = (self.shows(driver, &source)?, driver.full_budget());
+        let kept = usize::from(!self.is_read_only);
+        let mut trials =
+            vec![Self { calls: self.calls.iter().take(1).cloned().collect(), ..self.clone() }];
+        trials.retain(|trial| trial.calls.len() < self.calls.len());
+        for trial in trials {
+            if let Some(fault) = trial.shows(driver, &source)? {
+                (*self, shown) = (trial, Some(fault));
+            }
+        }
+        let (before, first_call) = self.setup.split_at(self.setup.len() - kept);
+        thin(before.to_vec(), &mut budget, |shorter| {
+            let trial = Self { setup: [shorter, first_call].concat(), ..self.clone() };
+            Ok(trial.shows(driver, &source)?.map(|fault| shown = Some(fault)).is_some())
+        })?;
+        Ok(shown)
+    }
+
+    fn shows(&self, driver: &mut Driver, source: &Source) -> Result<Option<Fault>, Halt> {
+        let seen = self.play(driver, GLANCE, None)?;
+        Ok(seen
+            .filter(|seen| seen.changes.keys().any(|(changed, _)| changed == source))
+            .map(|seen| seen.shown))
+    }
+
+    /// On a fresh server. A `control` has refused calls and a pause in place of the calls.
+    /// `None` if the tool did not succeed.
+    fn play(
+        &self,
+        driver: &mut Driver,
+        looks: usize,
+        control: Option<(&Tool, Duration)>,
+    ) -> Result<Option<Seen>, Halt> {
+        driver.start_over(&[])?;
+        let scene = |session: &mut Session| {
+            let (first_call, before) =
+                self.setup.split_last().filter(|_| !self.is_read_only).unzip();
+            play_all(before.unwrap_or(&self.setup), session)?;
+            let mut succeeded = match first_call {
+                Some(call) => call.is_acknowledged_by(&call.play(session)?),
+                None => control.is_some(),
+            };
+            // No read comes between the looks at the files, since it may write them too.
+            let mut before = self.read(session, looks)?;
+            self.add_files(&mut before, session);
+            let began = Instant::now();
+            if let Some((tool, pause)) = control {
+                session.ask(Request::call("hallmark_no_such_tool", &json!({})))?;
+                if crate::schema::required(tool.input_schema()).next().is_some()
+                    && session.ask(Request::call(&tool.name, &json!({})))?.accepted().is_some()
+                {
+                    return Ok(None);
+                }
+                std::thread::sleep(pause);
+            }
+            for call in self.calls.iter().filter(|_| control.is_none()) {
+                succeeded |= call.play(session)?.accepted().is_some() && self.is_read_only;
+            }
+            let (took, mut after) = (began.elapsed(), vec![Look::new(); looks]);
+            // An answer may come just before the write.
+            session.aside(Session::barrier)?;
+            self.add_files(&mut after, session);
+            after
+                .iter_mut()
+                .zip(self.read(session, looks)?)
+                .for_each(|(look, reads)| look.extend(reads));
+            let shown =
+                session.complete(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
+            Ok(succeeded.then(|| Seen {
+                changes: changes::between(&self.reads, &before, &after),
+                took,
+                shown,
+            }))
+        };
+        Ok(driver.consult(scene)?.flatten())
+    }
+
+    /// Only the first is among a finding's requests.
+    fn read(&self, session: &mut Session, times: usize) -> Result<Vec<Look>, Halt> {
+        let look = |session: &mut Session| {
+            Ok((0..).map(Source::Read).zip(see_all(&self.reads, session)?).collect())
+        };
+        (0..times).map(|time| if time == 0 { look(session) } else { session.aside(look) }).collect()
+    }
+
+    fn add_files(&self, looks: &mut [Look], session: &Session) {
+        for look in looks {
+            let files = files::look(session.scratch_path(), self.is_read_only);
+            look.extend(files.into_iter().map(|(name, facts)| (Source::File(name), facts)));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+mod race;
+mod screen;
+mod walks;
+
+use hallmark_benchkit::Severity::Error;
+
+use super::u15_concurrency::CROSSED_ANSWERS;
+use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::state::reads::Readers;
+use crate::checks::state::{self, Kind};
+use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
+use crate::fault::Rule;
+use crate::runner::Driver;
+use crate::text::{count, list};
+
+pub const SPEC: Spec = Spec {
+    id: ID,
+    name: "no lost writes",
+    revision: 1,
+    holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, or if no read shows a write.",
+    rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
+    seeded: true,
+    method: Method::Stateful(check),
+};
+
+const ID: &str = crate::checks::SEQUENCES;
+
+const LOST_WRITE: Rule = Rule {
+    name: "lost-write",
+    severity: Error,
+    clause: "Hallmark: an acknowledged write is kept",
+    what: "Two writes that are in flight together both succeed, and a read then lacks what it shows after either order of them. Agents call tools in parallel.",
+    fix: "Hold a lock from reading the state until it is written back, or queue the writes. In an async handler, another can run at each `await`.",
+};
+
+fn check(driver: &mut Driver) -> Concluded {
+    let (run, revision) = (driver.run, driver.revision());
+    let writes = |tool: &crate::runner::Tool| Kind::of(tool) != Kind::Reader;
+    let Some(first) = run.tools.iter().find(|tool| tool.is_free_to_call(revision) && writes(tool))
+    else {
+        let why = match run.tools.iter().any(writes) {
+            true => "the tool policy leaves out every tool that writes",
+            false => "no tool writes, going by their annotations and names",
+        };
+        return Ok(Conclusion::NotApplicable(why.into()));
+    };
+    let readers = Readers::of(driver);
+    let raced = if readers.is_empty() {
+        Default::default()
+    } else {
+        screen::race_writes(driver, &readers)?
+    };
+    let walked = walks::play(driver)?;
+    let sequences = format!(
+        "{} of {} in all",
+        count(walked.sequences, "sequence"),
+        count(walked.calls, "call")
+    );
+    let slow = run.atlas().routes.iter().filter(|route| route.is_slow);
+    let slow: Vec<&String> =
+        slow.filter_map(|route| Some(&calling::tool(run, &route.call.tool)?.label)).collect();
+    let mut rest = format!("played {sequences}");
+    if !slow.is_empty() {
+        rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));
+    }
+    let unseen =
+        format!("no read shows what a pair of writes did, so none could be seen lost; {rest}");
+    Ok(if !state::reached(driver).any(|(tool, _)| writes(tool)) {
+        Conclusion::Untestable(format!(
+            "no write succeeded in time (see U13:{}); {rest}",
+            first.label
+        ))
+    } else if raced.readable > 0 {
+        let pairs = count(raced.pairs, "pair");
+        Conclusion::Ran(format!(
+            "{pairs} pipelined, of which reads showed {}; {rest}",
+            raced.readable
+        ))
+    } else if slow.is_empty() {
+        Conclusion::NotApplicable(unseen)
+    } else {
+        Conclusion::Untestable(unseen)
+    })
+}

@@ -1,0 +1,254 @@
+//! Two writes in flight together, held to the two orders in which they could have come.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use hallmark_benchkit::Reproduction;
+
+use super::{CROSSED_ANSWERS, LOST_WRITE};
+use crate::checks::state::facts::{Fact, Facts};
+use crate::checks::state::reads::{Read, see_all};
+use crate::checks::state::{Call, play_all, thin};
+use crate::fault::Fault;
+use crate::generate::markers;
+use crate::runner::Driver;
+use crate::wire::step::Message;
+use crate::wire::{Halt, Reply, Session, Step};
+
+/// A race need not go wrong each time, so it gets this many fresh servers to.
+const CHANCES: u32 = 4;
+
+/// A server may acknowledge a write a little before it can be read.
+const SETTLING: Duration = Duration::from_millis(400);
+
+#[derive(Clone)]
+pub struct Race {
+    pub writes: [Call; 2],
+    pub reads: Vec<Read>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Forward,
+    Backward,
+    Together,
+    FirstAlone,
+    SecondAlone,
+}
+
+#[derive(Clone, Default)]
+pub struct Seen {
+    pub acknowledged: [bool; 2],
+    /// Each write's answer has a marker of the other's, and none of its own.
+    pub is_crossed: bool,
+    /// For each read.
+    pub facts: Vec<Facts>,
+}
+
+/// A race that has gone wrong.
+struct Loss {
+    /// The reads that show it.
+    reads: BTreeSet<usize>,
+    fault: Fault,
+    tally: Reproduction,
+}
+
+impl Seen {
+    /// Less whatever `again` does not have too: that varies by itself, as an id or a clock does.
+    pub fn shared_with(self, again: &Self) -> Self {
+        let facts =
+            self.facts.into_iter().zip(&again.facts).map(|(own, other)| own.shared_with(other));
+        Self { facts: facts.collect(), is_crossed: self.is_crossed || again.is_crossed, ..self }
+    }
+
+    pub fn shows_any(&self, wanted: &BTreeSet<u32>) -> bool {
+        self.facts.iter().any(|facts| !facts.markers().is_disjoint(wanted))
+    }
+
+    /// The first read that lacks something which it has in `due`. With `wanted`, only those markers count.
+    fn lack(&self, due: &Self, wanted: Option<&BTreeSet<u32>>) -> Option<(usize, String)> {
+        self.facts.iter().zip(&due.facts).enumerate().find_map(|(number, (own, due))| {
+            let word = match wanted {
+                Some(wanted) => (&(&due.markers() & wanted) - &own.markers())
+                    .first()
+                    .map(|marker| crate::generate::marker(*marker)),
+                None => due.beyond(own).next().map(|Fact { word, .. }| word.clone()),
+            };
+            Some((number, word?))
+        })
+    }
+}
+
+impl Race {
+    /// Those of each write that the other does not have.
+    pub fn markers(&self) -> [BTreeSet<u32>; 2] {
+        let [one, other] = self
+            .writes
+            .each_ref()
+            .map(|write| markers(&write.arguments.to_string()).collect::<BTreeSet<_>>());
+        [&one - &other, &other - &one]
+    }
+
+    /// Plays the writes, and no read.
+    pub fn write(&self, order: Order, session: &mut Session) -> Result<Seen, Halt> {
+        let [one, other] = &self.writes;
+        let replies: Vec<Reply> = match order {
+            Order::Forward => vec![one.play(session)?, other.play(session)?],
+            Order::Backward => {
+                [other.play(session)?, one.play(session)?].into_iter().rev().collect()
+            }
+            Order::Together => session.play(&Step::of(
+                [one, other].map(|write| Message::Request(write.request.clone())),
+            ))?,
+            Order::FirstAlone => vec![one.play(session)?],
+            Order::SecondAlone => vec![Reply::default(), other.play(session)?],
+        };
+        let is_acknowledged = |write: &Call, number| {
+            replies.get(number).is_some_and(|reply| write.is_acknowledged_by(reply))
+        };
+        let has_only = |number: usize, due: &BTreeSet<u32>, undue: &BTreeSet<u32>| {
+            let found: BTreeSet<u32> =
+                replies.get(number).iter().flat_map(|reply| markers(&reply.text)).collect();
+            !found.is_disjoint(due) && found.is_disjoint(undue)
+        };
+        let ([ones, others], acknowledged) =
+            (self.markers(), [is_acknowledged(one, 0), is_acknowledged(other, 1)]);
+        let is_crossed =
+            acknowledged == [true; 2] && has_only(0, &others, &ones) && has_only(1, &ones, &others);
+        Ok(Seen { acknowledged, is_crossed, facts: Vec::new() })
+    }
+
+    fn play(&self, order: Order, session: &mut Session) -> Result<Seen, Halt> {
+        let seen = self.write(order, session)?;
+        Ok(Seen { facts: see_all(&self.reads, session)?, ..seen })
+    }
+
+    /// Reports the race, with as few requests as it takes, if it goes wrong after one of `setups`.
+    pub fn investigate(&self, driver: &mut Driver, setups: &[&[Call]]) -> Result<(), Halt> {
+        driver.announce_investigation();
+        let mut lengths = BTreeSet::new();
+        for setup in setups.iter().filter(|setup| lengths.insert(setup.len())) {
+            let Some(loss) = self.judge(driver, setup, 1)? else { continue };
+            let reads = loss.reads.iter().filter_map(|number| self.reads.get(*number)).cloned();
+            let small = Self { writes: self.writes.clone(), reads: reads.collect() };
+            let setup = thin(setup.to_vec(), &mut driver.full_budget(), |shorter| {
+                Ok(small.judge(driver, shorter, 1)?.is_some())
+            })?;
+            // Everything once more, so that no chance agreement of a few answers makes an error.
+            let unconfirmed = Reproduction { times: 0, attempts: CHANCES };
+            let last = small
+                .judge(driver, &setup, CHANCES)?
+                .unwrap_or(Loss { tally: unconfirmed, ..loss });
+            driver.note(last.fault, Some(last.tally));
+            break;
+        }
+        Ok(())
+    }
+
+    /// Each order before and after the pipelined runs, of which it stops at the `enough`th bad one.
+    fn judge(
+        &self,
+        driver: &mut Driver,
+        setup: &[Call],
+        enough: u32,
+    ) -> Result<Option<Loss>, Halt> {
+        let afresh = |driver: &mut Driver, order| {
+            driver.start_over(&[])?;
+            let seen = driver.consult(|session| {
+                play_all(setup, session).and_then(|()| self.play(order, session))
+            })?;
+            Ok::<Seen, Halt>(seen.unwrap_or_default())
+        };
+        let mut serial = [afresh(driver, Order::Forward)?, afresh(driver, Order::Backward)?];
+        if serial.iter().all(|seen| seen.acknowledged == [false; 2]) {
+            return Ok(None);
+        }
+        let (mut bad, mut attempts) = (Vec::new(), 0);
+        while attempts < CHANCES && bad.len() < enough as usize {
+            attempts += 1;
+            driver.start_over(&[])?;
+            bad.extend(driver.consult(|session| self.together(setup, &serial, session))?.flatten());
+        }
+        if bad.is_empty() {
+            return Ok(None);
+        }
+        let again = [afresh(driver, Order::Forward)?, afresh(driver, Order::Backward)?];
+        serial
+            .iter_mut()
+            .zip(&again)
+            .for_each(|(seen, again)| *seen = std::mem::take(seen).shared_with(again));
+        bad.retain(|(seen, _)| self.fault(seen, &serial).is_some());
+        let [ones, others] = self.markers();
+        if !bad.is_empty() && !serial.iter().any(|seen| seen.shows_any(&(&ones | &others))) {
+            // Without a marker, much may differ for good reason. It must look as if one had not come.
+            let mut singles = Vec::new();
+            for order in [Order::FirstAlone, Order::SecondAlone] {
+                singles.push(afresh(driver, order)?.shared_with(&afresh(driver, order)?));
+            }
+            bad.retain(|(seen, _)| {
+                seen.is_crossed || singles.iter().any(|single| seen.lack(single, None).is_none())
+            });
+        }
+        let tally = Reproduction { times: bad.len() as u32, attempts };
+        Ok(bad.pop().and_then(|(seen, shown)| {
+            let (fault, reads) = self.fault(&seen, &serial)?;
+            Some(Loss {
+                reads,
+                fault: Fault { rule: fault.rule, message: fault.message, ..shown },
+                tally,
+            })
+        }))
+    }
+
+    /// What was seen, and the requests, if no order explains it.
+    fn together(
+        &self,
+        setup: &[Call],
+        serial: &[Seen; 2],
+        session: &mut Session,
+    ) -> Result<Option<(Seen, Fault)>, Halt> {
+        play_all(setup, session)?;
+        let mut seen = self.play(Order::Together, session)?;
+        if self.fault(&seen, serial).is_some() {
+            std::thread::sleep(SETTLING);
+            seen.facts = session.aside(|session| see_all(&self.reads, session))?;
+        }
+        let Some((_, reads)) = self.fault(&seen, serial) else { return Ok(None) };
+        let mut shown = Fault::new(&LOST_WRITE, "");
+        if let Some(read) = reads.first().and_then(|number| self.reads.get(*number)) {
+            shown =
+                shown.answered(&session.aside(|session| session.ask(read.request.clone()))?.text);
+        }
+        Ok(Some((seen, session.complete(shown, &session.history.since(0)))))
+    }
+
+    /// Why neither order explains `seen`, and the reads that show it.
+    fn fault(&self, seen: &Seen, serial: &[Seen; 2]) -> Option<(Fault, BTreeSet<usize>)> {
+        let [one, other] = self.writes.each_ref().map(|write| &write.tool);
+        let calls = if one == other {
+            format!("calls of `{one}`")
+        } else {
+            format!("calls, `{one}` and `{other}`,")
+        };
+        if seen.is_crossed && serial.iter().all(|serial| !serial.is_crossed) {
+            let message = format!("two pipelined {calls} each get the other's answer");
+            return Some((Fault::new(&CROSSED_ANSWERS, message), BTreeSet::new()));
+        }
+        let markers = self.markers();
+        let is_marked = serial.iter().any(|serial| markers.iter().any(|own| serial.shows_any(own)));
+        let of_acknowledged =
+            markers.iter().zip(seen.acknowledged).filter(|(_, is_acknowledged)| *is_acknowledged);
+        let wanted: BTreeSet<u32> = of_acknowledged.flat_map(|(own, _)| own).copied().collect();
+        if !is_marked && seen.acknowledged != [true; 2] {
+            return None;
+        }
+        let [forward, backward] =
+            serial.each_ref().map(|due| seen.lack(due, is_marked.then_some(&wanted)));
+        let ((read, word), (other_read, _)) = forward.zip(backward)?;
+        let message = format!(
+            "after two pipelined {calls} an acknowledged write is lost: `{}` lacks `{word}`, which it shows when they are sent one by one",
+            self.reads.get(read)?.source
+        );
+        Some((Fault::new(&LOST_WRITE, message), BTreeSet::from([read, other_read])))
+    }
+}

@@ -1,0 +1,43 @@
+//! What the server was told on its command line, which its tools may want to be told again.
+
+use std::path::Path;
+
+use super::setup::flags;
+use crate::certifier::Options;
+use crate::host::scratch::PLACEHOLDER;
+use crate::host::secrets::Secrets;
+use crate::text::words;
+use crate::wire::offer::Offer;
+
+#[derive(Default)]
+pub struct Given {
+    /// The values of its long flags, each under the flag's name. A letter does not say whether its
+    /// value is a secret.
+    pub offers: Vec<Offer>,
+    /// The paths in scratch among its arguments, and the directories elsewhere. They are tried last.
+    pub paths: Vec<String>,
+}
+
+impl Given {
+    pub fn of(options: &Options, secrets: &Secrets) -> Self {
+        let mut given = Self::default();
+        for (name, value) in flags(&options.args) {
+            if secrets.redact(value) != value || value.starts_with('-') {
+                continue;
+            }
+            if value.starts_with(PLACEHOLDER) {
+                given.paths.push(value.to_owned());
+            } else if Path::new(value).is_dir() {
+                let whole = std::path::absolute(value).ok();
+                given.paths.extend(whole.and_then(|path| path.into_os_string().into_string().ok()));
+            } else if name.starts_with("--") {
+                given.offers.push(Offer {
+                    name: words(name),
+                    context: Vec::new(),
+                    value: value.into(),
+                });
+            }
+        }
+        given
+    }
+}

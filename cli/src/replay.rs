@@ -1,0 +1,51 @@
+//! `hallmark replay`.
+
+use std::path::PathBuf;
+
+use hallmark_benchkit::{CARD_SIZE_LIMIT, Scorecard};
+use hallmark_evidence::read_file;
+
+use crate::exit::{Exit, Failure, print};
+use crate::target::Target;
+use crate::{interrupt, progress};
+
+const EXAMPLES: &str =
+    "Give the --sandbox, --allow-tool, --env, --fixture and --example of the card's run.
+
+Examples:
+  hallmark replay card.json -- python server.py
+  hallmark replay card.json U17 --sandbox --env DB={scratch}/test.db -- python server.py";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "hallmark replay [OPTIONS] <CARD> [CHECK] -- <COMMAND>...\n       hallmark replay [OPTIONS] <CARD> [CHECK] span|benchkit|proving|fixture")]
+pub struct Args {
+    /// The scorecard
+    card: PathBuf,
+    /// Only the findings of this check, such as U17 or U13:search
+    check: Option<String>,
+    /// The most random cases for each tool that the card may ask for
+    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    max_cases: u32,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(Args { card, mut check, max_cases, mut target }: Args) -> Result<Exit, Failure> {
+    target.take_name_from(&mut check);
+    let run = target.certifier("replay CARD")?.max_cases(max_cases);
+    let parsed = Scorecard::parse(&read_file(&card, CARD_SIZE_LIMIT)?)
+        .map_err(|cause| Failure::usage(format!("{}: {cause}", card.display())))?;
+    let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start());
+    let replayed = run
+        .cancel_on(cancel)
+        .on_event(progress::listener(bar.clone()))
+        .replay(&parsed, check.as_deref());
+    bar.finish_and_clear();
+    let replayed = replayed?;
+    print(&replayed.summary(console::colors_enabled()))?;
+    Ok(match (replayed.is_still_failing(), replayed.is_complete()) {
+        (true, _) => Exit::Failed,
+        (false, false) => Exit::Incomplete,
+        (false, true) => Exit::Success,
+    })
+}
