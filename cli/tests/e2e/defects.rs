@@ -33,7 +33,7 @@ fn planted(defect: &str) -> Ran {
         if defect.ends_with("unanswered") || defect == "no-exit-on-eof" { "1" } else { "10" };
     let jobs = if defect == "no-exit-on-eof" { "16" } else { "2" };
     Bench::new().certify(
-        &["--cases", "5", "--timeout", timeout, "--jobs", jobs],
+        &["--cases", "5", "--timeout", timeout, "--jobs", jobs, "--allow-tool", "add_mark"],
         &[HALLMARK, "serve", "fixture", "--defect", defect],
     )
 }

@@ -13,5 +13,6 @@ mod packages;
 mod product;
 mod proving;
 mod real_servers;
+mod real_state;
 mod span;
 mod tools;

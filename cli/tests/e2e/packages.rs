@@ -1,36 +1,55 @@
-//! Third-party servers and clients at pinned versions. `.ci/run` provides `npm` and `uvx`, which fetch them.
+//! Third-party servers and clients at pinned versions. `.ci/run` provides `npm` and `uv`, which fetch them.
 
 use std::path::Path;
 use std::sync::OnceLock;
 
 use crate::bench::Bench;
 
-pub static FILESYSTEM: Npm =
-    Npm::new("@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem");
-pub static CALC: Npm = Npm::new("@coo-quack/calc-mcp@2.1.1", "calc-mcp");
-pub static TIME_MCP: Npm = Npm::new("time-mcp@1.0.6", "time-mcp");
+pub static FILESYSTEM: Package =
+    Package::npm("@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem");
+pub static MEMORY: Package =
+    Package::npm("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory");
+pub static CALC: Package = Package::npm("@coo-quack/calc-mcp@2.1.1", "calc-mcp");
+pub static TIME_MCP: Package = Package::npm("time-mcp@1.0.6", "time-mcp");
+pub static GIT: Package = Package::pypi("mcp-server-git==2026.10.19", "mcp-server-git");
+pub static EXCEL: Package = Package::pypi("excel-mcp-server==2.2.2", "excel-mcp-server");
+pub static TIME: Package = Package::pypi("mcp-server-time==2026.10.19", "mcp-server-time");
 pub const PYTHON_SDK: &str = "mcp==2.4.1";
-pub const TIME: [&str; 4] = ["uvx", "mcp-server-time==2026.10.19", "--local-timezone", "UTC"];
 
-pub struct Npm {
-    pub package: &'static str,
+pub struct Package {
+    pub name: &'static str,
     program: &'static str,
+    is_python: bool,
     installed: OnceLock<String>,
 }
 
-impl Npm {
-    const fn new(package: &'static str, program: &'static str) -> Self {
-        Self { package, program, installed: OnceLock::new() }
+impl Package {
+    const fn npm(name: &'static str, program: &'static str) -> Self {
+        Self { name, program, is_python: false, installed: OnceLock::new() }
     }
 
-    /// Its path, once installed. A run starts its server some thirty times, and `npx` is slow.
+    const fn pypi(name: &'static str, program: &'static str) -> Self {
+        Self { name, program, is_python: true, installed: OnceLock::new() }
+    }
+
+    /// Its path, once installed. A run starts its server many times, and a launcher is slow.
     pub fn program(&self) -> &str {
         self.installed.get_or_init(|| {
-            let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("npm").join(self.program);
-            let prefix = prefix.to_str().unwrap();
-            let install = ["npm", "install", "--prefix", prefix, "--ignore-scripts", self.package];
-            Bench::new().outside_program(&install).exits(0);
-            format!("{prefix}/node_modules/.bin/{}", self.program)
+            let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("packages").join(self.program);
+            let (prefix, bench) = (prefix.to_str().unwrap(), Bench::new());
+            let run = |command: &[&str]| bench.outside_program(command).exits(0);
+            if self.is_python {
+                run(&["uv", "venv", "--clear", prefix]);
+                run(&["uv", "pip", "install", "--compile-bytecode", "--python", prefix, self.name]);
+                format!("{prefix}/bin/{}", self.program)
+            } else {
+                run(&["npm", "install", "--prefix", prefix, "--ignore-scripts", self.name]);
+                format!("{prefix}/node_modules/.bin/{}", self.program)
+            }
         })
     }
+}
+
+pub fn time_server() -> [&'static str; 3] {
+    [TIME.program(), "--local-timezone", "UTC"]
 }

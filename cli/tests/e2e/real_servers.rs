@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::bench::{Bench, Ran};
-use crate::packages::{CALC, FILESYSTEM, TIME, TIME_MCP};
+use crate::packages::{CALC, FILESYSTEM, TIME_MCP, time_server};
 
 /// The run, after its card has been verified.
 fn certify(options: &[&str], server: &[&str]) -> Ran {
@@ -28,14 +28,14 @@ fn is_certified(ran: Ran, tools: &str) -> Ran {
 #[test]
 #[ignore = "needs npm and the npm registry"]
 fn the_filesystem_server_is_certified() {
-    is_certified(certify(&[], &["npx", "-y", FILESYSTEM.package, "{scratch}"]), "10 of 14 tools");
+    is_certified(certify(&[], &["npx", "-y", FILESYSTEM.name, "{scratch}"]), "10 of 14 tools");
 }
 
 #[test]
-#[ignore = "needs uvx and PyPI"]
+#[ignore = "needs uv and PyPI"]
 fn the_time_server_is_certified_in_both_eras() {
     for revision in ["2026-07-28", "2025-11-25"] {
-        let ran = is_certified(certify(&["--protocol", revision], &TIME), "2 of 2 tools");
+        let ran = is_certified(certify(&["--protocol", revision], &time_server()), "2 of 2 tools");
         assert_eq!(ran.card["open"]["protocol_revisions"], json!([revision]));
     }
 }

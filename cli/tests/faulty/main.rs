@@ -1,10 +1,13 @@
-//! Each check of a product can fail: a faulty implementation is put behind the wire, and the right
+//! Each check of a product or of state can fail: a faulty implementation is put behind the wire, and the right
 //! check fails with a shrunk case while unrelated ones pass.
 #![cfg(test)]
 
 #[path = "../e2e/bench.rs"]
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod bench;
+mod notebook;
+mod sandbox;
+mod sequences;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -21,6 +24,13 @@ fn main() -> ExitCode {
         && serve == SERVE
     {
         hallmark_faulty::serve(product, fault, flags, HALLMARK).unwrap();
+        return ExitCode::SUCCESS;
+    }
+    if let [_, serve, manner, directory, rest @ ..] =
+        std::env::args().collect::<Vec<_>>().as_slice()
+        && serve == sequences::SERVE
+    {
+        notebook::Notebook::serve(manner, directory, rest);
         return ExitCode::SUCCESS;
     }
     let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
@@ -43,6 +53,16 @@ fn main() -> ExitCode {
     trials.push(trial(
         "another_store_makes_only_the_checks_that_read_ours_na",
         Box::new(another_store),
+    ));
+    for (name, test) in sequences::TESTS {
+        trials.push(trial(&format!("sequences::{name}"), Box::new(test)));
+    }
+    for (name, test) in sandbox::CONFINED {
+        trials.push(trial(&format!("sandbox::{name}"), Box::new(test)).with_ignored_flag(true));
+    }
+    trials.push(trial(
+        "sandbox::it_refuses_to_run_without_one",
+        Box::new(sandbox::it_refuses_to_run_without_one),
     ));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

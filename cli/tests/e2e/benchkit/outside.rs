@@ -7,7 +7,7 @@ use serde_json::json;
 use super::parties::{FIXTURE, Spotcheck, Vendor};
 use super::servers::declared_card;
 use crate::bench::{repository, words};
-use crate::packages::{FILESYSTEM, TIME, TIME_MCP};
+use crate::packages::{FILESYSTEM, TIME_MCP, time_server};
 
 /// How many verifiers check each honest card.
 fn verifiers() -> usize {
@@ -31,9 +31,9 @@ fn the_filesystem_servers_honest_card_verifies() {
 }
 
 #[test]
-#[ignore = "needs uvx and PyPI"]
+#[ignore = "needs uv and PyPI"]
 fn the_time_servers_honest_card_verifies() {
-    is_never_called_a_liar("", &TIME);
+    is_never_called_a_liar("", &time_server());
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn a_receipt_stays_small_and_an_overlong_line_is_refused() {
     }
     let refused = client.call("ancestry", json!({"node_id": long.repeat(4)}));
     assert!(
-        refused["id"] == 1
+        refused["id"] == 9
             && refused["error"]["message"].as_str().unwrap().starts_with("LIMIT_EXCEEDED")
     );
     let export = ledger.export();
