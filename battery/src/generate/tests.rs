@@ -313,3 +313,17 @@ fn a_branch_that_demands_billions_of_items_is_passed_over() {
     );
     assert!(inputs.flawed(&json!({"a": [1]})).all(|case| case.arguments.to_string().len() < 100));
 }
+
+#[test]
+fn an_old_id_gives_way_to_a_new_one_unless_that_leaves_scratch() {
+    let (inputs, old) =
+        (of(json!({"note_id": {"type": "string"}})), json!({"note_id": "n-1a2b3c"}));
+    let renewed = |id: &str| {
+        let made = crate::wire::offer::in_arguments("create_note", &json!({"note_id": id}));
+        inputs.with_ids_of(&old, &Harvest::of(made, Source::Start))
+    };
+    assert_eq!(renewed("n-9f8e7d"), json!({"note_id": "n-9f8e7d"}));
+    for unfit in ["/etc/ssh", "../a/b/c", "n-9f8e7d6c"] {
+        assert_eq!(renewed(unfit), old);
+    }
+}

@@ -111,6 +111,14 @@ impl Notebook {
     fn call(&self, name: &str, arguments: &Value) -> Result<Value, &'static str> {
         let tool =
             self.tools().into_iter().find(|tool| tool["name"] == name).ok_or("no such tool")?;
+        if let Some(number) = arguments["text"].as_i64() {
+            if self.is("crashes-on-a-number") {
+                std::process::exit(72);
+            }
+            if self.is("spells-out-a-number") {
+                return self.call(name, &json!({"text": number.to_string()}));
+            }
+        }
         let required = tool["inputSchema"]["required"].as_array().unwrap();
         if !required.iter().all(|name| {
             arguments[name.as_str().unwrap()].as_str().is_some_and(|text| text.len() < 200)

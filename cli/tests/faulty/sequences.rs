@@ -24,6 +24,7 @@ pub const TESTS: &[(&str, fn())] = &[
     ("an_idempotent_tool_that_is_not_is_found", not_idempotent),
     ("replay_tells_fixed_from_still_failing_and_from_unknown", replay),
     ("a_past_failure_goes_first_and_onto_the_card", past_failures),
+    ("a_past_crash_that_is_now_a_coercion_raises_nothing", a_past_crash_that_is_now_a_coercion),
 ];
 
 pub fn notebook(manner: &str) -> Vec<String> {
@@ -209,4 +210,15 @@ fn past_failures() {
     certify(&bench, "--only U2", "locks").exits(2).says(file.to_str().unwrap());
     certify(&bench, "--only U2 --no-past-failures", "locks").exits(3);
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "{");
+}
+
+fn a_past_crash_that_is_now_a_coercion() {
+    let (bench, options) = (Bench::new(), "--seed 1 --cases 0 --strict --only U14:create_note");
+    certify(&bench, options, "crashes-on-a-number").exits(1);
+    let ran = certify(&bench, options, "spells-out-a-number").exits(3).says("of earlier runs");
+    assert!(
+        ran.findings().is_empty() && ran.ids_with("pass") == ["U14:create_note"],
+        "{}",
+        ran.card
+    );
 }

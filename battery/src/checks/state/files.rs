@@ -60,3 +60,28 @@ pub fn look(scratch_path: &str, strictly: bool) -> BTreeMap<String, Facts> {
         scratch::visible(scratch_path).into_iter().filter(|name| !is_housekeeping(root, name));
     names.filter_map(state).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_shows_in_a_file_that_is_past_what_a_look_reads() {
+        let directory = tempfile::tempdir().unwrap();
+        let (root, path) = (directory.path(), directory.path().to_str().unwrap());
+        for name in ["a", "b", "c", "d"] {
+            fs::write(root.join(name), vec![0; MAX_READ as usize]).unwrap();
+        }
+        (0..1_000).for_each(|number| fs::write(root.join(format!("m{number}")), "").unwrap());
+        fs::write(root.join("z.txt"), "one").unwrap();
+        let before = look(path, true);
+        assert_eq!(look(path, true), before);
+
+        fs::write(root.join("z.txt"), "one more").unwrap();
+        let after = look(path, true);
+        let changed: Vec<&String> =
+            after.keys().filter(|name| after[*name] != before[*name]).collect();
+        assert_eq!(changed, ["z.txt"]);
+        assert_eq!(after["z.txt"].places_unlike(&before["z.txt"]), [BYTES.to_owned()].into());
+    }
+}
