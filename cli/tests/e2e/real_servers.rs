@@ -1,19 +1,27 @@
-//! Certifying third-party servers.
+//! Certifying third-party servers, and spot-checking their cards.
 
 use std::fs;
 
 use serde_json::json;
 
 use crate::bench::{Bench, Ran};
+use crate::benchkit::parties::{Spotcheck, Vendor};
 use crate::packages::{CALC, FILESYSTEM, TIME_MCP, time_server};
 
 /// The run, after its card has been verified.
-fn certify(options: &[&str], server: &[&str]) -> Ran {
+fn certify(options: &[&str], server: &[&str]) -> (Ran, Vendor) {
     let bench = Bench::new();
     let ran = bench.certify(options, server);
     println!("{}{}", ran.stdout, ran.stderr);
     bench.run(&["verify", "card.json"]).exits(0);
-    ran
+    (ran, Vendor { card: fs::read_to_string(bench.path("card.json")).unwrap(), bench })
+}
+
+/// `HALLMARK_TEST_VERIFIERS=20` is the full measurement.
+fn is_never_called_a_liar(vendor: &Vendor, policy: &str, server: &[&str]) {
+    for _ in 0..std::env::var("HALLMARK_TEST_VERIFIERS").map_or(1, |count| count.parse().unwrap()) {
+        Spotcheck::of(&vendor.card, policy, server).is("VERIFIED_SAMPLE");
+    }
 }
 
 fn is_certified(ran: Ran, tools: &str) -> Ran {
@@ -27,36 +35,57 @@ fn is_certified(ran: Ran, tools: &str) -> Ran {
 
 #[test]
 #[ignore = "needs npm and the npm registry"]
-fn the_filesystem_server_is_certified() {
-    is_certified(certify(&[], &["npx", "-y", FILESYSTEM.name, "{scratch}"]), "10 of 14 tools");
-}
-
-#[test]
-#[ignore = "needs uv and PyPI"]
-fn the_time_server_is_certified_in_both_eras() {
-    for revision in ["2026-07-28", "2025-11-25"] {
-        let ran = is_certified(certify(&["--protocol", revision], &time_server()), "2 of 2 tools");
-        assert_eq!(ran.card["open"]["protocol_revisions"], json!([revision]));
-    }
+fn the_filesystem_server_is_certified_and_verified() {
+    let server = [FILESYSTEM.program(), "{scratch}"];
+    let (ran, vendor) = certify(&[], &server);
+    is_certified(ran, "10 of 14 tools");
+    is_never_called_a_liar(&vendor, "", &server);
 }
 
 #[test]
 #[ignore = "needs npm and the npm registry"]
-fn a_banner_fails_u9_and_the_other_checks_still_run() {
-    let ran = certify(&["--allow-tool", "*"], &[TIME_MCP.program()])
-        .exits(1)
-        .says("Starting Time MCP server")
-        .says("6 of 6 tools")
-        .says("error-as-success");
+fn a_server_starts_and_ends_behind_a_launcher() {
+    let (ran, _) = certify(&["--only", "U2,U6"], &["npx", "-y", FILESYSTEM.name, "{scratch}"]);
+    assert_eq!(ran.exits(3).ids_with("pass"), ["U2", "U6"]);
+}
+
+#[test]
+#[ignore = "needs uv and PyPI"]
+fn the_time_server_is_certified_and_verified() {
+    let (ran, vendor) = certify(&[], &time_server());
+    let revisions = is_certified(ran, "2 of 2 tools").card["open"]["protocol_revisions"].take();
+    assert_eq!(revisions, json!(["2026-07-28", "2025-11-25"]));
+    is_never_called_a_liar(&vendor, "", &time_server());
+}
+
+#[test]
+#[ignore = "needs uv and PyPI"]
+fn the_time_server_is_certified_in_the_handshake_era_alone() {
+    let (ran, _) = certify(&["--protocol", "2025-11-25"], &time_server());
+    let revisions = is_certified(ran, "2 of 2 tools").card["open"]["protocol_revisions"].take();
+    assert_eq!(revisions, json!(["2025-11-25"]));
+}
+
+#[test]
+#[ignore = "needs npm and the npm registry"]
+fn a_banner_fails_u9_alone_and_hiding_that_is_divergent() {
+    let server = [TIME_MCP.program()];
+    let (ran, vendor) = certify(&["--allow-tool", "*"], &server);
+    let ran =
+        ran.exits(1).says("Starting Time MCP server").says("6 of 6 tools").says("error-as-success");
     assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U9"], vec![]));
+    is_never_called_a_liar(&vendor, "--allow-tool *", &server);
+    for card in [vendor.with_a_pass_for("U9"), vendor.without("U9")] {
+        let spot = Spotcheck::of(&card, "--allow-tool * --sample all", &server);
+        assert_eq!(spot.is("DIVERGENT"), ["U9"]);
+    }
 }
 
 #[test]
 #[ignore = "needs npm with Node 20, and the npm registry"]
 fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
-    let ran = certify(&["--allow-tool", "count"], &[CALC.program()])
-        .exits(1)
-        .says("crash-or-freeze in U13:count");
+    let (ran, _) = certify(&["--allow-tool", "count"], &[CALC.program()]);
+    let ran = ran.exits(1).says("crash-or-freeze in U13:count");
     assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U13:count"], vec![]));
     let smallest = ran.smallest("U13:count");
     assert!(
@@ -88,7 +117,7 @@ fn the_filesystem_servers_writing_tools_stay_in_scratch() {
 #[ignore = "needs npm and the npm registry"]
 fn valid_input_is_generated_for_every_other_tool_of_the_calculator() {
     let options = ["--allow-tool", "*", "--deny-tool", "count", "--only", "U13", "--cases", "10"];
-    let ran = certify(&options, &[CALC.program()]).exits(3);
+    let ran = certify(&options, &[CALC.program()]).0.exits(3);
     let evidence = ran.checks().iter().map(|check| check["evidence"].as_str().unwrap());
     assert_eq!(
         evidence

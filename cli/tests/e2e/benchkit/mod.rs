@@ -2,7 +2,7 @@
 
 mod battery;
 mod hostile_cards;
-mod outside;
-mod parties;
+pub mod parties;
+mod python;
 mod servers;
 mod spotcheck;

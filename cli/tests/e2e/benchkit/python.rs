@@ -1,4 +1,4 @@
-//! Spot-checks of third-party servers, and a verifier in another language.
+//! A verifier in another language.
 
 use std::fs;
 
@@ -7,47 +7,6 @@ use serde_json::json;
 use super::parties::{FIXTURE, Spotcheck, Vendor};
 use super::servers::declared_card;
 use crate::bench::{repository, words};
-use crate::packages::{FILESYSTEM, TIME_MCP, time_server};
-
-/// How many verifiers check each honest card.
-fn verifiers() -> usize {
-    std::env::var("HALLMARK_TEST_VERIFIERS").map_or(1, |count| count.parse().unwrap())
-}
-
-fn is_never_called_a_liar(policy: &str, server: &[&str]) -> Vendor {
-    let vendor = Vendor::certifies(format!("--cases 20 {policy}").trim_end(), server);
-    for _ in 0..verifiers() {
-        let spot = Spotcheck::of(&vendor.card, policy, server);
-        println!("{}", spot.ran.stdout.lines().next().unwrap_or_default());
-        spot.is("VERIFIED_SAMPLE");
-    }
-    vendor
-}
-
-#[test]
-#[ignore = "needs npm and the npm registry"]
-fn the_filesystem_servers_honest_card_verifies() {
-    is_never_called_a_liar("", &[FILESYSTEM.program(), "{scratch}"]);
-}
-
-#[test]
-#[ignore = "needs uv and PyPI"]
-fn the_time_servers_honest_card_verifies() {
-    is_never_called_a_liar("", &time_server());
-}
-
-#[test]
-#[ignore = "needs npm and the npm registry"]
-fn a_real_failure_verifies_and_hiding_it_is_divergent() {
-    let server = [TIME_MCP.program()];
-    let vendor = is_never_called_a_liar("--allow-tool *", &server);
-    for card in [vendor.with_a_pass_for("U9"), vendor.without("U9")] {
-        assert_eq!(
-            Spotcheck::of(&card, "--allow-tool * --sample all", &server).is("DIVERGENT"),
-            ["U9"]
-        );
-    }
-}
 
 #[test]
 #[ignore = "needs uv and PyPI"]
