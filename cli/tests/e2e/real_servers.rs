@@ -36,17 +36,9 @@ fn is_certified(ran: Ran, tools: &str) -> Ran {
 #[test]
 #[ignore = "needs npm and the npm registry"]
 fn the_filesystem_server_is_certified_and_verified() {
-    let server = [FILESYSTEM.program(), "{scratch}"];
-    let (ran, vendor) = certify(&[], &server);
+    let (ran, vendor) = certify(&[], &["npx", "-y", FILESYSTEM.name, "{scratch}"]);
     is_certified(ran, "10 of 14 tools");
-    is_never_called_a_liar(&vendor, "", &server);
-}
-
-#[test]
-#[ignore = "needs npm and the npm registry"]
-fn a_server_starts_and_ends_behind_a_launcher() {
-    let (ran, _) = certify(&["--only", "U2,U6"], &["npx", "-y", FILESYSTEM.name, "{scratch}"]);
-    assert_eq!(ran.exits(3).ids_with("pass"), ["U2", "U6"]);
+    is_never_called_a_liar(&vendor, "", &[FILESYSTEM.program(), "{scratch}"]);
 }
 
 #[test]
@@ -60,10 +52,12 @@ fn the_time_server_is_certified_and_verified() {
 
 #[test]
 #[ignore = "needs uv and PyPI"]
-fn the_time_server_is_certified_in_the_handshake_era_alone() {
-    let (ran, _) = certify(&["--protocol", "2025-11-25"], &time_server());
-    let revisions = is_certified(ran, "2 of 2 tools").card["open"]["protocol_revisions"].take();
-    assert_eq!(revisions, json!(["2025-11-25"]));
+fn the_time_server_is_certified_in_each_era_alone() {
+    for revision in ["2026-07-28", "2025-11-25"] {
+        let ran =
+            is_certified(certify(&["--protocol", revision], &time_server()).0, "2 of 2 tools");
+        assert_eq!(ran.card["open"]["protocol_revisions"], json!([revision]));
+    }
 }
 
 #[test]
