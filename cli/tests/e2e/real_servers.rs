@@ -14,7 +14,7 @@ fn certify(options: &[&str], server: &[&str]) -> (Ran, Vendor) {
     let ran = bench.certify(options, server);
     println!("{}{}", ran.stdout, ran.stderr);
     bench.run(&["verify", "card.json"]).exits(0);
-    (ran, Vendor { card: fs::read_to_string(bench.path("card.json")).unwrap(), bench })
+    (ran, Vendor::at(bench))
 }
 
 /// `HALLMARK_TEST_VERIFIERS=20` is the full measurement.

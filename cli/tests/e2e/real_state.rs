@@ -5,26 +5,16 @@ use std::fs;
 use serde_json::Value;
 
 use crate::bench::{Bench, Ran, words};
+use crate::benchkit::parties::Spotcheck;
 use crate::packages::{EXCEL, FILESYSTEM, GIT, MEMORY};
 
 const IN_MEMORY: &str = "--sandbox --env MEMORY_FILE_PATH={scratch}/m.jsonl";
 
-fn run(bench: &Bench, line: &str, server: &[&str]) -> Ran {
-    let ran = bench.run(&[&words(line)[..], &["--"], server].concat());
+fn certify(bench: &Bench, options: &str, server: &[&str]) -> Ran {
+    let line = format!("certify --out card.json {options}");
+    let ran = bench.run(&[&words(&line)[..], &["--"], server].concat());
     println!("{line}\n{}{}", ran.stdout, ran.stderr);
     ran
-}
-
-fn certify(bench: &Bench, options: &str, server: &[&str]) -> Ran {
-    run(bench, &format!("certify --out card.json {options}"), server)
-}
-
-fn is_verified(card: &Value, options: &str, server: &[&str]) {
-    let stranger = Bench::new();
-    stranger.write("card.json", card);
-    run(&stranger, &format!("spotcheck card.json {options}"), server)
-        .exits(0)
-        .says("VERIFIED_SAMPLE");
 }
 
 fn is_two_writes_and_a_read(ran: &Ran) {
@@ -51,7 +41,7 @@ fn the_memory_servers_lost_write_is_found_and_verified() {
     let ran = certify(&Bench::new(), &format!("--seed 1 --cases 20 {IN_MEMORY}"), &server).exits(1);
     is_two_writes_and_a_read(&ran);
     reaches(&ran, 100);
-    is_verified(&ran.card, IN_MEMORY, &server);
+    Spotcheck::of(&ran.card.to_string(), IN_MEMORY, &server).is("VERIFIED_SAMPLE");
     let seeds = std::env::var("HALLMARK_TEST_SEEDS").map_or(0, |seeds| seeds.parse().unwrap());
     for seed in 1..=seeds {
         let options = format!("--seed {seed} --only U17 {IN_MEMORY}");

@@ -25,6 +25,11 @@ impl Vendor {
         let bench = Bench::new();
         let ran = bench.certify(&words(options), server);
         assert!(ran.card.is_object(), "{}", ran.stderr);
+        Self::at(bench)
+    }
+
+    /// With the card that `bench` has written.
+    pub fn at(bench: Bench) -> Self {
         Self { card: fs::read_to_string(bench.path("card.json")).unwrap(), bench }
     }
 
