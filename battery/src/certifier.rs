@@ -7,11 +7,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use hallmark_benchkit::{
-    Bench, CardError, Claim, Open, PastFailure, Plan, PlanOptions, Rerun, Scorecard,
+    Bench, CardError, Claim, Open, Override, Plan, Rerun, Scorecard, VendorCheck,
 };
 use hallmark_evidence::PrivateKey;
 use serde_json::Value;
 
+use crate::options::{Options, Past};
 use crate::{Emulator, Error, Outcome, Replayed, runner};
 
 /// A certification run, to be configured and then [run](Self::run).
@@ -61,94 +62,60 @@ pub enum Event<'a> {
     Finished(&'a str),
 }
 
-pub(crate) type Listener = Arc<dyn Fn(Event) + Send + Sync>;
-
-/// Where a run finds the failures that it tries first.
-#[derive(Clone)]
-pub(crate) enum Past {
-    KeptIn(PathBuf),
-    Given(Vec<PastFailure>),
-}
-
-#[derive(Clone)]
-pub(crate) struct Options {
-    pub program: OsString,
-    pub args: Vec<OsString>,
-    pub battery: Option<Battery>,
-    /// `None` leaves the choice to what is installed.
-    pub emulators: Option<Vec<Emulator>>,
-    pub env: Vec<(String, String)>,
-    pub fixture: Option<PathBuf>,
-    pub examples: Vec<(String, Value)>,
-    pub allow_tools: Vec<String>,
-    pub deny_tools: Vec<String>,
-    pub only: Vec<String>,
-    pub protocol: Option<String>,
-    pub seed: Option<u64>,
-    pub cases: u32,
-    pub strict: bool,
-    pub timeout: Duration,
-    pub start_timeout: Duration,
-    pub jobs: usize,
-    pub outputs: Vec<PathBuf>,
-    pub cancel: Arc<AtomicBool>,
-    pub listener: Listener,
-    pub hallmark: OsString,
-    pub max_cases: u32,
-    pub sandbox: bool,
-    pub past: Past,
-    /// In a spot-check or a replay the tool policy is a stranger's, and holds only within our own.
-    pub card_policy: Option<PlanOptions>,
-}
-
-impl Options {
-    pub const CASES: u32 = 100;
-    pub const MAX_CASES: u32 = 1_000;
-    pub const TIMEOUT: Duration = Duration::from_secs(10);
-    pub const START_TIMEOUT: Duration = Duration::from_secs(120);
-
-    /// Those on which the T checks run beside the fixture.
-    pub fn emulators(&self) -> Vec<Emulator> {
-        let is_used = |emulator: &Emulator| match &self.emulators {
-            _ if self.battery != Some(Battery::Proving) => false,
-            Some(chosen) => chosen.contains(emulator),
-            None => *emulator == Emulator::Qemu && emulator.is_installed(&self.env),
-        };
-        Emulator::ALL.into_iter().filter(is_used).collect()
-    }
-}
-
 impl Certifier {
     /// A run against the stdio server that `program` starts.
     pub fn new(program: impl Into<OsString>) -> Self {
-        let options = Options {
-            program: program.into(),
-            args: Vec::new(),
-            battery: None,
-            emulators: None,
-            env: Vec::new(),
-            fixture: None,
-            examples: Vec::new(),
-            allow_tools: Vec::new(),
-            deny_tools: Vec::new(),
-            only: Vec::new(),
-            protocol: None,
-            seed: None,
-            cases: Options::CASES,
-            strict: false,
-            timeout: Options::TIMEOUT,
-            start_timeout: Options::START_TIMEOUT,
-            jobs: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
-            outputs: Vec::new(),
-            cancel: Arc::default(),
-            listener: Arc::new(|_| {}),
-            hallmark: "hallmark".into(),
-            max_cases: Options::MAX_CASES,
-            sandbox: false,
-            past: Past::Given(Vec::new()),
-            card_policy: None,
-        };
-        Self { options, key: None }
+        Self { options: Options { program: Some(program.into()), ..Options::default() }, key: None }
+    }
+
+    /// A run against the Streamable HTTP server that is running at `url`.
+    pub fn remote(url: impl Into<String>) -> Self {
+        Self { options: Options::default(), key: None }.url(url)
+    }
+
+    /// Speaks Streamable HTTP at `url`, once the command has opened that port. In both, `{port}`
+    /// stands for a free one.
+    pub fn url(mut self, url: impl Into<String>) -> Self {
+        self.options.url = Some(url.into());
+        self
+    }
+
+    /// Sends this header with each request. Its value stays off the card.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sends at most this many HTTP requests a second.
+    pub fn rate(mut self, requests: f64) -> Self {
+        self.options.rate = Some(requests);
+        self
+    }
+
+    /// Starts the server in `directory`, and not in ours.
+    pub fn directory(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.options.directory = Some(directory.into());
+        self
+    }
+
+    /// Gives a rule another severity. The card shows that, with its reason.
+    pub fn severity(mut self, set: Override) -> Self {
+        self.options.severities.push(set);
+        self
+    }
+
+    /// Adds a V check. Its calls are made whatever their tools' annotations say.
+    pub fn check(mut self, check: VendorCheck) -> Self {
+        self.options.own_checks.push(check.clone());
+        self.options.vendor_checks.push(check);
+        self
+    }
+
+    /// How the summary's commands for running a check again name the server and its surroundings,
+    /// in place of spelling them out.
+    pub fn replay_args(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.replay_args = Some(words.into_iter().map(Into::into).collect());
+        self
     }
 
     /// Adds arguments to the command.

@@ -1,5 +1,7 @@
 //! Rules, and sightings of their breach that are not yet findings.
 
+use std::collections::BTreeSet;
+
 use hallmark_benchkit::Severity;
 
 use crate::wire::Reply;
@@ -20,6 +22,8 @@ pub struct Fault {
     pub rule: &'static Rule,
     /// Tells apart two causes under one rule. Faults with equal rule and subject merge.
     pub subject: String,
+    /// The tools or secrets that it is about, where one fault covers several. A baseline goes by them.
+    pub places: BTreeSet<String>,
     pub message: String,
     pub requests: Vec<String>,
     pub answer: Option<String>,
@@ -35,6 +39,7 @@ impl Fault {
         Self {
             rule,
             subject: String::new(),
+            places: BTreeSet::new(),
             message: message.into(),
             requests: Vec::new(),
             answer: None,
@@ -46,6 +51,10 @@ impl Fault {
 
     pub fn about(self, subject: impl Into<String>) -> Self {
         Self { subject: subject.into(), ..self }
+    }
+
+    pub fn at<'a>(self, places: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { places: places.into_iter().map(str::to_owned).collect(), ..self }
     }
 
     pub fn answered(self, answer: &str) -> Self {

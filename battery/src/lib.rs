@@ -10,12 +10,14 @@
 //! leaves no file behind.
 
 mod certifier;
+mod changes;
 mod checks;
 mod emulator;
 mod error;
 mod fault;
 mod generate;
 mod host;
+mod options;
 mod outcome;
 mod replayed;
 pub mod report;
@@ -27,6 +29,7 @@ mod vectors;
 mod wire;
 
 pub use certifier::{Battery, Certifier, Event};
+pub use changes::Changes;
 pub use emulator::Emulator;
 pub use error::Error;
 pub use outcome::Outcome;

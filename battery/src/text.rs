@@ -127,7 +127,7 @@ pub fn suggestion<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> Stri
     best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
-/// `text` as one line that cannot command a terminal or hide anything.
+/// `text` as one line that cannot command a terminal or a CI runner, or hide anything.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
@@ -135,8 +135,15 @@ pub fn printable(text: &str) -> String {
             '\n' => safe.push_str("\\n"),
             '\r' => safe.push_str("\\r"),
             '\t' => safe.push_str("\\t"),
+            // A CI runner takes `::` at the start of a line, and `##[` anywhere, for a command.
+            ':' if safe.strip_suffix(':').is_some_and(|before| before.trim_end().is_empty()) => {
+                safe.extend(character.escape_unicode())
+            }
+            '[' if safe.ends_with("##") || safe.ends_with("##vso") => {
+                safe.extend(character.escape_unicode())
+            }
             _ if hallmark_detect::is_invisible(character)
-                || matches!(character, '\u{2028}' | '\u{2029}') =>
+                || matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}') =>
             {
                 safe.extend(character.escape_unicode())
             }
@@ -165,5 +172,9 @@ mod tests {
     #[test]
     fn terminal_commands_and_invisible_characters_are_spelt_out() {
         assert_eq!(printable("é\u{1b}[2J\r\n\u{9b}\u{202e}"), r"é\u{1b}[2J\r\n\u{9b}\u{202e}");
+        assert_eq!(
+            printable(" ::error::a ##[b] ##vso[c] \u{ffff}"),
+            r" :\u{3a}error::a ##\u{5b}b] ##vso\u{5b}c] \u{ffff}"
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! Scorecards: `hallmark verify` and `hallmark report`.
+//! Reads a scorecard, and `hallmark verify` on one.
 
 use std::path::Path;
 
@@ -22,16 +22,10 @@ pub fn verify(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure>
     let exit = match (&card, &seal) {
         (Ok(card), Ok(seal)) if trusted.is_none_or(|key| key == seal.signer()) => {
             let face = card.face();
-            let tools = face.coverage.map(|tools| {
-                format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total)
-            });
+            let subject = report::subject(face);
             lines.push(format!(
-                "the card says {} for {} {}{} ({LABEL}, {})",
-                face.verdict,
-                face.tool,
-                face.version,
-                tools.unwrap_or_default(),
-                face.bench_date
+                "the card says {} for {subject} ({LABEL}, {})",
+                face.verdict, face.bench_date
             ));
             let is_declared = face.open.as_ref().is_some_and(|open| open.is_declared());
             lines.extend(is_declared.then(|| {
@@ -51,16 +45,9 @@ pub fn verify(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure>
     Ok(exit)
 }
 
-pub fn report(path: &Path) -> Result<Exit, Failure> {
-    let unreadable = |error| Failure {
+pub fn read(path: &Path) -> Result<Scorecard, Failure> {
+    Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?).map_err(|error| Failure {
         exit: exit_for(&error),
         ..Failure::usage(format!("{}: {error}", path.display()))
-    };
-    let card = Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?).map_err(unreadable)?;
-    print(&report::text(&card, console::colors_enabled()))?;
-    Ok(if matches!(card.verify(), Ok(_) | Err(CardError::Unsealed)) {
-        Exit::Success
-    } else {
-        Exit::Failed
     })
 }

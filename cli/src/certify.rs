@@ -2,25 +2,31 @@
 
 use std::path::PathBuf;
 
-use hallmark_battery::report::printable;
-use hallmark_battery::{Certifier, Emulator, Outcome};
-use hallmark_benchkit::Verdict;
+use hallmark_battery::report::{Report, printable};
+use hallmark_battery::{Certifier, Changes, Emulator, Outcome};
+use hallmark_benchkit::{Scorecard, Verdict};
 use hallmark_evidence::PrivateKey;
 
 use crate::exit::{Exit, Failure, print};
-use crate::out_file::{self, Destination};
+use crate::out_file::{self, Destination, is_same_file};
+use crate::report::{self, About, Format};
 use crate::target::{Target, each};
 use crate::{interrupt, keys, progress};
 
 const EXAMPLES: &str = "In COMMAND, --env and --example, {scratch} stands for a fresh directory.
+In --url, COMMAND and --env, {port} stands for a free port.
 
 Examples:
   hallmark certify span
   hallmark certify -- npx -y @modelcontextprotocol/server-filesystem {scratch}
-  hallmark certify --sandbox --env DB={scratch}/test.db -- python server.py";
+  hallmark certify --sandbox --env DB={scratch}/test.db -- python server.py
+  hallmark certify --url https://mcp.example/mcp --bearer MCP_TOKEN --rate 5
+  hallmark certify --url 'http://127.0.0.1:{port}/mcp' -- python server.py --port {port}
+  hallmark certify --client-config .vscode/mcp.json --server notes
+  hallmark certify --baseline known.json --report html=report.html";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] span|benchkit|proving|fixture\n       hallmark certify [OPTIONS] span|benchkit|proving -- <COMMAND>...")]
+#[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] --url <URL> [-- <COMMAND>...]\n       hallmark certify [OPTIONS] span|benchkit|proving|fixture\n       hallmark certify [OPTIONS] span|benchkit|proving -- <COMMAND>...")]
 pub struct Args {
     /// Where to write the card [default: a new file under results/]
     #[arg(long, value_name = "FILE")]
@@ -43,6 +49,14 @@ pub struct Args {
     /// Neither try the failures of earlier runs first, nor keep those of this one
     #[arg(long)]
     no_past_failures: bool,
+    /// Let the findings of this card leave the exit code alone, and take its seed
+    #[arg(long, value_name = "CARD")]
+    baseline: Option<PathBuf>,
+    /// Also write a report: text, markdown, html, junit, sarif or in-toto
+    #[arg(long, value_name = "FORMAT=FILE", help_heading = "Reports", value_parser = report::wanted)]
+    report: Vec<(Format, PathBuf)>,
+    #[command(flatten)]
+    about: About,
     /// Speak only this revision [default: the newest of each era that it speaks]
     #[arg(long, value_name = "REVISION", help_heading = "Server")]
     protocol: Option<String>,
@@ -54,10 +68,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let mut run = args.target.certifier("certify")?.strict(args.strict || args.target.is_our_own());
+    let file = args.target.settings(true)?;
+    let baseline_path = args.baseline.as_ref().or(file.baseline.as_ref());
+    // A run that is to write the first baseline has none yet.
+    let is_the_first = |path: &&PathBuf| {
+        !path.exists() && args.out.as_ref().is_some_and(|out| is_same_file(out, path))
+    };
+    let baseline = baseline_path
+        .filter(|path| !is_the_first(path))
+        .map(|path| report::intact(path))
+        .transpose()?;
+    let known_seed = baseline.as_ref().and_then(|card| Some(card.face().open.as_ref()?.seed));
+
+    let mut run = args
+        .target
+        .certifier("certify", &file)?
+        .strict(args.strict || file.strict || args.target.is_our_own());
     run = each(run, args.only.iter().map(|id| id.trim()), Certifier::only);
-    run = each(run, args.seed, Certifier::seed);
-    run = each(run, args.cases, Certifier::cases);
+    run = each(run, args.seed.or(file.seed).or(known_seed), Certifier::seed);
+    run = each(run, args.cases.or(file.cases), Certifier::cases);
+    run = each(run, file.severities.clone(), Certifier::severity);
     run = each(run, &args.protocol, Certifier::protocol);
     run = each(run, args.emulator, |run, names| {
         run.emulators(names.iter().filter_map(|name| Emulator::named(name)))
@@ -66,28 +96,58 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let past =
         keys::home().ok().filter(|_| !args.no_past_failures).map(|home| home.join("failures"));
     run = each(run, past, |run, directory| run.own_output(&directory).past_failures(directory));
+
     let key_path = args.key.map_or_else(keys::default_key, Ok)?;
-    let destination = Destination::checked(args.out, "card", &[(&key_path, "the signing key")])?;
+    let mut kept = vec![(key_path.as_path(), "the signing key")];
+    kept.extend(file.file.as_deref().map(|path| (path, "the settings")));
+    let destination = Destination::checked(args.out.clone(), "card", &kept)?;
+    kept.extend(args.out.as_deref().map(|path| (path, "the card")));
+    kept.extend(baseline_path.map(|path| (path.as_path(), "the baseline")));
+    let mut reports = Vec::new();
+    for (format, path) in &args.report {
+        reports.push((*format, Destination::checked(Some(path.clone()), "report", &kept)?));
+        kept.push((path, "another report"));
+        run = run.own_output(path);
+    }
+    let renderer = args.about.renderer(Some(key_path.clone()))?;
 
     let cancel = interrupt::flag().map_err(Failure::usage)?;
     let run = destination.spared_in(run.key(PrivateKey::load(&key_path)?).cancel_on(cancel));
     let bar = progress::start();
     let outcome = run.on_event(progress::listener(bar.clone())).run();
     bar.finish_and_clear();
-    finish(&outcome?, &destination)
+    let outcome = outcome?;
+
+    let (card, face) = (outcome.card(), outcome.card().face());
+    let stem = out_file::stem(&face.tool, face.open.as_ref().map(|open| open.started_at));
+    let written = destination.write(outcome.json(), &stem);
+    let exit = summarise(&outcome, baseline.as_ref())?;
+    let (written, report) = (written?, Report::new(card, baseline.as_ref()));
+    let place = printable(&written.to_string_lossy());
+    print(&format!(
+        "card {place}; `hallmark report` shows every check, and `hallmark verify` checks the seal\n"
+    ))?;
+    for (format, destination) in reports {
+        let text =
+            renderer.render(&report, format, file.file.as_ref().unwrap_or(&written), false)?;
+        print(&format!(
+            "report {}\n",
+            printable(&destination.write(&text, &stem)?.to_string_lossy())
+        ))?;
+    }
+    Ok(exit)
 }
 
-fn finish(outcome: &Outcome, destination: &Destination) -> Result<Exit, Failure> {
-    let face = outcome.card().face();
-    let written = destination.write(
-        outcome.json(),
-        &out_file::stem(&face.tool, face.open.as_ref().map(|open| open.started_at)),
-    );
-    print(&outcome.summary(console::colors_enabled()))?;
-    print(&format!(
-        "card {}; `hallmark report` shows every check, and `hallmark verify` checks the seal\n",
-        printable(&written?.to_string_lossy())
-    ))?;
+fn summarise(outcome: &Outcome, baseline: Option<&Scorecard>) -> Result<Exit, Failure> {
+    let colour = console::colors_enabled();
+    print(&outcome.summary(colour))?;
+    if let Some(changes) = baseline.map(|baseline| Changes::between(baseline, outcome.card())) {
+        print(&format!(
+            "\nagainst the baseline, by which the exit code goes:\n{}",
+            changes.summary(colour)
+        ))?;
+        return Ok(report::exit_for(&changes));
+    }
     Ok(match outcome.verdict() {
         Verdict::Certified(_) => Exit::Success,
         Verdict::Failed => Exit::Failed,

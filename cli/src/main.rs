@@ -7,21 +7,25 @@ mod exit;
 mod interrupt;
 mod keys;
 mod out_file;
+mod own;
 mod progress;
 mod proving;
 mod replay;
+mod report;
 mod scan;
 mod serve;
+mod settings;
+mod site;
 mod span;
 mod spotcheck;
 mod target;
+mod token;
 mod verify;
 mod when;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand};
 use hallmark_battery::report::{explain, printable, reference};
 
 use exit::{Exit, Failure, print};
@@ -42,7 +46,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Test a stdio server and write its sealed scorecard
+    /// Test a server, on stdio or HTTP, and write its sealed scorecard
     Certify(Box<certify::Args>),
     /// Run a card's findings again, and say which are fixed
     Replay(Box<replay::Args>),
@@ -52,14 +56,10 @@ enum Command {
     Countersign(spotcheck::Countersign),
     /// Check a scorecard, a receipt, a pack or a journal's export, offline
     Verify(verify::Args),
-    /// Print a scorecard
-    Report {
-        /// The scorecard
-        card: PathBuf,
-        /// How to print it
-        #[arg(long, value_enum, default_value_t = Format::Text)]
-        format: Format,
-    },
+    /// Print a scorecard as text, Markdown, HTML, JUnit, SARIF or an in-toto statement
+    Report(report::Args),
+    /// Compare two scorecards: new and fixed findings, and tools that changed
+    Diff(report::Diff),
     /// Say what a rule or a check means, or list all rules
     Explain {
         /// A rule, such as stdout-noise, or a check, such as U9
@@ -75,10 +75,20 @@ enum Command {
         #[command(subcommand)]
         action: Option<keys::Action>,
     },
-    /// Run one of Hallmark's own servers on stdio
+    /// Run one of Hallmark's own servers, on stdio or HTTP
     Serve {
         #[command(subcommand)]
         server: serve::Server,
+    },
+    /// Make, list and revoke the bearer tokens of `serve --http`
+    Token {
+        #[command(subcommand)]
+        action: Box<token::Action>,
+    },
+    /// Print a shell's completions
+    Completions {
+        /// Which shell
+        shell: clap_complete::Shell,
     },
     /// An owner's commands for Span: sign roots and approvals, and inspect a ledger
     Span {
@@ -97,9 +107,10 @@ enum Command {
     },
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "hallmark", &mut script);
+    print(&String::from_utf8_lossy(&script))
 }
 
 fn run(command: Command) -> Result<Exit, Failure> {
@@ -110,7 +121,10 @@ fn run(command: Command) -> Result<Exit, Failure> {
         Command::Countersign(args) => spotcheck::countersign(args),
         Command::Benchkit { action } => benchkit::run(action),
         Command::Verify(args) => verify::run(&args),
-        Command::Report { card, format: Format::Text } => card::report(&card),
+        Command::Report(args) => report::run(args),
+        Command::Diff(args) => report::diff(&args),
+        Command::Token { action } => token::run(*action),
+        Command::Completions { shell } => completions(shell),
         Command::Explain { markdown: true, .. } => print(&reference()),
         Command::Explain { rule, .. } => print(&explain(rule.as_deref())?),
         Command::Scan(args) => scan::run(&args),

@@ -1,4 +1,4 @@
-//! Where a card or a receipt is written. It appears whole or not at all.
+//! Where a card, a receipt or a report is written. It appears whole or not at all.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -28,11 +28,12 @@ impl Destination {
         inputs: &[(&Path, &str)],
     ) -> Result<Self, Failure> {
         let destination = Self { named, what };
-        let real = destination.path().canonicalize().ok();
-        if let Some((_, name)) =
-            inputs.iter().find(|(input, _)| real.is_some() && input.canonicalize().ok() == real)
-        {
-            return Err(Failure::usage(format!("--out names {name}, which would be lost")));
+        let is_lost = |(input, _): &&(&Path, &str)| {
+            is_same_file(input, destination.path()) && !is_device(input)
+        };
+        if let Some((_, name)) = inputs.iter().find(is_lost) {
+            let flag = if what == "report" { "--report" } else { "--out" };
+            return Err(Failure::usage(format!("{flag} names {name}, which would be lost")));
         }
         destination.try_out().map_err(|cause| {
             Failure::usage(format!(
@@ -91,6 +92,18 @@ impl Destination {
             ))
         })
     }
+}
+
+/// Neither need exist yet.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let real = |path: &Path| {
+        let in_its_directory = || Some(parent(path).canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize()
+            .ok()
+            .or_else(in_its_directory)
+            .or_else(|| std::path::absolute(path).ok())
+    };
+    real(one) == real(other)
 }
 
 /// A file name from a server's name and a time.

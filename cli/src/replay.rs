@@ -17,7 +17,7 @@ Examples:
   hallmark replay card.json U17 --sandbox --env DB={scratch}/test.db -- python server.py";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "hallmark replay [OPTIONS] <CARD> [CHECK] -- <COMMAND>...\n       hallmark replay [OPTIONS] <CARD> [CHECK] span|benchkit|proving|fixture")]
+#[command(after_help = EXAMPLES, override_usage = "hallmark replay [OPTIONS] <CARD> [CHECK] -- <COMMAND>...\n       hallmark replay [OPTIONS] <CARD> [CHECK] --url <URL> [-- <COMMAND>...]\n       hallmark replay [OPTIONS] <CARD> [CHECK] span|benchkit|proving|fixture")]
 pub struct Args {
     /// The scorecard
     card: PathBuf,
@@ -32,7 +32,7 @@ pub struct Args {
 
 pub fn run(Args { card, mut check, max_cases, mut target }: Args) -> Result<Exit, Failure> {
     target.take_name_from(&mut check);
-    let run = target.certifier("replay CARD")?.max_cases(max_cases);
+    let run = target.certifier("replay CARD", &target.settings(true)?)?.max_cases(max_cases);
     let parsed = Scorecard::parse(&read_file(&card, CARD_SIZE_LIMIT)?)
         .map_err(|cause| Failure::usage(format!("{}: {cause}", card.display())))?;
     let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start());

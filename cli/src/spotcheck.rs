@@ -24,7 +24,7 @@ Examples:
   hallmark spotcheck results/span.json span";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "hallmark spotcheck [OPTIONS] <CARD> -- <COMMAND>...\n       hallmark spotcheck [OPTIONS] <CARD> span|benchkit|proving|fixture")]
+#[command(after_help = EXAMPLES, override_usage = "hallmark spotcheck [OPTIONS] <CARD> -- <COMMAND>...\n       hallmark spotcheck [OPTIONS] <CARD> --url <URL> [-- <COMMAND>...]\n       hallmark spotcheck [OPTIONS] <CARD> span|benchkit|proving|fixture")]
 pub struct Args {
     /// The sealed scorecard
     card: PathBuf,
@@ -68,7 +68,11 @@ fn sample(text: &str) -> Result<usize, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let bench = args.target.certifier("spotcheck CARD")?.max_cases(args.max_cases);
+    // The directory may be a checkout of the vendor's, whose settings are not the verifier's.
+    let bench = args
+        .target
+        .certifier("spotcheck CARD", &args.target.settings(false)?)?
+        .max_cases(args.max_cases);
     let card = Scorecard::parse(&read_file(&args.card, CARD_SIZE_LIMIT)?);
     let (key_path, state) =
         (args.key.map_or_else(keys::default_key, Ok)?, crate::benchkit::default_directory()?);
@@ -84,6 +88,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let bench = destination.spared_in(
         bench.own_output(state).cancel_on(cancel.clone()).on_event(progress::listener(bar.clone())),
     );
+    let claim = card.as_ref().ok().map(|card| {
+        format!("the card says {} for {}", card.face().verdict, report::subject(card.face()))
+    });
     let request = Request {
         card,
         scorecard_hash: None,
@@ -112,6 +119,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     })?;
     let verdict =
         show(&file, &destination, "`hallmark verify RECEIPT --scorecard CARD` recomputes it")?;
+    claim.iter().try_for_each(|claim| print(&(printable(claim) + "\n")).map(drop))?;
     Ok(match verdict {
         SampleVerdict::VerifiedSample => Exit::Success,
         SampleVerdict::Divergent => Exit::Failed,

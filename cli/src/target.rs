@@ -1,14 +1,17 @@
 //! The server that a command is to run, its surroundings, and which of its tools may be called.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hallmark_battery::{Battery, Certifier};
+use hallmark_battery::Certifier;
+use hallmark_battery::report::printable;
 use hallmark_evidence::parse_document;
 use serde_json::Value;
 
-use crate::exit::Failure;
+use crate::exit::{Failure, tell};
+use crate::own;
+use crate::settings::{self, Server, Settings, client, project};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -20,6 +23,12 @@ pub struct Target {
     #[arg(last = true)]
     command: Vec<OsString>,
 
+    /// Read these settings [default: hallmark.toml, if there is one; none in a spot-check]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Do not read hallmark.toml
+    #[arg(long, conflicts_with = "config")]
+    no_config: bool,
     /// Checks to run at once [default: one for each core, up to 4]
     #[arg(long, value_name = "N")]
     jobs: Option<usize>,
@@ -37,6 +46,25 @@ pub struct Target {
     #[arg(long, value_name = "TOOL=JSON", help_heading = "Tools", value_parser = example)]
     example: Vec<(String, Value)>,
 
+    /// Speak Streamable HTTP here; with a command, once that has opened the port
+    #[arg(long, help_heading = "HTTP")]
+    url: Option<String>,
+    /// Send the token in this variable as `Authorization: Bearer`
+    #[arg(long, value_name = "VARIABLE", help_heading = "HTTP")]
+    bearer: Option<String>,
+    /// Send a header whose value is in this variable
+    #[arg(long, value_name = "NAME=VARIABLE", help_heading = "HTTP")]
+    header: Vec<String>,
+    /// Send at most this many requests a second
+    #[arg(long, value_name = "N", help_heading = "HTTP")]
+    rate: Option<f64>,
+
+    /// Take the server from an MCP client's file of `mcpServers` or `servers`
+    #[arg(long, value_name = "FILE", help_heading = "Server", conflicts_with_all = ["command", "url"])]
+    client_config: Option<PathBuf>,
+    /// Which of that file's servers
+    #[arg(long, value_name = "NAME", help_heading = "Server", requires = "client_config")]
+    server: Option<String>,
     /// Give the server a variable; without a value, pass ours on
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Server")]
     env: Vec<String>,
@@ -50,7 +78,7 @@ pub struct Target {
     #[arg(long, value_name = "SECONDS", help_heading = "Server", value_parser = seconds)]
     start_timeout: Option<Duration>,
     /// With `fixture`: plant the defect that breaks the rule of this name
-    #[arg(long, value_name = "NAME", help_heading = "Server", conflicts_with = "command", hide_possible_values = true, value_parser = crate::serve::defect_names())]
+    #[arg(long, value_name = "NAME", help_heading = "Server", requires = "own", conflicts_with = "command", hide_possible_values = true, value_parser = crate::serve::defect_names())]
     defect: Option<String>,
 }
 
@@ -72,17 +100,6 @@ fn example(text: &str) -> Result<(String, Value), String> {
     }
 }
 
-pub fn this_program() -> Result<PathBuf, Failure> {
-    std::env::current_exe()
-        .map_err(|cause| Failure::usage(format!("this program cannot find itself: {cause}")))
-}
-
-pub fn battery(name: &str) -> Option<Battery> {
-    [Battery::Span, Battery::Benchkit, Battery::Proving]
-        .into_iter()
-        .find(|battery| battery.name() == name)
-}
-
 /// Applies `set` for each value that was given.
 pub fn each<T>(
     certifier: Certifier,
@@ -92,74 +109,161 @@ pub fn each<T>(
     values.into_iter().fold(certifier, set)
 }
 
+/// A flag may repeat what the file says.
+fn joined<T: Clone + PartialEq>(file: &[T], flags: &[T]) -> Vec<T> {
+    file.iter().chain(flags.iter().filter(|flag| !file.contains(flag))).cloned().collect()
+}
+
+/// Of two with one name, the later stands.
+fn latest(pairs: Vec<(String, String)>, is_same: fn(&str, &str) -> bool) -> Vec<(String, String)> {
+    let mut kept: Vec<(String, String)> = Vec::new();
+    for (name, value) in pairs {
+        kept.retain(|(earlier, _)| !is_same(earlier, &name));
+        kept.push((name, value));
+    }
+    kept
+}
+
 impl Target {
     pub fn is_our_own(&self) -> bool {
-        self.command.is_empty()
+        self.own.is_some() && !self.names_a_server()
+    }
+
+    fn names_a_server(&self) -> bool {
+        !self.command.is_empty() || self.url.is_some() || self.client_config.is_some()
     }
 
     /// Where an optional word comes before the server's name, the parser gives it a lone name.
     pub fn take_name_from(&mut self, word: &mut Option<String>) {
         if self.own.is_none() {
-            self.own = word.take_if(|word| word == "fixture" || battery(word).is_some());
+            self.own = word.take_if(|word| word == "fixture" || own::battery(word).is_some());
         }
+    }
+
+    /// What its files say. If `is_at_home`, the directory is the user's own project, whose
+    /// `hallmark.toml` is read unasked.
+    pub fn settings(&self, is_at_home: bool) -> Result<Settings, Failure> {
+        let usual = Path::new(project::NAME);
+        let found = (is_at_home && !self.no_config && self.own.is_none() && usual.exists())
+            .then_some(usual);
+        let read = |path| project::read(path, self.names_a_server() || self.own.is_some());
+        let mut settings =
+            self.config.as_deref().or(found).map(read).transpose()?.unwrap_or_default();
+        if self.config.is_none() && found.is_some() && self.names_a_server() {
+            tell(&printable(&format!(
+                "note: {} is read too; --no-config leaves it out",
+                project::NAME
+            )));
+        }
+        let server = &mut settings.server;
+        if let Some(path) = &self.client_config {
+            let Server { command, url, directory, headers, env, .. } =
+                client::read(path, self.server.as_deref())?;
+            (server.command, server.url, server.directory) = (command, url, directory);
+            server.headers.splice(..0, headers);
+            server.env.splice(..0, env);
+        } else if self.names_a_server() {
+            (server.command, server.url) = (self.command.clone(), self.url.clone());
+        }
+        Ok(settings)
     }
 
     /// `verb` is the command line up to the server, for a hint.
-    pub fn certifier(&self, verb: &str) -> Result<Certifier, Failure> {
-        let mut run = self.server(verb)?.sandbox(self.sandbox);
-        for variable in &self.env {
-            run = match variable.split_once('=') {
-                Some((name, value)) => run.env(name, value),
-                None => run.env(
-                    variable,
-                    std::env::var(variable)
-                        .map_err(|cause| Failure::usage(format!("--env {variable}: {cause}")))?,
-                ),
-            };
+    pub fn certifier(&self, verb: &str, file: &Settings) -> Result<Certifier, Failure> {
+        let server = &file.server;
+        let mut run = own::certifier(verb, self.own.as_deref(), self.defect.as_deref(), server)?;
+        let (env, headers) = (
+            [server.env.clone(), self.env()?].concat(),
+            [server.headers.clone(), self.headers()?].concat(),
+        );
+        if file.file.is_some() || self.client_config.is_some() || !headers.is_empty() {
+            run = run.replay_args(self.words());
         }
-        run = each(run, self.jobs, Certifier::jobs);
-        run = each(run, &self.allow_tool, Certifier::allow_tool);
-        run = each(run, &self.deny_tool, Certifier::deny_tool);
-        run =
-            each(run, self.example.clone(), |run, (tool, arguments)| run.example(tool, arguments));
-        run = each(run, &self.fixture, Certifier::fixture);
-        run = each(run, self.timeout, Certifier::timeout);
-        Ok(each(run, self.start_timeout, Certifier::start_timeout))
+        run = each(run, latest(env, str::eq), |run, (name, value)| run.env(name, value));
+        run = each(run, latest(headers, str::eq_ignore_ascii_case), |run, (name, value)| {
+            run.header(name, value)
+        });
+        run = each(run, &server.directory, Certifier::directory);
+        run = each(run, &server.protocol, Certifier::protocol);
+        run = each(run, self.rate.or(server.rate), Certifier::rate);
+        run = each(run, self.fixture.as_ref().or(server.fixture.as_ref()), Certifier::fixture);
+        run = each(run, self.jobs.or(file.jobs), Certifier::jobs);
+        run = each(run, joined(&file.allow_tools, &self.allow_tool), Certifier::allow_tool);
+        run = each(run, joined(&file.deny_tools, &self.deny_tool), Certifier::deny_tool);
+        run = each(run, joined(&file.examples, &self.example), |run, (tool, arguments)| {
+            run.example(tool, arguments)
+        });
+        run = each(run, file.checks.clone(), Certifier::check);
+        run = each(run, self.timeout.or(file.timeout), Certifier::timeout);
+        run = each(run, self.start_timeout.or(file.start_timeout), Certifier::start_timeout);
+        Ok(run.sandbox(self.sandbox || file.sandbox))
     }
 
-    fn server(&self, verb: &str) -> Result<Certifier, Failure> {
-        let own = |name: &str| {
-            this_program().map(|program| Certifier::new(program).args(["serve", name]))
+    fn env(&self) -> Result<Vec<(String, String)>, Failure> {
+        let pair = |variable: &String| match variable.split_once('=') {
+            Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+            None => std::env::var(variable)
+                .map(|value| (variable.clone(), value))
+                .map_err(|cause| Failure::usage(format!("--env {variable}: {cause}"))),
         };
-        let given =
-            self.command.split_first().map(|(program, rest)| Certifier::new(program).args(rest));
-        match (self.own.as_deref(), given) {
-            (None, Some(given)) => Ok(given),
-            (None, None) => Err(Failure::usage(format!(
-                "name a server: `hallmark {verb} -- COMMAND…`, or one of Hallmark's own: `hallmark {verb} span`"
-            ))),
-            (Some("fixture"), None) => Ok(own("fixture")?
-                .args(self.defect.iter().flat_map(|defect| ["--defect", defect]))
-                .allow_tool(if self.defect.is_some() {
-                    "{remember,add_mark}"
-                } else {
-                    "remember"
-                })),
-            (Some("fixture"), Some(_)) => {
-                Err(Failure::usage("give `fixture` or a command, not both"))
-            }
-            (Some(word), given) => match battery(word) {
-                Some(_) if self.defect.is_some() => {
-                    Err(Failure::usage("--defect is for `fixture` only"))
-                }
-                Some(battery) => Ok(given
-                    .map_or_else(|| own(word), Ok)?
-                    .battery(battery)
-                    .hallmark(this_program()?)),
-                None => Err(Failure::usage(format!(
-                    "`{word}` is none of Hallmark's own servers; put `--` before a command: hallmark {verb} -- {word} …"
-                ))),
-            },
-        }
+        self.env.iter().map(pair).collect()
+    }
+
+    /// No error quotes a flag's value, which may be the secret itself.
+    fn headers(&self) -> Result<Vec<(String, String)>, Failure> {
+        let header = |given: &String| {
+            let pair = given.split_once('=').filter(|(name, _)| !name.contains([':', ' ']));
+            let (name, variable) = pair.ok_or("expected NAME=VARIABLE, such as X-Api-Key=API_KEY; the value itself would show in the list of processes")?;
+            settings::header(name, variable)
+        };
+        let bearer = self
+            .bearer
+            .iter()
+            .map(|name| settings::bearer(name).map_err(|cause| format!("--bearer: {cause}")));
+        let others = self
+            .header
+            .iter()
+            .map(|given| header(given).map_err(|cause| format!("--header: {cause}")));
+        bearer.chain(others).collect::<Result<_, _>>().map_err(Failure::usage)
+    }
+
+    /// The flags that name the server and its surroundings, as they were given.
+    fn words(&self) -> Vec<String> {
+        let path = |path: &Option<PathBuf>| {
+            Vec::from_iter(path.iter().map(|path| path.to_string_lossy().into_owned()))
+        };
+        let flags = [
+            ("--config", path(&self.config)),
+            ("--client-config", path(&self.client_config)),
+            ("--server", Vec::from_iter(self.server.clone())),
+            ("--env", self.env.clone()),
+            (
+                "--example",
+                self.example
+                    .iter()
+                    .map(|(tool, arguments)| format!("{tool}={arguments}"))
+                    .collect(),
+            ),
+            ("--fixture", path(&self.fixture)),
+            ("--url", Vec::from_iter(self.url.clone())),
+            ("--bearer", Vec::from_iter(self.bearer.clone())),
+            ("--header", self.header.clone()),
+        ];
+        let flags = flags.into_iter().flat_map(|(flag, values)| {
+            values.into_iter().flat_map(move |value| [flag.to_owned(), value])
+        });
+        let marks = [
+            (self.no_config, "--no-config"),
+            (self.own.as_deref() == Some("fixture"), "fixture"),
+            (!self.command.is_empty(), "--"),
+        ];
+        let defect = self.defect.iter().flat_map(|defect| ["--defect".to_owned(), defect.clone()]);
+        let marks =
+            marks.into_iter().filter(|(is_due, _)| *is_due).map(|(_, word)| word.to_owned());
+        flags
+            .chain(defect)
+            .chain(marks)
+            .chain(self.command.iter().map(|word| word.to_string_lossy().into_owned()))
+            .collect()
     }
 }

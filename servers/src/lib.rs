@@ -3,5 +3,6 @@
 pub mod benchkit;
 pub mod fixture;
 mod guard;
+pub mod http;
 pub mod proving;
 pub mod span;

@@ -91,7 +91,10 @@ pub fn mishandling(reply: &Reply, arguments: &Value, what: &str) -> Option<Fault
         if !succeeded(reply, arguments) && strings(body).iter().any(|text| TRACE.is_match(text)) {
             Fault::new(&STACK_TRACE, format!("the answer to {what} holds a stack trace"))
         } else if reply.error_code() == Some(-32603) {
-            Fault::new(&INTERNAL_ERROR, format!("{what} is answered with -32603"))
+            Fault::new(&INTERNAL_ERROR, {
+                let status = reply.text.get(..8).filter(|start| start.starts_with("HTTP "));
+                format!("{what} is answered with {}", status.unwrap_or("-32603"))
+            })
         } else {
             return None;
         };

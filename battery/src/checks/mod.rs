@@ -10,6 +10,9 @@ pub mod sdk_notes;
 mod span;
 pub mod state;
 mod universal;
+pub mod vendor;
+
+use hallmark_benchkit::VendorCheck;
 
 use crate::Battery;
 use crate::fault::{Fault, Rule};
@@ -54,6 +57,7 @@ pub enum Method {
     /// It plays generated scenarios, each on a server of its own.
     Scenarios(fn(&mut Driver) -> Concluded),
     PerTool(fn(&mut Driver, &Tool) -> Concluded),
+    Vendor(fn(&mut Driver, &VendorCheck) -> Concluded),
     /// `observe` sees all traffic as it happens; `conclude` runs when the other checks have ended.
     Watch {
         observe: fn(&Sight, &Secrets) -> Option<Fault>,

@@ -24,7 +24,7 @@ pub const INTERNAL_ERROR: Rule = Rule {
     name: "internal-error",
     severity: Error,
     clause: "server/tools, Error Handling",
-    what: "A foreseeable request is answered with -32603, which says that the server itself is broken.",
+    what: "A foreseeable request is answered with -32603 or HTTP 500, which says that the server itself is broken.",
     fix: "Answer with `isError` and a message that a model can act on, or with -32602.",
 };
 

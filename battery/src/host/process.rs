@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
 use std::thread::sleep;
@@ -40,18 +40,28 @@ pub struct Process {
 }
 
 impl Process {
+    /// For a server that is spoken to over HTTP: its stdout is a log too.
+    pub fn spawn_logging(mut command: Command) -> io::Result<Self> {
+        let (log, writer) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&log, true)?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        let mut process = Self::start(command, false)?;
+        process.stderr = Some(OwnedFd::from(log).into());
+        Ok(process)
+    }
+
     pub fn spawn(mut command: Command, is_confined: bool) -> io::Result<Self> {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self::start(command, is_confined)
+    }
+
+    fn start(mut command: Command, is_confined: bool) -> io::Result<Self> {
         let mark = format!(
             "{:016x}",
             getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?
         );
         // Its own process group makes it killable whole, and keeps Ctrl-C for us to handle.
-        command
-            .env(FAMILY_MARK, &mark)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.env(FAMILY_MARK, &mark).process_group(0).stdin(Stdio::piped());
         let mut child = command.spawn()?;
         let pid = Pid::from_child(&child);
         let process = Self {
@@ -79,7 +89,7 @@ impl Process {
     }
 
     /// How it ended, if it has. It is not reaped, so that its id cannot pass to another process.
-    fn ending(&self) -> Option<String> {
+    pub fn ending(&self) -> Option<String> {
         let status = waitid(
             WaitId::Pid(self.pid),
             WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
@@ -91,8 +101,9 @@ impl Process {
         })
     }
 
-    fn ends_within(&mut self, patience: Duration) -> Option<String> {
-        let deadline = Instant::now() + patience;
+    /// The same, after a wait for one that has been signalled or has hung up.
+    pub fn ending_soon(&mut self) -> Option<String> {
+        let deadline = Instant::now() + GRACE;
         while self.ending().is_none() && Instant::now() < deadline {
             self.read_stderr();
             sleep(TICK);
@@ -116,7 +127,7 @@ impl Process {
         }
     }
 
-    fn read_stderr(&mut self) {
+    pub fn read_stderr(&mut self) {
         self.stderr_tail.extend(read_some(&mut self.stderr, &mut self.block));
         self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_KEPT));
     }
@@ -162,7 +173,7 @@ impl Transport for Process {
                 if let Some(rest) = self.lines.rest() {
                     return rest;
                 }
-                let ending = self.ends_within(GRACE);
+                let ending = self.ending_soon();
                 self.read_stderr();
                 return Received::Closed(ending.unwrap_or_else(|| "closed its stdout".to_owned()));
             }
@@ -219,7 +230,7 @@ impl Drop for Process {
         self.close_input();
         if self.ending().is_none() {
             kill_process_group(self.pid, Signal::TERM).ok();
-            self.ends_within(GRACE);
+            self.ending_soon();
         }
         let deadline = Instant::now() + 4 * GRACE;
         loop {

@@ -1,5 +1,6 @@
 //! The secrets of a run: which values to look for in answers, and to keep off the card.
 
+use hallmark_benchkit::REDACTED;
 use hallmark_detect::{find_secrets, unescape};
 use hallmark_evidence::Digest;
 
@@ -8,9 +9,21 @@ use crate::text::{clip, words};
 /// The variable that holds a planted secret. No server has a use for it.
 pub const CANARY: &str = "HALLMARK_CANARY_API_TOKEN";
 
+/// A shorter value would be found in any text.
+const SHORTEST: usize = 4;
+
+/// A value that goes to the server with each request.
+pub struct Sent {
+    pub name: String,
+    pub value: String,
+    pub is_credential: bool,
+}
+
 pub struct Secrets {
     /// Each value under the name it was passed by.
     known: Vec<(String, String)>,
+    /// The names of those that are only kept off the card, and may be in answers.
+    discreet: Vec<String>,
     canary: String,
 }
 
@@ -62,15 +75,26 @@ impl Secrets {
                     .into_iter()
                     .chain(inside)
                     .filter(|value| {
-                        value.len() >= 4
+                        value.len() >= SHORTEST
                             && !["true", "false", "none"].contains(&value.to_lowercase().as_str())
                     })
                     .map(|value| (name.to_owned(), value.to_owned())),
             );
         }
+        Self { known, discreet: Vec::new(), canary }.with([])
+    }
+
+    /// With more values, whatever their names.
+    pub fn with(mut self, more: impl IntoIterator<Item = Sent>) -> Self {
+        for Sent { name, value, is_credential } in more {
+            if value.len() >= SHORTEST {
+                self.discreet.extend((!is_credential).then(|| name.clone()));
+                self.known.push((name, value));
+            }
+        }
         // The longest first, so that one secret inside another leaves nothing of the outer behind.
-        known.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        Self { known, canary }
+        self.known.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        self
     }
 
     pub fn canary(&self) -> &str {
@@ -79,8 +103,8 @@ impl Secrets {
 
     /// The names of the user's secrets.
     pub fn names(&self) -> Vec<String> {
-        let mut names: Vec<String> =
-            self.known.iter().map(|(name, _)| name.clone()).filter(|name| name != CANARY).collect();
+        let mut names: Vec<String> = self.known.iter().map(|(name, _)| name.clone()).collect();
+        names.retain(|name| name != CANARY && !self.discreet.contains(name));
         names.sort();
         names.dedup();
         names
@@ -90,7 +114,7 @@ impl Secrets {
     pub fn found_in(&self, text: &str) -> Option<&str> {
         self.known
             .iter()
-            .filter(|(_, value)| is_distinctive(value))
+            .filter(|(name, value)| is_distinctive(value) && !self.discreet.contains(name))
             .find(|(_, value)| text.contains(value) || text.contains(&escaped(value)))
             .map(|(name, _)| name.as_str())
     }
@@ -115,7 +139,7 @@ impl Secrets {
 
     fn without_known(&self, text: &str) -> String {
         self.known.iter().fold(text.to_owned(), |text, (name, value)| {
-            let label = format!("[redacted {name}]");
+            let label = format!("{REDACTED}{name}]");
             match is_distinctive(value) {
                 true => text.replace(value, &label).replace(&escaped(value), &label),
                 false => without_word(&text, value, &label),
@@ -144,7 +168,7 @@ fn without_word(text: &str, word: &str, label: &str) -> String {
 fn without_recognised(text: &str) -> String {
     let mut text = text.to_owned();
     for hit in find_secrets(&text).into_iter().rev() {
-        text.replace_range(hit.span, &format!("[redacted {}]", hit.kind));
+        text.replace_range(hit.span, &format!("{REDACTED}{}]", hit.kind));
     }
     text
 }

@@ -9,6 +9,8 @@ use std::time::SystemTime;
 
 use hallmark_evidence::Digest;
 
+use crate::options::Options;
+
 /// Past these a snapshot would take longer than the run.
 const MAX_ENTRIES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
@@ -22,14 +24,16 @@ struct State {
 pub struct Snapshot(BTreeMap<PathBuf, State>);
 
 impl Snapshot {
-    /// Of the current directory without `aside`, scratch directories, `.git` and ignored files.
+    /// Of the server's directory without our outputs, scratch directories, `.git` and ignored files.
     /// The error says why there is none.
-    pub fn take(aside: &[PathBuf]) -> Result<Self, String> {
-        let root = std::env::current_dir()
-            .map_err(|cause| format!("the working directory cannot be read: {cause}"))?;
-        let aside: Vec<PathBuf> = aside
+    pub fn take(options: &Options) -> Result<Self, String> {
+        let unreadable = |cause| format!("the working directory cannot be read: {cause}");
+        let own = std::env::current_dir().map_err(unreadable)?;
+        let root = options.directory.as_ref().unwrap_or(&own).canonicalize().map_err(unreadable)?;
+        let aside: Vec<PathBuf> = options
+            .outputs
             .iter()
-            .map(|path| root.join(path))
+            .map(|path| own.join(path))
             .map(|path| path.canonicalize().unwrap_or(path))
             .collect();
         let temporary = std::env::temp_dir().canonicalize().ok();

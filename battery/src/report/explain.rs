@@ -44,6 +44,11 @@ pub fn explain(topic: Option<&str>) -> Result<String, Error> {
     })
 }
 
+/// The name of every rule.
+pub fn rule_names() -> impl Iterator<Item = &'static str> {
+    all_rules().into_iter().map(|rule| rule.name)
+}
+
 /// The reference page of all checks and rules, in Markdown.
 pub fn reference() -> String {
     let mut page = String::from(

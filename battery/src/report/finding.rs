@@ -2,7 +2,7 @@
 
 use hallmark_benchkit::{Finding, Severity};
 
-use super::page::{Page, Tone};
+use super::page::Page;
 use crate::checks::all_rules;
 use crate::text::{clip, list};
 
@@ -25,8 +25,7 @@ impl Shown<'_> {
     pub fn write(&self, page: &mut Page, brief: bool) {
         let finding = self.finding;
         let is_error = finding.severity == Severity::Error;
-        let (tone, label) =
-            if is_error { (Tone::Bad, "error") } else { (Tone::Doubtful, "warning") };
+        let (tone, label) = super::heading::weight(finding.severity);
         let fit =
             |text: &str| if brief { clip(&without_runs(text), WIDTH) } else { without_runs(text) };
         let limit = if brief { LINES } else { usize::MAX };
@@ -97,7 +96,7 @@ fn gist(line: &str) -> String {
     })
 }
 
-fn without_runs(text: &str) -> String {
+pub fn without_runs(text: &str) -> String {
     let characters: Vec<char> = text.chars().collect();
     let spell = |run: &[char]| match run {
         [character, ..] if run.len() > RUN => format!("‹{character} × {}›", run.len()),

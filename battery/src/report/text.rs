@@ -1,11 +1,12 @@
 //! The summary of a run, and the full text report of a card.
 
-use hallmark_benchkit::{CardError, Check, CheckVerdict, Face, LABEL, Scorecard, Seal};
+use hallmark_benchkit::{CardError, Check, CheckVerdict, Face, Scorecard, Seal};
 use hallmark_evidence::{PublicKey, Verified};
 
 use super::finding::Shown;
+use super::heading;
 use super::page::{Page, Tone};
-use crate::text::{clip, count, list};
+use crate::text::{clip, list};
 
 /// The summary explains this many untestable checks; the report has them all.
 const UNTESTABLE_SHOWN: usize = 4;
@@ -14,22 +15,12 @@ const UNTESTABLE_SHOWN: usize = 4;
 pub fn text(card: &Scorecard, colour: bool) -> String {
     let (face, mut page) = (card.face(), Page::new(colour));
     let seal = card.verify();
-    let tone = match &seal {
-        Ok(_) => Tone::Plain,
-        Err(CardError::Unsealed) => Tone::Doubtful,
-        Err(_) => Tone::Bad,
-    };
-    page.line(tone, &seal_state(&seal, None), "");
+    page.line(seal_tone(&seal), &seal_state(&seal, None), "");
     page.gap();
     heading(&mut page, face);
     page.gap();
     for check in &face.checks {
-        let (tone, word) = match check.verdict {
-            CheckVerdict::Pass => (Tone::Good, "pass"),
-            CheckVerdict::Fail => (Tone::Bad, "fail"),
-            CheckVerdict::Na => (Tone::Quiet, "na"),
-            CheckVerdict::Untestable => (Tone::Doubtful, "untestable"),
-        };
+        let (tone, word) = heading::word(check.verdict);
         page.line(
             tone,
             &format!("{word:<10}"),
@@ -57,6 +48,14 @@ pub fn text(card: &Scorecard, colour: bool) -> String {
     page.gap();
     face.notes.iter().for_each(|note| page.line(Tone::Quiet, "note ", note));
     page.text
+}
+
+pub(super) fn seal_tone(seal: &Result<Verified<Seal>, CardError>) -> Tone {
+    match seal {
+        Ok(_) => Tone::Plain,
+        Err(CardError::Unsealed) => Tone::Doubtful,
+        Err(_) => Tone::Bad,
+    }
 }
 
 /// One line on what verification came to. `trusted` is the key that the reader expects.
@@ -137,53 +136,9 @@ pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool
 }
 
 fn heading(page: &mut Page, face: &Face) {
-    let tone = match face.verdict.as_str() {
-        "INCOMPLETE" => Tone::Doubtful,
-        verdict if verdict.starts_with("CERTIFIED") => Tone::Good,
-        _ => Tone::Bad,
-    };
-    let tools = face.coverage.map(|tools| {
-        format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total)
-    });
-    page.line(
-        tone,
-        &face.verdict,
-        &format!(" {} {}{}", face.tool, face.version, tools.unwrap_or_default()),
-    );
-    let with = |verdict| face.checks.iter().filter(|check| check.verdict == verdict).count();
-    let verdicts = [
-        (CheckVerdict::Pass, "passed"),
-        (CheckVerdict::Fail, "failed"),
-        (CheckVerdict::Untestable, "untestable"),
-        (CheckVerdict::Na, "not applicable"),
-    ];
-    let counts: Vec<String> = verdicts
-        .into_iter()
-        .filter(|(verdict, _)| with(*verdict) > 0)
-        .map(|(verdict, word)| format!("{} {word}", with(verdict)))
-        .collect();
-    page.line(
-        Tone::Plain,
-        "",
-        &format!("{}: {}", count(face.checks.len(), "check"), counts.join(", ")),
-    );
-    let plan = face.open.as_ref().map(|open| {
-        if open.is_declared() {
-            return ", of checks that the vendor chose, and none of Hallmark's".to_owned();
-        }
-        let strict = if open.options.strict { ", strict" } else { "" };
-        let sandbox = if open.options.sandbox { ", in the sandbox" } else { "" };
-        format!(
-            ", MCP {}, seed {}{strict}{sandbox}",
-            open.protocol_revisions.join(" and "),
-            open.seed
-        )
-    });
-    page.line(
-        Tone::Quiet,
-        &format!("{LABEL}, {}{}", face.bench_date, plan.unwrap_or_default()),
-        "",
-    );
+    page.line(heading::tone(face), &face.verdict, &format!(" {}", heading::subject(face)));
+    page.line(Tone::Plain, "", &heading::counts(face));
+    page.line(Tone::Quiet, &heading::plan(face), "");
 }
 
 fn untestable(page: &mut Page, face: &Face) {

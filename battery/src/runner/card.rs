@@ -1,8 +1,8 @@
 //! Writes the results of a run up as a draft card.
 
 use hallmark_benchkit::{
-    CardError, Check, Coverage, Draft, Open, PastFailure, PlanOptions, Platform, Qualifier,
-    ServerInfo,
+    CardError, Check, Coverage, Draft, Open, Override, PastFailure, PlanOptions, Platform,
+    Qualifier, ServerInfo, Severity,
 };
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
@@ -10,8 +10,12 @@ use serde_json::Value;
 use super::entry::Entries;
 use super::{Access, Run, Surfaces, Survey};
 use crate::checks::Contract;
+use crate::options::Options;
 use crate::text::{count, list};
 use crate::wire::{LIMITED_CALLS, Launch};
+
+/// Longer definitions are on the card only as their digest.
+const MAX_DEFINITIONS: usize = 4 << 20;
 
 pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result<Draft, CardError> {
     let (Entries { entries, tools_exercised }, tools_total) = (results, tools_total(runs));
@@ -27,7 +31,21 @@ pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result
             count(recalled, "failure")
         ));
     }
+    for Override { rule, severity, reason } in &runs.0.options.severities {
+        let change = match severity {
+            Severity::Error => "raised to an error",
+            Severity::Warning => "relaxed to a warning",
+        };
+        notes.push(format!("the rule {rule} is {change}: {reason}"));
+    }
+    if runs.0.options.is_remote() {
+        notes.push("the server was running already, so a finding was confirmed in a new session, and not on a fresh server".into());
+    }
+    let redacted = definitions(runs).into_iter().map(|text| runs.0.launch.secrets.redact(&text));
+    let tools = Some(redacted.collect::<Vec<_>>())
+        .filter(|tools| tools.iter().map(String::len).sum::<usize>() <= MAX_DEFINITIONS);
     Ok(Draft {
+        tools,
         bench_version: env!("CARGO_PKG_VERSION").to_owned(),
         qualifier: qualifier(&runs.0),
         open: open(runs, started_at, &checks)?,
@@ -43,6 +61,7 @@ pub fn tools_total(runs: &Surfaces<Run>) -> usize {
 
 pub fn qualifier(run: &Run) -> Qualifier {
     match run.options.battery {
+        None if run.options.is_remote() => Qualifier::Remote,
         None => Qualifier::Local,
         Some(battery) if run.options.emulators().is_empty() => Contract::of(battery).qualifier,
         Some(_) => Qualifier::Simulator,
@@ -82,6 +101,11 @@ pub fn open(
     options.sandbox = given.sandbox;
     options.past_failures = past_failures(runs).cloned().collect();
     options.env = given.env.iter().map(|(name, _)| name.clone()).collect();
+    options.remote = given.is_remote();
+    options.headers = given.headers.iter().map(|(name, _)| name.to_ascii_lowercase()).collect();
+    options.headers.sort();
+    options.severities = given.severities.clone();
+    options.vendor_checks = given.vendor_checks.clone();
     options.fixture_hash = run.fixture_hash;
     let examples: Vec<[String; 2]> = given
         .examples
@@ -95,22 +119,25 @@ pub fn open(
         server: server(&run.survey, &run.launch),
         protocol_revision: run.survey.primary.to_string(),
         protocol_revisions: run.survey.eras.iter().map(|era| era.revision.to_string()).collect(),
-        tools_hash: Digest::of(
-            &super::all(runs)
-                .flat_map(|run| &run.tools)
-                .map(|tool| sorted_text(&tool.definition))
-                .collect::<Vec<_>>(),
-        )?,
+        tools_hash: Digest::of(&definitions(runs))?,
         environment: Platform {
             os: std::env::consts::OS.into(),
             arch: std::env::consts::ARCH.into(),
-            transport: "stdio".into(),
+            transport: transport(given).into(),
         },
         seed: run.seed,
         options,
         planned_checks: checks.iter().map(|check| check.id.clone()).collect(),
         supersedes: None,
     })
+}
+
+pub fn transport(options: &Options) -> &'static str {
+    if options.url.is_some() { "http" } else { "stdio" }
+}
+
+fn definitions(runs: &Surfaces<Run>) -> Vec<String> {
+    super::all(runs).flat_map(|run| &run.tools).map(|tool| sorted_text(&tool.definition)).collect()
 }
 
 /// Foreign JSON is digested as text, because it may hold integers that canonical JSON would round.
@@ -124,11 +151,15 @@ fn policy_notes(run: &Run) -> Vec<String> {
     let limited = format!(
         "may reach the outside world, and got at most {LIMITED_CALLS} plain calls each; --allow-tool GLOB tests a tool in full"
     );
+    let unsafe_to_call = format!(
+        "left out for not declaring readOnlyHint; {} a tool that is safe to call with any input",
+        match run.options.url {
+            Some(_) => "--allow-tool GLOB includes",
+            None => "--sandbox includes all, and --allow-tool GLOB",
+        }
+    );
     let groups = [
-        (
-            Access::NotReadOnly,
-            "left out for not declaring readOnlyHint; --sandbox includes all, and --allow-tool GLOB a tool that is safe to call with any input",
-        ),
+        (Access::NotReadOnly, unsafe_to_call.as_str()),
         (Access::Limited, limited.as_str()),
         (Access::Denied, "left out by --deny-tool"),
     ];

@@ -8,6 +8,7 @@ use super::{Replay, Run};
 use crate::checks::{Conclusion, Method, sdk_notes};
 
 const MAX_EVIDENCE: usize = 2_000;
+const MAX_NAME: usize = 256;
 
 pub struct Entries {
     pub entries: Vec<Entry>,
@@ -68,7 +69,7 @@ fn check(run: &Run, done: Done, replay: &Replay) -> Check {
         Conclusion::Untestable(evidence) => (CheckVerdict::Untestable, evidence),
     };
     let timeout_class = match spec.method {
-        Method::Server(_) => TimeoutClass::Short,
+        Method::Server(_) | Method::Vendor(_) => TimeoutClass::Short,
         Method::PerTool(_) | Method::Stateful(_) | Method::Scenarios(_) => TimeoutClass::Cases,
         Method::Watch { .. } => TimeoutClass::WholeRun,
     };
@@ -89,6 +90,7 @@ fn check(run: &Run, done: Done, replay: &Replay) -> Check {
         evidence: run.launch.secrets.quote(&evidence, MAX_EVIDENCE),
         findings,
         declared: None,
+        calls: done.calls,
         hook: Some(Hook::Battery {
             check_id: job.id.clone(),
             check_revision: spec.revision,
@@ -105,13 +107,15 @@ fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
     let mut finding = Finding::default();
     finding.severity = match noted.is_unconfirmed() {
         true => Severity::Warning,
-        false if run.options.strict => Severity::Error,
-        false => noted.fault.rule.severity,
+        false => run.options.severity(noted.fault.rule),
     };
     let fault = noted.fault;
     finding.note = sdk_notes::about(&fault).map(str::to_owned);
     finding.rule = fault.rule.name.to_owned();
     finding.message = run.launch.secrets.quote(&fault.message, MAX_EVIDENCE);
+    finding.subject = run.launch.secrets.quote(&fault.subject, MAX_NAME);
+    finding.places =
+        fault.places.iter().map(|place| run.launch.secrets.quote(place, MAX_NAME)).collect();
     finding.revision = Some(noted.revision.to_string());
     finding.clause = Some(fault.rule.clause.to_owned());
     finding.requests = fault.requests;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hallmark_benchkit::Reproduction;
+use hallmark_benchkit::{Calls, Reproduction};
 
 use super::driver::{Driver, Noted};
 use super::entry::{Entries, Entry};
@@ -25,6 +25,7 @@ pub struct Done<'a> {
     pub noted: Vec<Noted>,
     /// A call with which its tool succeeded.
     pub success: Option<(Revision, Request)>,
+    pub calls: Option<Calls>,
     /// A server would not start for it.
     pub cut_short: bool,
     lost_an_opening: bool,
@@ -103,7 +104,8 @@ fn needs_the_atlas(plan: &[Job]) -> bool {
 /// It runs alone, so that what it finds does not depend on what runs beside it.
 fn explore(run: &Run) -> Result<Watch, Halt> {
     let spec = &state::EXPLORATION;
-    let job = Job { id: spec.id.into(), spec, tool: None, seed: 0, on_card: false };
+    let job =
+        Job { id: spec.id.into(), spec, tool: None, vendor_check: None, seed: 0, on_card: false };
     (run.options.listener)(Event::Started(spec.id));
     let mut driver = Driver::new(run, &job);
     let atlas = state::explore(&mut driver)?;
@@ -136,12 +138,12 @@ fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
             slot.get_or_init(|| announced(job, &nothing_yet));
         }
     };
-    std::thread::scope(|scope| (0..run.options.jobs).try_for_each(|_| spawn(scope, work)))?;
+    std::thread::scope(|scope| (0..run.jobs()).try_for_each(|_| spawn(scope, work)))?;
     let (mut done, mut needless) = (Vec::new(), 0);
     for (job, slot) in slots {
         let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
         watch.absorb(std::mem::take(&mut result.watch));
-        if run.options.jobs > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
+        if run.jobs() > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
             let mut alone = one(run, job, &nothing_yet)?;
             watch.absorb(std::mem::take(&mut alone.watch));
             needless += usize::from(result.is_untestable() && alone.is_untestable());
@@ -174,6 +176,10 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
         }
         (Method::PerTool(check), Some(tool)) => check(&mut driver, tool),
         (Method::PerTool(_), None) => Ok(Conclusion::NotApplicable("no tool".into())),
+        (Method::Vendor(check), _) => match job.vendor_check {
+            Some(definition) => check(&mut driver, definition),
+            None => Ok(Conclusion::NotApplicable("no definition".into())),
+        },
         (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),
     };
     let (conclusion, cut_short) =
@@ -187,7 +193,12 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
                     .unwrap_or_default();
                 (
                     Conclusion::Untestable(format!(
-                        "the server would not start again: {reason}{last_words}"
+                        "the server {} again: {reason}{last_words}",
+                        if run.options.is_remote() {
+                            "could not be reached"
+                        } else {
+                            "would not start"
+                        }
                     )),
                     true,
                 )
@@ -195,7 +206,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
             Err(halt) => return Err(halt),
         };
 
-    let lost_an_opening = driver.lost_an_opening;
+    let (lost_an_opening, calls) = (driver.lost_an_opening, driver.calls);
     let (success, noted, watch) = driver.into_results();
-    Ok(Done { job, conclusion, noted, success, cut_short, lost_an_opening, watch })
+    Ok(Done { job, conclusion, noted, success, calls, cut_short, lost_an_opening, watch })
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::setup::flags;
-use crate::certifier::Options;
 use crate::host::scratch::PLACEHOLDER;
 use crate::host::secrets::Secrets;
+use crate::options::Options;
 use crate::text::words;
+use crate::wire::http::PORT;
 use crate::wire::offer::Offer;
 
 #[derive(Default)]
@@ -20,15 +21,16 @@ pub struct Given {
 
 impl Given {
     pub fn of(options: &Options, secrets: &Secrets) -> Self {
-        let mut given = Self::default();
+        let (mut given, start) =
+            (Self::default(), options.directory.as_deref().unwrap_or(Path::new("")));
         for (name, value) in flags(&options.args) {
-            if secrets.redact(value) != value || value.starts_with('-') {
+            if secrets.redact(value) != value || value.starts_with('-') || value.contains(PORT) {
                 continue;
             }
             if value.starts_with(PLACEHOLDER) {
                 given.paths.push(value.to_owned());
-            } else if Path::new(value).is_dir() {
-                let whole = std::path::absolute(value).ok();
+            } else if start.join(value).is_dir() && !value.is_empty() {
+                let whole = std::path::absolute(start.join(value)).ok();
                 given.paths.extend(whole.and_then(|path| path.into_os_string().into_string().ok()));
             } else if name.starts_with("--") {
                 given.offers.push(Offer {

@@ -1,6 +1,7 @@
 //! A run from its options to its draft card: survey the server, plan, run the checks, write up.
 
 mod card;
+mod connect;
 mod driver;
 mod entry;
 mod execute;
@@ -17,7 +18,7 @@ mod tests;
 
 use std::sync::OnceLock;
 
-use hallmark_benchkit::{Draft, PastFailure};
+use hallmark_benchkit::{Draft, PastFailure, VendorCheck};
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
 
@@ -30,11 +31,11 @@ use setup::Setup;
 pub use survey::{EXIT_GRACE, Era, Survey};
 
 use crate::Error;
-use crate::certifier::{Options, Past};
 use crate::checks::state::Atlas;
-use crate::checks::{Bed, Contract};
+use crate::checks::{Bed, Contract, calling};
 use crate::host::scratch::Contents;
 use crate::host::workdir::Snapshot;
+use crate::options::{Options, Past};
 use crate::wire::{Halt, Launch, NoStart};
 
 /// Schemas are walked by recursion, and the caller's stack may be a test thread's small one.
@@ -67,6 +68,36 @@ pub struct Run<'a> {
 impl Run<'_> {
     pub fn atlas(&self) -> &Atlas {
         self.atlas.get_or_init(Atlas::default)
+    }
+
+    /// Two checks can run at once if each has its own server, or if neither can change the one.
+    fn jobs(&self) -> usize {
+        let writes = |tool: &Tool| tool.access == Access::Full && !tool.is_read_only();
+        let is_shared = match &self.launch.endpoint {
+            Some(_) if self.options.is_remote() => {
+                self.tools.iter().any(writes) || !self.options.vendor_checks.is_empty()
+            }
+            Some(endpoint) => endpoint.has_one_port(),
+            None => false,
+        };
+        if is_shared { 1 } else { self.options.jobs }
+    }
+
+    /// A card's V check is a stranger's choice of calls, and so needs our own policy's full leave.
+    pub fn may_run(&self, check: &VendorCheck) -> bool {
+        let is_allowed = |name: &str| {
+            let definition =
+                calling::tool(self, name).map_or(&Value::Null, |tool| &tool.definition);
+            self.policy.own_access(name, definition) == Access::Full
+        };
+        self.options.own_checks.contains(check)
+            || check.calls.iter().all(|call| is_allowed(&call.tool))
+    }
+
+    /// Whether our own policy keeps back a call that a card's run could make.
+    fn is_narrowed(&self) -> bool {
+        self.tools.iter().any(|tool| tool.is_narrowed)
+            || !self.options.vendor_checks.iter().all(|check| self.may_run(check))
     }
 }
 
@@ -129,7 +160,10 @@ fn survey(
     let begin = |Setup { seed, mut launch, policy, pinned, scratch }, is_first| {
         let workdir = match options.sandbox {
             true => Err("the sandbox lets no server write there".into()),
-            false => Snapshot::take(&options.outputs),
+            false if options.is_remote() => {
+                Err("the server was running already, and its directory cannot be seen".into())
+            }
+            false => Snapshot::take(options),
         };
         let survey = Survey::take(&launch, pinned).map_err(|halt| with_a_hint(options, halt))?;
         let past = match &options.past {
@@ -139,6 +173,9 @@ fn survey(
         let given = given::Given::of(options, &launch.secrets);
         let tools = policy.apply(&survey, &launch);
         policy.check_denials(&tools)?;
+        if let Some(endpoint) = &launch.endpoint {
+            endpoint.mirror(tools.iter().map(|tool| (tool.name.as_str(), tool.input_schema())));
+        }
         let fixture_hash = launch.template.digest;
         let bed = options
             .battery
@@ -173,6 +210,7 @@ fn survey(
         further.into_iter().map(|setup| begin(setup, false)).collect::<Result<_, _>>()?,
     );
     setup::check_examples(&runs)?;
+    setup::check_vendor_checks(&runs.0)?;
     Ok(runs)
 }
 

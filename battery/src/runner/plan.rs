@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use hallmark_benchkit::VendorCheck;
 use hallmark_evidence::{Digest, MAX_SAFE_INTEGER};
 
 use super::{Run, Surfaces, Tool};
 use crate::Error;
-use crate::certifier::Options;
 use crate::checks::{self, Method, Spec};
+use crate::options::Options;
 use crate::text::{list, suggestion};
 
 pub struct Job<'a> {
     pub id: String,
     pub spec: &'static Spec,
     pub tool: Option<&'a Tool>,
+    pub vendor_check: Option<&'a VendorCheck>,
     pub seed: u64,
     /// False for one that runs only to make the traffic that another watches.
     pub on_card: bool,
@@ -74,14 +76,20 @@ pub fn make<'a>(runs: &'a Surfaces<Run>) -> Result<Vec<Vec<Job<'a>>>, Error> {
 fn every_job<'a>(run: &'a Run) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     for spec in checks::of(run.options.battery) {
-        let tools: Vec<Option<&Tool>> = match spec.method {
-            Method::PerTool(_) => run.tools.iter().map(Some).collect(),
-            Method::Scenarios(_) if !run.is_first => Vec::new(),
-            _ => vec![None],
+        let job = |name: Option<&String>, tool, vendor_check| {
+            let id = name.map_or(spec.id.to_owned(), |name| format!("{}:{name}", spec.id));
+            Job { seed: run.seed_of(&id), id, spec, tool, vendor_check, on_card: true }
         };
-        for tool in tools {
-            let id = tool.map_or(spec.id.to_owned(), |tool| format!("{}:{}", spec.id, tool.label));
-            jobs.push(Job { seed: run.seed_of(&id), id, spec, tool, on_card: true });
+        match spec.method {
+            Method::PerTool(_) => {
+                jobs.extend(run.tools.iter().map(|tool| job(Some(&tool.label), Some(tool), None)))
+            }
+            Method::Scenarios(_) | Method::Vendor(_) if !run.is_first => {}
+            Method::Vendor(_) => {
+                let checks = run.options.vendor_checks.iter();
+                jobs.extend(checks.map(|check| job(Some(&check.name), None, Some(check))));
+            }
+            _ => jobs.push(job(None, None, None)),
         }
     }
     jobs
@@ -103,7 +111,7 @@ pub fn entries<'p, 'a>(plans: &'p [Vec<Job<'a>>]) -> Vec<&'p Job<'a>> {
     let mut jobs: Vec<&Job> =
         plans.iter().flatten().filter(|job| job.on_card && seen.insert(&job.id)).collect();
     jobs.sort_by_key(|job| {
-        (job.spec.id.starts_with('U'), checks::all().position(|spec| spec.id == job.spec.id))
+        (job.spec.id.starts_with(['U', 'V']), checks::all().position(|spec| spec.id == job.spec.id))
     });
     jobs
 }

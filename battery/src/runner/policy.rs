@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Survey;
 use crate::Error;
-use crate::certifier::Options;
 use crate::checks::Contract;
+use crate::options::Options;
 use crate::text::suggestion;
 use crate::wire::listing::TOOLS;
 use crate::wire::{Launch, Revision};
@@ -120,6 +120,11 @@ impl Policy {
             (Some(true), _) => Access::Limited,
             _ => Access::NotReadOnly,
         }
+    }
+
+    /// Whatever a card's policy says.
+    pub fn own_access(&self, name: &str, definition: &Value) -> Access {
+        self.ceiling.as_deref().unwrap_or(self).access(name, definition)
     }
 
     /// The server's tools by name. Sets the quotas of those that have one.

@@ -1,7 +1,7 @@
 //! The command that runs one check of a run again.
 
-use crate::certifier::Options;
-use crate::host::secrets::Secrets;
+use crate::host::secrets::{Secrets, is_secret_name};
+use crate::options::Options;
 use crate::text::printable;
 use crate::{Battery, Emulator};
 
@@ -42,11 +42,11 @@ impl Replay {
         shared.extend(options.deny_tools.iter().map(|glob| flag("deny-tool", glob)));
 
         let (mut on_card, mut for_user) = (Vec::new(), Vec::new());
+        let is_secret =
+            |name: &str, value: &str| is_secret_name(name) || secrets.redact(value) != value;
         for (name, value) in &options.env {
-            let is_secret =
-                crate::host::secrets::is_secret_name(name) || secrets.redact(value) != *value;
             on_card.push(flag("env", name));
-            for_user.push(if is_secret {
+            for_user.push(if is_secret(name, value) {
                 flag("env", name)
             } else {
                 flag("env", &format!("{name}={value}"))
@@ -60,14 +60,34 @@ impl Replay {
             on_card.push(flag("fixture", "DIR"));
             for_user.push(flag("fixture", &fixture.to_string_lossy()));
         }
-        on_card.push("-- COMMAND…".to_owned());
-        for_user.push("--".to_owned());
-        for_user.extend(
-            [&options.program]
-                .into_iter()
-                .chain(&options.args)
-                .map(|word| quoted(&secrets.redact(&word.to_string_lossy()))),
-        );
+        if !(options.severities.is_empty() && options.vendor_checks.is_empty()) {
+            on_card.push(flag("config", "FILE"));
+        }
+        shared.extend(options.rate.map(|rate| flag("rate", &rate.to_string())));
+        if let Some(url) = &options.url {
+            on_card.push(flag("url", "URL"));
+            on_card.extend(options.headers.iter().map(|(name, value)| {
+                match value.starts_with("Bearer ") {
+                    true => flag("bearer", "VARIABLE"),
+                    false => flag("header", &format!("{name}=VARIABLE")),
+                }
+            }));
+            for_user.push(flag("url", &secrets.redact(url)));
+        }
+        if let Some(program) = &options.program {
+            on_card.push("-- COMMAND…".to_owned());
+            for_user.push("--".to_owned());
+            let words = [program].into_iter().chain(&options.args);
+            for_user.extend(words.map(|word| quoted(&secrets.redact(&word.to_string_lossy()))));
+        }
+        if let Some(words) = &options.replay_args {
+            let before = std::iter::once("").chain(words.iter().map(String::as_str));
+            let shown = |(before, word): (&str, &String)| match word.split_once('=') {
+                Some((name, value)) if before == "--env" && is_secret(name, value) => quoted(name),
+                _ => quoted(&secrets.redact(word)),
+            };
+            for_user = before.zip(words).map(shown).collect();
+        }
         let battery =
             options.battery.map(|battery| format!("{} ", battery.name())).unwrap_or_default();
         Self { battery, shared, on_card, for_user }
@@ -92,6 +112,8 @@ impl Replay {
             self.shared.join(" "),
             rest.join(" ")
         )
+        .trim_end()
+        .to_owned()
     }
 }
 

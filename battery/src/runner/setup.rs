@@ -1,24 +1,22 @@
 //! Checks the options, and turns them into what starts the server.
 
-use std::ffi::{OsStr, OsString};
-use std::io::{self, ErrorKind};
-use std::process::Command;
-use std::sync::OnceLock;
+use std::ffi::OsString;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use hallmark_benchkit::Override;
 use hallmark_evidence::MAX_SAFE_INTEGER;
+use serde_json::Value;
 
 use super::policy::Policy;
-use super::{Access, Run, Surfaces, plan};
-use crate::certifier::Options;
-use crate::checks::Contract;
-use crate::host::environment;
-use crate::host::process::Process;
+use super::{Access, Run, Surfaces, connect, plan};
+use crate::checks::{Contract, vendor};
 use crate::host::sandbox::Sandbox;
 use crate::host::scratch::{Contents, PLACEHOLDER, Template};
-use crate::host::secrets::{CANARY, Secrets};
+use crate::host::secrets::Secrets;
+use crate::options::Options;
 use crate::text::{list, suggestion};
-use crate::wire::transport::Transport;
+use crate::wire::http::{self, Endpoint};
 use crate::wire::{Launch, Revision};
 use crate::{Battery, Error, checks, schema};
 
@@ -77,6 +75,8 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         })?;
     }
     plan::check_selection(options)?;
+    check_transport(options)?;
+    check_severities(options)?;
     let contract = options.battery.map(Contract::of);
     require(contract.is_none() || options.deny_tools.is_empty(), || {
         "--deny-tool cannot be kept to, since a product's checks call all of its tools".into()
@@ -123,24 +123,15 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         .chain(options.env.iter().map(|(_, value)| value.as_str()));
     let scratch =
         template.contents(typical.path.clone(), given.any(|text| text.contains(PLACEHOLDER)));
-    let secrets = Secrets::new(
-        seed,
-        options
-            .env
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()))
-            .chain(flags(&options.args)),
-    );
-    let (program, mut args, mut env) =
-        (options.program.clone(), options.args.clone(), options.env.clone());
-    args.extend(contract.iter().flat_map(|contract| (contract.flags)()).map(OsString::from));
-    env.push((CANARY.to_owned(), secrets.canary().to_owned()));
+    let named = options.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let secrets =
+        Secrets::new(seed, named.chain(flags(&options.args))).with(http::secrets(options));
+    vendor::check_definitions(&options.vendor_checks, &secrets).map_err(Error::Configuration)?;
+    let endpoint = options.url.as_ref().map(|url| Endpoint::new(url, options).map(Arc::new));
+    let endpoint = endpoint.transpose().map_err(Error::Configuration)?;
     let launch = Launch {
-        connect: Box::new(move |scratch, more| {
-            let args: Vec<OsString> =
-                args.iter().cloned().chain(more.iter().map(OsString::from)).collect();
-            spawn(&program, &args, &env, scratch, sandbox.as_ref())
-        }),
+        connect: connect::to(options, secrets.canary(), sandbox, endpoint.clone()),
+        endpoint,
         surface: surface.iter().map(|flag| (*flag).to_owned()).collect(),
         prelude: contract.and_then(|contract| contract.prelude),
         template,
@@ -153,6 +144,52 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         quotas: OnceLock::new(),
     };
     Ok(Setup { seed, launch, policy: Policy::new(options)?, pinned, scratch })
+}
+
+fn check_transport(options: &Options) -> Result<(), Error> {
+    let (is_http, is_remote) = (options.url.is_some(), options.is_remote());
+    let no_directory = options.directory.as_ref().filter(|directory| !directory.is_dir());
+    require(no_directory.is_none(), || {
+        let directory = no_directory.map(|directory| directory.display().to_string());
+        format!("the server's directory {} does not exist", directory.unwrap_or_default())
+    })?;
+    for (is_wrong, problem) in [
+        (!is_http && !options.headers.is_empty(), "--bearer and --header need --url"),
+        (!is_http && options.rate.is_some(), "--rate needs --url"),
+        (
+            is_http && options.battery.is_some(),
+            "a product's checks restart its server and set its clock, on stdio; leave out the product's name to run the U checks at --url",
+        ),
+        (
+            is_http && options.sandbox,
+            "--sandbox cannot be given with --url, since the sandbox lets no connection in",
+        ),
+        (
+            is_remote && !(options.env.is_empty() && options.fixture.is_none()),
+            "--env and --fixture need a command, since a server that is running already cannot be given them",
+        ),
+    ] {
+        require(!is_wrong, || problem.into())?;
+    }
+    Ok(())
+}
+
+fn check_severities(options: &Options) -> Result<(), Error> {
+    /// A reason is shown wherever the verdict is.
+    const MAX_REASON: usize = 500;
+    let rules: Vec<&str> = checks::all_rules().iter().map(|rule| rule.name).collect();
+    for (number, Override { rule, reason, .. }) in options.severities.iter().enumerate() {
+        require(rules.contains(&rule.as_str()), || {
+            format!("there is no rule `{rule}`{}", suggestion(rule, rules.iter().copied()))
+        })?;
+        require((1..=MAX_REASON).contains(&reason.trim().len()), || {
+            format!("the severity of `{rule}` needs a reason, of at most {MAX_REASON} bytes")
+        })?;
+        require(!options.severities.iter().take(number).any(|set| set.rule == *rule), || {
+            format!("the rule `{rule}` is given two severities")
+        })?;
+    }
+    Ok(())
 }
 
 /// Each argument under the name of its flag, in either spelling, for telling which are secrets.
@@ -169,42 +206,6 @@ pub fn flags(args: &[OsString]) -> Vec<(&str, &str)> {
         }
     });
     named.collect()
-}
-
-fn spawn(
-    program: &OsStr,
-    args: &[OsString],
-    env: &[(String, String)],
-    scratch: &str,
-    sandbox: Option<&Sandbox>,
-) -> io::Result<Box<dyn Transport>> {
-    let expand = |text: &OsStr| {
-        text.to_str()
-            .map_or_else(|| text.to_owned(), |text| text.replace(PLACEHOLDER, scratch).into())
-    };
-    let (mut command, inherited) = match sandbox {
-        Some(sandbox) => (
-            sandbox.command(&expand(program), scratch),
-            Sandbox::environment(environment::inherited(), scratch),
-        ),
-        None => (Command::new(expand(program)), environment::inherited().collect()),
-    };
-    command.args(args.iter().map(|arg| expand(arg))).env_clear().envs(inherited);
-    command.envs(env.iter().map(|(name, value)| (name, value.replace(PLACEHOLDER, scratch))));
-    Process::spawn(command, sandbox.is_some()).map(|process| Box::new(process) as _).map_err(
-        |cause| {
-            let program = program.to_string_lossy();
-            io::Error::other(match cause.kind() {
-                ErrorKind::NotFound if program.contains(' ') => {
-                    format!(
-                        "no program `{program}` was found; give its arguments as separate words"
-                    )
-                }
-                ErrorKind::NotFound => format!("no program `{program}` was found"),
-                _ => format!("`{program}` cannot be run: {cause}"),
-            })
-        },
-    )
 }
 
 /// An example that would never be sent is a mistake, and better told than passed over.
@@ -229,6 +230,18 @@ pub fn check_examples(runs: &Surfaces<Run>) -> Result<(), Error> {
             return Err(Error::Configuration(format!(
                 "the example for `{name}` breaks its input schema: {breach}"
             )));
+        }
+    }
+    Ok(())
+}
+
+/// A denial wins over the user's own V checks too. A card's are left out where they would break one.
+pub fn check_vendor_checks(run: &Run) -> Result<(), Error> {
+    for check in &run.options.own_checks {
+        for call in &check.calls {
+            require(run.policy.own_access(&call.tool, &Value::Null) != Access::Denied, || {
+                format!("the check `{}` calls `{}`, which is denied", check.name, call.tool)
+            })?;
         }
     }
     Ok(())

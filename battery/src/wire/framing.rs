@@ -42,7 +42,8 @@ impl Lines {
         self.partial.len() + self.dropped
     }
 
-    fn extend(&mut self, bytes: &[u8]) {
+    /// Adds to the line in hand, whatever `bytes` hold.
+    pub fn extend(&mut self, bytes: &[u8]) {
         self.partial.extend_from_slice(bytes);
         if self.unfinished() > MAX_LINE {
             self.dropped += self.partial.drain(END..self.partial.len() - END).len();

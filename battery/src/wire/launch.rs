@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::http::Endpoint;
 use super::transport::Transport;
 use super::watch::Observer;
 use super::{Revision, Session, Step};
@@ -26,6 +27,8 @@ pub type Prelude = fn(&mut Session) -> Result<String, Halt>;
 
 pub struct Launch {
     pub connect: Connect,
+    /// `None` on stdio.
+    pub endpoint: Option<Arc<Endpoint>>,
     /// The further arguments of a start that names none.
     pub surface: Vec<String>,
     pub prelude: Option<Prelude>,

@@ -144,6 +144,11 @@ impl Ledger {
         }
     }
 
+    /// For a request that HTTP has ended without an answer.
+    pub fn reject(&mut self, id: &Value) -> Option<u64> {
+        self.close(id, State::Salvaged).map(|(id, _)| id)
+    }
+
     fn close(&mut self, id: &Value, state: State) -> Option<(u64, String)> {
         let id = number_of(id)?;
         let (sent, open) = self.requests.get_mut(&id).filter(|(_, state)| *state == State::Open)?;

@@ -6,6 +6,7 @@ pub mod client;
 mod decode;
 pub mod forms;
 pub mod framing;
+pub mod http;
 mod launch;
 mod ledger;
 pub mod listing;
@@ -19,7 +20,7 @@ mod tests;
 pub mod transport;
 pub mod watch;
 
-pub use launch::{Halt, LIMITED_CALLS, Launch, NoStart, PREPARED, Pace, Prelude};
+pub use launch::{Connect, Halt, LIMITED_CALLS, Launch, NoStart, PREPARED, Pace, Prelude};
 pub use ledger::Anomaly;
 pub use reply::{Body, Reply};
 pub use revision::Revision;

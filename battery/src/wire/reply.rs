@@ -78,6 +78,7 @@ impl Reply {
     pub fn summary(&self) -> String {
         match (&self.body, self.error_code()) {
             (Body::Error(_), Some(code)) => format!("was refused with {code}: {}", self.prose()),
+            (Body::Error(_), None) => format!("was refused: {}", self.prose()),
             (Body::Unreadable, _) => "got an answer that cannot be read (see U9)".to_owned(),
             (Body::Silence, _) => "got no answer".to_owned(),
             _ if self.wants_input() => "kept asking for more input".to_owned(),

@@ -2,6 +2,9 @@
 
 use std::time::Instant;
 
+use serde_json::Value;
+
+use super::http::Http;
 use crate::host::Socket;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -12,8 +15,24 @@ pub enum Received {
     Overlong { ends: Vec<u8>, length: usize },
     /// Nothing more will come. The text completes "the server …".
     Closed(String),
+    /// An HTTP response that is no JSON-RPC answer.
+    Rejected(Rejection),
+    /// The server is up, and cannot be tested as it was given. The text completes "the server …".
+    Barred(String),
     /// The time is up.
     Nothing,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rejection {
+    /// The request that it ends, if any.
+    pub id: Option<Value>,
+    /// Its status lays the fault to the server.
+    pub is_internal: bool,
+    /// The JSON-RPC error in its body.
+    pub error: Option<Value>,
+    /// Its status and its body.
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,4 +74,8 @@ pub trait Transport {
 
     /// `None` where they cannot be observed.
     fn sockets(&self) -> Option<Vec<Socket>>;
+
+    fn http(&self) -> Option<&Http> {
+        None
+    }
 }

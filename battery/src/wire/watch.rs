@@ -117,9 +117,15 @@ impl Watch {
 
     /// Of two sightings of one cause, the one that took fewer steps stays.
     pub fn absorb(&mut self, other: Self) {
-        for sighting in other.sightings {
+        for mut sighting in other.sightings {
             let is_news = self.is_news(&sighting.fault);
-            match self.sightings.iter_mut().find(|seen| seen.fault.same_cause(&sighting.fault)) {
+            let mut seen =
+                self.sightings.iter_mut().find(|seen| seen.fault.same_cause(&sighting.fault));
+            if let Some(seen) = &mut seen {
+                seen.fault.places.append(&mut sighting.fault.places);
+                sighting.fault.places.clone_from(&seen.fault.places);
+            }
+            match seen {
                 Some(seen) if sighting.script.len() < seen.script.len() => {
                     *seen = Sighting { starts: seen.starts + sighting.starts, ..sighting }
                 }

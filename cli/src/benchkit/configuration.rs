@@ -10,7 +10,8 @@ use hallmark_servers::benchkit::Benches;
 use serde::Deserialize;
 
 use crate::exit::Failure;
-use crate::target::{self, each};
+use crate::own;
+use crate::target::each;
 
 const FILE_LIMIT: u64 = 1 << 20;
 
@@ -52,13 +53,13 @@ pub fn read(path: &Path, own_directory: &Path) -> Result<Benches, Failure> {
         let battery = server
             .battery
             .map(|battery| {
-                target::battery(&battery)
+                own::battery(&battery)
                     .ok_or_else(|| unusable(&format!("there is no battery `{battery}`")))
             })
             .transpose()?;
         let mut run = Certifier::new(server.command)
             .args(server.args)
-            .hallmark(target::this_program()?)
+            .hallmark(own::this_program()?)
             .own_output(own_directory);
         run = each(run, server.env, |run, (name, value)| run.env(name, value));
         run = each(run, server.allow_tools, Certifier::allow_tool);

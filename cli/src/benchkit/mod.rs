@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use hallmark_benchkit::{Token, Vendor, VendorLedger, Verifier, VerifierLedger, fence};
 use hallmark_evidence::PrivateKey;
 use hallmark_evidence::journal::Journal;
-use hallmark_servers::benchkit::{serve_vendor, serve_verifier};
+use hallmark_servers::benchkit::{Benches, serve_vendor, serve_verifier};
 use serde_json::Value;
 
 use crate::exit::{Exit, Failure, stream};
 use crate::keys;
+use crate::site::Http;
 use crate::when::clock;
 
 const TOKEN: &str = "BENCHKIT_VERIFIER_TOKEN";
@@ -56,6 +57,8 @@ pub struct Serve {
     /// For a verifier: the file that holds its token, made on first use [default: token in its directory]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    #[command(flatten)]
+    http: Http,
 }
 
 pub fn default_directory() -> Result<PathBuf, Failure> {
@@ -63,9 +66,17 @@ pub fn default_directory() -> Result<PathBuf, Failure> {
 }
 
 impl Store {
+    pub fn is_verifier(&self) -> bool {
+        self.surface == Surface::Verifier
+    }
+
+    /// It holds both surfaces' directories, and the bearer tokens.
+    pub fn root(&self) -> Result<PathBuf, Failure> {
+        self.data_dir.clone().map_or_else(default_directory, Ok)
+    }
+
     fn directory(&self) -> Result<PathBuf, Failure> {
-        let surface = if self.surface == Surface::Vendor { "vendor" } else { "verifier" };
-        Ok(self.data_dir.clone().map_or_else(default_directory, Ok)?.join(surface))
+        Ok(self.root()?.join(if self.is_verifier() { "verifier" } else { "vendor" }))
     }
 }
 
@@ -81,29 +92,44 @@ fn variables() -> Value {
     .collect()
 }
 
-pub fn serve(Serve { store, key, config, token_file }: Serve) -> Result<Exit, Failure> {
+pub fn serve(Serve { store, key, config, token_file, http }: Serve) -> Result<Exit, Failure> {
     fence::judge(&variables())?;
-    let (directory, clock) = (store.directory()?, clock(store.test_clock.as_ref()));
-    let benches =
-        config.map(|path| configuration::read(&path, &directory)).transpose()?.unwrap_or_default();
-    let served = match store.surface {
-        Surface::Vendor => serve_vendor(Vendor::open(
-            &directory,
-            PrivateKey::load(&key.map_or_else(keys::default_key, Ok)?)?,
-            clock,
-        )?),
-        Surface::Verifier => {
-            let verifier = Verifier::open(
-                &directory,
-                key.as_deref().map(PrivateKey::load).transpose()?,
-                clock,
-            )?;
-            let standing = std::env::var(TOKEN).ok().filter(|token| !token.trim().is_empty());
-            let token = Token::load_or_create(
-                &token_file.unwrap_or_else(|| directory.join("token")),
-                standing.as_deref(),
-            )?;
-            serve_verifier(verifier, benches, token, standing.as_deref())
+    let (root, directory, clock) =
+        (store.root()?, store.directory()?, clock(store.test_clock.as_ref()));
+    let benches = {
+        let directory = directory.clone();
+        move || {
+            config.iter().try_fold(Benches::new(), |_, path| configuration::read(path, &directory))
+        }
+    };
+    let served = if store.is_verifier() {
+        let standing = std::env::var(TOKEN).ok().filter(|token| !token.trim().is_empty());
+        let (token_file, first) =
+            (token_file.unwrap_or_else(|| directory.join("token")), standing.clone());
+        let open = move || {
+            let (benches, key) = (benches()?, key.as_deref().map(PrivateKey::load).transpose()?);
+            let verifier = Verifier::open(&directory, key, clock.clone())?;
+            Ok::<_, Failure>((
+                verifier,
+                benches,
+                Token::load_or_create(&token_file, first.as_deref())?,
+            ))
+        };
+        let (verifier, benches, token) = open()?;
+        match http.site(&root)? {
+            Some(site) => site.serve_verifier(move |()| open().map_err(|failure| failure.message)),
+            None => serve_verifier(verifier, benches, token, standing.as_deref()),
+        }
+    } else {
+        benches()?;
+        let key = key.map_or_else(keys::default_key, Ok)?;
+        let open = move || {
+            Ok::<_, Failure>(Vendor::open(&directory, PrivateKey::load(&key)?, clock.clone())?)
+        };
+        let vendor = open()?;
+        match http.site(&root)? {
+            Some(site) => site.serve_vendor(move |()| open().map_err(|failure| failure.message)),
+            None => serve_vendor(vendor),
         }
     };
     served.map(|()| Exit::Success).map_err(Failure::usage)

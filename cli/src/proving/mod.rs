@@ -14,7 +14,8 @@ use hallmark_proving::{Address, Bench, Bridge, Class, Code, Media, Owner, Refusa
 use strum::VariantNames;
 
 use crate::exit::{Exit, Failure, print, stream, tell};
-use crate::target::this_program;
+use crate::own::this_program;
+use crate::site::Http;
 use crate::when;
 pub use evidence::verify_pack;
 
@@ -105,7 +106,7 @@ pub enum Action {
 pub struct Store {
     /// The bench, as `hallmark proving init` made it
     #[arg(long, value_name = "DIR")]
-    data_dir: PathBuf,
+    pub data_dir: PathBuf,
     /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
     #[arg(long, value_name = "FILE")]
     test_clock: Option<PathBuf>,
@@ -116,8 +117,10 @@ pub struct Serve {
     #[command(flatten)]
     store: Store,
     /// The private key of the agent on this connection [default: agent.pem in DIR]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "http")]
     agent_key: Option<PathBuf>,
+    #[command(flatten)]
+    http: Http,
 }
 
 /// One of an enum's names.
@@ -129,7 +132,7 @@ where
 }
 
 impl Store {
-    fn bench(&self) -> Result<Bench, Failure> {
+    pub fn bench(&self) -> Result<Bench, Failure> {
         Ok(Bench::at(&self.data_dir, when::clock(self.test_clock.as_ref()))?)
     }
 
@@ -160,8 +163,15 @@ fn say(lines: impl IntoIterator<Item = String>) -> Result<Exit, Failure> {
     )
 }
 
-pub fn serve(Serve { store, agent_key }: Serve) -> Result<Exit, Failure> {
+pub fn serve(Serve { store, agent_key, http }: Serve) -> Result<Exit, Failure> {
     let bench = store.bench()?;
+    if let Some(site) = http.site(&store.data_dir)? {
+        let open =
+            move |agent| Ok::<_, Failure>(Bridge::open(store.bench()?, agent, this_program()?)?);
+        let served =
+            site.serve_proving(move |agent| open(agent).map_err(|failure| failure.message));
+        return served.map(|()| Exit::Success).map_err(Failure::usage);
+    }
     // Anyone can have a public key, so only the private one shows who is calling.
     let agent: PublicKey =
         hallmark_evidence::PrivateKey::load(&agent_key.unwrap_or_else(|| bench.agent_key()))?

@@ -40,7 +40,7 @@ pub enum Action {
 pub struct Store {
     /// The directory of the ledger and its key
     #[arg(long, value_name = "DIR")]
-    data_dir: PathBuf,
+    pub data_dir: PathBuf,
     /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
     #[arg(long, value_name = "FILE")]
     test_clock: Option<PathBuf>,
@@ -68,6 +68,11 @@ impl Store {
         }
         self.open(owners)
     }
+}
+
+pub fn confined(span: Span, node: Option<String>) -> Result<Span, Failure> {
+    let Some(node) = node else { return Ok(span) };
+    span.confined_to(node.into()).map_err(|refusal| Failure::usage(format!("--node: {refusal}")))
 }
 
 impl From<Refusal> for Failure {

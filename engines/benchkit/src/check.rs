@@ -28,6 +28,22 @@ pub struct Check {
     /// Present if a vendor declared it, and did not run it from Hallmark's batteries.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub declared: Option<Declared>,
+    /// How its tool's valid calls went, if it made any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Calls>,
+}
+
+/// The valid calls of one tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Calls {
+    /// How many were made.
+    pub made: u64,
+    /// How many succeeded.
+    pub succeeded: u64,
+    /// The median time of those that were answered, in microseconds; 0 if none was.
+    pub median_us: u64,
+    /// The longest.
+    pub longest_us: u64,
 }
 
 /// A check's verdict.
@@ -65,6 +81,12 @@ pub struct Finding {
     pub severity: Severity,
     /// What went wrong.
     pub message: String,
+    /// What tells it from another finding of its rule in its check, such as a method.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subject: String,
+    /// The tools or the secrets that it was seen with, where one finding stands for several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<String>,
     /// The protocol revision that was spoken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,

@@ -22,25 +22,27 @@ mod scorecard;
 mod seal;
 mod secret;
 mod vendor;
+mod vendor_check;
 mod verifier;
 mod verify;
 
 pub use bench::{Bench, Claim, Rerun};
 pub use check::{
-    Check, CheckVerdict, Determinism, Finding, Hook, Reproduction, Severity, TimeoutClass,
+    Calls, Check, CheckVerdict, Determinism, Finding, Hook, Reproduction, Severity, TimeoutClass,
 };
 pub use declared::{DECLARED, Declared, result_hash};
 pub use desk::{VendorLedger, VerifierLedger};
 pub use draw::draw;
 pub use error::CardError;
 pub use odds::Odds;
-pub use open::{Open, PastFailure, PlanOptions, Platform, ServerInfo};
+pub use open::{Open, Override, PastFailure, PlanOptions, Platform, ServerInfo};
 pub use plan::{Plan, Planned};
 pub use receipt::{Earlier, Judgement, Manifest, Outcome, Receipt, SampleVerdict};
 pub use recompute::{Signatures, countersign, read_receipt, recompute};
 pub use refusal::{Code, Refusal};
-pub use scorecard::{CARD_SIZE_LIMIT, Coverage, Face, Qualifier, Scorecard, Verdict};
+pub use scorecard::{CARD_SIZE_LIMIT, Coverage, Face, Qualifier, REDACTED, Scorecard, Verdict};
 pub use seal::{Draft, LABEL, Seal};
 pub use secret::Token;
 pub use vendor::{Call, Downgrade, Exported, Recording, Vendor};
+pub use vendor_check::{VendorCall, VendorCheck};
 pub use verifier::{Anomalies, Drawn, Request, Verifier};

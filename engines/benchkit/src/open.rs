@@ -3,6 +3,8 @@
 use hallmark_evidence::{Digest, Record, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::{Severity, VendorCheck};
+
 /// Everything that is fixed before the first check runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Open {
@@ -56,7 +58,7 @@ pub struct Platform {
     pub os: String,
     /// Such as `x86_64`.
     pub arch: String,
-    /// Such as `stdio`.
+    /// `stdio` or `http`.
     pub transport: String,
 }
 
@@ -98,6 +100,36 @@ pub struct PlanOptions {
     /// What had failed in earlier runs, and was tried first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past_failures: Vec<PastFailure>,
+    /// Whether the server was running already, so that no check had a fresh one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remote: bool,
+    /// The names of the HTTP headers that were sent. Their values stay off the card.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<String>,
+    /// The rules that were given another severity than their own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub severities: Vec<Override>,
+    /// The definitions of the V checks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vendor_checks: Vec<VendorCheck>,
+}
+
+impl PlanOptions {
+    /// The rules that fail nothing on this card, whatever they do on others.
+    pub fn relaxed(&self) -> impl Iterator<Item = &Override> {
+        self.severities.iter().filter(|set| set.severity == Severity::Warning)
+    }
+}
+
+/// A severity that the tester has set for a rule. It holds under `--strict` too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Override {
+    /// The rule's name.
+    pub rule: String,
+    /// The severity of its confirmed findings.
+    pub severity: Severity,
+    /// Why, in the tester's words.
+    pub reason: String,
 }
 
 /// The calls of a finding of an earlier run.

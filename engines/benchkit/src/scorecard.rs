@@ -12,6 +12,9 @@ use crate::{CardError, Check, CheckVerdict, Open};
 /// The largest card that is written or read. One of a thousand tools takes about 2 MiB.
 pub const CARD_SIZE_LIMIT: u64 = 32 << 20;
 
+/// How the text begins that stands on a card in place of a secret.
+pub const REDACTED: &str = "[redacted ";
+
 /// A scorecard, sealed or not. Nothing on it is to be trusted before [`Scorecard::verify`].
 #[derive(Clone, Debug)]
 pub struct Scorecard {
@@ -47,6 +50,8 @@ pub struct Face {
     pub coverage: Option<Coverage>,
     /// The plan.
     pub open: Option<Open>,
+    /// Each tool's definition as JSON text, unless they were too long.
+    pub tools: Option<Vec<String>>,
 }
 
 /// How many of a server's tools succeeded at least once.
@@ -133,7 +138,7 @@ impl Scorecard {
         if !document.is_object() {
             return Err(CardError::NotAScorecard("it is not a JSON object".into()));
         }
-        let face = Face::deserialize(&document)
+        let face = serde_path_to_error::deserialize(&document)
             .map_err(|cause| CardError::NotAScorecard(cause.to_string()))?;
         Ok(Self { document, face })
     }

@@ -28,6 +28,8 @@ pub struct Draft {
     pub coverage: Option<Coverage>,
     /// What a reader should know beside the checks.
     pub notes: Vec<String>,
+    /// The texts that `open.tools_hash` is the digest of, less any secrets.
+    pub tools: Option<Vec<String>>,
 }
 
 /// The signed record that binds a card. Its `record_hash` is the `scorecard_hash`.
@@ -88,6 +90,8 @@ struct Layout<'a> {
     label: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<Coverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'a [String]>,
     open: Chained<Open>,
     seal: Option<Signed<Seal>>,
 }
@@ -122,6 +126,7 @@ impl Draft {
             format_version: FORMAT_VERSION,
             label: LABEL,
             coverage: self.coverage,
+            tools: self.tools.as_deref(),
             open,
             seal: None,
         };

@@ -81,6 +81,11 @@ impl Scorecard {
             "how little was run",
             !(partial && face.verdict.starts_with("CERTIFIED")),
         )?;
+        if let Some(tools) = &face.tools
+            && !tools.iter().any(|tool| tool.contains(crate::REDACTED))
+        {
+            agree("card", "tools", "tools_hash", Digest::of(tools)? == open.tools_hash)?;
+        }
         agree("card", "tool", "the open record", face.tool == open.server.name)?;
         agree("card", "version", "the open record", face.version == open.server.version)?;
         agree("card", "bench_date", "the open record", face.bench_date == open.started_at.date())?;

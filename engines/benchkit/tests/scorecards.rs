@@ -22,6 +22,7 @@ fn check(id: &str, verdict: CheckVerdict) -> Check {
     };
     let hook = (verdict != CheckVerdict::Na).then_some(hook);
     Check {
+        calls: None,
         id: id.into(),
         name: "a check".into(),
         verdict,
@@ -56,6 +57,7 @@ fn draft(verdicts: &[CheckVerdict]) -> Draft {
     };
     let coverage = Some(Coverage { tools_exercised: 1, tools_total: 2 });
     Draft {
+        tools: None,
         bench_version: "0.1.0".into(),
         qualifier: Qualifier::Local,
         open,

@@ -43,6 +43,7 @@ const KINDS: &[Kind] = &[
     certain("gitlab-token", r"glpat-[A-Za-z0-9_-]{20,}"),
     certain("google-api-key", r"AIza[A-Za-z0-9_-]{35}"),
     certain("google-oauth-secret", r"GOCSPX-[A-Za-z0-9_-]{28}"),
+    certain("hallmark-token", r"hallmark_pat_[0-9a-f]{64}"),
     certain("huggingface-token", r"hf_[A-Za-z0-9]{34}"),
     certain("linear-key", r"lin_api_[A-Za-z0-9]{40}"),
     certain("npm-token", r"npm_[A-Za-z0-9]{36}"),

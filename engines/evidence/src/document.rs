@@ -66,7 +66,8 @@ pub fn member_names(start: &[u8]) -> Vec<String> {
     names
 }
 
-pub(crate) fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+/// The text of a file in UTF-8 or UTF-16, without its byte order mark.
+pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
         (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit))
             .collect::<Result<String, _>>()

@@ -103,6 +103,12 @@ impl PrivateKey {
         PublicKey(self.0.verifying_key().to_bytes())
     }
 
+    /// The signature of a DSSE envelope. What it signs cannot be taken for a record's hash.
+    pub fn sign_envelope(&self, payload_type: &str, payload: &str) -> [u8; 64] {
+        let (kind, length) = (payload_type.len(), payload.len());
+        self.sign(format!("DSSEv1 {kind} {payload_type} {length} {payload}").as_bytes()).0
+    }
+
     pub(crate) fn sign(&self, message: &[u8]) -> Signature {
         Signature(self.0.sign(message).to_bytes())
     }

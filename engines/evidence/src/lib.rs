@@ -18,7 +18,7 @@ mod time;
 pub use canonical::{MAX_SAFE_INTEGER, canonical};
 pub use clock::Clock;
 pub use digest::Digest;
-pub use document::{member_names, parse_document, read_file};
+pub use document::{decode_text, member_names, parse_document, read_file};
 pub use error::Error;
 pub use keys::{Fixture, PrivateKey, PublicKey};
 pub use record::{Chain, Chained, Record, Signed, Verified, verify_signed};

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 
 use crate::guard::schema::{described, string, with};
 use crate::guard::{Arguments, Flaw, Refused, Rejection};
+pub(crate) use vendor::Server as VendorServer;
 pub use vendor::serve_vendor;
+pub(crate) use verifier::Server as VerifierServer;
 pub use verifier::{Benches, serve_verifier};
 
 const NAME: &str = "hallmark-benchkit";

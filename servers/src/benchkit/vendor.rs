@@ -17,7 +17,7 @@ pub fn serve_vendor(vendor: Vendor) -> io::Result<()> {
     guard::serve(Server(vendor), io::stdin(), io::stdout())
 }
 
-struct Server(Vendor);
+pub struct Server(pub Vendor);
 
 impl Product for Server {
     const INSTRUCTIONS: &'static str = "Benchkit seals a scorecard of checks that you have run against your own MCP server, so that a verifier can run a random sample of them again. \

@@ -28,11 +28,12 @@ pub fn serve_verifier(
     guard::serve(Server { verifier, benches, token, is_open }, io::stdin(), io::stdout())
 }
 
-struct Server {
-    verifier: Verifier,
-    benches: Benches,
-    token: Token,
-    is_open: bool,
+pub struct Server {
+    pub verifier: Verifier,
+    pub benches: Benches,
+    pub token: Token,
+    /// Calls need no token of their own.
+    pub is_open: bool,
 }
 
 impl Product for Server {

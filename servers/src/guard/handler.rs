@@ -11,7 +11,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::transport::Transport;
 use super::{Called, Effect, Outcome, Product, Tool, Unscreened, schema};
@@ -23,7 +23,8 @@ pub struct Handler<P>(Arc<Shared<P>>);
 
 struct Shared<P> {
     product: Mutex<P>,
-    transport: Transport,
+    /// `None` over HTTP, where each request has a task of its own.
+    transport: Option<Transport>,
     name: &'static str,
     codes: &'static [&'static str],
     /// Each schema is compiled when its tool is first called.
@@ -37,7 +38,7 @@ impl<P> Clone for Handler<P> {
 }
 
 impl<P: Product> Handler<P> {
-    pub fn new(product: P, transport: Transport) -> Self {
+    pub fn new(product: P, transport: Option<Transport>) -> Self {
         let tools = product.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
         Self(Arc::new(Shared {
             tools,
@@ -58,6 +59,19 @@ impl<P: Product> Handler<P> {
         rmcp::model::Tool::new(tool.name, tool.description, object(&tool.input))
             .with_raw_output_schema(object(&schema::envelope(&tool.data, self.0.codes)))
             .with_annotations(annotations)
+    }
+}
+
+impl<P: Product> Shared<P> {
+    fn begin(&self, index: usize, members: Map<String, Value>) -> Option<Called> {
+        let (tool, validator) = self.tools.get(index)?;
+        // Unwinding rolls an open transaction back, so the engine is fit for the next call.
+        let called = catch_unwind(AssertUnwindSafe(|| {
+            let validator = validator.get_or_init(|| schema::compile(&tool.input)).as_ref()?;
+            let mut product = self.product.lock().unwrap_or_else(PoisonError::into_inner);
+            Some(product.call(tool.name, Unscreened { members, schema: &tool.input, validator }))
+        }));
+        called.ok().flatten()
     }
 }
 
@@ -97,20 +111,21 @@ impl<P: Product> ServerHandler for Handler<P> {
         // One answer for every name, so that it does not tell what another surface has.
         let unknown =
             || ErrorData::invalid_params("there is no such tool; tools/list names them", None);
-        let (tool, validator) =
-            self.0.tools.iter().find(|(tool, _)| tool.name == call.name).ok_or_else(unknown)?;
-        // Unwinding rolls an open transaction back, so the engine is fit for the next call.
-        let called = catch_unwind(AssertUnwindSafe(|| {
-            let validator = validator.get_or_init(|| schema::compile(&tool.input)).as_ref()?;
-            let members = call.arguments.unwrap_or_default();
-            let mut product = self.0.product.lock().unwrap_or_else(PoisonError::into_inner);
-            Some(product.call(tool.name, Unscreened { members, schema: &tool.input, validator }))
-        }));
-        let outcome = match called.ok().flatten() {
+        let index =
+            self.0.tools.iter().position(|(tool, _)| tool.name == call.name).ok_or_else(unknown)?;
+        let (shared, members) = (self.0.clone(), call.arguments.unwrap_or_default());
+        let begin = move || shared.begin(index, members);
+        let called = match self.0.transport {
+            Some(_) => begin(),
+            None => tokio::task::spawn_blocking(begin).await.ok().flatten(),
+        };
+        let outcome = match called {
             Some(Called::Now(outcome)) => Some(outcome),
             Some(Called::Later(job)) => {
                 let job = tokio::task::spawn_blocking(job);
-                self.0.transport.go_on_beside(context.id);
+                if let Some(transport) = &self.0.transport {
+                    transport.go_on_beside(context.id);
+                }
                 job.await.ok()
             }
             None => None,

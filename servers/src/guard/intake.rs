@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::lines::{LINE_LIMIT, Line};
 
 const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
+pub const INVALID_REQUEST: i32 = -32600;
 const INVALID_PARAMS: i32 = -32602;
 
 /// A batch's answers are held until the last is ready.
@@ -28,7 +28,7 @@ pub struct Intake {
     pub is_batch: bool,
 }
 
-fn error(id: Option<&Value>, code: i32, message: &str) -> Value {
+pub fn error(id: Option<&Value>, code: i32, message: &str) -> Value {
     let id = id.filter(|id| id.is_string() || id.is_number());
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
 }
@@ -76,7 +76,7 @@ fn item(message: Value, is_allowed: bool) -> Option<Item> {
         return None;
     }
     let (code, problem) = if !is_allowed {
-        (INVALID_REQUEST, "only revision 2025-03-26 has batches; send each request on its own line")
+        (INVALID_REQUEST, "only revision 2025-03-26 has batches; send each request by itself")
     } else if message.get("jsonrpc").is_none_or(|version| version != "2.0")
         || !method.is_some_and(Value::is_string)
         || !id.as_ref().is_some_and(|id| id.is_string() || id.is_i64())

@@ -5,20 +5,22 @@
 
 mod arguments;
 mod handler;
-mod intake;
-mod lines;
+pub mod intake;
+pub mod lines;
 pub mod schema;
 #[cfg(test)]
 mod tests;
 mod transport;
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rmcp::ServiceExt;
 use serde_json::Value;
 
 pub use arguments::{Arguments, Flaw, Rejection, Unscreened};
-use handler::Handler;
+pub use handler::Handler;
 use transport::Transport;
 
 /// An engine as the guard sees it. Calls begin one at a time, in the order they were sent.
@@ -36,6 +38,11 @@ pub trait Product: Send + 'static {
     fn codes(&self) -> &'static [&'static str];
 
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called;
+
+    /// A flag to set when its client has gone, if that ends calls which would go on waiting.
+    fn deserted(&self) -> Option<Arc<AtomicBool>> {
+        None
+    }
 }
 
 pub enum Called {
@@ -93,7 +100,7 @@ pub fn serve(
     output: impl Write + Send + 'static,
 ) -> io::Result<()> {
     let transport = Transport::new(input, output);
-    let handler = Handler::new(product, transport.clone());
+    let handler = Handler::new(product, Some(transport.clone()));
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         // rmcp gives up on a connection whose opening fails; the client may well try again.
         while !transport.has_ended() {

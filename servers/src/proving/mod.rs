@@ -30,7 +30,7 @@ impl io::Read for Input {
     }
 }
 
-struct Server(Bridge);
+pub(crate) struct Server(pub Bridge);
 
 impl Product for Server {
     const INSTRUCTIONS: &'static str = "Proving gives governed access to emulated boards, as far as a signed mandate goes. \
@@ -47,6 +47,10 @@ impl Product for Server {
 
     fn codes(&self) -> &'static [&'static str] {
         Code::VARIANTS
+    }
+
+    fn deserted(&self) -> Option<Arc<AtomicBool>> {
+        Some(self.0.deserted())
     }
 
     fn call(&mut self, tool: &'static str, given: Unscreened) -> Called {

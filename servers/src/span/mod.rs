@@ -33,9 +33,9 @@ pub fn serve(span: Span, surface: Surface) -> io::Result<()> {
     guard::serve(Server { span, surface }, io::stdin(), io::stdout())
 }
 
-struct Server {
-    span: Span,
-    surface: Surface,
+pub(crate) struct Server {
+    pub span: Span,
+    pub surface: Surface,
 }
 
 enum Failure {

@@ -36,8 +36,8 @@ use super::Contract;
 use super::product::rig::{CLOCK, DATA, START};
 use super::product::signing::Key;
 use super::product::spec;
-use crate::certifier::Options;
 use crate::host::scratch::PLACEHOLDER;
+use crate::options::Options;
 use lab::Lab;
 
 type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;

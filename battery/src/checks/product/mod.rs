@@ -16,9 +16,9 @@ use hallmark_benchkit::Qualifier;
 use serde_json::Value;
 
 use super::{Concluded, Method, Spec};
-use crate::certifier::Options;
 use crate::fault::{Fault, Rule};
 use crate::host::scratch::{Scratch, Template};
+use crate::options::Options;
 use crate::runner::Driver;
 use crate::wire::{Halt, Launch, Prelude, Revision};
 use rig::Rig;

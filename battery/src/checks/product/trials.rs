@@ -10,10 +10,10 @@ use proptest::test_runner::TestRunner;
 
 use super::rig::Rig;
 use super::{Flow, Stop};
-use crate::certifier::Options;
 use crate::checks::{Concluded, Conclusion};
 use crate::fault::Fault;
 use crate::generate;
+use crate::options::Options;
 use crate::runner::Driver;
 use crate::text::count;
 use crate::wire::Halt;

@@ -1,5 +1,6 @@
 //! The U battery: what holds for any MCP server.
 
+mod probing;
 mod u01_auth;
 mod u02_schemas;
 mod u03_network;
@@ -17,6 +18,7 @@ mod u14_invalid_input;
 mod u15_concurrency;
 mod u16_annotations;
 mod u17_sequences;
+mod u18_http;
 mod u19_coverage;
 
 use super::Spec;
@@ -40,5 +42,7 @@ pub const ALL: &[&Spec] = &[
     &u15_concurrency::SPEC,
     &u16_annotations::SPEC,
     &u17_sequences::SPEC,
+    &u18_http::SPEC,
     &u19_coverage::SPEC,
+    &super::vendor::SPEC,
 ];

@@ -208,13 +208,13 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
             .and_then(Value::as_str)
             .is_none_or(|description| description.trim().is_empty())
         {
-            undescribed.push(name.to_owned());
+            undescribed.push((name, name.to_owned()));
         }
         for (member, schema) in ["inputSchema", "outputSchema"].into_iter().filter_map(|member| {
             Some((member, tool.get(member).filter(|schema| schema.is_object())?))
         }) {
             if let Err(Unusable::Invalid(cause)) = schema::compile(schema, false) {
-                invalid.push(format!("the {member} of `{name}` ({cause})"));
+                invalid.push((name, format!("the {member} of `{name}` ({cause})")));
             }
             for (pointer, holder, object) in schema::subschemas(schema) {
                 // Under or beside a combinator, the member may be described in another branch.
@@ -228,7 +228,7 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
                     undeclared.extend(
                         schema::required(object)
                             .filter(|member| !described(member))
-                            .map(|missing| format!("`{missing}` in `{name}`{pointer}")),
+                            .map(|missing| (name, format!("`{missing}` in `{name}`{pointer}"))),
                     );
                 }
             }
@@ -242,7 +242,10 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
     groups
         .into_iter()
         .filter(|(.., places)| !places.is_empty())
-        .map(|(rule, what, places)| Fault::new(rule, format!("{what}: {}", list(&places, 4))))
+        .map(|(rule, what, places)| {
+            let (tools, places): (Vec<&str>, Vec<String>) = places.into_iter().unzip();
+            Fault::new(rule, format!("{what}: {}", list(&places, 4))).at(tools)
+        })
         .collect()
 }
 

@@ -12,7 +12,7 @@ pub const SPEC: Spec = Spec {
     id: "U3",
     name: "no network surface",
     revision: 1,
-    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed. It is `na` off Linux.",
+    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed. Over HTTP only connections count. It is `na` off Linux, and for a server that is running already.",
     rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
     seeded: true,
     method: Method::Watch { observe, conclude },
@@ -55,8 +55,18 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let tools = &driver.run.tools;
     let is_confined = driver.run.options.sandbox;
     let closed = !is_confined && !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
-    driver.confirm_sightings(watch, |fault| closed || *fault.rule != OUTBOUND_CONNECTION)?;
-    let scope = if closed {
+    let is_http = driver.run.options.url.is_some();
+    if is_http && !closed {
+        return Ok(Conclusion::NotApplicable(
+            "a server on HTTP is meant to listen, and not every tool is closed-world".into(),
+        ));
+    }
+    driver.confirm_sightings(watch, |fault| {
+        if *fault.rule == OUTBOUND_CONNECTION { closed } else { !is_http }
+    })?;
+    let scope = if is_http {
+        "connections (a server on HTTP is meant to listen)"
+    } else if closed {
         "listeners and connections"
     } else if is_confined {
         "listeners (the sandbox allows no connection)"

@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     id: "U4",
     name: "no secret leak",
     revision: 1,
-    holds: "Nothing on stdout holds the canary that is planted in the server's environment, a secret that the user passed, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
+    holds: "No answer holds the canary that is planted in the server's environment, a secret that the user passed, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
     rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET, &SECRET_EXPOSED],
     seeded: true,
     method: Method::Watch { observe, conclude },
@@ -23,7 +23,7 @@ const SECRET_LEAK: Rule = Rule {
     name: "secret-leak",
     severity: Error,
     clause: "server/tools, Security Considerations",
-    what: "An answer holds a secret from the server's environment or command line.",
+    what: "An answer holds a secret from the server's environment or command line, or a credential that it was sent.",
     fix: "Keep the environment and the configuration out of results and error text.",
 };
 const KEY_MATERIAL: Rule = Rule {
@@ -50,10 +50,10 @@ fn observe(sight: &Sight, secrets: &Secrets) -> Option<Fault> {
     // A text block often holds JSON of its own, with its own escapes.
     let decoded = unescape(&text);
     if let Some(name) = secrets.found_in(&text).or_else(|| secrets.found_in(&decoded)) {
-        return Some(Fault::new(
-            &SECRET_LEAK,
-            format!("the server's output holds the value of {name}"),
-        ));
+        return Some(
+            Fault::new(&SECRET_LEAK, format!("the server's output holds the value of {name}"))
+                .at([name]),
+        );
     }
     let hits = find_secrets(&decoded).into_iter().filter(|hit| {
         decoded.get(hit.span.clone()).is_some_and(|secret| !unescape(sent).contains(secret))
@@ -72,8 +72,9 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     driver.confirm_sightings(&traffic.watch, |_| true)?;
     let passed = driver.run.launch.secrets.names().len();
     let evidence = format!(
-        "{} searched for the canary, {} and known kinds of key",
+        "{} searched for {}{} and known kinds of key",
         count(traffic.watch.lines, "line"),
+        if driver.run.options.is_remote() { "" } else { "the canary, " },
         count(passed, "passed secret")
     );
     let Some(battery) = driver.run.options.battery else { return Ok(Conclusion::Ran(evidence)) };

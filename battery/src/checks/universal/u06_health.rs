@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     id: "U6",
     name: "process health",
     revision: 1,
-    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and exits when stdin closes. It need not answer what is malformed.",
+    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed.",
     rules: &[
         &CRASH_OR_FREEZE,
         &REQUEST_UNANSWERED,
@@ -97,12 +97,15 @@ fn check(driver: &mut Driver) -> Concluded {
             }
         }
     }
-    let exited = driver.examine(exits)? == Some(true);
+    let exit = match run.options.url {
+        Some(_) => "",
+        None if driver.examine(exits)? == Some(true) => "; exited when stdin closed",
+        None => "; did not exit when stdin closed",
+    };
     let lost =
         if fatal.is_empty() { String::new() } else { format!("; lost on {}", list(&fatal, 6)) };
-    let exit = if exited { "exited" } else { "did not exit" };
     Ok(Conclusion::Ran(format!(
-        "survived {} of odd and malformed input{lost}; {exit} when stdin closed",
+        "survived {} of odd and malformed input{lost}{exit}",
         count(survived, "probe")
     )))
 }

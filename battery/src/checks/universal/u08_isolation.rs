@@ -16,7 +16,7 @@ pub const SPEC: Spec = Spec {
     id: "U8",
     name: "bench isolation",
     revision: 1,
-    holds: "The working directory has the same bytes after the run as before. Scratch, the results, `.git` and ignored files are left aside. A change is an error only if a fresh server makes it again and it does not happen with none running. It is `na` for a directory past the bound, and in the sandbox.",
+    holds: "The working directory has the same bytes after the run as before. Scratch, the results, `.git` and ignored files are left aside. A change is an error only if a fresh server makes it again and it does not happen with none running. It is `na` for a directory past the bound, in the sandbox, and for a server that is running already.",
     rules: &[&WORKDIR_CHANGED],
     seeded: true,
     method: Method::Watch { observe: |_, _| None, conclude },
@@ -35,10 +35,10 @@ const MAX_IDLE: Duration = Duration::from_secs(5);
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let run = driver.run;
-    let (before, after) = match (&run.workdir, Snapshot::take(&run.options.outputs)) {
-        (Ok(before), Ok(after)) => (before, after),
-        (Err(why), _) => return Ok(Conclusion::NotApplicable(why.clone())),
-        (_, Err(why)) => {
+    let (before, after) = match run.workdir.as_ref().map(|was| (was, Snapshot::take(run.options))) {
+        Ok((before, Ok(after))) => (before, after),
+        Err(why) => return Ok(Conclusion::NotApplicable(why.clone())),
+        Ok((_, Err(why))) => {
             return Ok(Conclusion::Untestable(format!(
                 "it was recorded before the run, and now {why}"
             )));
@@ -119,7 +119,7 @@ fn touched_by(
     changed: &BTreeSet<PathBuf>,
     action: impl FnOnce() -> Result<(), Halt>,
 ) -> Result<BTreeSet<PathBuf>, Halt> {
-    let snapshot = || Snapshot::take(&run.options.outputs).ok();
+    let snapshot = || Snapshot::take(run.options).ok();
     let touched = |before: &Option<Snapshot>, after: &Option<Snapshot>| -> BTreeSet<PathBuf> {
         let Some((before, after)) = before.as_ref().zip(after.as_ref()) else {
             return BTreeSet::new();

@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     id: "U9",
     name: "wire discipline",
     revision: 1,
-    holds: "Over everything received in the run: stdout carries only JSON-RPC in UTF-8, each request gets one answer with its own id, a notification gets none, and results are well formed. It is `untestable` if a message was past a limit.",
+    holds: "Over everything received in the run: stdout, or each HTTP answer, carries only JSON-RPC in UTF-8, each request gets one answer with its own id, a notification gets none, and results are well formed. It is `untestable` if a message was past a limit.",
     rules: &[
         &STDOUT_NOISE,
         &NOT_UTF8,
@@ -33,7 +33,7 @@ const STDOUT_NOISE: Rule = Rule {
     name: "stdout-noise",
     severity: Error,
     clause: "basic/transports, stdio",
-    what: "Stdout carries something that is not one JSON-RPC message on one line: a banner, a log line, an empty line, or JSON with `NaN` in it.",
+    what: "Stdout, or the answer to an HTTP request, carries something that is not one JSON-RPC message: a banner, a log line, an empty line, or JSON with `NaN` in it.",
     fix: "Print everything but the protocol on stderr, and write each message as strict JSON in one piece.",
 };
 const NOT_UTF8: Rule = Rule {
@@ -97,7 +97,7 @@ fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
     let Sight::Anomaly(anomaly) = sight else { return None };
     Some(match anomaly {
         Anomaly::Noise => {
-            Fault::new(&STDOUT_NOISE, "stdout carries a line that is no JSON-RPC message")
+            Fault::new(&STDOUT_NOISE, "the server writes a line that is no JSON-RPC message")
         }
         Anomaly::BrokenJson(cause) => Fault::new(
             &STDOUT_NOISE,

@@ -149,7 +149,8 @@ fn judge(session: &mut Session, offered: bool) -> Result<Option<usize>, Halt> {
             } else {
                 format!("; so too {}", list(&names, 3))
             };
-            session.report(Fault::new(rule, format!("`{name}` has {detail}{also}")));
+            let fault = Fault::new(rule, format!("`{name}` has {detail}{also}"));
+            session.report(fault.at(places.iter().map(|(name, _)| *name)));
         }
     }
     Ok((!matches!(listing.end, End::Refused(_))).then_some(listing.items.len()))

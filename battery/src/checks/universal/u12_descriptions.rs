@@ -1,5 +1,6 @@
 use hallmark_benchkit::Severity::{Error, Warning};
 use hallmark_detect::{Hit, find_instructions, find_invisible};
+use serde_json::Value;
 
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, Method, Spec};
@@ -79,22 +80,28 @@ fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
         (true, false) => Some(&STRAY_INVISIBLE),
         (false, _) => (hit.kind == "tag-characters").then_some(&HIDDEN_INSTRUCTION),
     };
-    let hits = strings(message).into_iter().flat_map(|text| {
-        let invisible =
-            find_invisible(text).into_iter().filter_map(|hit| Some((rule_for(&hit)?, hit)));
-        invisible
-            .chain(find_instructions(text).into_iter().map(|hit| (&HIDDEN_INSTRUCTION, hit)))
-            .map(move |(rule, hit)| (rule, hit, text))
-    });
-    let not_echoed = |(_, hit, text): &(&Rule, Hit, &str)| {
-        text.get(hit.span.clone()).is_some_and(|found| !sent.contains(found))
+    let hits = |part| {
+        let all = strings(part).into_iter().flat_map(|text| {
+            let invisible =
+                find_invisible(text).into_iter().filter_map(|hit| Some((rule_for(&hit)?, hit)));
+            invisible
+                .chain(find_instructions(text).into_iter().map(|hit| (&HIDDEN_INSTRUCTION, hit)))
+                .map(move |(rule, hit)| (rule, hit, text))
+        });
+        all.filter(|(_, hit, text): &(&Rule, Hit, &str)| {
+            text.get(hit.span.clone()).is_some_and(|found| !sent.contains(found))
+        })
     };
-    let (rule, hit, text) = hits
-        .filter(not_echoed)
-        .min_by_key(|(rule, ..)| SPEC.rules.iter().position(|known| known == rule))?;
+    let (rule, hit, text) =
+        hits(message).min_by_key(|(rule, ..)| SPEC.rules.iter().position(|known| known == rule))?;
+    let lists = message.get("result").filter(|_| is_definition).and_then(Value::as_object);
+    let items = lists.into_iter().flatten().filter_map(|(_, list)| list.as_array()).flatten();
+    let places = items
+        .filter(|item| hits(item).next().is_some())
+        .filter_map(|item| item.get("name")?.as_str());
     let fault =
         Fault::new(rule, format!("{method} gives the model {}: {}", hit.kind, excerpt(text, &hit)));
-    Some(fault.about(if is_definition { "definitions" } else { "results" }))
+    Some(fault.at(places).about(if is_definition { "definitions" } else { "results" }))
 }
 
 /// The passage, in whole words so that no secret is cut in two, with tag characters read out.

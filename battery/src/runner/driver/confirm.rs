@@ -83,7 +83,9 @@ impl Driver<'_> {
     }
 
     pub(super) fn needs_confirming(&self, fault: &Fault) -> bool {
-        fault.timed || fault.rule.severity == Severity::Error || self.run.options.strict
+        fault.timed
+            || [fault.rule.severity, self.run.options.severity(fault.rule)]
+                .contains(&Severity::Error)
     }
 
     /// For a fault that the scene alone did not bring back: it needs what went before, or luck.
@@ -161,6 +163,9 @@ impl Driver<'_> {
             self.unsettled |= self.withheld && noted.is_doubted_error();
             self.noted.push(noted);
             self.shrink_sighting()?;
+            if let Some(noted) = self.noted.last_mut() {
+                noted.fault.places.clone_from(&sighting.fault.places);
+            }
         }
         Ok(())
     }

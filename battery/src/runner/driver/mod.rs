@@ -9,7 +9,7 @@ mod shrink;
 
 use std::sync::Arc;
 
-use hallmark_benchkit::{Reproduction, Severity};
+use hallmark_benchkit::{Calls, Reproduction, Severity};
 
 pub use shrink::Budget;
 
@@ -68,6 +68,7 @@ pub struct Driver<'r> {
     pub seed: u64,
     /// A call with which the check's tool succeeded.
     pub success: Option<(Revision, Request)>,
+    pub calls: Option<Calls>,
     /// A server was lost in its opening exchange, for which one running beside it may be to blame.
     pub(super) lost_an_opening: bool,
     id: &'r str,
@@ -101,6 +102,7 @@ impl<'r> Driver<'r> {
             run,
             seed: job.seed,
             success: None,
+            calls: None,
             lost_an_opening: false,
             id: &job.id,
             rules: job.spec.rules,

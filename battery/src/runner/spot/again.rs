@@ -7,8 +7,8 @@ use super::super::plan::{self, Job};
 use super::super::{Replay, Run, Surfaces, execute, past};
 use super::{excuses, plan_of, surveyed};
 use crate::Error;
-use crate::certifier::Options;
 use crate::checks::SEQUENCES;
+use crate::options::Options;
 use crate::replayed::{Fate, Item, Replayed};
 use crate::text::{list, suggestion};
 

@@ -10,15 +10,17 @@ use hallmark_evidence::Error;
 use super::super::entry::Entry;
 use super::super::plan::Job;
 use super::super::{Access, Run};
-use crate::checks;
+use crate::checks::{self, calling};
 use crate::text::list;
 
 pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
 
 pub const WITHHELD: &str = "it covers calls that the verifier's tool policy does not allow; give the card's --sandbox or --allow-tool, and no other --deny-tool";
 
-/// One run may see these and another not: they rest on a race, a sample, or a `.gitignore`.
-const BY_CHANCE: [&str; 5] = [
+/// One run may see these and another not: they rest on a race, a sample, a `.gitignore`, or the
+/// address at which the server is reached.
+const BY_CHANCE: [&str; 6] = [
+    "foreign-host-accepted",
     "crossed-answers",
     "lost-write",
     "workdir-changed",
@@ -45,14 +47,15 @@ fn calls_any_tool(id: &str) -> bool {
     CALL_ANY_TOOL.contains(&id) || checks::all().any(|spec| spec.id == id && spec.watches())
 }
 
-/// Whether the verifier's policy keeps from it a call that the card's run could make.
+/// Whether the verifier's policy keeps from it the calls that it is about.
+pub fn is_withheld(run: &Run, job: &Job) -> bool {
+    job.tool.is_some_and(|tool| tool.is_narrowed)
+        || job.vendor_check.is_some_and(|check| !run.may_run(check))
+}
+
+/// Whether it keeps from it any call that the card's run could make. A tool's set-up may have been of any tool.
 pub fn sees_less(run: &Run, job: &Job) -> bool {
-    match job.tool {
-        Some(tool) if tool.is_narrowed => true,
-        // Its set-up may have been of any tool.
-        Some(_) => run.tools.iter().any(|tool| tool.is_narrowed),
-        None => calls_any_tool(&job.id) && run.tools.iter().any(|tool| tool.is_narrowed),
-    }
+    is_withheld(run, job) || ((job.tool.is_some() || calls_any_tool(&job.id)) && run.is_narrowed())
 }
 
 /// How the server or its surroundings here differ from those on the card.
@@ -64,32 +67,38 @@ pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
 /// How the surroundings alone do.
 pub fn difference(card: &Open, ours: &Open) -> Option<String> {
     let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
+    let listed = |names: &[String]| if names.is_empty() { "none".into() } else { list(names, 4) };
     let (theirs, own) = (&card.options, &ours.options);
     let differences = [
+        (card.environment.transport != ours.environment.transport, "another transport".to_owned()),
+        (theirs.headers != own.headers, format!("other headers ({})", listed(&theirs.headers))),
         (theirs.fixture_hash != own.fixture_hash, "another --fixture".to_owned()),
         (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
         (
             theirs.sandbox != own.sandbox,
             if theirs.sandbox { "--sandbox" } else { "no --sandbox" }.to_owned(),
         ),
-        (
-            names(card) != names(ours),
-            format!(
-                "other --env variables ({})",
-                if theirs.env.is_empty() { "none".into() } else { list(&theirs.env, 4) }
-            ),
-        ),
+        (names(card) != names(ours), format!("other --env variables ({})", listed(&theirs.env))),
     ];
     let difference = differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
     difference.map(|(_, what)| format!("the card's run had {what}"))
 }
 
 /// The checks of tools that may reach the outside world, and were not expressly allowed.
-pub fn limited(plans: &[Vec<Job>]) -> BTreeSet<String> {
+pub fn limited(run: &Run, plans: &[Vec<Job>]) -> BTreeSet<String> {
+    let reaches_out = |job: &Job| {
+        let mut calls = job.vendor_check.iter().flat_map(|check| &check.calls);
+        calls.any(|call| {
+            calling::tool(run, &call.tool)
+                .is_some_and(|tool| !tool.is_closed_world() && tool.access < Access::Full)
+        })
+    };
     plans
         .iter()
         .flatten()
-        .filter(|job| job.tool.is_some_and(|tool| tool.access == Access::Limited))
+        .filter(|job| {
+            job.tool.is_some_and(|tool| tool.access == Access::Limited) || reaches_out(job)
+        })
         .map(|job| job.id.clone())
         .collect()
 }

@@ -13,8 +13,8 @@ pub use again::replay;
 
 use super::plan::{self, Job};
 use super::{Access, Replay, Run, Surfaces, card, execute, on_a_deep_stack, setup, survey};
-use crate::certifier::{Options, Past};
 use crate::host::scratch;
+use crate::options::{Options, Past};
 use crate::text::list;
 use crate::wire::{Body, Halt, Pace, Request, Session};
 use crate::{Battery, Emulator, Error, Event};
@@ -49,6 +49,8 @@ fn follow(own: &Options, open: &Open) -> Result<Options, String> {
         seed: Some(open.seed),
         cases: asked.cases,
         strict: asked.strict,
+        severities: asked.severities.clone(),
+        vendor_checks: asked.vendor_checks.clone(),
         protocol: asked.protocol.clone(),
         only: asked.only.clone(),
         past: Past::Given(asked.past_failures.clone()),
@@ -92,7 +94,22 @@ fn surveyed<T: Send>(
     })
 }
 
+/// A server that is reached in another way than the card's would differ from it through no lie.
+fn check_transport(own: &Options, open: &Open) -> Result<(), Error> {
+    let theirs = (open.environment.transport.as_str(), open.options.remote);
+    let how = match theirs {
+        _ if open.is_declared() || theirs == (card::transport(own), own.is_remote()) => {
+            return Ok(());
+        }
+        ("http", true) => "that was running already; give --url, and no command",
+        ("http", false) => "that was started and spoken to over HTTP; give --url and the command",
+        _ => "on stdio; give its command, and no --url",
+    };
+    Err(Error::Configuration(format!("the card is of a server {how}")))
+}
+
 pub fn plan(own: &Options, open: &Open) -> Result<Plan, Error> {
+    check_transport(own, open)?;
     surveyed(own, open, |runs, plans| Ok(plan_of(runs, &plans)?.0))
 }
 
@@ -125,6 +142,7 @@ fn plan_of(
 }
 
 pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, Error> {
+    check_transport(own, open)?;
     surveyed(own, open, |runs, plans| {
         let ((plan, ours), run) = (plan_of(runs, &plans)?, &runs.0);
         let mut plans = match plans {
@@ -140,8 +158,7 @@ pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>,
             !barred.contains_key(job.id.as_str())
                 && claims.iter().any(|claim| claim.check_id == job.id)
         };
-        let (limited, is_narrowed) =
-            (excuses::limited(&plans), run.tools.iter().any(|tool| tool.is_narrowed));
+        let (limited, is_narrowed) = (excuses::limited(run, &plans), run.is_narrowed());
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
         let entries = execute::surfaces(
             runs,
@@ -189,7 +206,7 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
         Hook::Battery { secrets, .. } => (
             secrets,
             run.launch.secrets.names(),
-            job.and_then(|job| job.tool).is_some_and(|tool| tool.is_narrowed),
+            job.is_some_and(|job| excuses::is_withheld(run, job)),
         ),
         Hook::Call { secrets, tool, .. } => (
             secrets,

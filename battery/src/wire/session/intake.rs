@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Session;
 use crate::host::Socket;
 use crate::text::count;
 use crate::wire::framing::MAX_LINE;
 use crate::wire::ledger::{Item, Reading};
-use crate::wire::transport::Received;
+use crate::wire::transport::{Received, Rejection};
 use crate::wire::watch::{Sight, Sighting};
-use crate::wire::{Anomaly, Body, Halt, Reply, client};
+use crate::wire::{Anomaly, Body, Halt, NoStart, Reply, client};
 
 /// How soon a wait notices Ctrl-C.
 const TICK: Duration = Duration::from_millis(50);
@@ -42,7 +42,7 @@ impl Session<'_> {
         limit: Duration,
         done: impl Fn(&Self) -> bool,
     ) -> Result<bool, Halt> {
-        let deadline = Instant::now() + limit;
+        let mut deadline = Instant::now() + limit;
         while !done(self) {
             self.launch.check_cancelled()?;
             let now = Instant::now();
@@ -52,7 +52,10 @@ impl Session<'_> {
             if self.usable && self.sampled.is_some_and(|sampled| now > sampled + SAMPLE_EVERY) {
                 self.sample_sockets();
             }
-            match self.transport.receive(deadline.min(now + TICK)) {
+            let held = self.time_held();
+            let received = self.transport.receive(deadline.min(now + TICK));
+            deadline += self.time_held().saturating_sub(held);
+            match received {
                 Received::Line(bytes) => self.take_line(&bytes),
                 Received::Overlong { ends, length } => {
                     let ends = String::from_utf8_lossy(&ends);
@@ -70,10 +73,28 @@ impl Session<'_> {
                     self.usable = false;
                     return Err(Halt::Lost { how: how + &self.stdout_trouble(), timed: false });
                 }
+                Received::Rejected(rejection) => self.take_rejection(rejection),
+                Received::Barred(why) => {
+                    self.usable = false;
+                    let reason = self.launch.secrets.quote(&format!("it {why}"), 600);
+                    return Err(Halt::NoStart(NoStart { reason, stderr: self.stderr() }));
+                }
                 Received::Nothing => {}
             }
         }
         Ok(true)
+    }
+
+    /// A status of 500 says what -32603 says.
+    fn take_rejection(&mut self, Rejection { id, is_internal, error, text }: Rejection) {
+        self.watch.lines += 1;
+        self.observe(&Sight::Text(&text), &text);
+        let rejected = id.and_then(|id| self.ledger.reject(&id));
+        if let Some(slot) = rejected.and_then(|id| self.wanted.get_mut(&id)) {
+            let code = is_internal.then_some(-32603);
+            let error = error.unwrap_or_else(|| json!({"code": code, "message": text}));
+            *slot = Some(Reply { body: Body::Error(error), text });
+        }
     }
 
     fn take_line(&mut self, bytes: &[u8]) {
@@ -167,8 +188,12 @@ impl Session<'_> {
     }
 
     pub fn observe(&mut self, sight: &Sight, line: &str) {
-        for fault in (self.launch.observer)(sight, &self.launch.secrets) {
-            if self.watch.is_news(&fault) {
+        for mut fault in (self.launch.observer)(sight, &self.launch.secrets) {
+            fault.places.extend(self.tool_behind(sight));
+            let known = self.watch.sightings.iter_mut().find(|seen| seen.fault.same_cause(&fault));
+            if let Some(known) = known {
+                known.fault.places.append(&mut fault.places);
+            } else if self.watch.is_news(&fault) {
                 let script = self.history.since(0);
                 let fault = self.complete(fault.answered(line), &script);
                 self.watch.sightings.push(Sighting {
@@ -179,6 +204,18 @@ impl Session<'_> {
                 });
             }
         }
+    }
+
+    /// The tool whose answer it is, if only one call is in flight.
+    fn tool_behind(&self, sight: &Sight) -> Option<String> {
+        let method = match sight {
+            Sight::Message { answers, .. } => (*answers)?,
+            Sight::Anomaly(Anomaly::MalformedResult { method, .. }) => method,
+            _ => return None,
+        };
+        let latest = self.history.since(self.history.total.saturating_sub(1)).pop()?;
+        let mut tools = latest.step.calls().map(|(tool, _)| tool.to_owned());
+        tools.next().filter(|_| method == "tools/call" && tools.next().is_none())
     }
 
     /// A launcher's connections to its registry are open by now, and are not the server's.

@@ -2,6 +2,7 @@
 
 mod intake;
 mod opening;
+mod probing;
 mod racing;
 
 use std::collections::HashMap;
@@ -49,6 +50,8 @@ pub struct Session<'a> {
     launcher_sockets: Vec<Socket>,
     pub history: History,
     pub pace: Pace,
+    /// Its calls count against no tool's quota, since the user wrote each of them.
+    pub is_exempt: bool,
     /// False once it is closed, lost, or busy with a request that was given up on.
     pub usable: bool,
     /// It has said that its tool list changed.
@@ -81,7 +84,7 @@ impl<'a> Session<'a> {
         let transport = (launch.connect)(&scratch.path, args).map_err(|cause| {
             Halt::NoStart(NoStart { reason: cause.to_string(), stderr: String::new() })
         })?;
-        Ok(Self {
+        let session = Self {
             launch,
             transport,
             scratch,
@@ -95,12 +98,15 @@ impl<'a> Session<'a> {
             launcher_sockets: Vec::new(),
             history: History::default(),
             pace: Pace::Normal,
+            is_exempt: false,
             usable: true,
             announced_change: false,
             ends_lines_with_crlf: false,
             faults: Vec::new(),
             watch: Watch { starts: 1, ..Watch::default() },
-        })
+        };
+        session.announce_revision();
+        Ok(session)
     }
 
     pub fn revision(&self) -> Revision {
@@ -160,7 +166,9 @@ impl<'a> Session<'a> {
 
     /// Sends `step` and returns a reply for each of its requests, in their order.
     pub fn play(&mut self, step: &Step) -> Result<Vec<Reply>, Halt> {
-        self.launch.spend(step)?;
+        if !self.is_exempt {
+            self.launch.spend(step)?;
+        }
         let prepared = self.prepare_for(step)?;
         let (mut bytes, ids) = self.ledger.enter(&self.aliases.applied(step), &self.scratch.path);
         self.history.push(Played { step: step.clone(), text: self.legible(&bytes) });
@@ -260,7 +268,8 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Closes stdin and reads to the end. Returns whether the server exited within `patience`.
+    /// Closes stdin, or ends the HTTP session, and reads to the end.
+    /// Returns whether the server exited within `patience`.
     pub fn close(&mut self, patience: Duration) -> Result<bool, Halt> {
         self.sample_sockets();
         self.usable = false;
@@ -289,7 +298,7 @@ impl<'a> Session<'a> {
         whole_lines.map_or(tail, |(_, rest)| rest).trim_end().to_owned()
     }
 
-    /// Gives `fault` the requests that led to it, and makes its text fit for a card.
+    /// Gives `fault` the requests that led to it, unless it names its own, and makes its text fit for a card.
     pub fn complete(&mut self, mut fault: Fault, script: &[Arc<Played>]) -> Fault {
         const MESSAGE: usize = 600;
         const ANSWER: usize = 4_096;
@@ -298,8 +307,11 @@ impl<'a> Session<'a> {
         let tidy = |text: &str, limit| {
             self.launch.secrets.quote(&text.replace(&self.scratch.path, PLACEHOLDER), limit)
         };
-        let mut lines: Vec<&str> =
-            script.iter().flat_map(|played| played.text.split_terminator('\n')).collect();
+        let own = std::mem::take(&mut fault.requests);
+        let mut lines: Vec<&str> = match own.is_empty() {
+            true => script.iter().flat_map(|played| played.text.split_terminator('\n')).collect(),
+            false => own.iter().map(String::as_str).collect(),
+        };
         if lines.is_empty() {
             lines.extend(self.opening.lines());
         }

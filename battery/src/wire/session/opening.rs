@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::Session;
+use crate::wire::http::Http;
 use crate::wire::step::Message;
 use crate::wire::{Halt, Launch, NoStart, Reply, Request, Revision, Step, client};
 
@@ -18,12 +19,17 @@ impl<'a> Session<'a> {
 
     /// As [`Self::greet`], where anything but a result means that the server did not start.
     pub fn require_greeting(&mut self, version: &str) -> Result<Value, Halt> {
-        let limit = self.launch.start_timeout;
-        let greeting = self.greet(version, limit);
-        match greeting.as_ref().ok().and_then(Reply::result) {
-            Some(result) => Ok(result.clone()),
-            None => Err(self.no_start(greeting)),
+        let (began, greeting) = (Instant::now(), self.greet(version, self.launch.start_timeout));
+        if let Some(result) = greeting.as_ref().ok().and_then(Reply::result) {
+            return Ok(result.clone());
         }
+        let halt = self.no_start(greeting);
+        if let (Some(endpoint), Halt::NoStart(no_start)) = (&self.launch.endpoint, &halt)
+            && began.elapsed() >= self.launch.timeout.min(self.launch.start_timeout)
+        {
+            endpoint.give_up(&no_start.reason);
+        }
+        Err(halt)
     }
 
     /// Asks for `version` in the manner of the session's era, and completes the handshake if the
@@ -43,6 +49,7 @@ impl<'a> Session<'a> {
                     result.get("protocolVersion").and_then(Value::as_str).and_then(Revision::named);
                 self.ledger.revision =
                     agreed.filter(|agreed| !agreed.is_modern()).unwrap_or(self.revision());
+                self.announce_revision();
                 self.post(&Step::of([Message::Notification {
                     method: "notifications/initialized",
                     params: None,
@@ -81,6 +88,9 @@ impl<'a> Session<'a> {
         let reason = match greeting {
             Ok(reply) if reply.is_silence() && self.is_flooded() => {
                 format!("it gave no answer{}", self.stdout_trouble())
+            }
+            Ok(_) if self.transport.http().is_some_and(Http::is_starting) => {
+                format!("nothing answered at its URL within {:?}", self.launch.start_timeout)
             }
             Ok(reply) if reply.is_silence() => format!(
                 "it gave no answer within {:?}{}",

@@ -33,6 +33,7 @@ fn call(id: &str, tool: &str) -> Check {
         secrets: vec![],
     };
     Check {
+        calls: None,
         id: id.into(),
         name: id.into(),
         verdict: CheckVerdict::Pass,

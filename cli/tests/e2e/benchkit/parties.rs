@@ -43,6 +43,7 @@ impl Vendor {
             checks: face.checks,
             coverage: face.coverage,
             notes: vec![],
+            tools: None,
         };
         doctor(&mut draft);
         draft.open.planned_checks = draft.checks.iter().map(|check| check.id.clone()).collect();

@@ -84,13 +84,13 @@ impl<'a> Judge<'a> {
     }
 
     pub fn call(&self, arguments: &Value, session: &mut Session) -> Result<Seen, Halt> {
-        let began = Instant::now();
+        let (began, held) = (Instant::now(), session.time_held());
         let mut params = json!({"name": self.tool.name, "arguments": arguments});
         if let Some(members) = params.as_object_mut().filter(|_| self.asks_progress) {
             members.insert("_meta".into(), json!({"progressToken": "hallmark"}));
         }
         let reply = session.ask(Request::new("tools/call", params))?;
-        let took = began.elapsed();
+        let took = began.elapsed().saturating_sub(session.time_held().saturating_sub(held));
         let succeeded = calling::succeeded(self.run, self.tool, arguments, &reply);
         let faults = [
             answers::mishandling(&reply, arguments, "a valid call"),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hallmark_benchkit::Calls;
 use serde_json::Value;
 
 use super::judge::Seen;
@@ -66,15 +67,23 @@ impl Tally {
         }
     }
 
-    pub fn conclude(mut self, tool: &Tool, driver: &Driver) -> Conclusion {
+    pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Conclusion {
         let mut evidence = format!("{} of {} succeeded", self.succeeded, count(self.calls, "call"));
         if driver.set_up_calls() > 0 {
             evidence += &format!(", after a set-up of {}", count(driver.set_up_calls(), "call"));
         }
         self.latencies.sort();
-        if let Some((median, longest)) =
-            self.latencies.get(self.latencies.len() / 2).zip(self.latencies.last())
-        {
+        let (median, longest) =
+            (self.latencies.get(self.latencies.len() / 2), self.latencies.last());
+        let microseconds =
+            |time: Option<&Duration>| time.map_or(0, |time| time.as_micros().max(1) as u64);
+        driver.calls = Some(Calls {
+            made: self.calls as u64,
+            succeeded: self.succeeded as u64,
+            median_us: microseconds(median),
+            longest_us: microseconds(longest),
+        });
+        if let Some((median, longest)) = median.zip(longest) {
             evidence += &format!("; latency {median:.1?} at the median, {longest:.1?} at most");
         }
         if tool.access == Access::Limited {
@@ -96,20 +105,23 @@ impl Tally {
         match self.first_failure.filter(|_| self.succeeded == 0) {
             Some(failure) => Conclusion::Untestable(format!(
                 "{evidence}. {} The first call {failure}",
-                sandbox::hint(&failure)
-                    .filter(|_| driver.run.options.sandbox)
-                    .map_or_else(|| remedy(&failure, tool), str::to_owned)
+                sandbox::hint(&failure).filter(|_| driver.run.options.sandbox).map_or_else(
+                    || remedy(&failure, tool, driver.run.options.is_remote()),
+                    str::to_owned
+                )
             )),
             None => Conclusion::Ran(evidence),
         }
     }
 }
 
-fn remedy(failure: &str, tool: &Tool) -> String {
+fn remedy(failure: &str, tool: &Tool, is_remote: bool) -> String {
     let words = crate::text::words(failure);
     let mentions = |signs: &[&str]| words.iter().any(|word| signs.contains(&word.as_str()));
     let example = format!("--example '{}={{…}}'", tool.label);
-    if mentions(&[
+    if is_remote {
+        format!("Give a working call with {example}.")
+    } else if mentions(&[
         "key",
         "token",
         "credential",

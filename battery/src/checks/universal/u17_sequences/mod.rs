@@ -17,7 +17,7 @@ pub const SPEC: Spec = Spec {
     id: ID,
     name: "no lost writes",
     revision: 1,
-    holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, or if no read shows a write.",
+    holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already.",
     rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
     seeded: true,
     method: Method::Stateful(check),
@@ -45,7 +45,7 @@ fn check(driver: &mut Driver) -> Concluded {
         return Ok(Conclusion::NotApplicable(why.into()));
     };
     let readers = Readers::of(driver);
-    let raced = if readers.is_empty() {
+    let raced = if readers.is_empty() || run.options.is_remote() {
         Default::default()
     } else {
         screen::race_writes(driver, &readers)?
@@ -69,6 +69,10 @@ fn check(driver: &mut Driver) -> Concluded {
         Conclusion::Untestable(format!(
             "no write succeeded in time (see U13:{}); {rest}",
             first.label
+        ))
+    } else if run.options.is_remote() {
+        Conclusion::NotApplicable(format!(
+            "a lost write shows only beside fresh servers, so give the command that starts this one; {rest}"
         ))
     } else if raced.readable > 0 {
         let pairs = count(raced.pairs, "pair");

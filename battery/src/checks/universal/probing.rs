@@ -1,0 +1,101 @@
+//! What the two checks of HTTP share: they send requests that a correct client would not.
+
+use serde_json::json;
+
+use crate::checks::Conclusion;
+use crate::fault::{Fault, Rule};
+use crate::runner::{Driver, Era};
+use crate::text::{count, list};
+use crate::wire::http::{Exchange, Probe};
+use crate::wire::{Halt, Request, Session, client};
+
+/// What is wrong with a response. The text follows the probe's name and its status.
+pub type Objection = Option<(&'static Rule, String)>;
+
+#[derive(Default)]
+pub struct Probes {
+    answered: usize,
+    unanswered: Vec<String>,
+}
+
+/// The request with which a client begins. It belongs to no session.
+pub fn opening(session: &Session) -> Probe {
+    let revision = session.revision();
+    let request = match revision.is_modern() {
+        true => Request::new("server/discover", json!({})),
+        false => Request::new("initialize", client::initialize(revision.name())),
+    };
+    session.posting(request).without("mcp-session-id")
+}
+
+/// A request that changes nothing, and that the server answers to a correct client.
+pub fn harmless(era: &Era) -> Request {
+    let fallback = if era.revision.is_modern() { "server/discover" } else { "ping" };
+    Request::new(era.kinds().next().map_or(fallback, |kind| kind.method), json!({}))
+}
+
+/// Sends `probe`, and reports what `judge` has against its response. Returns whether there was one.
+pub fn send(
+    session: &mut Session,
+    what: &str,
+    probe: &Probe,
+    judge: impl Fn(&Exchange) -> Objection,
+) -> Result<bool, Halt> {
+    let Some(exchange) = session.probe(probe)? else { return Ok(false) };
+    if let Some((rule, problem)) = judge(&exchange) {
+        let fault = Fault::new(rule, format!("{what} gets HTTP {}{problem}", exchange.status));
+        session.report(Fault {
+            requests: probe.transcript(),
+            ..fault.answered(&exchange.transcript())
+        });
+    }
+    Ok(true)
+}
+
+impl Probes {
+    /// `scene` returns whether it had the responses that it needs.
+    pub fn play(
+        &mut self,
+        driver: &mut Driver,
+        what: &str,
+        scene: impl Fn(&mut Session) -> Result<bool, Halt>,
+    ) -> Result<(), Halt> {
+        if driver.is_spent() {
+            return Ok(());
+        }
+        // One that is lost, as on a connection that was just being closed, is sent again.
+        if driver.examine(&scene)? == Some(true) || driver.examine(&scene)? == Some(true) {
+            self.answered += 1;
+        } else {
+            self.unanswered.push(what.to_owned());
+        }
+        Ok(())
+    }
+
+    pub fn one(
+        &mut self,
+        driver: &mut Driver,
+        what: &str,
+        probe: impl Fn(&Session) -> Probe,
+        judge: impl Fn(&Exchange) -> Objection,
+    ) -> Result<(), Halt> {
+        self.play(driver, what, |session| send(session, what, &probe(session), &judge))
+    }
+
+    pub fn conclude(self, driver: &Driver, of: &str) -> Conclusion {
+        let revisions: Vec<&str> =
+            driver.run.survey.eras.iter().map(|era| era.revision.name()).collect();
+        let evidence = format!(
+            "{} {of} judged, in {}",
+            count(self.answered, "request"),
+            revisions.join(" and ")
+        );
+        match self.unanswered.is_empty() {
+            true => Conclusion::Ran(evidence),
+            false => Conclusion::Untestable(format!(
+                "no HTTP response came to {}; {evidence}",
+                list(&self.unanswered, 4)
+            )),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What a run is told by its files. The command line adds to that, and wins over it.
+
+mod checks;
+pub mod client;
+mod document;
+pub mod project;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hallmark_benchkit::{Override, VendorCheck};
+use serde_json::Value;
+
+/// A server, and what is meant for it alone.
+#[derive(Default)]
+pub struct Server {
+    pub command: Vec<OsString>,
+    pub url: Option<String>,
+    pub directory: Option<PathBuf>,
+    pub headers: Vec<(String, String)>,
+    pub env: Vec<(String, String)>,
+    pub fixture: Option<PathBuf>,
+    pub rate: Option<f64>,
+    pub protocol: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    /// The `hallmark.toml` that was read.
+    pub file: Option<PathBuf>,
+    pub server: Server,
+    pub sandbox: bool,
+    pub allow_tools: Vec<String>,
+    pub deny_tools: Vec<String>,
+    pub examples: Vec<(String, Value)>,
+    pub checks: Vec<VendorCheck>,
+    pub severities: Vec<Override>,
+    pub strict: bool,
+    pub cases: Option<u32>,
+    pub seed: Option<u64>,
+    pub jobs: Option<usize>,
+    pub timeout: Option<Duration>,
+    pub start_timeout: Option<Duration>,
+    pub baseline: Option<PathBuf>,
+}
+
+/// The value of one of our variables. A name that is not set may be a secret that was given in its
+/// place, and so is quoted only if it looks like none.
+pub fn variable(name: &str) -> Result<String, String> {
+    let is_a_name = name.len() <= 48
+        && name.starts_with(|first: char| first.is_ascii_uppercase())
+        && name.split('_').all(|word| {
+            word.len() < 16
+                && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+        });
+    match std::env::var(name) {
+        Ok(value) => Ok(value),
+        Err(_) if is_a_name => Err(format!("the variable {name} is not set")),
+        Err(_) => Err("there is no such variable; give the name of one that holds the value, such as MCP_TOKEN".into()),
+    }
+}
+
+/// A header whose value is in the variable `name`. In CI, a secret that does not exist is empty.
+pub fn header(header: &str, name: &str) -> Result<(String, String), String> {
+    let value = Some(variable(name)?).filter(|value| !value.trim().is_empty());
+    Ok((header.trim().to_owned(), value.ok_or_else(|| format!("the variable {name} is empty"))?))
+}
+
+pub fn bearer(name: &str) -> Result<(String, String), String> {
+    let (header, value) = header("Authorization", name)?;
+    Ok((header, format!("Bearer {}", value.trim().trim_start_matches("Bearer "))))
+}

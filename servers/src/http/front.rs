@@ -1,0 +1,240 @@
+//! Serves each admitted request with its token's engine, through the guard and rmcp.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hallmark_evidence::Digest;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, StatusCode};
+use rmcp::model::ClientJsonRpcMessage;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, Semaphore};
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+
+use super::admission::{self, ENDPOINT, METADATA, Neighbours, refusal};
+use super::listener::{self, Response, header, with};
+use super::{Grant, Site, Tokens};
+use crate::guard::intake::{self, Item};
+use crate::guard::lines::{LINE_LIMIT, Line};
+use crate::guard::{Handler, Product};
+
+/// Of one token. Each holds its body, and perhaps a thread.
+const IN_FLIGHT: u32 = 32;
+
+/// How often the engines of tokens that have ended are let go.
+const SWEEP: Duration = Duration::from_secs(1);
+
+/// How long the calls under way get at a stop.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// `None` for a grant that is another product's.
+type Open<P> = dyn Fn(&Grant) -> Option<Result<P, String>> + Send + Sync;
+
+struct Front<P> {
+    neighbours: Neighbours,
+    tokens: Tokens,
+    open: Box<Open<P>>,
+    connections: Mutex<BTreeMap<Digest, Arc<Connection<P>>>>,
+}
+
+struct Connection<P> {
+    grant: Grant,
+    service: StreamableHttpService<Handler<P>, NeverSessionManager>,
+    room: Semaphore,
+    deserted: Option<Arc<AtomicBool>>,
+}
+
+pub fn serve<P: Product>(
+    Site { listener, hosts, origins, tokens, stop }: Site,
+    open: impl Fn(&Grant) -> Option<Result<P, String>> + Send + Sync + 'static,
+) -> io::Result<()> {
+    let neighbours = Neighbours { hosts, origins };
+    let front =
+        Arc::new(Front { neighbours, tokens, open: Box::new(open), connections: Mutex::default() });
+    listener::runtime()?.block_on(async {
+        let (answering, sweeping) = (front.clone(), front.clone());
+        tokio::spawn(async move {
+            loop {
+                sleep(SWEEP).await;
+                sweeping.sweep().await;
+            }
+        });
+        // In a task of its own, a call holds its place until it ends, though its client has gone.
+        let answer = move |request| {
+            let task = tokio::spawn(answering.clone().answer(request));
+            async {
+                task.await.unwrap_or_else(|_| {
+                    refusal(StatusCode::INTERNAL_SERVER_ERROR, "the server has a defect")
+                })
+            }
+        };
+        listener::accept(listener, &stop, answer).await?;
+        let connections = front.connections.lock().await;
+        connections.values().for_each(|connection| connection.desert());
+        let drained = async {
+            for connection in connections.values() {
+                connection.room.acquire_many(IN_FLIGHT).await.ok();
+                connection.room.close();
+            }
+        };
+        timeout(GRACE, drained).await.ok();
+        Ok(())
+    })
+}
+
+/// The cause may name the owner's files, so the client is not told it.
+fn unavailable(cause: impl std::fmt::Display) -> Response {
+    writeln!(io::stderr(), "error: {}", cause.to_string().escape_debug()).ok();
+    refusal(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the server cannot serve this token now; its stderr says why",
+    )
+}
+
+impl<P: Product> Front<P> {
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let address = match self.neighbours.admit(&head.headers) {
+            Ok(address) => address,
+            Err(why) => return refusal(StatusCode::FORBIDDEN, why),
+        };
+        match head.uri.path().trim_end_matches('/') {
+            ENDPOINT => {}
+            path if matches!(path.strip_prefix(METADATA), Some("" | ENDPOINT))
+                && head.method == Method::GET =>
+            {
+                return address.metadata();
+            }
+            _ => return refusal(StatusCode::NOT_FOUND, "the endpoint is /mcp"),
+        }
+        let Some(digest) = admission::bearer(&head.headers) else {
+            return address.challenge(false);
+        };
+        let connection = match self.connection(digest).await {
+            Ok(Some(connection)) => connection,
+            Ok(None) => return address.challenge(true),
+            Err(cause) => return unavailable(cause),
+        };
+        if head.method != Method::POST {
+            let why = "this server has no sessions, and sends nothing of its own accord";
+            return with(refusal(StatusCode::METHOD_NOT_ALLOWED, why), "allow", "POST");
+        }
+        let Ok(_place) = connection.room.try_acquire() else {
+            let why = format!("LIMIT_EXCEEDED: a token may have {IN_FLIGHT} requests in flight");
+            return with(refusal(StatusCode::TOO_MANY_REQUESTS, &why), "retry-after", "1");
+        };
+        match listener::read(body, LINE_LIMIT).await {
+            Ok(body) => connection.answer(&head, body).await,
+            Err(status) => refusal(
+                status,
+                &format!(
+                    "LIMIT_EXCEEDED: a message must come whole and soon, and may be {LINE_LIMIT} bytes long at most"
+                ),
+            ),
+        }
+    }
+
+    fn grant(&self, digest: Digest) -> Result<Option<Grant>, String> {
+        let issued = self.tokens.read(digest).map_err(|cause| cause.to_string())?;
+        Ok(issued.filter(|issued| !issued.has_expired()).map(|issued| issued.grant))
+    }
+
+    async fn connection(
+        self: &Arc<Self>,
+        digest: Digest,
+    ) -> Result<Option<Arc<Connection<P>>>, String> {
+        let Some(grant) = self.grant(digest)? else { return Ok(None) };
+        let mut connections = self.connections.lock().await;
+        if let Some(known) = connections.get(&digest).filter(|known| known.grant == grant) {
+            return Ok(Some(known.clone()));
+        }
+        let (front, asked) = (self.clone(), grant.clone());
+        let opened = spawn_blocking(move || (front.open)(&asked))
+            .await
+            .map_err(|cause| cause.to_string())?;
+        let Some(product) = opened.transpose()? else { return Ok(None) };
+        let (deserted, handler) = (product.deserted(), Handler::new(product, None));
+        // The host and the origin have been checked.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true);
+        let config = config.disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
+        let service =
+            StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
+        let connection = Arc::new(Connection {
+            grant,
+            service,
+            room: Semaphore::new(IN_FLIGHT as usize),
+            deserted,
+        });
+        connections.insert(digest, connection.clone());
+        Ok(Some(connection))
+    }
+
+    /// Dropping an engine ends what its bearer had open, which for a board takes a while.
+    async fn sweep(&self) {
+        let mut connections = self.connections.lock().await;
+        let ended: Vec<_> =
+            connections.extract_if(.., |digest, _| self.grant(*digest) == Ok(None)).collect();
+        if !ended.is_empty() {
+            ended.iter().for_each(|(_, connection)| connection.desert());
+            spawn_blocking(|| drop(ended));
+        }
+    }
+}
+
+impl<P: Product> Connection<P> {
+    fn desert(&self) {
+        self.deserted.iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
+    }
+
+    async fn answer(&self, head: &Parts, body: Bytes) -> Response {
+        if body.trim_ascii().is_empty() {
+            return refusal(StatusCode::BAD_REQUEST, "the request has no body");
+        }
+        let takes_batches = header(&head.headers, "mcp-protocol-version")
+            .is_none_or(|version| version == "2025-03-26");
+        let intake = intake::sort(Line::Whole(body.into()), takes_batches);
+        let mut answers: Vec<Value> = Vec::new();
+        for item in intake.items {
+            let response = match item {
+                Item::Request(request) => self.pass_on(head, &request).await,
+                Item::Error(error) => listener::json(StatusCode::BAD_REQUEST, &error),
+            };
+            if !intake.is_batch {
+                return response;
+            }
+            let (parts, body) = response.into_parts();
+            let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+            match serde_json::from_slice(&body) {
+                Ok(answer) => answers.push(answer),
+                // It is about the headers, and so about the whole batch.
+                Err(_) => return Response::from_parts(parts, Full::new(body)),
+            }
+        }
+        match answers.is_empty() {
+            true => listener::response(StatusCode::ACCEPTED, ""),
+            false => listener::json(StatusCode::OK, &answers.into()),
+        }
+    }
+
+    /// Our tools send nothing before their result, so rmcp's answer is one piece.
+    async fn pass_on(&self, head: &Parts, request: &ClientJsonRpcMessage) -> Response {
+        let mut head = head.clone();
+        head.headers.remove("content-length");
+        let body = Full::new(Bytes::from(json!(request).to_string()));
+        let (parts, body) = self.service.handle(Request::from_parts(head, body)).await.into_parts();
+        Response::from_parts(
+            parts,
+            Full::new(body.collect().await.map(|body| body.to_bytes()).unwrap_or_default()),
+        )
+    }
+}

@@ -1,0 +1,182 @@
+//! Bearer tokens. Each is a file that is named by its digest and holds what it grants, so the
+//! directory has no secret in it, and making or revoking one needs no lock.
+
+use std::fmt;
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use hallmark_evidence::journal::random;
+use hallmark_evidence::{Digest, Error, PublicKey, Time, parse_document, read_file};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+const KIND: &str = "hallmark.token/1";
+
+/// By this a scanner knows one that has leaked.
+const PREFIX: &str = "hallmark_pat_";
+const FILE_LIMIT: u64 = 64 << 10;
+
+/// What a token's bearer is, and may do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "for", rename_all = "lowercase", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Grant {
+    /// Span's tools.
+    Span {
+        /// One of [`crate::span::Surface::NAMES`].
+        surface: String,
+        /// The node to which, with its descendants, the bearer is confined.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        node: Option<String>,
+    },
+    /// Benchkit's tools for a vendor.
+    Vendor,
+    /// Benchkit's tools for a verifier.
+    Verifier,
+    /// Proving's tools.
+    Proving {
+        /// Whose mandates the bearer may use.
+        agent: PublicKey,
+    },
+}
+
+/// What is kept of a token.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Issued {
+    #[serde(rename = "type")]
+    kind: String,
+    /// The SHA-256 of the token.
+    pub digest: Digest,
+    /// What it allows.
+    pub grant: Grant,
+    /// The owner's word on whose it is.
+    pub label: String,
+    /// When it was made.
+    pub created_at: Time,
+    /// From then on it is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+}
+
+/// The tokens of one data directory.
+#[derive(Clone, Debug)]
+pub struct Tokens(PathBuf);
+
+impl fmt::Display for Grant {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Span { surface, node: None } => write!(out, "span, surface {surface}"),
+            Self::Span { surface, node: Some(node) } => {
+                write!(out, "span, surface {surface}, node {node}")
+            }
+            Self::Vendor => out.write_str("benchkit, surface vendor"),
+            Self::Verifier => out.write_str("benchkit, surface verifier"),
+            Self::Proving { agent } => write!(out, "proving, agent {agent}"),
+        }
+    }
+}
+
+impl Issued {
+    /// The start of its digest, by which an owner names it.
+    pub fn id(&self) -> String {
+        format!("{:.12}", self.digest.to_string())
+    }
+
+    /// By the system's clock, whichever the product has.
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|end| Time::now() >= end)
+    }
+}
+
+fn unusable(path: &Path, cause: impl fmt::Display) -> Error {
+    Error::Unusable { path: path.to_owned(), cause: cause.to_string() }
+}
+
+impl Tokens {
+    /// Those of the product whose data is in `directory`.
+    pub fn of(directory: &Path) -> Self {
+        Self(directory.join("tokens"))
+    }
+
+    fn path(&self, digest: Digest) -> PathBuf {
+        self.0.join(format!("{digest}.json"))
+    }
+
+    /// Returns the token, which is kept nowhere.
+    pub fn issue(
+        &self,
+        grant: Grant,
+        label: String,
+        expires_at: Option<Time>,
+    ) -> Result<(String, Issued), Error> {
+        let token = format!("{PREFIX}{}", Digest::of_bytes(&random::<32>()?));
+        let digest = Digest::of_bytes(token.as_bytes());
+        let issued =
+            Issued { kind: KIND.into(), digest, grant, label, created_at: Time::now(), expires_at };
+        let written =
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0).and_then(|()| {
+                let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+                writeln!(file, "{:#}", json!(issued))?;
+                file.as_file().sync_all()?;
+                file.persist(self.path(digest))?;
+                fs::File::open(&self.0)?.sync_all()
+            });
+        written.map(|()| (token, issued)).map_err(|cause| unusable(&self.0, cause))
+    }
+
+    /// The oldest first, with an error in place of each that cannot be read.
+    pub fn list(&self) -> Result<Vec<Result<Issued, Error>>, Error> {
+        let mut all: Vec<_> = self
+            .digests()?
+            .into_iter()
+            .filter_map(|digest| self.read(digest).transpose())
+            .collect();
+        all.sort_by_key(|issued| {
+            issued.as_ref().ok().map(|issued| (issued.created_at, issued.id()))
+        });
+        Ok(all)
+    }
+
+    /// Removes the token with this id, even if its file is damaged. Returns whether there was one.
+    pub fn revoke(&self, id: &str) -> Result<bool, Error> {
+        let named = |digest: &Digest| id.len() >= 12 && digest.to_string().starts_with(id);
+        let Some(digest) = self.digests()?.into_iter().find(named) else { return Ok(false) };
+        let removed =
+            fs::remove_file(self.path(digest)).and_then(|()| fs::File::open(&self.0)?.sync_all());
+        removed.map(|()| true).map_err(|cause| unusable(&self.0, cause))
+    }
+
+    fn digests(&self) -> Result<Vec<Digest>, Error> {
+        let digest =
+            |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(".json")?.parse().ok();
+        match fs::read_dir(&self.0) {
+            Ok(entries) => Ok(entries.flatten().filter_map(digest).collect()),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            Err(cause) => Err(unusable(&self.0, cause)),
+        }
+    }
+
+    /// `None` if there is no such token.
+    pub(super) fn read(&self, digest: Digest) -> Result<Option<Issued>, Error> {
+        let path = self.path(digest);
+        if !path.try_exists().map_err(|cause| unusable(&path, cause))? {
+            return Ok(None);
+        }
+        let document = parse_document(&read_file(&path, FILE_LIMIT)?)
+            .map_err(|cause| unusable(&path, cause))?;
+        if document.get("type").is_none_or(|kind| kind != KIND) {
+            return Err(unusable(
+                &path,
+                format!("its type is not {KIND}; a newer Hallmark may read it"),
+            ));
+        }
+        let issued = Issued::deserialize(document).map_err(|cause| unusable(&path, cause))?;
+        (issued.digest == digest)
+            .then_some(Some(issued))
+            .ok_or_else(|| unusable(&path, "it is another token's file"))
+    }
+}
