@@ -15,6 +15,9 @@ pub enum Error {
         /// The end of its stderr.
         stderr: String,
     },
+    /// A server that is running already did not get as far as the opening exchange.
+    #[error("the server cannot be tested: {}", printable(.0))]
+    Unreachable(String),
     /// The run was stopped through [`crate::Certifier::cancel_on`].
     #[error("interrupted")]
     Cancelled,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use hallmark_battery::{Battery, Certifier};
+use hallmark_benchkit::{VendorCall, VendorCheck};
 use hallmark_servers::fixture::Defect;
 
 use crate::exit::Failure;
@@ -30,11 +31,19 @@ fn fixture(defect: Option<&str>) -> Result<Certifier, Failure> {
     const TOKEN: &str = "fixture-token-for-tests";
     let run = serving("fixture")?.args(defect.iter().flat_map(|defect| ["--defect", defect]));
     let run = run.allow_tool(if defect.is_some() { "{remember,add_mark}" } else { "remember" });
+    let again = ["fixture", "--defect", defect.unwrap_or_default()];
+    if defect == Some("expectation-unmet") {
+        let mut call = VendorCall::default();
+        (call.tool, call.arguments, call.data) =
+            ("add".into(), r#"{"a":2,"b":2}"#.into(), Some(r#"{"sum":4}"#.into()));
+        return Ok(run
+            .check(VendorCheck { name: "sum".into(), calls: vec![call] })
+            .replay_args(again));
+    }
     if !defect.is_some_and(|name| name.parse().is_ok_and(Defect::needs_http)) {
         return Ok(run);
     }
     let run = run.args(["--http", "{port}"]).url("http://127.0.0.1:{port}/mcp");
-    let again = ["fixture", "--defect", defect.unwrap_or_default()];
     Ok(run
         .env(FIXTURE_TOKEN, TOKEN)
         .header("Authorization", format!("Bearer {TOKEN}"))

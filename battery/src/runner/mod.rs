@@ -165,7 +165,7 @@ fn survey(
             }
             false => Snapshot::take(options),
         };
-        let survey = Survey::take(&launch, pinned).map_err(|halt| with_a_hint(options, halt))?;
+        let survey = Survey::take(&launch, pinned).map_err(|halt| no_start(options, halt))?;
         let past = match &options.past {
             Past::KeptIn(directory) => past::load(directory, &card::server(&survey, &launch).name)?,
             Past::Given(failures) => past::bounded(failures.clone()),
@@ -214,15 +214,18 @@ fn survey(
     Ok(runs)
 }
 
-/// What to do about a server that would not start in the sandbox.
-fn with_a_hint(options: &Options, halt: Halt) -> Halt {
-    let Halt::NoStart(NoStart { mut reason, stderr }) = halt else { return halt };
+/// Why the first start failed, with what to do about it in the sandbox.
+fn no_start(options: &Options, halt: Halt) -> Error {
+    let Halt::NoStart(NoStart { mut reason, stderr }) = halt else { return halt.into() };
+    if options.is_remote() {
+        return Error::Unreachable(reason);
+    }
     if let Some(hint) =
         crate::host::sandbox::hint(&format!("{reason} {stderr}")).filter(|_| options.sandbox)
     {
         reason += &format!(". {hint}");
     }
-    Halt::NoStart(NoStart { reason, stderr })
+    Error::WouldNotStart { reason, stderr }
 }
 
 impl From<Halt> for Error {

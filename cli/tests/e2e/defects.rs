@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hallmark_servers::fixture::Defect;
 use serde_json::json;
 
-use crate::bench::{Bench, HALLMARK, Ran};
+use crate::bench::{Bench, HALLMARK, Ran, words};
 
 /// Each rule that the fixture can break, with its severity. `tests/faulty` shows that the faulty
 /// products break all the others.
@@ -28,11 +28,28 @@ fn rules() -> Vec<(String, String)> {
 }
 
 fn planted(defect: &str) -> Ran {
+    let bench = Bench::new();
+    bench.write(
+        "hallmark.toml",
+        if defect == "expectation-unmet" {
+            "check = { name = 'sum', tool = 'add', arguments = { a = 2, b = 2 }, data.sum = 4 }"
+        } else {
+            ""
+        },
+    );
+    if defect.parse().is_ok_and(Defect::needs_http) {
+        let options = "--url http://127.0.0.1:{port}/mcp --bearer HALLMARK_FIXTURE_TOKEN --env HALLMARK_FIXTURE_TOKEN --cases 0 --deny-tool add --deny-tool echo --deny-tool get_item";
+        let server = [HALLMARK, "serve", "fixture", "--defect", defect, "--http", "{port}"];
+        let mut command = bench.certify_command(&words(options), &server);
+        return bench.collect(
+            command.env("HALLMARK_FIXTURE_TOKEN", "t0ken-of-the-Tests").output().unwrap(),
+        );
+    }
     // Only these wait for a timeout to run out.
     let timeout =
         if defect.ends_with("unanswered") || defect == "no-exit-on-eof" { "1" } else { "10" };
     let jobs = if defect == "no-exit-on-eof" { "16" } else { "2" };
-    Bench::new().certify(
+    bench.certify(
         &["--cases", "5", "--timeout", timeout, "--jobs", jobs, "--allow-tool", "add_mark"],
         &[HALLMARK, "serve", "fixture", "--defect", defect],
     )

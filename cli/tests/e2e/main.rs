@@ -1,6 +1,7 @@
 //! The `hallmark` binary and the library, as their users run them.
 #![cfg(test)]
 
+mod baseline;
 mod bench;
 mod benchkit;
 mod cards;
@@ -8,11 +9,14 @@ mod certify;
 mod client;
 mod defects;
 mod hostile;
+mod http;
 mod library;
 mod packages;
 mod product;
 mod proving;
 mod real_servers;
 mod real_state;
+mod reports;
+mod settings;
 mod span;
 mod tools;

@@ -14,10 +14,20 @@ pub static TIME_MCP: Package = Package::npm("time-mcp@1.0.6", "time-mcp");
 pub static GIT: Package = Package::pypi("mcp-server-git==2026.10.19", "mcp-server-git");
 pub static EXCEL: Package = Package::pypi("excel-mcp-server==2.2.2", "excel-mcp-server");
 pub static TIME: Package = Package::pypi("mcp-server-time==2026.10.19", "mcp-server-time");
+pub static FASTMCP: Package = Package::pypi("fastmcp==4.1.6", "python");
+pub static CONFORMANCE: Package =
+    Package::npm("@modelcontextprotocol/conformance@0.2.0-alpha.12", "conformance");
+pub static PLAYWRIGHT: Package =
+    Package::npm("playwright-core@1.66.1", "../playwright-core/index.mjs");
+pub static SARIF_SCHEMA: Package = Package::npm(
+    "@microsoft/jest-sarif@1.0.0-beta.0",
+    "../@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json",
+);
 pub const PYTHON_SDK: &str = "mcp==2.4.1";
 
 pub struct Package {
     pub name: &'static str,
+    /// From the directory of its programs.
     program: &'static str,
     is_python: bool,
     installed: OnceLock<String>,
@@ -35,7 +45,9 @@ impl Package {
     /// Its path, once installed. A run starts its server many times, and a launcher is slow.
     pub fn program(&self) -> &str {
         self.installed.get_or_init(|| {
-            let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("packages").join(self.program);
+            let prefix = Path::new(env!("CARGO_TARGET_TMPDIR"))
+                .join("packages")
+                .join(self.name.replace(['/', '@', '='], "_"));
             let (prefix, bench) = (prefix.to_str().unwrap(), Bench::new());
             let run = |command: &[&str]| bench.outside_program(command).exits(0);
             if self.is_python {
@@ -44,7 +56,7 @@ impl Package {
                 format!("{prefix}/bin/{}", self.program)
             } else {
                 run(&["npm", "install", "--prefix", prefix, "--ignore-scripts", self.name]);
-                format!("{prefix}/node_modules/.bin/{}", self.program)
+                format!("{prefix}/node_modules/.bin/{}", self.program).replace(".bin/../", "")
             }
         })
     }

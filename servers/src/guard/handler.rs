@@ -6,18 +6,32 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use jsonschema::Validator;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult,
-    ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
-    ServerConfig, ToolAnnotations,
+    ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::transport::Transport;
 use super::{Called, Effect, Outcome, Product, Tool, Unscreened, schema};
 
 /// rmcp takes a request whose params it cannot read for one with an unknown method.
-const METHODS: [&str; 5] = ["initialize", "ping", "server/discover", "tools/call", "tools/list"];
+const METHODS: [&str; 8] = [
+    "server/discover",
+    "tools/call",
+    "tools/list",
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+    "prompts/list",
+    "prompts/get",
+];
+const HANDSHAKE_METHODS: [&str; 3] = ["initialize", "ping", "logging/setLevel"];
+
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
 
 pub struct Handler<P>(Arc<Shared<P>>);
 
@@ -75,6 +89,13 @@ impl<P: Product> Shared<P> {
     }
 }
 
+fn first(page: Page) -> Result<(), ErrorData> {
+    match page.and_then(|page| page.cursor) {
+        Some(_) => Err(ErrorData::invalid_params("the list has one page, and so no cursor", None)),
+        None => Ok(()),
+    }
+}
+
 fn envelope(Outcome { result, receipt_id }: Outcome) -> CallToolResult {
     let is_ok = result.is_ok();
     let content = result.map_or_else(|refusal| ("refusal", refusal), |data| ("data", data));
@@ -85,28 +106,75 @@ fn envelope(Outcome { result, receipt_id }: Outcome) -> CallToolResult {
 
 impl<P: Product> ServerHandler for Handler<P> {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        // Some clients, and the official conformance suite, ask for the other three whatever is
+        // declared. The two lists are empty, and nothing is logged at any level.
+        let capabilities = json!({"tools": {}, "resources": {}, "prompts": {}, "logging": {}});
+        ServerConfig::new(serde_json::from_value(capabilities).unwrap_or_default())
             .with_server_info(Implementation::new(self.0.name, env!("CARGO_PKG_VERSION")))
             .with_instructions(P::INSTRUCTIONS)
     }
 
-    async fn list_tools(
-        &self,
-        page: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        if page.is_some_and(|page| page.cursor.is_some()) {
-            return Err(ErrorData::invalid_params("the list has one page, and so no cursor", None));
-        }
+    async fn list_tools(&self, page: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        first(page)?;
         Ok(ListToolsResult::with_all_items(
             self.0.tools.iter().map(|(tool, _)| self.describe(tool)).collect(),
         ))
     }
 
+    async fn list_resources(
+        &self,
+        page: Page,
+        _: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        first(page).map(|()| Default::default())
+    }
+
+    async fn list_resource_templates(
+        &self,
+        page: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        first(page).map(|()| Default::default())
+    }
+
+    async fn list_prompts(&self, page: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        first(page).map(|()| Default::default())
+    }
+
+    async fn read_resource(
+        &self,
+        asked: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let is_fit_to_quote =
+            asked.uri.len() <= 2_048 && hallmark_detect::find_secrets(&asked.uri).is_empty();
+        Err(ErrorData::resource_not_found(
+            "there are no resources",
+            is_fit_to_quote.then(|| json!({"uri": asked.uri})),
+        ))
+    }
+
+    async fn get_prompt(
+        &self,
+        _: GetPromptRequestParams,
+        _: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        Err(ErrorData::invalid_params("there are no prompts", None))
+    }
+
+    #[expect(deprecated, reason = "the revisions with a handshake have it")]
+    async fn set_level(
+        &self,
+        _: rmcp::model::SetLevelRequestParams,
+        _: Context,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         // One answer for every name, so that it does not tell what another surface has.
         let unknown =
@@ -142,9 +210,11 @@ impl<P: Product> ServerHandler for Handler<P> {
     async fn on_custom_request(
         &self,
         request: CustomRequest,
-        _: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<CustomResult, ErrorData> {
-        Err(match METHODS.iter().find(|known| **known == request.method) {
+        let handshake =
+            HANDSHAKE_METHODS.iter().filter(|_| context.meta.protocol_version().is_none());
+        Err(match METHODS.iter().chain(handshake).find(|known| **known == request.method) {
             Some(method) => {
                 ErrorData::invalid_params(format!("the params do not fit {method}"), None)
             }

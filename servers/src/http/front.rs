@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
@@ -21,10 +21,13 @@ use tokio::time::{sleep, timeout};
 
 use super::admission::{self, ENDPOINT, METADATA, Neighbours, refusal};
 use super::listener::{self, Response, header, with};
+use super::sessions::{self, Sessions};
 use super::{Grant, Site, Tokens};
 use crate::guard::intake::{self, Item};
 use crate::guard::lines::{LINE_LIMIT, Line};
 use crate::guard::{Handler, Product};
+
+const VERSION: &str = "mcp-protocol-version";
 
 /// Of one token. Each holds its body, and perhaps a thread.
 const IN_FLIGHT: u32 = 32;
@@ -48,6 +51,7 @@ struct Front<P> {
 struct Connection<P> {
     grant: Grant,
     service: StreamableHttpService<Handler<P>, NeverSessionManager>,
+    sessions: Sessions,
     room: Semaphore,
     deserted: Option<Arc<AtomicBool>>,
 }
@@ -123,9 +127,25 @@ impl<P: Product> Front<P> {
             Ok(None) => return address.challenge(true),
             Err(cause) => return unavailable(cause),
         };
-        if head.method != Method::POST {
-            let why = "this server has no sessions, and sends nothing of its own accord";
-            return with(refusal(StatusCode::METHOD_NOT_ALLOWED, why), "allow", "POST");
+        let (session, ends) =
+            (header(&head.headers, sessions::HEADER), head.method == Method::DELETE);
+        // The modern era has no sessions, and its servers pass over the header.
+        let session = session.filter(|_| {
+            header(&head.headers, VERSION).is_none_or(|version| version < "2026-07-28")
+        });
+        match session.map(|id| connection.sessions.visit(id, ends)) {
+            Some(false) => {
+                return refusal(
+                    StatusCode::NOT_FOUND,
+                    "the session has ended; send initialize again",
+                );
+            }
+            Some(true) if ends => return listener::response(StatusCode::NO_CONTENT, ""),
+            _ if head.method != Method::POST => {
+                let why = "this server sends nothing of its own accord";
+                return with(refusal(StatusCode::METHOD_NOT_ALLOWED, why), "allow", "POST");
+            }
+            _ => {}
         }
         let Ok(_place) = connection.room.try_acquire() else {
             let why = format!("LIMIT_EXCEEDED: a token may have {IN_FLIGHT} requests in flight");
@@ -172,6 +192,7 @@ impl<P: Product> Front<P> {
         let connection = Arc::new(Connection {
             grant,
             service,
+            sessions: Sessions::default(),
             room: Semaphore::new(IN_FLIGHT as usize),
             deserted,
         });
@@ -200,8 +221,8 @@ impl<P: Product> Connection<P> {
         if body.trim_ascii().is_empty() {
             return refusal(StatusCode::BAD_REQUEST, "the request has no body");
         }
-        let takes_batches = header(&head.headers, "mcp-protocol-version")
-            .is_none_or(|version| version == "2025-03-26");
+        let takes_batches =
+            header(&head.headers, VERSION).is_none_or(|version| version == "2025-03-26");
         let intake = intake::sort(Line::Whole(body.into()), takes_batches);
         let mut answers: Vec<Value> = Vec::new();
         for item in intake.items {
@@ -232,9 +253,11 @@ impl<P: Product> Connection<P> {
         head.headers.remove("content-length");
         let body = Full::new(Bytes::from(json!(request).to_string()));
         let (parts, body) = self.service.handle(Request::from_parts(head, body)).await.into_parts();
-        Response::from_parts(
-            parts,
-            Full::new(body.collect().await.map(|body| body.to_bytes()).unwrap_or_default()),
-        )
+        let opens = matches!(request, ClientJsonRpcMessage::Request(asked) if matches!(asked.request, ClientRequest::InitializeRequest(_)));
+        let session = (opens && parts.status.is_success()).then(|| self.sessions.open()).flatten();
+        let body = Full::new(body.collect().await.map(|body| body.to_bytes()).unwrap_or_default());
+        session.iter().fold(Response::from_parts(parts, body), |response, id| {
+            with(response, sessions::HEADER, id)
+        })
     }
 }

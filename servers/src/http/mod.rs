@@ -4,6 +4,7 @@
 mod admission;
 mod front;
 pub(crate) mod listener;
+mod sessions;
 mod tokens;
 
 use std::io;

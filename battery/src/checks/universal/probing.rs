@@ -25,7 +25,8 @@ pub fn opening(session: &Session) -> Probe {
         true => Request::new("server/discover", json!({})),
         false => Request::new("initialize", client::initialize(revision.name())),
     };
-    session.posting(request).without("mcp-session-id")
+    let probe = session.posting(request);
+    if session.session_id().is_some() { probe.without("mcp-session-id") } else { probe }
 }
 
 /// A request that changes nothing, and that the server answers to a correct client.

@@ -93,15 +93,15 @@ fn check(driver: &mut Driver) -> Concluded {
             ("a later request", &|session| session.posting(probing::harmless(era))),
             ("a call", &|session| session.posting(call.clone())),
         ];
-        let flaws =
-            [(Flaw::Missing, "no"), (Flaw::Wrong, "a wrong"), (Flaw::Malformed, "a malformed")];
-        for ((flaw, kind), (name, request)) in
-            flaws.into_iter().flat_map(|flaw| requests.map(|request| (flaw, request)))
-        {
-            let probe = |session: &Session| given.spoil(request(session), flaw);
-            probes.one(driver, &format!("{name} with {kind} credential"), probe, |got| {
-                given.judge(got, flaw)
-            })?;
+        for (name, request) in requests {
+            let rightful = driver.consult(|session| session.probe(&request(session)))?.flatten();
+            for (flaw, kind) in
+                [(Flaw::Missing, "no"), (Flaw::Wrong, "a wrong"), (Flaw::Malformed, "a malformed")]
+            {
+                let probe = |session: &Session| given.spoil(request(session), flaw);
+                let judge = |got: &Exchange| given.judge(got, flaw, rightful.as_ref());
+                probes.one(driver, &format!("{name} with {kind} credential"), probe, judge)?;
+            }
         }
         if !era.revision.is_modern() {
             let opens = |got: &Exchange| served(got).filter(|_| got.is_stream());
@@ -155,13 +155,27 @@ impl Credentials {
         })
     }
 
-    fn judge(&self, got: &Exchange, flaw: Flaw) -> Objection {
-        // A refusal in JSON-RPC under a status of 200 gives no data, and is a matter of its status.
-        let is_refusal =
-            got.error_code().is_some() || got.json.pointer("/result/isError").is_some();
+    /// `rightful` is what the same request gets with the right credential.
+    fn judge(&self, got: &Exchange, flaw: Flaw, rightful: Option<&Exchange>) -> Objection {
+        // A refusal in JSON-RPC gives no data, unless it is the very one that the right credential gets.
+        let refusal = |got: &Exchange| {
+            let failed =
+                got.json.get("result").filter(|result| result.get("isError") == Some(&json!(true)));
+            got.json.get("error").or(failed).cloned()
+        };
         let challenge = got.challenges().to_ascii_lowercase();
         match (got.status.as_u16(), self.scheme) {
-            _ if !is_refusal && served(got).is_some() => served(got),
+            _ if refusal(got).is_none() && served(got).is_some() => served(got),
+            (status, _)
+                if status != 401
+                    && rightful.is_some_and(|rightful| {
+                        rightful.status == status
+                            && refusal(rightful).is_some()
+                            && refusal(rightful) == refusal(got)
+                    }) =>
+            {
+                Some((&AUTH_NOT_ENFORCED, ", and is answered as with the right one".into()))
+            }
             (400, _) if flaw == Flaw::Malformed => None,
             (401, Some(scheme)) => (!challenge.contains(&scheme.to_ascii_lowercase()))
                 .then(|| (&MISSING_CHALLENGE, format!(" with no {scheme} challenge"))),

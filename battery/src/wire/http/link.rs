@@ -208,6 +208,9 @@ impl Link {
                     true if cause.contains("UnknownIssuer") => Failure::Barred(format!(
                         "has a certificate from no authority that is trusted here ({cause}); SSL_CERT_FILE can name yours"
                     )),
+                    true if cause.contains("InvalidContentType") => {
+                        Failure::Barred("does not speak TLS on this port; try http://".into())
+                    }
                     true if cause.contains("certificate") => {
                         Failure::Barred(format!("has a certificate that is refused ({cause})"))
                     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hallmark_benchkit::{Check, CheckVerdict, Draft, Qualifier, Scorecard};
+use hallmark_benchkit::{CardError, Check, CheckVerdict, Draft, Qualifier, Scorecard};
 use hallmark_evidence::PrivateKey;
 use serde_json::Value;
 
@@ -35,6 +35,10 @@ impl Vendor {
 
     /// The card after `doctor`, sealed again with the vendor's own key.
     pub fn doctored(&self, doctor: impl FnOnce(&mut Draft)) -> String {
+        self.sealed_after(doctor).unwrap()
+    }
+
+    pub fn sealed_after(&self, doctor: impl FnOnce(&mut Draft)) -> Result<String, CardError> {
         let face = Scorecard::parse(self.card.as_bytes()).unwrap().face().clone();
         let mut draft = Draft {
             bench_version: face.bench_version,
@@ -47,7 +51,7 @@ impl Vendor {
         };
         doctor(&mut draft);
         draft.open.planned_checks = draft.checks.iter().map(|check| check.id.clone()).collect();
-        draft.seal(&PrivateKey::load(&self.bench.outside("home/key.pem")).unwrap()).unwrap()
+        draft.seal(&PrivateKey::load(&self.bench.outside("home/key.pem")).unwrap())
     }
 
     pub fn with_a_pass_for(&self, id: &str) -> String {

@@ -5,4 +5,4 @@ mod commands;
 mod emulators;
 mod limits;
 mod packs;
-mod site;
+pub mod site;

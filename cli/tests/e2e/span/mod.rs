@@ -1,7 +1,7 @@
 //! Span through its server, its owner's commands and its battery.
 
 mod battery;
-mod client;
+pub mod client;
 mod commands;
 mod contention;
 mod exports;
