@@ -9,7 +9,7 @@ use hallmark_servers::span::{self, Surface};
 
 use crate::exit::{Exit, Failure};
 use crate::site::{self, Http};
-use crate::span::{Store, confined};
+use crate::span::Store;
 use crate::{benchkit, keys, proving};
 
 pub const FIXTURE_TOKEN: &str = "HALLMARK_FIXTURE_TOKEN";
@@ -74,15 +74,12 @@ pub fn run(server: Server) -> Result<Exit, Failure> {
             let owners: Vec<PublicKey> =
                 owner.iter().map(|key| keys::public_key(key)).collect::<Result<_, _>>()?;
             let directory = store.data_dir.clone();
-            let open = move |node: Option<String>| {
-                confined(
-                    if node.is_some() {
-                        store.open_existing(&owners)
-                    } else {
-                        store.open(&owners)
-                    }?,
-                    node,
-                )
+            let open = move |node: Option<String>| match node {
+                Some(node) => store
+                    .open_existing(&owners)?
+                    .confined_to(node.into())
+                    .map_err(|refusal| Failure::usage(format!("--node: {refusal}"))),
+                None => store.open(&owners),
             };
             let engine = open(node)?;
             match http.site(&directory)? {

@@ -7,6 +7,7 @@ use hallmark_battery::report::printable;
 use hallmark_evidence::{Error, PublicKey, Time};
 use hallmark_servers::http::{Grant, Issued, Tokens};
 use hallmark_servers::span::Surface;
+use hallmark_span::Code;
 
 use crate::exit::{Exit, Failure, print, tell};
 use crate::{benchkit, keys, proving, span, when};
@@ -84,7 +85,14 @@ impl Product {
     fn grant(self) -> Result<(PathBuf, Grant), Failure> {
         Ok(match self {
             Self::Span { store, surface, node } => {
-                store.open_existing(&[]).and_then(|span| span::confined(span, node.clone()))?;
+                // The server, which is told the owners, holds the node to its chain.
+                let (span, named) = (store.open_existing(&[])?, node.clone());
+                let refusal = named.and_then(|node| span.confined_to(node.into()).err());
+                if let Some(refusal) =
+                    refusal.filter(|refusal| refusal.code != Code::ChainUnverified)
+                {
+                    return Err(Failure::usage(format!("--node: {refusal}")));
+                }
                 (store.data_dir, Grant::Span { surface, node })
             }
             Self::Benchkit(store) => {

@@ -39,7 +39,7 @@ pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result
         notes.push(format!("the rule {rule} is {change}: {reason}"));
     }
     if runs.0.options.is_remote() {
-        notes.push("the server was running already, so a finding was confirmed in a new session, and not on a fresh server".into());
+        notes.push("the server was running already, so each check had a new session, and not a fresh server".into());
     }
     let redacted = definitions(runs).into_iter().map(|text| runs.0.launch.secrets.redact(&text));
     let tools = Some(redacted.collect::<Vec<_>>())

@@ -103,6 +103,12 @@ impl Ledger {
         self.requests.get(&id).is_some_and(|(_, state)| *state != State::Open)
     }
 
+    /// The tool whose call `reading` answers, if it is one answer.
+    pub fn tool_of(&self, reading: &Reading) -> Option<String> {
+        let [Item::Answer { id, .. }] = reading.items.as_slice() else { return None };
+        self.requests.get(id)?.0.tool.clone()
+    }
+
     pub fn read(&mut self, line: &str) -> Reading {
         let mut reading = Reading::default();
         match decode(line) {

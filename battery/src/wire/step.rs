@@ -65,6 +65,7 @@ pub struct Step {
 pub struct Sent {
     pub id: Value,
     pub method: String,
+    pub tool: Option<String>,
     pub needs_answer: bool,
 }
 
@@ -156,7 +157,7 @@ impl Step {
                     let id: Value = match request.id { Id::Number => (*last_id).into(), Id::Text => last_id.to_string().into(), Id::Zero => 0.into() };
                     let params = with_meta(request.params.as_ref().map(|params| scratch::expand(params, scratch_path)), revision);
                     let line = envelope(Some(&id), &request.method, params.as_ref());
-                    requests.push(Sent { id, method: request.method.clone(), needs_answer: request.needs_answer });
+                    requests.push(Sent { id, method: request.method.clone(), tool: request.as_call().map(|(tool, _)| tool.to_owned()), needs_answer: request.needs_answer });
                     line
                 }
                 Message::Notification { method, params } => envelope(None, method, params.as_ref()),

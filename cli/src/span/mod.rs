@@ -70,11 +70,6 @@ impl Store {
     }
 }
 
-pub fn confined(span: Span, node: Option<String>) -> Result<Span, Failure> {
-    let Some(node) = node else { return Ok(span) };
-    span.confined_to(node.into()).map_err(|refusal| Failure::usage(format!("--node: {refusal}")))
-}
-
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let exit = match refusal.code {

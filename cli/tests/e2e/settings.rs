@@ -51,8 +51,9 @@ fn declared_checks_run_fail_and_are_spot_checked_within_the_verifiers_policy() {
         certify(&bench, &settings("", CHECKS), "").exits(0).says("4 of 5 tools").says("seed 5");
     assert_eq!(ran.check("V:list then get")["evidence"], "4 of 4 calls answered as expected");
 
-    let spotcheck =
-        |options: &str| bench.line(&format!("spotcheck card.json --out receipt.json {options}"));
+    let spotcheck = |options: &str| {
+        bench.line(format!("spotcheck card.json --out receipt.json {options}").trim_end())
+    };
     let server = format!("-- {HALLMARK} serve fixture");
     spotcheck("").exits(2).says("name a server");
     spotcheck(&server).exits(3).says("V:list then get").says("tool policy does not allow");

@@ -116,7 +116,7 @@ mod tests {
         ] {
             let pairs = lines.split(',').map(|line| line.split_once(' ').unwrap());
             let headers = pairs
-                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()))
                 .collect();
             assert_eq!(neighbours.admit(&headers).is_ok(), due, "{lines}");
         }

@@ -115,6 +115,9 @@ impl Session<'_> {
     fn take(&mut self, reading: Reading, line: &str) {
         self.watch.lines += 1;
         self.noise.lines += 1;
+        // Text that has only run into an answer is not its tool's.
+        let is_its_own = !reading.anomalies.contains(&Anomaly::Noise);
+        self.answering = self.ledger.tool_of(&reading).filter(|_| is_its_own);
         if !reading.anomalies.is_empty() {
             self.noise.bad_lines += 1;
         }
@@ -142,6 +145,7 @@ impl Session<'_> {
                 Item::Other(message) => self.take_other(&message, line),
             }
         }
+        self.answering = None;
     }
 
     fn take_answer(&mut self, id: u64, method: &str, message: Option<Value>, line: &str) {
@@ -189,7 +193,7 @@ impl Session<'_> {
 
     pub fn observe(&mut self, sight: &Sight, line: &str) {
         for mut fault in (self.launch.observer)(sight, &self.launch.secrets) {
-            fault.places.extend(self.tool_behind(sight));
+            fault.places.extend(self.answering.clone());
             let known = self.watch.sightings.iter_mut().find(|seen| seen.fault.same_cause(&fault));
             if let Some(known) = known {
                 known.fault.places.append(&mut fault.places);
@@ -204,18 +208,6 @@ impl Session<'_> {
                 });
             }
         }
-    }
-
-    /// The tool whose answer it is, if only one call is in flight.
-    fn tool_behind(&self, sight: &Sight) -> Option<String> {
-        let method = match sight {
-            Sight::Message { answers, .. } => (*answers)?,
-            Sight::Anomaly(Anomaly::MalformedResult { method, .. }) => method,
-            _ => return None,
-        };
-        let latest = self.history.since(self.history.total.saturating_sub(1)).pop()?;
-        let mut tools = latest.step.calls().map(|(tool, _)| tool.to_owned());
-        tools.next().filter(|_| method == "tools/call" && tools.next().is_none())
     }
 
     /// A launcher's connections to its registry are open by now, and are not the server's.

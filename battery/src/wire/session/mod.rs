@@ -45,6 +45,8 @@ pub struct Session<'a> {
     /// What the prelude returned, once it has run.
     prepared: Option<String>,
     noise: Noise,
+    /// The tool whose answer is being shown to the watching checks.
+    answering: Option<String>,
     /// When sockets were last looked at, once the server has started.
     sampled: Option<Instant>,
     launcher_sockets: Vec<Socket>,
@@ -94,6 +96,7 @@ impl<'a> Session<'a> {
             opening: String::new(),
             prepared: None,
             noise: Noise::default(),
+            answering: None,
             sampled: None,
             launcher_sockets: Vec::new(),
             history: History::default(),

@@ -189,7 +189,7 @@ fn an_echoed_credential_is_a_leak_and_any_header_is_kept_off_the_card() {
     .exits(1);
     let ran = ran
         .says("holds the value of header authorization")
-        .says("--bearer TOKEN --header X-Team=HALLMARK_HOME");
+        .says("--bearer TOKEN --header 'X-Team=HALLMARK_HOME'");
     let all = format!("{}{}", ran.card, ran.stdout);
     assert!(
         !all.contains(TOKEN)

@@ -30,8 +30,9 @@ impl Served {
             line.split_once("://127.0.0.1:")?.1.split(['/', ' ']).next()?.parse().ok()
         };
         let port = lines
-            .find_map(port)
-            .filter(|port| *port != 0)
+            .by_ref()
+            .filter_map(port)
+            .find(|port| *port != 0)
             .expect("it has not said where it listens");
         std::thread::spawn(|| lines.count());
         Self { child, port }
