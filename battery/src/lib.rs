@@ -6,7 +6,7 @@
 //! # Ok::<(), hallmark_battery::Error>(())
 //! ```
 //!
-//! [`Certifier::run`] blocks, needs no async runtime and disturbs none, installs no handler, and
+//! [`Certifier::run`] blocks, needs no async runtime of the caller's and disturbs none, installs no handler, and
 //! leaves no file behind.
 
 mod certifier;

@@ -179,7 +179,7 @@ fn an_echoed_credential_is_a_leak_and_any_header_is_kept_off_the_card() {
         let answer =
             json!({"jsonrpc": "2.0", "id": body(request)["id"], "result": result}).to_string();
         response(200, "Content-Type: application/json\r\n", &answer)
-            .filter(|_| request.contains("mcp-name: list_items"))
+            .filter(|_| body(request)["params"]["name"] == "list_items")
     });
     let ran = certify(
         &bench,
