@@ -11,7 +11,8 @@ fn text(table: &Node, name: &str) -> Read<String> {
     let node = table
         .get(name)
         .ok_or_else(|| table.error(format!("this `{}` needs a `{name}`", table.name)))?;
-    Ok(node.text()?.to_owned())
+    let text = Some(node.text()?.to_owned()).filter(|text| !text.trim().is_empty());
+    text.ok_or_else(|| node.error(format!("`{name}` is empty")))
 }
 
 fn arguments(table: &Node) -> Read<Value> {

@@ -53,6 +53,24 @@ impl Source {
         Failure::usage(format!("{}:{line}: {cause}", self.path.display()))
     }
 
+    /// Text from a web page or a word processor looks right, and the parser's words would not help.
+    fn syntax_error(&self, offset: usize, cause: impl Display) -> Failure {
+        let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
+        let line = [before.rsplit('\n').next(), after.lines().next()]
+            .map(Option::unwrap_or_default)
+            .concat();
+        let hint = match line
+            .chars()
+            .find(|character| matches!(character, '\u{a0}' | '“' | '”' | '‘' | '’'))
+        {
+            Some('\u{a0}') => "; the line has a no-break space",
+            Some(_) => "; the line has typographic quotes",
+            None if line.starts_with("```") => "; the line is a Markdown fence",
+            None => "",
+        };
+        self.error(offset, format!("{cause}{hint}"))
+    }
+
     /// The directory that its relative paths start from.
     pub fn directory(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
@@ -60,7 +78,7 @@ impl Source {
 
     pub fn toml(&self) -> Read<Node<'_>> {
         let table = DeTable::parse(&self.text).map_err(|error| {
-            self.error(error.span().map_or(0, |span| span.start), error.message())
+            self.syntax_error(error.span().map_or(0, |span| span.start), error.message())
         })?;
         self.of_toml(0, "the file", &DeValue::Table(table.into_inner()))
     }
@@ -69,7 +87,8 @@ impl Source {
     pub fn json(&self) -> Read<Node<'_>> {
         let parsed =
             jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default());
-        let value = parsed.map_err(|error| self.error(error.range().start, error.kind()))?.value;
+        let value =
+            parsed.map_err(|error| self.syntax_error(error.range().start, error.kind()))?.value;
         Ok(self.of_json(0, "the file", &value.ok_or_else(|| self.error(0, "the file is empty"))?))
     }
 
@@ -152,7 +171,9 @@ impl<'s> Node<'s> {
 
     /// A number or a boolean is taken as it is written.
     pub fn word(&self) -> Read<String> {
-        self.plain("a string", |value| {
+        self.plain("a string with no NUL", |value| {
+            let value = Some(value)
+                .filter(|value| value.as_str().is_none_or(|text| !text.contains('\0')))?;
             value.as_str().map(str::to_owned).or((!value.is_null()).then(|| value.to_string()))
         })
     }

@@ -51,6 +51,11 @@ fn known_findings_leave_the_exit_code_and_never_the_verdict() {
         bench.json("known.json").to_string().replace("stack-trace", "internal-error"),
     );
     again("internal-error").exits(2).says("intact seal");
+    bench.write("known.json", "{\n\"tool\": 7}");
+    again("internal-error")
+        .exits(2)
+        .says("known.json: not a scorecard: tool: invalid type")
+        .says("by line 2");
 }
 
 #[test]

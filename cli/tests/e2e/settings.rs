@@ -147,6 +147,11 @@ fn a_mistake_in_the_settings_is_told_with_its_line() {
             "[run]\ndeny-tool = 'a'",
             ":2: there is no key `deny-tool` here; did you mean `deny` under [tools]?",
         ),
+        (
+            "[run]\nseed =\u{a0}1",
+            ":2: string values must be quoted, expected literal string; the line has a no-break space",
+        ),
+        ("[[check]]\nname = ''\ntool = 'a'", ":2: `name` is empty"),
         ("[run]\ncases = -1", ":2: `cases` must be a whole number"),
         ("[run]\nstrict = 'yes'", ":2: `strict` must be true or false"),
         ("[run]\ntimeout = nan", ":2: `timeout` is no number"),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hallmark_evidence::parse_document;
+use hallmark_evidence::{decode_text, parse_document};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -121,7 +121,16 @@ impl fmt::Display for Verdict {
 impl Scorecard {
     /// Reads a card in any spacing, with or without a byte order mark.
     pub fn parse(bytes: &[u8]) -> Result<Self, CardError> {
-        Self::from_json(parse_document(bytes)?)
+        Self::from_json(parse_document(bytes)?).map_err(|error| {
+            let line =
+                || Some(serde_json::from_str::<Face>(&decode_text(bytes).ok()?).err()?.line());
+            match (error, line()) {
+                (CardError::NotAScorecard(cause), Some(line)) => {
+                    CardError::NotAScorecard(format!("{cause}, by line {line}"))
+                }
+                (other, _) => other,
+            }
+        })
     }
 
     /// The same from JSON that has been parsed.

@@ -12,6 +12,9 @@ use crate::wire::{Halt, Request, Session, client};
 /// What is wrong with a response. The text follows the probe's name and its status.
 pub type Objection = Option<(&'static Rule, String)>;
 
+/// A probe is made for the session in hand, which may be a new one each time.
+pub type Making<'a> = &'a dyn Fn(&Session) -> Probe;
+
 #[derive(Default)]
 pub struct Probes {
     answered: usize,

@@ -1,7 +1,7 @@
 use hallmark_benchkit::Severity::{Error, Warning};
 use serde_json::json;
 
-use super::probing::{self, Objection, Probes};
+use super::probing::{self, Making, Objection, Probes};
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::fault::Rule;
@@ -88,7 +88,7 @@ fn check(driver: &mut Driver) -> Concluded {
     for era in &run.survey.eras {
         driver.speak(era.revision)?;
         let call = Request::call("hallmark_no_such_tool", &json!({}));
-        let requests: [(&str, &dyn Fn(&Session) -> Probe); 3] = [
+        let requests: [(&str, Making); 3] = [
             ("the opening request", &probing::opening),
             ("a later request", &|session| session.posting(probing::harmless(era))),
             ("a call", &|session| session.posting(call.clone())),

@@ -3,11 +3,11 @@ mod sessions;
 
 use serde_json::json;
 
-use super::probing::{self, Probes};
+use super::probing::{self, Making, Probes};
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::runner::{Driver, Era};
-use crate::wire::http::{Exchange, Probe, VERSION};
+use crate::wire::http::{Exchange, VERSION};
 use crate::wire::{Halt, Request, Revision, Session};
 use rules::*;
 
@@ -51,7 +51,7 @@ fn check(driver: &mut Driver) -> Concluded {
                 || (&WRONG_CONTENT_TYPE, format!(" with the content type `{}`", got.media_type())),
             )
         })?;
-        let requests: [(&str, &dyn Fn(&Session) -> Probe); 2] =
+        let requests: [(&str, Making); 2] =
             [("the opening request", &probing::opening), ("a later request", &later)];
         for (name, request) in requests {
             let probe = |session: &Session| {
