@@ -64,9 +64,7 @@ fn a_finding_that_spreads_worsens_or_is_another_servers_is_new() {
     let run = |options: &str, defect, edits: &[(&str, &str)]| {
         certify(
             &bench,
-            &format!("{only} --out card.json --baseline known.json {options}")
-                .trim_end()
-                .to_owned(),
+            format!("{only} --out card.json --baseline known.json {options}").trim_end(),
             defect,
             edits,
         )

@@ -160,6 +160,7 @@ mod tests {
             format!("glpat-{}", mixed(20)),
             format!("AIza{}", mixed(35)),
             format!("GOCSPX-{}", mixed(28)),
+            format!("hallmark_pat_{}", hex(64)),
             format!("hf_{}", mixed(34)),
             format!("lin_api_{}", mixed(40)),
             format!("npm_{}", mixed(36)),

@@ -33,7 +33,7 @@ checks! {
 fn benchkit_is_certified_strictly_on_a_sealed_card() {
     RUN.is_strict_and_sealed(
         NAMED,
-        &["U1"],
+        &["U1", "U18"],
         ["CERTIFIED(local/fixture) for hallmark-benchkit", "10 of 10 tools"],
     );
 }

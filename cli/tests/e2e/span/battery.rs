@@ -36,7 +36,7 @@ checks! {
 fn span_is_certified_strictly_on_a_sealed_card() {
     RUN.is_strict_and_sealed(
         NAMED,
-        &["U1"],
+        &["U1", "U18"],
         ["CERTIFIED(local) for hallmark-span", "11 of 11 tools"],
     );
 }
