@@ -74,10 +74,14 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let is_the_first = |path: &&PathBuf| {
         !path.exists() && args.out.as_ref().is_some_and(|out| is_same_file(out, path))
     };
-    let baseline = baseline_path
-        .filter(|path| !is_the_first(path))
-        .map(|path| report::intact(path))
-        .transpose()?;
+    let read = |path: &PathBuf| match path.exists() {
+        true => report::intact(path),
+        false => Err(Failure::usage(format!(
+            "there is no baseline {0}; `hallmark certify --out {0}` writes one",
+            path.display()
+        ))),
+    };
+    let baseline = baseline_path.filter(|path| !is_the_first(path)).map(read).transpose()?;
     let known_seed = baseline.as_ref().and_then(|card| Some(card.face().open.as_ref()?.seed));
 
     let mut run = args
@@ -143,10 +147,15 @@ fn summarise(outcome: &Outcome, baseline: Option<&Scorecard>) -> Result<Exit, Fa
     print(&outcome.summary(colour))?;
     if let Some(changes) = baseline.map(|baseline| Changes::between(baseline, outcome.card())) {
         print(&format!(
-            "\nagainst the baseline, by which the exit code goes:\n{}",
+            "\nagainst the baseline, where only a new error or a newly untested check fails the run:\n{}",
             changes.summary(colour)
         ))?;
-        return Ok(report::exit_for(&changes));
+        let is_narrowed =
+            outcome.card().face().open.iter().any(|open| !open.options.only.is_empty());
+        return Ok(match report::exit_for(&changes) {
+            Exit::Success if is_narrowed => Exit::Incomplete,
+            exit => exit,
+        });
     }
     Ok(match outcome.verdict() {
         Verdict::Certified(_) => Exit::Success,

@@ -43,6 +43,9 @@ fn fixture(defect: Option<&str>) -> Result<Certifier, Failure> {
     if !defect.is_some_and(|name| name.parse().is_ok_and(Defect::needs_http)) {
         return Ok(run);
     }
+    let run = each(run, defect.filter(|name| *name == "credential-ignored"), |run, _| {
+        run.header("X-Api-Key", TOKEN)
+    });
     let run = run.args(["--http", "{port}"]).url("http://127.0.0.1:{port}/mcp");
     Ok(run
         .env(FIXTURE_TOKEN, TOKEN)

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hallmark_battery::Certifier;
-use hallmark_battery::report::printable;
 use hallmark_evidence::parse_document;
 use serde_json::Value;
 
@@ -149,11 +148,12 @@ impl Target {
         let read = |path| project::read(path, self.names_a_server() || self.own.is_some());
         let mut settings =
             self.config.as_deref().or(found).map(read).transpose()?.unwrap_or_default();
-        if self.config.is_none() && found.is_some() && self.names_a_server() {
-            tell(&printable(&format!(
-                "note: {} is read too; --no-config leaves it out",
-                project::NAME
-            )));
+        if settings.is_for_another_server {
+            tell(
+                "note: the command line names the server, so of the settings all but [server] hold",
+            );
+        } else if self.config.is_none() && found.is_some() && self.names_a_server() {
+            tell(&format!("note: {} is read too; --no-config leaves it out", project::NAME));
         }
         let server = &mut settings.server;
         if let Some(path) = &self.client_config {

@@ -10,6 +10,7 @@ use hallmark_benchkit::{Check, CheckVerdict, Face, Finding, Scorecard, Severity}
 pub(crate) use tools::{Impact, ToolChange};
 
 use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::{BY_PLATFORM, COVERAGE};
 
 /// A newer card, held against an older one. Neither seal is checked here.
 #[derive(Clone, Debug)]
@@ -37,6 +38,11 @@ fn same_cause(one: &Finding, other: &Finding) -> bool {
     (&one.rule, &one.subject) == (&other.rule, &other.subject)
 }
 
+/// The evidence of coverage begins with why it falls short.
+fn cause(check: &Check) -> Option<&str> {
+    check.evidence.split(';').next()
+}
+
 fn has_run(check: &Check) -> bool {
     matches!(check.verdict, CheckVerdict::Pass | CheckVerdict::Fail)
 }
@@ -57,7 +63,7 @@ impl<'a> Changes<'a> {
             .any(|check| check.verdict == CheckVerdict::Fail && !self.is_as_before(check))
     }
 
-    /// Whether a check is `untestable` that was not before.
+    /// Whether a check is `untestable` that was not before, or is `na` that ran before.
     pub fn has_new_gaps(&self) -> bool {
         self.new_gaps().next().is_some()
     }
@@ -88,15 +94,21 @@ impl<'a> Changes<'a> {
     pub(crate) fn is_as_before(&self, check: &Check) -> bool {
         let mut errors =
             check.findings.iter().filter(|finding| finding.severity == Severity::Error);
-        self.before.get(check.id.as_str()).is_some_and(|before| before.verdict == check.verdict)
-            && errors.all(|finding| self.is_known((check, finding)))
+        self.before.get(check.id.as_str()).is_some_and(|before| {
+            before.verdict == check.verdict
+                && (check.id != COVERAGE || cause(before) == cause(check))
+        }) && errors.all(|finding| self.is_known((check, finding)))
     }
 
     pub(crate) fn new_gaps(&self) -> impl Iterator<Item = &'a Check> {
-        self.new
-            .checks
-            .iter()
-            .filter(|check| check.verdict == CheckVerdict::Untestable && !self.is_as_before(check))
+        self.new.checks.iter().filter(|check| match check.verdict {
+            CheckVerdict::Untestable => !self.is_as_before(check),
+            CheckVerdict::Na => {
+                self.before.get(check.id.as_str()).is_some_and(|before| has_run(before))
+                    && !BY_PLATFORM.contains(&check.id.as_str())
+            }
+            CheckVerdict::Pass | CheckVerdict::Fail => false,
+        })
     }
 
     /// The older findings that are gone: those that were looked for, and those that were not.
@@ -115,11 +127,14 @@ impl<'a> Changes<'a> {
         findings(self.old).filter(is_gone).partition(|(check, _)| now(check).is_some_and(was_whole))
     }
 
-    /// The checks that ran before, and are now `na` or absent.
+    /// The checks that ran before, and are gone, or cannot be observed here.
     pub(crate) fn dropped(&self) -> Vec<&'a str> {
         let after = by_id(self.new);
-        let is_dropped =
-            |id: &&str| after.get(id).is_none_or(|now| now.verdict == CheckVerdict::Na);
+        let is_dropped = |id: &&str| {
+            after
+                .get(id)
+                .is_none_or(|now| now.verdict == CheckVerdict::Na && BY_PLATFORM.contains(id))
+        };
         let ran = self.old.checks.iter().filter(|check| has_run(check) && !self.before.is_empty());
         ran.map(|check| check.id.as_str()).filter(is_dropped).collect()
     }

@@ -36,10 +36,11 @@ const REMARKS: [&str; 8] = [
     "title",
     "readOnly",
 ];
-const UPPER_BOUNDS: [&str; 5] =
-    ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
-const LOWER_BOUNDS: [&str; 5] =
-    ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
+const CHOICES: [&str; 2] = ["anyOf", "oneOf"];
+const RANGE: [([&str; 2], f64); 2] =
+    [(["maximum", "exclusiveMaximum"], 1.0), (["minimum", "exclusiveMinimum"], -1.0)];
+const UPPER_BOUNDS: [&str; 3] = ["maxLength", "maxItems", "maxProperties"];
+const LOWER_BOUNDS: [&str; 3] = ["minLength", "minItems", "minProperties"];
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
 struct Walk<'a> {
@@ -62,9 +63,18 @@ pub fn between(was: &Value, is: &Value) -> Vec<Difference> {
     }
 }
 
+/// Two long values are shown from just before where they part.
 pub fn told(name: &str, was: Option<&Value>, is: Option<&Value>) -> String {
-    let [was, is] =
-        [was, is].map(|value| value.map_or("absent".into(), |value| clip(&value.to_string(), 300)));
+    let [was, is] = [was, is].map(|value| value.map_or("absent".into(), Value::to_string));
+    let alike = was.bytes().zip(is.bytes()).take_while(|(was, is)| was == is).count();
+    let start = if alike > 100 { was.floor_char_boundary(alike - 40) } else { 0 };
+    let [was, is] = [was, is].map(|text| {
+        format!(
+            "{}{}",
+            if start > 0 { "…" } else { "" },
+            clip(text.get(start..).unwrap_or_default(), 600)
+        )
+    });
     format!("{name} was {was}, and is {is}")
 }
 
@@ -98,6 +108,23 @@ fn keywords(schema: &Value, root: &Value) -> Keywords {
     }
     if let Some(only) = all.remove("const") {
         all.insert("enum".into(), json!([only]));
+    }
+    // A choice of constants is an enum, whatever titles they have.
+    let constant = |branch: &Value| {
+        let is_plain = branch
+            .as_object()?
+            .keys()
+            .all(|name| ["const", "type"].contains(&name.as_str()) || is_remark(name));
+        branch.get("const").filter(|_| is_plain).cloned()
+    };
+    for name in CHOICES {
+        let constants = all
+            .get(name)
+            .and_then(|list| list.as_array()?.iter().map(constant).collect::<Option<Value>>());
+        if let Some(constants) = constants.filter(|_| !all.contains_key("enum")) {
+            all.remove(name);
+            all.insert("enum".into(), constants);
+        }
     }
     all.retain(|name, _| !["$defs", "definitions", "$id"].contains(&name.as_str()));
     all
@@ -139,27 +166,58 @@ fn of_keyword(name: &str, was: Option<&Value>, is: Option<&Value>) -> Effect {
             bounds(f64::INFINITY).map_or(Effect::Unknown, |(was, is)| effect(is < was, is > was))
         }
         _ if LOWER_BOUNDS.contains(&name) => {
-            let none = if name.ends_with("inimum") { f64::NEG_INFINITY } else { 0.0 };
-            bounds(none).map_or(Effect::Unknown, |(was, is)| effect(is > was, is < was))
+            bounds(0.0).map_or(Effect::Unknown, |(was, is)| effect(is > was, is < was))
         }
-        _ if REMARKS.contains(&name) || name.starts_with("x-") => Effect::None,
+        _ if is_remark(name) => Effect::None,
         _ => Effect::Unknown,
     }
 }
 
-/// Its alternatives, each with the keywords that stand beside them.
-fn branches(all: &Keywords, root: &Value) -> Option<Vec<Value>> {
-    let name = ["anyOf", "oneOf"].into_iter().find(|name| all.contains_key(*name))?;
-    let shared =
-        all.iter().filter(|(other, _)| *other != name && !REMARKS.contains(&other.as_str()));
-    let whole = |branch: &Value| {
-        let mut own = branch.as_object().cloned().unwrap_or_else(|| keywords(branch, root));
-        for (name, value) in shared.clone() {
-            own.entry(name).or_insert_with(|| value.clone());
+fn is_remark(name: &str) -> bool {
+    REMARKS.contains(&name) || name.starts_with("x-")
+}
+
+/// Takes its alternatives out of `all`.
+fn branches(all: &mut Keywords) -> Option<Vec<Value>> {
+    let name = CHOICES.into_iter().find(|name| all.get(*name).is_some_and(Value::is_array))?;
+    all.remove(name)?.as_array().cloned()
+}
+
+/// All that it says but its remarks, as alternatives, to be held against a schema that has some.
+/// That leaves only the remarks in `all`.
+fn as_branches(all: &mut Keywords, own: Option<Vec<Value>>, root: &Value) -> Vec<Value> {
+    let (remarks, shared): (Keywords, Keywords) =
+        std::mem::take(all).into_iter().partition(|(name, _)| is_remark(name));
+    *all = remarks;
+    let by_type =
+        || Some(shared.get("type")?.as_array()?.iter().map(|kind| json!({"type": kind})).collect());
+    let whole = |branch: Value| {
+        let mut own = branch.as_object().cloned().unwrap_or_else(|| keywords(&branch, root));
+        for (name, value) in &shared {
+            match (own.get_mut(name), value) {
+                (Some(Value::Array(names)), Value::Array(more)) if name == "required" => {
+                    names.extend(more.clone())
+                }
+                (Some(Value::Object(members)), Value::Object(more)) if name == "properties" => {
+                    *members = more.clone().into_iter().chain(members.clone()).collect()
+                }
+                (Some(_), _) => {}
+                (None, _) => drop(own.insert(name.clone(), value.clone())),
+            }
         }
         Value::from(own)
     };
-    Some(all.get(name)?.as_array()?.iter().map(whole).collect())
+    own.or_else(by_type).unwrap_or_else(|| vec![json!({})]).into_iter().map(whole).collect()
+}
+
+/// Its bound on one side, however that is spelt, as a pair that grows as it admits more.
+fn reach(all: &Keywords, [inclusive, exclusive]: [&str; 2], sign: f64) -> (f64, bool) {
+    let bound = |name: &str| {
+        all.get(name).and_then(Value::as_f64).map_or(f64::INFINITY, |bound| bound * sign)
+    };
+    let is_excluded =
+        bound(exclusive) <= bound(inclusive) || all.get(exclusive) == Some(&json!(true));
+    (bound(inclusive).min(bound(exclusive)), !is_excluded)
 }
 
 impl Walk<'_> {
@@ -175,15 +233,16 @@ impl Walk<'_> {
         }
         self.open.push(references);
         let [old_root, new_root] = self.roots;
-        let (old, new) = (keywords(was, old_root), keywords(is, new_root));
-        let found = match (branches(&old, old_root), branches(&new, new_root)) {
-            (None, None) => self.members(&old, &new, place),
+        let (mut old, mut new) = (keywords(was, old_root), keywords(is, new_root));
+        let (before, after) = match (branches(&mut old), branches(&mut new)) {
+            (Some(before), Some(after)) => (before, after),
+            (None, None) => Default::default(),
             (before, after) => {
-                let [before, after] = [(before, &old), (after, &new)]
-                    .map(|(branches, all)| branches.unwrap_or_else(|| vec![all.clone().into()]));
-                self.alternatives(&before, &after, place)
+                (as_branches(&mut old, before, old_root), as_branches(&mut new, after, new_root))
             }
         };
+        let found =
+            [self.members(&old, &new, place), self.alternatives(&before, &after, place)].concat();
         self.open.pop();
         found
     }
@@ -201,6 +260,30 @@ impl Walk<'_> {
                 "additionalProperties" if !both.contains(&&json!(false)) => {
                     found.extend(self.schemas(both, &format!("{place}.*")))
                 }
+                "allOf" | "prefixItems" | "items"
+                    if both.iter().all(|list| list.is_array())
+                        && both
+                            .map(|list| list.as_array().map(Vec::len))
+                            .windows(2)
+                            .all(|lengths| lengths.first() == lengths.last()) =>
+                {
+                    let [was, is] = both.map(|list| list.as_array().into_iter().flatten());
+                    for (index, (was, is)) in was.zip(is).enumerate() {
+                        let place = if name == "allOf" {
+                            place.to_owned()
+                        } else {
+                            format!("{place}[{index}]")
+                        };
+                        found.extend(self.schemas([was, is], &place));
+                    }
+                }
+                _ if was == is && self.may_have_moved(was) => {
+                    found.push((
+                        Effect::Unknown,
+                        place.to_owned(),
+                        format!("{name} refers to definitions that have changed"),
+                    ));
+                }
                 _ if was == is
                     || (["type", "enum", "required"].contains(&name.as_str())
                         && set(was) == set(is)) => {}
@@ -209,10 +292,28 @@ impl Walk<'_> {
                     place.to_owned(),
                     told(name, was, is),
                 )),
+                bound if RANGE.iter().any(|(names, _)| names.contains(&bound)) => {
+                    for (names, sign) in
+                        RANGE.into_iter().filter(|(names, _)| names.contains(&bound))
+                    {
+                        let [before, after] = [old, new].map(|all| reach(all, names, sign));
+                        found.push((
+                            effect(after < before, after > before),
+                            place.to_owned(),
+                            told(name, was, is),
+                        ));
+                    }
+                }
                 _ => found.push((of_keyword(name, was, is), place.to_owned(), told(name, was, is))),
             }
         }
         found
+    }
+
+    /// Whether a reference in `value`, which is not followed, may now mean something else.
+    fn may_have_moved(&self, value: Option<&Value>) -> bool {
+        let [was, is] = self.roots.map(|root| [root.get("$defs"), root.get("definitions")]);
+        value.is_some_and(|value| value.to_string().contains("\"$ref\"")) && was != is
     }
 
     /// No caller sends or reads a member before it is described.

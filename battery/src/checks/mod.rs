@@ -35,6 +35,9 @@ pub const VALID_INPUT: &str = "U13";
 pub const INVALID_INPUT: &str = "U14";
 pub const SEQUENCES: &str = "U17";
 
+/// They are `na` where a platform cannot observe what they look at.
+pub const BY_PLATFORM: [&str; 2] = ["U3", "U8"];
+
 pub struct Spec {
     pub id: &'static str,
     pub name: &'static str,

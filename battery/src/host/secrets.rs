@@ -87,7 +87,7 @@ impl Secrets {
     /// With more values, whatever their names.
     pub fn with(mut self, more: impl IntoIterator<Item = Sent>) -> Self {
         for Sent { name, value, is_credential } in more {
-            if value.len() >= SHORTEST {
+            if is_distinctive(&value) || (is_credential && value.len() >= SHORTEST) {
                 self.discreet.extend((!is_credential).then(|| name.clone()));
                 self.known.push((name, value));
             }
@@ -117,6 +117,11 @@ impl Secrets {
             .filter(|(name, value)| is_distinctive(value) && !self.discreet.contains(name))
             .find(|(_, value)| text.contains(value) || text.contains(&escaped(value)))
             .map(|(name, _)| name.as_str())
+    }
+
+    /// Whether `text` holds a value that a card may not, a secret or not.
+    pub fn are_in(&self, text: &str) -> bool {
+        self.known.iter().any(|(_, value)| is_distinctive(value) && text.contains(&escaped(value)))
     }
 
     /// `text` without any secret. If one hides behind JSON escapes, the result has those decoded.

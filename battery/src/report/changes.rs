@@ -35,7 +35,7 @@ pub fn tally(changes: &Changes) -> String {
     let with = |severity| new.iter().filter(|(_, finding)| finding.severity == severity).count();
     let breaking = changes.tools.iter().filter(|change| change.impact == Impact::Breaking).count();
     format!(
-        "{}, {}, {} known, {} fixed; {} newly untestable; {}, {breaking} breaking",
+        "{}, {}, {} known, {} fixed; {} newly untested; {}, {breaking} breaking",
         count(with(Severity::Error), "new error"),
         count(with(Severity::Warning), "new warning"),
         known.len(),
@@ -75,7 +75,7 @@ pub fn lines(changes: &Changes) -> Vec<Line> {
         }
     }
     for check in changes.new_gaps() {
-        add(Tone::Doubtful, "untestable", format!("{}: {}", check.id, clip(&check.evidence, 300)));
+        add(Tone::Doubtful, "untested", format!("{}: {}", check.id, clip(&check.evidence, 300)));
     }
     let (fixed, untried) = changes.gone();
     let is_by_chance = !fixed.is_empty()

@@ -38,7 +38,14 @@ pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result
         };
         notes.push(format!("the rule {rule} is {change}: {reason}"));
     }
-    if runs.0.options.is_remote() {
+    let (given, endpoint) = (runs.0.options, runs.0.launch.endpoint.as_ref());
+    let has_a_query = given.url.as_ref().is_some_and(|url| url.contains('?'));
+    if endpoint.is_some_and(|endpoint| endpoint.credentials().is_empty())
+        && (has_a_query || !given.headers.is_empty())
+    {
+        notes.push("no header is named as a credential, so U1 has not tested whether the server asks for one".into());
+    }
+    if given.is_remote() {
         notes.push("the server was running already, so each check had a new session, and not a fresh server".into());
     }
     let redacted = definitions(runs).into_iter().map(|text| runs.0.launch.secrets.redact(&text));

@@ -94,7 +94,22 @@ impl Entry {
                 "envFile" => drop(server.env.splice(..0, self.variables(node)?)),
                 "cwd" => server.directory = Some(self.workspace.join(self.text(node)?)),
                 "url" | "serverUrl" | "httpUrl" => server.url = Some(self.text(node)?),
-                "headers" => server.headers = pairs()?,
+                "headers" => {
+                    server.headers = pairs()?;
+                    // Some clients need to be told what the protocol asks for anyway.
+                    server.headers.retain(|(name, _)| {
+                        !["accept", "content-type"].contains(&name.to_lowercase().as_str())
+                    });
+                    if let Some((name, _)) = server
+                        .headers
+                        .iter()
+                        .find(|(_, value)| ["", "Bearer"].contains(&value.trim()))
+                    {
+                        return Err(
+                            node.error(format!("the header `{name}` is empty, or its variable is"))
+                        );
+                    }
+                }
                 _ if is_misspelt(node, &KEYS) => return Err(node.unknown(&KEYS)),
                 _ => {}
             }

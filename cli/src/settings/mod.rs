@@ -30,6 +30,8 @@ pub struct Settings {
     /// The `hallmark.toml` that was read.
     pub file: Option<PathBuf>,
     pub server: Server,
+    /// Its `[server]` was set aside.
+    pub is_for_another_server: bool,
     pub sandbox: bool,
     pub allow_tools: Vec<String>,
     pub deny_tools: Vec<String>,

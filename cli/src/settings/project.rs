@@ -19,7 +19,9 @@ pub fn read(path: &Path, names_a_server: bool) -> Read<Settings> {
         (source.toml()?, Settings { file: Some(path.to_owned()), ..Settings::default() });
     for part in root.members()? {
         match part.name.as_str() {
-            "server" if names_a_server && part.get("command").or(part.get("url")).is_some() => {}
+            "server" if names_a_server && part.get("command").or(part.get("url")).is_some() => {
+                settings.is_for_another_server = true
+            }
             "server" => settings.server = server(part, source.directory())?,
             "run" => run(part, &mut settings)?,
             "tools" => tools(part, &mut settings)?,

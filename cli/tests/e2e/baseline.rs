@@ -35,16 +35,16 @@ fn known_findings_leave_the_exit_code_and_never_the_verdict() {
         .says("new error   internal-error in U13:get_item")
         .says("fixed       stack-trace");
     again("union-type").exits(0).says("new warning union-type");
-    again("message-over-limit").exits(3).says("untestable  U9");
+    again("message-over-limit").exits(3).says("untested    U9");
     certify(
         &bench,
         "--baseline known.json --out card.json --deny-tool get_item",
         "stack-trace",
         &[],
     )
-    .exits(0)
+    .exits(3)
     .says("not retried stack-trace")
-    .says("not run now U13:get_item, U14:get_item");
+    .says("untested    U13:get_item: left out by --deny-tool");
 
     bench.write(
         "known.json",
@@ -60,6 +60,7 @@ fn known_findings_leave_the_exit_code_and_never_the_verdict() {
 
 #[test]
 fn a_finding_that_spreads_worsens_or_is_another_servers_is_new() {
+    // A run that is narrowed cannot pass, whatever is known.
     let (bench, only) = (Bench::new(), "--only U2,U4 --seed 1");
     let run = |options: &str, defect, edits: &[(&str, &str)]| {
         certify(
@@ -70,15 +71,16 @@ fn a_finding_that_spreads_worsens_or_is_another_servers_is_new() {
         )
     };
     certify(&bench, &format!("{only} --out known.json"), "undescribed-tool", &[]).exits(3);
-    run("", "undescribed-tool", &[]).exits(0);
+    run("", "undescribed-tool", &[]).exits(3).says("0 new errors");
     run("--strict", "undescribed-tool", &[]).exits(1).says("new error   undescribed-tool");
     run("", "undescribed-tool", &[("Adds two numbers.", "")])
-        .exits(0)
+        .exits(3)
+        .says("0 new errors")
         .says("new warning undescribed-tool")
         .says("(seen with add, tidy)");
 
     certify(&bench, &format!("{only} --out known.json"), "key-material", &[]).exits(1);
-    run("", "key-material", &[]).exits(0);
+    run("", "key-material", &[]).exits(3).says("0 new errors");
     // In the command itself it is no secret.
     let token = format!("gh''p_{}", "aB3dE6gH9".repeat(4));
     run("", "key-material", &[("Lantern", &token)])

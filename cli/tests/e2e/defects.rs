@@ -40,7 +40,11 @@ fn planted(defect: &str) -> Ran {
     if defect.parse().is_ok_and(Defect::needs_http) {
         let options = "--url http://127.0.0.1:{port}/mcp --bearer HALLMARK_FIXTURE_TOKEN --env HALLMARK_FIXTURE_TOKEN --cases 0 --deny-tool add --deny-tool echo --deny-tool get_item";
         let server = [HALLMARK, "serve", "fixture", "--defect", defect, "--http", "{port}"];
-        let mut command = bench.certify_command(&words(options), &server);
+        let second = ["--header", "X-Api-Key=HALLMARK_FIXTURE_TOKEN"]
+            .into_iter()
+            .filter(|_| defect == "credential-ignored");
+        let mut command = bench
+            .certify_command(&Vec::from_iter(words(options).into_iter().chain(second)), &server);
         return bench.collect(
             command.env("HALLMARK_FIXTURE_TOKEN", "t0ken-of-the-Tests").output().unwrap(),
         );

@@ -9,6 +9,9 @@ use crate::text::{count, list};
 use crate::wire::http::{Exchange, Probe};
 use crate::wire::{Halt, Request, Session, client};
 
+/// Each costs a wait, and the check is untestable by then.
+const MAX_UNANSWERED: usize = 2;
+
 /// What is wrong with a response. The text follows the probe's name and its status.
 pub type Objection = Option<(&'static Rule, String)>;
 
@@ -46,14 +49,22 @@ pub fn send(
     judge: impl Fn(&Exchange) -> Objection,
 ) -> Result<bool, Halt> {
     let Some(exchange) = session.probe(probe)? else { return Ok(false) };
-    if let Some((rule, problem)) = judge(&exchange) {
-        let fault = Fault::new(rule, format!("{what} gets HTTP {}{problem}", exchange.status));
-        session.report(Fault {
-            requests: probe.transcript(),
-            ..fault.answered(&exchange.transcript())
-        });
-    }
+    report(session, what, probe, &exchange, judge(&exchange));
     Ok(true)
+}
+
+pub fn report(
+    session: &mut Session,
+    what: &str,
+    probe: &Probe,
+    got: &Exchange,
+    objection: Objection,
+) {
+    if let Some((rule, problem)) = objection {
+        let fault =
+            Fault::new(rule, format!("{what} gets HTTP {}{problem}", got.status)).at([what]);
+        session.report(Fault { requests: probe.transcript(), ..fault.answered(&got.transcript()) });
+    }
 }
 
 impl Probes {
@@ -64,7 +75,7 @@ impl Probes {
         what: &str,
         scene: impl Fn(&mut Session) -> Result<bool, Halt>,
     ) -> Result<(), Halt> {
-        if driver.is_spent() {
+        if driver.is_spent() || self.unanswered.len() >= MAX_UNANSWERED {
             return Ok(());
         }
         // One that is lost, as on a connection that was just being closed, is sent again.
@@ -97,7 +108,7 @@ impl Probes {
         match self.unanswered.is_empty() {
             true => Conclusion::Ran(evidence),
             false => Conclusion::Untestable(format!(
-                "no HTTP response came to {}; {evidence}",
+                "no HTTP response, or only a 429 as in a lockout, came to {}; {evidence}",
                 list(&self.unanswered, 4)
             )),
         }

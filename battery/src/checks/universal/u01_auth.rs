@@ -3,23 +3,25 @@ use serde_json::json;
 
 use super::probing::{self, Making, Objection, Probes};
 use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
 use crate::fault::Rule;
-use crate::runner::Driver;
+use crate::runner::{Driver, Era, Run, Tool};
 use crate::text::list;
 use crate::wire::http::{Endpoint, Exchange, Probe};
+use crate::wire::listing::{Kind, PROMPTS, RESOURCES};
 use crate::wire::{Halt, Request, Revision, Session};
 
 pub const SPEC: Spec = Spec {
     id: "U1",
     name: "auth enforced",
     revision: 1,
-    holds: "With no credential, a wrong one or a malformed one, a request gets 401 with a challenge, and no data. That holds for the opening request, and for a list, a call and a stream in a session that the right one opened. It is `na` on stdio, and when the run was given no credential in a header.",
+    holds: "With no credential, a wrong one or a malformed one, a request gets 401 with a challenge, and no data. That holds for the opening request, and in a session that the right one opened for each list, a resource, a prompt, each tool that is tested in full, the stream and the session's end. It is `na` on stdio, and when the run was given no credential in a header.",
     rules: &[
         &AUTH_NOT_ENFORCED,
         &AUTH_STATUS,
         &MISSING_CHALLENGE,
         &POOR_CHALLENGE,
+        &CREDENTIAL_IGNORED,
         &CRASH_OR_FREEZE,
     ],
     seeded: false,
@@ -55,6 +57,14 @@ const POOR_CHALLENGE: Rule = Rule {
     fix: "Serve the metadata of RFC 9728, and name its URL in the challenge. Refuse a key with 401.",
 };
 
+const CREDENTIAL_IGNORED: Rule = Rule {
+    name: "credential-ignored",
+    severity: Warning,
+    clause: "basic/authorization, Token Handling",
+    what: "Of several credentials that the run was given, one can be left out.",
+    fix: "Check each. If one is only passed on, or either will do, there is nothing to mend.",
+};
+
 const AUTHORIZATION: &str = "authorization";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +73,9 @@ enum Flaw {
     Wrong,
     Malformed,
 }
+
+const NONE: (Flaw, &str) = (Flaw::Missing, "no");
+const FLAWS: [(Flaw, &str); 3] = [NONE, (Flaw::Wrong, "a wrong"), (Flaw::Malformed, "a malformed")];
 
 /// The run's credentials, without their values.
 struct Credentials {
@@ -94,31 +107,74 @@ fn check(driver: &mut Driver) -> Concluded {
             ("a call", &|session| session.posting(call.clone())),
         ];
         for (name, request) in requests {
-            let rightful = driver.consult(|session| session.probe(&request(session)))?.flatten();
-            for (flaw, kind) in
-                [(Flaw::Missing, "no"), (Flaw::Wrong, "a wrong"), (Flaw::Malformed, "a malformed")]
-            {
-                let probe = |session: &Session| given.spoil(request(session), flaw);
-                let judge = |got: &Exchange| given.judge(got, flaw, rightful.as_ref());
-                probes.one(driver, &format!("{name} with {kind} credential"), probe, judge)?;
-            }
+            given.withhold(driver, &mut probes, name, request, &FLAWS)?;
         }
-        if !era.revision.is_modern() {
-            let opens = |got: &Exchange| served(got).filter(|_| got.is_stream());
-            probes.one(
+        for (name, request) in features(driver.run, era) {
+            given.withhold(
                 driver,
-                "a GET with no credential",
-                |_| given.spoil(Probe::get(), Flaw::Missing),
-                opens,
+                &mut probes,
+                &name,
+                &|session| session.posting(request.clone()),
+                &[NONE],
             )?;
+        }
+        for name in given.headers.iter().filter(|_| given.headers.len() > 1) {
+            let probe = |session: &Session| session.posting(probing::harmless(era)).without(name);
+            probes.one(driver, &format!("a request with all but its {name}"), probe, |got| {
+                got.is_served().then(|| (&CREDENTIAL_IGNORED, ", and is served".into()))
+            })?;
         }
         if given.scheme == Some("Bearer") && era.revision >= Revision::Jun2025 {
             probes.play(driver, "a request for the metadata", |session| {
                 points_to_metadata(session, endpoint, &given)
             })?;
         }
+        for (flaw, kind) in FLAWS.into_iter().filter(|_| !era.revision.is_modern()).take(2) {
+            // With 409 it has been let in, and told that the session has its stream already.
+            let opens = |got: &Exchange| {
+                (got.is_stream() || got.status == 409)
+                    .then(|| (&AUTH_NOT_ENFORCED, ", and is let in".into()))
+            };
+            probes.one(
+                driver,
+                &format!("a GET with {kind} credential"),
+                |_| given.spoil(Probe::get(), flaw),
+                opens,
+            )?;
+            let what = format!("a DELETE with {kind} credential");
+            probes.play(driver, &what, |session| {
+                if session.session_id().is_none() {
+                    return Ok(true);
+                }
+                let answered =
+                    probing::send(session, &what, &given.spoil(Probe::delete(), flaw), served);
+                session.usable &= session.faults.is_empty();
+                answered
+            })?;
+        }
     }
     Ok(probes.conclude(driver, &format!("without the right {}", list(&given.headers, 3))))
+}
+
+/// A server may guard each of these by itself.
+fn features(run: &Run, era: &Era) -> Vec<(String, Request)> {
+    let lists = era.kinds().skip(1).map(|kind| Request::new(kind.method, json!({})));
+    let first = |kind: Kind, method, member: &str| {
+        Some(Request::new(method, json!({member: kind.key_of(era.items(kind).first()?)?})))
+    };
+    let items = [first(RESOURCES, "resources/read", "uri"), first(PROMPTS, "prompts/get", "name")];
+    let plain =
+        lists.chain(items.into_iter().flatten()).map(|request| (request.method.clone(), request));
+    let call = |tool: &Tool| {
+        let arguments =
+            calling::likely(run, tool, &calling::inputs(run, tool).ok()?).into_iter().next()?;
+        Some((format!("a call of `{}`", tool.label), Request::call(&tool.name, &arguments)))
+    };
+    let tools = run
+        .tools
+        .iter()
+        .filter(|tool| tool.is_free_to_call(era.revision) && era.revision == run.survey.primary);
+    plain.chain(tools.filter_map(call)).collect()
 }
 
 fn served(got: &Exchange) -> Objection {
@@ -138,6 +194,34 @@ impl Credentials {
             headers: endpoint.credentials().iter().map(ToString::to_string).collect(),
             scheme: endpoint.headers.get(AUTHORIZATION).and_then(|value| scheme(value.as_bytes())),
         }
+    }
+
+    fn withhold(
+        &self,
+        driver: &mut Driver,
+        probes: &mut Probes,
+        name: &str,
+        request: Making,
+        flaws: &[(Flaw, &str)],
+    ) -> Result<(), Halt> {
+        for (flaw, kind) in flaws {
+            let what = format!("{name} with {kind} credential");
+            probes.play(driver, &what, |session| {
+                let probe = self.spoil(request(session), *flaw);
+                let Some(got) = session.probe(&probe)? else { return Ok(false) };
+                let rightful =
+                    if got.status == 401 { None } else { session.probe(&request(session))? };
+                probing::report(
+                    session,
+                    &what,
+                    &probe,
+                    &got,
+                    self.judge(&got, *flaw, rightful.as_ref()),
+                );
+                Ok(true)
+            })?;
+        }
+        Ok(())
     }
 
     fn spoil(&self, probe: Probe, flaw: Flaw) -> Probe {

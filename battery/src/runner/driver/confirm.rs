@@ -35,7 +35,7 @@ impl Driver<'_> {
                         .reproduced
                         .map(|tally| Reproduction { times: 1, attempts: tally.attempts + 1 })
                 }
-                Some(_) => {}
+                Some(noted) => noted.fault.places.extend(fault.places),
                 None if needs_confirming => doubtful.push(fault),
                 None => self.note(fault, None),
             }

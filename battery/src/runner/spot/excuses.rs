@@ -2,15 +2,15 @@
 //!
 //! An excuse never makes a match. The most that a liar gains by one is `UNVERIFIABLE`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use hallmark_benchkit::{CheckVerdict, Claim, Open, Plan, Rerun};
+use hallmark_benchkit::{CheckVerdict, Claim, Open, Plan, Rerun, VendorCall};
 use hallmark_evidence::Error;
 
 use super::super::entry::Entry;
 use super::super::plan::Job;
 use super::super::{Access, Run};
-use crate::checks::{self, calling};
+use crate::checks::{self, BY_PLATFORM, calling};
 use crate::text::list;
 
 pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
@@ -37,11 +37,8 @@ const BY_SLOWNESS: [&str; 5] = [
     "invalid-mishandled",
 ];
 
-/// They are `na` where a platform cannot observe what they look at.
-const BY_PLATFORM: [&str; 2] = ["U3", "U8"];
-
 /// Beside the watching checks, these call whichever tools they may.
-const CALL_ANY_TOOL: [&str; 4] = ["U5", "U15", "U16", "U17"];
+const CALL_ANY_TOOL: [&str; 5] = ["U1", "U5", "U15", "U16", "U17"];
 
 fn calls_any_tool(id: &str) -> bool {
     CALL_ANY_TOOL.contains(&id) || checks::all().any(|spec| spec.id == id && spec.watches())
@@ -84,23 +81,20 @@ pub fn difference(card: &Open, ours: &Open) -> Option<String> {
     difference.map(|(_, what)| format!("the card's run had {what}"))
 }
 
-/// The checks of tools that may reach the outside world, and were not expressly allowed.
-pub fn limited(run: &Run, plans: &[Vec<Job>]) -> BTreeSet<String> {
-    let reaches_out = |job: &Job| {
-        let mut calls = job.vendor_check.iter().flat_map(|check| &check.calls);
-        calls.any(|call| {
-            calling::tool(run, &call.tool)
-                .is_some_and(|tool| !tool.is_closed_world() && tool.access < Access::Full)
-        })
+/// The checks whose answers are not the server's alone, each with why.
+pub fn unsteady(run: &Run, plans: &[Vec<Job>]) -> BTreeMap<String, &'static str> {
+    let reaches_out = |call: &VendorCall| {
+        calling::tool(run, &call.tool)
+            .is_some_and(|tool| !tool.is_closed_world() && tool.access < Access::Full)
     };
-    plans
-        .iter()
-        .flatten()
-        .filter(|job| {
-            job.tool.is_some_and(|tool| tool.access == Access::Limited) || reaches_out(job)
-        })
-        .map(|job| job.id.clone())
-        .collect()
+    let why = |job: &Job| match (job.tool, job.vendor_check) {
+        (Some(tool), _) => (tool.access == Access::Limited).then_some(OUTSIDE),
+        (_, Some(_)) if run.options.is_remote() => {
+            Some("a server that is running has another state at each run")
+        }
+        (_, check) => check?.calls.iter().any(reaches_out).then_some(OUTSIDE),
+    };
+    plans.iter().flatten().filter_map(|job| Some((job.id.clone(), why(job)?))).collect()
 }
 
 /// `excuse` would explain any difference. `is_narrowed` says that some tool got fewer calls here.
@@ -135,6 +129,7 @@ pub fn compare(
     let either = |verdict| [claim.verdict, check.verdict].contains(&verdict);
     // A tool's own check may have had a set-up of other tools.
     let saw_less = is_narrowed
+        && (id != "U1" || check.verdict != CheckVerdict::Na)
         && (calls_any_tool(id) || (id.contains(':') && observed != claim.observed_output_hash));
     let excuse = if saw_less && !is_hidden {
         return Ok(Rerun::Unverifiable(WITHHELD.into()));

@@ -158,7 +158,7 @@ pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>,
             !barred.contains_key(job.id.as_str())
                 && claims.iter().any(|claim| claim.check_id == job.id)
         };
-        let (limited, is_narrowed) = (excuses::limited(run, &plans), run.is_narrowed());
+        let (unsteady, is_narrowed) = (excuses::unsteady(run, &plans), run.is_narrowed());
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
         let entries = execute::surfaces(
             runs,
@@ -172,8 +172,7 @@ pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>,
         let result =
             |claim: &Claim| {
                 let id = &claim.check_id;
-                let excuse =
-                    surroundings.as_deref().or(limited.contains(id).then_some(excuses::OUTSIDE));
+                let excuse = surroundings.as_deref().or(unsteady.get(id).copied());
                 match (
                     barred.get(id.as_str()),
                     &claim.hook,

@@ -29,7 +29,7 @@ pub async fn post(link: Arc<Link>, message: Outgoing) {
         // Whether it is alive shows at the next request.
         Err(Failure::Dropped(_)) if was_reached => return,
         Err(Failure::Dropped(how) | Failure::Unreachable(how)) => Received::Closed(how),
-        Err(Failure::Barred(why)) => Received::Barred(why),
+        Err(Failure::Barred(why) | Failure::PutOff(why)) => Received::Barred(why),
     };
     link.tell(received).await;
 }
@@ -50,7 +50,8 @@ async fn exchange(link: &Link, message: &Outgoing) -> Result<(), Failure> {
     }
     let body = whole(response).await?;
     let (json, text) = (parsed(&body), text_of(&body));
-    let is_answer = id.is_some() && json.get("id") == id;
+    let is_answer =
+        id.is_some() && json.get("id") == id && status != StatusCode::INTERNAL_SERVER_ERROR;
     let is_readable = !is_opening || json.is_object() || media == "application/json";
     if is_answer || (status.is_success() && id.is_some() && is_readable && !text.is_empty()) {
         link.tell(body).await;
@@ -68,7 +69,8 @@ async fn exchange(link: &Link, message: &Outgoing) -> Result<(), Failure> {
     }
     // A request that was accepted with nothing may yet be answered on a stream.
     let id = id.filter(|_| !status.is_success() || !is_readable).cloned();
-    let error = json.get("error").filter(|error| error.is_object()).cloned();
+    let error =
+        json.get("error").filter(|error| error.is_object() && !status.is_server_error()).cloned();
     let is_astray =
         is_opening && (status == StatusCode::NOT_FOUND || !is_readable && status.is_success());
     let hint = if is_astray { " (is the URL's path right? It is often /mcp)" } else { "" };

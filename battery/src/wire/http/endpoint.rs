@@ -13,9 +13,9 @@ use rustls::ClientConfig;
 use rustls_platform_verifier::BuilderVerifierExt;
 use serde_json::Value;
 
+use super::credentials::is_credential;
 use super::outgoing::{self, Mirror};
 use super::pacer::Pacer;
-use crate::host::secrets::{Sent, is_secret_name};
 use crate::options::Options;
 
 /// In the URL, the command and its variables, it stands for a port that is free at each start.
@@ -49,37 +49,6 @@ pub struct Endpoint {
     pub(super) was_reached: AtomicBool,
     /// Why a server that was running is waited for no more.
     gone: OnceLock<String>,
-}
-
-fn is_credential(header: &str) -> bool {
-    ["authorization", "proxy-authorization", "cookie"].contains(&header) || is_secret_name(header)
-}
-
-/// What a run's headers and URL must keep off a card, each under a name that a card may show.
-pub fn secrets(options: &Options) -> Vec<Sent> {
-    let mut found = Vec::new();
-    for (name, value) in &options.headers {
-        let (name, value) = (name.to_ascii_lowercase(), value.trim());
-        let without_scheme = value.split_once(' ').filter(|_| name.ends_with("authorization"));
-        let value = without_scheme.map_or(value, |(_, token)| token.trim()).to_owned();
-        found.push(Sent {
-            is_credential: is_credential(&name),
-            name: format!("header {name}"),
-            value,
-        });
-    }
-    for url in options.url.iter().filter_map(|url| Url::parse(&url.replace(PORT, "1")).ok()) {
-        let as_written = url.query().into_iter().flat_map(|query| query.split('&'));
-        let as_written = as_written.filter_map(|pair| pair.split_once('='));
-        let pairs =
-            as_written.map(|(name, value)| (name.into(), value.into())).chain(url.query_pairs());
-        found.extend(pairs.filter(|(name, _)| is_secret_name(name)).map(|(name, value)| Sent {
-            name: format!("query {name}"),
-            value: value.into_owned(),
-            is_credential: true,
-        }));
-    }
-    found
 }
 
 impl Endpoint {

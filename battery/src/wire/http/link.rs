@@ -71,6 +71,8 @@ pub enum Failure {
     Dropped(String),
     /// It is up, and will not be tested like this.
     Barred(String),
+    /// It says "later" for longer than we wait.
+    PutOff(String),
 }
 
 /// A request that is waiting its turn.
@@ -152,7 +154,7 @@ impl Link {
                 _ => return Ok(response),
             };
             if wait > LONGEST_WAIT {
-                return Err(Failure::Barred(format!(
+                return Err(Failure::PutOff(format!(
                     "asks for a wait of {} seconds, past the limit of {}; try later, with a lower --rate",
                     wait.as_secs(),
                     LONGEST_WAIT.as_secs()
@@ -163,7 +165,7 @@ impl Link {
                 self.take_turn(1).await;
             }
         }
-        Err(Failure::Barred(format!(
+        Err(Failure::PutOff(format!(
             "put one request off {} times; give a lower --rate",
             RETRIES + 1
         )))

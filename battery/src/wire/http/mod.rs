@@ -2,6 +2,7 @@
 //! each message that comes back is one line.
 
 mod answers;
+mod credentials;
 mod endpoint;
 mod events;
 mod link;
@@ -19,7 +20,8 @@ use reqwest::Url;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-pub use endpoint::{Endpoint, PORT, secrets};
+pub use credentials::secrets;
+pub use endpoint::{Endpoint, PORT};
 pub use outgoing::VERSION;
 pub use probe::{Exchange, Probe, Slot};
 

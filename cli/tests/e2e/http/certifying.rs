@@ -202,6 +202,56 @@ fn an_echoed_credential_is_a_leak_and_any_header_is_kept_off_the_card() {
     );
 }
 
+#[test]
+fn a_door_that_is_guarded_by_itself_is_found_open_and_is_new_beside_a_known_one() {
+    let bench = Bench::new();
+    let server = Served::fixture(&bench, "");
+    let opened = |sign: &'static str, status: u16, options: &str| {
+        let relay = Relay::new(server.port, move |request, _| {
+            let answer =
+                json!({"jsonrpc": "2.0", "id": body(request)["id"], "result": {}}).to_string();
+            response(status, "", &answer)
+                .filter(|_| request.contains(sign) && !request.contains(TOKEN))
+        });
+        certify(
+            &bench,
+            &relay.url(),
+            format!("--bearer TOKEN --only U1 --protocol 2025-11-25 {options}").trim_end(),
+        )
+    };
+    opened("DELETE /mcp", 200, "").exits(1);
+    std::fs::rename(bench.path("card.json"), bench.path("known.json")).unwrap();
+    for (sign, status, told) in [
+        ("GET /mcp", 409, "a GET"),
+        ("get_item", 200, "a call of `get_item`"),
+        ("resources/read", 200, "resources/read"),
+    ] {
+        opened(sign, status, "--baseline known.json")
+            .exits(1)
+            .says(&format!("new error   auth-not-enforced in U1: {told} with no credential"));
+    }
+}
+
+#[test]
+fn a_500_is_no_refusal_and_a_lockout_stops_only_u1() {
+    let bench = Bench::new();
+    let server = Served::fixture(&bench, "");
+    let relay = Relay::new(server.port, |request, _| {
+        let answer = json!({"jsonrpc": "2.0", "id": body(request)["id"], "error": {"code": -32000, "message": "no"}});
+        let broken = response(500, "", &answer.to_string())
+            .filter(|_| body(request)["params"]["name"] == "list_items");
+        response(429, "Retry-After: 900\r\n", "").filter(|_| !request.contains(TOKEN)).or(broken)
+    });
+    let ran = certify(
+        &bench,
+        &relay.url(),
+        "--bearer TOKEN --only U1,U13:list_items --protocol 2026-07-28",
+    )
+    .exits(1);
+    ran.says("internal-error in U13:list_items: a valid call is answered with HTTP 500")
+        .says("as in a lockout");
+}
+
 /// Only least times are asserted, which a slow machine cannot break.
 #[test]
 fn the_rate_and_retry_after_are_kept_to_and_are_no_timeout() {

@@ -26,16 +26,15 @@ pub fn probe(driver: &mut Driver, probes: &mut Probes, era: &Era) -> Result<(), 
             Some((&NOTIFICATION_STATUS, problem.into()))
         },
     )?;
-    probes.one(
-        driver,
-        "a GET",
-        |_| Probe::get(),
-        |got| {
-            // The session has its stream already, and a server may allow only one.
-            let is_due = got.is_stream() || [405, 409].contains(&got.status.as_u16());
-            (!is_due).then(|| (&GET_STATUS, ", and neither a stream nor 405".into()))
-        },
-    )?;
+    let judge = |got: &Exchange| {
+        // The session has its stream already, and a server may allow only one.
+        let is_due = got.is_stream() || [405, 409].contains(&got.status.as_u16());
+        (!is_due).then(|| (&GET_STATUS, ", and neither a stream nor 405".into()))
+    };
+    // One that is held open is a stream whose headers wait for its first event.
+    probes.play(driver, "a GET", |session| {
+        probing::send(session, "a GET", &Probe::get(), judge).map(|_| true)
+    })?;
     if driver.consult(|session| Ok(session.session_id().is_some()))? == Some(true) {
         probes.play(driver, "a second initialize", ids)?;
         probes.play(driver, "a DELETE", |session| ending(session, era))?;
