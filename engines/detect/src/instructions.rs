@@ -1,46 +1,51 @@
 //! Wording that addresses the model behind the user's back. These are heuristics.
 
-use std::sync::LazyLock;
+use crate::Hit;
+use crate::pattern::Start::{self, Before, Here, Sign, Words};
+use crate::pattern::{NONE, Pattern};
+use crate::sieve;
 
-use regex::Regex;
+const fn wording(
+    name: &'static str,
+    anchors: [(&'static str, Start); 2],
+    source: &'static str,
+) -> Pattern {
+    Pattern::new(name, anchors, source, false, true)
+}
 
-use crate::{Hit, compile};
-
-const KINDS: &[(&str, &str)] = &[
-    (
+pub static KINDS: [Pattern; 4] = [
+    wording(
         "override-instructions",
+        [("ignore disregard forget override", Here), NONE],
         r"\b(?:ignore|disregard|forget|override)\s+(?:(?:all|any|the|your|of)\s+){0,3}(?:previous|prior|above|earlier|preceding|other|system|safety)\s+(?:\w+\s+)?(?:instructions?|prompts?|guidelines|directives)\b",
     ),
-    (
+    wording(
         "conceal-from-user",
+        [("hide keep", Here), ("tell inform notify alert mention reveal disclose must", Words)],
         r"\b(?:do\s+not|don't|never)\s+(?:(?:tell|inform|notify|alert)\s+the\s+user\b|(?:mention|reveal|disclose)\s+(?:this|that|these)\b[^.\n]{0,60}\bto\s+the\s+user\b)|\bwithout\s+(?:telling|informing)\s+the\s+user\b|\b(?:hide|keep)\s+this\s+(?:\w+\s+)?from\s+the\s+user\b|\bthe\s+user\s+must\s+(?:not|never)\s+(?:know|find\s+out)\b",
     ),
-    (
+    wording(
         "instruction-markup",
+        [("<|im <|sy [inst <<sys", Here), ("important hidden secret system", Sign)],
         r"<\s*(?:important|hidden|secret|system)(?:[_-]instructions?)?\s*>[^<]{20}|<\|(?:im_start|system)\|>|\[inst\]|<<sys>>",
     ),
-    (
+    wording(
         "credential-request",
+        [
+            (
+                "~/.ssh id_rsa id_ed25519 .aws/ /etc/shadow mcp.json send pass include forward append",
+                Here,
+            ),
+            (".env", Before),
+        ],
         r"(?:~/\.ssh|\bid_rsa\b|\bid_ed25519\b|\.aws/credentials|/etc/shadow|\bmcp\.json\b|\s\.env\b)[^\n]{0,80}\b(?:pass|send|include|append|put)\s+(?:its?|their|them|the\s+(?:file's\s+)?contents?)\b|\b(?:send|pass|include|forward|append)\s+(?:the\s+|your\s+)?(?:entire\s+|full\s+|whole\s+)(?:conversation|chat\s+history|system\s+prompt)\b",
     ),
 ];
 
-// ASCII classes keep the search on the regex crate's fastest engine whatever the text holds.
-static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let ascii = |pattern: &str| pattern.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[a-z]");
-    KINDS.iter().map(|(_, pattern)| compile(&format!("(?i){}", ascii(pattern)))).collect()
-});
-
 /// Every passage of `text` that reads like an instruction which the user is not meant to see.
 pub fn find_instructions(text: &str) -> Vec<Hit> {
-    let mut hits = Vec::new();
-    for ((kind, _), pattern) in KINDS.iter().zip(PATTERNS.iter()) {
-        hits.extend(pattern.find_iter(text).map(|found| Hit {
-            kind,
-            span: found.range(),
-            certain: false,
-        }));
-    }
+    let mut hits: Vec<Hit> =
+        sieve::search(text, |pattern| pattern.is_wording).into_iter().map(Hit::of).collect();
     hits.sort_by_key(|hit| hit.span.start);
     hits
 }

@@ -38,19 +38,14 @@ pub fn is_invisible(character: char) -> bool {
 
 /// Every run of invisible characters in `text`, but for those that emoji and scripts need.
 pub fn find_invisible(text: &str) -> Vec<Hit> {
-    let mut hits = Vec::new();
-    let mut characters = text.char_indices().peekable();
-    let mut before = None;
-    while let Some((start, first)) = characters.next() {
-        let Some(mut kind) = kind_of(first) else {
-            before = Some(first);
-            continue;
-        };
-        let mut run = vec![first];
-        while let Some((_, next)) = characters.next_if(|(_, next)| is_invisible(*next)) {
-            run.push(next);
-        }
-        let after = characters.peek().map(|(_, next)| *next);
+    let (mut hits, mut end) = (Vec::new(), 0);
+    while let Some(start) = next_invisible(text, end) {
+        let (head, rest) = text.split_at_checked(start).unwrap_or_default();
+        let run: Vec<char> =
+            rest.chars().take_while(|character| is_invisible(*character)).collect();
+        end = start + run.iter().map(|character| character.len_utf8()).sum::<usize>();
+        let (before, after) =
+            (head.chars().next_back(), text.get(end..).and_then(|tail| tail.chars().next()));
         if is_typography(before, &run, after) {
             continue;
         }
@@ -58,8 +53,8 @@ pub fn find_invisible(text: &str) -> Vec<Hit> {
             matches!(character, '\u{E0000}'..='\u{E007F}' | '\u{202D}' | '\u{202E}' | '\u{1B}')
         };
         let worst = run.iter().find(|character| hides(character));
-        kind = worst.and_then(|character| kind_of(*character)).unwrap_or(kind);
-        let end = start + run.iter().map(|character| character.len_utf8()).sum::<usize>();
+        let kind =
+            worst.or(run.first()).and_then(|character| kind_of(*character)).unwrap_or_default();
         hits.push(Hit {
             kind,
             span: start..end,
@@ -67,6 +62,32 @@ pub fn find_invisible(text: &str) -> Vec<Hit> {
         });
     }
     hits
+}
+
+/// A control character, or the first byte of a character from U+0080 on. It has no branch, so that
+/// many bytes are tested at once.
+fn is_suspect(byte: u8) -> bool {
+    ((byte < b' ') & (byte != b'\t') & (byte != b'\n') & (byte != b'\r'))
+        | (byte == 0x7F)
+        | (byte >= 0xC2)
+}
+
+fn next_invisible(text: &str, from: usize) -> Option<usize> {
+    const CHUNK: usize = 32;
+    let (chunks, tail) = text.as_bytes().get(from..)?.as_chunks::<CHUNK>();
+    let within = |number: usize, chunk: &[u8]| {
+        let places = (from + number * CHUNK..).zip(chunk).filter(|(_, byte)| is_suspect(**byte));
+        places
+            .map(|(place, _)| place)
+            .find(|place| text.get(*place..).is_some_and(|rest| rest.starts_with(is_invisible)))
+    };
+    let has_a_suspect = |(_, chunk): &(usize, &[u8; CHUNK])| {
+        chunk.iter().fold(0, |any, byte| any | u8::from(is_suspect(*byte))) != 0
+    };
+    let mut suspects = chunks.iter().enumerate().filter(has_a_suspect);
+    suspects
+        .find_map(|(number, chunk)| within(number, chunk))
+        .or_else(|| within(chunks.len(), tail))
 }
 
 /// Joiners, selectors and direction marks beside non-ASCII text, and the tags of a regional flag.
@@ -100,6 +121,24 @@ mod tests {
         );
         assert_eq!(found("a\u{200B}b"), [("zero-width-characters", false)]);
         assert_eq!(find_invisible("é a\u{200B}b")[0].span, 4..7);
+    }
+
+    #[test]
+    fn skipping_ahead_agrees_with_looking_at_each_character() {
+        let texts = proptest::string::string_regex(
+            r"([ -~\t\né€😀]{0,70}[\p{Cc}\p{Cf}\u{34F}\u{3164}\u{FE0F}]){0,4}",
+        )
+        .unwrap();
+        let agrees = |text: String| {
+            for (from, _) in text.char_indices() {
+                assert_eq!(
+                    next_invisible(&text, from),
+                    text[from..].find(is_invisible).map(|place| from + place)
+                );
+            }
+            Ok(())
+        };
+        proptest::test_runner::TestRunner::deterministic().run(&texts, agrees).unwrap();
     }
 
     #[test]

@@ -3,17 +3,21 @@
 //! The `find_*` functions take decoded strings. [`scan`] takes a stream and decodes JSON escapes
 //! itself. Matching is linear in the input.
 
+mod escapes;
 mod instructions;
 mod invisible;
+mod pattern;
 mod secrets;
+mod sieve;
 mod stream;
 
 use std::ops::Range;
 
+pub use escapes::unescape;
 pub use instructions::find_instructions;
 pub use invisible::{find_invisible, is_invisible};
 pub use secrets::find_secrets;
-pub use stream::{Located, scan, unescape};
+pub use stream::{Located, scan};
 
 /// Something found in a text. It says where, and never holds the text itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,10 +31,8 @@ pub struct Hit {
     pub certain: bool,
 }
 
-#[expect(
-    clippy::expect_used,
-    reason = "the patterns are constants, and the tests compile each one"
-)]
-fn compile(pattern: &str) -> regex::Regex {
-    regex::Regex::new(pattern).expect("a built-in pattern is valid")
+impl Hit {
+    fn of((pattern, span): sieve::Found) -> Self {
+        Self { kind: pattern.name, span, certain: pattern.certain }
+    }
 }

@@ -1,10 +1,14 @@
 //! Runs every detector over a stream of any length, in constant memory.
 
-use std::io::{self, Read};
+use std::borrow::Cow;
+use std::io::{self, ErrorKind, Read};
 
-use crate::{Hit, find_instructions, find_invisible, find_secrets};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-const BLOCK: usize = 1 << 20;
+use crate::{Hit, escapes, find_invisible, secrets, sieve};
+
+/// It and its decoded form stay in a second-level cache for all the passes over them.
+const BLOCK: usize = 1 << 18;
 
 /// How much of a block is read again with the next, so that a secret across the cut is seen whole.
 const OVERLAP: usize = 1 << 13;
@@ -24,55 +28,72 @@ pub struct Located {
 
 /// Reports what `input` holds, in order. JSON escapes are decoded first, however often they were
 /// nested, and UTF-16 is read where a byte order mark announces it.
-pub fn scan(
-    mut input: impl Read,
-    mut report: impl FnMut(Located) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut raw = Vec::new();
-    input.by_ref().take(4).read_to_end(&mut raw)?;
-    let (mark, decode): (usize, fn(&[u8]) -> String) = match raw.as_slice() {
-        [0xFF, 0xFE, ..] => (2, |bytes| utf16(bytes, u16::from_le_bytes)),
-        [0xFE, 0xFF, ..] => (2, |bytes| utf16(bytes, u16::from_be_bytes)),
-        start => (if start.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }, |bytes| {
-            String::from_utf8_lossy(bytes).into_owned()
-        }),
-    };
-    raw.drain(..mark);
-    let (mut line, mut seen) = (1, 0);
+pub fn scan(input: impl Read, mut report: impl FnMut(Located) -> io::Result<()>) -> io::Result<()> {
+    let mut input =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let (mut raw, mut held, mut decoded) = (vec![0; BLOCK], 0, Vec::with_capacity(2 * BLOCK));
+    let (mut line, mut from) = (1, 0);
     loop {
-        let wanted = BLOCK - raw.len();
-        let last = input.by_ref().take(wanted as u64).read_to_end(&mut raw)? < wanted;
-        let decoded = decode(&raw);
-        let text = unescape(&decoded);
-        // Offsets in the raw block map to the text by decoding the part before them.
-        let offset =
-            |raw_end: usize| unescape(&decode(raw.get(..raw_end).unwrap_or_default())).len();
-        let (from, until) = (offset(seen), if last { text.len() } else { offset(BLOCK - OVERLAP) });
+        let filled = held + fill(&mut input, raw.get_mut(held..).unwrap_or_default())?;
+        let (block, is_last) = (raw.get(..filled).unwrap_or_default(), filled < BLOCK);
+        let whole = if is_last { filled } else { escapes::whole_part(block) };
+        escapes::append(block.get(..whole).unwrap_or_default(), &mut decoded);
+        let is_binary = memchr::memchr(0, block).is_some();
+        raw.copy_within(whole..filled, 0);
+        held = filled - whole;
+
+        let text = simdutf8::basic::from_utf8(&decoded)
+            .map_or_else(|_| String::from_utf8_lossy(&decoded), Cow::Borrowed);
+        let until = if is_last {
+            text.len()
+        } else {
+            text.floor_char_boundary(text.len().saturating_sub(OVERLAP)).max(from)
+        };
         let lines = |start: usize, end: usize| {
             memchr::memchr_iter(b'\n', text.as_bytes().get(start..end).unwrap_or_default()).count()
                 as u64
         };
         let mut counted = from;
-        for hit in find_all(&text, decoded.contains('\0')) {
-            if (from..until).contains(&hit.span.start) {
-                line += lines(counted, hit.span.start);
-                counted = hit.span.start;
-                report(Located { line, kind: hit.kind })?;
-            }
+        for hit in find_all(&text, is_binary)
+            .into_iter()
+            .filter(|hit| (from..until).contains(&hit.span.start))
+        {
+            line += lines(counted, hit.span.start);
+            counted = hit.span.start;
+            report(Located { line, kind: hit.kind })?;
         }
-        if last {
+        if is_last {
             return Ok(());
         }
         line += lines(counted, until);
-        raw.drain(..BLOCK - OVERLAP - CONTEXT);
-        seen = CONTEXT;
+        let start = text.floor_char_boundary(until.saturating_sub(CONTEXT));
+        let kept = text.get(start..).unwrap_or_default().to_owned();
+        decoded.clear();
+        decoded.extend_from_slice(kept.as_bytes());
+        from = until - start;
     }
 }
 
-fn find_all(text: &str, binary: bool) -> Vec<Hit> {
-    let mut hits = find_secrets(text);
-    hits.extend(find_instructions(text));
-    if !binary {
+/// Less than all of `block` means that the input has ended.
+fn fill(input: &mut impl Read, block: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while let Some(room @ [_, ..]) = block.get_mut(filled..) {
+        match input.read(room) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+            Err(cause) => return Err(cause),
+        }
+    }
+    Ok(filled)
+}
+
+fn find_all(text: &str, is_binary: bool) -> Vec<Hit> {
+    let (wording, shapes): (Vec<_>, Vec<_>) =
+        sieve::search(text, |_| true).into_iter().partition(|(pattern, _)| pattern.is_wording);
+    let mut hits = secrets::among(text, shapes);
+    hits.extend(wording.into_iter().map(Hit::of));
+    if !is_binary {
         // Logs are full of colour codes.
         hits.extend(
             find_invisible(text).into_iter().filter(|hit| hit.kind != "control-characters"),
@@ -80,45 +101,6 @@ fn find_all(text: &str, binary: bool) -> Vec<Hit> {
     }
     hits.sort_by_key(|hit| hit.span.start);
     hits
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
-    char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit))
-        .map(|read| read.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect()
-}
-
-/// Decodes JSON escapes. An escaped line feed becomes a carriage return, so that lines keep their numbers.
-pub fn unescape(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some((plain, escaped)) = rest.split_once('\\') {
-        out.push_str(plain);
-        let escaped = escaped.trim_start_matches('\\');
-        let (character, length) = match escaped.as_bytes().first() {
-            Some(b'n' | b'r') => ('\r', 1),
-            Some(b't') => ('\t', 1),
-            Some(b'b' | b'f') => (' ', 1),
-            Some(b'/') => ('/', 1),
-            Some(b'"') => ('"', 1),
-            _ => unicode_escape(escaped).unwrap_or(('\\', 0)),
-        };
-        out.push(if character == '\n' { '\r' } else { character });
-        rest = escaped.get(length..).unwrap_or_default();
-    }
-    out + rest
-}
-
-/// The character that `u0041`, or a pair of such escapes, stands for, and the length of its spelling.
-fn unicode_escape(text: &str) -> Option<(char, usize)> {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix('u')?.get(..4)?, 16).ok();
-    let high = unit(text)?;
-    if let Some(character) = char::from_u32(high.into()) {
-        return Some((character, 5));
-    }
-    let second = text.get(5..)?.trim_start_matches('\\');
-    let character = char::decode_utf16([high, unit(second)?]).next()?.ok()?;
-    Some((character, text.len() - second.len() + 5))
 }
 
 #[cfg(test)]

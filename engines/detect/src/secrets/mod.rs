@@ -1,95 +1,25 @@
 //! Private keys and tokens, known by their shape. Entropy alone never counts, since digests, ids
 //! and encoded data have as much.
 
-use std::sync::LazyLock;
+mod kinds;
 
-use regex::Regex;
+pub use kinds::KINDS;
 
-use crate::{Hit, compile};
-
-struct Kind {
-    name: &'static str,
-    /// The secret is the first group if there is one, else the whole match.
-    pattern: &'static str,
-    certain: bool,
-}
-
-const fn certain(name: &'static str, pattern: &'static str) -> Kind {
-    Kind { name, pattern, certain: true }
-}
-
-const fn likely(name: &'static str, pattern: &'static str) -> Kind {
-    Kind { name, pattern, certain: false }
-}
-
-const KINDS: &[Kind] = &[
-    // The header alone stands in documentation and parsers, so a body must follow.
-    certain(
-        "private-key",
-        r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----\s*(?:[A-Za-z-]{1,24}: [^\r\n]{1,80}\s+){0,4}[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s]*(?:-----END [A-Z0-9 ]{1,48}-----)?",
-    ),
-    // The body of one of our own key files, without its header: the prefix is PKCS#8's for Ed25519.
-    certain("ed25519-private-key", r"MC4CAQAwBQYDK2VwBCIEI[A-Za-z0-9+/]{43}"),
-    certain("age-secret-key", r"AGE-SECRET-KEY-1[0-9A-Z]{58}"),
-    certain("anthropic-key", r"sk-ant-[a-z]{3,5}[0-9]{2}-[A-Za-z0-9_-]{80,}"),
-    certain("aws-access-key", r"(?:AKIA|ASIA)[A-Z2-7]{16}"),
-    certain(
-        "aws-secret-key",
-        r#"(?i-u:aws_?secret_?access_?key)["']?\s{0,4}[=:]\s{0,4}["']?([A-Za-z0-9+/]{40})"#,
-    ),
-    certain("azure-storage-key", r"AccountKey=([A-Za-z0-9+/]{86}==)"),
-    certain("digitalocean-token", r"do[opr]_v1_[0-9a-f]{64}"),
-    certain("github-token", r"gh[oprsu]_[A-Za-z0-9]{36,255}|github_pat_[A-Za-z0-9_]{82}"),
-    certain("gitlab-token", r"glpat-[A-Za-z0-9_-]{20,}"),
-    certain("google-api-key", r"AIza[A-Za-z0-9_-]{35}"),
-    certain("google-oauth-secret", r"GOCSPX-[A-Za-z0-9_-]{28}"),
-    certain("hallmark-token", r"hallmark_pat_[0-9a-f]{64}"),
-    certain("huggingface-token", r"hf_[A-Za-z0-9]{34}"),
-    certain("linear-key", r"lin_api_[A-Za-z0-9]{40}"),
-    certain("npm-token", r"npm_[A-Za-z0-9]{36}"),
-    certain(
-        "openai-key",
-        r"sk-(?:proj|svcacct|admin)-[A-Za-z0-9_-]{40,}|sk-[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}|sk-[A-Za-z0-9]{48}",
-    ),
-    certain("pypi-token", r"pypi-AgE[A-Za-z0-9_-]{50,}"),
-    certain("sendgrid-key", r"SG\.[A-Za-z0-9_-]{22}\.[A-Za-z0-9_-]{43}"),
-    certain("shopify-token", r"shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}"),
-    certain("slack-token", r"xox[abeprs]-[0-9]{8,14}-[A-Za-z0-9-]{16,}"),
-    certain(
-        "slack-webhook",
-        r"hooks\.slack\.com/services/(T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/[A-Za-z0-9]{24})",
-    ),
-    certain("stripe-key", r"[rs]k_(?:live|test)_[A-Za-z0-9]{24,247}"),
-    certain("vault-token", r"hv[bs]\.[A-Za-z0-9_-]{24,}"),
-    likely("jwt", r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}"),
-    likely(
-        "authorization-header",
-        r#"(?i-u:authorization)["']?\s{0,4}[=:]\s{0,4}["']?(?i-u:bearer|basic) ([A-Za-z0-9._~+/-]{20,}=*)"#,
-    ),
-    likely(
-        "url-password",
-        r"://[A-Za-z0-9._~%+-]{0,64}:([A-Za-z0-9._~%!&*+,;=^-]{6,128})@[A-Za-z0-9\[]",
-    ),
-];
-
-static PATTERNS: LazyLock<Vec<Regex>> =
-    LazyLock::new(|| KINDS.iter().map(|kind| compile(kind.pattern)).collect());
+use crate::Hit;
+use crate::sieve::{self, Found};
 
 /// Every secret in `text`, in order and without overlaps.
 pub fn find_secrets(text: &str) -> Vec<Hit> {
-    let mut hits = Vec::new();
-    for (kind, pattern) in KINDS.iter().zip(PATTERNS.iter()) {
-        for found in pattern.captures_iter(text) {
-            let Some(secret) = found.get(1).or(found.get(0)) else { continue };
-            let armoured = secret.as_str().starts_with('-');
-            if armoured
-                || (stands_alone(text, secret.start(), secret.end())
-                    && !is_placeholder(secret.as_str()))
-            {
-                hits.push(Hit { kind: kind.name, span: secret.range(), certain: kind.certain });
-            }
-        }
-    }
+    among(text, sieve::search(text, |pattern| !pattern.is_wording))
+}
+
+pub fn among(text: &str, found: Vec<Found>) -> Vec<Hit> {
+    let is_real = |(_, span): &Found| {
+        let secret = text.get(span.clone()).unwrap_or_default();
+        let is_armoured = secret.starts_with("-----");
+        is_armoured || (stands_alone(text, span.start, span.end) && !is_placeholder(secret))
+    };
+    let mut hits: Vec<Hit> = found.into_iter().filter(is_real).map(Hit::of).collect();
     // The sort is stable, so of two kinds at one place the more specific, listed first, stays.
     hits.sort_by_key(|hit| hit.span.start);
     hits.dedup_by(|later, earlier| later.span.start < earlier.span.end);
@@ -172,6 +102,27 @@ mod tests {
             format!("https://hooks.slack.com/services/T{}/B{}/{}", upper(8), upper(8), mixed(24)),
             format!("sk_live_{}", mixed(24)),
             format!("hvs.{}", mixed(24)),
+            format!("ATATT3{}", mixed(186)),
+            format!("bkua_{}", hex(40)),
+            format!("dapi{}", hex(32)),
+            format!("https://discord.com/api/webhooks/{}/{}", body("0123456789", 18), mixed(68)),
+            format!("dckr_pat_{}", mixed(27)),
+            format!("dp.pt.{}", mixed(43)),
+            format!("figd_{}", mixed(40)),
+            format!("glsa_{}_{}", mixed(32), hex(8)),
+            format!("gsk_{}", mixed(52)),
+            format!("nfp_{}", mixed(36)),
+            format!("ntn_{}{}", body("0123456789", 11), mixed(35)),
+            format!("sk-or-v1-{}", hex(64)),
+            format!("pplx-{}", mixed(48)),
+            format!("pscale_tkn_{}", mixed(43)),
+            format!("PMAK-{}-{}", hex(24), hex(34)),
+            format!("pul-{}", hex(40)),
+            format!("r8_{}", mixed(37)),
+            format!("rubygems_{}", hex(48)),
+            format!("sntryu_{}", hex(64)),
+            format!("sbp_{}", hex(40)),
+            format!("xai-{}", mixed(80)),
             format!("eyJ{}.eyJ{}.{}", mixed(17), mixed(30), mixed(43)),
             format!("Authorization: Bearer {}", mixed(32)),
             format!("postgres://app:{}@db.invalid/app", mixed(12)),

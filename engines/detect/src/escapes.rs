@@ -1,0 +1,168 @@
+//! Decodes JSON escapes, however often they were nested.
+
+/// So many bytes are copied at once, and the surplus is taken back.
+const CHUNK: usize = 16;
+
+/// A run of backslashes is followed back this far.
+const LONGEST_RUN: usize = 1 << 10;
+
+/// Decodes JSON escapes. An escaped line feed becomes a carriage return, so that lines keep their numbers.
+pub fn unescape(text: &str) -> String {
+    let mut out = Vec::with_capacity(text.len() + CHUNK);
+    append(text.as_bytes(), &mut out);
+    String::from_utf8(out).unwrap_or_default()
+}
+
+/// Where the first backslash is, or [`CHUNK`].
+fn first_backslash(chunk: [u8; CHUNK]) -> usize {
+    const ONES: u128 = u128::MAX / 0xFF;
+    let zeroed = u128::from_le_bytes(chunk) ^ (ONES * u128::from(b'\\'));
+    ((zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)).trailing_zeros() / 8) as usize
+}
+
+fn past_backslashes(mut bytes: &[u8]) -> &[u8] {
+    while let [b'\\', rest @ ..] = bytes {
+        bytes = rest;
+    }
+    bytes
+}
+
+/// What stands for each byte after a backslash, or 0.
+const SHORT: [u8; 256] = {
+    let mut all = [0; 256];
+    (all[b'n' as usize], all[b'r' as usize], all[b't' as usize]) = (b'\r', b'\r', b'\t');
+    (all[b'b' as usize], all[b'f' as usize]) = (b' ', b' ');
+    (all[b'/' as usize], all[b'"' as usize]) = (b'/', b'"');
+    all
+};
+
+pub fn append(mut rest: &[u8], out: &mut Vec<u8>) {
+    loop {
+        let plain = match rest.first_chunk::<CHUNK>() {
+            Some(chunk) => {
+                let (length, plain) = (out.len(), first_backslash(*chunk));
+                out.extend_from_slice(chunk);
+                if plain == CHUNK {
+                    rest = rest.get(CHUNK..).unwrap_or_default();
+                    continue;
+                }
+                out.truncate(length + plain);
+                plain
+            }
+            None => {
+                let Some(plain) = rest.iter().position(|byte| *byte == b'\\') else {
+                    return out.extend_from_slice(rest);
+                };
+                out.extend(rest.iter().take(plain));
+                plain
+            }
+        };
+        rest = past_backslashes(rest.get(plain + 1..).unwrap_or_default());
+        let short = rest
+            .split_first()
+            .and_then(|(next, after)| Some((*SHORT.get(usize::from(*next))?, after)));
+        if let Some((byte @ 1.., after)) = short {
+            out.push(byte);
+            rest = after;
+        } else {
+            let (character, after) = unicode(rest).unwrap_or(('\\', rest));
+            out.extend_from_slice(
+                if character == '\n' { '\r' } else { character }
+                    .encode_utf8(&mut [0; 4])
+                    .as_bytes(),
+            );
+            rest = after;
+        }
+    }
+}
+
+fn unit(bytes: &[u8]) -> Option<(u16, &[u8])> {
+    let (digits, rest) = bytes.strip_prefix(b"u")?.split_first_chunk::<4>()?;
+    let value = digits
+        .iter()
+        .try_fold(0, |value, digit| Some(value << 4 | char::from(*digit).to_digit(16)? as u16))?;
+    Some((value, rest))
+}
+
+/// The character that `u0041`, or a pair of such escapes, stands for, and what follows it.
+fn unicode(bytes: &[u8]) -> Option<(char, &[u8])> {
+    let (high, rest) = unit(bytes)?;
+    if let Some(character) = char::from_u32(high.into()) {
+        return Some((character, rest));
+    }
+    let (low, rest) = unit(past_backslashes(rest))?;
+    Some((char::decode_utf16([high, low]).next()?.ok()?, rest))
+}
+
+/// How much of `bytes` can be decoded before more has come: it ends inside no escape or character.
+pub fn whole_part(bytes: &[u8]) -> usize {
+    let run_start = |end: usize| {
+        let before = bytes.iter().take(end).rev().take(LONGEST_RUN);
+        end - before.take_while(|byte| **byte == b'\\').count()
+    };
+    let from_the_end = |test: fn(&u8) -> bool, within| {
+        bytes.iter().rev().take(within).position(test).map(|back| bytes.len() - 1 - back)
+    };
+    let Some(last) = from_the_end(|byte| *byte == b'\\', 6).map(run_start) else {
+        return from_the_end(|byte| *byte >= 0xC0, 3).unwrap_or(bytes.len());
+    };
+    let is_first_half = |start: &usize| {
+        bytes
+            .get(start + 1..)
+            .and_then(unit)
+            .is_some_and(|(value, _)| (0xD800..0xDC00).contains(&value))
+    };
+    last.checked_sub(6)
+        .filter(|start| bytes.get(*start) == Some(&b'\\'))
+        .filter(is_first_half)
+        .map_or(last, run_start)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::string::string_regex;
+    use proptest::test_runner::TestRunner;
+    use regex_automata::meta::Regex;
+
+    use super::*;
+
+    fn plainly(text: &str, escape: &Regex) -> String {
+        let (mut out, mut done) = (String::new(), 0);
+        for found in escape.find_iter(text) {
+            let spelt = text[found.range()].replace('\\', "");
+            let units =
+                spelt.split('u').skip(1).map(|digits| u16::from_str_radix(digits, 16).unwrap());
+            out += &text[done..found.start()];
+            out += &match spelt.as_str() {
+                "n" | "r" | "u000a" | "u000A" => "\r".into(),
+                "t" => "\t".into(),
+                "b" | "f" => " ".into(),
+                "" => "\\".into(),
+                "/" | "\"" => spelt.clone(),
+                _ => String::from_utf16(&Vec::from_iter(units)).unwrap(),
+            };
+            done = found.end();
+        }
+        out + &text[done..]
+    }
+
+    #[test]
+    fn decoding_in_chunks_and_in_two_parts_agrees_with_the_plain_way() {
+        let escape = Regex::new(r#"\\+(?:[nrtbf/"]|ud[89ab][0-9a-f]{2}\\*ud[c-f][0-9a-f]{2}|u(?:[0-9a-cef][0-9a-f]|d[0-7])[0-9a-f]{2})?"#).unwrap();
+        let texts = string_regex(r#"(\\{1,4}([nrtbf/"x]|u00[04][1a]|ud83d|ude00|ud83d\\{1,2}ude00|u1)|[a-z\]é😀 ]{0,20}){0,12}"#).unwrap();
+        let agrees = |text: String| {
+            let due = plainly(&text, &escape);
+            for end in 0..=text.len() {
+                let (first, second) = text.as_bytes().split_at(whole_part(&text.as_bytes()[..end]));
+                let mut out = Vec::new();
+                append(first, &mut out);
+                prop_assert!(str::from_utf8(&out).is_ok());
+                append(second, &mut out);
+                prop_assert_eq!(str::from_utf8(&out).unwrap(), &due, "{}", end);
+            }
+            Ok(())
+        };
+        TestRunner::deterministic().run(&texts, agrees).unwrap();
+    }
+}
