@@ -7,9 +7,8 @@ use std::ops::Deref;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use crate::canonical::find_number;
 use crate::keys::Signature;
 use crate::{Digest, Error, PrivateKey, PublicKey, canonical};
 
@@ -60,7 +59,7 @@ impl Chain {
             prev_hash: self.head,
             record_hash: Digest::ZERO,
         };
-        record.record_hash = record_hash(to_json(&record)?)?;
+        record.record_hash = record_hash(&to_json(&record)?)?;
         *self = Self { length: seq, head: record.record_hash };
         Ok(record)
     }
@@ -108,9 +107,29 @@ impl<T: Record> Signed<T> {
             record_hash: Digest::ZERO,
             signature: None,
         };
-        record.record_hash = record_hash(to_json(&record)?)?;
+        record.record_hash = record_hash(&to_json(&record)?)?;
         record.signature = Some(key.sign(signed_message(record.record_hash).as_bytes()));
         Ok(record)
+    }
+
+    /// [`Self::new`] and then [`Self::to_json`], with the content serialized once.
+    pub(crate) fn json(content: T, key: &PrivateKey) -> Result<Value, Error> {
+        let mut json = to_json(&Self {
+            kind: T::KIND,
+            content,
+            signer: key.public(),
+            record_hash: Digest::ZERO,
+            signature: None,
+        })?;
+        let hash = record_hash(&json)?;
+        let proof = [
+            ("record_hash", to_json(&hash)?),
+            ("signature", to_json(&key.sign(signed_message(hash).as_bytes()))?),
+        ];
+        json.as_object_mut().into_iter().for_each(|members| {
+            members.extend(proof.clone().map(|(name, value)| (name.into(), value)))
+        });
+        Ok(json)
     }
 
     /// The record as JSON, as it is sent and verified.
@@ -170,15 +189,8 @@ fn signed_message(record_hash: Digest) -> String {
     format!("hallmark/1:{record_hash}")
 }
 
-fn record_hash(mut record: Value) -> Result<Digest, Error> {
-    if let Some(members) = record.as_object_mut() {
-        members.remove("record_hash");
-        members.remove("signature");
-    }
-    if let Some(number) = find_number(&record, &Number::is_f64) {
-        return Err(Error::NotAnInteger(number.to_string()));
-    }
-    Ok(Digest::of_bytes(&canonical(&record)?))
+fn record_hash(record: &Value) -> Result<Digest, Error> {
+    Ok(Digest::of_bytes(&canonical::of_record(record, &["record_hash", "signature"])?))
 }
 
 fn verify_hash<T: Record>(record: &Value) -> Result<Digest, Error> {
@@ -188,7 +200,7 @@ fn verify_hash<T: Record>(record: &Value) -> Result<Digest, Error> {
     }
     verify_kind(T::KIND, record.get("type").and_then(Value::as_str).unwrap_or_default())?;
     let Stated { record_hash: stated } = read::<T, _>(record)?;
-    let computed = record_hash(record.clone())?;
+    let computed = record_hash(record)?;
     if stated != computed {
         return Err(Error::HashMismatch { stated, computed });
     }

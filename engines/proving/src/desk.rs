@@ -197,8 +197,8 @@ impl Page<'_> {
         for table in ["sessions", "steps", "boards", "usage", "captures"] {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
-        self.0.verify_ledger(None, |seq, entry| self.index(seq, &entry))?;
-        self.0.verify_receipts(None)?;
+        self.0.verify_ledger(Default::default(), None, |seq, _, entry| self.index(seq, &entry))?;
+        self.0.verify_receipts(Default::default(), None)?;
         self.0.each(Book::Receipts, None, |seq, text| {
             let place = Place::deserialize(parse_document(text)?).unwrap_or_default();
             self.index_step(Book::Receipts, seq, &place).map(ControlFlow::Continue)

@@ -1,8 +1,9 @@
 //! Recomputes everything from the stored records, and compares the index with the result.
 
+use std::cell::Cell;
+
 use hallmark_evidence::Error;
-use hallmark_evidence::journal::clipped;
-use rusqlite::types::Value as Cell;
+use hallmark_evidence::journal::{Audited, Book, Checkpoint, Confirmed, clipped};
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
@@ -79,12 +80,21 @@ impl Verification {
     }
 }
 
+/// What a connection's earlier audits have established. An audit takes it, and puts it back only if it passes.
+#[derive(Default)]
+pub struct Past {
+    /// With the index that those records come to.
+    replayed: Cell<Option<(Audited, Connection)>>,
+    ledger: Cell<Audited>,
+    receipts: Cell<Audited>,
+}
+
 /// Tells a chain that is broken, and why, from one that could not be read.
-pub(crate) fn breach_of(verified: Result<(), Error>) -> Result<Option<String>, Error> {
+fn breach_of(verified: Result<Audited, Error>) -> Result<Result<Audited, String>, Error> {
     match verified {
-        Ok(()) => Ok(None),
+        Ok(audited) => Ok(Ok(audited)),
         Err(breach @ (Error::BadRecord { .. } | Error::CutBack { .. })) => {
-            Ok(Some(clipped(&breach.to_string())))
+            Ok(Err(clipped(&breach.to_string())))
         }
         Err(other) => Err(other),
     }
@@ -133,13 +143,13 @@ impl View<'_> {
 
     /// The failure that every verdict must be, if the store is not sound.
     pub fn audit(&self) -> Result<Option<Verification>, Refusal> {
-        // A nameless database spills to a temporary file, so memory stays bounded.
-        let rebuilt = Connection::open("").map_err(Error::from)?;
-        rebuilt.set_prepared_statement_cache_capacity(32);
-        rebuilt.execute_batch("PRAGMA journal_mode = OFF; BEGIN;").map_err(Error::from)?;
-        if let Some(failed) = (View { index: Index(&rebuilt), ..*self }).rebuild()? {
-            return Ok(Some(failed));
-        }
+        let (known, rebuilt) =
+            self.past.replayed.take().map_or_else(blank_index, Ok).map_err(Error::from)?;
+        let known = self.journal.confirm(Book::Ledger, known)?;
+        let audited = match (View { index: Index(&rebuilt), ..*self }).rebuild(known)? {
+            Ok(audited) => audited,
+            Err(failed) => return Ok(Some(*failed)),
+        };
         for table in index::TABLES {
             if let Some(reason) =
                 first_difference(self.index.0, &rebuilt, table).map_err(Error::from)?
@@ -147,32 +157,61 @@ impl View<'_> {
                 return Ok(Some(Verification::failed(Code::ChainUnverified, &reason)));
             }
         }
+        self.past.replayed.set(Some((audited, rebuilt)));
         Ok(None)
     }
 
-    /// Empties this view's index and replays the ledger into it.
-    pub fn rebuild(&self) -> Result<Option<Verification>, Refusal> {
-        self.index.clear()?;
+    /// Why the ledger, and why the receipts, are broken or do not extend `earlier`.
+    pub fn breaches(&self, earlier: Option<&Checkpoint>) -> Result<[Option<String>; 2], Error> {
+        let (journal, Past { ledger, receipts, .. }) = (self.journal, self.past);
+        let of_ledger = journal.verify_ledger(
+            journal.confirm(Book::Ledger, ledger.take())?,
+            earlier,
+            |_, _, _| Ok(()),
+        );
+        let of_receipts =
+            journal.verify_receipts(journal.confirm(Book::Receipts, receipts.take())?, earlier);
+        let kept = |verified, past: &Cell<Audited>| {
+            breach_of(verified).map(|outcome| outcome.map(|audited| past.set(audited)).err())
+        };
+        Ok([kept(of_ledger, ledger)?, kept(of_receipts, receipts)?])
+    }
+
+    /// Replays the ledger into this view's index, which holds just what the `known` records come to,
+    /// or else is emptied.
+    pub fn rebuild(&self, known: Confirmed) -> Result<Result<Audited, Box<Verification>>, Refusal> {
+        if known.is_empty() {
+            self.index.clear()?;
+        }
         let mut unlawful: Option<(u64, Refusal)> = None;
-        let verified = self.journal.verify_ledger(None, |seq, entry| {
+        let verified = self.journal.verify_ledger(known, None, |seq, text, entry| {
             if unlawful.is_none() {
                 unlawful = self.replay(seq, &entry).err().map(|refusal| (seq, refusal));
+                // The next record often rests on it. If it cannot be kept, it is read again then.
+                self.cache.keep(seq, text, entry).ok();
             }
             Ok(())
         });
+        let failed = |reason: &str| Box::new(Verification::failed(Code::ChainUnverified, reason));
         match (breach_of(verified)?, unlawful) {
-            (Some(reason), _) => Ok(Some(Verification {
-                ledger_chain_valid: false,
-                ..Verification::failed(Code::ChainUnverified, &reason)
-            })),
+            (Err(reason), _) => {
+                Ok(Err(Box::new(Verification { ledger_chain_valid: false, ..*failed(&reason) })))
+            }
             (_, Some((_, refusal))) if refusal.code == Code::StoreUnavailable => Err(refusal),
-            (_, Some((seq, refusal))) => Ok(Some(Verification::failed(
-                Code::ChainUnverified,
-                &format!("ledger record {seq} should have been refused: {refusal}"),
-            ))),
-            (None, None) => Ok(None),
+            (_, Some((seq, refusal))) => {
+                Ok(Err(failed(&format!("ledger record {seq} should have been refused: {refusal}"))))
+            }
+            (Ok(audited), None) => Ok(Ok(audited)),
         }
     }
+}
+
+/// A nameless database spills to a temporary file, so memory stays bounded.
+fn blank_index() -> rusqlite::Result<(Audited, Connection)> {
+    let index = Connection::open("")?;
+    index.set_prepared_statement_cache_capacity(32);
+    index.execute_batch("PRAGMA journal_mode = OFF; BEGIN;")?;
+    Ok((Audited::default(), index))
 }
 
 fn first_difference(
@@ -180,8 +219,12 @@ fn first_difference(
     rebuilt: &Connection,
     table: &str,
 ) -> rusqlite::Result<Option<String>> {
-    let cells = |row: &Row| -> rusqlite::Result<Vec<Cell>> {
-        (0..row.as_ref().column_count()).map(|column| row.get(column)).collect()
+    let is_same = |(found, due): (&Row, &Row)| {
+        let columns = due.as_ref().column_count();
+        found.as_ref().column_count() == columns
+            && (0..columns).all(|column| {
+                found.get_ref(column).is_ok_and(|cell| Ok(cell) == due.get_ref(column))
+            })
     };
     let all = format!("SELECT * FROM {table} ORDER BY seq");
     let Ok(mut stored) = stored.prepare(&all) else {
@@ -192,9 +235,7 @@ fn first_difference(
     loop {
         let (found, due) = (stored.next()?, rebuilt.next()?);
         let Some(either) = due.or(found) else { return Ok(None) };
-        if found.and_then(|row| cells(row).ok())
-            != Some(due.map(cells).transpose()?.unwrap_or_default())
-        {
+        if !found.zip(due).is_some_and(is_same) {
             let seq: i64 = either.get("seq")?;
             let named = found
                 .zip(due)
@@ -214,6 +255,7 @@ fn amplification((found, due): (&Row, &Row)) -> Option<Code> {
     signed.mandate.depth += 1;
     let is_same_node = found.get::<_, i64>("seq").ok()? == due.get::<_, i64>("seq").ok()?;
     order::breaches(&signed, &copy)
-        .map(|(_, code)| code)
+        .into_iter()
+        .flatten()
         .find(|code| is_same_node && *code != Code::DepthStepInvalid)
 }

@@ -7,6 +7,7 @@ use hallmark_evidence::journal::{Book, Journal, clipped};
 use hallmark_evidence::{Clock, Error, PublicKey};
 use serde_json::Value;
 
+use crate::audit::Past;
 use crate::cache::Cache;
 use crate::entry::Receipt;
 use crate::index::Index;
@@ -25,6 +26,7 @@ pub struct Span {
     owners: Vec<PublicKey>,
     scope: Option<Id>,
     cache: Cache,
+    past: Past,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +44,13 @@ impl Span {
     ) -> Result<Self, Error> {
         owners.iter().try_for_each(|owner| clock.admit(*owner))?;
         let journal = Journal::open(directory.as_ref(), clock)?;
-        Ok(Self { journal, owners: owners.to_vec(), scope: None, cache: Cache::default() })
+        Ok(Self {
+            journal,
+            owners: owners.to_vec(),
+            scope: None,
+            cache: Cache::default(),
+            past: Past::default(),
+        })
     }
 
     /// Whether `directory` holds a ledger.
@@ -117,6 +125,7 @@ impl Span {
     }
 
     /// Audits the whole store, in time linear in the ledger, and then says where `node` stands.
+    /// Records that this connection has audited before are only hashed, unless a byte has changed.
     pub fn verify(&mut self, node: &Id) -> Result<Verification, Refusal> {
         self.call("chain_verify", Access::Read, |view| view.verify(node))
     }
@@ -124,14 +133,7 @@ impl Span {
     /// Audits the store, and then judges a chain from [`Self::ancestry`] on this ledger or another.
     pub fn verify_presented(&mut self, chain: &Value) -> Result<Verification, Refusal> {
         self.call("chain_verify", Access::Read, |view| {
-            let judged = match presented::verify(chain, |key| view.trusts(key), view.now) {
-                Ok(verification) => verification,
-                Err(refusal) if refusal.code == Code::LimitExceeded => return Err(refusal),
-                Err(Refusal { code: Code::InputInvalid, detail, .. }) => {
-                    Verification::failed(Code::ChainUnverified, &detail)
-                }
-                Err(refusal) => Verification::failed(refusal.code, &refusal.detail),
-            };
+            let judged = presented::verify_chain(chain, view.owners.unwrap_or_default(), view.now)?;
             Ok(view.audit()?.unwrap_or(judged))
         })
     }
@@ -163,11 +165,11 @@ impl Span {
     pub fn reindex(&mut self) -> Result<u64, Refusal> {
         self.transact(Access::Write, |view| {
             view.require_unconfined()?;
-            match view.rebuild()? {
-                Some(failed) => {
+            match view.rebuild(Default::default())? {
+                Err(failed) => {
                     Err(Refusal::new(Code::ChainUnverified, failed.reason.unwrap_or_default()))
                 }
-                None => Ok(view.journal.length(Book::Ledger)?),
+                Ok(_) => Ok(view.journal.length(Book::Ledger)?),
             }
         })
     }
@@ -206,6 +208,7 @@ impl Span {
             journal: &journal,
             index: Index(journal.sql()),
             cache: &self.cache,
+            past: &self.past,
             now: journal.now(),
             owners: Some(&self.owners),
             scope: self.scope.as_ref(),

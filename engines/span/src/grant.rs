@@ -81,18 +81,6 @@ impl Budgets {
 }
 
 impl Grant {
-    /// Cuts it down to what `other` holds too.
-    pub(crate) fn narrow(&mut self, other: &Mandate, budgets: Budgets) {
-        let own = &mut self.mandate;
-        own.caps.retain(|entry| other.caps.contains(entry));
-        own.allow.retain(|entry| other.allow.contains(entry));
-        own.cap = own.cap.min(other.cap);
-        own.exp = own.exp.min(other.exp);
-        own.depth = own.depth.min(other.depth);
-        own.tier = own.tier.min(other.tier);
-        self.budgets = self.budgets.meet(budgets);
-    }
-
     /// `path` is where it stands in the request.
     pub(crate) fn validate(&self, path: &str) -> Result<(), Refusal> {
         let Mandate { caps, cap, allow, depth, tier, .. } = &self.mandate;

@@ -20,6 +20,7 @@ mod presented;
 mod queries;
 mod refusal;
 mod rules;
+mod scale;
 mod walk;
 
 pub use answers::{
@@ -33,5 +34,8 @@ pub use hallmark_evidence::{Clock, Error, PrivateKey, PublicKey, Time};
 pub use id::Id;
 pub use order::{Comparison, Component, Row, attenuates, compare};
 pub use owner::{Approval, Root};
-pub use presented::Provenance;
+pub use presented::{Provenance, verify_chain};
 pub use refusal::{Budget, Code, Evidence, Refusal};
+// For the benchmarks and tests of the code that decides a spawn.
+#[doc(hidden)]
+pub use scale::{Held, Scale};

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Code, Grant, Refusal};
+use crate::{Budgets, Code, Grant, Refusal, Time};
 
 /// One of the nine things that are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,31 +71,6 @@ impl Component {
         Self::SpawnRate,
     ];
 
-    fn breach(self, parent: &Grant, child: &Grant) -> Option<Code> {
-        let (ours, theirs) = (&parent.mandate, &child.mandate);
-        let (held, asked) = (parent.budgets, child.budgets);
-        let (holds, code) = match self {
-            Self::Caps => (theirs.caps.is_subset(&ours.caps), Code::MandateAmplificationCaps),
-            Self::Cap => (theirs.cap <= ours.cap, Code::MandateAmplificationCap),
-            Self::Allowlist => {
-                (theirs.allow.is_subset(&ours.allow), Code::MandateAmplificationAllowlist)
-            }
-            Self::Expiry => (theirs.exp <= ours.exp, Code::MandateAmplificationExpiry),
-            Self::Depth => return depth_breach(ours.depth, theirs.depth),
-            Self::Tier => (theirs.tier <= ours.tier, Code::MandateAmplificationTier),
-            Self::MaxChildren => {
-                (asked.max_children <= held.max_children, Code::MandateAmplificationBudget)
-            }
-            Self::MaxSubtree => {
-                (asked.max_subtree <= held.max_subtree, Code::MandateAmplificationBudget)
-            }
-            Self::SpawnRate => {
-                (asked.spawn_rate <= held.spawn_rate, Code::MandateAmplificationBudget)
-            }
-        };
-        (!holds).then_some(code)
-    }
-
     /// Its member's path in a grant, and its value there.
     fn of(self, Grant { mandate, budgets, .. }: &Grant) -> (&'static str, Value) {
         match self {
@@ -149,34 +124,99 @@ fn depth_breach(parent: u64, child: u64) -> Option<Code> {
     }
 }
 
-pub(crate) fn breaches<'a>(
-    parent: &'a Grant,
-    child: &'a Grant,
-) -> impl Iterator<Item = (Component, Code)> + 'a {
-    Component::ALL
-        .into_iter()
-        .filter_map(|component| Some((component, component.breach(parent, child)?)))
+/// For each component in order, the code of its breach.
+pub(crate) type Breaches = [Option<Code>; 9];
+
+/// The components that are no sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Levels {
+    pub cap: u64,
+    pub exp: Time,
+    pub depth: u64,
+    pub tier: u64,
+    pub budgets: Budgets,
+}
+
+impl Levels {
+    pub fn of(Grant { mandate, budgets, .. }: &Grant) -> Self {
+        Self {
+            cap: mandate.cap,
+            exp: mandate.exp,
+            depth: mandate.depth,
+            tier: mandate.tier,
+            budgets: *budgets,
+        }
+    }
+
+    pub fn meet(self, other: Self) -> Self {
+        Self {
+            cap: self.cap.min(other.cap),
+            exp: self.exp.min(other.exp),
+            depth: self.depth.min(other.depth),
+            tier: self.tier.min(other.tier),
+            budgets: self.budgets.meet(other.budgets),
+        }
+    }
+}
+
+/// `subsets` says of the child's `caps` and `allow` whether the parent has them all.
+pub(crate) fn rows([caps, allow]: [bool; 2], ours: Levels, theirs: Levels) -> Breaches {
+    let (held, asked, unless) =
+        (ours.budgets, theirs.budgets, |holds: bool, code| (!holds).then_some(code));
+    [
+        unless(caps, Code::MandateAmplificationCaps),
+        unless(theirs.cap <= ours.cap, Code::MandateAmplificationCap),
+        unless(allow, Code::MandateAmplificationAllowlist),
+        unless(theirs.exp <= ours.exp, Code::MandateAmplificationExpiry),
+        depth_breach(ours.depth, theirs.depth),
+        unless(theirs.tier <= ours.tier, Code::MandateAmplificationTier),
+        unless(asked.max_children <= held.max_children, Code::MandateAmplificationBudget),
+        unless(asked.max_subtree <= held.max_subtree, Code::MandateAmplificationBudget),
+        unless(asked.spawn_rate <= held.spawn_rate, Code::MandateAmplificationBudget),
+    ]
+}
+
+pub(crate) fn breaches(parent: &Grant, child: &Grant) -> Breaches {
+    let (ours, theirs) = (&parent.mandate, &child.mandate);
+    rows(
+        [theirs.caps.is_subset(&ours.caps), theirs.allow.is_subset(&ours.allow)],
+        Levels::of(parent),
+        Levels::of(child),
+    )
 }
 
 /// Whether `parent` may give `child`, or else the code of the first row that fails.
 pub fn attenuates(parent: &Grant, child: &Grant) -> Result<(), Code> {
-    breaches(parent, child).next().map_or(Ok(()), |(_, code)| Err(code))
+    breaches(parent, child).into_iter().flatten().next().map_or(Ok(()), Err)
 }
 
 /// The nine rows behind [`attenuates`].
 pub fn compare(parent: &Grant, child: &Grant) -> Comparison {
+    spelt(parent, child, breaches(parent, child))
+}
+
+fn spelt(parent: &Grant, child: &Grant, breaches: Breaches) -> Comparison {
+    let mut breaches = breaches.into_iter();
     Component::ALL.map(|component| Row {
         component,
         parent: component.of(parent).1,
         child: component.of(child).1,
-        verdict: component.breach(parent, child).map_or(Outcome::Pass, |_| Outcome::Fail),
+        verdict: breaches.next().flatten().map_or(Outcome::Pass, |_| Outcome::Fail),
     })
 }
 
-/// The comparison, in a refusal if a row fails.
-pub(crate) fn judge(parent: &Grant, child: &Grant) -> Result<Comparison, Refusal> {
-    let comparison = compare(parent, child);
-    match breaches(parent, child).next() {
+/// The comparison that came to `breaches`, in a refusal if there is one.
+pub(crate) fn judge(
+    parent: &Grant,
+    child: &Grant,
+    breaches: Breaches,
+) -> Result<Comparison, Refusal> {
+    let comparison = spelt(parent, child, breaches);
+    let mut failed = Component::ALL
+        .into_iter()
+        .zip(breaches)
+        .filter_map(|(component, code)| Some((component, code?)));
+    match failed.next() {
         Some((component, code)) => Err(Refusal::new(code, component.advice(parent, child))
             .with(|evidence| evidence.component = Some(component))
             .compared(comparison)),

@@ -45,9 +45,9 @@ pub(crate) fn chain(view: &View, path: &Path, artifact: &Value) -> Result<Value,
     for step in path.upwards().take(path.above.len()) {
         // An owner may have lifted its budgets before it gave the next link more than it began with.
         let given: Option<Budgets> = links.last().map(|below| below.budgets);
-        let budgets =
-            given.map_or(step.grant.budgets, |given| given.combine(step.grant.budgets, u64::max));
-        links.push(Grant { budgets, ..step.grant.clone() });
+        let made = step.record.grant(&path.root);
+        let budgets = given.map_or(made.budgets, |given| given.combine(made.budgets, u64::max));
+        links.push(Grant { budgets, ..made.clone() });
     }
     links.reverse();
     let head = Head {
@@ -63,8 +63,21 @@ fn unverified(why: impl AsRef<str>) -> Refusal {
     Refusal::new(Code::ChainUnverified, why)
 }
 
-/// It reads nothing but `chain`, and registers nothing.
-pub(crate) fn verify(
+/// Judges a chain from [`crate::Span::ancestry`] with no ledger at hand. An error is of a chain past
+/// the limits.
+pub fn verify_chain(
+    chain: &Value,
+    owners: &[PublicKey],
+    now: Time,
+) -> Result<Verification, Refusal> {
+    verify(chain, |key| owners.contains(&key), now).or_else(|refusal| match refusal.code {
+        Code::LimitExceeded => Err(refusal),
+        Code::InputInvalid => Ok(Verification::failed(Code::ChainUnverified, &refusal.detail)),
+        code => Ok(Verification::failed(code, &refusal.detail)),
+    })
+}
+
+fn verify(
     chain: &Value,
     trusts: impl Fn(PublicKey) -> bool,
     now: Time,
@@ -91,9 +104,12 @@ pub(crate) fn verify(
             || unverified(format!("{place} is not a valid {{agent, mandate, budgets}}")),
         )?;
         link.validate(&place)?;
-        order::judge(&parent, &link).map_err(|refusal| {
-            Refusal::new(refusal.code, format!("{place}: {}", refusal.detail))
-        })?;
+        let breaches = order::breaches(&parent, &link);
+        if breaches.iter().any(Option::is_some) {
+            order::judge(&parent, &link, breaches).map_err(|refusal| {
+                Refusal::new(refusal.code, format!("{place}: {}", refusal.detail))
+            })?;
+        }
         parent = link;
     }
     let head = chain

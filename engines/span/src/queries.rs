@@ -6,7 +6,6 @@ use hallmark_evidence::journal::{Book, Checkpoint, json_length};
 use hallmark_evidence::{Error, parse_document};
 use serde_json::Value;
 
-use crate::audit::breach_of;
 use crate::entry::{Event, UNCHECKED_SPAWN};
 use crate::index::Node;
 use crate::limits::{PAGE_BYTES, PAGE_ITEMS};
@@ -145,8 +144,7 @@ impl View<'_> {
                 Ok(page.add(seq.to_string(), record.unwrap_or_else(unreadable)))
             },
         )?;
-        let ledger = breach_of(self.journal.verify_ledger(earlier.as_deref(), |_, _| Ok(())))?;
-        let receipts = breach_of(self.journal.verify_receipts(earlier.as_deref()))?;
+        let [ledger, receipts] = self.breaches(earlier.as_deref())?;
         Ok(LedgerPage {
             records: page.items,
             ledger_chain_valid: ledger.is_none(),

@@ -32,7 +32,8 @@ pub fn spawn(
 ) -> Result<Comparison, Refusal> {
     standing(parent, now)?;
     child.validate("$.child")?;
-    let comparison = order::judge(&parent.effective, child)?;
+    let comparison =
+        order::judge(&parent.effective, child, parent.root.scale.breaches(parent.held, child))?;
     match slots(parent).and_then(|()| rates(parent, oldest, now)) {
         Ok(()) => Ok(comparison),
         Err(refusal) => Err(refusal.compared(comparison)),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use hallmark_evidence::journal::Transaction;
 use hallmark_evidence::{PublicKey, Time};
 
-use crate::cache::{Cache, Known};
+use crate::audit::Past;
+use crate::cache::{Cache, Known, Top};
 use crate::entry::{Entry, Event};
 use crate::index::{Index, Node};
-use crate::owner::Vouched;
-use crate::{Budgets, Code, Grant, Id, Ledger, Refusal, Root, Status};
+use crate::scale::Held;
+use crate::{Budgets, Code, Grant, Id, Ledger, Refusal, Status};
 
 /// The state as one call sees it.
 #[derive(Clone, Copy)]
@@ -17,6 +18,7 @@ pub struct View<'a> {
     pub journal: &'a Transaction<'a, Ledger>,
     pub index: Index<'a>,
     pub cache: &'a Cache,
+    pub past: &'a Past,
     pub now: Time,
     /// `None` takes any root's signer for an owner, as when the past is replayed.
     pub owners: Option<&'a [PublicKey]>,
@@ -27,8 +29,7 @@ pub struct View<'a> {
 
 pub struct Step {
     pub node: Node,
-    /// As it was made.
-    pub grant: Grant,
+    pub record: Arc<Known>,
     /// As they are now.
     pub budgets: Budgets,
 }
@@ -38,8 +39,10 @@ pub struct Path {
     pub last: Step,
     /// The parent first.
     pub above: Vec<Step>,
-    pub root: Arc<Vouched<Root>>,
+    pub root: Arc<Top>,
     /// The least of each component along it.
+    pub held: Held,
+    /// The same, spelt out.
     pub effective: Grant,
 }
 
@@ -106,9 +109,10 @@ impl View<'_> {
                 })?)?;
             above.push(step);
         };
-        let mut effective = Grant { budgets: last.budgets, ..last.grant.clone() };
-        above.iter().for_each(|step| effective.narrow(&step.grant.mandate, step.budgets));
-        let path = Path { last, above, root, effective };
+        let of = |step: &Step| step.record.held(&root).with(step.budgets);
+        let held = above.iter().map(of).fold(of(&last), Held::meet);
+        let effective = root.scale.spell(held, last.record.grant(&root).agent.clone());
+        let path = Path { last, above, root, held, effective };
         if !self.trusts(path.root.signer) {
             return Err(unverified(format!(
                 "its root is signed by {}, who is not among the owners given",
@@ -141,15 +145,15 @@ impl View<'_> {
         let unrecorded =
             |what: &str| unverified(format!("no signed record bears out {what} {}", node.id));
         let known = self.record(&node.id)?.ok_or_else(|| unrecorded("the node"))?;
-        let (grant, above) = match (&known.entry.event, &known.root) {
+        let (budgets, above) = match (&known.entry.event, &known.root) {
             (Event::SpawnRecord { parent_id, child, .. }, _) => {
-                (child.clone(), Above::Node(parent_id.clone()))
+                (child.budgets, Above::Node(parent_id.clone()))
             }
-            (_, Some(root)) => (root.content.grant(), Above::Owner(root.clone())),
+            (_, Some(root)) => (root.grant.budgets, Above::Owner(root.clone())),
             _ => return Err(unrecorded("the node")),
         };
         let budgets = match node.budgets_seq {
-            None => grant.budgets,
+            None => budgets,
             Some(seq) => {
                 match self.cache.get(self.journal, seq)?.as_ref().map(|known| &known.entry.event) {
                     Some(Event::BudgetSet { node_id, budgets, .. }) if *node_id == node.id => {
@@ -159,11 +163,11 @@ impl View<'_> {
                 }
             }
         };
-        Ok((Step { node, grant, budgets }, above))
+        Ok((Step { node, record: known, budgets }, above))
     }
 }
 
 enum Above {
     Node(Id),
-    Owner(Arc<Vouched<Root>>),
+    Owner(Arc<Top>),
 }

@@ -6,8 +6,8 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::link::{Follower, bad_record};
-use super::{Book, Checkpoint, Product};
+use super::link::{Batch, Follower, bad_record};
+use super::{Book, Checkpoint, Product, json_length};
 use crate::document::UniqueKeys;
 use crate::{Error, Record, Verified};
 
@@ -94,14 +94,24 @@ impl<R: Read> Export<R> {
         }
     }
 
-    fn follow<T: Record>(&mut self, book: Book, earlier: Option<&Checkpoint>) -> Result<(), Error> {
+    fn follow<T: Record + Send>(
+        &mut self,
+        book: Book,
+        earlier: Option<&Checkpoint>,
+    ) -> Result<(), Error> {
         let own: &Checkpoint = &self.checkpoint;
         let mut chain =
             Follower::new(book, self.checkpoint.signer(), [own].into_iter().chain(earlier));
-        while chain.length < own.mark(book).0 {
+        let mut batch = Batch::default();
+        let mut work_off = |batch: &mut _| chain.follow(batch, Result::clone, |_, _, _: T| Ok(()));
+        for _ in 0..own.mark(book).0 {
             let Some(record) = self.records.next() else { break };
-            chain.next::<T>(record)?;
+            let (is_unreadable, bytes) = (record.is_err(), record.as_ref().map_or(0, json_length));
+            if batch.is_full_with(record, bytes) || is_unreadable {
+                work_off(&mut batch)?;
+            }
         }
+        work_off(&mut batch)?;
         chain.finish()
     }
 }

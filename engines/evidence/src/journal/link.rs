@@ -1,5 +1,8 @@
 //! A record that is both chained and signed, and the reading of a chain of them.
 
+use std::sync::LazyLock;
+use std::thread::{Builder, available_parallelism, scope};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -38,6 +41,50 @@ pub fn bad_record(book: Book, seq: u64, cause: Error) -> Error {
     Error::BadRecord { book, seq, cause: Box::new(cause) }
 }
 
+/// Records that are checked together: enough to keep the cores busy, in little memory.
+pub struct Batch<I> {
+    items: Vec<I>,
+    bytes: usize,
+}
+
+impl<I> Default for Batch<I> {
+    fn default() -> Self {
+        Self { items: Vec::new(), bytes: 0 }
+    }
+}
+
+impl<I> Batch<I> {
+    /// Adds `item`, and says whether to work the batch off.
+    pub fn is_full_with(&mut self, item: I, bytes: usize) -> bool {
+        self.items.push(item);
+        self.bytes += bytes;
+        self.items.len() >= 256 || self.bytes >= 1 << 19
+    }
+}
+
+/// A share whose thread cannot be started is done on this one.
+fn on_all_cores<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    /// Less would not pay for a thread.
+    const LEAST_SHARE: usize = 8;
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| available_parallelism().map_or(1, usize::from));
+    let mut shares = items.chunks(items.len().div_ceil(*CORES).max(LEAST_SHARE));
+    let all = |share: &[I]| share.iter().map(&work).collect::<Vec<T>>();
+    scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others: Vec<_> = shares
+            .map(|share| (share, Builder::new().spawn_scoped(scope, || all(share))))
+            .collect();
+        let mut done = all(own);
+        for (share, thread) in others {
+            done.extend(
+                thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| all(share)),
+            );
+        }
+        done
+    })
+}
+
 /// Follows one chain from its start, and holds it to checkpoints.
 pub struct Follower {
     book: Book,
@@ -57,12 +104,44 @@ impl Follower {
         Self { book, signer, marks, length: 0, head: Digest::ZERO }
     }
 
-    /// `record` is what was read, or why nothing could be.
-    pub fn next<T: Record>(&mut self, record: Result<Value, Error>) -> Result<T, Error> {
+    /// Passes over records that are known to be good. `hash` gives the `record_hash` of one.
+    pub fn skip(
+        &mut self,
+        length: u64,
+        hash: impl Fn(u64) -> Result<Digest, Error>,
+    ) -> Result<(), Error> {
+        for (seq, due) in self.marks.iter().filter(|(seq, _)| (1..=length).contains(seq)) {
+            if hash(*seq)? != *due {
+                return Err(bad_record(self.book, *seq, Error::Rewritten));
+            }
+        }
+        (self.length, self.head) = (length, hash(length)?);
+        Ok(())
+    }
+
+    /// Empties `batch`. Its hashes and signatures are checked on all cores, and then its links in
+    /// order, so the first bad record is the one that is named.
+    pub fn follow<I: Sync, T: Record + Send>(
+        &mut self,
+        batch: &mut Batch<I>,
+        read: impl Fn(&I) -> Result<Value, Error> + Sync,
+        mut visit: impl FnMut(u64, I, T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Batch { items, .. } = std::mem::take(batch);
+        let numbered: Vec<(u64, &I)> = (self.length + 1..).zip(&items).collect();
+        let checked =
+            on_all_cores(&numbered, |(seq, item)| verify_at::<T>(&read(item)?, *seq, self.signer));
+        for (item, record) in items.into_iter().zip(checked) {
+            let content = self.next(record)?;
+            visit(self.length, item, content)?;
+        }
+        Ok(())
+    }
+
+    fn next<T>(&mut self, record: Result<Verified<Linked<T>>, Error>) -> Result<T, Error> {
         let seq = self.length + 1;
         let bad = |cause| bad_record(self.book, seq, cause);
-        let record =
-            record.and_then(|record| verify_at::<T>(&record, seq, self.signer)).map_err(bad)?;
+        let record = record.map_err(bad)?;
         if record.prev_hash != self.head {
             return Err(bad(Error::BrokenLink { expected: self.head, found: record.prev_hash }));
         }

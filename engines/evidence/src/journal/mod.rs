@@ -4,6 +4,7 @@
 //! may share a directory. This module is for Hallmark's engines; a reader of their exports needs
 //! only [`Export`].
 
+mod audit;
 mod checkpoint;
 mod directory;
 mod export;
@@ -16,6 +17,7 @@ use std::path::Path;
 
 use rusqlite::TransactionBehavior;
 
+pub use audit::{Audited, Confirmed};
 pub use checkpoint::Checkpoint;
 pub use export::Export;
 pub use transaction::Transaction;
@@ -32,9 +34,9 @@ pub trait Product {
     /// The SQL that creates its index tables.
     const INDEX: &'static str;
     /// A record of its ledger.
-    type Entry: Record;
+    type Entry: Record + Send;
     /// One of its receipts.
-    type Receipt: Record;
+    type Receipt: Record + Send;
 }
 
 /// One of a journal's two chains.

@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::link::{Follower, Linked, bad_record, verify_at};
+use super::link::{Linked, bad_record, verify_at};
 use super::{Book, Checkpoint, Product};
 use crate::{Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, parse_document};
 
@@ -50,7 +50,7 @@ impl<'a, P: Product> Transaction<'a, P> {
 
     /// Signs `content` with the ledger's key.
     pub fn sign(&self, content: impl Record) -> Result<Value, Error> {
-        Signed::new(content, self.key)?.to_json()
+        Signed::json(content, self.key)
     }
 
     /// Makes all that was written durable.
@@ -66,7 +66,7 @@ impl<'a, P: Product> Transaction<'a, P> {
     }
 
     /// The hash that record `seq` claims to have.
-    fn stated_hash(&self, book: Book, seq: u64) -> Result<Option<Digest>, Error> {
+    pub(super) fn stated_hash(&self, book: Book, seq: u64) -> Result<Option<Digest>, Error> {
         #[derive(Deserialize)]
         struct Stated {
             record_hash: Digest,
@@ -133,38 +133,6 @@ impl<'a, P: Product> Transaction<'a, P> {
             }
         }
         Ok(())
-    }
-
-    /// Verifies the whole ledger, and that it extends `earlier`. `visit` gets each good record.
-    pub fn verify_ledger(
-        &self,
-        earlier: Option<&Checkpoint>,
-        visit: impl FnMut(u64, P::Entry) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.verify(Book::Ledger, earlier, visit)
-    }
-
-    /// Verifies all receipts, and that they extend `earlier`.
-    pub fn verify_receipts(&self, earlier: Option<&Checkpoint>) -> Result<(), Error> {
-        self.verify(Book::Receipts, earlier, |_, _: P::Receipt| Ok(()))
-    }
-
-    fn verify<T: Record>(
-        &self,
-        book: Book,
-        earlier: Option<&Checkpoint>,
-        mut visit: impl FnMut(u64, T) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let mut chain = Follower::new(book, self.signer(), earlier);
-        self.each(book, None, |seq, text| {
-            let content = chain.next(parse_document(text))?;
-            if seq != chain.length {
-                let misplaced = Error::OutOfSequence { expected: chain.length, found: seq };
-                return Err(bad_record(book, chain.length, misplaced));
-            }
-            visit(seq, content).map(ControlFlow::Continue)
-        })?;
-        chain.finish()
     }
 
     /// A signed [`Checkpoint`] of the chains as they are stored, whether or not they verify.
