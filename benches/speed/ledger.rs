@@ -1,0 +1,121 @@
+//! Span's ledger: durable spawns over stdio, and audits.
+
+use std::fs;
+use std::hint::black_box;
+
+use hallmark_evidence::{Digest, Record, Signed, verify_signed};
+use hallmark_span::{Clock, Span, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::Outcome;
+use crate::measure::{contender, ensure, race};
+use crate::order::{Tree, grant};
+use crate::programs::{Client, command, hallmark, output, request};
+
+/// A spawn here is at depth 3, with 3 capabilities and 3 hosts.
+const LINKS: u64 = 2;
+const ENTRIES: usize = 3;
+const SPAWNS: usize = 5_000;
+
+#[derive(Serialize, Deserialize)]
+struct Bare(Map<String, Value>);
+
+impl Record for Bare {
+    const KIND: &'static str = "bench.bare/1";
+}
+
+fn spawn_once(tree: &mut Tree) -> Outcome {
+    let child = grant(0, ENTRIES)?;
+    let check = tree.span.check(&tree.leaf, &child)?.check_id;
+    Ok(tree.span.record(&tree.leaf, &child, Some(&check)).map(drop)?)
+}
+
+pub fn spawn() -> Outcome {
+    let (served, mut own) = (Tree::new(LINKS, ENTRIES)?, Tree::new(LINKS, ENTRIES)?);
+    spawn_once(&mut own)?;
+    let mut pair: Vec<Map<String, Value>> = own
+        .span
+        .view(None, None)?
+        .records
+        .iter()
+        .rev()
+        .take(2)
+        .filter_map(Value::as_object)
+        .cloned()
+        .collect();
+    pair.iter_mut().for_each(|record| {
+        record.retain(|name, _| {
+            !["type", "signer", "record_hash", "signature"].contains(&name.as_str())
+        })
+    });
+    let store = rusqlite::Connection::open(served.directory.path().join("bare.sqlite"))?;
+    store.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE ledger (seq INTEGER PRIMARY KEY, record TEXT);")?;
+
+    let owner = served.owner.public().to_string();
+    let mut client = Client::start(&mut command(
+        served.directory.path(),
+        "% serve span --data-dir . --owner %",
+        &[&hallmark()?, &owner],
+    ))?;
+    let call = |name, check: Option<&str>| {
+        let mut arguments = Map::from_iter([
+            ("parent_id".into(), json!(served.leaf)),
+            ("child".into(), json!(grant(0, ENTRIES)?)),
+        ]);
+        arguments.extend(check.map(|check| ("check_id".into(), check.into())));
+        Outcome::Ok(request("tools/call", &json!({"name": name, "arguments": arguments})))
+    };
+    let (check, record) = (call("spawn_check", None)?, call("spawn_record", Some("CHECK"))?);
+    let contenders = vec![
+        contender("the same two records signed, and each committed to SQLite", || {
+            pair.iter().try_for_each(|record| {
+                let text =
+                    serde_json::to_string(&Signed::new(Bare(record.clone()), &served.owner)?)?;
+                Ok(store
+                    .prepare_cached("INSERT INTO ledger (record) VALUES (?)")?
+                    .execute([text])
+                    .map(drop)?)
+            })
+        }),
+        contender("spawn_check and spawn_record over stdio", || {
+            let (_, rest) = client.ask(&check)?.split_once(r#""check_id":""#).ok_or("refused")?;
+            let line = record.replace("CHECK", rest.split('"').next().unwrap_or_default());
+            ensure(client.ask(&line)?.contains(r#""ok":true"#), "refused")
+        }),
+        contender("the same through the library", || spawn_once(&mut own)),
+    ];
+    race(40, contenders).map(drop)
+}
+
+pub fn audit() -> Outcome {
+    let (mut tree, mut export, program) = (Tree::new(LINKS, ENTRIES)?, Vec::new(), hallmark()?);
+    (0..SPAWNS).try_for_each(|_| spawn_once(&mut tree))?;
+    let Tree { mut span, owner, leaf, directory } = tree;
+    span.export(&mut export)?;
+    fs::write(directory.path().join("export.jsonl"), &export)?;
+    let records = export.iter().filter(|byte| **byte == b'\n').count() - 1;
+    let empty = Signed::new(Bare(Map::new()), &owner)?.to_json()?;
+    let verify =
+        |span: &mut Span| ensure(span.verify(&leaf)?.verdict == Verdict::Verified, "not verified");
+    let offline = |line| output(&mut command(directory.path(), line, &[&program]), &[0]).map(drop);
+    verify(&mut span)?;
+    let contenders = vec![
+        contender(
+            format!("SHA-256 of {records} records, {:.1} MB", export.len() as f64 / 1e6),
+            || Ok(_ = black_box(Digest::of_bytes(black_box(&export)))),
+        ),
+        contender("chain_verify, on a connection that has audited before", || verify(&mut span)),
+        contender("chain_verify, first: every signature and rule", || {
+            verify(&mut Span::open(directory.path(), &[owner.public()], Clock::System)?)
+        }),
+        contender("hallmark verify on the export, all cores", || offline("% verify export.jsonl")),
+        contender("hallmark verify on the export, one core", || {
+            offline("taskset -c 0 % verify export.jsonl")
+        }),
+        contender("as many bare signature checks, one core", || {
+            (0..records).try_for_each(|_| Ok(verify_signed::<Bare>(black_box(&empty)).map(drop)?))
+        }),
+    ];
+    race(5, contenders).map(drop)
+}

@@ -1,0 +1,109 @@
+//! A chain of 8 links with 16 capabilities and 16 hosts: a decision on it, and its verification.
+
+use std::hint::black_box;
+
+use hallmark_evidence::parse_document;
+use hallmark_span::{
+    Budgets, Clock, Grant, Held, Id, Mandate, PrivateKey, Root, Scale, Span, Time, Verdict,
+    attenuates, verify_chain,
+};
+use tempfile::TempDir;
+
+use crate::measure::{contender, ensure, race};
+use crate::{Outcome, programs};
+
+pub const LINKS: u64 = 8;
+pub const ENTRIES: usize = 16;
+
+pub fn capabilities() -> impl Iterator<Item = String> + Clone {
+    (0..ENTRIES).map(|number| format!("tool_{number:02}"))
+}
+
+pub fn hosts() -> impl Iterator<Item = String> + Clone {
+    (0..ENTRIES).map(|number| format!("host-{number:02}.example"))
+}
+
+/// With the first `entries` capabilities and hosts.
+pub fn grant(depth: u64, entries: usize) -> Outcome<Grant> {
+    let (caps, allow) = (capabilities().take(entries).collect(), hosts().take(entries).collect());
+    Ok(Grant {
+        agent: "agent".into(),
+        mandate: Mandate {
+            caps,
+            allow,
+            cap: 2_000,
+            exp: "2999-01-01T00:00:00Z".parse()?,
+            depth,
+            tier: 1,
+        },
+        budgets: Budgets { max_children: 1 << 40, max_subtree: 1 << 40, spawn_rate: 1 << 40 },
+    })
+}
+
+/// A ledger with one path, whose last node may spawn once more.
+pub struct Tree {
+    pub span: Span,
+    pub owner: PrivateKey,
+    pub leaf: Id,
+    pub directory: TempDir,
+}
+
+impl Tree {
+    pub fn new(links: u64, entries: usize) -> Outcome<Self> {
+        let (directory, owner) = (programs::directory()?, PrivateKey::generate()?);
+        let mut span = Span::open(directory.path(), &[owner.public()], Clock::System)?;
+        let root =
+            Root::new(grant(links + 1, entries)?, "bench", span.ledger_key())?.sign(&owner)?;
+        let mut leaf = span.register(&root, "bench")?;
+        for depth in (1..=links).rev() {
+            leaf = span.record(&leaf, &grant(depth, entries)?, None)?.node_id;
+        }
+        Ok(Self { span, owner, leaf, directory })
+    }
+}
+
+pub fn attenuation() -> Outcome {
+    let grants: Vec<Grant> =
+        (0..=LINKS + 1).rev().map(|depth| grant(depth, ENTRIES)).collect::<Outcome<_>>()?;
+    let (child, path) = grants.split_last().ok_or("no grants")?;
+    let scale = Scale::of(&path.first().ok_or("no root")?.mandate);
+    let held: Vec<Held> = path.iter().map(|grant| scale.hold(grant)).collect();
+    let ours = [
+        contender("Span: the whole path, and a child with all 32 entries", || {
+            let least = black_box(&held).iter().copied().reduce(Held::meet).ok_or("no path")?;
+            ensure(scale.attenuates(least, black_box(child)).is_ok(), "refused")
+        }),
+        contender("the same link by link, on sets of strings", || {
+            ensure(
+                black_box(&grants)
+                    .array_windows()
+                    .all(|[parent, child]| attenuates(parent, child).is_ok()),
+                "refused",
+            )
+        }),
+    ]
+    .into_iter();
+    #[cfg(feature = "peers")]
+    let ours = ours.chain(crate::tokens::decisions()?);
+    race(15, ours.collect()).map(drop)
+}
+
+pub fn chain() -> Outcome {
+    let Tree { mut span, owner, leaf, directory: _kept } = Tree::new(LINKS, ENTRIES)?;
+    let text = span.ancestry(&leaf)?.chain.to_string();
+    let ours = [contender(format!("Span: parse and verify {} bytes", text.len()), || {
+        let judged = verify_chain(
+            &parse_document(black_box(text.as_bytes()))?,
+            &[owner.public()],
+            Time::now(),
+        )?;
+        let is_attested = judged
+            .provenance
+            .is_some_and(|word| word.root_signer_trusted && word.attested_by.is_some());
+        ensure(judged.verdict == Verdict::VerifiedAsEvidence && is_attested, "not verified")
+    })]
+    .into_iter();
+    #[cfg(feature = "peers")]
+    let ours = ours.chain(crate::tokens::verifications()?);
+    race(15, ours.collect()).map(drop)
+}

@@ -1,0 +1,198 @@
+//! `hallmark certify`, from its start to its sealed card.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::measure::{Contender, contender, ensure, race};
+use crate::programs::{
+    Client, HAS_PEERS, command, directory, hallmark, output, peak_memory, peer, request,
+};
+use crate::{Outcome, trivial};
+
+const CALLS: usize = 20_000;
+const MEMORY_CALLS: usize = 10_000;
+const ON_MEMORY: &str = "--allow-tool * --env MEMORY_FILE_PATH={scratch}/m.jsonl";
+
+struct Site {
+    /// The servers' own files go beside the working directory, where U8 does not see them.
+    top: TempDir,
+    work: TempDir,
+    hallmark: String,
+}
+
+impl Site {
+    fn new() -> Outcome<Self> {
+        Ok(Self { top: directory()?, work: directory()?, hallmark: hallmark()? })
+    }
+
+    fn file(&self, name: &str) -> String {
+        self.top.path().join(name).display().to_string()
+    }
+
+    fn trivial(&self, tools: usize, delay: u64) -> Outcome<Vec<String>> {
+        let own = std::env::current_exe()?.display().to_string();
+        Ok(vec![
+            own,
+            trivial::COMMAND.into(),
+            tools.to_string(),
+            delay.to_string(),
+            self.file("tally"),
+        ])
+    }
+
+    fn certify(&self, options: &str, server: &[String]) -> Command {
+        let line = format!("% certify --seed 1 --no-past-failures --out % {options} --");
+        let mut command =
+            command(self.work.path(), &line, &[&self.hallmark, &self.file("card.json")]);
+        command.args(server).env("HALLMARK_HOME", self.file("home"));
+        command
+    }
+
+    /// How many calls the trivial server has had since this was last asked.
+    fn tally(&self) -> Outcome<u64> {
+        let calls = fs::metadata(self.file("tally"))?.len();
+        Ok(fs::remove_file(self.file("tally")).map(|()| calls)?)
+    }
+
+    fn bare_loop(&self, server: &[String], lines: &[String]) -> Outcome {
+        let (program, arguments) = server.split_first().ok_or("no server")?;
+        let state = directory()?;
+        let mut client = Client::start(
+            Command::new(program)
+                .args(arguments)
+                .env("MEMORY_FILE_PATH", state.path().join("m.jsonl")),
+        )?;
+        lines
+            .iter()
+            .try_for_each(|line| ensure(client.ask(line)?.contains(r#""result""#), "a call failed"))
+    }
+}
+
+fn run<'a>(name: impl Into<String>, mut command: Command, codes: &'a [i32]) -> Contender<'a> {
+    contender(name, move || output(&mut command, codes).map(drop))
+}
+
+/// Whole processes, so the servers' starts and the card count against Hallmark.
+pub fn calls() -> Outcome {
+    let site = Site::new()?;
+    let (server, options) = (site.trivial(1, 0)?, format!("--only U13 --cases {CALLS}"));
+    let call = |number| {
+        request("tools/call", &json!({"name": "get_double_0", "arguments": {"number": number}}))
+    };
+    let lines: Vec<String> = (0..CALLS).map(call).collect();
+    let mut clients: Vec<(&str, Box<dyn Fn() -> Outcome>)> = vec![
+        (
+            "hallmark, on the trivial server",
+            Box::new(|| output(&mut site.certify(&options, &server), &[3]).map(drop)),
+        ),
+        ("a bare loop", Box::new(|| site.bare_loop(&server, &lines))),
+    ];
+    if let Some((program, arguments)) = server.split_first().filter(|_| HAS_PEERS) {
+        fs::write(
+            site.file("wallfacer.toml"),
+            format!("[target]\nkind = \"stdio\"\ncommand = {program:?}\nargs = {arguments:?}\n"),
+        )?;
+        let line = format!("% fuzz --seed 1 --mode conform --iterations {CALLS}");
+        let top: &Path = site.top.path();
+        clients.push((
+            "mcp-wallfacer",
+            Box::new(move || {
+                output(&mut command(top, &line, &[&peer("wallfacer")]), &[0]).map(drop)
+            }),
+        ));
+    }
+    let times = race(5, clients.iter().map(|(name, client)| contender(*name, client)).collect())?;
+    site.tally()?;
+    for ((name, client), seconds) in clients.iter().zip(times) {
+        client()?;
+        println!("  {name}: {:.0} calls a second", site.tally()? as f64 / seconds);
+    }
+    if HAS_PEERS { calls_to_memory(&site) } else { Ok(()) }
+}
+
+/// The bare loop sends the very calls that Hallmark did, to one server.
+fn calls_to_memory(site: &Site) -> Outcome {
+    let (server, log) = ([peer("mcp-server-memory")], site.file("requests"));
+    let options = format!("{ON_MEMORY} --only U13:search_nodes --cases {MEMORY_CALLS}");
+    let recorded = ["sh", "-c", r#"tee -a "$0" | "$1""#, &log].map(String::from);
+    output(&mut site.certify(&options, &[&recorded[..], &server].concat()), &[3])?;
+    let log = fs::read_to_string(log)?;
+    let lines: Vec<String> = log
+        .split_inclusive('\n')
+        .filter(|line| line.contains(r#""tools/call""#))
+        .map(String::from)
+        .collect();
+    let contenders = vec![
+        run("hallmark, on the memory server", site.certify(&options, &server), &[3]),
+        contender("a bare loop", || site.bare_loop(&server, &lines)),
+    ];
+    for (name, seconds) in ["hallmark", "a bare loop"].into_iter().zip(race(3, contenders)?) {
+        println!("  {name}: {:.0} calls a second", lines.len() as f64 / seconds);
+    }
+    Ok(())
+}
+
+pub fn growth() -> Outcome {
+    let site = Site::new()?;
+    for sizes in [[(50, 100), (500, 100)], [(50, 100), (50, 1_000)]] {
+        let whole = |(tools, cases)| {
+            Outcome::Ok((
+                format!("{tools} tools, {cases} cases"),
+                site.certify(&format!("--cases {cases}"), &site.trivial(tools, 0)?),
+            ))
+        };
+        race(
+            2,
+            sizes
+                .into_iter()
+                .map(|size| whole(size).map(|(name, command)| run(name, command, &[0])))
+                .collect::<Outcome<_>>()?,
+        )?;
+        for size in sizes {
+            let (name, mut command) = whole(size)?;
+            println!("  {name}: peak memory {:.0} MB", peak_memory(&mut command)?);
+        }
+    }
+    let slow = site.trivial(4, 10)?;
+    let with = |jobs| {
+        run(
+            format!("4 tools that take 10 ms, --jobs {jobs}"),
+            site.certify(&format!("--jobs {jobs}"), &slow),
+            &[0],
+        )
+    };
+    race(1, vec![with(2), with(1)]).map(drop)
+}
+
+pub fn whole_run() -> Outcome {
+    if !HAS_PEERS {
+        println!("  not measured: it needs the memory server, which benches/compare installs");
+        return Ok(());
+    }
+    let (site, server) = (Site::new()?, [peer("mcp-server-memory")]);
+    let state = format!("MEMORY_FILE_PATH={}", site.file("m.jsonl"));
+    let mut toolproof = command(
+        site.top.path(),
+        "% fuzz --examples 100 --seed 1 --include-destructive -- env %",
+        &[&peer("toolproof"), &state],
+    );
+    toolproof.args(&server);
+    let contenders = vec![
+        run(
+            "hallmark: all checks, and the lost write confirmed",
+            site.certify(ON_MEMORY, &server),
+            &[1],
+        ),
+        run(
+            "hallmark: valid and invalid input alone (U13, U14)",
+            site.certify(&format!("{ON_MEMORY} --only U13,U14"), &server),
+            &[3],
+        ),
+        run("mcp-toolproof: valid and invalid input", toolproof, &[0, 1]),
+    ];
+    race(1, contenders).map(drop)
+}

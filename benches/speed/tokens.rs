@@ -1,0 +1,84 @@
+//! The same chain in the two peers that are libraries.
+
+use std::collections::HashMap;
+use std::hint::black_box;
+use std::time::Duration;
+
+use biscuit_auth::{AuthorizerBuilder, AuthorizerLimits, Biscuit, BlockBuilder, KeyPair};
+use tenuo::wire::{WarrantStack, decode_stack, encode_stack};
+use tenuo::{ConstraintSet, ConstraintValue, DataPlane, OneOf, SigningKey, Warrant};
+
+use crate::Outcome;
+use crate::measure::{Contender, contender};
+use crate::order::{LINKS, capabilities, hosts};
+
+fn warrants() -> Outcome<(Vec<Warrant>, DataPlane)> {
+    let (owner, mut holder, mut plane) =
+        (SigningKey::generate(), SigningKey::generate(), DataPlane::new());
+    plane.trust_issuer("owner", owner.public_key());
+    let mut constraints = ConstraintSet::new();
+    constraints.insert("host", OneOf::new(hosts()));
+    let root = capabilities()
+        .fold(Warrant::builder(), |root, name| root.capability(name, constraints.clone()));
+    let mut chain =
+        vec![root.holder(holder.public_key()).ttl(Duration::from_secs(3_600)).build(&owner)?];
+    for _ in 0..LINKS {
+        let next = SigningKey::generate();
+        let link = chain
+            .last()
+            .ok_or("no root")?
+            .attenuate()
+            .inherit_all()
+            .holder(next.public_key())
+            .build(&holder)?;
+        chain.push(link);
+        holder = next;
+    }
+    Ok((chain, plane))
+}
+
+fn biscuit() -> Outcome<(Biscuit, KeyPair)> {
+    let (owner, names, places) =
+        (KeyPair::new(), Vec::from_iter(capabilities()), Vec::from_iter(hosts()));
+    let check = format!(
+        "check if tool($tool), host($host), {names:?}.contains($tool), {places:?}.contains($host);"
+    );
+    let mut token = Biscuit::builder().code(&check)?.build(&owner)?;
+    for _ in 0..LINKS {
+        token = token.append(BlockBuilder::new().code(&check)?)?;
+    }
+    Ok((token, owner))
+}
+
+/// Each asks for one capability at one host, which is less than Span is asked for.
+pub fn decisions() -> Outcome<[Contender<'static>; 2]> {
+    let (tool, host) = capabilities().zip(hosts()).last().ok_or("no entries")?;
+    let (leaf, (token, _)) = (warrants()?.0.pop().ok_or("no leaf")?, biscuit()?);
+    let limits = AuthorizerLimits { max_time: Duration::from_secs(1), ..Default::default() };
+    let asked = AuthorizerBuilder::new()
+        .code(format!("tool({tool:?}); host({host:?}); allow if true;"))?
+        .set_limits(limits);
+    let arguments = HashMap::from([("host".to_owned(), ConstraintValue::from(host))]);
+    Ok([
+        contender("tenuo: the leaf alone, one tool and host", move || {
+            Ok(leaf.check_constraints(black_box(&tool), black_box(&arguments))?)
+        }),
+        contender("biscuit-auth: the whole token, one tool and host", move || {
+            Ok(asked.clone().build(black_box(&token))?.authorize().map(drop)?)
+        }),
+    ])
+}
+
+pub fn verifications() -> Outcome<[Contender<'static>; 2]> {
+    let ((chain, plane), (token, owner)) = (warrants()?, biscuit()?);
+    let (stack, bytes, key) =
+        (encode_stack(&WarrantStack(chain))?, token.to_vec()?, owner.public());
+    Ok([
+        contender(format!("tenuo: {} bytes", stack.len()), move || {
+            Ok(plane.verify_chain(&decode_stack(black_box(&stack))?.0).map(drop)?)
+        }),
+        contender(format!("biscuit-auth: {} bytes", bytes.len()), move || {
+            Ok(Biscuit::from(black_box(&bytes), key).map(drop)?)
+        }),
+    ])
+}

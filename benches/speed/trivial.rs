@@ -1,0 +1,85 @@
+//! A server that costs next to nothing, so that a client's own cost shows.
+
+use std::fs::OpenOptions;
+use std::io::{BufRead, Write, stdin, stdout};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::Outcome;
+
+/// It is followed by the number of tools, the milliseconds that a call takes, and a file, to which
+/// it adds a byte for each call.
+pub const COMMAND: &str = "trivial-server";
+
+fn tool(number: usize) -> Value {
+    let schema = |name: &str| json!({"type": "object", "properties": {name: {"type": "integer", "minimum": 0, "maximum": 1_000_000}}, "required": [name]});
+    json!({
+        "name": format!("get_double_{number}"),
+        "description": "Doubles a whole number.",
+        "inputSchema": schema("number"),
+        "outputSchema": json!({"type": "object", "properties": {"double": {"type": "integer"}}, "required": ["double"]}),
+        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+    })
+}
+
+fn call(params: &Value, tools: usize) -> Option<Value> {
+    params
+        .get("name")?
+        .as_str()?
+        .strip_prefix("get_double_")?
+        .parse()
+        .ok()
+        .filter(|number: &usize| *number < tools)?;
+    let number = params.pointer("/arguments/number").and_then(Value::as_f64);
+    Some(match number.filter(|number| number.fract() == 0.0 && (0.0..=1e6).contains(number)) {
+        Some(number) => {
+            let data = json!({"double": 2 * number as u64});
+            json!({"content": [{"type": "text", "text": data.to_string()}], "structuredContent": data})
+        }
+        None => {
+            json!({"content": [{"type": "text", "text": "number must be from 0 to 1000000"}], "isError": true})
+        }
+    })
+}
+
+pub fn serve(arguments: &[String]) -> Outcome {
+    let [tools, delay, tally] = arguments else { return Err("it takes three arguments".into()) };
+    let (tools, delay): (usize, _) = (tools.parse()?, Duration::from_millis(delay.parse()?));
+    let mut tally = OpenOptions::new().create(true).append(true).open(tally)?;
+    let error = |code: i32, message: &str| ("error", json!({"code": code, "message": message}));
+    for line in stdin().lock().split(b'\n') {
+        let request: Value = serde_json::from_slice(&line?).unwrap_or_default();
+        let Some(id) = request.get("id").filter(|id| id.is_string() || id.is_number()) else {
+            continue;
+        };
+        let params = request.get("params").unwrap_or(&Value::Null);
+        let (member, body) = match request.get("method").and_then(Value::as_str) {
+            Some("initialize") => (
+                "result",
+                json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "trivial", "version": "1"}}),
+            ),
+            Some("ping") => ("result", json!({})),
+            Some("tools/list") if params.get("cursor").is_some() => {
+                error(-32602, "there is one page")
+            }
+            Some("tools/list") => {
+                ("result", json!({"tools": Vec::from_iter((0..tools).map(tool))}))
+            }
+            Some("tools/call") => {
+                std::thread::sleep(delay);
+                tally.write_all(b".")?;
+                call(params, tools).map_or_else(
+                    || error(-32602, "there is no such tool"),
+                    |result| ("result", result),
+                )
+            }
+            Some(_) => error(-32601, "there is no such method"),
+            None => continue,
+        };
+        stdout().write_all(
+            format!("{}\n", json!({"jsonrpc": "2.0", "id": id, member: body})).as_bytes(),
+        )?;
+    }
+    Ok(())
+}
