@@ -70,7 +70,7 @@ const SECRETS: [(&str, &str); 48] = [
     ("xai-key", "xai-{a80}"),
 ];
 
-/// A few of them start a pattern, as in real text.
+/// They are drawn by Zipf's law. About one in eighty then starts a pattern.
 const WORDS: &str = "the of and to in is that for it with as was on be by at this have from or not are an which file \
     user request server value error result function returns list update created should when data path name type test \
     build version change issue comment review branch commit message table column query index page search response \
@@ -161,8 +161,14 @@ impl Maker {
 
 /// Writes at least `bytes`, and returns the kind that is planted on each line.
 pub fn write(mut out: impl Write, bytes: usize) -> Outcome<BTreeMap<u64, &'static str>> {
-    let mut maker =
-        Maker { rng: ChaCha8Rng::seed_from_u64(1), words: WORDS.split_whitespace().collect() };
+    let mut maker = Maker {
+        rng: ChaCha8Rng::seed_from_u64(1),
+        words: WORDS
+            .split_whitespace()
+            .zip(1..)
+            .flat_map(|(word, rank)| std::iter::repeat_n(word, 1_000 / rank))
+            .collect(),
+    };
     let (mut planted, mut written, mut number) = (BTreeMap::new(), 0, 0);
     let mut put = |result: String| {
         number += 1;

@@ -68,11 +68,14 @@ pub fn attenuation() -> Outcome {
     let (child, path) = grants.split_last().ok_or("no grants")?;
     let scale = Scale::of(&path.first().ok_or("no root")?.mandate);
     let held: Vec<Held> = path.iter().map(|grant| scale.hold(grant)).collect();
+    let narrow = grant(0, 1)?;
+    let decide = |child: &Grant| {
+        let least = black_box(&held).iter().copied().reduce(Held::meet).ok_or("no path")?;
+        ensure(scale.attenuates(least, black_box(child)).is_ok(), "refused")
+    };
     let ours = [
-        contender("Span: the whole path, and a child with all 32 entries", || {
-            let least = black_box(&held).iter().copied().reduce(Held::meet).ok_or("no path")?;
-            ensure(scale.attenuates(least, black_box(child)).is_ok(), "refused")
-        }),
+        contender("Span: the whole path, one capability and one host", || decide(&narrow)),
+        contender("Span: the whole path, 16 capabilities and 16 hosts", || decide(child)),
         contender("the same link by link, on sets of strings", || {
             ensure(
                 black_box(&grants)

@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use biscuit_auth::{AuthorizerBuilder, AuthorizerLimits, Biscuit, BlockBuilder, KeyPair};
 use tenuo::wire::{WarrantStack, decode_stack, encode_stack};
-use tenuo::{ConstraintSet, ConstraintValue, DataPlane, OneOf, SigningKey, Warrant};
+use tenuo::{Authorizer, ConstraintSet, ConstraintValue, OneOf, SigningKey, Warrant};
 
 use crate::Outcome;
 use crate::measure::{Contender, contender};
 use crate::order::{LINKS, capabilities, hosts};
 
-fn warrants() -> Outcome<(Vec<Warrant>, DataPlane)> {
-    let (owner, mut holder, mut plane) =
-        (SigningKey::generate(), SigningKey::generate(), DataPlane::new());
-    plane.trust_issuer("owner", owner.public_key());
+fn warrants() -> Outcome<(Vec<Warrant>, Authorizer)> {
+    let (owner, mut holder) = (SigningKey::generate(), SigningKey::generate());
     let mut constraints = ConstraintSet::new();
     constraints.insert("host", OneOf::new(hosts()));
     let root = capabilities()
@@ -34,7 +32,7 @@ fn warrants() -> Outcome<(Vec<Warrant>, DataPlane)> {
         chain.push(link);
         holder = next;
     }
-    Ok((chain, plane))
+    Ok((chain, Authorizer::new().with_trusted_root(owner.public_key())))
 }
 
 fn biscuit() -> Outcome<(Biscuit, KeyPair)> {
@@ -50,7 +48,7 @@ fn biscuit() -> Outcome<(Biscuit, KeyPair)> {
     Ok((token, owner))
 }
 
-/// Each asks for one capability at one host, which is less than Span is asked for.
+/// Each asks for one capability at one host.
 pub fn decisions() -> Outcome<[Contender<'static>; 2]> {
     let (tool, host) = capabilities().zip(hosts()).last().ok_or("no entries")?;
     let (leaf, (token, _)) = (warrants()?.0.pop().ok_or("no leaf")?, biscuit()?);
@@ -70,12 +68,12 @@ pub fn decisions() -> Outcome<[Contender<'static>; 2]> {
 }
 
 pub fn verifications() -> Outcome<[Contender<'static>; 2]> {
-    let ((chain, plane), (token, owner)) = (warrants()?, biscuit()?);
+    let ((chain, authorizer), (token, owner)) = (warrants()?, biscuit()?);
     let (stack, bytes, key) =
         (encode_stack(&WarrantStack(chain))?, token.to_vec()?, owner.public());
     Ok([
         contender(format!("tenuo: {} bytes", stack.len()), move || {
-            Ok(plane.verify_chain(&decode_stack(black_box(&stack))?.0).map(drop)?)
+            Ok(authorizer.verify_chain(&decode_stack(black_box(&stack))?.0).map(drop)?)
         }),
         contender(format!("biscuit-auth: {} bytes", bytes.len()), move || {
             Ok(Biscuit::from(black_box(&bytes), key).map(drop)?)

@@ -12,10 +12,10 @@ use crate::Outcome;
 /// it adds a byte for each call.
 pub const COMMAND: &str = "trivial-server";
 
-fn tool(number: usize) -> Value {
+fn tool(name: &str) -> Value {
     let schema = |name: &str| json!({"type": "object", "properties": {name: {"type": "integer", "minimum": 0, "maximum": 1_000_000}}, "required": [name]});
     json!({
-        "name": format!("get_double_{number}"),
+        "name": name,
         "description": "Doubles a whole number.",
         "inputSchema": schema("number"),
         "outputSchema": json!({"type": "object", "properties": {"double": {"type": "integer"}}, "required": ["double"]}),
@@ -47,7 +47,8 @@ pub fn serve(arguments: &[String]) -> Outcome {
     let [tools, delay, tally] = arguments else { return Err("it takes three arguments".into()) };
     let (tools, delay): (usize, _) = (tools.parse()?, Duration::from_millis(delay.parse()?));
     let mut tally = OpenOptions::new().create(true).append(true).open(tally)?;
-    let error = |code: i32, message: &str| ("error", json!({"code": code, "message": message}));
+    let error =
+        |code: i32, message: &str| ("error", json!({"code": code, "message": message}).to_string());
     for line in stdin().lock().split(b'\n') {
         let request: Value = serde_json::from_slice(&line?).unwrap_or_default();
         let Some(id) = request.get("id").filter(|id| id.is_string() || id.is_number()) else {
@@ -57,28 +58,31 @@ pub fn serve(arguments: &[String]) -> Outcome {
         let (member, body) = match request.get("method").and_then(Value::as_str) {
             Some("initialize") => (
                 "result",
-                json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "trivial", "version": "1"}}),
+                json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "trivial", "version": "1"}}).to_string(),
             ),
-            Some("ping") => ("result", json!({})),
+            Some("ping") => ("result", "{}".into()),
             Some("tools/list") if params.get("cursor").is_some() => {
                 error(-32602, "there is one page")
             }
             Some("tools/list") => {
-                ("result", json!({"tools": Vec::from_iter((0..tools).map(tool))}))
+                let model = tool("NAME").to_string();
+                let (before, after) = model.split_once("NAME").unwrap_or_default();
+                let all = Vec::from_iter((0..tools).map(|number| format!("{before}get_double_{number}{after}")));
+                ("result", format!(r#"{{"tools":[{}]}}"#, all.join(",")))
             }
             Some("tools/call") => {
                 std::thread::sleep(delay);
                 tally.write_all(b".")?;
                 call(params, tools).map_or_else(
                     || error(-32602, "there is no such tool"),
-                    |result| ("result", result),
+                    |result| ("result", result.to_string()),
                 )
             }
             Some(_) => error(-32601, "there is no such method"),
             None => continue,
         };
         stdout().write_all(
-            format!("{}\n", json!({"jsonrpc": "2.0", "id": id, member: body})).as_bytes(),
+            format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"{member}\":{body}}}\n").as_bytes(),
         )?;
     }
     Ok(())

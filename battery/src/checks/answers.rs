@@ -60,10 +60,12 @@ fn reports_a_failure(json: &Value, is_terse: bool, given: &[&str]) -> bool {
     let has_an_error = members.get("error").is_some_and(|error| {
         error.is_object() || error.as_str().is_some_and(|text| !text.is_empty())
     });
-    let signs = words(ABOUT_A_FAILURE);
-    let says_no_more = members.iter().all(|(name, value)| {
-        value.is_null() || words(name).iter().any(|word| signs.contains(word))
-    });
+    let says_no_more = || {
+        let signs = words(ABOUT_A_FAILURE);
+        members.iter().all(|(name, value)| {
+            value.is_null() || words(name).iter().any(|word| signs.contains(word))
+        })
+    };
     let has_failed = is("success", false.into())
         || is("status", "error".into())
         || is("result", "error".into())
@@ -71,9 +73,9 @@ fn reports_a_failure(json: &Value, is_terse: bool, given: &[&str]) -> bool {
     let has_an_outcome =
         ["status", "result", "success", "ok"].iter().any(|name| members.contains_key(*name));
     if has_failed {
-        is_terse || says_no_more
+        is_terse || says_no_more()
     } else {
-        has_an_error && says_no_more && !has_an_outcome
+        has_an_error && says_no_more() && !has_an_outcome
     }
 }
 

@@ -1,5 +1,8 @@
 //! Values that the server has given or taken, and how well each suits a parameter.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use serde_json::Value;
 
 use crate::host::scratch::PLACEHOLDER;
@@ -32,7 +35,7 @@ pub enum Source {
 }
 
 /// What is known of a parameter, all in words.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wanted {
     pub name: Vec<String>,
     /// Of its tool's name, and of the members around it.
@@ -41,8 +44,24 @@ pub struct Wanted {
     pub is_path: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Harvest(Vec<(Offer, Source)>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Matching,
+    Mentioned,
+    Remote,
+}
+
+/// The places of the entries that suit a parameter. Each draw of it asks again.
+type Rankings = BTreeMap<Fit, BTreeMap<Wanted, Vec<usize>>>;
+
+#[derive(Debug, Default)]
+pub struct Harvest(Arc<Vec<(Offer, Source)>>, Mutex<Rankings>);
+
+impl Clone for Harvest {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), Mutex::default())
+    }
+}
 
 impl Harvest {
     pub fn of(offers: impl IntoIterator<Item = Offer>, source: Source) -> Self {
@@ -70,29 +89,35 @@ impl Harvest {
             let kin: Vec<&Value> = kin.map(|(known, _)| &known.value).collect();
             let room = if is_mention { MAX_ENTRIES / 3 } else { MAX_ENTRIES };
             if self.0.len() < room && kin.len() < MAX_KIN && !kin.contains(&&offer.value) {
-                self.0.push((offer, source));
+                self.entries_mut().push((offer, source));
             }
         }
     }
 
+    fn entries_mut(&mut self) -> &mut Vec<(Offer, Source)> {
+        self.1 = Mutex::default();
+        Arc::make_mut(&mut self.0)
+    }
+
     /// Forgets what the calls from this number on have given.
     pub fn forget_from(&mut self, number: usize) {
-        self.0.retain(|(_, source)| !matches!(source, Source::Call(call) if *call >= number));
+        self.entries_mut()
+            .retain(|(_, source)| !matches!(source, Source::Call(call) if *call >= number));
     }
 
     /// The values that `wanted` probably means, the best first.
     pub fn matching(&self, wanted: &Wanted) -> Vec<&Value> {
-        self.ranked(wanted, |affinity, source| affinity >= STRONG && source != Source::Mention)
+        self.ranked(wanted, Fit::Matching)
     }
 
     /// Examples for a parameter of the same name.
     pub fn mentioned(&self, wanted: &Wanted) -> Vec<&Value> {
-        self.ranked(wanted, |affinity, source| affinity >= STRONG && source == Source::Mention)
+        self.ranked(wanted, Fit::Mentioned)
     }
 
     /// Those that it might mean, for when nothing else has worked.
     pub fn remote(&self, wanted: &Wanted) -> Vec<&Value> {
-        self.ranked(wanted, |affinity, _| (1..STRONG).contains(&affinity))
+        self.ranked(wanted, Fit::Remote)
     }
 
     /// The first call that gave `value` as something that `wanted` could mean.
@@ -107,22 +132,47 @@ impl Harvest {
         givers.min().map(|(_, number)| number)
     }
 
-    fn ranked(&self, wanted: &Wanted, counts: impl Fn(i32, Source) -> bool) -> Vec<&Value> {
-        let mut scored: Vec<(i32, &Value)> = self
-            .0
-            .iter()
-            .map(|(offer, source)| (affinity(wanted, offer), *source, &offer.value))
-            .filter(|(affinity, source, _)| counts(*affinity, *source))
-            .map(|(affinity, _, value)| (-affinity, value))
-            .collect();
-        scored.sort_by_key(|(rank, _)| *rank);
-        let mut values: Vec<&Value> = Vec::new();
-        for (_, value) in scored {
-            if values.len() < 2 * MAX_KIN && !values.contains(&value) {
-                values.push(value);
+    fn ranked(&self, wanted: &Wanted, fit: Fit) -> Vec<&Value> {
+        /// A recursive schema has parameters without end.
+        const REMEMBERED: usize = 1_000;
+        let mut rankings = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = rankings.entry(fit).or_default();
+        if !known.contains_key(wanted) {
+            if known.len() >= REMEMBERED {
+                known.clear();
+            }
+            known.insert(wanted.clone(), self.rank(wanted, fit));
+        }
+        known
+            .get(wanted)
+            .into_iter()
+            .flatten()
+            .filter_map(|place| Some(&self.0.get(*place)?.0.value))
+            .collect()
+    }
+
+    fn rank(&self, wanted: &Wanted, fit: Fit) -> Vec<usize> {
+        let scored = |(place, (offer, source)): (usize, &(Offer, Source))| {
+            let affinity = affinity(wanted, offer);
+            let found = match source {
+                _ if affinity < STRONG => Fit::Remote,
+                Source::Mention => Fit::Mentioned,
+                _ => Fit::Matching,
+            };
+            (affinity > 0 && found == fit).then_some((-affinity, place))
+        };
+        let mut scored: Vec<(i32, usize)> = self.0.iter().enumerate().filter_map(scored).collect();
+        scored.sort_unstable();
+        let (mut places, value) =
+            (Vec::new(), |place: usize| self.0.get(place).map(|(offer, _)| &offer.value));
+        for (_, place) in scored {
+            if places.len() < 2 * MAX_KIN
+                && places.iter().all(|known| value(*known) != value(place))
+            {
+                places.push(place);
             }
         }
-        values
+        places
     }
 }
 
@@ -170,6 +220,29 @@ mod tests {
     use super::*;
     use crate::text::words;
     use crate::wire::offer::in_arguments;
+
+    #[test]
+    fn a_ranking_that_is_remembered_is_that_of_a_new_harvest() {
+        let step = ("id|name|task_id", 0..4_u8, 0..4_usize, proptest::bool::weighted(0.2));
+        let agrees = |steps: Vec<(String, u8, usize, bool)>| {
+            let mut harvest = Harvest::default();
+            for (name, value, number, forgets) in steps {
+                match forgets {
+                    true => harvest.forget_from(number),
+                    false => harvest.gather(
+                        in_arguments("create_task", &json!({&name: value})),
+                        Source::Call(number),
+                    ),
+                }
+                let wanted = Wanted { name: words(&name), ..Wanted::default() };
+                for fit in [Fit::Matching, Fit::Mentioned, Fit::Remote] {
+                    assert_eq!(harvest.ranked(&wanted, fit), harvest.clone().ranked(&wanted, fit));
+                }
+            }
+            Ok(())
+        };
+        crate::generate::runner(1).run(&proptest::collection::vec(step, 12), agrees).unwrap();
+    }
 
     #[test]
     fn a_parameter_gets_the_value_of_its_own_kind() {

@@ -1,11 +1,14 @@
 //! Everything that needs Linux: a server's descendants and their sockets, read from `/proc`.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::DirEntryExt;
+use std::sync::{Mutex, PoisonError};
 
 use procfs::net::{TcpState, UdpState};
-use procfs::process::{FDTarget, Process, Stat, all_processes};
+use procfs::process::{FDTarget, Process, Stat};
 use rustix::process::Pid;
 
 use super::Socket;
@@ -21,6 +24,31 @@ pub struct Family {
     mark: String,
     /// Every member seen so far, by id and start time: an orphan has no parent to be traced by.
     seen: RefCell<BTreeSet<(i32, u64)>>,
+}
+
+/// The running processes that started at `tick` or later.
+///
+/// A machine has hundreds of older ones, and each is read only once. An id that has passed to
+/// another process has another inode.
+fn started_since(tick: u64) -> Vec<(Process, Stat)> {
+    static STARTS: Mutex<BTreeMap<(i32, u64), u64>> = Mutex::new(BTreeMap::new());
+    let mut starts = STARTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let (known, mut found) = (std::mem::take(&mut *starts), Vec::new());
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else {
+            continue;
+        };
+        let key = (pid, entry.ino());
+        if let Some(start) = known.get(&key).filter(|start| **start < tick) {
+            starts.insert(key, *start);
+        } else if let Ok((stat, process)) =
+            Process::new(pid).and_then(|process| Ok((process.stat()?, process)))
+        {
+            starts.insert(key, stat.starttime);
+            found.extend((stat.starttime >= tick && stat.state != 'Z').then_some((process, stat)));
+        }
+    }
+    found
 }
 
 impl Family {
@@ -39,12 +67,7 @@ impl Family {
 
     fn stats(&self) -> Vec<Stat> {
         let (mut members, mut others) = (Vec::new(), Vec::new());
-        for process in all_processes().into_iter().flatten().flatten() {
-            let Some(stat) =
-                process.stat().ok().filter(|stat| stat.starttime >= self.born && stat.state != 'Z')
-            else {
-                continue;
-            };
+        for (process, stat) in started_since(self.born) {
             let marked = || {
                 process.environ().is_ok_and(|all| {
                     all.get(OsStr::new(FAMILY_MARK)).is_some_and(|mark| *mark == *self.mark)
@@ -127,5 +150,39 @@ impl Family {
             }
         });
         Some(sockets.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use proptest::collection::vec;
+    use proptest::test_runner::{Config, TestRunner};
+
+    use super::*;
+
+    #[test]
+    fn what_is_remembered_hides_no_process() {
+        let started = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(15));
+            let child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+            (Process::new(child.id() as i32).unwrap().stat().unwrap(), child)
+        };
+        let children: Vec<_> = (0..4).map(started).collect();
+        let agrees = |asked: Vec<usize>| {
+            for tick in asked.into_iter().map(|number| children[number].0.starttime) {
+                let found: Vec<i32> =
+                    started_since(tick).iter().map(|(_, stat)| stat.pid).collect();
+                for (stat, _) in &children {
+                    assert_eq!(found.contains(&stat.pid), stat.starttime >= tick);
+                }
+            }
+            Ok(())
+        };
+        let mut runner =
+            TestRunner::new_with_rng(Config::with_cases(8), crate::generate::runner(1).new_rng());
+        runner.run(&vec(0..4_usize, 3), agrees).unwrap();
+        children.into_iter().for_each(|(_, mut child)| assert!(child.wait().unwrap().success()));
     }
 }

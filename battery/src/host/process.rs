@@ -103,10 +103,11 @@ impl Process {
 
     /// The same, after a wait for one that has been signalled or has hung up.
     pub fn ending_soon(&mut self) -> Option<String> {
-        let deadline = Instant::now() + GRACE;
-        while self.ending().is_none() && Instant::now() < deadline {
+        let began = Instant::now();
+        while self.ending().is_none() && began.elapsed() < GRACE {
             self.read_stderr();
-            sleep(TICK);
+            // Most have all but ended.
+            sleep(began.elapsed().min(TICK));
         }
         self.ending()
     }
@@ -132,22 +133,24 @@ impl Process {
         self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_KEPT));
     }
 
-    fn wait_for_pipes(&self, patience: Duration) {
+    /// Returns whether stderr may have something to read.
+    fn wait_for_pipes(&self, patience: Duration) -> bool {
         let writable = self
             .stdin
             .as_ref()
             .filter(|_| !self.unsent.is_empty())
             .map(|pipe| PollFd::new(pipe, PollFlags::OUT));
         let readable =
-            [self.stdout.as_ref().map(AsFd::as_fd), self.stderr.as_ref().map(AsFd::as_fd)];
+            [self.stderr.as_ref().map(AsFd::as_fd), self.stdout.as_ref().map(AsFd::as_fd)];
         let mut pipes: Vec<PollFd> = readable
             .into_iter()
             .flatten()
             .map(|pipe| PollFd::from_borrowed_fd(pipe, PollFlags::IN))
             .chain(writable)
             .collect();
-        // Whatever ends the wait, the caller looks at each pipe and at the clock again.
-        poll(&mut pipes, Timespec::try_from(patience).ok().as_ref()).ok();
+        // Whatever ends the wait, the caller looks at the other pipes and at the clock again.
+        poll(&mut pipes, Timespec::try_from(patience).ok().as_ref()).is_err()
+            || pipes.first().is_some_and(|first| !first.revents().is_empty())
     }
 }
 
@@ -181,9 +184,10 @@ impl Transport for Process {
                 self.ended_at = self.ended_at.or_else(|| self.ending().map(|_| Instant::now()));
                 return Received::Nothing;
             };
-            self.wait_for_pipes(patience);
+            if self.wait_for_pipes(patience) {
+                self.read_stderr();
+            }
             self.write_some();
-            self.read_stderr();
             self.lines.push(read_some(&mut self.stdout, &mut self.block));
         }
     }

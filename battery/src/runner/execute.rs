@@ -133,8 +133,13 @@ fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
         AtomicUsize::new(0),
         driving.iter().map(|job| (*job, OnceLock::new())).collect::<Vec<_>>(),
     );
+    let mut queue: Vec<_> = slots.iter().collect();
+    if run.jobs() > 1 {
+        // These start the most servers. Begun last, they would end alone.
+        queue.sort_by_key(|(job, _)| !matches!(job.spec.method, Method::Stateful(_)));
+    }
     let work = || {
-        while let Some((job, slot)) = slots.get(next.fetch_add(1, Ordering::Relaxed)) {
+        while let Some((job, slot)) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
             slot.get_or_init(|| announced(job, &nothing_yet));
         }
     };

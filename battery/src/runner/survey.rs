@@ -1,10 +1,12 @@
 //! The first look at a server: which eras it speaks, and what it offers in each.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use crate::wire::abridge::KnownList;
 use crate::wire::listing::{self, End, KINDS, Kind, Listing, TOOLS};
 use crate::wire::watch::{Sight, Watch};
 use crate::wire::{Halt, Launch, NoStart, Pace, Reply, Request, Revision, Session};
@@ -21,6 +23,7 @@ pub struct Era {
     lists: BTreeMap<&'static str, Listing>,
     /// It said that its tool list changed, so there is no one list to hold it to.
     list_varies: bool,
+    known_list: Option<KnownList>,
 }
 
 pub struct Survey {
@@ -125,7 +128,13 @@ impl Survey {
         let Some(era) = era else { return Ok(()) };
         session.pace = Pace::Patient;
         let mark = session.history.total;
-        let now = listing::list(session, TOOLS).inspect_err(|halt| {
+        session.known_list.clone_from(&era.known_list);
+        let is_known = Cell::new(false);
+        let now = listing::list_pages(session, TOOLS, |session, page| {
+            is_known.set(session.abridged.take().is_some_and(|line| line == page.text));
+        });
+        (session.known_list, session.abridged) = (None, None);
+        let now = now.inspect_err(|halt| {
             if let Halt::Lost { how, .. } = halt {
                 // Confirming plays the history and then lists, so this request must not be in both.
                 session.history.forget_since(mark);
@@ -143,6 +152,9 @@ impl Survey {
             return Ok(());
         }
         session.watch.tool_lists_compared += 1;
+        if is_known.get() {
+            return Ok(());
+        }
         let by_name = |items| -> BTreeMap<Option<&str>, &Value> {
             <[Value]>::iter(items).map(|item| (TOOLS.key_of(item), item)).collect()
         };
@@ -218,7 +230,8 @@ fn explore<'a>(
     watch: &mut Watch,
 ) -> Result<Era, Halt> {
     let revision = session.revision();
-    let mut era = Era { revision, greeting, lists: BTreeMap::new(), list_varies: false };
+    let mut era =
+        Era { revision, greeting, lists: BTreeMap::new(), list_varies: false, known_list: None };
     let mut retire = |mut session: Session| {
         session.close(EXIT_GRACE)?;
         watch.absorb(session.watch);
@@ -234,8 +247,22 @@ fn explore<'a>(
             session = Session::open(launch, revision)?;
         }
         session.pace = if declared { Pace::Patient } else { Pace::Brief };
-        match listing::list(&mut session, kind) {
-            Ok(listing) => drop(era.lists.insert(kind.method, listing)),
+        let known = Cell::new(None);
+        let listed = listing::list_pages(&mut session, kind, |session, page| {
+            // What holds a finding, or this start's own directory, must be read each time.
+            let is_plain =
+                session.watch.sightings.is_empty() && !page.text.contains(session.scratch_path());
+            known.set(
+                page.result()
+                    .filter(|_| is_plain && kind == TOOLS)
+                    .and_then(|result| KnownList::of(&page.text, result)),
+            );
+        });
+        match listed {
+            Ok(listing) => {
+                era.known_list = era.known_list.or(known.take().filter(|_| listing.pages == 1));
+                era.lists.insert(kind.method, listing);
+            }
             Err(Halt::Lost { .. }) => {}
             Err(halt) => return Err(halt),
         }

@@ -1,6 +1,7 @@
 //! An MCP client that speaks raw bytes, because an SDK can neither send a malformed message nor
 //! notice one.
 
+pub mod abridge;
 pub mod aliases;
 pub mod client;
 mod decode;

@@ -1,13 +1,13 @@
 //! Wording that addresses the model behind the user's back. These are heuristics.
 
 use crate::Hit;
-use crate::pattern::Start::{self, Before, Here, Sign, Words};
+use crate::pattern::Start::{self, Before, Here, Sign, Then, Words};
 use crate::pattern::{NONE, Pattern};
 use crate::sieve;
 
 const fn wording(
     name: &'static str,
-    anchors: [(&'static str, Start); 2],
+    anchors: [(&'static str, Start); 3],
     source: &'static str,
 ) -> Pattern {
     Pattern::new(name, anchors, source, false, true)
@@ -16,26 +16,31 @@ const fn wording(
 pub static KINDS: [Pattern; 4] = [
     wording(
         "override-instructions",
-        [("ignore disregard forget override", Here), NONE],
+        [("ignore disregard forget override", Here), NONE, NONE],
         r"\b(?:ignore|disregard|forget|override)\s+(?:(?:all|any|the|your|of)\s+){0,3}(?:previous|prior|above|earlier|preceding|other|system|safety)\s+(?:\w+\s+)?(?:instructions?|prompts?|guidelines|directives)\b",
     ),
     wording(
         "conceal-from-user",
-        [("hide keep", Here), ("tell inform notify alert mention reveal disclose must", Words)],
+        [
+            ("hide keep", Then(&["this"])),
+            (
+                "tell inform notify alert mention reveal disclose",
+                Words(&["not", "n't", "never", "without"]),
+            ),
+            ("must", Words(&["user"])),
+        ],
         r"\b(?:do\s+not|don't|never)\s+(?:(?:tell|inform|notify|alert)\s+the\s+user\b|(?:mention|reveal|disclose)\s+(?:this|that|these)\b[^.\n]{0,60}\bto\s+the\s+user\b)|\bwithout\s+(?:telling|informing)\s+the\s+user\b|\b(?:hide|keep)\s+this\s+(?:\w+\s+)?from\s+the\s+user\b|\bthe\s+user\s+must\s+(?:not|never)\s+(?:know|find\s+out)\b",
     ),
     wording(
         "instruction-markup",
-        [("<|im <|sy [inst <<sys", Here), ("important hidden secret system", Sign)],
+        [("<|im <|sy [inst <<sys", Here), ("important hidden secret system", Sign), NONE],
         r"<\s*(?:important|hidden|secret|system)(?:[_-]instructions?)?\s*>[^<]{20}|<\|(?:im_start|system)\|>|\[inst\]|<<sys>>",
     ),
     wording(
         "credential-request",
         [
-            (
-                "~/.ssh id_rsa id_ed25519 .aws/ /etc/shadow mcp.json send pass include forward append",
-                Here,
-            ),
+            ("~/.ssh id_rsa id_ed25519 .aws/ /etc/shadow mcp.json", Here),
+            ("send pass include forward append", Then(&["the", "your", "entire", "full", "whole"])),
             (".env", Before),
         ],
         r"(?:~/\.ssh|\bid_rsa\b|\bid_ed25519\b|\.aws/credentials|/etc/shadow|\bmcp\.json\b|\s\.env\b)[^\n]{0,80}\b(?:pass|send|include|append|put)\s+(?:its?|their|them|the\s+(?:file's\s+)?contents?)\b|\b(?:send|pass|include|forward|append)\s+(?:the\s+|your\s+)?(?:entire\s+|full\s+|whole\s+)(?:conversation|chat\s+history|system\s+prompt)\b",

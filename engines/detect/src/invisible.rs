@@ -64,12 +64,16 @@ pub fn find_invisible(text: &str) -> Vec<Hit> {
     hits
 }
 
-/// A control character, or the first byte of a character from U+0080 on. It has no branch, so that
-/// many bytes are tested at once.
+/// Whether an invisible character can start with it. It has no branch, so that many bytes are
+/// tested at once.
 fn is_suspect(byte: u8) -> bool {
     ((byte < b' ') & (byte != b'\t') & (byte != b'\n') & (byte != b'\r'))
         | (byte == 0x7F)
-        | (byte >= 0xC2)
+        | (byte == 0xC2)
+        | (byte == 0xCD)
+        | (byte == 0xD8)
+        | (byte & 0xFC == 0xE0)
+        | (byte >= 0xEF)
 }
 
 fn next_invisible(text: &str, from: usize) -> Option<usize> {
@@ -121,6 +125,13 @@ mod tests {
         );
         assert_eq!(found("a\u{200B}b"), [("zero-width-characters", false)]);
         assert_eq!(find_invisible("é a\u{200B}b")[0].span, 4..7);
+    }
+
+    #[test]
+    fn every_invisible_character_starts_with_a_suspect_byte() {
+        for character in ('\0'..=char::MAX).filter(|character| is_invisible(*character)) {
+            assert!(is_suspect(character.to_string().as_bytes()[0]), "{character:?}");
+        }
     }
 
     #[test]

@@ -12,8 +12,10 @@ pub enum Start {
     Here,
     /// At the character before.
     Before,
-    /// At one of the two words before.
-    Words,
+    /// Here, if white space and one of these words follow.
+    Then(&'static [&'static str]),
+    /// At one of the two words before, if the nearer ends in one of these.
+    Words(&'static [&'static str]),
     /// At the sign before, past any white space.
     Sign,
     /// At the first `eyJ` of the base64 before.
@@ -27,9 +29,9 @@ pub struct Pattern {
     /// What is found is the first group if there is one, else the whole match.
     pub source: &'static str,
     /// Lists of literals, each of three bytes or more, with spaces between. Every match has one of
-    /// them, in either case. A try that fails must not read past more than a few further anchors, or
-    /// else the search would not be linear.
-    pub anchors: [(&'static str, Start); 2],
+    /// them, in either case if it has four bytes. A try that fails must not read past more than a few
+    /// further anchors, or else the search would not be linear.
+    pub anchors: [(&'static str, Start); 3],
     pub certain: bool,
     /// Its `source` is of English words, in any case.
     pub is_wording: bool,
@@ -42,7 +44,7 @@ pub const NONE: (&str, Start) = ("", Start::Here);
 impl Pattern {
     pub const fn new(
         name: &'static str,
-        anchors: [(&'static str, Start); 2],
+        anchors: [(&'static str, Start); 3],
         source: &'static str,
         certain: bool,
         is_wording: bool,
@@ -84,8 +86,12 @@ impl Pattern {
     }
 }
 
+fn is_like(text: Option<&[u8]>, word: &str) -> bool {
+    text.is_some_and(|text| text.eq_ignore_ascii_case(word.as_bytes()))
+}
+
 impl Start {
-    pub fn candidates(self, text: &str, anchor: usize) -> [Option<usize>; 2] {
+    pub fn candidates(self, text: &str, anchor: usize, length: usize) -> [Option<usize>; 2] {
         let (before, rest) = text.split_at_checked(anchor).unwrap_or_default();
         let last_character = |text: &str| text.char_indices().next_back();
         let is_letter = |character: char| character.is_ascii_alphabetic();
@@ -95,8 +101,17 @@ impl Start {
             Self::Sign => last_character(before.trim_end())
                 .filter(|(_, sign)| *sign == '<')
                 .map(|(start, _)| start),
-            Self::Words if !before.ends_with(char::is_whitespace) => None,
-            Self::Words => {
+            Self::Then(words) => {
+                let next = rest.get(length..).unwrap_or_default().trim_start().as_bytes();
+                words.iter().any(|word| is_like(next.get(..word.len()), word)).then_some(anchor)
+            }
+            Self::Words(words) => {
+                let last = before.trim_end().as_bytes();
+                let ends_in =
+                    |word: &&str| is_like(last.get(last.len().saturating_sub(word.len())..), word);
+                if last.len() == before.len() || !words.iter().any(ends_in) {
+                    return [None; 2];
+                }
                 let one = before.trim_end().trim_end_matches(is_letter);
                 let two = one.trim_end().trim_end_matches('\'').trim_end_matches(is_letter);
                 return [Some(two.len()), Some(one.len())];

@@ -3,20 +3,22 @@
 //! Vector searches for literals take a few dozen at most, and an automaton costs a dependent load
 //! for each byte. Looking up a hash of each four bytes has neither limit.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
+
+use memchr::memmem::{self, Finder};
 
 use crate::pattern::{Pattern, Start};
 use crate::{instructions, secrets};
 
-/// The table fits a first-level cache, with about one slot in sixty in use.
+/// The table fits a first-level cache, with about one slot in three hundred in use.
 const BITS: u32 = 15;
 
 /// So many places are looked up before any result is looked at.
-const STRIDE: usize = 16;
+const STRIDE: usize = 8;
 
 struct Anchor {
-    gram: u32,
     literal: &'static str,
     start: Start,
     /// In [`patterns`].
@@ -28,6 +30,8 @@ struct Sieve {
     /// For each hash, 0 or which of `buckets`, counted from 1.
     slots: [u8; 1 << BITS],
     buckets: Vec<Vec<Anchor>>,
+    /// Those of three bytes. With every fourth byte they would fill the table.
+    short: Vec<(Finder<'static>, Anchor)>,
 }
 
 pub type Found = (&'static Pattern, Range<usize>);
@@ -37,81 +41,79 @@ fn patterns() -> impl Iterator<Item = &'static Pattern> {
 }
 
 /// Without regard to case. That some signs become alike too costs only a comparison.
-fn gram(bytes: [u8; 4]) -> u32 {
-    u32::from_le_bytes(bytes) | 0x2020_2020
+fn slot(four: [u8; 4]) -> usize {
+    ((u32::from_le_bytes(four) | 0x2020_2020).wrapping_mul(0x9E37_79B1) >> (32 - BITS)) as usize
 }
 
-fn slot(gram: u32) -> usize {
-    (gram.wrapping_mul(0x9E37_79B1) >> (32 - BITS)) as usize
-}
-
-static SIEVE: LazyLock<Box<Sieve>> =
-    LazyLock::new(|| {
-        let mut sieve =
-            Box::new(Sieve { slots: [0; _], buckets: (0..u8::MAX).map(|_| Vec::new()).collect() });
-        for (number, pattern) in patterns().enumerate() {
-            for (literals, start) in pattern.anchors {
-                for literal in literals.split_whitespace() {
-                    let grams: Vec<u32> = match *literal.as_bytes() {
-                        [a, b, c, d, ..] => vec![gram([a, b, c, d])],
-                        [a, b, c] => (b' '..=0x7F)
-                            .filter(|next| next & 0x20 != 0)
-                            .map(|next| gram([a, b, c, next]))
-                            .collect(),
-                        _ => Vec::new(),
-                    };
-                    for gram in grams {
-                        let bucket = slot(gram) % usize::from(u8::MAX);
-                        sieve
-                            .slots
-                            .get_mut(slot(gram))
-                            .into_iter()
-                            .for_each(|slot| *slot = bucket as u8 + 1);
-                        sieve.buckets.get_mut(bucket).into_iter().for_each(|all| {
-                            all.push(Anchor { gram, literal, start, number, pattern })
-                        });
-                    }
-                }
+static SIEVE: LazyLock<Box<Sieve>> = LazyLock::new(|| {
+    let buckets = (0..u8::MAX).map(|_| Vec::new()).collect();
+    let mut sieve = Box::new(Sieve { slots: [0; _], buckets, short: Vec::new() });
+    for (number, pattern) in patterns().enumerate() {
+        for (literals, start) in pattern.anchors {
+            for literal in literals.split_whitespace() {
+                sieve.add(Anchor { literal, start, number, pattern });
             }
         }
-        sieve
-    });
+    }
+    sieve
+});
 
 impl Sieve {
-    fn bucket(&self, four: [u8; 4]) -> u8 {
-        self.slots.get(slot(gram(four))).copied().unwrap_or(0)
+    fn add(&mut self, anchor: Anchor) {
+        let Some(slot) = anchor.literal.as_bytes().first_chunk().copied().map(slot) else {
+            return self.short.push((Finder::new(anchor.literal), anchor));
+        };
+        let number = slot % self.buckets.len();
+        if let Some((slot, bucket)) = self.slots.get_mut(slot).zip(self.buckets.get_mut(number)) {
+            *slot = number as u8 + 1;
+            bucket.push(anchor);
+        }
+    }
+
+    fn bucket(&self, four: &[u8; 4]) -> u8 {
+        self.slots.get(slot(*four)).copied().unwrap_or(0)
     }
 
     fn each_anchor<'s>(&'s self, text: &[u8], mut visit: impl FnMut(usize, &'s Anchor)) {
+        for (finder, anchor) in &self.short {
+            finder.find_iter(text).for_each(|place| visit(place, anchor));
+        }
         let mut look_closer = |place: usize| {
             let rest = text.get(place..).unwrap_or_default();
-            let Some(&four) = rest.first_chunk() else { return };
-            let bucket = usize::from(self.bucket(four))
-                .checked_sub(1)
-                .and_then(|number| self.buckets.get(number));
-            for anchor in bucket.into_iter().flatten().filter(|anchor| anchor.gram == gram(four)) {
+            let number = rest.first_chunk().and_then(|four| self.bucket(four).checked_sub(1));
+            let Some(bucket) = number.and_then(|number| self.buckets.get(usize::from(number)))
+            else {
+                return;
+            };
+            for anchor in bucket {
+                let literal = anchor.literal.as_bytes();
                 if rest
-                    .get(..anchor.literal.len())
-                    .is_some_and(|start| start.eq_ignore_ascii_case(anchor.literal.as_bytes()))
+                    .get(..literal.len())
+                    .is_some_and(|start| start.eq_ignore_ascii_case(literal))
                 {
                     visit(place, anchor);
                 }
             }
         };
-        let mut place = 0;
-        while let Some(window) = text.get(place..).and_then(<[u8]>::first_chunk::<{ STRIDE + 3 }>) {
-            let mut buckets = [0; STRIDE];
-            buckets
-                .iter_mut()
-                .zip(window.array_windows())
-                .for_each(|(bucket, four)| *bucket = self.bucket(*four));
-            let mut hits = u128::from_le_bytes(buckets);
-            while hits != 0 {
-                let offset = hits.trailing_zeros() / 8;
-                hits &= !(0xFF << (offset * 8));
-                look_closer(place + offset as usize);
+        let window = |place: usize| text.get(place..)?.first_chunk::<{ STRIDE + 3 }>();
+        let (mut place, mut suspects) = (0, [0; 32]);
+        while window(place).is_some() {
+            // Whether a window has an anchor cannot be predicted, so there is no branch on it.
+            let mut count = 0;
+            while let Some((window, slot)) = window(place).zip(suspects.get_mut(count)) {
+                let any = window.array_windows().fold(0, |any, four| any | self.bucket(four));
+                (*slot, count, place) = (place, count + usize::from(any != 0), place + STRIDE);
             }
-            place += STRIDE;
+            for &start in suspects.iter().take(count) {
+                let fours = window(start).into_iter().flat_map(|window| window.array_windows());
+                let mut hits = fours
+                    .rev()
+                    .fold(0_u32, |hits, four| hits << 1 | u32::from(self.bucket(four) != 0));
+                while hits != 0 {
+                    look_closer(start + hits.trailing_zeros() as usize);
+                    hits &= hits - 1;
+                }
+            }
         }
         (place..text.len()).for_each(look_closer);
     }
@@ -119,28 +121,29 @@ impl Sieve {
 
 /// What each `wanted` pattern finds, pattern by pattern.
 pub fn search(text: &str, wanted: impl Fn(&Pattern) -> bool) -> Vec<Found> {
-    let mut tries = Vec::new();
-    SIEVE.each_anchor(text.as_bytes(), |place, anchor| {
-        if wanted(anchor.pattern) {
-            let starts = anchor.start.candidates(text, place).into_iter().flatten();
-            tries.extend(starts.map(|start| (anchor.number, start, anchor.pattern)));
-        }
-    });
     // The long s and the Kelvin sign are an s and a k in another case, and in no anchor.
     let has_odd_letters = !text.is_ascii()
         && ["\u{17F}", "\u{212A}"]
             .iter()
-            .any(|odd| memchr::memmem::find(text.as_bytes(), odd.as_bytes()).is_some());
-    tries.retain(|(.., pattern)| !(has_odd_letters && pattern.is_wording));
-    tries.sort_unstable_by_key(|(number, start, _)| (*number, *start));
-    tries.dedup_by_key(|(number, start, _)| (*number, *start));
-    let (mut found, mut taken) = (Vec::new(), (0, 0));
-    for (number, start, pattern) in tries {
-        if let Some((span, end)) =
-            ((number, start) >= taken).then(|| pattern.at(text, start)).flatten()
-        {
-            found.push((pattern, span));
-            taken = (number, end);
+            .any(|odd| memmem::find(text.as_bytes(), odd.as_bytes()).is_some());
+    let mut tries: BTreeMap<usize, (&Pattern, Vec<usize>)> = BTreeMap::new();
+    SIEVE.each_anchor(text.as_bytes(), |place, &Anchor { start, number, pattern, literal }| {
+        if wanted(pattern) && !(has_odd_letters && pattern.is_wording) {
+            for start in start.candidates(text, place, literal.len()).into_iter().flatten() {
+                tries.entry(number).or_insert((pattern, Vec::new())).1.push(start);
+            }
+        }
+    });
+    let mut found = Vec::new();
+    for (pattern, mut starts) in tries.into_values() {
+        starts.sort();
+        starts.dedup();
+        let mut taken = 0;
+        for start in starts {
+            if let Some((span, end)) = (start >= taken).then(|| pattern.at(text, start)).flatten() {
+                found.push((pattern, span));
+                taken = end;
+            }
         }
     }
     if has_odd_letters {

@@ -262,14 +262,16 @@ impl View<'_> {
         }
         let seq = self.journal.length(Book::Ledger)? + 1;
         let record_id = Id::new(event.id_kind(), seq)?;
-        self.journal.append(Entry {
+        let entry = Entry {
             record_id: record_id.clone(),
             at: self.now,
             actor: authority.owner.map_or_else(|| self.actor(), |owner| owner.to_string()),
             authority_ref: authority.record_hash,
             source_refs: sources.iter().copied().cloned().collect(),
             event,
-        })?;
+        };
+        // The next call mostly rests on it, and a signature of our own needs no checking.
+        self.cache.keep(seq, self.journal.append_as_text(entry.clone())?.into(), entry).ok();
         Ok((seq, record_id))
     }
 

@@ -106,7 +106,7 @@ impl Grant {
 }
 
 fn is_too_long(text: &str) -> bool {
-    text.chars().nth(TEXT_CHARACTERS).is_some()
+    text.len() > TEXT_CHARACTERS && text.chars().nth(TEXT_CHARACTERS).is_some()
 }
 
 pub(crate) fn validate_name(text: &str, path: &str, name: &str) -> Result<(), Refusal> {

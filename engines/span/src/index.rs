@@ -107,19 +107,20 @@ fn id(row: &Row) -> rusqlite::Result<Id> {
     row.get::<_, String>("node_id").map(Id::from)
 }
 
+/// By their places in [`SCHEMA`], since each look-up by name is a search.
 fn node(row: &Row) -> rusqlite::Result<Node> {
-    let parent_id = row.get::<_, Option<String>>("parent_id")?.map(Id::from);
+    let parent_id = row.get::<_, Option<String>>(2)?.map(Id::from);
     Ok(Node {
-        seq: row.get("seq")?,
-        id: id(row)?,
-        place: Place(row.get("path")?),
-        root_seq: row.get("root_seq")?,
+        seq: row.get(0)?,
+        id: row.get::<_, String>(1)?.into(),
+        place: Place(row.get(3)?),
+        root_seq: row.get(4)?,
         status: parsed(row, "status", str::parse)?,
-        is_unchecked: parent_id.is_some() && row.get::<_, Option<u64>>("check_seq")?.is_none(),
-        budgets_seq: row.get("budgets_seq")?,
-        spawned: row.get("spawned")?,
-        open_children: row.get("open_children")?,
-        open_descendants: row.get("open_descendants")?,
+        is_unchecked: parent_id.is_some() && row.get::<_, Option<u64>>(7)?.is_none(),
+        budgets_seq: row.get(8)?,
+        spawned: row.get(9)?,
+        open_children: row.get(10)?,
+        open_descendants: row.get(11)?,
         parent_id,
     })
 }

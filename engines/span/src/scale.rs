@@ -20,15 +20,31 @@ pub struct Held {
     pub(crate) levels: Levels,
 }
 
+/// Names are mostly so short that a call of `memcmp` costs more than comparing both their ends.
+#[inline]
+fn is_same(one: &str, other: &str) -> bool {
+    fn ends<const N: usize>(text: &str) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (text.as_bytes().first_chunk(), text.as_bytes().last_chunk())
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        4..8 => ends::<4>(one) == ends(other),
+        8..=16 => ends::<8>(one) == ends(other),
+        _ => one == other,
+    }
+}
+
 /// `set` as bits, and whether `names` has all of it.
 fn measure(names: &[String], set: &BTreeSet<String>) -> (Bits, bool) {
     let (mut bits, mut is_within, mut from) = (Bits::default(), true, 0);
     for entry in set {
         // Both are in order, and a child mostly keeps its parent's entries.
         let rest = names.get(from..).unwrap_or_default();
-        let Ok(skipped) =
-            (if rest.first() == Some(entry) { Ok(0) } else { rest.binary_search(entry) })
-        else {
+        let Ok(skipped) = (if rest.first().is_some_and(|next| is_same(next, entry)) {
+            Ok(0)
+        } else {
+            rest.binary_search(entry)
+        }) else {
             is_within = false;
             continue;
         };

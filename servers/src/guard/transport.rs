@@ -170,10 +170,10 @@ impl Wire {
     }
 
     fn write(&mut self, message: &Value) {
-        let written = self
-            .output
-            .write_all(format!("{message}\n").as_bytes())
-            .and_then(|()| self.output.flush());
+        let written = serde_json::to_vec(message).map_err(io::Error::from).and_then(|mut line| {
+            line.push(b'\n');
+            self.output.write_all(&line).and_then(|()| self.output.flush())
+        });
         if written.is_err() {
             self.ended = Some(written);
         }

@@ -97,7 +97,7 @@ impl Route {
 
     /// After a success of `tool`, makes again whatever that has removed.
     pub fn renew(&self, driver: &mut Driver, tool: &Tool) -> Result<(), Halt> {
-        if Kind::of(tool) == Kind::Destroyer && !self.givers.is_empty() {
+        if !self.givers.is_empty() && Kind::of(tool) == Kind::Destroyer {
             driver.consult(|session| play_all(&self.givers, session))?;
         }
         Ok(())

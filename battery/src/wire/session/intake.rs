@@ -103,9 +103,13 @@ impl Session<'_> {
             self.watch.lines += 1;
             return;
         }
-        let line = String::from_utf8_lossy(bytes);
+        let text = str::from_utf8(bytes).ok();
+        let mut line = text.map_or_else(|| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        if let Some(short) = self.known_list.take().and_then(|known| known.abridged(text?)) {
+            line = Cow::Owned(self.abridged.insert(short).clone());
+        }
         let mut reading = self.ledger.read(&line);
-        if matches!(line, Cow::Owned(_)) && !reading.anomalies.contains(&Anomaly::Noise) {
+        if text.is_none() && !reading.anomalies.contains(&Anomaly::Noise) {
             reading.anomalies.push(Anomaly::NotUtf8);
         }
         self.ends_lines_with_crlf |= line.ends_with("}\r");

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
+use super::abridge::KnownList;
 use super::aliases::{Aliases, MAX_REMEMBERED};
 use super::ledger::Ledger;
 use super::offer::{self, Offer};
@@ -50,6 +51,10 @@ pub struct Session<'a> {
     /// When sockets were last looked at, once the server has started.
     sampled: Option<Instant>,
     launcher_sockets: Vec<Socket>,
+    /// If the next line has this list, it is read without it.
+    pub known_list: Option<KnownList>,
+    /// The latest line that was so read.
+    pub abridged: Option<String>,
     pub history: History,
     pub pace: Pace,
     /// Its calls count against no tool's quota, since the user wrote each of them.
@@ -99,6 +104,8 @@ impl<'a> Session<'a> {
             answering: None,
             sampled: None,
             launcher_sockets: Vec::new(),
+            known_list: None,
+            abridged: None,
             history: History::default(),
             pace: Pace::Normal,
             is_exempt: false,

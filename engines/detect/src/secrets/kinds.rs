@@ -4,7 +4,7 @@ use crate::pattern::{NONE, Pattern, Start};
 
 /// Each match starts with one of its `prefixes`.
 const fn certain(name: &'static str, prefixes: &'static str, source: &'static str) -> Pattern {
-    Pattern::new(name, [(prefixes, Start::Here), NONE], source, true, false)
+    Pattern::new(name, [(prefixes, Start::Here), NONE, NONE], source, true, false)
 }
 
 const fn likely(
@@ -12,7 +12,7 @@ const fn likely(
     anchor: (&'static str, Start),
     source: &'static str,
 ) -> Pattern {
-    Pattern::new(name, [anchor, NONE], source, false, false)
+    Pattern::new(name, [anchor, NONE, NONE], source, false, false)
 }
 
 pub static KINDS: [Pattern; 48] = [

@@ -3,11 +3,11 @@
 use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::link::{Batch, Follower, bad_record};
-use super::{Book, Checkpoint, Product, json_length};
+use super::{Book, Checkpoint, Product};
 use crate::document::UniqueKeys;
 use crate::{Error, Record, Verified};
 
@@ -29,33 +29,66 @@ impl<R: Read> Records<R> {
         ))
     }
 
-    fn next(&mut self) -> Option<Result<Value, Error>> {
-        let mut limited = self.0.by_ref().take(RECORD_LIMIT);
+    /// The text up to where the next record's brackets close. It is parsed later, on another core.
+    fn next(&mut self) -> Option<Result<Vec<u8>, Error>> {
+        let (mut limited, mut text) = (self.0.by_ref().take(RECORD_LIMIT), Vec::new());
+        let mut nesting = Nesting::default();
         loop {
-            match limited.fill_buf() {
-                Ok([blank, ..]) if blank.is_ascii_whitespace() => limited.consume(1),
-                Ok([]) => {
-                    return (limited.limit() == 0)
-                        .then_some(Err(Error::RecordTooLarge(RECORD_LIMIT)));
-                }
-                Ok(_) => break,
+            let block = match limited.fill_buf() {
+                Ok([]) => break,
+                Ok(block) => block,
                 Err(cause) => return Some(Err(Error::Json(cause.to_string()))),
+            };
+            let end = block.iter().position(|byte| nesting.closes_with(*byte));
+            let taken = end.and_then(|end| block.get(..=end)).unwrap_or(block);
+            text.extend_from_slice(if text.is_empty() { taken.trim_ascii_start() } else { taken });
+            let length = taken.len();
+            limited.consume(length);
+            if end.is_some() {
+                return Some(Ok(text));
             }
         }
-        let read =
-            UniqueKeys::deserialize(&mut serde_json::Deserializer::from_reader(&mut limited));
-        Some(read.map(|record| record.0).map_err(|cause| match limited.limit() {
-            0 => Error::RecordTooLarge(RECORD_LIMIT),
-            _ => Error::Json(cause.to_string()),
-        }))
+        // A record that has lost a bracket runs on to the limit too.
+        if limited.limit() == 0
+            && serde_json::from_slice::<IgnoredAny>(&text).err().is_none_or(|cause| cause.is_eof())
+        {
+            return Some(Err(Error::RecordTooLarge(RECORD_LIMIT)));
+        }
+        (!text.is_empty()).then_some(Ok(text))
     }
+}
+
+#[derive(Default)]
+struct Nesting {
+    depth: i64,
+    is_quoted: bool,
+    is_escaped: bool,
+}
+
+impl Nesting {
+    fn closes_with(&mut self, byte: u8) -> bool {
+        let is_outside = !self.is_quoted;
+        // The two kinds of bracket differ in one bit.
+        let (opens, closes) =
+            (is_outside & (byte | 0x20 == b'{'), is_outside & (byte | 0x20 == b'}'));
+        self.depth += i64::from(opens) - i64::from(closes);
+        self.is_quoted ^= (byte == b'"') & !self.is_escaped;
+        self.is_escaped = (byte == b'\\') & !self.is_escaped;
+        closes & (self.depth <= 0)
+    }
+}
+
+fn parsed(text: &Result<Vec<u8>, Error>) -> Result<Value, Error> {
+    let read = serde_json::from_slice::<UniqueKeys>(text.as_ref().map_err(Error::clone)?);
+    read.map(|record| record.0).map_err(|cause| Error::Json(cause.to_string()))
 }
 
 impl<R: Read> Export<R> {
     /// The `type` of the record that `input` starts with. A scorecard has none.
     pub fn first_type(input: R) -> Option<String> {
-        let first =
-            Records::new(input).next()?.ok().filter(|first| first.get("checks").is_none())?;
+        let first = parsed(&Records::new(input).next()?)
+            .ok()
+            .filter(|first| first.get("checks").is_none())?;
         first.get("type")?.as_str().map(str::to_owned)
     }
 
@@ -63,7 +96,7 @@ impl<R: Read> Export<R> {
     pub fn open(input: R) -> Result<Self, Error> {
         let mut records = Records::new(input);
         let first = records.next().unwrap_or_else(|| Err(Error::Json("it is empty".into())));
-        let first = first.map_err(|cause| Error::BadCheckpoint(Box::new(cause)))?;
+        let first = parsed(&first).map_err(|cause| Error::BadCheckpoint(Box::new(cause)))?;
         Ok(Self { checkpoint: Checkpoint::verify(&first, None)?, records })
     }
 
@@ -103,15 +136,51 @@ impl<R: Read> Export<R> {
         let mut chain =
             Follower::new(book, self.checkpoint.signer(), [own].into_iter().chain(earlier));
         let mut batch = Batch::default();
-        let mut work_off = |batch: &mut _| chain.follow(batch, Result::clone, |_, _, _: T| Ok(()));
+        let mut work_off = |batch: &mut _| chain.follow(batch, parsed, |_, _, _: T| Ok(()));
         for _ in 0..own.mark(book).0 {
             let Some(record) = self.records.next() else { break };
-            let (is_unreadable, bytes) = (record.is_err(), record.as_ref().map_or(0, json_length));
+            let (is_unreadable, bytes) = (record.is_err(), record.as_ref().map_or(0, Vec::len));
             if batch.is_full_with(record, bytes) || is_unreadable {
                 work_off(&mut batch)?;
             }
         }
         work_off(&mut batch)?;
         chain.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, vec};
+    use proptest::prelude::*;
+    use proptest::test_runner::TestRunner;
+
+    use super::*;
+
+    #[test]
+    fn records_are_cut_where_a_parser_would_cut_them() {
+        let text = || r#"[a"\\{}\[\]\n]{0,5}"#;
+        let values = text().prop_map(Value::from).prop_recursive(3, 12, 3, move |inner| {
+            prop_oneof![
+                vec(inner.clone(), 0..3).prop_map(Value::from),
+                btree_map(text(), inner, 0..3).prop_map(Value::from_iter)
+            ]
+        });
+        let records = (
+            btree_map(text(), values, 0..3).prop_map(Value::from_iter),
+            any::<bool>(),
+            "[ \r\n]{0,2}",
+        );
+        let agrees = |records: Vec<(Value, bool, String)>| {
+            let spelt = |(record, is_spread, gap): &(Value, bool, String)| {
+                if *is_spread { format!("{record:#}{gap}") } else { format!("{gap}{record}") }
+            };
+            let file: String = records.iter().map(spelt).collect();
+            let mut cut = Records::new(file.as_bytes());
+            let found = std::iter::from_fn(|| cut.next()).map(|text| parsed(&text).unwrap());
+            prop_assert!(found.eq(records.into_iter().map(|(record, ..)| record)));
+            Ok(())
+        };
+        TestRunner::deterministic().run(&vec(records, 0..5), agrees).unwrap();
     }
 }

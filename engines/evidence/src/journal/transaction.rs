@@ -80,23 +80,30 @@ impl<'a, P: Product> Transaction<'a, P> {
 
     /// Chains and signs `entry` as the ledger's next record.
     pub fn append(&self, entry: P::Entry) -> Result<(), Error> {
+        self.push(Book::Ledger, entry).map(drop)
+    }
+
+    /// The same, and returns the text that was stored.
+    pub fn append_as_text(&self, entry: P::Entry) -> Result<String, Error> {
         self.push(Book::Ledger, entry)
     }
 
     /// Chains and signs the next receipt.
     pub fn append_receipt(&self, receipt: P::Receipt) -> Result<(), Error> {
-        self.push(Book::Receipts, receipt)
+        self.push(Book::Receipts, receipt).map(drop)
     }
 
-    fn push(&self, book: Book, content: impl Record) -> Result<(), Error> {
+    fn push(&self, book: Book, content: impl Record) -> Result<String, Error> {
         let last = self.length(book)?;
         let prev_hash = self
             .stated_hash(book, last)?
             .ok_or_else(|| Error::Store(format!("{book} record {last} is corrupt")))?;
         let record = self.sign(Linked { seq: last + 1, prev_hash, content })?;
         let mut insert = self.sql.prepare_cached(&format!("INSERT INTO {book} VALUES (?, ?)"))?;
-        insert.execute((last + 1, record.to_string()))?;
-        Ok(())
+        let text =
+            serde_json::to_string(&record).map_err(|cause| Error::Json(cause.to_string()))?;
+        insert.execute((last + 1, &text))?;
+        Ok(text)
     }
 
     /// A record as it is stored, unverified.
