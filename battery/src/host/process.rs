@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
-use std::thread::sleep;
+use std::thread::{sleep, yield_now};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -25,6 +25,9 @@ const STDERR_KEPT: usize = 16 * 1024;
 const GRACE: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(2);
 
+/// A server that answers within this is waited for awake, since waking up takes as long as it does.
+const PROMPT: Duration = Duration::from_micros(150);
+
 pub struct Process {
     child: Child,
     pid: Pid,
@@ -37,6 +40,8 @@ pub struct Process {
     stderr_tail: VecDeque<u8>,
     block: Vec<u8>,
     ended_at: Option<Instant>,
+    sent_at: Instant,
+    was_prompt: bool,
 }
 
 impl Process {
@@ -76,6 +81,8 @@ impl Process {
             stderr_tail: VecDeque::new(),
             block: vec![0; 1 << 16],
             ended_at: None,
+            sent_at: Instant::now(),
+            was_prompt: false,
         };
         let pipes = [
             process.stdin.as_ref().map(AsFd::as_fd),
@@ -157,6 +164,7 @@ impl Process {
 impl Transport for Process {
     fn send(&mut self, bytes: &[u8]) {
         if self.stdin.is_some() {
+            self.sent_at = Instant::now();
             self.unsent.extend(bytes);
             self.write_some();
         }
@@ -169,6 +177,7 @@ impl Transport for Process {
     fn receive(&mut self, until: Instant) -> Received {
         loop {
             if let Some(line) = self.lines.next() {
+                self.was_prompt = self.sent_at.elapsed() < PROMPT;
                 return line;
             }
             // A helper process may hold stdout open after the server itself has died.
@@ -184,7 +193,11 @@ impl Transport for Process {
                 self.ended_at = self.ended_at.or_else(|| self.ending().map(|_| Instant::now()));
                 return Received::Nothing;
             };
-            if self.wait_for_pipes(patience) {
+            let stays_awake = self.was_prompt && self.sent_at.elapsed() < PROMPT;
+            if stays_awake {
+                yield_now();
+            }
+            if self.wait_for_pipes(if stays_awake { Duration::ZERO } else { patience }) {
                 self.read_stderr();
             }
             self.write_some();

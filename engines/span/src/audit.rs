@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use hallmark_evidence::Error;
-use hallmark_evidence::journal::{Audited, Book, Checkpoint, Confirmed, clipped};
+use hallmark_evidence::journal::{Audited, Book, Checkpoint, Confirmed, clipped, keep_statements};
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
@@ -209,7 +209,7 @@ impl View<'_> {
 /// A nameless database spills to a temporary file, so memory stays bounded.
 fn blank_index() -> rusqlite::Result<(Audited, Connection)> {
     let index = Connection::open("")?;
-    index.set_prepared_statement_cache_capacity(32);
+    keep_statements(&index)?;
     index.execute_batch("PRAGMA journal_mode = OFF; BEGIN;")?;
     Ok((Audited::default(), index))
 }

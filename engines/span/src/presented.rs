@@ -1,6 +1,6 @@
 //! A chain as evidence: exported by one ledger, and verified by anyone with two signatures.
 
-use hallmark_evidence::{Digest, PublicKey, Record, Time, verify_signed};
+use hallmark_evidence::{Digest, PublicKey, Record, Time, canonical, verify_signed};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -82,7 +82,7 @@ fn verify(
     trusts: impl Fn(PublicKey) -> bool,
     now: Time,
 ) -> Result<Verification, Refusal> {
-    let (Some(root @ Value::Object(_)), Some(Value::Array(links))) =
+    let (Some(root @ Value::Object(_)), Some(whole @ Value::Array(links))) =
         (chain.get("root"), chain.get("links"))
     else {
         return Err(unverified(
@@ -115,7 +115,7 @@ fn verify(
     let head = chain
         .get("head")
         .filter(|head| !head.is_null())
-        .map(|head| verify_head(head, &root, links))
+        .map(|head| verify_head(head, &root, whole))
         .transpose()?;
     let stated = head.as_ref().map(|(_, head)| head.status);
     let status = Some(stated.unwrap_or(Status::Open).at(now, parent.mandate.exp))
@@ -157,11 +157,13 @@ fn verify(
 fn verify_head(
     head: &Value,
     root: &Vouched<Root>,
-    links: &[Value],
+    links: &Value,
 ) -> Result<(PublicKey, Head), Refusal> {
     let head =
         verify_signed::<Head>(head).map_err(|cause| unverified(format!("its head: {cause}")))?;
-    if head.root_hash != root.record_hash || Digest::of(&links) != Ok(head.links_hash) {
+    if head.root_hash != root.record_hash
+        || canonical(links).map(|bytes| Digest::of_bytes(&bytes)) != Ok(head.links_hash)
+    {
         return Err(unverified("its head was signed for another root or other links"));
     }
     if root.content.ledger.is_some_and(|ledger| ledger != head.signer()) {

@@ -70,7 +70,8 @@ impl Unscreened<'_> {
         bound_and_coerce(&mut members, schema, "$")?;
         find_key_material(&members, schema)?;
         let mut flaws = BTreeMap::new();
-        for error in validator.iter_errors(&members) {
+        let errors = (!validator.is_valid(&members)).then(|| validator.iter_errors(&members));
+        for error in errors.into_iter().flatten() {
             let (member, rejection) = explain(&error);
             match member {
                 Some(member) => flaws.entry(member).or_insert(rejection),

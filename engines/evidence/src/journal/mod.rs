@@ -19,6 +19,7 @@ use rusqlite::TransactionBehavior;
 
 pub use audit::{Audited, Confirmed};
 pub use checkpoint::Checkpoint;
+pub use directory::keep_statements;
 pub use export::Export;
 pub use transaction::Transaction;
 

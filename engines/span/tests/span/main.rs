@@ -1,5 +1,6 @@
 //! The crate through its public interface. The S battery covers the contract over the wire.
 #![cfg(test)]
 
+mod fast_paths;
 mod laws;
 mod ledger;
