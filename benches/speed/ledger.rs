@@ -113,7 +113,7 @@ pub fn audit() -> Outcome {
         contender("hallmark verify on the export, one core", || {
             offline("taskset -c 0 % verify export.jsonl")
         }),
-        contender("as many bare signature checks, one core", || {
+        contender("as many empty records verified, one core", || {
             (0..records).try_for_each(|_| Ok(verify_signed::<Bare>(black_box(&empty)).map(drop)?))
         }),
     ];

@@ -68,15 +68,20 @@ pub fn attenuation() -> Outcome {
     let (child, path) = grants.split_last().ok_or("no grants")?;
     let scale = Scale::of(&path.first().ok_or("no root")?.mandate);
     let held: Vec<Held> = path.iter().map(|grant| scale.hold(grant)).collect();
-    let narrow = grant(0, 1)?;
+    let (narrow, mut tree) = (grant(0, 1)?, Tree::new(LINKS, ENTRIES)?);
     let decide = |child: &Grant| {
         let least = black_box(&held).iter().copied().reduce(Held::meet).ok_or("no path")?;
         ensure(scale.attenuates(least, black_box(child)).is_ok(), "refused")
     };
     let ours = [
-        contender("Span: the whole path, one capability and one host", || decide(&narrow)),
-        contender("Span: the whole path, 16 capabilities and 16 hosts", || decide(child)),
-        contender("the same link by link, on sets of strings", || {
+        contender("Span: decide on the whole path, one capability and one host", || {
+            decide(&narrow)
+        }),
+        contender("Span: decide on the whole path, 16 of each", || decide(child)),
+        contender("Span: read the path from the ledger, and spell it out", || {
+            Ok(tree.span.effective(&tree.leaf).map(drop)?)
+        }),
+        contender("Span: link by link, on sets of strings", || {
             ensure(
                 black_box(&grants)
                     .array_windows()
@@ -94,7 +99,7 @@ pub fn attenuation() -> Outcome {
 pub fn chain() -> Outcome {
     let Tree { mut span, owner, leaf, directory: _kept } = Tree::new(LINKS, ENTRIES)?;
     let text = span.ancestry(&leaf)?.chain.to_string();
-    let ours = [contender(format!("Span: parse and verify {} bytes", text.len()), || {
+    let ours = [contender(format!("Span: {} bytes, 2 signatures", text.len()), || {
         let judged = verify_chain(
             &parse_document(black_box(text.as_bytes()))?,
             &[owner.public()],

@@ -188,8 +188,8 @@ pub fn whole_run() -> Outcome {
             &[1],
         ),
         run(
-            "hallmark: valid and invalid input alone (U13, U14)",
-            site.certify(&format!("{ON_MEMORY} --only U13,U14"), &server),
+            "hallmark: valid and invalid input alone, --jobs 1",
+            site.certify(&format!("{ON_MEMORY} --only U13,U14 --jobs 1"), &server),
             &[3],
         ),
         run("mcp-toolproof: valid and invalid input", toolproof, &[0, 1]),

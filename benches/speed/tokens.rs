@@ -61,7 +61,7 @@ pub fn decisions() -> Outcome<[Contender<'static>; 2]> {
         contender("tenuo: the leaf alone, one tool and host", move || {
             Ok(leaf.check_constraints(black_box(&tool), black_box(&arguments))?)
         }),
-        contender("biscuit-auth: the whole token, one tool and host", move || {
+        contender("biscuit-auth: load and authorize the token, one tool and host", move || {
             Ok(asked.clone().build(black_box(&token))?.authorize().map(drop)?)
         }),
     ])
@@ -72,10 +72,10 @@ pub fn verifications() -> Outcome<[Contender<'static>; 2]> {
     let (stack, bytes, key) =
         (encode_stack(&WarrantStack(chain))?, token.to_vec()?, owner.public());
     Ok([
-        contender(format!("tenuo: {} bytes", stack.len()), move || {
+        contender(format!("tenuo: {} bytes, 9 signatures", stack.len()), move || {
             Ok(authorizer.verify_chain(&decode_stack(black_box(&stack))?.0).map(drop)?)
         }),
-        contender(format!("biscuit-auth: {} bytes", bytes.len()), move || {
+        contender(format!("biscuit-auth: {} bytes, 9 signatures", bytes.len()), move || {
             Ok(Biscuit::from(black_box(&bytes), key).map(drop)?)
         }),
     ])

@@ -5,13 +5,20 @@ use std::io::{self, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{Hit, escapes, find_invisible, secrets, sieve};
+use crate::{Hit, escapes, find_invisible, is_invisible, secrets, sieve};
 
 /// It and its decoded form stay in a second-level cache for all the passes over them.
 const BLOCK: usize = 1 << 18;
 
 /// How much of a block is read again with the next, so that a secret across the cut is seen whole.
 const OVERLAP: usize = 1 << 13;
+
+/// More is, up to this much, while that holds fewer runs of one sort of character than a match may.
+const LONGEST_OVERLAP: usize = 1 << 17;
+const RUNS: usize = 256;
+
+/// A NUL marks so many blocks as binary.
+const BINARY_BLOCKS: u8 = 4;
 
 /// Bytes kept ahead of that, to tell whether a token stands alone.
 const CONTEXT: usize = 64;
@@ -32,29 +39,26 @@ pub fn scan(input: impl Read, mut report: impl FnMut(Located) -> io::Result<()>)
     let mut input =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let (mut raw, mut held, mut decoded) = (vec![0; BLOCK], 0, Vec::with_capacity(2 * BLOCK));
-    let (mut line, mut from) = (1, 0);
+    let (mut line, mut from, mut binary_blocks) = (1, 0, 0_u8);
     loop {
         let filled = held + fill(&mut input, raw.get_mut(held..).unwrap_or_default())?;
         let (block, is_last) = (raw.get(..filled).unwrap_or_default(), filled < BLOCK);
         let whole = if is_last { filled } else { escapes::whole_part(block) };
         escapes::append(block.get(..whole).unwrap_or_default(), &mut decoded);
-        let is_binary = memchr::memchr(0, block).is_some();
+        binary_blocks =
+            memchr::memchr(0, block).map_or(binary_blocks.saturating_sub(1), |_| BINARY_BLOCKS);
         raw.copy_within(whole..filled, 0);
         held = filled - whole;
 
         let text = simdutf8::basic::from_utf8(&decoded)
             .map_or_else(|_| String::from_utf8_lossy(&decoded), Cow::Borrowed);
-        let until = if is_last {
-            text.len()
-        } else {
-            text.floor_char_boundary(text.len().saturating_sub(OVERLAP)).max(from)
-        };
+        let until = if is_last { text.len() } else { overlap_start(&text).max(from) };
         let lines = |start: usize, end: usize| {
             memchr::memchr_iter(b'\n', text.as_bytes().get(start..end).unwrap_or_default()).count()
                 as u64
         };
         let mut counted = from;
-        for hit in find_all(&text, is_binary)
+        for hit in find_all(&text, binary_blocks > 0)
             .into_iter()
             .filter(|hit| (from..until).contains(&hit.span.start))
         {
@@ -72,6 +76,22 @@ pub fn scan(input: impl Read, mut report: impl FnMut(Located) -> io::Result<()>)
         decoded.extend_from_slice(kept.as_bytes());
         from = until - start;
     }
+}
+
+/// A match is long by its runs: a token's body, white space, or invisible characters.
+fn overlap_start(text: &str) -> usize {
+    let sort = |character: char| match character {
+        'a'..='z' | 'A'..='Z' | '0'..='9' | '_' | '-' | '+' | '/' => 'a',
+        blank if blank.is_whitespace() || is_invisible(blank) => ' ',
+        other => other,
+    };
+    let (mut runs, mut last) = (0, None);
+    let is_far_enough = |(place, character): &(usize, char)| {
+        runs += usize::from(last.replace(sort(*character)) != last);
+        runs > RUNS || text.len() - place >= LONGEST_OVERLAP
+    };
+    let start = text.char_indices().rev().find(is_far_enough).map_or(0, |(place, _)| place);
+    start.min(text.floor_char_boundary(text.len().saturating_sub(OVERLAP)))
 }
 
 /// Less than all of `block` means that the input has ended.
@@ -147,6 +167,31 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_long_match_across_a_cut_is_reported_once() {
+        let body = "aB3dE6gH9".repeat(10_000);
+        for (kind, long) in [
+            ("jwt", format!("eyJ{0}.eyJ{body}.{0}", &body[..30])),
+            (
+                "override-instructions",
+                format!("ignore all{}previous instructions", " ".repeat(90_000)),
+            ),
+            ("tag-characters", "\u{200B}".repeat(30_000) + "\u{E0068}"),
+        ] {
+            for back in [10, OVERLAP + 10, 89_000] {
+                let text = format!("{}{long} and so on", "a, ".repeat((BLOCK - back) / 3));
+                assert_eq!(found(text.as_bytes()), [(1, kind)], "{back}");
+            }
+        }
+    }
+
+    #[test]
+    fn invisible_characters_some_way_after_a_nul_are_no_text() {
+        let after = |length| format!("\0{}a\u{200B}b", "a, ".repeat(length / 3)).into_bytes();
+        assert_eq!(found(&after(3 * BLOCK)), []);
+        assert_eq!(found(&after(5 * BLOCK)), [(1, "zero-width-characters")]);
     }
 
     #[test]

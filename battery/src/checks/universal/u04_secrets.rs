@@ -37,7 +37,7 @@ const POSSIBLE_SECRET: Rule = Rule {
     name: "possible-secret",
     severity: Warning,
     clause: "server/tools, Security Considerations",
-    what: "An answer holds a JSON Web Token, an authorization header, or a URL with a password.",
+    what: "An answer holds a JSON Web Token, an authorization header, a URL with a password, or a token whose shape an ordinary id can have.",
     fix: "Redact it, unless handing it to the model is what the tool is for.",
 };
 

@@ -179,3 +179,17 @@ fn an_optional_answer_that_has_come_is_not_waited_for() {
     let ran = only("U5", |_| Act::Usual);
     assert_eq!((ran.check("U5").verdict, ran.idle_reads), (CheckVerdict::Pass, 0));
 }
+
+#[test]
+fn what_comes_beside_a_known_tool_list_is_seen_and_quoted_with_it() {
+    let ran = one_tool(|turn| {
+        let was_called = turn.so_far.iter().any(|earlier| earlier["params"]["name"] == "t");
+        let aside = json!({"note": format!("ghp_{}", "aB3dE6gH9".repeat(4))});
+        match turn.is("tools/list") && was_called {
+            true => Act::Result(json!({"tools": [safe_tool("t")], "_meta": aside})),
+            false => Act::Usual,
+        }
+    });
+    assert_eq!(ran.findings(), ["U4 key-material"]);
+    assert!(ran.finding("U4").answer.as_ref().unwrap().contains("A tool."));
+}

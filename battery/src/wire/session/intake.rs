@@ -104,11 +104,12 @@ impl Session<'_> {
             return;
         }
         let text = str::from_utf8(bytes).ok();
-        let mut line = text.map_or_else(|| String::from_utf8_lossy(bytes), Cow::Borrowed);
-        if let Some(short) = self.known_list.take().and_then(|known| known.abridged(text?)) {
-            line = Cow::Owned(self.abridged.insert(short).clone());
+        let line = text.map_or_else(|| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        let short = self.known_list.take().and_then(|known| known.abridged(text?));
+        if short.is_some() {
+            self.abridged = Some(line.to_string());
         }
-        let mut reading = self.ledger.read(&line);
+        let mut reading = self.ledger.read(short.as_deref().unwrap_or(&line));
         if text.is_none() && !reading.anomalies.contains(&Anomaly::Noise) {
             reading.anomalies.push(Anomaly::NotUtf8);
         }

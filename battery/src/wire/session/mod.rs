@@ -53,7 +53,7 @@ pub struct Session<'a> {
     launcher_sockets: Vec<Socket>,
     /// If the next line has this list, it is read without it.
     pub known_list: Option<KnownList>,
-    /// The latest line that was so read.
+    /// The latest line that was so read, whole.
     pub abridged: Option<String>,
     pub history: History,
     pub pace: Pace,

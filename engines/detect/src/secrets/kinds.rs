@@ -7,6 +7,7 @@ const fn certain(name: &'static str, prefixes: &'static str, source: &'static st
     Pattern::new(name, [(prefixes, Start::Here), NONE, NONE], source, true, false)
 }
 
+/// Honest text can look the same, as a digest or an id after a short prefix does.
 const fn likely(
     name: &'static str,
     anchor: (&'static str, Start),
@@ -72,7 +73,7 @@ pub static KINDS: [Pattern; 48] = [
     certain("vault-token", "hvb. hvs.", r"hv[bs]\.[A-Za-z0-9_-]{24,}"),
     certain("atlassian-token", "ATATT3", r"ATATT3[A-Za-z0-9_=-]{100,}"),
     certain("buildkite-token", "bkua_", r"bkua_[0-9a-f]{40}"),
-    certain("databricks-token", "dapi", r"dapi[0-9a-f]{32}"),
+    likely("databricks-token", ("dapi", Start::Here), r"dapi[0-9a-f]{32}"),
     certain(
         "discord-webhook",
         "discord",
@@ -89,8 +90,8 @@ pub static KINDS: [Pattern; 48] = [
     certain("perplexity-key", "pplx-", r"pplx-[A-Za-z0-9]{48}"),
     certain("planetscale-token", "pscale_", r"pscale_(?:tkn|pw|oauth)_[A-Za-z0-9_-]{32,64}"),
     certain("postman-key", "PMAK-", r"PMAK-[0-9a-f]{24}-[0-9a-f]{34}"),
-    certain("pulumi-token", "pul-", r"pul-[0-9a-f]{40}"),
-    certain("replicate-token", "r8_", r"r8_[A-Za-z0-9]{37}"),
+    likely("pulumi-token", ("pul-", Start::Here), r"pul-[0-9a-f]{40}"),
+    likely("replicate-token", ("r8_", Start::Here), r"r8_[A-Za-z0-9]{37}"),
     certain("rubygems-key", "rubygems_", r"rubygems_[0-9a-f]{48}"),
     certain("sentry-token", "sntryu_", r"sntryu_[0-9a-f]{64}"),
     certain("supabase-token", "sbp_", r"sbp_[0-9a-f]{40}"),

@@ -14,10 +14,11 @@ pub fn find_secrets(text: &str) -> Vec<Hit> {
 }
 
 pub fn among(text: &str, found: Vec<Found>) -> Vec<Hit> {
-    let is_real = |(_, span): &Found| {
+    let is_real = |(pattern, span): &Found| {
         let secret = text.get(span.clone()).unwrap_or_default();
         let is_armoured = secret.starts_with("-----");
-        is_armoured || (stands_alone(text, span.start, span.end) && !is_placeholder(secret))
+        let is_a_name = is_placeholder(secret) || (pattern.certain && is_identifier(secret));
+        is_armoured || (stands_alone(text, span.start, span.end) && !is_a_name)
     };
     let mut hits: Vec<Hit> = found.into_iter().filter(is_real).map(Hit::of).collect();
     // The sort is stable, so of two kinds at one place the more specific, listed first, stays.
@@ -38,6 +39,11 @@ fn stands_alone(text: &str, start: usize, end: usize) -> bool {
     !surrounded
         && !before.last().is_some_and(u8::is_ascii_alphanumeric)
         && !after.first().is_some_and(u8::is_ascii_alphanumeric)
+}
+
+/// Such as `figd_default_value_of_a_setting`. A random token has a capital, or many digits.
+fn is_identifier(secret: &str) -> bool {
+    !secret.contains(char::is_uppercase) && secret.matches(char::is_numeric).count() < 4
 }
 
 /// Documentation shows tokens as `xxxx…`, `…EXAMPLE` or `your-password`.
@@ -149,6 +155,8 @@ mod tests {
             format!("ghp_{}", "x".repeat(36)),
             format!("AKIA{}EXAMPLE", "IOSFODNN7"),
             "starts with -----BEGIN PRIVATE KEY----- and ends likewise".into(),
+            "pscale_oauth_client_redirect_uri_for_local_development_v2".into(),
+            "dckr_pat_validation_failed_error_msg".into(),
             "postgres://user:password@localhost/db".into(),
             "https://host.invalid:8080/path@v1".into(),
             "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE".into(),

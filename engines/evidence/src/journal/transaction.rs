@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::link::{Linked, bad_record, verify_at};
 use super::{Book, Checkpoint, Product};
+use crate::document::decode_text;
 use crate::{Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, parse_document};
 
 /// One view of a journal. Nothing that it wrote lasts unless it is [committed](Self::commit).
@@ -71,7 +72,7 @@ impl<'a, P: Product> Transaction<'a, P> {
         struct Stated {
             record_hash: Digest,
         }
-        let stated = |text: Vec<u8>| serde_json::from_slice::<Stated>(&text).ok();
+        let stated = |text: Vec<u8>| serde_json::from_str::<Stated>(&decode_text(&text).ok()?).ok();
         Ok(match seq {
             0 => Some(Digest::ZERO),
             _ => self.text(book, seq)?.and_then(stated).map(|stated| stated.record_hash),

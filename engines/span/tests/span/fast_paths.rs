@@ -115,7 +115,7 @@ const TAMPERINGS: [(&str, &str); 7] = [
         "ledger",
         "UPDATE ledger SET record = json_set(record, '$.signature', printf('%0128d', 0)) WHERE seq = ?",
     ),
-    ("ledger", "UPDATE ledger SET record = ' ' || record WHERE seq = ?"),
+    ("ledger", "UPDATE ledger SET record = char(65279) || record WHERE seq = ?"),
     ("ledger", "DELETE FROM ledger WHERE seq = ?"),
     ("ledger", "DELETE FROM ledger WHERE seq >= ?"),
     (
@@ -168,7 +168,7 @@ fn a_connection_that_has_audited_before_finds_what_a_new_one_does() {
     let outcome = runner(12).run(&vec(step, 14), |steps| {
         let mut ledger = Ledger::new();
         for step in steps {
-            let mut undo = String::new();
+            let (mut undo, earlier) = (String::new(), ledger.anew().view(None, None).unwrap().checkpoint);
             match step {
                 Step::Spawn(count) => ledger.spawn(count.into(), 2),
                 Step::Refused => ledger.spawn(1, 3),
@@ -184,7 +184,7 @@ fn a_connection_that_has_audited_before_finds_what_a_new_one_does() {
             }
             let (mut new, root) = (ledger.anew(), ledger.root.clone());
             let said = |span: &mut Span| {
-                let (audit, page) = (span.verify(&root).unwrap(), span.view(None, None).unwrap());
+                let (audit, page) = (span.verify(&root).unwrap(), span.view(None, Some(&earlier)).unwrap());
                 json!([audit, page.ledger_chain_valid, page.receipt_chain_valid])
             };
             let due = said(&mut new);
