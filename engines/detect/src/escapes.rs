@@ -28,6 +28,7 @@ fn past_backslashes(mut bytes: &[u8]) -> &[u8] {
 }
 
 /// What stands for each byte after a backslash, or 0.
+#[expect(clippy::indexing_slicing, reason = "it is evaluated when the crate is compiled")]
 const SHORT: [u8; 256] = {
     let mut all = [0; 256];
     (all[b'n' as usize], all[b'r' as usize], all[b't' as usize]) = (b'\r', b'\r', b'\t');

@@ -55,10 +55,12 @@ pub struct Grant {
 impl Budgets {
     /// The lesser of each.
     #[must_use]
+    #[inline]
     pub fn meet(self, other: Self) -> Self {
         self.combine(other, u64::min)
     }
 
+    #[inline]
     pub(crate) fn combine(self, other: Self, pick: fn(u64, u64) -> u64) -> Self {
         Self {
             max_children: pick(self.max_children, other.max_children),

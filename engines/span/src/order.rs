@@ -148,6 +148,7 @@ impl Levels {
         }
     }
 
+    #[inline]
     pub fn meet(self, other: Self) -> Self {
         Self {
             cap: self.cap.min(other.cap),

@@ -121,6 +121,7 @@ impl Scale {
 impl Held {
     /// What both hold.
     #[must_use]
+    #[inline]
     pub fn meet(mut self, other: Self) -> Self {
         let words = self.sets.as_flattened_mut().iter_mut().zip(other.sets.as_flattened());
         words.for_each(|(own, other)| *own &= other);
