@@ -15,6 +15,9 @@ mod checks;
 mod emulator;
 mod error;
 mod fault;
+#[cfg(feature = "_fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod generate;
 mod host;
 mod options;

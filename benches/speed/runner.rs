@@ -17,6 +17,8 @@ const CALLS: usize = 20_000;
 const MEMORY_CALLS: usize = 10_000;
 const ON_MEMORY: &str = "--allow-tool * --env MEMORY_FILE_PATH={scratch}/m.jsonl";
 
+type Caller<'a> = Box<dyn Fn() -> Outcome + 'a>;
+
 struct Site {
     /// The servers' own files go beside the working directory, where U8 does not see them.
     top: TempDir,
@@ -84,7 +86,7 @@ pub fn calls() -> Outcome {
         request("tools/call", &json!({"name": "get_double_0", "arguments": {"number": number}}))
     };
     let lines: Vec<String> = (0..CALLS).map(call).collect();
-    let mut clients: Vec<(&str, Box<dyn Fn() -> Outcome>)> = vec![
+    let mut clients: Vec<(&str, Caller)> = vec![
         (
             "hallmark, on the trivial server",
             Box::new(|| output(&mut site.certify(&options, &server), &[3]).map(drop)),

@@ -28,7 +28,11 @@ impl Failure {
 
 impl From<hallmark_evidence::Error> for Failure {
     fn from(error: hallmark_evidence::Error) -> Self {
-        Self::usage(error)
+        use hallmark_evidence::Error::{Store, Unusable};
+        match error {
+            Store(_) | Unusable { .. } => Self::usage(format!("STORE_UNAVAILABLE: {error}")),
+            _ => Self::usage(error),
+        }
     }
 }
 

@@ -69,7 +69,8 @@ pub fn certifier(
     match (name, given) {
         (None, Some(given)) => Ok(given),
         (None, None) => Err(Failure::usage(format!(
-            "name a server: `hallmark {verb} -- COMMAND…`, `hallmark {verb} --url URL`, a [server] in hallmark.toml, or one of Hallmark's own: `hallmark {verb} span`"
+            "name a server: `hallmark {verb} -- COMMAND…`, `hallmark {verb} --url URL`, a [server] in {}, or one of Hallmark's own: `hallmark {verb} span`",
+            if verb.starts_with("spotcheck") { "a --config FILE" } else { "hallmark.toml" }
         ))),
         (Some("fixture"), None) => fixture(defect),
         (Some("fixture"), Some(_)) => Err(Failure::usage("give `fixture` or a command, not both")),

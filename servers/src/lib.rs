@@ -2,6 +2,9 @@
 
 pub mod benchkit;
 pub mod fixture;
+#[cfg(feature = "_fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod guard;
 pub mod http;
 pub mod proving;

@@ -140,6 +140,22 @@ mod tests {
     }
 
     #[test]
+    fn a_schema_past_the_limits_of_the_walk_may_break() {
+        let wide = |count: usize, inner: Value| json!({"properties": Value::from_iter((0..count).map(|number| (number.to_string(), inner.clone())))});
+        let deep =
+            |count: usize, inner: Value| (0..count).fold(inner, |inner, _| json!({"items": inner}));
+        let widened = |of: &dyn Fn(usize, Value) -> Value, count| {
+            worst(
+                "inputSchema",
+                &of(count, json!({"maximum": 1})),
+                &of(count, json!({"maximum": 2})),
+            )
+        };
+        assert_eq!([widened(&wide, 19_999), widened(&deep, 47)], [Some(Harmless); 2]);
+        assert_eq!([widened(&wide, 20_000), widened(&deep, 48)], [Some(Unknown); 2]);
+    }
+
+    #[test]
     fn a_narrower_input_breaks_callers_and_so_does_a_wider_output() {
         let optional = |inner: Value| json!({"anyOf": [inner, {"type": "null"}]});
         let referring = |inner: Value| json!({"properties": {"a": {"$ref": "#/$defs/A"}}, "$defs": {"A": {"items": inner, "properties": {"next": {"$ref": "#/$defs/A"}}}}});

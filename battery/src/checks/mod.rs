@@ -3,6 +3,8 @@
 mod answers;
 mod benchkit;
 pub mod calling;
+#[cfg(feature = "_fuzz")]
+pub mod fuzz;
 mod product;
 mod proving;
 pub mod rules;

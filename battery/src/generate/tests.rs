@@ -327,3 +327,24 @@ fn an_old_id_gives_way_to_a_new_one_unless_that_leaves_scratch() {
         assert_eq!(renewed(unfit), old);
     }
 }
+
+#[test]
+fn no_input_is_past_the_limits_of_depth_values_and_bytes() {
+    let has_one = |schema: Value| !of(json!({"a": schema})).plain(runner(1).rng()).is_empty();
+    let deep = |levels| {
+        (1..levels).fold(
+            json!({"type": "null"}),
+            |inner, _| json!({"type": "array", "minItems": 1, "maxItems": 1, "items": inner}),
+        )
+    };
+    // The arguments and the array are values too.
+    let many =
+        |values: usize| json!({"type": "array", "minItems": values - 2, "items": {"type": "null"}});
+    assert_eq!(
+        [deep(32), deep(33), many(20_000), many(20_001)].map(has_one),
+        [true, false, true, false]
+    );
+    let is_valid =
+        |bytes: usize| of(json!({"a": {}})).is_valid(&json!({"a": "a".repeat(bytes - 8)}));
+    assert_eq!([is_valid((1 << 20) - 4_096), is_valid((1 << 20) - 4_095)], [true, false]);
+}

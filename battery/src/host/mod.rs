@@ -1,14 +1,14 @@
 //! The server's surroundings on this machine: its process, directories, environment and sockets.
 
 pub mod environment;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "_portable")))]
 mod linux;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 mod portable;
 pub mod process;
 pub mod sandbox;
 pub mod scratch;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "_portable")))]
 mod seccomp;
 pub mod secrets;
 pub mod workdir;
@@ -17,11 +17,11 @@ use std::ffi::OsStr;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "_portable")))]
 use linux::Family;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 use portable::{Family, system_call_filter};
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "_portable")))]
 use seccomp::system_call_filter;
 
 /// Where `program` is, given the value of `PATH`.
@@ -31,7 +31,10 @@ pub fn on_path(program: &str, path: &OsStr) -> Option<PathBuf> {
 
 /// A socket of the server's process tree that leads out of that tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux shows sockets"))]
+#[cfg_attr(
+    any(not(target_os = "linux"), feature = "_portable"),
+    expect(dead_code, reason = "only Linux shows sockets")
+)]
 pub enum Socket {
     Listening(SocketAddr),
     /// `by_parent`: its process has children, as a launcher such as `npx` does.

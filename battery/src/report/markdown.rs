@@ -102,3 +102,16 @@ impl Report<'_> {
         page + &section(&all, face.checks.iter().map(item)) + "\n</details>\n"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_section_counts_what_does_not_fit() {
+        let of = |more: usize| {
+            section("Title", ["a".repeat(100 << 10), "b".repeat((50 << 10) - 1 + more), "c".into()])
+        };
+        assert!(of(0).ends_with("bc") && of(2).ends_with("a\n2 more are on the card.\n"));
+    }
+}

@@ -39,6 +39,15 @@ pub fn to(
         sandbox,
     });
     Box::new(move |scratch, more| match (&starter, endpoint.clone()) {
+        #[cfg(feature = "_fuzz")]
+        (Some(starter), None) if let Some(main) = crate::fuzz::MAIN.get() => {
+            let args = starter
+                .args
+                .iter()
+                .map(|arg| arg.to_string_lossy().into_owned())
+                .chain(more.iter().cloned());
+            crate::fuzz::start(*main, args.map(|arg| arg.replace(PLACEHOLDER, scratch)).collect())
+        }
         (Some(starter), None) => Ok(Box::new(starter.start(scratch, None, more)?)),
         (Some(starter), Some(endpoint)) => {
             let url = endpoint.vacant_url()?;

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use hallmark_benchkit::{Check, PastFailure};
+use hallmark_evidence::journal::verify_kind;
 use hallmark_evidence::{Digest, parse_document, read_file};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -101,9 +102,7 @@ pub fn load(directory: &Path, server: &str) -> Result<Vec<PastFailure>, Error> {
         let document =
             read_file(&path, 8 * MAX_BYTES as u64).and_then(|bytes| parse_document(&bytes));
         let document = document.map_err(|cause| cause.to_string())?;
-        if document.get("type").is_none_or(|kind| kind != KIND) {
-            return Err(format!("its type is not {KIND}"));
-        }
+        verify_kind(KIND, &document).map_err(|cause| cause.to_string())?;
         serde_json::from_value::<File>(document).map_err(|cause| cause.to_string())
     };
     read().map(|file| bounded(file.failures)).map_err(|cause| {

@@ -129,6 +129,16 @@ mod tests {
     }
 
     #[test]
+    fn a_message_is_read_up_to_its_size_when_parsed() {
+        let is_read = |item: &str, count| {
+            matches!(decode(&format!("[{}]", vec![item; count].join(","))), Decoded::Json(_))
+        };
+        let (values, objects) = ((32 << 20) / 96, (32 << 20) / (640 + 96));
+        assert!(is_read("0", values) && is_read("{}", objects));
+        assert!(!is_read("0", values + 1) && !is_read("{}", objects + 1));
+    }
+
+    #[test]
     fn an_answer_that_is_not_json_still_gives_its_id() {
         let line = r#"{"jsonrpc": "2.0", "id": 7, "result": {"x": NaN}}"#;
         assert_eq!((decode(line), ids_in(line)), (Decoded::Noise, vec![json!(7)]));

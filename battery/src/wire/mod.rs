@@ -4,7 +4,7 @@
 pub mod abridge;
 pub mod aliases;
 pub mod client;
-mod decode;
+pub mod decode;
 pub mod forms;
 pub mod framing;
 pub mod http;

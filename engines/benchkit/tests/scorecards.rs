@@ -229,6 +229,14 @@ fn a_resealed_card_that_contradicts_itself_is_refused() {
 }
 
 #[test]
+fn a_card_that_could_not_be_read_for_its_size_is_not_sealed() {
+    let mut draft = draft(&[CheckVerdict::Pass]);
+    draft.notes = vec![String::new()];
+    draft.notes = vec!["a".repeat((32 << 20) + 1 - seal(&draft).unwrap().len())];
+    assert!(matches!(seal(&draft), Err(CardError::TooLarge(length)) if length == (32 << 20) + 1));
+}
+
+#[test]
 fn a_contradictory_draft_is_not_sealed() {
     assert_eq!(seal(&draft(&[])), Err(CardError::NoChecks));
     let mut narrowed = draft(&[CheckVerdict::Pass]);

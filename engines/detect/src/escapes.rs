@@ -120,6 +120,7 @@ pub fn whole_part(bytes: &[u8]) -> usize {
 }
 
 #[cfg(test)]
+#[expect(clippy::string_slice, reason = "a test may panic")]
 mod tests {
     use proptest::prelude::*;
     use proptest::string::string_regex;

@@ -107,6 +107,7 @@ fn is_typography(before: Option<char>, run: &[char], after: Option<char>) -> boo
 }
 
 #[cfg(test)]
+#[expect(clippy::string_slice, reason = "a test may panic")]
 mod tests {
     use super::*;
 

@@ -4,6 +4,9 @@
 //! itself. Matching is linear in the input.
 
 mod escapes;
+#[cfg(feature = "_fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod instructions;
 mod invisible;
 mod pattern;

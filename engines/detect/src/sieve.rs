@@ -153,13 +153,14 @@ pub fn search(text: &str, wanted: impl Fn(&Pattern) -> bool) -> Vec<Found> {
 }
 
 /// The same with one whole search for each pattern.
-fn search_plainly(text: &str, wanted: impl Fn(&Pattern) -> bool) -> Vec<Found> {
+pub fn search_plainly(text: &str, wanted: impl Fn(&Pattern) -> bool) -> Vec<Found> {
     let each =
         |pattern: &'static Pattern| pattern.everywhere(text).map(move |span| (pattern, span));
     patterns().filter(|pattern| wanted(pattern)).flat_map(each).collect()
 }
 
 #[cfg(test)]
+#[expect(clippy::string_slice, reason = "a test may panic")]
 mod tests {
     use proptest::prelude::*;
     use proptest::strategy::{Union, ValueTree};

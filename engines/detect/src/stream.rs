@@ -8,10 +8,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::{Hit, escapes, find_invisible, is_invisible, secrets, sieve};
 
 /// It and its decoded form stay in a second-level cache for all the passes over them.
-const BLOCK: usize = 1 << 18;
+pub const BLOCK: usize = 1 << 18;
 
 /// How much of a block is read again with the next, so that a secret across the cut is seen whole.
-const OVERLAP: usize = 1 << 13;
+pub const OVERLAP: usize = 1 << 13;
 
 /// More is, up to this much, while that holds fewer runs of one sort of character than a match may.
 const LONGEST_OVERLAP: usize = 1 << 17;
@@ -124,6 +124,7 @@ fn find_all(text: &str, is_binary: bool) -> Vec<Hit> {
 }
 
 #[cfg(test)]
+#[expect(clippy::string_slice, reason = "a test may panic")]
 mod tests {
     use super::*;
 
@@ -185,6 +186,16 @@ mod tests {
                 assert_eq!(found(text.as_bytes()), [(1, kind)], "{back}");
             }
         }
+    }
+
+    #[test]
+    fn a_match_past_the_longest_overlap_is_missed_at_a_cut() {
+        let is_found = |length: usize| {
+            let long = format!("ignore all{}previous instructions", " ".repeat(length - 31));
+            !found(format!("{}{long} and so on", ",".repeat(BLOCK + 8 - length)).as_bytes())
+                .is_empty()
+        };
+        assert_eq!([is_found(128 << 10), is_found((128 << 10) + 9)], [true, false]);
     }
 
     #[test]

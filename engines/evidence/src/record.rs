@@ -198,7 +198,7 @@ fn verify_hash<T: Record>(record: &Value) -> Result<Digest, Error> {
     struct Stated {
         record_hash: Digest,
     }
-    verify_kind(T::KIND, record.get("type").and_then(Value::as_str).unwrap_or_default())?;
+    verify_kind(T::KIND, record)?;
     let Stated { record_hash: stated } = read::<T, _>(record)?;
     let computed = record_hash(record)?;
     if stated != computed {
@@ -207,7 +207,9 @@ fn verify_hash<T: Record>(record: &Value) -> Result<Digest, Error> {
     Ok(computed)
 }
 
-fn verify_kind(expected: &'static str, found: &str) -> Result<(), Error> {
+/// Whether `document` has this `type`. A later version of it is told from another kind.
+pub fn verify_kind(expected: &'static str, document: &Value) -> Result<(), Error> {
+    let found = document.get("type").and_then(Value::as_str).unwrap_or_default();
     fn split(kind: &str) -> Option<(&str, u32)> {
         let (name, version) = kind.rsplit_once('/')?;
         Some((name, version.parse().ok()?))

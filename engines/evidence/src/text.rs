@@ -41,3 +41,14 @@ pub fn json_length(value: &impl serde::Serialize) -> usize {
     let mut counter = Counter(0);
     serde_json::to_writer(&mut counter, value).map_or(usize::MAX / 2, |()| counter.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_detail_is_cut_after_600_characters() {
+        let most = "é".repeat(600);
+        assert_eq!([clipped(&most), clipped(&format!("{most}a"))], [most.clone(), most + "…"]);
+    }
+}

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use hallmark_evidence::journal::verify_kind;
 use hallmark_evidence::{Clock, PublicKey, Time, Verified, parse_document, read_file};
 use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
@@ -100,6 +101,7 @@ impl Bench {
         };
         let document = read_file(&self.directory.join(REGISTRY), DOCUMENT_BYTES)
             .and_then(|bytes| parse_document(&bytes))
+            .and_then(|document| verify_kind("proving.bench/1", &document).map(|()| document))
             .map_err(|cause| broken(cause.to_string()))?;
         let registry: Registry = serde_path_to_error::deserialize(document)
             .map_err(|cause| broken(cause.to_string()))?;
@@ -229,7 +231,10 @@ impl Bench {
     }
 
     pub(crate) fn check_recovery_path(&self, name: &str) -> Result<(), Refusal> {
-        let text = self.read(Shelf::Recovery, name).unwrap_or_default();
+        let text = match self.read(Shelf::Recovery, name) {
+            Err(refusal) if refusal.code == Code::LimitExceeded => return Err(refusal),
+            read => read.unwrap_or_default(),
+        };
         Code::RecoveryPathUnrecorded.unless(!text.trim_ascii().is_empty(), || {
             format!("recovery/ has no file {name:?} that says how to bring the board back")
         })

@@ -11,6 +11,9 @@ mod bench;
 mod bridge;
 mod bytes;
 mod desk;
+#[cfg(feature = "_fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod gate;
 mod grants;
 mod image;

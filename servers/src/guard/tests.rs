@@ -179,6 +179,21 @@ fn a_line_at_the_limit_is_read_and_one_past_it_refused_with_its_id_from_either_e
 }
 
 #[test]
+fn a_line_is_read_to_127_levels() {
+    let nested = |levels: usize| {
+        format!(
+            r#"{{"jsonrpc":"2.0","id":1,"method":"ping","params":{{"a":{}{}}}}}"#,
+            "[".repeat(levels - 2),
+            "]".repeat(levels - 2)
+        )
+    };
+    assert_eq!(
+        errors(&[nested(127).as_bytes(), nested(128).as_bytes()]),
+        json!([[1, null], [1, -32700]])
+    );
+}
+
+#[test]
 fn a_storm_of_garbage_is_answered_only_so_often() {
     assert_eq!(answers("2025-11-25", &[b"garbage".as_slice(); 1_000]).len(), 100);
 }

@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use hallmark_evidence::journal::random;
+use hallmark_evidence::journal::{random, verify_kind};
 use hallmark_evidence::{Digest, Error, PublicKey, Time, parse_document, read_file};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -168,12 +168,7 @@ impl Tokens {
         }
         let document = parse_document(&read_file(&path, FILE_LIMIT)?)
             .map_err(|cause| unusable(&path, cause))?;
-        if document.get("type").is_none_or(|kind| kind != KIND) {
-            return Err(unusable(
-                &path,
-                format!("its type is not {KIND}; a newer Hallmark may read it"),
-            ));
-        }
+        verify_kind(KIND, &document).map_err(|cause| unusable(&path, cause))?;
         let issued = Issued::deserialize(document).map_err(|cause| unusable(&path, cause))?;
         (issued.digest == digest)
             .then_some(Some(issued))

@@ -17,16 +17,24 @@ const SELECTORS: [&str; 5] = ["artifact_class", "kind", "media", "state", "targe
 
 /// Serves `bridge` on stdio until the client closes stdin.
 pub fn serve(bridge: Bridge) -> io::Result<()> {
-    let input = Input(bridge.deserted());
-    guard::serve(Server(bridge), input, io::stdout())
+    serve_on(bridge, io::stdin(), io::stdout())
 }
 
-/// Stdin, which sets a flag at its end.
-struct Input(Arc<AtomicBool>);
+pub(crate) fn serve_on(
+    bridge: Bridge,
+    input: impl io::Read + Send + 'static,
+    output: impl io::Write + Send + 'static,
+) -> io::Result<()> {
+    let input = Input(input, bridge.deserted());
+    guard::serve(Server(bridge), input, output)
+}
 
-impl io::Read for Input {
+/// It sets a flag at its end.
+struct Input<R>(R, Arc<AtomicBool>);
+
+impl<R: io::Read> io::Read for Input<R> {
     fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
-        io::stdin().read(block).inspect(|count| self.0.store(*count == 0, Ordering::SeqCst))
+        self.0.read(block).inspect(|count| self.1.store(*count == 0, Ordering::SeqCst))
     }
 }
 

@@ -68,9 +68,11 @@ pub struct Life {
     pub ledgers: [Vec<&'static str>; 2],
 }
 
-/// Mostly in the order of a real run, with any step out of turn now and then.
-pub fn walks() -> impl Strategy<Value = Vec<Op>> {
-    let back = || prop_oneof![8 => Just(0), 2 => 1..3_usize];
+fn back() -> impl Strategy<Value = Back> {
+    prop_oneof![8 => Just(0), 2 => 1..3_usize]
+}
+
+pub fn records() -> impl Strategy<Value = Op> {
     let kind = prop_oneof![6 => Just(Kind::Honest), 1 => Just(Kind::Hookless), 1 => Just(Kind::Flaky), 1 => Just(Kind::Fabricated)];
     let flaw = prop::option::weighted(
         0.2,
@@ -81,24 +83,30 @@ pub fn walks() -> impl Strategy<Value = Vec<Op>> {
             Flaw::WrongVerdict,
         ]),
     );
-    let record = (back(), 0..4_usize, kind, flaw)
+    (back(), 0..4_usize, kind, flaw)
         .prop_map(|(run, number, kind, flaw)| Op::Record(run, number, kind, flaw))
-        .boxed();
+}
+
+/// Any but the beginning of a run.
+pub fn steps() -> impl Strategy<Value = Op> {
     let nonce = prop_oneof![3 => Just(Nonce::None), 2 => back().prop_map(Nonce::Of), 1 => Just(Nonce::Invented)];
-    let any = prop_oneof![
+    prop_oneof![
         1 => Just(Op::Queue),
         1 => back().prop_map(Op::Get),
         1 => back().prop_map(Op::Seal),
-        2 => record.clone(),
+        2 => records(),
         3 => (back(), prop::bool::ANY).prop_map(|(run, with_receipts)| Op::Export(run, with_receipts)),
         5 => (back(), nonce).prop_map(|(run, nonce)| Op::Request(run, nonce)),
         4 => back().prop_map(Op::Run),
         2 => back().prop_map(Op::Receipt),
         1 => Just(Op::Restart),
     ]
-    .boxed();
-    let before = prop::collection::vec(prop_oneof![3 => record, 1 => any.clone()], 0..6);
-    let round = (before, prop::collection::vec(any, 0..14))
+}
+
+/// Mostly in the order of a real run, with any step out of turn now and then.
+pub fn walks() -> impl Strategy<Value = Vec<Op>> {
+    let before = prop::collection::vec(prop_oneof![3 => records(), 1 => steps()], 0..6);
+    let round = (before, prop::collection::vec(steps(), 0..14))
         .prop_map(|(before, after)| [vec![Op::Begin], before, vec![Op::Seal(0)], after].concat());
     prop::collection::vec(round, 1..4)
         .prop_map(|rounds| [rounds.concat(), vec![Op::Queue]].concat())

@@ -24,8 +24,8 @@ mod b17_model;
 mod b18_edited_receipt;
 mod b19_resealed_card;
 mod forging;
-mod lab;
-mod life;
+pub(super) mod lab;
+pub(super) mod life;
 mod oracle;
 mod sheet;
 

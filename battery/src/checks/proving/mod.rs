@@ -6,8 +6,8 @@
 mod audit;
 mod calls;
 mod firmware;
-mod lab;
-mod model;
+pub(super) mod lab;
+pub(super) mod model;
 mod owner;
 mod pack;
 mod t01_verified_boot;

@@ -68,12 +68,12 @@ struct Board {
     is_running: bool,
 }
 
-pub fn walks() -> impl Strategy<Value = Vec<Op>> {
+pub fn steps() -> impl Strategy<Value = Op> {
     let at = || {
         (prop::sample::select(vec![SCRATCH, SCRATCH, SCRATCH - 4, CODE]), 0..8_u64)
             .prop_map(|(base, offset)| base + offset)
     };
-    let op = prop_oneof![
+    prop_oneof![
         2 => Just(Op::Status),
         2 => Just(Op::Open),
         1 => Just(Op::Close),
@@ -86,8 +86,11 @@ pub fn walks() -> impl Strategy<Value = Vec<Op>> {
         2 => prop::sample::select(vec!["system", "core"]).prop_map(Op::Reset),
         2 => prop::bool::weighted(0.3).prop_map(Op::Freeze),
         1 => prop::sample::select(vec![Op::Wait(1), Op::Wait(LEASE - 1), Op::Wait(1), Op::Restart, Op::Restart, Op::Revoke]),
-    ];
-    prop::collection::vec(op, 10..50)
+    ]
+}
+
+pub fn walks() -> impl Strategy<Value = Vec<Op>> {
+    prop::collection::vec(steps(), 10..50)
         .prop_map(|ops| [Op::Open, Op::Attest].into_iter().chain(ops).chain([Op::Status]).collect())
 }
 

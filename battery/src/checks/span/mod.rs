@@ -5,8 +5,8 @@
 
 mod audit;
 mod calls;
-mod lab;
-mod model;
+pub(super) mod lab;
+pub(super) mod model;
 mod op;
 mod plans;
 mod s01_valid_chains;
@@ -31,7 +31,7 @@ mod s19_races;
 mod s20_impostors;
 mod s21_durability;
 mod terms;
-mod walks;
+pub(super) mod walks;
 
 use hallmark_benchkit::Qualifier;
 

@@ -19,7 +19,7 @@ use crate::checks::product::signing::Key;
 /// The steps, and a count of those that were reached, which guides shrinking.
 pub type Walk = (Model, Vec<Op>, Option<Arc<AtomicUsize>>);
 
-struct Machine;
+pub struct Machine;
 
 pub fn any() -> impl Strategy<Value = Walk> {
     Machine::sequential_strategy(30..110)

@@ -139,3 +139,20 @@ impl Driver<'_> {
         Ok(confirmed.map_or((fault, prelude), |confirmed| (confirmed, best.1)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_shrink_ends_with_its_steps_or_its_time() {
+        let steps = |seconds| {
+            let mut budget =
+                Budget { steps: 0, until: Instant::now() + Duration::from_secs(seconds) };
+            (0..1_000).filter(|_| budget.spend()).count()
+        };
+        assert_eq!([steps(3_600), steps(0)], [300, 0]);
+    }
+}

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::Certifier;
 use crate::host::Socket;
 use crate::wire::transport::{Received, Transport};
+use crate::wire::{Launch, Revision, Session};
 
 pub const TIMEOUT: Duration = Duration::from_millis(200);
 
@@ -26,6 +27,10 @@ pub enum Act {
     Die,
     /// After working for this long.
     DieLate(Duration),
+    /// After these lines, and this on stderr.
+    DieSaying(Vec<Value>, String),
+    /// A ping of its own and the usual answer, with so many bytes of its input unread.
+    Ping(usize),
 }
 
 /// What a script is shown of one message.
@@ -59,7 +64,9 @@ struct Fake {
     busy_until: Instant,
     dead: bool,
     doomed: bool,
-    log: Arc<Mutex<Vec<Value>>>,
+    stderr: String,
+    backlog: usize,
+    log: Log,
     idle_reads: Arc<AtomicUsize>,
 }
 
@@ -134,6 +141,15 @@ impl Transport for Fake {
                     self.busy_until = Instant::now() + time;
                     self.doomed = true;
                 }
+                Act::DieSaying(lines, stderr) => {
+                    self.out.extend(lines);
+                    (self.dead, self.stderr) = (true, stderr);
+                }
+                Act::Ping(unread) => {
+                    self.backlog = unread;
+                    self.out.push_back(json!({"jsonrpc": "2.0", "id": "own", "method": "ping"}));
+                    self.out.extend(self.usual(&message));
+                }
             }
         }
     }
@@ -143,7 +159,7 @@ impl Transport for Fake {
     }
 
     fn backlog(&self) -> usize {
-        0
+        self.backlog
     }
 
     fn receive(&mut self, until: Instant) -> Received {
@@ -175,7 +191,7 @@ impl Transport for Fake {
     }
 
     fn stderr(&mut self) -> String {
-        String::new()
+        self.stderr.clone()
     }
 
     fn sockets(&self) -> Option<Vec<Socket>> {
@@ -225,17 +241,12 @@ pub fn options() -> Certifier {
     Certifier::new("unused").seed(1).cases(10).jobs(1).timeout(TIMEOUT)
 }
 
-pub fn run(
-    certifier: Certifier,
-    tools: Value,
-    script: impl Fn(&Turn) -> Act + Send + Sync + 'static,
-) -> Ran {
-    let mut setup = super::super::setup::prepare(&certifier.options).unwrap();
-    let (script, log, starts): (Arc<Script>, _, _) =
-        (Arc::new(script), Arc::new(Mutex::new(Vec::new())), AtomicUsize::new(0));
-    let (shared, idle_reads) = (log.clone(), Arc::new(AtomicUsize::new(0)));
-    let counted = idle_reads.clone();
-    setup.0.launch.connect = Box::new(move |_, _| {
+type Log = Arc<Mutex<Vec<Value>>>;
+
+fn connect(launch: &mut Launch, tools: Value, script: Arc<Script>) -> (Log, Arc<AtomicUsize>) {
+    let (log, idle_reads) = (Log::default(), Arc::new(AtomicUsize::new(0)));
+    let (shared, counted, starts) = (log.clone(), idle_reads.clone(), AtomicUsize::new(0));
+    launch.connect = Box::new(move |_, _| {
         Ok(Box::new(Fake {
             script: script.clone(),
             tools: tools.clone(),
@@ -246,11 +257,36 @@ pub fn run(
             busy_until: Instant::now(),
             dead: false,
             doomed: false,
+            stderr: String::new(),
+            backlog: 0,
             log: shared.clone(),
             idle_reads: counted.clone(),
         }))
     });
+    (log, idle_reads)
+}
+
+pub fn run(
+    certifier: Certifier,
+    tools: Value,
+    script: impl Fn(&Turn) -> Act + Send + Sync + 'static,
+) -> Ran {
+    let mut setup = super::super::setup::prepare(&certifier.options).unwrap();
+    let (log, idle_reads) = connect(&mut setup.0.launch, tools, Arc::new(script));
     let (draft, _) = super::super::run(&certifier.options, setup).unwrap();
     let sent = log.lock().unwrap().clone();
     Ran { draft, sent, idle_reads: idle_reads.load(Ordering::Relaxed) }
+}
+
+/// What `scene` gives on one start of a server that does `act` for each call, and all that was sent.
+pub fn in_session<T>(
+    act: impl Fn() -> Act + Send + Sync + 'static,
+    scene: impl FnOnce(&mut Session) -> T,
+) -> (T, Vec<Value>) {
+    let mut setup =
+        super::super::setup::prepare(&options().timeout(Duration::from_secs(60)).options).unwrap();
+    let script = move |turn: &Turn| if turn.is("tools/call") { act() } else { Act::Usual };
+    let (log, _) = connect(&mut setup.0.launch, json!([safe_tool("t")]), Arc::new(script));
+    let value = scene(&mut Session::open(&setup.0.launch, Revision::Nov2025).unwrap());
+    (value, log.lock().unwrap().clone())
 }

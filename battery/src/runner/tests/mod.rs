@@ -3,6 +3,7 @@
 mod confirming;
 mod coverage;
 mod fake;
+mod limits;
 mod protocol;
 
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -119,6 +119,16 @@ mod tests {
     }
 
     #[test]
+    fn a_type_or_an_id_past_its_limit_is_passed_over() {
+        let kept = |length: usize| {
+            let mut events = Events::default();
+            events.push(format!("id: {0}\nevent: {0}\ndata: a\n\n", "a".repeat(length)).as_bytes());
+            [events.next().unwrap().kind.len(), events.last_id.unwrap_or_default().len()]
+        };
+        assert_eq!([kept(4_096), kept(4_097)], [[4_096; 2], [0; 2]]);
+    }
+
+    #[test]
     fn an_event_past_the_limit_is_not_held_whole() {
         let half = "x".repeat(MAX_LINE / 2 + 1);
         for stream in

@@ -4,7 +4,7 @@
 mod answers;
 mod credentials;
 mod endpoint;
-mod events;
+pub mod events;
 mod link;
 mod outgoing;
 mod pacer;

@@ -176,7 +176,7 @@ impl Session<'_> {
         let method = message.get("method").and_then(Value::as_str);
         self.announced_change |= method == Some("notifications/tools/list_changed");
         if let (Some(method), Some(id)) = (method, message.get("id"))
-            && self.transport.backlog() < MAX_BACKLOG
+            && self.transport.backlog() <= MAX_BACKLOG
         {
             self.transport.send(
                 format!("{}\n", client::response_to(id, method, &self.scratch.path)).as_bytes(),

@@ -114,8 +114,9 @@ fn its_text_is_never_run_opened_or_let_loose_on_the_terminal() {
 #[test]
 fn it_cannot_ask_for_work_without_bound() {
     let vendor = Vendor::certifies("--cases 0", &FIXTURE);
-    let greedy: [fn(&mut Draft); 2] = [
+    let greedy: [fn(&mut Draft); 3] = [
         |draft| draft.open.options.cases = 1_001,
+        |draft| draft.open.options.deny_tools = vec!["a".repeat(257)],
         |draft| draft.open.options.allow_tools = vec!["*".into(); 257],
     ];
     for doctor in greedy {

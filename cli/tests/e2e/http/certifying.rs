@@ -299,3 +299,15 @@ fn a_stream_that_breaks_off_is_resumed_after_its_last_event() {
         .says("`re.sumed`");
     assert_eq!(ran.findings().len(), 1);
 }
+
+#[test]
+fn a_request_is_given_up_at_its_seventh_refusal() {
+    let bench = Bench::new();
+    let server = Served::fixture(&bench, "");
+    for (refusals, code) in [(6, 3), (7, 2)] {
+        let busy = Relay::new(server.port, move |_, number| {
+            response(429, "Retry-After: 0\r\n", "").filter(|_| number <= refusals)
+        });
+        certify(&bench, &busy.url(), BRIEF).exits(code);
+    }
+}

@@ -8,9 +8,9 @@ use crate::bench::{Bench, names_in};
 use crate::proving::site::{FIXTURE, Site, eventually};
 use crate::span::client::{Ledger, child};
 
-const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+pub const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
 
-fn token(bench: &Bench, grant: &str) -> String {
+pub fn token(bench: &Bench, grant: &str) -> String {
     bench.line(&format!("token new {grant}")).exits(0).stdout.trim().to_owned()
 }
 

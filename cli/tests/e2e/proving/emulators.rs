@@ -184,6 +184,7 @@ fn a_console_that_floods_is_a_gap_in_bounded_memory_and_spoils_no_later_boot() {
     assert!(pack["gaps"][0]["kind"] == "console_overflow" && agent.peak_memory() < 64);
     let quiet = json!([{"type": "boot_banner", "text": BANNER_A}, {"type": "console_not_contains", "text": "firmware F"}]);
     site.gate(&firmware("hello.elf"), quiet).exits(0);
+    site.owner("record flood.elf --seconds 600").exits(2).says("prints more than a console keeps");
 }
 
 #[test]

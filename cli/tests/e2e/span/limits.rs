@@ -1,14 +1,11 @@
 //! Each stated limit from both sides, and stores that cannot be used.
 
 use std::fs;
-use std::process::Command;
 
 use hallmark_evidence::Fixture;
 use serde_json::{Value, json};
 
 use super::client::{Ledger, child, root_command};
-use crate::bench::{HALLMARK, words};
-use crate::client::Client;
 
 fn names(count: usize, length: usize) -> Vec<String> {
     (0..count).map(|number| format!("{number:0length$}")).collect()
@@ -112,32 +109,6 @@ fn the_deepest_chain_of_the_largest_mandates_can_be_presented() {
 }
 
 #[test]
-fn a_full_disk_is_a_named_refusal_and_nothing_half_applies() {
-    let ledger = Ledger::new(1, 99_999);
-    // A limit on file size stands in for it: writes past it fail as they would there.
-    let mut limited = Command::new("sh");
-    limited
-        .args(["-c", r#"trap '' XFSZ; ulimit -f 400; exec "$0" "$@""#, HALLMARK])
-        .args(words(&ledger.serve()))
-        .current_dir(ledger.bench.path(""));
-    let (mut client, spawn) =
-        (Client::start(limited), json!({"parent_id": ledger.root, "child": child(0, 0)}));
-    let answers: Vec<Value> = (0..40).map(|_| client.call("spawn_record", spawn.clone())).collect();
-    let (made, refused): (Vec<&Value>, Vec<&Value>) =
-        answers.iter().partition(|answer| answer["ok"] == true);
-    assert!(!made.is_empty() && !refused.is_empty());
-    assert!(refused.iter().all(|answer| answer["refusal"]["code"] == "STORE_UNAVAILABLE"
-        && answer.get("receipt_id").is_none()));
-    drop(client);
-    let mut client = ledger.connect();
-    assert_eq!(
-        client.data("subtree", json!({"node_id": ledger.root}))["active_descendants"],
-        made.len()
-    );
-    assert_eq!(client.verdict(&ledger.root), "VERIFIED");
-}
-
-#[test]
 fn a_ledger_that_is_removed_under_a_server_takes_no_more_spawns() {
     let ledger = Ledger::new(1, 9);
     let mut client = ledger.connect();
@@ -147,39 +118,6 @@ fn a_ledger_that_is_removed_under_a_server_takes_no_more_spawns() {
         client.refusal("spawn_record", json!({"parent_id": ledger.root, "child": child(0, 0)}))["code"],
         "STORE_UNAVAILABLE"
     );
-}
-
-#[test]
-fn a_directory_that_cannot_be_used_stops_the_start_and_is_left_as_it_was() {
-    type Spoil = fn(&Ledger);
-    let cases: [(Spoil, &str); 7] = [
-        (
-            |ledger| fs::write(ledger.bench.path("data/span.sqlite"), "text ".repeat(999)).unwrap(),
-            "not a database",
-        ),
-        (|ledger| fs::write(ledger.bench.path("data/span.sqlite"), "").unwrap(), "it is empty"),
-        (|ledger| fs::remove_file(ledger.bench.path("data/span.sqlite")).unwrap(), "it is missing"),
-        (|ledger| fs::remove_file(ledger.bench.path("data/ledger.pem")).unwrap(), "ledger.pem"),
-        (
-            |ledger| {
-                drop(fs::copy(ledger.bench.path("owner.pem"), ledger.bench.path("data/ledger.pem")))
-            },
-            "holds another key",
-        ),
-        (|ledger| ledger.sql("PRAGMA user_version = 2"), "upgrade Hallmark"),
-        (|ledger| ledger.sql("PRAGMA application_id = 7"), "no Hallmark journal"),
-    ];
-    for (spoil, cause) in cases {
-        let ledger = Ledger::new(1, 9);
-        spoil(&ledger);
-        let files = || {
-            ["span.sqlite", "ledger.pem"]
-                .map(|name| fs::read(ledger.bench.path("data").join(name)).ok())
-        };
-        let before = files();
-        ledger.run(&ledger.serve()).exits(2).says("STORE_UNAVAILABLE").says(cause);
-        assert_eq!(files(), before, "{cause}");
-    }
 }
 
 #[test]

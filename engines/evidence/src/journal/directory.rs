@@ -14,6 +14,7 @@ use crate::{Clock, Error, PrivateKey};
 /// `HLMK`, which tells our files from other SQLite files.
 const APPLICATION_ID: u32 = 0x484C_4D4B;
 const FORMAT_VERSION: u32 = 1;
+const PAGE: u64 = 4_096;
 
 /// How long a write waits for those of other processes.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
@@ -42,6 +43,20 @@ fn identity(file: &Path) -> io::Result<(u64, u64)> {
     file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
+/// What SQLite would pass over. It takes a file of one byte for a new one and deletes its log, and
+/// it fills a last page that is cut short with zeros.
+fn loss(file: &Path) -> Option<&'static str> {
+    // A log holds all of a page that was being written when the disk filled up.
+    let has_a_log = file.with_extension("sqlite-wal").metadata().is_ok_and(|log| log.len() > 0);
+    match file.metadata().map(|metadata| metadata.len()) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Some("missing"),
+        Ok(0) => Some("empty"),
+        Ok(1..PAGE) => Some("cut short"),
+        Ok(length) if !has_a_log && length % PAGE != 0 => Some("cut short, or not a database"),
+        _ => None,
+    }
+}
+
 impl Directory {
     pub fn open(path: &Path, product: &str, index: &str, clock: &Clock) -> Result<Self, Error> {
         // SQLite reads a name that starts with `file:` as a URI.
@@ -58,11 +73,13 @@ impl Directory {
             .and_then(|directory| directory.lock().map(|()| directory))
             .map_err(|cause| unusable(path, cause))?;
         let (file, key_file) = (file(path, product), path.join("ledger.pem"));
-        if key_file.exists() && !file.exists() {
+        if let Some(loss) = key_file.exists().then(|| loss(&file)).flatten() {
             // A new ledger under the old key would let every root be registered with fresh budgets.
             return Err(unusable(
                 &file,
-                "it is missing, though ledger.pem is there; restore it, or use a new directory",
+                format!(
+                    "it is {loss}, though ledger.pem is there; restore it, or use a new directory"
+                ),
             ));
         }
         if !file.exists() {
@@ -123,11 +140,6 @@ fn connect(
         return refuse(format!(
             "its format version {version} is newer than {FORMAT_VERSION}, which this version reads; upgrade Hallmark"
         ));
-    }
-    if is_new && key_file.exists() && file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
-        return refuse(
-            "it is empty, though ledger.pem is there; restore it, or use a new directory".into(),
-        );
     }
     // `fullfsync` is what makes a commit last on macOS.
     connection.execute_batch(

@@ -23,6 +23,7 @@ pub use directory::keep_statements;
 pub use export::Export;
 pub use transaction::Transaction;
 
+pub use crate::record::verify_kind;
 pub use crate::text::{clipped, json_length, random, random_id};
 
 use crate::{Clock, Error, PublicKey, Record};

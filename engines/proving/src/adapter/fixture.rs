@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
+use hallmark_evidence::journal::verify_kind;
 use hallmark_evidence::{Digest, parse_document};
 use serde::Deserialize;
 
 use super::trace::{Burst, Register};
-use super::{Output, Target, Trace};
+use super::{Output, Target, Trace, trace};
 use crate::bench::Shelf;
 use crate::machine::Kind;
 use crate::media::Medium;
@@ -54,6 +55,7 @@ impl Fixture {
         let broken = |cause: String| io::Error::other(format!("traces/{artifact}.json: {cause}"));
         let read = |bytes: Vec<u8>| {
             let document = parse_document(&bytes).map_err(|cause| broken(cause.to_string()))?;
+            verify_kind(trace::KIND, &document).map_err(|cause| broken(cause.to_string()))?;
             Trace::deserialize(document).map_err(|cause| broken(cause.to_string()))
         };
         let is_ours = |trace: &Trace| {

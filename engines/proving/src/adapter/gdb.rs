@@ -24,7 +24,7 @@ fn broken(what: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("its debug stub {what}"))
 }
 
-fn checksum(data: &[u8]) -> String {
+pub fn checksum(data: &[u8]) -> String {
     format!("{:02x}", data.iter().fold(0_u8, |sum, byte| sum.wrapping_add(*byte)))
 }
 

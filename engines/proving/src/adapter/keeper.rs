@@ -88,7 +88,10 @@ impl Keeper {
 
     /// Waits for the socket of this name.
     pub fn connect(&self, name: &str) -> io::Result<UnixStream> {
-        let began = Instant::now();
+        self.connect_since(Instant::now(), name)
+    }
+
+    fn connect_since(&self, began: Instant, name: &str) -> io::Result<UnixStream> {
         while self.is_alive() && began.elapsed() < START_PATIENCE {
             if let Ok(stream) = UnixStream::connect(self.path(name)) {
                 stream.set_read_timeout(Some(PATIENCE))?;
@@ -115,5 +118,26 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         kill_process_group(Pid::from_child(&self.shell), Signal::KILL).ok();
         self.shell.wait().ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixListener;
+
+    use super::*;
+
+    #[test]
+    fn an_emulator_has_180_seconds_for_its_start_and_60_for_an_answer() {
+        let keeper = Keeper::start(private_directory().unwrap(), &["sleep", "600"], &[]).unwrap();
+        let _socket = UnixListener::bind(keeper.path("socket")).unwrap();
+        let after =
+            |seconds| keeper.connect_since(Instant::now() - Duration::from_secs(seconds), "socket");
+        assert!(after(180).unwrap_err().to_string().contains("did not start") && keeper.is_alive());
+        let stream = after(170).unwrap();
+        assert_eq!(
+            [stream.read_timeout(), stream.write_timeout()].map(Result::unwrap),
+            [Some(Duration::from_secs(60)); 2]
+        );
     }
 }

@@ -1,10 +1,10 @@
 //! The ways to reach a board. An adapter obeys; all judging is the bridge's.
 
 mod fixture;
-mod gdb;
+pub mod gdb;
 mod keeper;
 mod qemu;
-mod qmp;
+pub mod qmp;
 mod relay;
 mod renode;
 mod tap;

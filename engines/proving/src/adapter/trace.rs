@@ -31,6 +31,8 @@ pub struct Trace {
     pub(crate) registers: Vec<Register>,
 }
 
+pub const KIND: &str = "proving.trace/1";
+
 #[derive(Serialize, Deserialize)]
 enum Kind {
     #[serde(rename = "proving.trace/1")]

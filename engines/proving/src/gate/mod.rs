@@ -3,6 +3,7 @@
 mod assertion;
 mod evidence;
 
+use hallmark_evidence::journal::verify_kind;
 use hallmark_evidence::{Digest, Error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -59,7 +60,7 @@ pub struct Judged {
 #[serde(deny_unknown_fields)]
 struct File {
     #[serde(rename = "type")]
-    kind: Option<String>,
+    _kind: Option<String>,
     #[serde(rename = "name")]
     _name: Option<String>,
     #[serde(default)]
@@ -77,10 +78,10 @@ impl AssertionSet {
         if !document.is_object() {
             return Err(invalid(r#"it must be an object, as in {"assertions": […]}"#));
         }
-        let file = File::deserialize(document).map_err(invalid)?;
-        if let Some(other) = file.kind.filter(|kind| kind != KIND) {
-            return Err(invalid(format!("its type is {other:?}, and this version reads {KIND}")));
+        if document.get("type").is_some_and(|kind| !kind.is_null()) {
+            verify_kind(KIND, document).map_err(invalid)?;
         }
+        let file = File::deserialize(document).map_err(invalid)?;
         Code::LimitExceeded.unless(file.assertions.len() <= ASSERTIONS, || {
             format!("a set may have {ASSERTIONS} assertions at most")
         })?;

@@ -1,0 +1,83 @@
+//! What a served product holds at once, and how long it waits.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::products::{PING, token};
+use super::served::{Served, certify};
+use crate::bench::{Bench, names_in};
+use crate::proving::site::eventually;
+
+fn connected(server: &Served, text: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+    stream.write_all(text.as_bytes()).unwrap();
+    stream
+}
+
+#[test]
+fn requests_in_flight_connections_and_patience() {
+    let bench = Bench::new();
+    let server = Served::product(&bench, "serve benchkit");
+    let bearer = format!("Authorization: Bearer {}\r\n", token(&bench, "benchkit"));
+    let batch = |count| server.post(&bearer, &format!("[{}]", vec![PING; count].join(","))).status;
+    assert_eq!([batch(64), batch(65)], [200, 400]);
+
+    let (began, unfinished) = (
+        Instant::now(),
+        format!("POST /mcp HTTP/1.1\r\nHost: localhost\r\n{bearer}Content-Length: 2\r\n\r\n{{"),
+    );
+    let mut stalled: Vec<TcpStream> = (0..31).map(|_| connected(&server, &unfinished)).collect();
+    assert_eq!(server.post(&bearer, PING).status, 200);
+    stalled.push(connected(&server, &unfinished));
+    eventually(|| server.post(&bearer, PING).status == 429);
+
+    // The 513th is served only when the server has given up on others.
+    let idle: Vec<TcpStream> = (32..512).map(|_| connected(&server, "")).collect();
+    assert_eq!(server.post("", PING).status, 401);
+    assert!(began.elapsed() >= Duration::from_secs(30));
+    let said = |mut stream: &TcpStream| {
+        let mut text = String::new();
+        stream.read_to_string(&mut text).map(|_| text).unwrap()
+    };
+    assert!(said(&stalled[0]).starts_with("HTTP/1.1 408") && !said(&idle[0]).contains("200"));
+}
+
+#[test]
+fn a_tokens_file_and_the_wait_at_a_stop() {
+    let bench = Bench::new();
+    let mut server = Served::product(&bench, "serve benchkit --data-dir data");
+    let bearer = format!("Authorization: Bearer {}\r\n", token(&bench, "benchkit --data-dir data"));
+    let file = format!("data/tokens/{}", names_in(&bench.path("data/tokens"))[0]);
+    let text = bench.json(&file).to_string();
+    for (length, status) in [((64 << 10) + 1, 503), (64 << 10, 200)] {
+        bench.write(&file, " ".repeat(length - text.len()) + &text);
+        assert_eq!(server.post(&bearer, PING).status, status);
+    }
+
+    // The server asks for the body once the call has its place.
+    let mut stalled = connected(
+        &server,
+        &format!(
+            "POST /mcp HTTP/1.1\r\nHost: localhost\r\n{bearer}Expect: 100-continue\r\nContent-Length: 2\r\n\r\n"
+        ),
+    );
+    stalled.read_exact(&mut [0; 12]).unwrap();
+    let (began, mut rest) = (Instant::now(), String::new());
+    kill_process(Pid::from_child(&server.child), Signal::TERM).unwrap();
+    assert!(server.child.wait().unwrap().success() && began.elapsed() >= Duration::from_secs(5));
+    stalled.read_to_string(&mut rest).unwrap();
+    assert_eq!(rest.trim(), "Continue");
+}
+
+#[test]
+fn a_rate() {
+    let bench = Bench::new();
+    let server = Served::fixture(&bench, "");
+    certify(&bench, &server.url(), "--bearer TOKEN --only U11 --rate 1000000").exits(3);
+    for rate in ["0.009", "1000001"] {
+        certify(&bench, &server.url(), &format!("--rate {rate}")).exits(2).says("0.01 to 1000000");
+    }
+}

@@ -1,0 +1,186 @@
+use std::fs;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hallmark_evidence::Digest;
+use serde_json::{Value, json};
+
+use super::{padded, sparse};
+use crate::bench::names_in;
+use crate::proving::site::{BANNER_A, FIXTURE, Site, elf, firmware, grown};
+
+fn write(length: usize) -> Value {
+    json!({"address": 0x30_0000, "bytes_b64": "AAAA".repeat(length / 3) + ["", "AA==", "AAA="][length % 3]})
+}
+
+#[test]
+fn calls() {
+    let site = Site::new();
+    let mut agent = site.agent(FIXTURE);
+    agent.does("artifact_load", elf("hello.elf"));
+    let read = |address: u64, length: usize| json!({"address": address, "length": length});
+    let wait = |length: usize| json!({"wait_for": "a".repeat(length), "timeout_ms": 0});
+    for (tool, within, past, code) in [
+        ("memory_read", read(0x10_0000, 1 << 20), read(0x10_0000, (1 << 20) + 1), "LIMIT_EXCEEDED"),
+        ("memory_write", write(1 << 20), write((1 << 20) + 1), "LIMIT_EXCEEDED"),
+        (
+            "console_read",
+            json!({"max_bytes": 1 << 20}),
+            json!({"max_bytes": (1 << 20) + 1}),
+            "LIMIT_EXCEEDED",
+        ),
+        (
+            "console_read",
+            json!({"timeout_ms": 120_000}),
+            json!({"timeout_ms": 120_001}),
+            "LIMIT_EXCEEDED",
+        ),
+        ("console_read", wait(512), wait(513), "LIMIT_EXCEEDED"),
+        (
+            "console_read",
+            json!({"wait_for": r"\w{3}", "timeout_ms": 0}),
+            json!({"wait_for": r"\w{30}", "timeout_ms": 0}),
+            "INPUT_INVALID",
+        ),
+    ] {
+        agent.does(tool, within);
+        assert_eq!(agent.refused(tool, past), code, "{tool}");
+    }
+    assert_eq!(agent.refused("memory_read", read(0xFF00_0000, 1_028)), "INPUT_INVALID");
+    let mut code = |length| {
+        agent.client.refusal("pin_show", json!({"pin_ref": "a".repeat(length)}))["code"].take()
+    };
+    assert_eq!([code(200) == "LIMIT_EXCEEDED", code(201) == "LIMIT_EXCEEDED"], [false, true]);
+}
+
+#[test]
+fn an_elfs_segments() {
+    let (site, hello) = (Site::new(), firmware("hello.elf"));
+    let with = |count: u16| {
+        let mut elf = hello.clone();
+        elf.resize(hello.len().next_multiple_of(8), 0);
+        let start = elf.len() as u64;
+        elf[32..40].copy_from_slice(&start.to_le_bytes());
+        elf[56..58].copy_from_slice(&count.to_le_bytes());
+        for number in 0..u64::from(count) {
+            let mut header = hello[64..120].to_vec();
+            [16, 24].map(|field| {
+                header[field..field + 8]
+                    .copy_from_slice(&(0x10_0000 + (number << 16)).to_le_bytes())
+            });
+            elf.extend(header);
+        }
+        fs::write(site.path("many.elf"), elf).unwrap();
+        site.owner(&format!("pin many.elf --id many-{count}"))
+    };
+    with(64).exits(0);
+    with(65).exits(2).says("64 loadable segments");
+}
+
+#[test]
+fn a_qspi_image() {
+    let site = Site::new();
+    site.pin("large", &vec![1; (16 << 20) + 1], "boot_image");
+    let mut agent = site.agent(FIXTURE);
+    site.owner(&format!("arm --session {} --recovery-path-ref restore-capture", agent.session))
+        .exits(0);
+    let write = json!({"media": "qspi", "artifact_ref": "large", "pin_ref": "large"});
+    assert_eq!(agent.refused("persistent_write", write), "LIMIT_EXCEEDED");
+}
+
+#[test]
+fn files() {
+    let site = Site::new();
+    let mut agent = site.agent(FIXTURE);
+    site.close(&mut agent);
+    let more = |count| json!(vec![json!({"type": "console_not_contains", "text": "a"}); count]);
+    site.gate(b"", more(255)).exits(1);
+    site.gate(b"", more(256)).exits(2).says("256");
+
+    let grow = |name: &str, length| site.write(name, padded(&site.json(name).to_string(), length));
+    for (length, is_past) in [(256 << 10, false), ((256 << 10) + 1, true)] {
+        site.write("bench/mandates/large.json", padded("{}", length));
+        let refused = agent.client.refusal("bench_discover", json!({"mandate_ref": "large"}));
+        assert_eq!(refused["code"] == "LIMIT_EXCEEDED", is_past, "{refused}");
+    }
+    for (length, is_past) in [(4 << 10, false), ((4 << 10) + 1, true)] {
+        site.write("bench/pins/large.json", json!({"a": "a".repeat(length - 8)}));
+        let status = agent.client.call("pin_status", json!({"pin_ref": "large"}));
+        assert_eq!(status.to_string().contains("4096 bytes at most"), is_past, "{status}");
+    }
+    site.gate(b"", json!([]));
+    grow("set.json", (256 << 10) + 1);
+    site.line("proving gate pack.json set.json").exits(2).says("limit");
+    site.gate(b"", json!([]));
+    sparse(&site.path("pack.json"), (128 << 20) + 1);
+    site.line("proving gate pack.json set.json").exits(2).says("limit");
+    grow("bench/bench.json", (256 << 10) + 1);
+    site.line("serve proving --data-dir bench").exits(2).says("limit");
+}
+
+#[test]
+fn the_memory_that_segments_fill() {
+    let site = Site::new();
+    site.pin("within", &grown(256 << 20, false), "elf");
+    site.pin("past", &grown((256 << 20) + 1, false), "elf");
+    let mut agent = site.agent(FIXTURE);
+    assert_eq!(agent.refused("artifact_load", elf("past")), "LIMIT_EXCEEDED");
+    agent.does("artifact_load", elf("within"));
+}
+
+#[test]
+fn the_evidence_for_a_banner() {
+    let gate = |written: usize, printed: usize| {
+        let site = Site::new();
+        let name = format!("bench/traces/{}.json", Digest::of_bytes(&firmware("hello.elf")));
+        let (mut trace, console) =
+            (site.json(&name), " ".repeat(printed - BANNER_A.len()) + BANNER_A);
+        trace["console"] = json!([{"after_ms": 0, "bytes_b64": STANDARD.encode(console)}]);
+        site.write(&name, trace);
+        let mut agent = site.agent(FIXTURE);
+        agent.does("artifact_load", elf("hello.elf"));
+        agent.does("memory_write", write(written));
+        agent.does("target_run", json!({}));
+        agent.hears(BANNER_A);
+        site.close(&mut agent);
+        site.gate_on_banner(&firmware("hello.elf"), BANNER_A)
+    };
+    gate(4 << 10, 4_096).exits(0);
+    gate((4 << 10) + 1, 4_096).exits(1).says("too long to be journalled");
+    gate(4 << 10, 4_097).exits(1).says("only after the first 4096 bytes");
+}
+
+#[test]
+fn a_trace_an_arm_and_a_recovery_path() {
+    let site = Site::new();
+    let mut agent = site.agent(FIXTURE);
+    site.owner(&format!("arm --session {} --recovery-path-ref restore-capture", agent.session))
+        .exits(0);
+    let flash = json!({"media": "qspi", "artifact_ref": "hello-a.bin", "pin_ref": "hello-a.bin"});
+    let mut refusal = |tool, arguments: &Value| {
+        agent.client.refusal(tool, agent.arguments(tool, arguments.clone())).to_string()
+    };
+    for file in [
+        "bench/recovery/restore-capture".to_owned(),
+        format!("bench/arms/{}", names_in(&site.path("bench/arms"))[0]),
+    ] {
+        let text = fs::read_to_string(site.path(&file)).unwrap();
+        site.write(&file, padded(&text, (256 << 10) + 1));
+        assert!(refusal("persistent_write", &flash).contains("limit"), "{file}");
+        site.write(&file, padded(&text, 256 << 10));
+        assert_eq!(refusal("persistent_write", &flash), "null");
+    }
+    sparse(
+        &site.path(&format!("bench/traces/{}.json", Digest::of_bytes(&firmware("hello.elf")))),
+        (128 << 20) + 1,
+    );
+    assert!(refusal("artifact_load", &elf("hello.elf")).contains("limit"));
+}
+
+#[test]
+fn the_length_of_a_recording() {
+    let site = Site::new();
+    for seconds in [0, 601] {
+        site.owner(&format!("record hello.elf --seconds {seconds}")).exits(2).says("600");
+    }
+}
