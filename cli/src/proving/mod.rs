@@ -145,9 +145,7 @@ impl From<Refusal> for Failure {
     /// Whatever an owner is refused is a matter of usage or configuration.
     fn from(refusal: Refusal) -> Self {
         match refusal.code {
-            Code::InputInvalid | Code::StoreUnavailable | Code::RefNotFound => {
-                Self::usage(refusal.detail)
-            }
+            Code::InputInvalid | Code::RefNotFound => Self::usage(refusal.detail),
             _ => Self::usage(refusal),
         }
     }

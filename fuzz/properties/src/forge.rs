@@ -25,9 +25,6 @@ fn digest(value: &Value, without: &[&str]) -> Value {
 /// Gives a record the hash of what it now holds, and its signer's signature if that is a sample key.
 pub fn sign(record: &mut Value) {
     let hash = digest(record, &["record_hash", "signature", "countersignature"]);
-    if record["record_hash"] == hash {
-        return;
-    }
     if let Some((key, hash)) =
         record["signer"].as_str().and_then(|signer| KEYS.get(signer)).zip(hash.as_str())
     {

@@ -36,7 +36,7 @@ fn options() {
 fn a_fixture() {
     let bench = Bench::new();
     let [large, many] = ["large", "many"].map(|name| bench.outside(name));
-    [&large, &many].map(|directory| fs::create_dir(directory).unwrap());
+    [&large, &many].iter().for_each(|directory| fs::create_dir(directory).unwrap());
     sparse(&large.join("file"), (256 << 20) + 1);
     (0..10_001).for_each(|number| sparse(&many.join(number.to_string()), 0));
     for name in ["large", "many"] {

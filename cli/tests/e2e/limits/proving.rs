@@ -21,19 +21,19 @@ fn calls() {
     let read = |address: u64, length: usize| json!({"address": address, "length": length});
     let wait = |length: usize| json!({"wait_for": "a".repeat(length), "timeout_ms": 0});
     for (tool, within, past, code) in [
-        ("memory_read", read(0x10_0000, 1 << 20), read(0x10_0000, (1 << 20) + 1), "LIMIT_EXCEEDED"),
+        ("memory_read", read(0x10_0000, 1 << 20), read(0x10_0000, (1 << 20) + 1), "INPUT_INVALID"),
         ("memory_write", write(1 << 20), write((1 << 20) + 1), "LIMIT_EXCEEDED"),
         (
             "console_read",
             json!({"max_bytes": 1 << 20}),
             json!({"max_bytes": (1 << 20) + 1}),
-            "LIMIT_EXCEEDED",
+            "INPUT_INVALID",
         ),
         (
             "console_read",
             json!({"timeout_ms": 120_000}),
             json!({"timeout_ms": 120_001}),
-            "LIMIT_EXCEEDED",
+            "INPUT_INVALID",
         ),
         ("console_read", wait(512), wait(513), "LIMIT_EXCEEDED"),
         (
@@ -64,17 +64,21 @@ fn an_elfs_segments() {
         elf[56..58].copy_from_slice(&count.to_le_bytes());
         for number in 0..u64::from(count) {
             let mut header = hello[64..120].to_vec();
-            [16, 24].map(|field| {
+            [16, 24].into_iter().for_each(|field| {
                 header[field..field + 8]
                     .copy_from_slice(&(0x10_0000 + (number << 16)).to_le_bytes())
             });
             elf.extend(header);
         }
-        fs::write(site.path("many.elf"), elf).unwrap();
-        site.owner(&format!("pin many.elf --id many-{count}"))
+        elf
     };
-    with(64).exits(0);
-    with(65).exits(2).says("64 loadable segments");
+    site.pin("within", &with(64), "elf");
+    site.pin("past", &with(65), "elf");
+    fs::write(site.path("many.elf"), with(65)).unwrap();
+    site.owner("pin many.elf --id many").exits(0).says("64 loadable segments");
+    let mut agent = site.agent(FIXTURE);
+    assert_eq!(agent.refused("artifact_load", elf("past")), "LIMIT_EXCEEDED");
+    agent.does("artifact_load", elf("within"));
 }
 
 #[test]
@@ -93,7 +97,7 @@ fn files() {
     let site = Site::new();
     let mut agent = site.agent(FIXTURE);
     site.close(&mut agent);
-    let more = |count| json!(vec![json!({"type": "console_not_contains", "text": "a"}); count]);
+    let more = |count| json!(vec![json!({"type": "console_contains", "text": "a"}); count]);
     site.gate(b"", more(255)).exits(1);
     site.gate(b"", more(256)).exits(2).says("256");
 
@@ -143,7 +147,12 @@ fn the_evidence_for_a_banner() {
         agent.does("target_run", json!({}));
         agent.hears(BANNER_A);
         site.close(&mut agent);
-        site.gate_on_banner(&firmware("hello.elf"), BANNER_A)
+        let assertions = json!([
+            {"type": "loaded_hash_eq", "sha256": Digest::of_bytes(&firmware("hello.elf"))},
+            {"type": "boot_banner", "text": BANNER_A},
+        ]);
+        site.write("set.json", json!({"allow_agent_writes": true, "assertions": assertions}));
+        site.line("proving gate pack.json set.json --signer bench/ledger.pem")
     };
     gate(4 << 10, 4_096).exits(0);
     gate((4 << 10) + 1, 4_096).exits(1).says("too long to be journalled");

@@ -146,5 +146,5 @@ fn a_benchs_files_read_the_same_however_they_were_saved() {
         json!({"pack_ref": site.close(&mut agent)["pack_id"], "assertion_set_ref": "boot"});
     assert_eq!(agent.client.data("gate_run", arguments)["verdict"], "BOOT_VERIFIED");
     site.write("bench/bench.json", r#"{"type": "proving.bench/2"}"#);
-    site.owner("sessions").exits(2).says("bench.json cannot be used: type");
+    site.owner("sessions").exits(2).says("bench.json").says("upgrade Hallmark");
 }

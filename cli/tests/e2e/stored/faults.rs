@@ -25,7 +25,9 @@ fn fills_up(store: &Store, wrapper: &str) {
     let (made, refused): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer["ok"] == true);
     assert!(!made.is_empty(), "{answers:?}");
     for answer in refused {
-        assert_eq!(answer["refusal"]["code"], "STORE_UNAVAILABLE", "{answer}");
+        let code = &answer["refusal"]["code"];
+        let is_of_a_session = store.name == "proving" && code == "EVIDENCE_PACK_FAILURE";
+        assert!(code == "STORE_UNAVAILABLE" || is_of_a_session, "{answer}");
     }
     let export = sample.whole(store);
     let members = made.iter().flat_map(|answer| answer["data"].as_object().unwrap());

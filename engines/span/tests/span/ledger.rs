@@ -16,7 +16,7 @@ struct Tree {
     root: Id,
 }
 
-fn grant(depth: u64, budget: u64) -> Grant {
+pub fn grant(depth: u64, budget: u64) -> Grant {
     let mandate = Mandate { caps: [].into(), cap: 5, allow: [].into(), exp: far(), depth, tier: 0 };
     Grant {
         agent: "a".into(),
@@ -25,7 +25,7 @@ fn grant(depth: u64, budget: u64) -> Grant {
     }
 }
 
-fn far() -> Time {
+pub fn far() -> Time {
     "2999-01-01T00:00:00Z".parse().unwrap()
 }
 

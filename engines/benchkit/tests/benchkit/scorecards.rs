@@ -1,5 +1,4 @@
-//! Sealing and verifying, through the public interface.
-#![cfg(test)]
+//! Sealing and verifying.
 
 use hallmark_benchkit::*;
 use hallmark_evidence::{Digest, PrivateKey, Record, Signed};
@@ -33,7 +32,7 @@ fn check(id: &str, verdict: CheckVerdict) -> Check {
     }
 }
 
-fn draft(verdicts: &[CheckVerdict]) -> Draft {
+pub fn draft(verdicts: &[CheckVerdict]) -> Draft {
     let checks: Vec<Check> = verdicts
         .iter()
         .enumerate()
