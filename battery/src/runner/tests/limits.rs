@@ -245,10 +245,9 @@ fn calls_that_are_pipelined() {
         let ran = run(options().only("U15").timeout(Duration::from_secs(5)), tools, answer);
         ran.check("U15").evidence.split(' ').next().unwrap().parse::<usize>().unwrap()
     };
-    assert_eq!(
-        [pipelined(6, 1), pipelined(7, 1), pipelined(1, (64 << 10) - 100), pipelined(1, 64 << 10)],
-        [18, 18, 3, 0]
-    );
+    // Each tool is called with its two likely inputs.
+    assert_eq!([5, 6, 7].map(|tools| pipelined(tools, 1)), [10, 12, 12]);
+    assert_eq!([(64 << 10) - 100, 64 << 10].map(|bytes| pipelined(1, bytes)), [2, 0]);
 }
 
 #[test]

@@ -107,11 +107,13 @@ fn files() {
         let refused = agent.client.refusal("bench_discover", json!({"mandate_ref": "large"}));
         assert_eq!(refused["code"] == "LIMIT_EXCEEDED", is_past, "{refused}");
     }
-    for (length, is_past) in [(4 << 10, false), ((4 << 10) + 1, true)] {
-        site.write("bench/pins/large.json", json!({"a": "a".repeat(length - 8)}));
-        let status = agent.client.call("pin_status", json!({"pin_ref": "large"}));
-        assert_eq!(status.to_string().contains("4096 bytes at most"), is_past, "{status}");
-    }
+    let pin = |id: &str, approver: usize| {
+        site.owner(&format!("pin hello.elf --id {id} --approver {}", "a".repeat(approver)))
+    };
+    pin("a", 1).exits(0);
+    let room = (4 << 10) - site.json("bench/pins/a.json").to_string().len();
+    pin("b", 1 + room).exits(0);
+    pin("c", 2 + room).exits(2).says("LIMIT_EXCEEDED: a pin may have 4096 bytes at most");
     site.gate(b"", json!([]));
     grow("set.json", (256 << 10) + 1);
     site.line("proving gate pack.json set.json").exits(2).says("limit");

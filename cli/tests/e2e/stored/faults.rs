@@ -131,7 +131,7 @@ fn sql(sample: &Sample, store: &Store, statement: &str) {
 #[test]
 fn a_directory_that_cannot_be_used_stops_the_start_and_is_left_as_it_was() {
     type Spoil = fn(&Sample, &Store);
-    let cases: [(Spoil, &str); 12] = [
+    let cases: [(Spoil, &str); 13] = [
         (|sample, store| sample.write(&store.file(), "text ".repeat(999)), "not a database"),
         (|sample, store| sample.write(&store.file(), "text".repeat(1_024)), "not a database"),
         (|sample, store| cut(sample, store, |_| 0), "it is empty"),
@@ -148,6 +148,10 @@ fn a_directory_that_cannot_be_used_stops_the_start_and_is_left_as_it_was() {
         ),
         (|sample, store| fs::remove_file(sample.path(&store.file())).unwrap(), "it is missing"),
         (|sample, store| fs::remove_file(sample.path(&store.key())).unwrap(), "ledger.pem"),
+        (
+            |sample, store| sample.write(&store.key(), "text"),
+            "ledger.pem cannot be used: it is not",
+        ),
         (|sample, store| sample.write(&store.key(), sample.text("owner.pem")), "holds another key"),
         (|sample, store| sql(sample, store, "PRAGMA user_version = 2"), "upgrade Hallmark"),
         (|sample, store| sql(sample, store, "PRAGMA application_id = 7"), "no Hallmark journal"),

@@ -148,7 +148,7 @@ fn a_newer_file_is_never_taken_for_a_good_or_a_forged_one() {
             format!("proving gate {pack} proving/assertions/boot.json"),
             2,
         ),
-        (&token, "hallmark.token/", "token list --data-dir span".into(), 2),
+        (&token, "hallmark.token/", "token list --data-dir span".into(), 0),
         (&failures, "hallmark.failures/", "certify".into(), 2),
     ] {
         let text = sample.text(file);

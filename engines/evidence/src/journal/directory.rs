@@ -94,6 +94,10 @@ impl Directory {
         let (connection, key) =
             connect(&file, &key_file, product, index, clock).map_err(|error| match error {
                 Error::Store(cause) => unusable(&file, cause),
+                Error::Io { path, cause } => unusable(&path, cause),
+                Error::NotAKey { path, expected } => {
+                    unusable(&path, format!("it is not {expected}"))
+                }
                 other => other,
             })?;
         clock.admit(key.public())?;

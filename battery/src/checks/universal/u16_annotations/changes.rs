@@ -57,3 +57,15 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
     }
     changes
 }
+
+/// Each place that is not the same in all of the looks.
+pub fn unsteady(looks: &[Look]) -> BTreeSet<(Source, String)> {
+    let (mut places, nothing) = (BTreeSet::new(), Facts::default());
+    for source in BTreeSet::from_iter(looks.iter().flat_map(BTreeMap::keys)) {
+        for pair in looks.array_windows::<2>() {
+            let [was, is] = pair.each_ref().map(|look| look.get(source).unwrap_or(&nothing));
+            places.extend(was.places_unlike(is).into_iter().map(|place| (source.clone(), place)));
+        }
+    }
+    places
+}

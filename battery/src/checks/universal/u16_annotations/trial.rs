@@ -1,5 +1,6 @@
 //! One tool's call between two looks at the server, and the controls that make a change its doing.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use hallmark_benchkit::Reproduction;
@@ -40,6 +41,8 @@ pub struct Trial {
 
 struct Seen {
     changes: Changes,
+    /// Where any two of its looks differ.
+    unsteady: BTreeSet<(Source, String)>,
     took: Duration,
     /// The requests that led to it.
     shown: Fault,
@@ -93,11 +96,12 @@ impl Trial {
             return Ok(true);
         }
         let pause = (2 * first.took).max(TICK);
-        let anyway = self
-            .play(driver, GLANCE, Some((tool, pause)))?
-            .map(|seen| seen.changes)
-            .unwrap_or_default();
-        changes.retain(|place, _| !anyway.contains_key(place));
+        let control = match self.play(driver, GLANCE, Some((Some(tool), pause)))? {
+            None => self.play(driver, GLANCE, Some((None, pause)))?,
+            seen => seen,
+        };
+        let Some(control) = control else { return Ok(false) };
+        changes.retain(|place, _| !control.unsteady.contains(place));
         let worst = changes.into_iter().min_by_key(|(place, how)| self.is_bookkeeping(place, how));
         let Some((place, how)) = worst else { return Ok(true) };
 
@@ -172,12 +176,12 @@ impl Trial {
     }
 
     /// On a fresh server. A `control` has refused calls and a pause in place of the calls.
-    /// `None` if the tool did not succeed.
+    /// `None` if the tool did not succeed, or if it did in a control.
     fn play(
         &self,
         driver: &mut Driver,
         looks: usize,
-        control: Option<(&Tool, Duration)>,
+        control: Option<(Option<&Tool>, Duration)>,
     ) -> Result<Option<Seen>, Halt> {
         driver.start_over(&[])?;
         let scene = |session: &mut Session| {
@@ -194,7 +198,8 @@ impl Trial {
             let began = Instant::now();
             if let Some((tool, pause)) = control {
                 session.ask(Request::call("hallmark_no_such_tool", &json!({})))?;
-                if crate::schema::required(tool.input_schema()).next().is_some()
+                if let Some(tool) = tool
+                    && crate::schema::required(tool.input_schema()).next().is_some()
                     && session.ask(Request::call(&tool.name, &json!({})))?.accepted().is_some()
                 {
                     return Ok(None);
@@ -216,6 +221,7 @@ impl Trial {
                 session.complete(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
             Ok(succeeded.then(|| Seen {
                 changes: changes::between(&self.reads, &before, &after),
+                unsteady: changes::unsteady(&[before, after].concat()),
                 took,
                 shown,
             }))
