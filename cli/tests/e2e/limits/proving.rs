@@ -114,10 +114,10 @@ fn files() {
     let room = (4 << 10) - site.json("bench/pins/a.json").to_string().len();
     pin("b", 1 + room).exits(0);
     pin("c", 2 + room).exits(2).says("LIMIT_EXCEEDED: a pin may have 4096 bytes at most");
-    site.gate(b"", json!([]));
+    site.gate(b"", more(1));
     grow("set.json", (256 << 10) + 1);
     site.line("proving gate pack.json set.json").exits(2).says("limit");
-    site.gate(b"", json!([]));
+    site.gate(b"", more(1));
     sparse(&site.path("pack.json"), (128 << 20) + 1);
     site.line("proving gate pack.json set.json").exits(2).says("limit");
     grow("bench/bench.json", (256 << 10) + 1);
