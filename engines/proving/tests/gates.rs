@@ -149,7 +149,8 @@ fn a_mandate_is_heralds_for_this_agent_this_board_and_now() {
         lab.open_signed(lab.mandate(&ALL), Some(&stranger)),
         Some(Code::MandateSignatureInvalid)
     );
-    let edits: [(&dyn Fn(&mut Mandate), _); 9] = [
+    type Edit<'a> = &'a dyn Fn(&mut Mandate);
+    let edits: [(Edit, _); 9] = [
         (&|mandate| mandate.mandate_id = "../m".into(), Some(Code::MandateSignatureInvalid)),
         (&|mandate| mandate.principal = "a".repeat(256 << 10), Some(Code::LimitExceeded)),
         (
