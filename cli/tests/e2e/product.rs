@@ -94,7 +94,7 @@ impl Certified {
         assert!(
             ids(&card) == ids(&self.ran.card)
                 && card["open"]["tools_hash"] == self.ran.card["open"]["tools_hash"],
-            "certify it again, as docs/testing.md says"
+            "certify it again, as docs/architecture.md says"
         );
     }
 }
