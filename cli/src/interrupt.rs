@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{Builder, sleep};
+use std::thread::sleep;
 use std::time::Duration;
 
+use hallmark_evidence::detach;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::exit::{Exit, tell};
@@ -21,7 +22,7 @@ pub fn flag() -> io::Result<Arc<AtomicBool>> {
         signal_hook::flag::register(signal, flag.clone())?;
     }
     let raised = flag.clone();
-    Builder::new().spawn(move || {
+    detach(move || {
         while !raised.load(Ordering::Relaxed) {
             sleep(Duration::from_millis(200));
         }

@@ -9,7 +9,8 @@ use hallmark_benchkit::{Calls, Reproduction};
 use super::driver::{Driver, Noted};
 use super::entry::{Entries, Entry};
 use super::plan::{self, Job};
-use super::{Access, Replay, Run, Surfaces, Tool, spawn};
+use super::threads::side_by_side;
+use super::{Access, Replay, Run, Surfaces, Tool};
 use crate::checks::{Conclusion, Method, state};
 use crate::wire::watch::Watch;
 use crate::wire::{Halt, NoStart, Request, Revision};
@@ -143,7 +144,7 @@ fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
             slot.get_or_init(|| announced(job, &nothing_yet));
         }
     };
-    std::thread::scope(|scope| (0..run.jobs()).try_for_each(|_| spawn(scope, work)))?;
+    side_by_side(std::iter::repeat_n(work, run.jobs()))?;
     let (mut done, mut needless) = (Vec::new(), 0);
     for (job, slot) in slots {
         let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;

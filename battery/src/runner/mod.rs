@@ -15,6 +15,7 @@ pub mod spot;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 use std::sync::OnceLock;
 
@@ -29,6 +30,7 @@ pub use policy::{Access, Tool};
 pub use replay::Replay;
 use setup::Setup;
 pub use survey::{EXIT_GRACE, Era, Survey};
+use threads::on_a_deep_stack;
 
 use crate::Error;
 use crate::checks::state::Atlas;
@@ -37,9 +39,6 @@ use crate::host::scratch::Contents;
 use crate::host::workdir::Snapshot;
 use crate::options::{Options, Past};
 use crate::wire::{Halt, Launch, NoStart};
-
-/// Schemas are walked by recursion, and the caller's stack may be a test thread's small one.
-const STACK: usize = 32 << 20;
 
 /// What every check can read.
 pub struct Run<'a> {
@@ -108,22 +107,6 @@ pub fn certify(options: &Options) -> Result<(Draft, Replay), Error> {
 /// What starts the server of `options`, for a check that talks to another than the one under test.
 pub fn launch_of(options: &Options) -> Result<Launch, Error> {
     Ok(setup::prepare(options)?.0.launch)
-}
-
-fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    let mut outcome = None;
-    std::thread::scope(|scope| spawn(scope, || outcome = Some(work())))?;
-    outcome.unwrap_or(Err(Error::Cancelled))
-}
-
-fn spawn<'scope>(
-    scope: &'scope std::thread::Scope<'scope, '_>,
-    work: impl FnOnce() + Send + 'scope,
-) -> Result<(), Error> {
-    let spawned = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
-    spawned
-        .map(drop)
-        .map_err(|cause| Error::Configuration(format!("no thread could be started: {cause}")))
 }
 
 /// The first run, and those of any further surfaces.

@@ -80,7 +80,7 @@ impl Bench {
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         Ran {
-            code: output.status.code().unwrap(),
+            code: output.status.code().unwrap_or_else(|| panic!("ended by {}", output.status)),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
             card: card.unwrap_or_default(),

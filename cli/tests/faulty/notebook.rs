@@ -50,16 +50,21 @@ impl Notebook {
             fs::write("started", "").unwrap();
         }
         thread::scope(|scope| {
+            let mut answering = Vec::new();
             for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
                 let (Ok(request), book) = (serde_json::from_slice::<Value>(&line), &book) else {
                     continue;
                 };
                 if request.get("id").is_some() && request["method"].is_string() {
-                    scope.spawn(move || {
+                    answering.push(scope.spawn(move || {
                         writeln!(std::io::stdout(), "{}", book.answer(&request)).ok()
-                    });
+                    }));
                 }
+                answering
+                    .extract_if(.., |thread| thread.is_finished())
+                    .for_each(|thread| drop(thread.join()));
             }
+            answering.into_iter().for_each(|thread| drop(thread.join()));
         });
     }
 

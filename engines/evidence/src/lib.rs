@@ -13,6 +13,7 @@ pub mod journal;
 mod keys;
 mod record;
 mod text;
+mod thread;
 mod time;
 
 pub use canonical::{MAX_SAFE_INTEGER, canonical};
@@ -22,4 +23,6 @@ pub use document::{decode_text, member_names, parse_document, read_file};
 pub use error::Error;
 pub use keys::{Fixture, PrivateKey, PublicKey};
 pub use record::{Chain, Chained, Record, Signed, Verified, verify_signed};
+#[doc(hidden)]
+pub use thread::detach;
 pub use time::Time;

@@ -115,7 +115,7 @@ impl Transport {
             return wire.take_in(input, line);
         }
         let transport = self.clone();
-        let reader = std::thread::Builder::new().spawn(move || {
+        let reader = hallmark_evidence::detach(move || {
             let line = lines::read(&mut input);
             transport.wire().take_in(input, line);
         });

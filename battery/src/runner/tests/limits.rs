@@ -104,7 +104,7 @@ fn references_in_a_row() {
         schema["$defs"] = (1..=count).map(|number| (number.to_string(), link(number))).collect();
         let compile = move || crate::schema::compile(&schema, false).is_ok();
         std::thread::Builder::new()
-            .stack_size(crate::runner::STACK)
+            .stack_size(crate::runner::threads::STACK)
             .spawn(compile)
             .unwrap()
             .join()

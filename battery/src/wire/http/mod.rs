@@ -143,8 +143,11 @@ impl Transport for Http {
 }
 
 impl Drop for Http {
-    /// A name that is being resolved cannot be hurried, and is not waited for.
+    /// A name that is being resolved cannot be hurried, and is not waited for long. Without any
+    /// wait, idle threads would be detached as they end: see [`hallmark_evidence::detach`].
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_timeout(Duration::from_millis(500));
+        }
     }
 }

@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
+use hallmark_evidence::detach;
+
 /// Each socket's name in the private directory, and its port.
 pub const GDB: (&str, u16) = ("gdb", 3333);
 pub const UART: (&str, u16) = ("uart", 3456);
@@ -28,7 +30,7 @@ pub fn relay(directory: &Path, command: &[OsString]) -> io::Result<()> {
         Command::new(program).args(args).current_dir(directory).stdin(Stdio::piped()).spawn()?;
     let _stdin = child.stdin.take();
     for (name, port) in [GDB, UART] {
-        thread::Builder::new().spawn(move || join(name, port))?;
+        detach(move || drop(join(name, port)))?;
     }
     child.wait().map(drop)
 }
@@ -43,9 +45,11 @@ fn join(name: &str, port: u16) -> io::Result<()> {
     inner.set_nodelay(true)?;
     let (outer, _) = UnixListener::bind(name)?.accept()?;
     thread::scope(|scope| {
-        scope.spawn(|| io::copy(&mut &outer, &mut &inner));
+        let inward = scope.spawn(|| io::copy(&mut &outer, &mut &inner));
         io::copy(&mut &inner, &mut &outer).ok();
-        outer.shutdown(std::net::Shutdown::Both)
+        let closed = outer.shutdown(std::net::Shutdown::Both);
+        inward.join().ok();
+        closed
     })
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use hallmark_evidence::detach;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Output;
@@ -50,7 +51,7 @@ impl Tap {
         stream.set_nonblocking(true)?;
         let port = Arc::new(Port { stream, held: Mutex::default() });
         let tap = Self(port.clone());
-        std::thread::Builder::new().spawn(move || {
+        detach(move || {
             while port.drain() {
                 std::thread::sleep(REST);
                 poll(&mut [PollFd::new(&port.stream, PollFlags::IN)], None).ok();
