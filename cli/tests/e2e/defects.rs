@@ -89,9 +89,11 @@ fn each_defect_fires_its_rule_and_no_other() {
     };
     let rules = rules();
     std::thread::scope(|scope| {
-        for part in rules.chunks(rules.len().div_ceil(3)) {
-            scope.spawn(|| part.iter().filter(observable).for_each(check));
-        }
+        let threads: Vec<_> = rules
+            .chunks(rules.len().div_ceil(3))
+            .map(|part| scope.spawn(|| part.iter().filter(observable).for_each(check)))
+            .collect();
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
     });
 }
 

@@ -57,14 +57,14 @@ impl Notebook {
                 };
                 if request.get("id").is_some() && request["method"].is_string() {
                     answering.push(scope.spawn(move || {
-                        writeln!(std::io::stdout(), "{}", book.answer(&request)).ok()
+                        writeln!(std::io::stdout(), "{}", book.answer(&request)).ok();
                     }));
                 }
                 answering
                     .extract_if(.., |thread| thread.is_finished())
-                    .for_each(|thread| drop(thread.join()));
+                    .for_each(|thread| thread.join().unwrap());
             }
-            answering.into_iter().for_each(|thread| drop(thread.join()));
+            answering.into_iter().for_each(|thread| thread.join().unwrap());
         });
     }
 

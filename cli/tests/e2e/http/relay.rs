@@ -5,6 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use hallmark_evidence::detach;
+
 pub struct Relay {
     pub port: u16,
     seen: Arc<Mutex<Vec<(Instant, String)>>>,
@@ -54,9 +56,8 @@ impl Relay {
             server.write_all(request.as_bytes())?;
             io::copy(&mut server, &mut client).map(drop)
         };
-        std::thread::spawn(move || {
-            listener.incoming().flatten().for_each(|client| drop(serve(client)))
-        });
+        detach(move || listener.incoming().flatten().for_each(|client| drop(serve(client))))
+            .unwrap();
         relay
     }
 

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
+use hallmark_evidence::detach;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, Ran, words};
@@ -34,7 +35,7 @@ impl Served {
             .filter_map(port)
             .find(|port| *port != 0)
             .expect("it has not said where it listens");
-        std::thread::spawn(|| lines.count());
+        detach(|| lines.for_each(drop)).unwrap();
         Self { child, port }
     }
 
