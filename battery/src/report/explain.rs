@@ -69,7 +69,7 @@ pub fn reference() -> String {
             page += &format!("| {} | {} | {} |\n", spec.id, spec.name, spec.holds);
         }
     }
-    page += "\n## Rules of the products' checks\n\nThe S and B checks also report `crash-or-freeze`, `request-unanswered` and `internal-error`. U4 reports `secret-exposed`, and U7 the two rules on the journal.\n";
+    page += "\n## Rules of the products' checks\n\nThe S, B and T checks also report `crash-or-freeze`, `request-unanswered` and `internal-error`. U4 reports `secret-exposed`, and U7 the two rules on the journal.\n";
     page + &table(all_rules().into_iter().filter(is_shared))
 }
 
