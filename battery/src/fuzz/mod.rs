@@ -7,5 +7,5 @@ mod wire;
 pub use crate::checks::fuzz::walk;
 pub use generator::generate;
 pub(crate) use memory::start;
-pub use memory::{Input, MAIN, Main, Output};
+pub use memory::{Input, MAIN, Output};
 pub use wire::frame;

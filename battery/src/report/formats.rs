@@ -30,7 +30,7 @@ impl<'a> Report<'a> {
     /// For a terminal, with colours if `colour`.
     pub fn text(&self, colour: bool) -> String {
         let changes = self.changes.as_ref().map(|changes| format!("\n{}", changes.summary(colour)));
-        super::text(self.card, colour) + &changes.unwrap_or_default()
+        super::text::text(self.card, colour) + &changes.unwrap_or_default()
     }
 
     pub(super) fn seal_state(&self) -> (Tone, String) {

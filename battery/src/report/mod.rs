@@ -24,5 +24,5 @@ pub use formats::Report;
 pub use heading::subject;
 pub use receipt::receipt;
 pub(crate) use replayed::replayed;
+pub use text::seal_state;
 pub(crate) use text::summary;
-pub use text::{seal_state, text};

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::CheckVerdict;
 
 /// The `options.battery` of a card that holds only such checks.
-pub const DECLARED: &str = "declared";
+pub(crate) const DECLARED: &str = "declared";
 
 /// What a vendor says of one call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

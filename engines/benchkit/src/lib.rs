@@ -30,7 +30,7 @@ pub use bench::{Bench, Claim, Rerun};
 pub use check::{
     Calls, Check, CheckVerdict, Determinism, Finding, Hook, Reproduction, Severity, TimeoutClass,
 };
-pub use declared::{DECLARED, Declared, result_hash};
+pub use declared::{Declared, result_hash};
 pub use desk::{VendorLedger, VerifierLedger};
 pub use draw::draw;
 pub use error::CardError;

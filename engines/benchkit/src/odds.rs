@@ -17,7 +17,7 @@ pub struct Odds {
 
 impl Odds {
     /// Of a sample of `k` from `n`.
-    pub fn of(n: usize, k: usize) -> Self {
+    pub(crate) fn of(n: usize, k: usize) -> Self {
         let without_replacement = |false_ones: usize| {
             (0..k.min(n)).map(move |drawn| ((n - drawn).saturating_sub(false_ones), n - drawn))
         };

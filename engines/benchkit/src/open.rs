@@ -3,6 +3,7 @@
 use hallmark_evidence::{Digest, Record, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::declared::DECLARED;
 use crate::{Severity, VendorCheck};
 
 /// Everything that is fixed before the first check runs.
@@ -34,7 +35,7 @@ pub struct Open {
 impl Open {
     /// Whether the card holds only checks that its vendor chose, and none of Hallmark's.
     pub fn is_declared(&self) -> bool {
-        self.options.battery.as_deref() == Some(crate::DECLARED)
+        self.options.battery.as_deref() == Some(DECLARED)
     }
 }
 

@@ -2,28 +2,28 @@
 
 /// An artifact's bytes, and those that its segments fill. It is held in memory, so that the bytes
 /// which were hashed are the ones which are loaded.
-pub const ARTIFACT_BYTES: u64 = 256 << 20;
+pub(crate) const ARTIFACT_BYTES: u64 = 256 << 20;
 
 /// An ELF's loadable segments, each of which is journalled.
-pub const SEGMENTS: usize = 64;
+pub(crate) const SEGMENTS: usize = 64;
 
 /// One `memory_read`, `memory_write` or `console_read`, so that it fits in a message.
 pub const TRANSFER_BYTES: u64 = 1 << 20;
 
 /// A read or write up to this length is journalled whole, and a longer one as its digest.
-pub const JOURNALLED_BYTES: usize = 4 << 10;
+pub(crate) const JOURNALLED_BYTES: usize = 4 << 10;
 
 /// The console that is kept after each load, reset or power-on. What follows is a gap.
-pub const CONSOLE_BYTES_PER_START: usize = 1 << 20;
+pub(crate) const CONSOLE_BYTES_PER_START: usize = 1 << 20;
 
 /// The console that is kept of a whole session.
-pub const CONSOLE_BYTES: usize = 4 << 20;
+pub(crate) const CONSOLE_BYTES: usize = 4 << 20;
 
 /// The longest that `console_read` waits.
 pub const WAIT_MS: u64 = 120_000;
 
 /// The calls of one session. With the other limits, it keeps a pack within [`PACK_BYTES`].
-pub const SESSION_CALLS: u64 = 5_000;
+pub(crate) const SESSION_CALLS: u64 = 5_000;
 
 /// A pack's file.
 pub const PACK_BYTES: u64 = 128 << 20;
@@ -32,7 +32,7 @@ pub const PACK_BYTES: u64 = 128 << 20;
 pub const DOCUMENT_BYTES: u64 = 256 << 10;
 
 /// A pin as compact JSON. Each load's record repeats it.
-pub const PIN_BYTES: usize = 4 << 10;
+pub(crate) const PIN_BYTES: usize = 4 << 10;
 
 /// An id or a reference.
 pub const NAME_BYTES: usize = 200;

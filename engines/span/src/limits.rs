@@ -7,10 +7,10 @@ pub const SET_ENTRIES: usize = 256;
 pub const TEXT_CHARACTERS: usize = 256;
 
 /// Bytes of `caps` and `allow` together, as JSON, so that the longest chain fits in one request.
-pub const SETS_BYTES: usize = 32 * 1024;
+pub(crate) const SETS_BYTES: usize = 32 * 1024;
 
 /// A root's `depth`, and so the length of any walk.
-pub const DEPTH: u64 = 64;
+pub(crate) const DEPTH: u64 = 64;
 
 /// Bytes of a root's artifact, as JSON. It is stored as it was signed.
 pub(crate) const ARTIFACT_BYTES: usize = 2 * SETS_BYTES;
