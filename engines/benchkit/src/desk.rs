@@ -34,9 +34,9 @@ impl Product for VerifierLedger {
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
-    pub at: Time,
+    pub(crate) at: Time,
     #[serde(flatten)]
-    pub event: Event,
+    pub(crate) event: Event,
 }
 
 impl Record for Entry {
@@ -152,7 +152,7 @@ impl Event {
 }
 
 impl Entry {
-    pub fn verdict(self) -> Option<Earlier> {
+    pub(crate) fn verdict(self) -> Option<Earlier> {
         let Event::SpotcheckVerificationCompleted {
             verdict: Verdict { scorecard_hash, receipt_hash, verdict },
             ..
@@ -166,10 +166,10 @@ impl Entry {
 
 #[derive(Serialize, Deserialize)]
 pub struct RefusalReceipt {
-    pub receipt_id: String,
-    pub at: Time,
-    pub tool: String,
-    pub refusal: Refusal,
+    pub(crate) receipt_id: String,
+    pub(crate) at: Time,
+    pub(crate) tool: String,
+    pub(crate) refusal: Refusal,
 }
 
 impl Record for RefusalReceipt {

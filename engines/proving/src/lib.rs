@@ -27,7 +27,7 @@ mod records;
 mod refusal;
 mod registry;
 
-pub use adapter::{TargetClass, Trace, relay};
+pub use adapter::{Trace, relay};
 pub use address::{Address, Range};
 pub use bench::Bench;
 pub use bridge::{Answer, Bridge, Call, Request, Ticket};

@@ -8,11 +8,12 @@ use hallmark_evidence::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::adapter::TargetClass;
 use crate::bench::{Shelf, pretty};
 use crate::desk::Page;
 use crate::records::{Change, Entry, Event, Gap, Opening, Place, Receipt};
 use crate::registry::Board;
-use crate::{Bench, Code, Mandate, Pin, Refusal, TargetClass};
+use crate::{Bench, Code, Mandate, Pin, Refusal};
 
 /// A pack that has been verified. That proves nothing until the reader trusts [`Self::signer`].
 pub struct Pack {

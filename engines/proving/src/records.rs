@@ -4,11 +4,12 @@ use hallmark_evidence::{Digest, PublicKey, Record, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::adapter::TargetClass;
 use crate::bytes::Bytes;
 use crate::grants::Usage;
 use crate::limits::JOURNALLED_BYTES;
 use crate::registry::Board;
-use crate::{Class, Media, Range, Refusal, TargetClass};
+use crate::{Class, Media, Range, Refusal};
 
 /// Where a record stands in its session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,24 +23,24 @@ pub struct Place {
 /// A record of the ledger.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    pub at: Time,
+    pub(crate) at: Time,
     #[serde(flatten)]
-    pub place: Place,
+    pub(crate) place: Place,
     #[serde(flatten)]
-    pub event: Event,
+    pub(crate) event: Event,
 }
 
 /// The record of one call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
-    pub receipt_id: String,
-    pub at: Time,
+    pub(crate) receipt_id: String,
+    pub(crate) at: Time,
     #[serde(flatten)]
-    pub place: Place,
-    pub agent: PublicKey,
-    pub tool: String,
+    pub(crate) place: Place,
+    pub(crate) agent: PublicKey,
+    pub(crate) tool: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<Refusal>,
+    pub(crate) refusal: Option<Refusal>,
 }
 
 impl Record for Entry {

@@ -24,16 +24,16 @@ impl Product for Ledger {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     /// For a root or a spawn this is the node's id, and for a check the check's.
-    pub record_id: Id,
-    pub at: Time,
+    pub(crate) record_id: Id,
+    pub(crate) at: Time,
     /// The owner's key, the node that the connection was confined to, or `unconfined`.
-    pub actor: String,
+    pub(crate) actor: String,
     /// The `record_hash` of the owner's approval if there is one, else of the root's artifact.
-    pub authority_ref: Digest,
+    pub(crate) authority_ref: Digest,
     /// The earlier records that it rests on.
-    pub source_refs: Vec<Id>,
+    pub(crate) source_refs: Vec<Id>,
     #[serde(flatten)]
-    pub event: Event,
+    pub(crate) event: Event,
 }
 
 impl Record for Entry {
@@ -88,11 +88,11 @@ impl Event {
 /// It holds none of the call's arguments, beyond what the refusal quotes.
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
-    pub receipt_id: Id,
-    pub at: Time,
-    pub actor: String,
-    pub tool: String,
-    pub refusal: Refusal,
+    pub(crate) receipt_id: Id,
+    pub(crate) at: Time,
+    pub(crate) actor: String,
+    pub(crate) tool: String,
+    pub(crate) refusal: Refusal,
 }
 
 impl Record for Receipt {

@@ -37,7 +37,6 @@ pub enum Adapter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum TargetClass {
     /// Plain memory and a recording. Nothing is executed.
     Fixture,
