@@ -7,7 +7,8 @@ use hallmark_evidence::{Clock, Digest, Error, PublicKey, Record, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Check, Claim, Code, Downgrade, Earlier, Open, Refusal, ServerInfo};
+use crate::vendor::Downgrade;
+use crate::{Check, Claim, Code, Earlier, Open, Refusal, ServerInfo};
 
 /// Each record is filed under the keys that [`Event::keys`] gives it.
 const INDEX: &str = "CREATE TABLE refs (key TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (key, seq)) STRICT, WITHOUT ROWID;";

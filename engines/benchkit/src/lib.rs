@@ -43,6 +43,6 @@ pub use refusal::{Code, Refusal};
 pub use scorecard::{CARD_SIZE_LIMIT, Coverage, Face, Qualifier, REDACTED, Scorecard, Verdict};
 pub use seal::{Draft, LABEL, Seal};
 pub use secret::Token;
-pub use vendor::{Call, Downgrade, Exported, Recording, Vendor};
+pub use vendor::{Call, Exported, Recording, Vendor};
 pub use vendor_check::{VendorCall, VendorCheck};
 pub use verifier::{Anomalies, Drawn, Request, Verifier};

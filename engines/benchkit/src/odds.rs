@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct Odds {
     /// The share of fabricated checks that the next two speak of.
-    pub powered_fraction_f: String,
+    pub(crate) powered_fraction_f: String,
     /// 1 − (1−f)^k, which holds for any number of checks.
     pub detection_probability: String,
     /// For ⌈f·N⌉ fabricated checks of this card's N.

@@ -14,27 +14,27 @@ pub(crate) const STATEMENT: &str = "This receipt speaks of one sample of one ven
 #[non_exhaustive]
 pub struct Manifest {
     /// Its id in the verifier's journal.
-    pub sample_manifest_id: String,
+    pub(crate) sample_manifest_id: String,
     /// The card.
-    pub scorecard_hash: Digest,
+    pub(crate) scorecard_hash: Digest,
     /// Who sealed the card.
     pub vendor_key: PublicKey,
     /// Made after the seal was seen.
-    pub verifier_nonce: Digest,
+    pub(crate) verifier_nonce: Digest,
     /// The digest of the secret seed that went into the nonce.
-    pub seed_commitment: Digest,
+    pub(crate) seed_commitment: Digest,
     /// When that was journalled.
-    pub seed_committed_at: Time,
+    pub(crate) seed_committed_at: Time,
     /// When the sample was drawn.
-    pub issued_at: Time,
+    pub(crate) issued_at: Time,
     /// How many of the card's checks have a hook.
-    pub population_n: usize,
+    pub(crate) population_n: usize,
     /// The sample, as it was drawn.
-    pub sampled_check_ids: Vec<String>,
+    pub(crate) sampled_check_ids: Vec<String>,
     /// What the verifier's own look at the server called for.
     pub plan: Plan,
     /// Where the card departs from the plan.
-    pub objections: Vec<Outcome>,
+    pub(crate) objections: Vec<Outcome>,
 }
 
 impl Record for Manifest {
@@ -51,7 +51,7 @@ pub struct Outcome {
     pub result: Judgement,
     /// What the verifier observed, if it ran in full.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observed_output_hash: Option<Digest>,
+    pub(crate) observed_output_hash: Option<Digest>,
     /// For anything but a match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -100,12 +100,12 @@ pub enum SampleVerdict {
 /// An earlier verdict of the same verifier on the same card, or the same vendor key and server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each is that receipt's member of the same name")]
 pub struct Earlier {
-    pub receipt_hash: Digest,
-    pub scorecard_hash: Digest,
+    pub(crate) receipt_hash: Digest,
+    pub(crate) scorecard_hash: Digest,
+    /// That of the earlier receipt.
     pub verdict: SampleVerdict,
-    pub issued_at: Time,
+    pub(crate) issued_at: Time,
 }
 
 /// A verifier's word on one sample of one card.
@@ -127,7 +127,7 @@ pub struct Receipt {
     /// The checks that could not be drawn, of which it says nothing.
     pub hookless_count: usize,
     /// The card's random cases for each tool.
-    pub cases: u32,
+    pub(crate) cases: u32,
     /// How likely the sample was to catch a lie.
     #[serde(flatten)]
     pub odds: Odds,
@@ -138,9 +138,9 @@ pub struct Receipt {
     /// When the re-run ended.
     pub issued_at: Time,
     /// What it is not.
-    pub statement: String,
+    pub(crate) statement: String,
     /// The `record_hash` of the last outcome.
-    pub rerun_head_hash: Digest,
+    pub(crate) rerun_head_hash: Digest,
     pub(crate) manifest: Value,
     pub(crate) outcomes: Vec<Value>,
 }

@@ -37,7 +37,7 @@ pub struct Draft {
 #[non_exhaustive]
 pub struct Seal {
     /// The last check's `record_hash`.
-    pub head_hash: Digest,
+    pub(crate) head_hash: Digest,
     /// How many checks there are.
     pub check_count: usize,
     /// How many of them have a hook.
@@ -45,9 +45,9 @@ pub struct Seal {
     /// How many have none.
     pub hookless_count: usize,
     /// The card's format.
-    pub format_version: String,
+    pub(crate) format_version: String,
     /// The digest of the card without `checks` and `seal`.
-    pub face_hash: Digest,
+    pub(crate) face_hash: Digest,
 }
 
 impl Record for Seal {

@@ -47,7 +47,7 @@ pub struct SessionSummary {
     /// When its lease ends.
     pub lease_expires_at: Time,
     /// Whether it has an intent without an outcome.
-    pub is_changing: bool,
+    pub(crate) is_changing: bool,
     /// Its pack, once it is sealed.
     pub pack_id: Option<String>,
 }

@@ -50,7 +50,7 @@ pub struct Issued {
     #[serde(rename = "type")]
     kind: String,
     /// The SHA-256 of the token.
-    pub digest: Digest,
+    pub(crate) digest: Digest,
     /// What it allows.
     pub grant: Grant,
     /// The owner's word on whose it is.

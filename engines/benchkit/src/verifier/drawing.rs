@@ -34,9 +34,9 @@ pub struct Drawn {
     /// To run it by.
     pub sample_manifest_id: String,
     /// To ask for it again by.
-    pub verifier_nonce: Digest,
+    pub(crate) verifier_nonce: Digest,
     /// The signed [`Manifest`].
-    pub manifest: Value,
+    pub(crate) manifest: Value,
     /// False if it was drawn before.
     pub is_new: bool,
     /// Its receipt, if it has been run.

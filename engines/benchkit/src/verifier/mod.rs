@@ -43,10 +43,10 @@ struct Seed {
 #[non_exhaustive]
 pub struct Anomalies {
     /// Their signed receipts, the oldest first.
-    pub anomalies: Vec<Value>,
+    pub(crate) anomalies: Vec<Value>,
     /// The cursor of the next page, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_cursor: Option<String>,
+    pub(crate) next_cursor: Option<String>,
 }
 
 pub(crate) fn within_limits(card: &Scorecard) -> Result<&Open, Refusal> {

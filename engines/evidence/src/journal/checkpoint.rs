@@ -20,7 +20,7 @@ pub struct Checkpoint {
     /// The number of receipts.
     pub receipts_seq: u64,
     /// The `record_hash` of the last one.
-    pub receipts_head_hash: Digest,
+    pub(crate) receipts_head_hash: Digest,
 }
 
 impl Record for Checkpoint {

@@ -40,7 +40,7 @@ pub struct Verdict {
     pub failures: Vec<Judged>,
     /// The [facts](Pack::facts) of the pack, if it is valid.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pack: Option<Value>,
+    pub(crate) pack: Option<Value>,
 }
 
 /// One assertion's result.
@@ -48,7 +48,7 @@ pub struct Verdict {
 #[non_exhaustive]
 pub struct Judged {
     /// Its place in the set, from 0.
-    pub index: usize,
+    pub(crate) index: usize,
     /// Its type.
     #[serde(rename = "type")]
     pub kind: &'static str,
