@@ -87,10 +87,14 @@ impl Transport for Thread {
         self.input = None;
     }
 
-    /// A thread cannot be killed, so this is the orderly end.
+    /// A thread cannot be killed, so this is the orderly end. The server's panic becomes the caller's.
     fn kill(&mut self, _: Victim) {
         self.close_input();
-        self.running.take().map(JoinHandle::join);
+        if let Some(Err(panic)) = self.running.take().map(JoinHandle::join)
+            && !std::thread::panicking()
+        {
+            std::panic::resume_unwind(panic);
+        }
     }
 
     fn stderr(&mut self) -> String {
@@ -105,5 +109,16 @@ impl Transport for Thread {
 impl Drop for Thread {
     fn drop(&mut self) {
         self.kill(Victim::All);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "at the very end")]
+    fn a_servers_panic_is_not_lost() {
+        drop(start(|_, _, _| panic!("at the very end"), vec![]).unwrap());
     }
 }
