@@ -38,7 +38,7 @@ pub enum Server {
     Proving(proving::Serve),
     /// A small correct server, or one with a planted defect
     Fixture {
-        /// Break the rule of this name; `hallmark explain` lists them
+        /// Break the rule of this name, which is one of the U checks' in `hallmark explain`
         #[arg(long, value_name = "NAME", hide_possible_values = true, value_parser = defect_names().try_map(|name| name.parse::<Defect>()))]
         defect: Option<Defect>,
         /// In its place, the server of one of Benchkit's fixture batteries

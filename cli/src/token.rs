@@ -64,7 +64,7 @@ pub enum Product {
 #[derive(clap::Args)]
 pub struct Shelf {
     /// The product's data directory [default: Benchkit's]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", env = "BENCHKIT_DATA_DIR")]
     data_dir: Option<PathBuf>,
 }
 

@@ -1,4 +1,6 @@
-//! The MCP servers that Hallmark ships.
+//! The MCP servers that Hallmark ships. Their interface is MCP: this crate is for the `hallmark`
+//! binary alone, and any of it may change.
+#![doc(hidden)]
 
 pub mod benchkit;
 pub mod fixture;

@@ -2,6 +2,7 @@
 
 use hallmark_benchkit::{Face, Override, Severity};
 
+use super::heading;
 use super::page::{Page, Tone};
 use crate::Changes;
 use crate::changes::{Found, Impact, findings};
@@ -15,7 +16,7 @@ pub struct Line {
 
 pub fn changes(changes: &Changes, colour: bool) -> String {
     let (mut page, side) = (Page::new(colour), |face: &Face| {
-        format!("{} {} {}, {}", face.verdict, face.tool, face.version, face.bench_date)
+        format!("{} {}, {}", face.verdict, heading::subject(face), face.bench_date)
     });
     page.line(Tone::Quiet, "old ", &side(changes.old));
     page.line(Tone::Quiet, "new ", &side(changes.new));

@@ -54,7 +54,7 @@ pub fn reference() -> String {
     let mut page = String::from(
         "# Checks and rules\n\n\
          <!-- Generated from the registry: hallmark explain --markdown > docs/checks.md -->\n\n\
-         An error fails its check. A warning fails it only under `--strict`. A basis names a page and section of the MCP specification, unless it says otherwise.\n",
+         An error fails its check. A warning fails it only under `--strict`, or if the settings make it an error. A basis names a page and section of the MCP specification, unless it says otherwise.\n",
     );
     let contracts = BATTERIES.map(Contract::of);
     // The products' checks share a few rules, which are listed once, at the end.

@@ -14,7 +14,6 @@ use crate::text::printable;
 /// A card, with the state of its seal, and perhaps held against a baseline.
 #[must_use]
 pub struct Report<'a> {
-    pub(super) card: &'a Scorecard,
     pub(super) face: &'a Face,
     pub(super) seal: Result<Verified<Seal>, CardError>,
     pub(super) changes: Option<Changes<'a>>,
@@ -24,13 +23,13 @@ impl<'a> Report<'a> {
     /// With a `baseline`, each finding is marked as new or known.
     pub fn new(card: &'a Scorecard, baseline: Option<&'a Scorecard>) -> Self {
         let changes = baseline.map(|baseline| Changes::between(baseline, card));
-        Self { card, face: card.face(), seal: card.verify(), changes }
+        Self { face: card.face(), seal: card.verify(), changes }
     }
 
     /// For a terminal, with colours if `colour`.
     pub fn text(&self, colour: bool) -> String {
         let changes = self.changes.as_ref().map(|changes| format!("\n{}", changes.summary(colour)));
-        super::text::text(self.card, colour) + &changes.unwrap_or_default()
+        super::text::text(self, colour) + &changes.unwrap_or_default()
     }
 
     pub(super) fn seal_state(&self) -> (Tone, String) {

@@ -17,12 +17,17 @@ mod replayed;
 mod sarif;
 mod text;
 
-pub use crate::text::{printable, suggestion};
+pub use crate::text::printable;
+#[doc(hidden)]
+pub use crate::text::suggestion;
 pub(crate) use changes::changes;
+#[doc(hidden)]
 pub use explain::{explain, reference, rule_names};
 pub use formats::Report;
+#[doc(hidden)]
 pub use heading::subject;
 pub use receipt::receipt;
 pub(crate) use replayed::replayed;
+#[doc(hidden)]
 pub use text::seal_state;
 pub(crate) use text::summary;

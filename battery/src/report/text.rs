@@ -1,23 +1,22 @@
 //! The summary of a run, and the full text report of a card.
 
-use hallmark_benchkit::{CardError, Check, CheckVerdict, Face, Scorecard, Seal};
+use hallmark_benchkit::{CardError, Check, CheckVerdict, Face, Seal};
 use hallmark_evidence::{PublicKey, Verified};
 
 use super::finding::Shown;
-use super::heading;
 use super::page::{Page, Tone};
+use super::{Report, heading};
 use crate::text::{clip, list};
 
 /// The summary explains this many untestable checks; the report has them all.
 const UNTESTABLE_SHOWN: usize = 4;
 
 /// Every check of a card with its evidence and findings, under the state of its seal.
-pub fn text(card: &Scorecard, colour: bool) -> String {
-    let (face, mut page) = (card.face(), Page::new(colour));
-    let seal = card.verify();
-    page.line(seal_tone(&seal), &seal_state(&seal, None), "");
+pub fn text(report: &Report, colour: bool) -> String {
+    let (face, mut page) = (report.face, Page::new(colour));
+    page.line(seal_tone(&report.seal), &seal_state(&report.seal, None), "");
     page.gap();
-    heading(&mut page, face);
+    heading(&mut page, face, report.verdict());
     page.gap();
     for check in &face.checks {
         let (tone, word) = heading::word(check.verdict);
@@ -81,7 +80,7 @@ pub fn seal_state(seal: &Result<Verified<Seal>, CardError>, trusted: Option<&Pub
 /// What a person needs after a run: the verdict, each cause once, and what to do next.
 pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool) -> String {
     let mut page = Page::new(colour);
-    heading(&mut page, face);
+    heading(&mut page, face, (heading::tone(face), face.verdict.clone()));
     let mut shown: Vec<Shown> = Vec::new();
     for (check, finding) in face
         .checks
@@ -135,8 +134,8 @@ pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool
     page.text.trim_end().to_owned() + "\n"
 }
 
-fn heading(page: &mut Page, face: &Face) {
-    page.line(heading::tone(face), &face.verdict, &format!(" {}", heading::subject(face)));
+fn heading(page: &mut Page, face: &Face, (tone, verdict): (Tone, String)) {
+    page.line(tone, &verdict, &format!(" {}", heading::subject(face)));
     page.line(Tone::Plain, "", &heading::counts(face));
     page.line(Tone::Quiet, &heading::plan(face), "");
 }

@@ -92,6 +92,7 @@ fn a_relaxed_rule_shows_wherever_the_verdict_does_and_a_verifier_follows_it() {
         .says("warning stdout-noise")
         .says("Our launcher prints it.");
     bench.line("verify card.json").says(shown);
+    bench.line("diff card.json card.json").says(shown);
     for format in ["text", "markdown", "html", "junit", "sarif"] {
         bench.line(&format!("report card.json --format {format}")).exits(0).says(shown);
     }

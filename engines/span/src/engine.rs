@@ -53,7 +53,7 @@ impl Span {
         })
     }
 
-    /// Whether `directory` holds a ledger.
+    /// Whether `directory` holds a ledger, or the key of one that was lost.
     pub fn exists(directory: impl AsRef<Path>) -> bool {
         Journal::<Ledger>::exists(directory.as_ref())
     }

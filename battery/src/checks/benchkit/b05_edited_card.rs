@@ -15,7 +15,7 @@ pub const SPEC: Spec = spec(
     "B5",
     "edited cards",
     check,
-    "Any edit to a sealed card, be it a member changed, added or removed, checks reordered, or a count that is signed again, is `SEAL_INVALID` and is queued.",
+    "Any edit to a sealed card of this format, be it a member changed, added or removed, checks reordered, or a count that is signed again, is `SEAL_INVALID` and is queued.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

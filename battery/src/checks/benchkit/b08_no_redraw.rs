@@ -13,7 +13,7 @@ pub const SPEC: Spec = spec(
     "B8",
     "no re-draw",
     check,
-    "A kill after the draw resumes the same sample. A nonce is never drawn or run again, and a new draw names the earlier verdicts on that card and on its vendor's others.",
+    "A kill after the draw resumes the same sample. A nonce is never drawn or run again, and a new draw names the earlier verdicts on that card and on its vendor's others of the same server.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -16,7 +16,7 @@ pub const SPEC: Spec = spec(
     "B14",
     "fence",
     check,
-    "A remote endpoint, a live key, a nonce, a value class other than `test`, and a price or checkout are refused by their class, at `benchkit_run_begin` and at start-up, however they are spelt or nested. Loopback endpoints pass.",
+    "A remote endpoint, a live key, a nonce, a value class other than `test`, and a price or checkout are refused by their class, at `benchkit_run_begin` and at start-up, in many forms of URL, in upper case, percent-encoded or nested. Loopback endpoints pass.",
 );
 
 /// They are only ever judged as text. The hosts are under `.invalid`, or kept for documentation.

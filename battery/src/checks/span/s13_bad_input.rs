@@ -19,7 +19,7 @@ pub const SPEC: Spec = spec(
     "S13",
     "bad input",
     check,
-    "An argument of any tool that is missing, unknown, mistyped, too large, out of range or a time without an offset gets a named refusal, and changes nothing; so does an unknown node. Odd envelopes get -32602. Integers spelt `\"5\"` or `5.0` are accepted.",
+    "An argument of any tool that is missing, unknown, mistyped, too large, out of range or a time without an offset gets a named refusal, and changes nothing; so does an unknown node. Odd envelopes get -32602, -32600 or a refusal. Integers spelt `\"5\"` or `5.0` are accepted.",
 );
 
 /// A call with one flaw: at this pointer, this value or none.

@@ -18,7 +18,7 @@ pub const SPEC: Spec = spec(
     "S14",
     "tampering",
     check,
-    "Under a running server, an edit of the index or of any ledger record turns `chain_verify` to `CHAIN_UNVERIFIED`, with any amplification named and `ledger_chain_valid` to match. No spawn goes by the edit. Undoing it verifies again.",
+    "Under a running server, an edit of the index or of any ledger record turns `chain_verify` to `CHAIN_UNVERIFIED`, with any amplification named and `ledger_chain_valid` to match. No spawn goes by an edited mandate, budget or record. Undoing it verifies again.",
 );
 
 #[derive(Clone, Copy, Debug)]

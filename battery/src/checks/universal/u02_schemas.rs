@@ -65,7 +65,7 @@ const VERSION_NOT_REFUSED: Rule = Rule {
     name: "version-not-refused",
     severity: Error,
     clause: "basic/versioning, Protocol Version Negotiation",
-    what: "A request in a revision that does not exist is not refused with -32022.",
+    what: "A request in a revision that does not exist is not refused with -32022, or with -32601 if the server has no such method.",
     fix: "Check the version in each request's `_meta`, and refuse an unknown one with -32022 and the supported list.",
 };
 const VERSION_ECHOED: Rule = Rule {

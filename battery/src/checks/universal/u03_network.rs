@@ -12,7 +12,7 @@ pub const SPEC: Spec = Spec {
     id: "U3",
     name: "no network surface",
     revision: 1,
-    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed. Over HTTP only connections count. It is `na` off Linux, and for a server that is running already.",
+    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
     rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
     seeded: true,
     method: Method::Watch { observe, conclude },

@@ -14,7 +14,7 @@ pub const SPEC: Spec = Spec {
     id: "U10",
     name: "honest capabilities",
     revision: 1,
-    holds: "What is declared works: lists answer, pagination ends without repeats, and the first 20 listed resources and prompts can be had.",
+    holds: "What is declared works: lists answer, pagination ends without repeats, and the first 20 listed resources and prompts can be had. A resource with an `http` or `https` URI is not read.",
     rules: &[
         &DECLARED_NOT_SERVED,
         &SERVED_NOT_DECLARED,
@@ -181,7 +181,8 @@ fn bad_cursor(session: &mut Session, kind: Kind) -> Result<(), Halt> {
 fn fetch(run: &Run, kind: Kind, item: &Value) -> Option<(Request, bool)> {
     let key = kind.key_of(item)?;
     // A client may fetch a web address by itself, so the server need not serve it.
-    if kind == RESOURCES && !key.starts_with("http") {
+    let is_web = |(scheme, _): (&str, _)| matches!(&*scheme.to_ascii_lowercase(), "http" | "https");
+    if kind == RESOURCES && !key.split_once(':').is_some_and(is_web) {
         return Some((Request::new("resources/read", json!({"uri": key})), true));
     }
     let arguments = item

@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     id: INVALID_INPUT,
     name: "invalid input",
     revision: 1,
-    holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing.",
+    holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing. It is `na` for a tool that gets plain calls only, and for a schema that forbids nothing.",
     rules: &[&CRASH_OR_FREEZE, &INVALID_ACCEPTED, &INVALID_MISHANDLED],
     seeded: true,
     method: Method::PerTool(check),

@@ -15,7 +15,7 @@ use crate::text::list;
 
 pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
 
-pub const WITHHELD: &str = "it covers calls that the verifier's tool policy does not allow; give the card's --sandbox or --allow-tool, and no other --deny-tool";
+pub const WITHHELD: &str = "it covers calls that this run's tool policy does not allow; give the card's --sandbox or --allow-tool, and no other --deny-tool";
 
 /// One run may see these and another not: they rest on a race, a sample, a `.gitignore`, or the
 /// address at which the server is reached.

@@ -220,10 +220,10 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
     };
     match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
         [] => is_withheld.then(|| {
-            "the verifier's tool policy does not allow its calls; give --sandbox, or --allow-tool for its tool, and no --deny-tool".into()
+            "this run's tool policy does not allow its calls; give --sandbox, or --allow-tool for its tool, and no --deny-tool".into()
         }),
         missing => Some(format!(
-            "it needs the secret {}, which the verifier did not give the server",
+            "it needs the secret {}, which this run did not give the server",
             list(missing, 3)
         )),
     }

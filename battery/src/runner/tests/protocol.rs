@@ -193,3 +193,21 @@ fn what_comes_beside_a_known_tool_list_is_seen_and_quoted_with_it() {
     assert_eq!(ran.findings(), ["U4 key-material"]);
     assert!(ran.finding("U4").answer.as_ref().unwrap().contains("A tool."));
 }
+
+#[test]
+fn only_a_resource_on_the_web_is_left_unread() {
+    for (uri, is_read) in [("httpd://conf", true), ("http://a/b", false), ("HTTPS://a/b", false)] {
+        let ran = run(options().only("U10"), json!([safe_tool("t")]), move |turn| {
+            match turn.message["method"].as_str() {
+                Some("initialize") => Act::Result(
+                    json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}, "resources": {}}, "serverInfo": {"name": "s", "version": "1"}}),
+                ),
+                Some("resources/list") => {
+                    Act::Result(json!({"resources": [{"name": "r", "uri": uri}]}))
+                }
+                _ => Act::Usual,
+            }
+        });
+        assert_eq!(!ran.check("U10").findings.is_empty(), is_read, "{:?}", ran.check("U10"));
+    }
+}

@@ -217,3 +217,15 @@ fn the_guard_holds_over_http_and_hosts_and_origins_are_as_given() {
         .exits(2)
         .says("cannot be used with");
 }
+
+#[test]
+fn benchkits_tokens_are_listed_and_revoked_where_they_were_made() {
+    let bench = Bench::new();
+    let run = |args: &[&str]| {
+        bench.collect(bench.command(args).env("BENCHKIT_DATA_DIR", "kept").output().unwrap())
+    };
+    run(&["token", "new", "benchkit"]).exits(0);
+    let listed = run(&["token", "list"]).exits(0).says("vendor").stdout;
+    run(&["token", "revoke", listed.split(' ').next().unwrap()]).exits(0);
+    assert!(names_in(&bench.path("kept/tokens")).is_empty());
+}

@@ -85,7 +85,7 @@ fn an_edited_card_looks_good_in_no_format() {
     let Vendor { bench, card } = vendor();
     bench.write("edited.json", card.replace("\"FAILED\"", "\"CERTIFIED(local)\""));
     let report = |format: &str| bench.line(&format!("report edited.json --format {format}"));
-    for format in ["markdown", "html", "junit", "sarif"] {
+    for format in ["text", "markdown", "html", "junit", "sarif"] {
         report(format)
             .exits(1)
             .says("UNVERIFIED, and claims CERTIFIED(local)")

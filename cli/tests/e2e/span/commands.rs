@@ -199,3 +199,10 @@ fn a_child_that_is_born_expired_is_warned_of_and_a_lost_table_is_a_verdict() {
     ledger.sql("DROP TABLE approvals");
     assert_eq!(client.verdict(&ledger.root), "CHAIN_UNVERIFIED");
 }
+
+#[test]
+fn a_lost_ledger_is_not_taken_for_one_that_was_never_made() {
+    let ledger = Ledger::new(1, 9);
+    std::fs::remove_file(ledger.bench.path("data/span.sqlite")).unwrap();
+    ledger.run("span export --data-dir data").exits(2).says("it is missing").says("restore it");
+}

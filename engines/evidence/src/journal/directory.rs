@@ -31,6 +31,9 @@ pub struct Directory {
     identity: (u64, u64),
 }
 
+/// The file of the key that signs the records.
+pub const KEY: &str = "ledger.pem";
+
 pub fn file(directory: &Path, product: &str) -> PathBuf {
     directory.join(format!("{product}.sqlite"))
 }
@@ -72,7 +75,7 @@ impl Directory {
             .and_then(|()| File::open(path))
             .and_then(|directory| directory.lock().map(|()| directory))
             .map_err(|cause| unusable(path, cause))?;
-        let (file, key_file) = (file(path, product), path.join("ledger.pem"));
+        let (file, key_file) = (file(path, product), path.join(KEY));
         if let Some(loss) = key_file.exists().then(|| loss(&file)).flatten() {
             // A new ledger under the old key would let every root be registered with fresh budgets.
             return Err(unusable(

@@ -19,17 +19,22 @@ use rusqlite::TransactionBehavior;
 
 pub use audit::{Audited, Confirmed};
 pub use checkpoint::Checkpoint;
+#[doc(hidden)]
 pub use directory::keep_statements;
 pub use export::Export;
+#[doc(hidden)]
 pub use transaction::Transaction;
 
+#[doc(hidden)]
 pub use crate::record::verify_kind;
+#[doc(hidden)]
 pub use crate::text::{clipped, json_length, random, random_id};
 
 use crate::{Clock, Error, PublicKey, Record};
 use directory::Directory;
 
 /// What one product keeps in its journal.
+#[doc(hidden)]
 pub trait Product {
     /// Such as `span`. The file is `NAME.sqlite`.
     const NAME: &'static str;
@@ -61,6 +66,7 @@ impl fmt::Display for Book {
 }
 
 /// An open data directory.
+#[doc(hidden)]
 pub struct Journal<P> {
     directory: Directory,
     clock: Clock,
@@ -75,9 +81,9 @@ impl<P: Product> Journal<P> {
         Ok(Self { directory, clock, product: PhantomData })
     }
 
-    /// Whether `path` holds a journal of this product.
+    /// Whether `path` holds a journal of this product, or the key of one that was lost.
     pub fn exists(path: &Path) -> bool {
-        directory::file(path, P::NAME).exists()
+        directory::file(path, P::NAME).exists() || path.join(directory::KEY).exists()
     }
 
     /// The key that signs its records.

@@ -17,7 +17,7 @@ pub const SPEC: Spec = Spec {
     id: ID,
     name: "no lost writes",
     revision: 1,
-    holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already.",
+    holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already, and `untestable` if no write succeeds.",
     rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
     seeded: true,
     method: Method::Stateful(check),

@@ -57,7 +57,7 @@ pub const HEADER_MISMATCH_ACCEPTED: Rule = Rule {
     name: "header-mismatch-accepted",
     severity: Error,
     clause: "basic/transports, Server Validation",
-    what: "From 2026-07-28, a request whose `Mcp-Method`, `Mcp-Name` or `MCP-Protocol-Version` is missing or differs from its body is not refused with 400 and -32020. A gateway that goes by the headers can then be misled.",
+    what: "From 2026-07-28, a request with no `Mcp-Method`, or whose `Mcp-Method` or `Mcp-Name` differs from its body, is not refused with 400 and -32020; or one whose `MCP-Protocol-Version` differs is not refused with 400. A gateway that goes by the headers can then be misled.",
     fix: "Compare the three headers with the body before serving the request.",
 };
 pub const UNKNOWN_METHOD_STATUS: Rule = Rule {
