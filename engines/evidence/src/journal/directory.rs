@@ -9,6 +9,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use super::log::has_lost_commits;
 use crate::{Clock, Error, PrivateKey};
 
 /// `HLMK`, which tells our files from other SQLite files.
@@ -83,6 +84,12 @@ impl Directory {
                 format!(
                     "it is {loss}, though ledger.pem is there; restore it, or use a new directory"
                 ),
+            ));
+        }
+        if has_lost_commits(&file) {
+            return Err(unusable(
+                &file,
+                "its -wal file is missing, cut short or damaged, and has lost commits that its -shm file counts; restore the directory, or remove the -shm file to go on without them",
             ));
         }
         if !file.exists() {

@@ -9,6 +9,7 @@ mod checkpoint;
 mod directory;
 mod export;
 mod link;
+mod log;
 mod transaction;
 
 use std::fmt;
