@@ -68,9 +68,9 @@ impl From<hallmark_benchkit::Refusal> for Failure {
 pub fn print(text: &str) -> Result<Exit, Failure> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::usage(format!("stdout cannot be written: {error}")))
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::usage(format!(
+            "stdout cannot be written: {error}; whatever the command has changed stays changed"
+        ))),
         _ => Ok(Exit::Success),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use hallmark_span::limits::TEXT_CHARACTERS;
 use hallmark_span::{Approval, Budgets, Grant, Id, Mandate, PrivateKey, Root, Time};
 use serde_json::{Value, json};
 
@@ -84,6 +85,7 @@ pub enum Approve {
 #[derive(clap::Args)]
 pub struct ApprovalArgs {
     /// The node's id, as `hallmark span tree` shows it
+    #[arg(value_parser = node_id)]
     node: String,
     #[command(flatten)]
     signing: Signing,
@@ -134,6 +136,14 @@ impl Signing {
 
     fn expiry(&self, when: &str) -> Result<Time, Failure> {
         when::future("--expires", when, when::now(self.test_clock.as_ref())?)
+    }
+}
+
+/// The tools refuse a longer one, and with it the approval.
+fn node_id(text: &str) -> Result<String, String> {
+    match text.chars().count() {
+        1..=TEXT_CHARACTERS => Ok(text.to_owned()),
+        _ => Err(format!("an id has 1 to {TEXT_CHARACTERS} characters")),
     }
 }
 

@@ -69,6 +69,13 @@ impl Shelf {
         }
     }
 
+    /// Whether a file of this length is read.
+    pub fn check_length(self, name: &str, length: u64) -> Result<(), Refusal> {
+        Code::LimitExceeded.unless(length <= self.limit(), || {
+            format!("{self}/{name} has {length} bytes, and the limit is {}", self.limit())
+        })
+    }
+
     fn unusable(self, name: &str, cause: impl std::fmt::Display) -> Refusal {
         Refusal::new(Code::StoreUnavailable, format!("{self}/{name} cannot be used: {cause}"))
     }
@@ -139,9 +146,7 @@ impl Bench {
             }
         };
         let length = file.metadata().ok().filter(fs::Metadata::is_file).ok_or_else(absent)?.len();
-        Code::LimitExceeded.unless(length <= shelf.limit(), || {
-            format!("{shelf}/{name} has {length} bytes, and the limit is {}", shelf.limit())
-        })?;
+        shelf.check_length(name, length)?;
         Ok((file.take(length), length))
     }
 
@@ -248,6 +253,7 @@ impl Bench {
     }
 }
 
+/// After an error, the file is as it was.
 pub fn replace(directory: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(directory)?;
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
@@ -255,7 +261,7 @@ pub fn replace(directory: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     // Some file systems cannot sync a directory.
-    File::open(directory)?.sync_all().ok();
+    File::open(directory).and_then(|directory| directory.sync_all()).ok();
     Ok(())
 }
 

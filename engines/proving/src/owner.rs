@@ -9,6 +9,7 @@ use std::time::Duration;
 use hallmark_evidence::{
     Clock, Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, read_file,
 };
+use serde::Serialize;
 use strum::VariantArray;
 
 use crate::bench::{PLAIN, REGISTRY, Shelf, WHOLE_BENCH, is_plain, pretty, replace};
@@ -115,14 +116,28 @@ impl Owner {
     }
 
     /// After the act, so that a journal that has failed cannot stand in the way of a revocation.
+    fn note(&self, event: Event) -> Result<(), Refusal> {
+        self.desk()
+            .and_then(|desk| desk.write(|page| page.note(None, event)))
+            .map_err(|failure| failure.after("it is done, but not journalled"))
+    }
+
     fn journal(&self, act: &str, subject: &str) -> Result<(), Refusal> {
-        let event = Event::OwnerAct { act: act.to_owned(), subject: subject.to_owned() };
-        self.desk().and_then(|desk| desk.write(|page| page.note(None, event))).map_err(|failure| {
-            Refusal::new(
-                failure.code,
-                format!("it is done, but not journalled: {}", failure.detail),
-            )
-        })
+        self.note(Event::OwnerAct { act: act.to_owned(), subject: subject.to_owned() })
+    }
+
+    /// Writes no file that the bridge would refuse to read.
+    fn shelve(
+        &self,
+        shelf: Shelf,
+        name: &str,
+        content: &impl Serialize,
+    ) -> Result<PathBuf, Refusal> {
+        let file = pretty(content);
+        shelf
+            .check_length(name, file.len() as u64)
+            .map_err(|excess| excess.after("it is not written"))?;
+        self.bench.put(shelf, name, &file)
     }
 
     fn sign(
@@ -169,8 +184,15 @@ impl Owner {
                 .map(|_| format!("the artifact that had this name is now artifacts/{kept}"))
         };
         let kept = old.map(keep).transpose()?;
-        self.bench.put(Shelf::Artifacts, name, &bytes)?;
-        self.bench.put(Shelf::Pins, &pin.pin_id, &pretty(&record))?;
+        let telling =
+            |failure: Refusal| kept.iter().fold(failure, |failure, kept| failure.after(kept));
+        self.bench
+            .put(Shelf::Artifacts, name, &bytes)
+            .map_err(|failure| telling(failure.after("the file is neither copied nor pinned")))?;
+        self.shelve(Shelf::Pins, &pin.pin_id, &record).map_err(|failure| {
+            telling(failure.after(&format!("artifacts/{name} is written, but not pinned")))
+        })?;
+        self.journal("pin", &pin.pin_id).map_err(telling)?;
         let boards = registry.boards.iter().filter(|board| pin.check_target(board).is_ok());
         let flaws: Option<Vec<Refusal>> = boards
             .map(|board| Image::of(&bytes, pin.artifact_class, board.machine).err())
@@ -179,7 +201,7 @@ impl Owner {
             let why = flaws.first().map_or("none meets its constraints".into(), Refusal::to_string);
             format!("no board of this bench will load it: {why}")
         });
-        self.journal("pin", &pin.pin_id).map(|()| (pin, kept.into_iter().chain(warning).collect()))
+        Ok((pin, kept.into_iter().chain(warning).collect()))
     }
 
     /// The `record_hash` of a pin that holds, for a mandate to list.
@@ -203,7 +225,7 @@ impl Owner {
                 .unless(is_ram, || format!("{range} is not RAM on any of these boards"))?;
         }
         let record = Self::sign(mandate.clone(), herald, registry.herald)?;
-        let path = self.bench.put(Shelf::Mandates, &mandate.mandate_id, &pretty(&record))?;
+        let path = self.shelve(Shelf::Mandates, &mandate.mandate_id, &record)?;
         self.journal("mandate", &mandate.mandate_id).map(|()| path)
     }
 
@@ -218,15 +240,18 @@ impl Owner {
         let id = in_file.as_deref().unwrap_or(name);
         Code::InputInvalid.unless(is_plain(id), || format!("an id {PLAIN}"))?;
         let shelf = self.bench.shelf(Shelf::Revoked);
-        for mark in
-            [name, id].into_iter().filter(|id| is_plain(id)).map(|id| shelf.join(what.mark(id)))
-        {
-            replace(&shelf, &mark, b"").map_err(|cause| unusable(&mark, &cause))?;
-        }
+        let mark = |id: &str| {
+            let mark = shelf.join(what.mark(id));
+            replace(&shelf, &mark, b"").map_err(|cause| unusable(&mark, &cause))
+        };
+        mark(id)?;
+        let by_name = if name != id && is_plain(name) { mark(name) } else { Ok(()) };
         self.journal(&format!("revoke {what}"), id)?;
+        let done = |failure: Refusal| failure.after(&format!("the {what} {id} is revoked"));
+        by_name.map_err(done)?;
+        let usage = || self.desk()?.read(|page| page.usage(id));
         let is_known = in_file.is_some()
-            || (what == Revocable::Mandate
-                && self.desk()?.read(|page| page.usage(id))?.sessions > 0);
+            || (what == Revocable::Mandate && usage().map_err(done)?.sessions > 0);
         Ok(is_known.then(|| id.to_owned()))
     }
 
@@ -273,11 +298,7 @@ impl Owner {
             recovery_path_ref: recovery_path_ref.to_owned(),
             expires_at,
         };
-        self.bench.put(
-            Shelf::Arms,
-            session,
-            &pretty(&Self::sign(arm, owner, self.bench.registry()?.owner)?),
-        )?;
+        self.shelve(Shelf::Arms, session, &Self::sign(arm, owner, self.bench.registry()?.owner)?)?;
         self.journal("arm", session).map(|()| board_id)
     }
 
@@ -303,13 +324,16 @@ impl Owner {
         })?;
         let (image, drive) = (self.bench.capture(sha256)?, self.bench.drive(board, media)?);
         media.check_room(&image)?;
+        let capture = drive.capture()?;
+        // Without the journal's record, only the error can name it.
+        let kept = format!("what the {media} of {board_id} held is in captures/{}", capture.sha256);
+        drive.write(&image).map_err(|failure| failure.after("it is not restored").after(&kept))?;
         let restored = Event::Restored {
             board_id: board_id.to_owned(),
             image: media.holding(&image),
-            capture: drive.capture()?,
+            capture,
         };
-        drive.write(&image)?;
-        desk.write(|page| page.note(None, restored)).map(|()| (media, sha256))
+        self.note(restored).map(|()| (media, sha256)).map_err(|failure| failure.after(&kept))
     }
 
     /// Every session, once those of dead bridges are sealed; and why any of those could not be.
@@ -333,7 +357,7 @@ impl Owner {
             .ok_or_else(|| Refusal::new(Code::ArtifactInvalid, "a bitstream does not run"))?;
         let sha256 = Digest::of_bytes(&bytes);
         let trace = Trace::record((sha256, &image), machine, watched, length)?;
-        let path = self.bench.put(Shelf::Traces, &sha256.to_string(), &pretty(&trace))?;
+        let path = self.shelve(Shelf::Traces, &sha256.to_string(), &trace)?;
         Ok((trace, path))
     }
 

@@ -85,6 +85,11 @@ impl Refusal {
     pub(crate) fn under(self, code: Code) -> Self {
         Self { code, ..self }
     }
+
+    /// The same cause, after a word on how things stand.
+    pub(crate) fn after(self, standing: &str) -> Self {
+        Self { detail: format!("{standing}: {}", self.detail), ..self }
+    }
 }
 
 impl Code {

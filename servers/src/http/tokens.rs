@@ -117,13 +117,17 @@ impl Tokens {
         let digest = Digest::of_bytes(token.as_bytes());
         let issued =
             Issued { kind: KIND.into(), digest, grant, label, created_at: Time::now(), expires_at };
+        let text = format!("{:#}\n", json!(issued));
+        if text.len() as u64 > FILE_LIMIT {
+            return Err(Error::TooLarge { path: "the new token's file".into(), limit: FILE_LIMIT });
+        }
         let written =
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0).and_then(|()| {
                 let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-                writeln!(file, "{:#}", json!(issued))?;
+                file.write_all(text.as_bytes())?;
                 file.as_file().sync_all()?;
                 file.persist(self.path(digest))?;
-                fs::File::open(&self.0)?.sync_all()
+                self.sync().inspect_err(|_| drop(fs::remove_file(self.path(digest))))
             });
         written.map(|()| (token, issued)).map_err(|cause| unusable(&self.0, cause))
     }
@@ -145,9 +149,14 @@ impl Tokens {
     pub fn revoke(&self, id: &str) -> Result<bool, Error> {
         let named = |digest: &Digest| id.len() >= 12 && digest.to_string().starts_with(id);
         let Some(digest) = self.digests()?.into_iter().find(named) else { return Ok(false) };
-        let removed =
-            fs::remove_file(self.path(digest)).and_then(|()| fs::File::open(&self.0)?.sync_all());
-        removed.map(|()| true).map_err(|cause| unusable(&self.0, cause))
+        fs::remove_file(self.path(digest)).map_err(|cause| unusable(&self.0, cause))?;
+        self.sync().map(|()| true).map_err(|cause| {
+            unusable(&self.0, format!("the token is revoked, but a crash may undo that: {cause}"))
+        })
+    }
+
+    fn sync(&self) -> std::io::Result<()> {
+        fs::File::open(&self.0)?.sync_all()
     }
 
     fn digests(&self) -> Result<Vec<Digest>, Error> {

@@ -62,8 +62,11 @@ pub fn seal_abandoned(bench: &Bench, desk: &Desk) -> Vec<Refusal> {
             };
             page.note(Some(id), Loss::BridgeDied.gap(detail))?;
             pack::seal(bench, page, id).map(drop)
-        })?;
-        bench.remove(Shelf::Sessions, id)
+        })
+        .map_err(|failure| failure.after(&format!("{id} is not sealed yet")))?;
+        bench
+            .remove(Shelf::Sessions, id)
+            .map_err(|failure| failure.after(&format!("{id} is sealed")))
     };
     dead.filter_map(|id| seal(id).err()).collect()
 }
