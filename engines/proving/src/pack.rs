@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use hallmark_evidence::journal::verify_kind;
 use hallmark_evidence::{
     Clock, Digest, Error, PublicKey, Record, Time, Verified, member_names, verify_signed,
 };
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use crate::adapter::TargetClass;
 use crate::bench::{Shelf, pretty};
 use crate::desk::Page;
-use crate::records::{Change, Entry, Event, Gap, Opening, Place, Receipt};
+use crate::records::{Change, Entry, Event, Gap, Loss, Opening, Place, Receipt};
 use crate::registry::Board;
 use crate::{Bench, Code, Mandate, Pin, Refusal};
 
@@ -145,6 +146,34 @@ fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, 
     })
 }
 
+/// Whether the last of `records` is one that ends a session, and so can have none after it.
+fn has_an_ending(records: &[Value]) -> bool {
+    let is_receipt = |record: &Value| verify_kind(Receipt::KIND, record).is_ok();
+    let Some((last, earlier)) = records.split_last() else { return false };
+    if !is_receipt(last) {
+        return matches!(
+            Entry::deserialize(last).map(|entry| entry.event),
+            Ok(Event::Gap(Gap { kind: Loss::ClientGone | Loss::BridgeDied, .. }))
+        );
+    }
+    Receipt::deserialize(last).is_ok_and(|Receipt { tool, refusal, .. }| match refusal {
+        None => tool == "session_close",
+        Some(_) => tool == "session_open" && !earlier.iter().any(is_receipt),
+    })
+}
+
+impl Sealed {
+    /// The error for a record in it that is of a newer format.
+    fn newer_part(&self) -> Option<Error> {
+        let kinds = [Entry::KIND, Receipt::KIND, Mandate::KIND, Pin::KIND];
+        let parts = self.records.iter().chain([&self.summary.mandate]).chain(&self.summary.pins);
+        parts
+            .flat_map(|part| kinds.map(|kind| verify_kind(kind, part).err()))
+            .flatten()
+            .find(|error| matches!(error, Error::NewerVersion { .. }))
+    }
+}
+
 pub fn id_of(session: &str) -> String {
     session.replacen("session", "pack", 1)
 }
@@ -182,15 +211,18 @@ impl Pack {
         ours.iter().filter(|name| names.iter().any(|found| found == *name)).count() >= 2
     }
 
-    /// Checks the seal, each record, and that the summary follows from the records.
+    /// Checks the seal, each record, that none is missing, and that the summary follows from them.
     pub fn verify(file: &Value, trusted: Option<PublicKey>) -> Result<Self, Error> {
         let malformed = |cause| Error::Malformed { kind: Sealed::KIND, cause };
         let sealed = verify_signed::<Sealed>(file)?;
         if let Some(expected) = trusted.filter(|key| *key != sealed.signer()) {
             return Err(Error::UntrustedSigner { expected, found: sealed.signer() });
         }
-        let (summary, events) =
-            follow(&sealed.records, &sealed.session_id, sealed.signer()).map_err(malformed)?;
+        let (summary, events) = follow(&sealed.records, &sealed.session_id, sealed.signer())
+            .map_err(|flaw| sealed.newer_part().unwrap_or_else(|| malformed(flaw)))?;
+        if !has_an_ending(&sealed.records) {
+            return Err(malformed("its records stop before the session's end".into()));
+        }
         if summary != sealed.summary {
             return Err(malformed("its summary does not follow from its records".into()));
         }

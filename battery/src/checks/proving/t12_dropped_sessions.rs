@@ -20,7 +20,7 @@ pub const SPEC: Spec = spec(
     "T12",
     "dropped sessions",
     check,
-    "When the client leaves, or the bridge or the emulator is killed, the session is sealed with a gap, no emulator stays, and the board needs attesting again. A new bridge leaves the live sessions of another alone. Killing the emulator needs QEMU.",
+    "When the client leaves or the bridge is killed, the session is sealed with a gap. When the emulator is killed, the session gets a gap and stays open until it is closed. In each case no emulator stays, and the board needs attesting again. A new bridge leaves the live sessions of another alone. Killing the emulator needs QEMU.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

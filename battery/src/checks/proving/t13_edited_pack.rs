@@ -13,7 +13,7 @@ pub const SPEC: Spec = spec(
     "T13",
     "edited pack",
     check,
-    "Any edit of a pack makes it `PACK_INVALID` and its boot unverified, though its hash is made again or another key signs it. So does a missing record, or a summary that the records do not bear out, under the bridge's own key. Other spacing is no edit.",
+    "Any edit of a pack makes it `PACK_INVALID` and its boot unverified, though its hash is made again or another key signs it. So does a missing record, even the last, or a summary that the records do not bear out, under the bridge's own key. Other spacing is no edit, and a `type` of a newer format is not tried.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {
@@ -61,6 +61,10 @@ fn edited_at_random(lab: &mut Lab, edits: &[(Pick, u8)]) -> Flow {
             (1, _) => (edited(&pack, place, None), "removed"),
             (2, Value::Object(_)) => {
                 (edited(&pack, &format!("{place}/added"), Some(1.into())), "added to")
+            }
+            // A digit after it would name a newer format, which gets no verdict.
+            (_, Value::String(text)) if place == "/type" => {
+                (edited(&pack, place, Some(format!("0{text}").into())), "changed")
             }
             (_, Value::String(text)) => {
                 (edited(&pack, place, Some(format!("{text}0").into())), "changed")
@@ -110,6 +114,7 @@ fn edited_with_care(lab: &mut Lab) -> Flow {
     let is_attested = |record: &&Value| at(record, "/event") == "attested";
     let inside_jobs = [
         ("/records", records.iter().filter(|record| !is_attested(record)).cloned().collect()),
+        ("/records", records.split_last().map(|(_, earlier)| earlier).unwrap_or_default().into()),
         ("/records/1/at", "2026-01-01T00:00:00Z".into()),
         ("/refusals", json!([])),
         ("/console", "another banner".into()),

@@ -65,10 +65,15 @@ pub fn serve(shared: &Shared, action: Action) -> Result<Value, Refusal> {
     }
 }
 
-/// Only this bench's own key makes a pack valid here.
+/// Only this bench's own key makes a pack valid here. One of a newer format gets neither verdict.
 fn pack(shared: &Shared, name: &str) -> Result<Result<Pack, Error>, Refusal> {
     let document = parse_document(&shared.bench.read(Shelf::Packs, name)?);
-    Ok(document.and_then(|file| Pack::verify(&file, Some(shared.desk.signer()))))
+    match document.and_then(|file| Pack::verify(&file, Some(shared.desk.signer()))) {
+        Err(newer @ Error::NewerVersion { .. }) => {
+            Err(Refusal::at(Code::InputInvalid, "$.pack_ref", &format!("is UNVERIFIABLE: {newer}")))
+        }
+        checked => Ok(checked),
+    }
 }
 
 fn discover(

@@ -25,10 +25,14 @@ pub fn open(shared: &Shared, tool: &str, mandate: Value, board_id: &str) -> Answ
         let mut hands = Hands { shared, session: &session, live };
         let powered = hands.power(&mandate, Power::On, false);
         let result = powered.map(|_| session.status(shared, &mandate, hands.live.standing()));
-        let answer = session.conclude(&mut hands, tool, result, true);
-        if answer.result.is_err() {
-            // Nobody has its id to close it with.
-            hands.seal(|_| Ok(())).ok();
+        let mut answer = session.conclude(&mut hands, tool, result, true);
+        if let Err(refusal) = &answer.result {
+            // Nobody has its id to close it with. Its pack ends with the refusal's receipt.
+            let sealed = hands.seal(|page| match answer.receipt_id.clone() {
+                Some(written) => Ok(written),
+                None => page.receipt(Some(&session.id), (shared.agent, tool), Some(refusal)),
+            });
+            answer.receipt_id = sealed.map(|(receipt_id, _)| receipt_id).ok().or(answer.receipt_id);
         }
         answer
     });
