@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use serde_json::Value;
 
-use super::sample::{STORES, Sample, Store};
+use super::sample::{STORES, Sample, Store, without_privilege};
 use crate::bench::names_in;
 use crate::client::Client;
 
@@ -83,33 +83,21 @@ fn a_card_that_does_not_fit_leaves_the_old_one() {
 
 #[test]
 fn a_read_only_directory_stops_the_start_and_a_read_only_file_each_write() {
-    let test = || {
-        // Or else root would write all the same. It holds for what this thread starts.
-        #[cfg(target_os = "linux")]
-        if rustix::process::geteuid().is_root() {
-            rustix::thread::remove_capability_from_bounding_set(
-                rustix::thread::CapabilitySet::DAC_OVERRIDE,
-            )
-            .unwrap();
-        }
+    without_privilege(|| {
         let sample = Sample::new();
-        let chmod = |arguments: &[&str]| {
-            sample.outside_program(&[&["chmod", "-R"], arguments].concat()).exits(0)
-        };
-        chmod(&["a-w", "."]);
+        sample.chmod(&["a-w", "."]);
         for store in &STORES {
             sample.does(store.serve).exits(2).says(&store.file()).says("readonly");
         }
         sample.does("certify --out new.json").exits(2).says("cannot be written to new.json");
-        chmod(&["u+w", "."]);
+        sample.chmod(&["u+w", "."]);
         for store in &STORES {
-            chmod(&["a-w", &store.file()]);
+            sample.chmod(&["a-w", &store.file()]);
             let answers = (store.write)(&sample, &mut sample.connect(store));
             assert_eq!(answers[0]["refusal"]["code"], "STORE_UNAVAILABLE", "{answers:?}");
             assert_eq!(sample.whole(store), sample.text(&format!("{}.jsonl", store.name)));
         }
-    };
-    std::thread::spawn(test).join().unwrap();
+    });
 }
 
 fn opened(sample: &Sample, store: &Store) -> fs::File {
@@ -119,13 +107,6 @@ fn opened(sample: &Sample, store: &Store) -> fs::File {
 fn cut(sample: &Sample, store: &Store, length: fn(u64) -> u64) {
     let file = opened(sample, store);
     file.set_len(length(file.metadata().unwrap().len())).unwrap();
-}
-
-fn sql(sample: &Sample, store: &Store, statement: &str) {
-    rusqlite::Connection::open(sample.path(&store.file()))
-        .unwrap()
-        .execute_batch(statement)
-        .unwrap();
 }
 
 #[test]
@@ -153,8 +134,8 @@ fn a_directory_that_cannot_be_used_stops_the_start_and_is_left_as_it_was() {
             "ledger.pem cannot be used: it is not",
         ),
         (|sample, store| sample.write(&store.key(), sample.text("owner.pem")), "holds another key"),
-        (|sample, store| sql(sample, store, "PRAGMA user_version = 2"), "upgrade Hallmark"),
-        (|sample, store| sql(sample, store, "PRAGMA application_id = 7"), "no Hallmark journal"),
+        (|sample, store| sample.sql(store, "PRAGMA user_version = 2"), "upgrade Hallmark"),
+        (|sample, store| sample.sql(store, "PRAGMA application_id = 7"), "no Hallmark journal"),
     ];
     for (spoil, cause) in cases {
         let sample = Sample::new();

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::sample::{STORES, Sample};
-use crate::bench::names_in;
 
 #[test]
 fn a_card_and_its_receipt() {
@@ -35,6 +34,22 @@ fn a_card_and_its_receipt() {
         .does("spotcheck declared-card.json --out again.json fixture")
         .exits(0)
         .says("VERIFIED_SAMPLE");
+}
+
+/// No private key is committed. The samples' keys are spelt out in `samples::lay_out`, and a new
+/// key differs from them only in the 43 characters that hold its seed.
+#[test]
+fn a_key_file() {
+    let sample = Sample::new();
+    let owner = sample.json("chain.json")["root"]["signer"].take();
+    sample.does("key show owner.pem").exits(0).says(owner.as_str().unwrap());
+    sample.does("key new new.pem").exits(0);
+    let [new, old] = ["new.pem", "owner.pem"].map(|name| {
+        let mut text = sample.text(name);
+        text.replace_range(49..92, "");
+        text
+    });
+    assert_eq!(new, old);
 }
 
 #[test]
@@ -103,7 +118,7 @@ fn benchkits_card_and_receipt() {
 #[test]
 fn provings_pack_pin_and_trace() {
     let sample = Sample::new();
-    let pack = format!("proving/packs/{}", names_in(&sample.path("proving/packs"))[0]);
+    let pack = sample.only("proving/packs");
     sample.does(&format!("verify {pack} --signer proving/ledger.pem")).exits(0).says("PACK_VALID");
     sample
         .does(&format!(
@@ -125,9 +140,8 @@ fn provings_pack_pin_and_trace() {
 #[test]
 fn a_newer_file_is_never_taken_for_a_good_or_a_forged_one() {
     let sample = Sample::new();
-    let only = |directory: &str| format!("{directory}/{}", names_in(&sample.path(directory))[0]);
     let (pack, token, failures) =
-        (only("proving/packs"), only("span/tokens"), only("../home/failures"));
+        (sample.only("proving/packs"), sample.only("span/tokens"), sample.only("../home/failures"));
     for (file, kind, line, code) in [
         ("card.json", "assay-scorecard/", "verify card.json".to_owned(), 3),
         ("card.json", "assay-scorecard/", "spotcheck card.json fixture".into(), 3),
@@ -140,6 +154,9 @@ fn a_newer_file_is_never_taken_for_a_good_or_a_forged_one() {
         (&pack, "proving.pack/", format!("verify {pack}"), 3),
         ("span.jsonl", "hallmark.checkpoint/", "verify span.jsonl".into(), 3),
         ("vendor.jsonl", "benchkit.ledger/", "verify vendor.jsonl".into(), 3),
+        ("verifier.jsonl", "benchkit.ledger/", "verify verifier.jsonl".into(), 3),
+        ("verifier.jsonl", "benchkit.refusal/", "verify verifier.jsonl".into(), 3),
+        ("span.jsonl", "span.ledger/", "verify span.jsonl".into(), 3),
         ("proving.jsonl", "proving.ledger/", "verify proving.jsonl".into(), 3),
         ("proving/bench.json", "proving.bench/", STORES[3].serve.into(), 2),
         (

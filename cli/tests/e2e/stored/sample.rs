@@ -5,10 +5,14 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
 
+use hallmark_evidence::{PrivateKey, Record, Signed};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, HALLMARK, Ran, words};
+use crate::bench::{Bench, HALLMARK, Ran, names_in, words};
 use crate::client::Client;
+
+pub const BOARD: &str = "fixture-zcu102";
 
 pub struct Sample {
     bench: Bench,
@@ -93,6 +97,21 @@ impl Store {
     }
 }
 
+/// Runs `test` so that file modes bind what it starts, which as root they would not.
+pub fn without_privilege(test: fn()) {
+    let bound = move || {
+        #[cfg(target_os = "linux")]
+        if rustix::process::geteuid().is_root() {
+            rustix::thread::remove_capability_from_bounding_set(
+                rustix::thread::CapabilitySet::DAC_OVERRIDE,
+            )
+            .unwrap();
+        }
+        test();
+    };
+    std::thread::spawn(bound).join().unwrap();
+}
+
 impl Deref for Sample {
     type Target = Bench;
 
@@ -106,6 +125,9 @@ impl Sample {
         let bench = Bench::new();
         hallmark_properties::samples::lay_out(&bench.path(""));
         fs::rename(bench.path("home"), bench.outside("home")).unwrap();
+        for key in ["ledger.pem", "agent.pem"] {
+            fs::copy(bench.path("proving").join(key), bench.path("flashed").join(key)).unwrap();
+        }
         Self { ids: bench.json("ids.json"), bench }
     }
 
@@ -132,6 +154,53 @@ impl Sample {
 
     pub fn text(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The one file in `directory`.
+    pub fn only(&self, directory: &str) -> String {
+        format!("{directory}/{}", names_in(&self.path(directory))[0])
+    }
+
+    pub fn chmod(&self, arguments: &[&str]) {
+        self.outside_program(&[&["chmod", "-R"], arguments].concat()).exits(0);
+    }
+
+    pub fn sql(&self, store: &Store, statement: &str) {
+        let journal = rusqlite::Connection::open(self.path(&store.file())).unwrap();
+        journal.execute_batch(statement).unwrap();
+    }
+
+    /// An owner's command on the bench `flashed`, whose Herald has `vendor.pem`.
+    pub fn flash(&self, line: &str) -> Ran {
+        self.does(&format!("proving {line} --data-dir flashed"))
+    }
+
+    pub fn flashed_client(&self) -> Client {
+        Client::start(self.wrapped(r#"exec "$@""#, "serve proving --data-dir flashed"))
+    }
+
+    /// The refusal of a persistent write there, in a new session whose arm's file is `arm`.
+    pub fn flashes_under(&self, client: &mut Client, arm: &str) -> Value {
+        self.flash("freeze off").exits(0);
+        let opened = client.data("session_open", json!({"mandate": "m", "board_id": BOARD}));
+        let id = opened["session_id"].as_str().unwrap();
+        client.data("target_attest", json!({"session_id": id}));
+        self.write(&format!("flashed/arms/{id}.json"), arm);
+        client.refusal("persistent_write", json!({"session_id": id, "board_id": BOARD, "media": "sd", "artifact_ref": "hello-a.bin", "pin_ref": "a"}))
+    }
+
+    /// `pack`, sealed again with the key of both benches' bridges.
+    pub fn resealed(&self, mut pack: Value) -> Value {
+        #[derive(Serialize, Deserialize)]
+        struct Pack(Value);
+        impl Record for Pack {
+            const KIND: &'static str = "proving.pack/1";
+        }
+        for name in ["type", "signer", "record_hash", "signature"] {
+            pack.as_object_mut().unwrap().remove(name);
+        }
+        let key = PrivateKey::load(&self.path("proving/ledger.pem")).unwrap();
+        Signed::new(Pack(pack), &key).unwrap().to_json().unwrap()
     }
 
     /// Its export, which must verify and hold all that the sample's did.
