@@ -17,6 +17,7 @@ mod documents;
 #[path = "../../../cli/src/exit.rs"]
 mod exit;
 mod forge;
+mod journal;
 pub mod json;
 mod program;
 pub mod samples;
@@ -33,6 +34,7 @@ pub use documents::{canonical, card, export, pack, receipt};
 pub use hallmark_battery::fuzz::frame as framing;
 pub use hallmark_detect::fuzz::detect as detector;
 pub use hallmark_proving::fuzz::load as elf;
+pub use journal::journal;
 pub use tampering::u_battery;
 
 /// A target's name, and its property.
@@ -45,7 +47,7 @@ macro_rules! named {
 /// Every target.
 pub const TARGETS: &[Target] = named! {
     framing intake span_server vendor_server verifier_server proving_server
-    canonical card receipt pack export generator detector gdb elf configuration
+    canonical card receipt pack export journal generator detector gdb elf configuration
     s_battery b_battery t_battery u_battery
 };
 
