@@ -171,4 +171,13 @@ mod tests {
         }
         assert!(mishandling(&reply("bad time\n  at line 3", true), &json!({}), "it").is_none());
     }
+
+    #[test]
+    fn json_past_8_kib_is_not_read_for_a_failure() {
+        let succeeds = |bytes: usize| {
+            let text = json!({"error": "a".repeat(bytes - r#"{"error":""}"#.len())}).to_string();
+            succeeded(&reply(&text, false), &json!({}))
+        };
+        assert_eq!([8 << 10, (8 << 10) + 1].map(succeeds), [false, true]);
+    }
 }

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::{Value, json};
 
@@ -347,4 +349,53 @@ fn no_input_is_past_the_limits_of_depth_values_and_bytes() {
     let is_valid =
         |bytes: usize| of(json!({"a": {}})).is_valid(&json!({"a": "a".repeat(bytes - 8)}));
     assert_eq!([is_valid((1 << 20) - 4_096), is_valid((1 << 20) - 4_095)], [true, false]);
+}
+
+#[test]
+fn a_schema_is_given_up_on_after_200_draws() {
+    let has_an_input = |first_accepted: usize| {
+        let (mut inputs, draws) = (of(json!({"a": {"const": "x"}})), AtomicUsize::new(0));
+        inputs.strict = jsonschema::options()
+            .with_format("late", move |_: &str| {
+                draws.fetch_add(1, Ordering::Relaxed) + 1 >= first_accepted
+            })
+            .should_validate_formats(true)
+            .build(&json!({"properties": {"a": {"format": "late"}}}))
+            .unwrap();
+        inputs.valid(&[]).new_tree(&mut runner(1)).is_ok()
+    };
+    assert_eq!([200, 201].map(has_an_input), [true, false]);
+}
+
+#[test]
+fn an_input_has_100_places_the_shallowest_first_to_5_levels() {
+    let places = |properties: Value| -> Vec<String> {
+        let inputs = of(properties);
+        let sites = inputs.sites(&first_plain(&inputs), runner(1).rng());
+        sites.into_iter().map(|site| site.pointer).collect()
+    };
+    let around = |inner| json!({"type": "object", "properties": {"a": inner}, "required": ["a"]});
+    let flag = || json!({"type": "boolean"});
+    // The input, `a` and `a`'s member are places too.
+    let wide = |count: usize| {
+        let flags = (3..count).map(|number| (format!("b{number}"), flag()));
+        let places = places(flags.chain([("a".to_owned(), around(flag()))]).collect());
+        (places.len(), places.contains(&"/a/a".to_owned()))
+    };
+    assert_eq!([100, 101].map(wide), [(100, true), (100, false)]);
+    let deepest = |levels: usize| {
+        places(json!({"a": (1..levels).fold(flag(), |inner, _| around(inner))})).pop().unwrap()
+    };
+    assert_eq!([5, 6].map(deepest), ["/a/a/a/a/a"; 2]);
+}
+
+#[test]
+fn the_boundary_pass_takes_32_values_of_an_enum() {
+    let taken = |count: usize| {
+        let values: Vec<String> = (0..count).map(|number| format!("v{number:02}")).collect();
+        let inputs = of(json!({"a": {"enum": values}}));
+        let base = first_plain(&inputs);
+        BTreeSet::from_iter(inputs.boundary(&base).map(|case| case["a"].to_string())).len()
+    };
+    assert_eq!([32, 33].map(taken), [32, 32]);
 }

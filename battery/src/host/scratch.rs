@@ -209,3 +209,27 @@ pub fn expand(value: &Value, path: &str) -> Value {
 pub fn contract(value: &Value, path: &str) -> Value {
     map_strings(value, &|text| text.replace(path, PLACEHOLDER))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inputs_use_8_files_and_8_directories_the_shallowest_first() {
+        // By name, the one file and the one directory that are deep would come first.
+        let named = |count: usize| {
+            let fixture = tempfile::tempdir().unwrap();
+            for number in 1..count {
+                fs::create_dir(fixture.path().join(format!("d{number}"))).unwrap();
+                fs::write(fixture.path().join(format!("f{number}")), "").unwrap();
+            }
+            fs::create_dir(fixture.path().join("d1/d")).unwrap();
+            fs::write(fixture.path().join("d1/f"), "").unwrap();
+            let contents =
+                Template::of_fixture(fixture.path()).unwrap().contents(String::new(), true);
+            [contents.files.join(" "), contents.directories.join(" ")]
+        };
+        assert_eq!(named(8), ["f1 f2 f3 f4 f5 f6 f7 d1/f", "d1 d2 d3 d4 d5 d6 d7 d1/d"]);
+        assert_eq!(named(9), ["f1 f2 f3 f4 f5 f6 f7 f8", "d1 d2 d3 d4 d5 d6 d7 d8"]);
+    }
+}

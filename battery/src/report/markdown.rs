@@ -10,19 +10,23 @@ use crate::text::{clip, count, printable};
 /// GitHub drops a summary of more than 1 MiB, so no section may be longer than this.
 const MAX_SECTION: usize = 150 << 10;
 
+/// Of a text in code, and of each line of a block.
+const MAX_QUOTED: usize = 1_000;
+
 fn fence(text: &str, least: usize) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
 }
 
 fn code(text: &str) -> String {
-    let text = printable(&clip(text, 1_000));
+    let text = printable(&clip(text, MAX_QUOTED));
     let fence = fence(&text, 1);
     format!("{fence} {text} {fence}")
 }
 
-fn block(lines: &str) -> String {
-    let fence = fence(lines, 3);
+fn block(text: &str) -> String {
+    let lines = Vec::from_iter(text.lines().map(|line| clip(line, MAX_QUOTED))).join("\n");
+    let fence = fence(&lines, 3);
     format!("{fence}text\n{}\n{fence}\n", lines.trim_end())
 }
 
@@ -83,14 +87,13 @@ impl Report<'_> {
         }
         let findings = self.findings().into_iter().map(|found @ (check, finding)| {
             let ((tone, weight), details) = (self.weight(found), details_text(finding));
-            let details: Vec<String> = details.lines().map(|line| clip(line, 1_000)).collect();
             format!(
                 "{} **{weight}** {} in {}: {}\n\n<details><summary>Request, answer and fix</summary>\n\n{}\n</details>\n\n",
                 sign(tone),
                 code(&finding.rule),
                 code(&check.id),
                 code(&message(finding)),
-                block(&details.join("\n")),
+                block(&details),
             )
         });
         page += &section("### Findings", findings);
@@ -113,5 +116,18 @@ mod tests {
             section("Title", ["a".repeat(100 << 10), "b".repeat((50 << 10) - 1 + more), "c".into()])
         };
         assert!(of(0).ends_with("bc") && of(2).ends_with("a\n2 more are on the card.\n"));
+    }
+
+    #[test]
+    fn a_quoted_text_or_line_is_cut_after_1000_bytes() {
+        let kept = "a".repeat(1_000);
+        for (bytes, rest) in [(1_000, ""), (1_001, "… (1 more bytes)")] {
+            let text = "a".repeat(bytes);
+            assert_eq!(code(&text), format!("` {kept}{rest} `"));
+            assert_eq!(
+                block(&format!("{text}\nnext\n")),
+                format!("```text\n{kept}{rest}\nnext\n```\n")
+            );
+        }
     }
 }

@@ -83,11 +83,11 @@ mod tests {
     fn a_line_past_the_limit_keeps_only_its_ends() {
         let mut lines = Lines::default();
         lines.push(
-            &[&vec![b'x'; MAX_LINE][..], b"\n<", &vec![b'x'; MAX_LINE - 1], b">\nnext\n"].concat(),
+            &[&vec![b'x'; 8 << 20][..], b"\n<", &vec![b'x'; (8 << 20) - 1], b">\nnext\n"].concat(),
         );
-        assert!(matches!(lines.next(), Some(Received::Line(line)) if line.len() == MAX_LINE));
+        assert!(matches!(lines.next(), Some(Received::Line(line)) if line.len() == 8 << 20));
         let ends = [&b"<"[..], &[b'x'; 2 * END - 2], b">"].concat();
-        assert_eq!(lines.next(), Some(Received::Overlong { ends, length: MAX_LINE + 1 }));
+        assert_eq!(lines.next(), Some(Received::Overlong { ends, length: (8 << 20) + 1 }));
         assert_eq!(lines.next(), Some(Received::Line(b"next".into())));
     }
 }

@@ -184,4 +184,20 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn what_is_taken_from_an_answer() {
+        let taken = |data: Value| offered(json!({"structuredContent": {"name": data}})).len();
+        let numbers = |count: usize| Vec::from_iter(0..count);
+        let in_short_lists = |count| taken(json!(Vec::from_iter(numbers(count).chunks(11))));
+        assert_eq!([120, 121].map(in_short_lists), [120, 120]);
+        assert_eq!([200, 201].map(|bytes| taken(json!("a".repeat(bytes)))), [1, 0]);
+        assert_eq!([12, 13].map(|items| taken(json!(numbers(items)))), [12, 12]);
+        let is_read_to_its_end = |bytes: usize| {
+            let text = " ".repeat(bytes - 2) + "#7";
+            offered(json!({"content": [{"type": "text", "text": text}]}))
+                .contains(&r#"id="7""#.to_owned())
+        };
+        assert_eq!([8 << 10, (8 << 10) + 1].map(is_read_to_its_end), [true, false]);
+    }
 }

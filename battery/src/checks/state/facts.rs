@@ -181,4 +181,12 @@ mod tests {
         assert_eq!(differ("size: 1\nname: a", "size: 2\nname: a"), ["/size"]);
         assert_eq!(differ(r#"{"date":"probe1x"}"#, r#"{"date":"probe2x"}"#), ["/date"]);
     }
+
+    #[test]
+    fn a_change_past_5000_words_or_80_bytes_of_one_is_missed() {
+        let shows = |start: String| !differ(&format!("{start}x"), &format!("{start}y")).is_empty();
+        let in_word = |nth: usize| shows((1..nth).map(|number| format!("w{number} ")).collect());
+        assert_eq!([5_000, 5_001].map(in_word), [true, false]);
+        assert_eq!([80, 81].map(|nth| shows("a".repeat(nth - 1))), [true, false]);
+    }
 }

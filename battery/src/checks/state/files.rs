@@ -70,7 +70,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let (root, path) = (directory.path(), directory.path().to_str().unwrap());
         for name in ["a", "b", "c", "d"] {
-            fs::write(root.join(name), vec![0; MAX_READ as usize]).unwrap();
+            fs::write(root.join(name), vec![0; 1 << 20]).unwrap();
         }
         (0..1_000).for_each(|number| fs::write(root.join(format!("m{number}")), "").unwrap());
         fs::write(root.join("z.txt"), "one").unwrap();
@@ -83,5 +83,24 @@ mod tests {
             after.keys().filter(|name| after[*name] != before[*name]).collect();
         assert_eq!(changed, ["z.txt"]);
         assert_eq!(after["z.txt"].places_unlike(&before["z.txt"]), [BYTES.to_owned()].into());
+    }
+
+    #[test]
+    fn a_look_reads_no_file_past_1_mib_and_none_after_4_mib() {
+        // Of the last of files of these lengths. The others are zeros, and so are not text.
+        let is_read = |others: &[u64], length: usize| {
+            let directory = tempfile::tempdir().unwrap();
+            for (number, length) in others.iter().enumerate() {
+                let file = fs::File::create(directory.path().join(number.to_string())).unwrap();
+                file.set_len(*length).unwrap();
+            }
+            fs::write(directory.path().join("z"), "[7]".to_owned() + &" ".repeat(length - 3))
+                .unwrap();
+            let facts = &look(directory.path().to_str().unwrap(), false)["z"];
+            facts.beyond(&Facts::default()).any(|fact| fact.word == "7")
+        };
+        assert_eq!([1 << 20, (1 << 20) + 1].map(|length| is_read(&[], length)), [true, false]);
+        let after = |last: u64| is_read(&[1 << 20, 1 << 20, 1 << 20, last], 3);
+        assert_eq!([(1 << 20) - 1, 1 << 20].map(after), [true, false]);
     }
 }

@@ -145,6 +145,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::runner::tests::fake::with_driver;
 
     #[test]
     fn a_shrink_ends_with_its_steps_or_its_time() {
@@ -154,5 +155,13 @@ mod tests {
             (0..1_000).filter(|_| budget.spend()).count()
         };
         assert_eq!([steps(3_600), steps(0)], [300, 0]);
+    }
+
+    #[test]
+    fn a_shrink_has_six_times_the_timeout() {
+        with_driver(|driver| {
+            let (before, budget, after) = (Instant::now(), driver.full_budget(), Instant::now());
+            assert!((before..=after).contains(&(budget.until - Duration::from_secs(6 * 60))));
+        });
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::Certifier;
 use crate::host::Socket;
+use crate::runner::Driver;
 use crate::wire::transport::{Received, Transport};
 use crate::wire::{Launch, Revision, Session};
 
@@ -289,4 +290,15 @@ pub fn in_session<T>(
     let (log, _) = connect(&mut setup.0.launch, json!([safe_tool("t")]), Arc::new(script));
     let value = scene(&mut Session::open(&setup.0.launch, Revision::Nov2025).unwrap());
     (value, log.lock().unwrap().clone())
+}
+
+/// What `check` gives with the driver of U6 on a correct server, under a `--timeout` of a minute.
+pub fn with_driver<T>(check: impl FnOnce(&mut Driver) -> T) -> T {
+    let certifier = options().only("U6").timeout(Duration::from_secs(60));
+    let mut setup = super::super::setup::prepare(&certifier.options).unwrap();
+    connect(&mut setup.0.launch, json!([safe_tool("t")]), Arc::new(|_: &Turn| Act::Usual));
+    let runs = super::super::survey(&certifier.options, setup).unwrap();
+    let plans = super::super::plan::make(&runs).unwrap();
+    let job = plans[0].iter().find(|job| job.id == "U6").unwrap();
+    check(&mut Driver::new(&runs.0, job))
 }

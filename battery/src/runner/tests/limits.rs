@@ -2,12 +2,15 @@
 
 use hallmark_benchkit::PastFailure;
 
-use super::fake::in_session;
+use super::fake::{in_session, with_driver};
 use super::*;
 use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::state::Call;
+use crate::checks::state::facts::Facts;
+use crate::checks::state::reads::Read;
 use crate::fault::Fault;
 use crate::wire::watch::{History, Played, Sighting, Watch};
-use crate::wire::{Halt, Request, Revision};
+use crate::wire::{Halt, Request, Revision, Session};
 
 /// U10's verdict on a server whose tool list has `page(number)` for each of its `pages`.
 fn listed(
@@ -218,6 +221,72 @@ fn requests_that_are_played_again() {
 fn crashes_in_one_check() {
     let ran = only("U13", |turn| if turn.is("tools/call") { Act::Die } else { Act::Usual });
     assert_eq!(ran.check("U13:t").calls.as_ref().unwrap().made, 4);
+}
+
+#[test]
+fn one_freeze_ends_a_check_as_four_crashes_do() {
+    let losses = |is_a_freeze: bool| {
+        with_driver(|driver| {
+            (1..10).find(|_| {
+                let lost = || Halt::Lost { how: "is lost".into(), timed: is_a_freeze };
+                driver.examine(|_| Err::<(), _>(lost())).unwrap();
+                driver.is_spent()
+            })
+        })
+    };
+    assert_eq!([true, false].map(losses), [Some(1), Some(4)]);
+}
+
+/// What `scene` gives on a server that answers its one call with an id, in a line of `bytes`.
+fn answered_in<T>(bytes: usize, scene: impl FnOnce(&mut Session) -> T) -> T {
+    let answer = |padding: usize| {
+        let result = json!({"content": [], "structuredContent": {"id": 7}, "_meta": {"a": " ".repeat(padding)}});
+        move || Act::Result(result.clone())
+    };
+    let (least, _) = in_session(answer(0), |session| session.ask(call()).unwrap().text.len());
+    in_session(answer(bytes - least), scene).0
+}
+
+#[test]
+fn an_answer_that_gives_values() {
+    let given = |bytes| {
+        answered_in(bytes, |session| {
+            let call = Call::new("t", json!({"text": ""}));
+            let reply = call.play(session).unwrap();
+            [session.offers("t", &reply).len(), call.ids().len()]
+        })
+    };
+    assert_eq!([256 << 10, (256 << 10) + 1].map(given), [[1, 1], [0, 0]]);
+}
+
+#[test]
+fn an_answer_that_shows_state() {
+    let read = Read { source: "t".into(), request: call() };
+    let shows =
+        |bytes| answered_in(bytes, |session| read.see(session).unwrap()) != Facts::default();
+    assert_eq!([1 << 20, (1 << 20) + 1].map(shows), [true, false]);
+}
+
+#[test]
+fn prompts_that_are_asked_for_without_their_arguments() {
+    let asked = |count: usize| {
+        let prompt = |number| json!({"name": format!("p{number}"), "arguments": [{"name": "a", "required": true}]});
+        let certifier = options().only("U5").timeout(Duration::from_secs(60));
+        let ran = run(certifier, json!([]), move |turn| match turn.message["method"].as_str() {
+            Some("initialize") => Act::Result(
+                json!({"protocolVersion": "2025-11-25", "capabilities": {"prompts": {}}, "serverInfo": {"name": "s", "version": "1"}}),
+            ),
+            Some("prompts/list") => {
+                Act::Result(json!({"prompts": Vec::from_iter((0..count).map(prompt))}))
+            }
+            _ => Act::Usual,
+        });
+        let is_asked_for = |number: &usize| {
+            ran.sent.iter().any(|sent| sent["params"]["name"] == format!("p{number}"))
+        };
+        (0..count).filter(is_asked_for).count()
+    };
+    assert_eq!([20, 21].map(asked), [20, 20]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod clocks;
 mod confirming;
 mod coverage;
-mod fake;
+pub(super) mod fake;
 mod limits;
 mod protocol;
 

@@ -186,3 +186,39 @@ pub fn parsed(received: &Received) -> Value {
 pub fn is_response(received: &Received) -> bool {
     parsed(received).get("method").is_none()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+    use crate::options::Options;
+    use crate::wire::http::Endpoint;
+
+    /// What is made of a body of `length` bytes from a server on loopback.
+    fn received(length: usize) -> Received {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        let server = std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n");
+            stream.write_all((head + &"a".repeat(length)).as_bytes()).unwrap();
+        });
+        let client = Endpoint::new(&url, &Options::default()).unwrap().client().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let body = runtime.block_on(async { whole(client.get(url).send().await.unwrap()).await });
+        server.join().unwrap();
+        body.unwrap()
+    }
+
+    #[test]
+    fn a_body_past_8_mib_keeps_only_its_ends() {
+        assert!(matches!(received(8 << 20), Received::Line(body) if body.len() == 8 << 20));
+        assert!(matches!(
+            received((8 << 20) + 1),
+            Received::Overlong { ends, length } if ends.len() < 10_000 && length == (8 << 20) + 1
+        ));
+    }
+}
