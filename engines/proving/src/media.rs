@@ -139,3 +139,18 @@ impl Drive<'_> {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sd_has_room_for_256_mib_and_qspi_for_16() {
+        // Zeros that are never read take no memory.
+        let zeros = vec![0; (256 << 20) + 1];
+        for (media, room) in [(Media::Sd, 256 << 20), (Media::Qspi, 16 << 20)] {
+            assert!(media.check_room(&zeros[..room]).is_ok(), "{media}");
+            assert_eq!(media.check_room(&zeros[..room + 1]).unwrap_err().code, Code::LimitExceeded);
+        }
+    }
+}

@@ -155,3 +155,24 @@ impl View<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_takes_no_item_once_it_has_512_kib() {
+        let after = |bytes: usize| {
+            let mut page = Page::new();
+            // As JSON, a string has two quotes.
+            let items =
+                [("first", "a".repeat(bytes - 2)), ("second", "b".into()), ("third", "c".into())];
+            let filled =
+                items.into_iter().try_for_each(|(cursor, item)| page.add(cursor.into(), item));
+            assert!(filled.is_break());
+            (page.items.len(), page.next_cursor.unwrap())
+        };
+        assert_eq!(after((512 << 10) - 1), (2, "third".into()));
+        assert_eq!(after(512 << 10), (1, "second".into()));
+    }
+}

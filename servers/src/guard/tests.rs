@@ -2,7 +2,6 @@ use std::io::{Cursor, Read};
 
 use serde_json::{Value, json};
 
-use super::lines::LINE_LIMIT;
 use super::schema::{count, list, object, record, string, time, with};
 use super::*;
 
@@ -170,10 +169,10 @@ fn a_line_at_the_limit_is_read_and_one_past_it_refused_with_its_id_from_either_e
     let last = padded(
         r#"{"method":"ping","params":{"id":0,"a":""#,
         r#""},"jsonrpc":"2.0","id":2}"#,
-        3 * LINE_LIMIT,
+        12 << 20,
     );
     assert_eq!(
-        errors(&[first(LINE_LIMIT).as_bytes(), first(LINE_LIMIT + 1).as_bytes(), last.as_bytes()]),
+        errors(&[first(4 << 20).as_bytes(), first((4 << 20) + 1).as_bytes(), last.as_bytes()]),
         json!([[1, null], [1, -32600], [2, -32600]])
     );
 }
@@ -266,6 +265,14 @@ fn a_rejection_names_the_member_and_size_comes_first() {
         let answer = call(arguments);
         assert_eq!((&answer["refusal"]["flaw"], &answer["receipt_id"]), (&json!(due), &json!("r")));
         assert!(!answer.to_string().contains(&token));
+    }
+}
+
+#[test]
+fn a_name_in_a_path_is_cut_after_64_characters() {
+    for characters in [64, 65] {
+        let name = "é".repeat(characters);
+        assert_eq!(flaw(json!({"n": 1, name: 1})), format!("Invalid $.{}", "é".repeat(64)));
     }
 }
 

@@ -214,3 +214,42 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rmcp::transport::Transport as _;
+    use serde_json::json;
+
+    use super::*;
+
+    async fn next_id(transport: &mut Transport) -> RequestId {
+        match tokio::time::timeout(Duration::from_secs(60), transport.receive()).await {
+            Ok(Some(ClientJsonRpcMessage::Request(request))) => request.id,
+            other => panic!("no request is let in: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn the_33rd_call_is_not_read_until_one_is_answered() {
+        let line = |id| json!({"jsonrpc": "2.0", "id": id, "method": "ping"}).to_string() + "\n";
+        let input: String = (1..=33).map(line).collect();
+        let mut transport = Transport::new(io::Cursor::new(input), io::sink());
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        runtime.block_on(async {
+            for _ in 0..32 {
+                let id = next_id(&mut transport).await;
+                transport.go_on_beside(id);
+            }
+            assert!(transport.next_request(Waker::noop()).is_pending());
+            // A read that is under way has the input, and one that is over has left its request.
+            let is_unread = |wire: &Wire| wire.input.is_some() && wire.waiting.is_empty();
+            assert!(is_unread(&transport.wire()));
+
+            let answer = json!({"jsonrpc": "2.0", "id": 7, "result": {}});
+            transport.send(serde_json::from_value(answer).unwrap()).await.unwrap();
+            assert_eq!(json!(next_id(&mut transport).await), 33);
+        });
+    }
+}

@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn past_the_limit_the_idlest_session_ends() {
         let sessions = Sessions::default();
-        let ids: Vec<String> = (0..LIMIT).map(|_| sessions.open().unwrap()).collect();
+        let ids: Vec<String> = (0..1_024).map(|_| sessions.open().unwrap()).collect();
         assert!(sessions.visit(&ids[0], false) && sessions.open().is_some());
         assert_eq!([0, 1, 2].map(|number| sessions.visit(&ids[number], true)), [true, false, true]);
         assert!(!sessions.visit(&ids[0], false));

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::products::{PING, token};
+use super::relay::Relay;
 use super::served::{Served, certify};
 use crate::bench::{Bench, names_in};
 use crate::proving::site::eventually;
@@ -80,4 +81,21 @@ fn a_rate() {
     for rate in ["0.009", "1000001"] {
         certify(&bench, &server.url(), &format!("--rate {rate}")).exits(2).says("0.01 to 1000000");
     }
+}
+
+#[test]
+fn probes_that_get_no_response() {
+    let bench = Bench::new();
+    let server = Served::fixture(&bench, "");
+    // U18 sends two probes with a foreign Origin, then one with a foreign Host, and then others.
+    let goes_on = |header: &'static str| {
+        let relay =
+            Relay::new(server.port, move |request, _| request.contains(header).then(String::new));
+        let ran = certify(&bench, &relay.url(), "--bearer TOKEN --only U18 --protocol 2026-07-28");
+        assert_eq!(ran.exits(3).says("no HTTP response").check("U18")["verdict"], "untestable");
+        let was_sent = |text| relay.seen().iter().any(|(_, request)| request.contains(text));
+        [was_sent("host: hallmark.invalid"), was_sent("hallmark/no_such_method")]
+    };
+    assert_eq!(goes_on("host: hallmark.invalid"), [true, true]);
+    assert_eq!(goes_on("origin: http://hallmark.invalid"), [false, false]);
 }

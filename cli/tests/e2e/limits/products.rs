@@ -1,4 +1,6 @@
 use super::padded;
+use crate::proving::site::{FIXTURE, Site};
+use crate::span::client::root_command;
 use crate::stored::sample::Sample;
 
 #[test]
@@ -21,5 +23,19 @@ fn a_test_clock() {
     for (length, code) in [(1 << 10, 0), ((1 << 10) + 1, 2)] {
         sample.write("clock", padded("2026-01-01T00:00:00Z", length));
         sample.line("serve benchkit --data-dir new --test-clock clock").exits(code);
+    }
+}
+
+#[test]
+fn a_count_that_an_owner_signs() {
+    let site = Site::new();
+    site.line("key new owner.pem").exits(0);
+    let root = format!("{} --data-dir data --cap", root_command(1, 9));
+    let mandate = format!(
+        "proving mandate --data-dir bench --id m --board {FIXTURE} --tiers T0 --for 1h --max-loads"
+    );
+    for command in [root, mandate] {
+        site.line(&format!("{command} 9007199254740992")).exits(2).says("0..=9007199254740991");
+        site.line(&format!("{command} 9007199254740991")).exits(0);
     }
 }

@@ -93,6 +93,56 @@ fn a_qspi_image() {
 }
 
 #[test]
+fn an_sd_image() {
+    let site = Site::new();
+    sparse(&site.path("bench/artifacts/large"), (256 << 20) + 1);
+    let mut agent = site.agent(FIXTURE);
+    site.owner(&format!("arm --session {} --recovery-path-ref restore-capture", agent.session))
+        .exits(0);
+    let write = json!({"media": "sd", "artifact_ref": "large", "pin_ref": "hello-a.bin"});
+    let refusal =
+        agent.client.refusal("persistent_write", agent.arguments("persistent_write", write));
+    assert_eq!(refusal["code"], "LIMIT_EXCEEDED");
+    assert!(refusal["detail"].as_str().unwrap().contains("the limit is 268435456"), "{refusal}");
+    assert!(!site.path(&format!("bench/media/{FIXTURE}.sd")).exists());
+}
+
+#[test]
+fn a_reference_of_wide_characters() {
+    let site = Site::new();
+    let mut client = site.client();
+    let names = ["é".repeat(100), "é".repeat(100) + "a", "é".repeat(200), "é".repeat(201)];
+    assert_eq!(
+        names.map(|name| client.refusal("pin_show", json!({"pin_ref": name}))["code"].take()),
+        ["NO_PIN", "INPUT_INVALID", "INPUT_INVALID", "LIMIT_EXCEEDED"]
+    );
+}
+
+#[test]
+fn a_pins_file_and_the_registry_under_a_running_server() {
+    let site = Site::new();
+    let (mut client, pin) = (site.client(), json!({"pin_ref": "hello.elf"}));
+    let mandate = |id: &str| {
+        site.owner(&format!(
+            "mandate --id {id} --board {FIXTURE} --tiers T0,T1 --pin hello.elf --for 1h"
+        ))
+    };
+    // The server has started, with both files as they were made.
+    client.data("pin_show", pin.clone());
+    for (file, code) in
+        [("bench/pins/hello.elf.json", "LIMIT_EXCEEDED"), ("bench/bench.json", "STORE_UNAVAILABLE")]
+    {
+        let text = site.json(file).to_string();
+        site.write(file, padded(&text, (256 << 10) + 1));
+        assert_eq!(client.refusal("pin_show", pin.clone())["code"], code);
+        mandate("past").exits(2).says("limit");
+        site.write(file, padded(&text, 256 << 10));
+        client.data("pin_show", pin.clone());
+    }
+    mandate("within").exits(0);
+}
+
+#[test]
 fn files() {
     let site = Site::new();
     let mut agent = site.agent(FIXTURE);

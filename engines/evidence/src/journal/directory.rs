@@ -187,3 +187,17 @@ fn connect(
         Ok((connection, key))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sqlite_is_told_to_wait_60_seconds_for_another_writer() {
+        let path = tempfile::tempdir().unwrap();
+        let Directory { connection, .. } =
+            Directory::open(path.path(), "test", "", &Clock::System).unwrap();
+        let wait = connection.pragma_query_value(None, "busy_timeout", |row| row.get::<_, i64>(0));
+        assert_eq!(wait.unwrap(), 60_000);
+    }
+}

@@ -196,4 +196,12 @@ mod tests {
         assert_eq!(gdb.read(Range::new(0, 2)).unwrap(), [1, 2]);
         assert!(gdb.read(Range::new(0, 2)).is_err());
     }
+
+    #[test]
+    fn a_packet_is_read_to_64_kib_with_its_end_mark() {
+        let read = |bytes: usize| {
+            receive(&mut &packet(&"0".repeat(bytes - 1))[..]).ok().map(|data| data.len() + 1)
+        };
+        assert_eq!([64 << 10, (64 << 10) + 1].map(read), [Some(64 << 10), None]);
+    }
 }

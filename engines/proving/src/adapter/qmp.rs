@@ -53,3 +53,28 @@ impl Qmp {
         self.ask_and_await("system_reset", json!({}), Some("RESET")).map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_monitors_line_is_read_to_64_kib_with_its_line_feed() {
+        // Whether an answer in a line of so many bytes is read, and the answer after it.
+        let goes_on = |bytes: usize| {
+            let (ours, mut monitor) = UnixStream::pair().unwrap();
+            let answer = "{\"return\":{}}\n";
+            let lines = [answer, &" ".repeat(bytes - answer.len()), answer, answer].concat();
+            let writer = std::thread::spawn(move || {
+                monitor.write_all(lines.as_bytes()).ok();
+                monitor
+            });
+            let mut qmp = Qmp::over(ours).unwrap();
+            let goes_on = (0..2).all(|_| qmp.ask("query-status", json!({})).is_ok());
+            drop(qmp);
+            writer.join().unwrap();
+            goes_on
+        };
+        assert_eq!([64 << 10, (64 << 10) + 1].map(goes_on), [true, false]);
+    }
+}
