@@ -52,12 +52,15 @@ impl Facts {
         facts
     }
 
+    /// A fact of our own, which a server's words cannot crowd out.
     pub fn add(&mut self, place: &str, word: &str) {
+        let fact = Fact { place: clip(place, MAX_WORD), word: clip(word, MAX_WORD) };
+        *self.0.entry(fact).or_default() += 1;
+    }
+
+    fn keep(&mut self, place: &str, word: &str) {
         if self.0.len() < MAX_FACTS {
-            *self
-                .0
-                .entry(Fact { place: clip(place, MAX_WORD), word: clip(word, MAX_WORD) })
-                .or_default() += 1;
+            self.add(place, word);
         }
     }
 
@@ -118,8 +121,8 @@ impl Facts {
             match markers(word).next().filter(|_| word.len() > MAX_WORD) {
                 Some(_) => word
                     .split(|part: char| !part.is_alphanumeric())
-                    .for_each(|part| self.add(place, part)),
-                None => self.add(place, word),
+                    .for_each(|part| self.keep(place, part)),
+                None => self.keep(place, word),
             }
         }
     }

@@ -86,6 +86,17 @@ mod tests {
     }
 
     #[test]
+    fn a_write_shows_in_a_file_of_more_words_than_are_kept() {
+        let directory = tempfile::tempdir().unwrap();
+        let after = |last: &str| {
+            let words = String::from_iter((0..6_000).map(|number| format!("w{number} ")));
+            fs::write(directory.path().join("notes.txt"), words + last).unwrap();
+            look(directory.path().to_str().unwrap(), true)
+        };
+        assert_ne!(after("one"), after("another"));
+    }
+
+    #[test]
     fn a_look_reads_no_file_past_1_mib_and_none_after_4_mib() {
         // Of the last of files of these lengths. The others are zeros, and so are not text.
         let is_read = |others: &[u64], length: usize| {

@@ -139,7 +139,7 @@ impl Gdb {
     pub fn monitor(&mut self, command: &str) -> io::Result<String> {
         self.send(&format!("qRcmd,{}", hex::encode(command)))?;
         let mut printed = Vec::new();
-        while printed.len() < REPLY_LIMIT {
+        loop {
             let answer = self.answer()?;
             let (text, is_last) = match answer.as_slice() {
                 b"OK" => (&[][..], true),
@@ -147,11 +147,13 @@ impl Gdb {
                 text => (text, true),
             };
             printed.extend(hex::decode(text).map_err(|_| broken("refused a monitor command"))?);
+            if printed.len() > REPLY_LIMIT {
+                return Err(broken("printed too much for one monitor command"));
+            }
             if is_last {
-                break;
+                return Ok(String::from_utf8_lossy(&printed).trim().to_owned());
             }
         }
-        Ok(String::from_utf8_lossy(&printed).trim().to_owned())
     }
 }
 
@@ -195,6 +197,23 @@ mod tests {
         let mut gdb = Gdb::over(ours).unwrap();
         assert_eq!(gdb.read(Range::new(0, 2)).unwrap(), [1, 2]);
         assert!(gdb.read(Range::new(0, 2)).is_err());
+    }
+
+    #[test]
+    fn a_monitor_command_prints_64_kib_and_is_never_cut_short() {
+        let printed = |last: usize| {
+            let (ours, mut stub) = UnixStream::pair().unwrap();
+            let parts = [30 << 10, 30 << 10, last].map(|bytes| format!("O{}", "61".repeat(bytes)));
+            std::thread::scope(|scope| {
+                let said = ["l", &parts[0], &parts[1], &parts[2], "OK"].map(packet).concat();
+                let stub = &mut stub;
+                let writer = scope.spawn(move || stub.write_all(&said));
+                let printed = Gdb::over(ours).unwrap().monitor("c").ok().map(|text| text.len());
+                writer.join().unwrap().ok();
+                printed
+            })
+        };
+        assert_eq!([4 << 10, (4 << 10) + 1].map(printed), [Some(64 << 10), None]);
     }
 
     #[test]
