@@ -1,4 +1,5 @@
-//! Whatever the schema, a valid case is valid and a flawed one is not, before and after shrinking.
+//! Whatever the schema, a valid case is valid and a flawed one is not, before and after shrinking,
+//! and whether or not `format` is asserted.
 
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
@@ -21,16 +22,14 @@ pub fn generate(schema: &Value) -> bool {
         directories: vec!["d".into()],
     };
     let setting = Setting { tool: "write_file".into(), scratch, ..Setting::default() };
-    let (Ok(inputs), Ok(judge)) = (Inputs::new(schema, setting), schema::compile(schema, false))
-    else {
+    let judges = [false, true].map(|formats| schema::compile(schema, formats));
+    let (Ok(inputs), [Ok(lax), Ok(strict)]) = (Inputs::new(schema, setting), judges) else {
         return false;
     };
     let hold = |Case { arguments, flaw }: Case| {
-        assert_eq!(
-            judge.is_valid(&scratch::expand(&arguments, SCRATCH)),
-            flaw.is_none(),
-            "{arguments}"
-        );
+        let sent = scratch::expand(&arguments, SCRATCH);
+        let verdicts = [&lax, &strict].map(|judge| judge.is_valid(&sent));
+        assert_eq!(verdicts, [flaw.is_none(); 2], "{arguments}");
         assert!(arguments.to_string().len() <= 1 << 20);
     };
     let mut runner = runner(1);

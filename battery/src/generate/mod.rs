@@ -71,9 +71,9 @@ pub struct Inputs {
     shapes: Shapes,
     notes: Notes,
     setting: Setting,
-    /// Asserts `format`, so that what is sent as valid is valid under any reading.
-    strict: Validator,
-    /// Does not, so that what is sent as invalid is invalid under any reading.
+    /// A server may assert `format` or not, and under `not`, `if` or `oneOf` either reading may admit
+    /// more. So a case is valid or flawed only if both say so. Without a `format`, they are one.
+    strict: Option<Validator>,
     lax: Validator,
     /// Values from earlier results.
     pub learnt: Harvest,
@@ -83,8 +83,12 @@ impl Inputs {
     /// Fails with the reason when nothing can be drawn from `schema`.
     pub fn new(schema: &Value, setting: Setting) -> Result<Self, String> {
         let unusable = |cause| format!("its schema cannot be used: {cause}");
+        let has_formats = schema.to_string().contains(r#""format":"#);
         Ok(Self {
-            strict: schema::compile(schema, true).map_err(unusable)?,
+            strict: has_formats
+                .then(|| schema::compile(schema, true))
+                .transpose()
+                .map_err(unusable)?,
             lax: schema::compile(schema, false).map_err(unusable)?,
             shapes: Shapes::of(schema)?,
             notes: Notes::of(schema),
@@ -94,16 +98,18 @@ impl Inputs {
     }
 
     pub fn is_valid(&self, arguments: &Value) -> bool {
-        self.strict.is_valid(&self.as_sent(arguments))
+        let sent = self.as_sent(arguments);
+        self.strict.iter().chain([&self.lax]).all(|reading| reading.is_valid(&sent))
             && arguments.to_string().len() <= MAX_ARGUMENT_BYTES
     }
 
     /// The schema's keywords that `arguments` breaks, once for each breach.
     pub fn breaches(&self, arguments: &Value) -> Vec<String> {
-        self.lax
-            .iter_errors(&self.as_sent(arguments))
-            .map(|error| error.schema_path().to_string())
-            .collect()
+        let sent = self.as_sent(arguments);
+        if self.strict.as_ref().is_some_and(|strict| strict.is_valid(&sent)) {
+            return Vec::new();
+        }
+        self.lax.iter_errors(&sent).map(|error| error.schema_path().to_string()).collect()
     }
 
     fn as_sent(&self, arguments: &Value) -> Value {

@@ -399,3 +399,14 @@ fn the_boundary_pass_takes_32_values_of_an_enum() {
     };
     assert_eq!([32, 33].map(taken), [32, 32]);
 }
+
+#[test]
+fn a_case_is_valid_or_flawed_only_whether_or_not_formats_are_asserted() {
+    let date = json!({"type": "string", "format": "date"});
+    let either = json!({"oneOf": [date, {"type": "string"}]});
+    for odd in [json!({"not": date}), json!({"if": date, "then": false}), either] {
+        let (inputs, disputed) = (of(json!({"a": odd})), json!({"a": "hello"}));
+        assert!(!inputs.is_valid(&disputed) && inputs.breaches(&disputed).is_empty(), "{odd}");
+        assert!(!inputs.breaches(&json!({"a": "2026-01-01"})).is_empty(), "{odd}");
+    }
+}
