@@ -39,6 +39,13 @@ mod tests {
         assert_eq!(draw(key("11"), key("22"), 40, 8), [32, 12, 15, 28, 23, 2, 6, 36]);
     }
 
+    /// Its first word, 4,294,921,442, is the last whole multiple of 50,783.
+    #[test]
+    fn so_is_the_one_whose_first_word_is_passed_over() {
+        let nonce = format!("{:064x}", 0x4_8f5f).parse().unwrap();
+        assert_eq!(draw(key("11"), nonce, 50_783, 3), [35_437, 3_224, 23_301]);
+    }
+
     #[test]
     fn a_larger_sample_extends_a_smaller_one_and_none_repeats() {
         for n in 0..50 {

@@ -308,3 +308,67 @@ fn only_pinned_code_runs_and_a_write_stays_in_its_ranges_off_that_code_and_under
         assert_eq!(lab.call("session_status", json!({})).unwrap()["running"], is_running);
     }
 }
+
+#[test]
+fn a_write_stays_off_the_vectors_and_is_what_a_read_then_finds() {
+    let mut lab = Lab::new();
+    lab.attest(Mandate { writable: vec![Range::new(0, 0x1000)], ..lab.mandate(&ALL) });
+    let write =
+        |address| lab.code("memory_write", json!({"address": address, "bytes_b64": "Bw=="}));
+    assert_eq!([0x7ff, 0x800].map(write), [Some(Code::OpNotInMandate), None]);
+    let read = lab.call("memory_read", json!({"address": 0x7ff, "length": 2})).unwrap();
+    assert_eq!(read["bytes_b64"], "AAc=");
+}
+
+#[test]
+fn a_power_cycle_or_a_system_reset_takes_away_the_code_that_may_run() {
+    let mut lab = Lab::new();
+    lab.attest(lab.mandate(&ALL));
+    for (tool, arguments, due) in [
+        ("power_set", json!({"state": "on"}), None),
+        ("power_set", json!({"state": "cycle"}), Some(Code::OpNotInMandate)),
+        ("target_reset", json!({"kind": "core"}), None),
+        ("target_reset", json!({"kind": "system"}), Some(Code::OpNotInMandate)),
+    ] {
+        lab.call("artifact_load", load("elf")).unwrap();
+        assert_eq!(lab.call(tool, arguments), Ok(json!({"power": "on", "running": false})));
+        assert_eq!(lab.code("target_run", json!({})), due);
+    }
+}
+
+#[test]
+fn a_written_medium_boots_and_a_fixture_says_when_it_runs_nothing() {
+    let mut lab = Lab::new();
+    let image = Digest::of_bytes(&fs::read(firmware("hello-a.bin")).unwrap());
+    let traces = lab.directory.path().join("bench/traces");
+    fs::create_dir_all(&traces).unwrap();
+    fs::copy(firmware("hello-a.trace.json"), traces.join(format!("{image}.json"))).unwrap();
+    lab.attest(lab.mandate(&ALL));
+    lab.arm(9);
+    assert_eq!(lab.call("persistent_write", flash()).unwrap()["sha256"], json!(image));
+    assert_eq!(lab.call("power_set", json!({"state": "cycle"})).unwrap()["running"], true);
+    let has_a_note = |tool| lab.call(tool, json!({})).unwrap().get("note").is_some();
+    assert!(!has_a_note("target_run"));
+    lab.call("power_set", json!({"state": "off"})).unwrap();
+    fs::remove_dir_all(traces).unwrap();
+    lab.call("power_set", json!({"state": "on"})).unwrap();
+    assert_eq!(["target_run", "target_halt"].map(has_a_note), [true, false]);
+}
+
+#[test]
+fn a_lease_of_one_board_leaves_another_boards_session_alone() {
+    let mut lab = Lab::new();
+    let registry = lab.directory.path().join("bench/bench.json");
+    let mut bench: Value = serde_json::from_slice(&fs::read(&registry).unwrap()).unwrap();
+    bench["boards"][1]["adapter"] = json!("fixture");
+    fs::write(registry, bench.to_string()).unwrap();
+    let (other, mut mandate) =
+        (bench["boards"][1]["board_id"].as_str().unwrap(), lab.mandate(&ALL));
+    mandate.boards.push(BoardGrant { board_id: other.into(), tiers: ALL.into() });
+    lab.attest(mandate.clone());
+    let record = json!(Signed::new(mandate, &lab.key).unwrap());
+    let first = std::mem::take(&mut lab.session);
+    lab.call("session_open", json!({"mandate": record, "board_id": other})).unwrap();
+    lab.session = first;
+    assert_eq!(lab.code("artifact_load", load("elf")), None);
+}

@@ -4,13 +4,14 @@ use hallmark_benchkit::*;
 use hallmark_evidence::{Clock, Digest, PrivateKey, Record, Signed};
 use serde_json::{Map, Value, json};
 
-use crate::scorecards::draft;
+use crate::scorecards::{declared, draft};
 
 /// A server that is as `honest` says, but for the checks that it names.
 struct Server {
     honest: Draft,
     diverges: &'static [&'static str],
     fails: &'static [&'static str],
+    obstacle: Option<String>,
 }
 
 impl Bench for Server {
@@ -28,7 +29,7 @@ impl Bench for Server {
                 .into_iter()
                 .map(|check| Planned { id: check.id, name: check.name, seed: 7 })
                 .collect(),
-            obstacle: None,
+            obstacle: self.obstacle.clone(),
         })
     }
 
@@ -50,7 +51,7 @@ fn server(checks: usize) -> Server {
     if let Some(Hook::Battery { check_id, .. }) = &mut honest.checks[0].hook {
         *check_id = "U13:t".into();
     }
-    Server { honest, diverges: &[], fails: &[] }
+    Server { honest, diverges: &[], fails: &[], obstacle: None }
 }
 
 struct Spotcheck {
@@ -154,6 +155,36 @@ fn each_departure_from_the_verifiers_own_plan_is_named() {
     assert_eq!(
         gist(&listed, |draft| draft.open.tools_hash = Digest::ZERO),
         "DIVERGENT tools/list / "
+    );
+}
+
+#[test]
+fn a_plan_that_met_an_obstacle_holds_nothing_else_against_the_card() {
+    let hindered = Server { obstacle: Some("there is no sandbox".into()), ..server(3) };
+    assert_eq!(gist(&hindered, |draft| drop(draft.checks.pop())), "UNVERIFIABLE  / options");
+}
+
+#[test]
+fn a_declared_card_need_not_state_its_servers_version_or_tools_but_may_not_misstate_them() {
+    let mut server = server(1);
+    server.honest.open.tools_hash = Digest::of_bytes(b"tools");
+    let stating = |version: &str, tools_hash| {
+        gist(&server, |draft| {
+            *draft = declared();
+            (draft.open.server.version, draft.open.tools_hash) = (version.into(), tools_hash);
+        })
+    };
+    assert_eq!(stating("unknown", Digest::ZERO), "VERIFIED_SAMPLE  / ");
+    assert_eq!(stating("2", Digest::of_bytes(b"others")), "DIVERGENT tools/list / server");
+}
+
+#[test]
+fn a_receipts_findings_are_its_objections_and_then_its_outcomes() {
+    let spot = spotcheck(&server(1), |draft| draft.qualifier = Qualifier::Simulator);
+    let findings = read_receipt(&spot.receipt).unwrap().0.findings();
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|found| (found.check_id.as_str(), found.result))),
+        [("qualifier", Judgement::Mismatch), ("U13:t", Judgement::Match)]
     );
 }
 

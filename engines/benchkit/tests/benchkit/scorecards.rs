@@ -66,8 +66,39 @@ pub fn draft(verdicts: &[CheckVerdict]) -> Draft {
     }
 }
 
+/// One passed call that the vendor chose, on a server whose version and tools it does not state.
+pub fn declared() -> Draft {
+    let (mut draft, digest) = (draft(&[CheckVerdict::Pass]), |value| Digest::of(&value).unwrap());
+    (draft.open.options.battery, draft.open.server.version) =
+        (Some("declared".into()), "unknown".into());
+    (draft.checks[0].id, draft.open.planned_checks) = ("own".into(), vec!["own".into()]);
+    draft.checks[0].declared = Some(Declared {
+        invocation_hash: digest(json!({"tool": "t", "arguments": {}})),
+        input_hash: digest(json!({})),
+        expected_output_hash: Digest::ZERO,
+        observed_output_hash: Digest::ZERO,
+        env_fingerprint: None,
+    });
+    draft.checks[0].hook = Some(Hook::Call {
+        tool: "t".into(),
+        arguments: "{}".into(),
+        determinism_class: Determinism::Deterministic,
+        secrets: vec![],
+    });
+    draft
+}
+
 fn seal(draft: &Draft) -> Result<String, CardError> {
     draft.seal(&PrivateKey::generate().unwrap())
+}
+
+/// The member for which it is not sealed.
+fn disagreement(draft: &Draft) -> Option<&'static str> {
+    match seal(draft) {
+        Ok(_) => None,
+        Err(CardError::Disagrees { member, .. }) => Some(member),
+        Err(other) => panic!("{other}"),
+    }
 }
 
 fn failed_card() -> Value {
@@ -233,6 +264,10 @@ fn a_card_that_could_not_be_read_for_its_size_is_not_sealed() {
     draft.notes = vec![String::new()];
     draft.notes = vec!["a".repeat((32 << 20) + 1 - seal(&draft).unwrap().len())];
     assert!(matches!(seal(&draft), Err(CardError::TooLarge(length)) if length == (32 << 20) + 1));
+    // At the limit it is read back, and so a flaw in it is found.
+    draft.notes[0].pop();
+    draft.coverage = Some(Coverage { tools_exercised: 3, tools_total: 2 });
+    assert_eq!(disagreement(&draft), Some("coverage"));
 }
 
 #[test]
@@ -248,6 +283,43 @@ fn a_contradictory_draft_is_not_sealed() {
     let mut twice = draft(&[CheckVerdict::Pass]);
     twice.checks.push(twice.checks[0].clone());
     assert_eq!(seal(&twice), Err(CardError::DuplicateCheck("U0".into())));
+}
+
+#[test]
+fn a_server_with_no_tools_leaves_none_untried() {
+    let mut draft = draft(&[CheckVerdict::Pass]);
+    draft.coverage = Some(Coverage { tools_exercised: 0, tools_total: 0 });
+    assert_eq!(disagreement(&draft), None);
+}
+
+#[test]
+fn a_cards_tools_are_those_of_its_digest_unless_a_secret_was_cut_from_them() {
+    let mut draft = draft(&[CheckVerdict::Pass]);
+    draft.open.tools_hash = Digest::of(&["a tool"]).unwrap();
+    for (tool, due) in [("a tool", None), ("another", Some("tools")), ("a [redacted key]", None)] {
+        draft.tools = Some(vec![tool.into()]);
+        assert_eq!(disagreement(&draft), due, "{tool}");
+    }
+}
+
+#[test]
+fn a_declared_check_has_its_own_id_the_hook_of_its_call_and_the_verdict_of_its_hashes() {
+    fn stated(draft: &mut Draft) -> &mut Declared {
+        draft.checks[0].declared.as_mut().unwrap()
+    }
+    type Edit = fn(&mut Draft);
+    let edits: [(Edit, _); 5] = [
+        (|_| {}, None),
+        (|draft| draft.checks[0].id = "U9".into(), Some("id")),
+        (|draft| stated(draft).input_hash = Digest::ZERO, Some("hook")),
+        (|draft| stated(draft).observed_output_hash = Digest::of_bytes(b""), Some("verdict")),
+        (|draft| (draft.checks[0].declared, draft.checks[0].hook) = (None, None), Some("checks")),
+    ];
+    for (edit, due) in edits {
+        let mut draft = declared();
+        edit(&mut draft);
+        assert_eq!(disagreement(&draft), due);
+    }
 }
 
 #[test]

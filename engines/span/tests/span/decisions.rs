@@ -1,8 +1,8 @@
 //! Each edge of the budgets, the checks and the approvals, on a clock that stands still.
 
 use hallmark_span::{
-    Approval, Budget, Budgets, Clock, Code, Id, PrivateKey, Refusal, Root, Span, Status, Time,
-    Verdict,
+    Approval, Budget, Budgets, Clock, Code, Id, Mandate, PrivateKey, Refusal, Root, Span, Status,
+    Time, Verdict,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -216,6 +216,35 @@ fn a_check_serves_one_spawn_of_its_own_parent_and_child() {
         assert_eq!(code(tree.span.record(parent, child, Some(check))), due);
     }
     tree.assert_audits();
+}
+
+#[test]
+fn a_refusal_says_what_would_be_accepted() {
+    let mut tree = Tree::new([9; 3], None);
+    let root = tree.root.clone();
+    let leaf = (0..3).fold(root.clone(), |parent, _| tree.spawn(&parent).unwrap());
+    type Edit = fn(&mut Mandate);
+    let cases: [(&Id, Edit, &str); 5] = [
+        (
+            &root,
+            |asked| asked.caps = ["x".into()].into(),
+            r#"caps must be a subset of the parent's, which lacks ["x"]"#,
+        ),
+        (
+            &root,
+            |asked| asked.allow = ["y".into()].into(),
+            r#"allow must be a subset of the parent's, which lacks ["y"]"#,
+        ),
+        (&root, |asked| asked.cap = 6, "mandate.cap is 6, and must be at most the parent's 5"),
+        (&root, |asked| asked.depth = 3, "mandate.depth is 3, and must be 2, one less"),
+        (&leaf, |_| {}, "is at depth 0, and can have no children"),
+    ];
+    for (parent, edit, due) in cases {
+        let mut child = grant(2, 1);
+        edit(&mut child.mandate);
+        let refusal = tree.span.check(parent, &child).unwrap_err();
+        assert!(refusal.detail.contains(due), "{refusal}");
+    }
 }
 
 #[test]

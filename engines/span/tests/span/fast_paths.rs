@@ -41,7 +41,11 @@ fn meet(left: Grant, right: Grant) -> Grant {
 #[test]
 fn bits_decide_as_sets_of_strings_do_and_allocate_nothing() {
     // Names of each length that differ in one byte, wherever that is.
-    let name = || "a{0,10}[ab]a{0,10}";
+    let name = || {
+        (0..=10_usize, 0..2_usize, 0..=10_usize).prop_map(|(before, odd, after)| {
+            "a".repeat(before) + ["a", "b"][odd] + &"a".repeat(after)
+        })
+    };
     let levels = || proptest::array::uniform7(prop_oneof![9 => Just(3_u64), 1 => 0..5_u64]);
     let change = || (vec(any::<Index>(), 0..3), vec(name(), 0..2), any::<(bool, bool)>(), levels());
     let cases = (

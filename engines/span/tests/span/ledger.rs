@@ -80,6 +80,36 @@ fn an_audit_names_an_amplification_that_the_ledgers_own_key_signed() {
 }
 
 #[test]
+fn an_audit_refuses_a_signed_record_that_its_call_would_not_have_made() {
+    for (member, value) in [
+        ("flags", json!([])),
+        ("authority_ref", json!("0".repeat(64))),
+        ("record_id", json!(format!("node-3-{}", "0".repeat(24)))),
+    ] {
+        let Tree { directory, mut span, root, .. } = tree();
+        span.record(&root, &grant(2, 1), None).unwrap();
+        let mut record = span.view(None, None).unwrap().records.pop().unwrap();
+        record[member] = value;
+        let key = PrivateKey::load(&directory.path().join("ledger.pem")).unwrap();
+        let forged = resigned!("span.ledger/1", record, &key).to_string();
+        let store = rusqlite::Connection::open(directory.path().join("span.sqlite")).unwrap();
+        store.execute("UPDATE ledger SET record = ? WHERE seq = 2", [forged]).unwrap();
+        let reason = span.verify(&root).unwrap().reason.unwrap();
+        assert!(reason.contains("not the record that its call makes"), "{member}: {reason}");
+    }
+}
+
+#[test]
+fn an_audit_replays_the_roots_of_other_owners_and_what_lies_outside_its_scope() {
+    let (Tree { directory, .. }, owner) = (tree(), PrivateKey::generate().unwrap());
+    let mut span = Span::open(directory.path(), &[owner.public()], Clock::System).unwrap();
+    let artifact = Root::new(grant(1, 1), "ref", span.ledger_key()).unwrap().sign(&owner).unwrap();
+    let root = span.register(&artifact, "ref").unwrap();
+    let audit = span.confined_to(root.clone()).unwrap().verify(&root).unwrap();
+    assert_eq!(audit.verdict, Verdict::Verified);
+}
+
+#[test]
 fn a_signed_root_is_never_coerced_and_no_member_of_it_is_ignored() {
     let Tree { directory: _kept, owner, mut span, .. } = tree();
     let artifact = Root::new(grant(1, 1), "ref", span.ledger_key()).unwrap().sign(&owner).unwrap();
