@@ -102,6 +102,19 @@ fn bits_decide_as_sets_of_strings_do_and_allocate_nothing() {
     assert_eq!(verdicts.borrow().len(), 10, "{verdicts:?}");
 }
 
+#[test]
+fn a_name_of_any_length_is_told_from_one_that_differs_in_any_byte() {
+    for length in 1..=20 {
+        let root = grant(["a".repeat(length)], [1; 7]);
+        let scale = Scale::of(&root.mandate);
+        let is_given = |name| scale.attenuates(scale.hold(&root), &grant([name], [0; 7])).is_ok();
+        assert!(is_given("a".repeat(length)) && !is_given("a".repeat(length + 1)));
+        for place in 0..length {
+            assert!(!is_given("a".repeat(place) + "b" + &"a".repeat(length - place - 1)));
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Spawn(u8),
