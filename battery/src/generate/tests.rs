@@ -361,6 +361,7 @@ fn a_schema_is_given_up_on_after_200_draws() {
             })
             .should_validate_formats(true)
             .build(&json!({"properties": {"a": {"format": "late"}}}))
+            .map(Some)
             .unwrap();
         inputs.valid(&[]).new_tree(&mut runner(1)).is_ok()
     };
