@@ -31,6 +31,8 @@ pub struct Survey {
     pub eras: Vec<Era>,
     pub primary: Revision,
     pub watch: Watch,
+    /// The revisions whose opening on stdio it did not accept. What it said to them is in `watch`.
+    pub declined: Vec<Revision>,
     /// It died on `server/discover`, which clients of both eras send first.
     pub died_on_probe: bool,
     /// How long an opening may take where silence is a legal answer.
@@ -81,6 +83,7 @@ impl Survey {
         let probe_timeout = (launch.timeout + 2 * start).min(launch.start_timeout);
         let (mut eras, mut watch, mut died_on_probe, mut refusal) =
             (Vec::new(), Watch::default(), false, None);
+        let mut declined = Vec::new();
         for revision in
             pinned.map_or(vec![Revision::Jul2026, Revision::Nov2025], |pinned| vec![pinned])
         {
@@ -105,7 +108,14 @@ impl Survey {
                     return Err(Halt::NoStart(NoStart { reason, stderr: String::new() }));
                 }
                 Some(greeting) => eras.push(explore(launch, session, greeting, &mut watch)?),
-                None => refusal = Some(session.no_start(greeting)),
+                None => {
+                    refusal = Some(session.no_start(greeting));
+                    // Over HTTP, the body with which the other era is refused may be anything.
+                    if launch.endpoint.is_none() {
+                        session.close(EXIT_GRACE)?;
+                        declined.push((revision, session.watch));
+                    }
+                }
             }
         }
         launch.check_cancelled()?;
@@ -113,7 +123,10 @@ impl Survey {
             .first()
             .map(|era| era.revision)
             .ok_or_else(|| refusal.unwrap_or(Halt::Cancelled))?;
-        Ok(Self { eras, primary, watch, died_on_probe, probe_timeout })
+        // Last, so that what also shows in an era that it speaks is reported for that one.
+        let (declined, seen): (_, Vec<Watch>) = declined.into_iter().unzip();
+        seen.into_iter().for_each(|seen| watch.absorb(seen));
+        Ok(Self { eras, primary, watch, declined, died_on_probe, probe_timeout })
     }
 
     pub fn era(&self, revision: Revision) -> Option<&Era> {

@@ -55,6 +55,8 @@ pub struct Ledger {
     requests: HashMap<u64, (Sent, State)>,
     /// Something malformed was sent, to which an answer with any id, or none, is in order.
     provoked: bool,
+    /// Until a result has come, the server may be of another era than `revision`.
+    is_agreed: bool,
     /// The requests sent before the latest notification have ids up to this.
     notified_after: Option<u64>,
     last_id: u64,
@@ -74,6 +76,7 @@ impl Ledger {
             revision,
             requests: HashMap::new(),
             provoked: false,
+            is_agreed: false,
             notified_after: None,
             last_id: 0,
         }
@@ -192,7 +195,7 @@ impl Ledger {
             let malformed = malformed.or_else(|| {
                 forms::notification_problem(&message, self.revision).map(Anomaly::MalformedMessage)
             });
-            let forbidden = self.revision.is_modern() && !id.is_null();
+            let forbidden = self.is_agreed && self.revision.is_modern() && !id.is_null();
             reading.anomalies.extend(malformed.or(forbidden.then(|| {
                 Anomaly::MalformedMessage(format!(
                     "a server sends no requests in {}",
@@ -217,6 +220,7 @@ impl Ledger {
             return reading.items.push(Item::Other(message));
         };
         reading.anomalies.extend(malformed);
+        self.is_agreed |= message.get("result").is_some();
         if sent.id.is_string() != id.is_string() {
             reading
                 .anomalies

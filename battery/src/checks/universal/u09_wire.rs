@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     id: "U9",
     name: "wire discipline",
     revision: 1,
-    holds: "Over everything received in the run: stdout, or each HTTP answer, carries only JSON-RPC in UTF-8, each request gets one answer with its own id, a notification gets none, and results are well formed. It is `untestable` if a message was past a limit.",
+    holds: "Over everything received in the run, on stdio even in answer to the opening of an era that the server does not speak: stdout, or each HTTP answer, carries only JSON-RPC in UTF-8, each request gets one answer with its own id, a notification gets none, and results are well formed. It is `untestable` if a message was past a limit.",
     rules: &[
         &STDOUT_NOISE,
         &NOT_UTF8,

@@ -172,6 +172,9 @@ impl Driver<'_> {
 
     fn reproduce(&mut self, sighting: &Sighting) -> Result<Noted, Halt> {
         let run = self.run;
+        if run.survey.declined.contains(&sighting.revision) {
+            return self.reproduce_at_opening(sighting);
+        }
         let scene = |session: &mut Session| see_it_out(run, session);
         let last: Script = sighting.script.last().cloned().into_iter().collect();
         for prelude in [Vec::new()].into_iter().chain((!last.is_empty()).then_some(last)) {
@@ -182,6 +185,29 @@ impl Driver<'_> {
             }
         }
         self.chase(sighting.fault.clone(), sighting.script.clone(), &scene)
+    }
+
+    /// For what a server says to the opening of an era that it does not speak.
+    fn reproduce_at_opening(&mut self, sighting: &Sighting) -> Result<Noted, Halt> {
+        let limit = self.run.survey.probe_timeout;
+        let scene = |session: &mut Session| {
+            session.greet(sighting.revision.name(), limit)?;
+            session.close(EXIT_GRACE).map(drop)
+        };
+        self.greets = false;
+        let noted = self.attempt_afresh(&[], Pace::Patient, &scene).and_then(|again| {
+            match again.recurrence(&sighting.fault) {
+                Some(fault) => Ok(Noted {
+                    fault,
+                    revision: self.revision,
+                    reproduced: ALWAYS,
+                    prelude: vec![],
+                }),
+                None => self.chase(sighting.fault.clone(), Vec::new(), &scene),
+            }
+        });
+        self.greets = true;
+        noted
     }
 
     /// If the latest finding takes one valid call, shrinks that call's arguments.

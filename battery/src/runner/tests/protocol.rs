@@ -211,3 +211,47 @@ fn only_a_resource_on_the_web_is_left_unread() {
         assert_eq!(!ran.check("U10").findings.is_empty(), is_read, "{:?}", ran.check("U10"));
     }
 }
+
+#[test]
+fn what_is_said_to_the_opening_of_the_other_era_is_judged() {
+    fn refusal(id: &Value, message: &str) -> Value {
+        json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": message}})
+    }
+    type Lines = fn(&Value) -> Vec<Value>;
+    let cases: [(Lines, &str, &str); 5] = [
+        (|_| vec![refusal(&json!("other"), "no")], "U9", "wrong-id"),
+        (|id| vec![refusal(id, "no"), refusal(id, "no")], "U9", "second-answer"),
+        (|id| vec![refusal(id, &format!("ghp_{}", "aB3dE6gH9".repeat(4)))], "U4", "key-material"),
+        // A server of the older era may do each of these.
+        (
+            |id| vec![json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}), refusal(id, "no")],
+            "U9",
+            "",
+        ),
+        (|_| vec![refusal(&Value::Null, "no")], "U9", ""),
+    ];
+    for (lines, check, rule) in cases {
+        let ran = run(options().only(check), json!([safe_tool("t")]), move |turn| {
+            if turn.is("server/discover") {
+                Act::Lines(lines(&turn.message["id"]))
+            } else {
+                Act::Usual
+            }
+        });
+        let check = ran.check(check);
+        assert_eq!(Vec::from_iter(check.error_rules()).concat(), rule, "{check:?}");
+        assert!(check.findings.iter().all(|found| found.requests[0].contains("server/discover")));
+    }
+}
+
+#[test]
+fn a_server_that_has_agreed_to_the_modern_era_may_send_no_request() {
+    let ran = run(options().only("U9"), json!([]), |turn| match modern(turn) {
+        Act::Result(result) if turn.is("tools/list") => Act::Lines(vec![
+            json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}),
+            json!({"jsonrpc": "2.0", "id": turn.message["id"], "result": result}),
+        ]),
+        act => act,
+    });
+    assert!(ran.finding("U9").message.contains("sends no requests"));
+}
