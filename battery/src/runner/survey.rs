@@ -33,8 +33,8 @@ pub struct Survey {
     pub watch: Watch,
     /// The revisions whose opening on stdio it did not accept. What it said to them is in `watch`.
     pub declined: Vec<Revision>,
-    /// It died on `server/discover`, which clients of both eras send first.
-    pub died_on_probe: bool,
+    /// The revision whose opening it died on. A client of that era sends it first to any server.
+    pub died_on: Option<Revision>,
     /// How long an opening may take where silence is a legal answer.
     pub probe_timeout: Duration,
 }
@@ -81,8 +81,8 @@ impl Survey {
     pub fn take(launch: &Launch, pinned: Option<Revision>) -> Result<Self, Halt> {
         let start = warm_up(launch, pinned)?;
         let probe_timeout = (launch.timeout + 2 * start).min(launch.start_timeout);
-        let (mut eras, mut watch, mut died_on_probe, mut refusal) =
-            (Vec::new(), Watch::default(), false, None);
+        let (mut eras, mut watch, mut died_on, mut refusal) =
+            (Vec::new(), Watch::default(), None, None);
         let mut declined = Vec::new();
         for revision in
             pinned.map_or(vec![Revision::Jul2026, Revision::Nov2025], |pinned| vec![pinned])
@@ -93,7 +93,7 @@ impl Survey {
                 revision.name(),
                 if may_be_silent { probe_timeout } else { launch.start_timeout },
             );
-            died_on_probe |= revision.is_modern() && matches!(greeting, Err(Halt::Lost { .. }));
+            died_on = died_on.or(matches!(greeting, Err(Halt::Lost { .. })).then_some(revision));
             // A server that answers every unknown method with `{}` does not thereby speak 2026-07-28.
             let spoken = |result: &&Value| {
                 !revision.is_modern()
@@ -126,7 +126,7 @@ impl Survey {
         // Last, so that what also shows in an era that it speaks is reported for that one.
         let (declined, seen): (_, Vec<Watch>) = declined.into_iter().unzip();
         seen.into_iter().for_each(|seen| watch.absorb(seen));
-        Ok(Self { eras, primary, watch, declined, died_on_probe, probe_timeout })
+        Ok(Self { eras, primary, watch, declined, died_on, probe_timeout })
     }
 
     pub fn era(&self, revision: Revision) -> Option<&Era> {
@@ -230,7 +230,7 @@ fn warm_up(launch: &Launch, pinned: Option<Revision>) -> Result<Duration, Halt> 
         Ok((outcome, died))
     };
     match attempt(pinned.unwrap_or(Revision::Nov2025))? {
-        // A server of the modern era alone may exit on `initialize`.
+        // A server of the modern era alone that exits on `initialize` can still be tested.
         (Err(first), true) if pinned.is_none() => attempt(Revision::Jul2026)?.0.map_err(|_| first),
         (outcome, _) => outcome,
     }

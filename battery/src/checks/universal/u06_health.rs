@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     id: "U6",
     name: "process health",
     revision: 1,
-    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed.",
+    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives the opening request of either era, malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed.",
     rules: &[
         &CRASH_OR_FREEZE,
         &REQUEST_UNANSWERED,
@@ -68,18 +68,15 @@ const MALFORMED: [(&str, &[u8]); 15] = [
 fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let (mut survived, mut fatal) = (0, Vec::new());
-    if run.survey.died_on_probe {
+    if let Some(revision) = run.survey.died_on {
         let probe = |session: &mut Session| {
-            session
-                .greet(Revision::Jul2026.name(), run.survey.probe_timeout)
-                .map(|_| session.usable = false)
+            session.greet(revision.name(), run.survey.probe_timeout).map(|_| session.usable = false)
         };
-        fatal.extend(
-            driver
-                .examine_start(Revision::Jul2026, probe)?
-                .is_none()
-                .then_some("server/discover as the first request"),
-        );
+        let what = match revision.is_modern() {
+            true => "server/discover as the first request",
+            false => "initialize as the first request",
+        };
+        fatal.extend(driver.examine_start(revision, probe)?.is_none().then_some(what));
     }
     for era in &run.survey.eras {
         driver.speak(era.revision)?;

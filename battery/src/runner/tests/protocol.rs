@@ -11,7 +11,6 @@ fn modern(turn: &Turn) -> Act {
     };
     let params = &turn.message["params"];
     match params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str() {
-        None if turn.is("initialize") && turn.so_far.len() == 1 => Act::Die,
         None => Act::Lines(vec![]),
         Some("2026-07-28") if turn.is("server/discover") => {
             complete(json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}))
@@ -59,6 +58,15 @@ fn a_modern_only_server_that_asks_for_input_is_certified() {
     let ran = one_tool(modern);
     assert_eq!((ran.findings(), verdict(&ran)), (vec![], Verdict::Certified(Qualifier::Local)));
     assert_eq!(ran.draft.open.protocol_revisions, ["2026-07-28"]);
+}
+
+#[test]
+fn one_that_exits_on_initialize_is_tested_in_full_and_fails_for_that() {
+    let ran = one_tool(|turn| {
+        if turn.is("initialize") && turn.so_far.len() == 1 { Act::Die } else { modern(turn) }
+    });
+    assert_eq!((ran.findings(), ran.calls("t") > 0), (vec!["U6 crash-or-freeze".into()], true));
+    assert!(ran.finding("U6").requests[0].contains("initialize"));
 }
 
 #[test]
