@@ -1,6 +1,7 @@
 //! A server on a thread of this process, behind the transport seam.
 
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
@@ -36,14 +37,15 @@ impl Write for Stdout {
 }
 
 struct Thread {
-    input: Option<PipeWriter>,
+    /// Not a pipe: under libFuzzer, a write to one that the server has left ends the process.
+    input: Option<UnixStream>,
     output: Receiver<Vec<u8>>,
     lines: Lines,
     running: Option<JoinHandle<()>>,
 }
 
 pub fn start(main: Main, args: Vec<String>) -> io::Result<Box<dyn Transport>> {
-    let ((stdin, input), (stdout, output)) = (io::pipe()?, mpsc::channel());
+    let ((stdin, input), (stdout, output)) = (UnixStream::pair()?, mpsc::channel());
     let running = std::thread::Builder::new()
         .stack_size(8 << 20)
         .spawn(move || main(&args, Box::new(stdin), Box::new(Stdout(stdout))))?;
