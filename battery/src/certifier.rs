@@ -52,6 +52,8 @@ impl Battery {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a> {
+    /// A launcher's package is being downloaded.
+    Fetching,
     /// The server has been looked over, and this many checks will run. Exploring its tools counts as one.
     Planned(usize),
     /// The check with this id has begun.
@@ -107,6 +109,14 @@ impl Certifier {
     /// Adds a V check. Its calls are made whatever their tools' annotations say.
     pub fn check(mut self, check: VendorCheck) -> Self {
         self.options.own_checks.push(check.clone());
+        self.options.vendor_checks.push(check);
+        self
+    }
+
+    /// Adds a V check that may have been written for another server. It runs only if the tool
+    /// policy lets its tools be tested in full.
+    #[doc(hidden)]
+    pub fn check_if_allowed(mut self, check: VendorCheck) -> Self {
         self.options.vendor_checks.push(check);
         self
     }
@@ -172,11 +182,42 @@ impl Certifier {
         self
     }
 
-    /// Confines the server with bubblewrap, and tests every tool in full. The run is refused where
-    /// no sandbox can be made.
+    /// By default the server runs in the best sandbox that the machine can make. `true` insists on
+    /// the full one, and `false` runs the server with all of the caller's rights.
     pub fn sandbox(mut self, sandbox: bool) -> Self {
-        self.options.sandbox = sandbox;
+        self.options.sandbox = Some(sandbox);
         self
+    }
+
+    /// Lets the server reach `HOST` or `HOST:PORT` from the sandbox. A call can then have a real
+    /// effect, so a tool that may write needs [`Self::allow_tool`].
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.options.allow_hosts.push(host.into());
+        self
+    }
+
+    /// Lets the server see a file or a directory in the sandbox. Its writes there are thrown away.
+    pub fn allow_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.allow_paths.push(path.into());
+        self
+    }
+
+    /// Hides a file or a directory from the server, even in its working directory.
+    pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.hidden.push(path.into());
+        self
+    }
+
+    /// Sets one of the sandbox's limits: `memory` or `disk` in MiB, or `processes`.
+    pub fn limit(mut self, name: impl Into<String>, most: u64) -> Self {
+        self.options.limits.push((name.into(), most));
+        self
+    }
+
+    /// The files that the run reads, as far as its options name them, each with what it is.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> Vec<(PathBuf, &'static str)> {
+        runner::inputs(&self.options)
     }
 
     /// Keeps the calls of each error in `directory`, and tries those of earlier runs first.
@@ -267,8 +308,7 @@ impl Certifier {
     /// Runs the battery and seals the card.
     pub fn run(self) -> Result<Outcome, Error> {
         let key = self.key.map_or_else(PrivateKey::generate, Ok).map_err(CardError::from)?;
-        let (draft, replay) = runner::certify(&self.options)?;
-        Outcome::new(&draft, &key, replay)
+        Outcome::new(runner::certify(&self.options)?, &key)
     }
 
     /// Runs `card`'s findings again, or those of one `check`. As in a spot-check, the seed and the

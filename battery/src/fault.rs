@@ -32,6 +32,8 @@ pub struct Fault {
     pub timed: bool,
     /// It rests on a refusal, so another start of the server holding a lock could have caused it.
     pub is_refusal: bool,
+    /// The server's process was seen to end. That needs no confirming.
+    pub is_exit: bool,
 }
 
 impl Fault {
@@ -46,6 +48,7 @@ impl Fault {
             stderr: String::new(),
             timed: false,
             is_refusal: false,
+            is_exit: false,
         }
     }
 

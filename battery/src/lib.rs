@@ -35,5 +35,7 @@ pub use certifier::{Battery, Certifier, Event};
 pub use changes::Changes;
 pub use emulator::Emulator;
 pub use error::Error;
+#[doc(hidden)]
+pub use host::{env_file::read_env_file, places::hallmark_home};
 pub use outcome::Outcome;
 pub use replayed::Replayed;

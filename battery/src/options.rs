@@ -57,7 +57,14 @@ pub struct Options {
     pub listener: Listener,
     pub hallmark: OsString,
     pub max_cases: u32,
-    pub sandbox: bool,
+    /// `None` takes the best that the machine has, and `Some(true)` insists on the full one.
+    pub sandbox: Option<bool>,
+    pub allow_hosts: Vec<String>,
+    pub allow_paths: Vec<PathBuf>,
+    /// Files that no server may see, beside Hallmark's home.
+    pub hidden: Vec<PathBuf>,
+    /// Each of the sandbox's limits that is changed, by name.
+    pub limits: Vec<(String, u64)>,
     pub past: Past,
     /// In a spot-check or a replay the tool policy is a stranger's, and holds only within our own.
     pub card_policy: Option<PlanOptions>,
@@ -123,7 +130,11 @@ impl Default for Options {
             listener: Arc::new(|_| {}),
             hallmark: "hallmark".into(),
             max_cases: 1_000,
-            sandbox: false,
+            sandbox: None,
+            allow_hosts: Vec::new(),
+            allow_paths: Vec::new(),
+            hidden: Vec::new(),
+            limits: Vec::new(),
             past: Past::Given(Vec::new()),
             card_policy: None,
         }

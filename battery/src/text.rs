@@ -1,5 +1,6 @@
 //! Small helpers for text, most of it a server's and so not to be trusted.
 
+use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use regex::Regex;
@@ -101,6 +102,36 @@ pub fn clip(text: &str, limit: usize) -> String {
         Some((head, rest)) if !rest.is_empty() => format!("{head}… ({} more bytes)", rest.len()),
         _ => text.to_owned(),
     }
+}
+
+/// Around the server's own words in a sentence of ours. Unicode has no characters there.
+const FOREIGN: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
+
+/// Marks `text` as the server's, so that it can be kept off a card. See [`with_foreign`].
+pub fn foreign(text: impl Display) -> String {
+    let [begin, end] = FOREIGN;
+    format!("{begin}{}{end}", text.to_string().replace(FOREIGN, "\u{FFFD}"))
+}
+
+/// `sentence` without its marks, with `ours` applied outside them and `theirs` between them.
+pub fn with_foreign(
+    sentence: &str,
+    ours: impl Fn(&str) -> String,
+    theirs: impl Fn(&str) -> String,
+) -> String {
+    let ([begin, end], mut whole) = (FOREIGN, String::new());
+    for (number, piece) in sentence.split(begin).enumerate() {
+        // The end may have been clipped off.
+        let (quoted, rest) = match number {
+            0 => (None, piece),
+            _ => piece
+                .split_once(end)
+                .map_or((Some(piece), ""), |(quoted, rest)| (Some(quoted), rest)),
+        };
+        whole += &quoted.map(&theirs).unwrap_or_default();
+        whole += &ours(&rest.replace(end, ""));
+    }
+    whole
 }
 
 /// "1 tool", "2 tools".

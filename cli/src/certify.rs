@@ -1,5 +1,6 @@
 //! `hallmark certify`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use hallmark_battery::report::{Report, printable};
@@ -17,13 +18,14 @@ const EXAMPLES: &str = "In COMMAND, --env and --example, {scratch} stands for a 
 In --url, COMMAND and --env, {port} stands for a free port.
 
 Examples:
-  hallmark certify span
   hallmark certify -- npx -y @modelcontextprotocol/server-filesystem {scratch}
-  hallmark certify --sandbox --env DB={scratch}/test.db -- python server.py
+  hallmark certify --env DB={scratch}/test.db -- python server.py
+  hallmark certify --allow-host localhost:5432 --env DATABASE_URL -- python server.py
   hallmark certify --url https://mcp.example/mcp --bearer MCP_TOKEN --rate 5
   hallmark certify --url 'http://127.0.0.1:{port}/mcp' -- python server.py --port {port}
   hallmark certify --client-config .vscode/mcp.json --server notes
-  hallmark certify --baseline known.json --report html=report.html";
+  hallmark certify --baseline known.json --report html=report.html
+  hallmark certify span";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] --url <URL> [-- <COMMAND>...]\n       hallmark certify [OPTIONS] span|benchkit|proving|fixture\n       hallmark certify [OPTIONS] span|benchkit|proving -- <COMMAND>...")]
@@ -49,6 +51,9 @@ pub struct Args {
     /// Neither try the failures of earlier runs first, nor keep those of this one
     #[arg(long)]
     no_past_failures: bool,
+    /// Print answers that may hold your own data, as on a terminal; the card never has them
+    #[arg(long)]
+    show_answers: bool,
     /// Let the findings of this card leave the exit code alone, and take its seed
     #[arg(long, value_name = "CARD")]
     baseline: Option<PathBuf>,
@@ -102,21 +107,23 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     run = each(run, past, |run, directory| run.own_output(&directory).past_failures(directory));
 
     let key_path = args.key.map_or_else(keys::default_key, Ok)?;
-    let mut kept = vec![(key_path.as_path(), "the signing key")];
-    kept.extend(file.file.as_deref().map(|path| (path, "the settings")));
+    let mut kept = vec![(key_path.clone(), "the signing key")];
+    kept.extend(args.about.files().map(|path| (path.clone(), "a file that a report is about")));
+    kept.extend(out_file::inputs(&run, &file));
     let destination = Destination::checked(args.out.clone(), "card", &kept)?;
-    kept.extend(args.out.as_deref().map(|path| (path, "the card")));
-    kept.extend(baseline_path.map(|path| (path.as_path(), "the baseline")));
+    kept.extend(args.out.clone().map(|path| (path, "the card")));
+    kept.extend(baseline_path.map(|path| (path.clone(), "the baseline")));
     let mut reports = Vec::new();
     for (format, path) in &args.report {
         reports.push((*format, Destination::checked(Some(path.clone()), "report", &kept)?));
-        kept.push((path, "another report"));
+        kept.push((path.clone(), "another report"));
         run = run.own_output(path);
     }
     let renderer = args.about.renderer(Some(key_path.clone()))?;
 
     let cancel = interrupt::flag().map_err(Failure::usage)?;
-    let run = destination.spared_in(run.key(PrivateKey::load(&key_path)?).cancel_on(cancel));
+    let run = destination
+        .spared_in(run.key(PrivateKey::load(&key_path)?).hide(&key_path).cancel_on(cancel));
     let bar = progress::start();
     let outcome = run.on_event(progress::listener(bar.clone())).run();
     bar.finish_and_clear();
@@ -125,7 +132,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let (card, face) = (outcome.card(), outcome.card().face());
     let stem = out_file::stem(&face.tool, face.open.as_ref().map(|open| open.started_at));
     let written = destination.write(outcome.json(), &stem);
-    let exit = summarise(&outcome, baseline.as_ref())?;
+    let exit = summarise(&outcome, baseline.as_ref(), args.show_answers)?;
     let (written, report) = (written?, Report::new(card, baseline.as_ref()));
     let place = printable(&written.to_string_lossy());
     print(&format!(
@@ -142,9 +149,17 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     Ok(exit)
 }
 
-fn summarise(outcome: &Outcome, baseline: Option<&Scorecard>) -> Result<Exit, Failure> {
+fn summarise(
+    outcome: &Outcome,
+    baseline: Option<&Scorecard>,
+    shows_answers: bool,
+) -> Result<Exit, Failure> {
     let colour = console::colors_enabled();
-    print(&outcome.summary(colour))?;
+    // What is piped ends up in a log, which others read.
+    print(&match shows_answers || std::io::stdout().is_terminal() {
+        true => outcome.summary_with_answers(colour),
+        false => outcome.summary(colour),
+    })?;
     if let Some(changes) = baseline.map(|baseline| Changes::between(baseline, outcome.card())) {
         print(&format!(
             "\nagainst the baseline, where only a new error or a newly untested check fails the run:\n{}",

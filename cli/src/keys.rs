@@ -33,10 +33,7 @@ pub fn run(action: Option<Action>) -> Result<Exit, Failure> {
 
 /// Where the default key and a verifier's journal are kept.
 pub fn home() -> Result<PathBuf, Failure> {
-    let chosen =
-        std::env::var_os("HALLMARK_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    let home = chosen.or_else(|| Some(directories::BaseDirs::new()?.data_dir().join("hallmark")));
-    home.ok_or_else(|| {
+    hallmark_battery::hallmark_home().ok_or_else(|| {
         Failure::usage("there is no home directory to keep a key in; set HALLMARK_HOME")
     })
 }

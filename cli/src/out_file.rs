@@ -1,8 +1,9 @@
 //! Where a card, a receipt or a report is written. It appears whole or not at all.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use hallmark_battery::Certifier;
@@ -10,6 +11,7 @@ use hallmark_evidence::Time;
 use tempfile::NamedTempFile;
 
 use crate::exit::Failure;
+use crate::settings::Settings;
 
 const RESULTS: &str = "results";
 
@@ -25,11 +27,17 @@ impl Destination {
     pub fn checked(
         named: Option<PathBuf>,
         what: &'static str,
-        inputs: &[(&Path, &str)],
+        inputs: &[(PathBuf, &str)],
     ) -> Result<Self, Failure> {
         let destination = Self { named, what };
-        let is_lost = |(input, _): &&(&Path, &str)| {
-            is_same_file(input, destination.path()) && !is_device(input)
+        let path = destination.path();
+        let is_inside = |input: &Path| {
+            let (file, directory) = (path.canonicalize().ok(), input.canonicalize().ok());
+            file.zip(directory)
+                .is_some_and(|(file, directory)| file.is_file() && file.starts_with(directory))
+        };
+        let is_lost = |(input, _): &&(PathBuf, &str)| {
+            (is_same_file(input, path) || is_inside(input)) && !is_stream(input)
         };
         if let Some((_, name)) = inputs.iter().find(is_lost) {
             let flag = if what == "report" { "--report" } else { "--out" };
@@ -59,7 +67,7 @@ impl Destination {
             Some(path) if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
                 return Err(io::Error::other("it is a directory"));
             }
-            Some(path) if is_device(path) => return Ok(()),
+            Some(path) if is_stream(path) => return Ok(()),
             Some(path) => parent(path),
             None => self.path(),
         };
@@ -71,8 +79,13 @@ impl Destination {
     /// Returns the file's path. A new file's name starts with `stem`.
     pub fn write(&self, json: &str, stem: &str) -> Result<PathBuf, Failure> {
         let written = match &self.named {
-            // Renaming over `/dev/stdout` or a pipe would replace it.
-            Some(path) if is_device(path) => fs::write(path, json).map(|()| path.clone()),
+            Some(path) if is_stream(path) || own_output(path).is_some() => {
+                let stream =
+                    own_output(path).map_or_else(|| File::options().append(true).open(path), Ok);
+                stream
+                    .and_then(|mut stream| stream.write_all(json.as_bytes()))
+                    .map(|()| path.clone())
+            }
             Some(path) => {
                 let target = path.canonicalize().unwrap_or_else(|_| path.clone());
                 staged(parent(&target), json)
@@ -92,6 +105,16 @@ impl Destination {
             ))
         })
     }
+}
+
+/// What a run reads, and so must not write: files, and directories with all their files.
+pub fn inputs(run: &Certifier, settings: &Settings) -> Vec<(PathBuf, &'static str)> {
+    let own = settings.file.iter().chain(&settings.server.files);
+    let own = own.map(|path| (path.clone(), "the settings"));
+    let home = hallmark_battery::hallmark_home().unwrap_or_default();
+    let kept = ["key.pem", "failures", "benchkit"]
+        .map(|name| (home.join(name), "a file of Hallmark's own"));
+    own.chain(run.inputs()).chain(kept).collect()
 }
 
 /// Neither need exist yet.
@@ -151,6 +174,28 @@ fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn is_device(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file())
+/// A device, a pipe, or a descriptor as `/dev/stdout` and `/dev/fd/3` are. It is appended to, since
+/// the file behind it may be a log.
+fn is_stream(path: &Path) -> bool {
+    let next = |link: &PathBuf| Some(parent(link).join(fs::read_link(link).ok()?));
+    let is_a_descriptor = |path: PathBuf| {
+        parent(&path).canonicalize().is_ok_and(|directory| {
+            directory.ends_with("fd")
+                && (directory.starts_with("/proc") || directory.starts_with("/dev"))
+        })
+    };
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+        || std::iter::successors(Some(path.to_owned()), next).take(40).any(is_a_descriptor)
+}
+
+/// Our stdout or stderr, if `path` is the same file. Opened anew, it would have a position of its own.
+fn own_output(path: &Path) -> Option<File> {
+    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    let named = path.metadata().map(identity).ok()?;
+    let own =
+        [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+    own.into_iter()
+        .flatten()
+        .map(File::from)
+        .find(|own| own.metadata().is_ok_and(|own| identity(own) == named))
 }

@@ -27,6 +27,7 @@ pub fn listener(bar: ProgressBar) -> impl Fn(Event) + Send + Sync + 'static {
     move |event| {
         let Ok(mut running) = running.lock() else { return };
         match event {
+            Event::Fetching => return bar.set_message("fetching the server's package"),
             Event::Planned(checks) => {
                 bar.set_length(checks as u64);
                 bar.set_style(style("{spinner} {elapsed:>3} {bar:24} {pos}/{len} {wide_msg}"));

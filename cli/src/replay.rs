@@ -10,11 +10,11 @@ use crate::target::Target;
 use crate::{interrupt, progress};
 
 const EXAMPLES: &str =
-    "Give the --sandbox, --allow-tool, --env, --fixture and --example of the card's run.
+    "Give the --allow-host, --allow-tool, --env, --fixture and --example of the card's run.
 
 Examples:
   hallmark replay card.json -- python server.py
-  hallmark replay card.json U17 --sandbox --env DB={scratch}/test.db -- python server.py";
+  hallmark replay card.json U17 --env DB={scratch}/test.db -- python server.py";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "hallmark replay [OPTIONS] <CARD> [CHECK] -- <COMMAND>...\n       hallmark replay [OPTIONS] <CARD> [CHECK] --url <URL> [-- <COMMAND>...]\n       hallmark replay [OPTIONS] <CARD> [CHECK] span|benchkit|proving|fixture")]

@@ -79,6 +79,10 @@ pub struct Renderer {
 }
 
 impl About {
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.subject.iter().chain(&self.location)
+    }
+
     pub fn renderer(self, key: Option<PathBuf>) -> Result<Renderer, Failure> {
         let artifact = |path: &PathBuf| {
             let digest = File::open(path).and_then(Digest::of_reader);

@@ -16,7 +16,7 @@ use crate::target::Target;
 use crate::{interrupt, keys, progress};
 
 const EXAMPLES: &str =
-    "The command is yours: nothing on the card is run. Give the --sandbox, --allow-tool, --env,
+    "The command is yours: nothing on the card is run. Give the --allow-host, --allow-tool, --env,
 --fixture and --example that the vendor used; the card's own never widen yours.
 
 Examples:
@@ -69,18 +69,15 @@ fn sample(text: &str) -> Result<usize, &'static str> {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     // The directory may be a checkout of the vendor's, whose settings are not the verifier's.
-    let bench = args
-        .target
-        .certifier("spotcheck CARD", &args.target.settings(false)?)?
-        .max_cases(args.max_cases);
+    let settings = args.target.settings(false)?;
+    let bench = args.target.certifier("spotcheck CARD", &settings)?.max_cases(args.max_cases);
     let card = Scorecard::parse(&read_file(&args.card, CARD_SIZE_LIMIT)?);
     let (key_path, state) =
         (args.key.map_or_else(keys::default_key, Ok)?, crate::benchkit::default_directory()?);
-    let destination = Destination::checked(
-        args.out,
-        "receipt",
-        &[(&key_path, "the signing key"), (&args.card, "the card")],
-    )?;
+    let mut kept = vec![(key_path.clone(), "the signing key"), (args.card.clone(), "the card")];
+    kept.extend(out_file::inputs(&bench, &settings));
+    let destination = Destination::checked(args.out, "receipt", &kept)?;
+    let bench = bench.hide(&key_path).hide(&state);
     let mut verifier =
         Verifier::open(&state.join("verifier"), Some(PrivateKey::load(&key_path)?), Clock::System)?;
 
@@ -147,8 +144,11 @@ pub fn read_json(path: &Path) -> Result<Value, Failure> {
 
 pub fn countersign(Countersign { receipt, key, out }: Countersign) -> Result<Exit, Failure> {
     let (file, key_path) = (read_json(&receipt)?, key.map_or_else(keys::default_key, Ok)?);
-    let destination =
-        Destination::checked(out.or(Some(receipt)), "receipt", &[(&key_path, "the signing key")])?;
+    let destination = Destination::checked(
+        out.or(Some(receipt)),
+        "receipt",
+        &[(key_path.clone(), "the signing key")],
+    )?;
     let countersigned = benchkit::countersign(&file, &PrivateKey::load(&key_path)?)?;
     show(
         &countersigned,

@@ -32,10 +32,23 @@ pub struct Target {
     #[arg(long, value_name = "N")]
     jobs: Option<usize>,
 
-    /// Let the server write only to scratch and connect to nothing, and test every tool (Linux)
-    #[arg(long, help_heading = "Tools")]
+    /// Insist on the full sandbox [default: the best that this machine can make]
+    #[arg(long, help_heading = "Sandbox")]
     sandbox: bool,
-    /// Test matching tools in full, even if they may change things
+    /// Run the server with all your rights, and call only read-only and allowed tools
+    #[arg(long, help_heading = "Sandbox", conflicts_with_all = ["sandbox", "allow_host", "allow_path", "limit"])]
+    no_sandbox: bool,
+    /// Let the server reach this real host; then only read-only and allowed tools are called
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Sandbox")]
+    allow_host: Vec<String>,
+    /// Let the server see this file or directory too; its writes there are thrown away
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
+    allow_path: Vec<PathBuf>,
+    /// Change a limit [default: memory=4096 and disk=1024, in MiB, and processes=1024]
+    #[arg(long, value_name = "NAME=N", help_heading = "Sandbox", value_parser = limit)]
+    limit: Vec<(String, u64)>,
+
+    /// Test matching tools in full, even where they can have real effects
     #[arg(long, value_name = "GLOB", help_heading = "Tools")]
     allow_tool: Vec<String>,
     /// Never call matching tools
@@ -86,6 +99,12 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("expected a number of seconds, such as 10 or 0.5")
+}
+
+fn limit(text: &str) -> Result<(String, u64), &'static str> {
+    let pair =
+        text.split_once('=').and_then(|(name, most)| Some((name.to_owned(), most.parse().ok()?)));
+    pair.ok_or("expected NAME=N, such as memory=8192")
 }
 
 fn example(text: &str) -> Result<(String, Value), String> {
@@ -145,25 +164,39 @@ impl Target {
         let usual = Path::new(project::NAME);
         let found = (is_at_home && !self.no_config && self.own.is_none() && usual.exists())
             .then_some(usual);
-        let read = |path| project::read(path, self.names_a_server() || self.own.is_some());
+        let chosen = match &self.client_config {
+            Some(path) => client::read(path, self.server.as_deref())?,
+            None => {
+                Server { command: self.command.clone(), url: self.url.clone(), ..Server::default() }
+            }
+        };
+        let is_chosen = self.names_a_server() || self.own.is_some();
+        let read = |path| project::read(path, is_chosen.then_some(&chosen));
         let mut settings =
             self.config.as_deref().or(found).map(read).transpose()?.unwrap_or_default();
-        if settings.is_for_another_server {
+        // A file that names no server says nothing of which one its permissions were written for.
+        let is_unsure = is_chosen && !settings.names_a_server && self.config.is_none();
+        let is_withdrawn =
+            (settings.is_for_another_server || is_unsure) && settings.withdraw_permissions();
+        if is_withdrawn && is_unsure {
+            tell(&format!(
+                "note: {0} names no server, so what it allows does not hold for this one; `--config {0}` says that it does",
+                project::NAME
+            ));
+        } else if settings.is_for_another_server {
             tell(
-                "note: the command line names the server, so of the settings all but [server] hold",
+                "note: the settings are for another server, so [server] and what they allow do not hold",
             );
         } else if self.config.is_none() && found.is_some() && self.names_a_server() {
             tell(&format!("note: {} is read too; --no-config leaves it out", project::NAME));
         }
-        let server = &mut settings.server;
-        if let Some(path) = &self.client_config {
-            let Server { command, url, directory, headers, env, .. } =
-                client::read(path, self.server.as_deref())?;
-            (server.command, server.url, server.directory) = (command, url, directory);
+        if self.names_a_server() {
+            let (server, Server { command, url, directory, headers, env, files, .. }) =
+                (&mut settings.server, chosen);
+            (server.command, server.url, server.directory, server.files) =
+                (command, url, directory, files);
             server.headers.splice(..0, headers);
             server.env.splice(..0, env);
-        } else if self.names_a_server() {
-            (server.command, server.url) = (self.command.clone(), self.url.clone());
         }
         Ok(settings)
     }
@@ -193,10 +226,19 @@ impl Target {
         run = each(run, joined(&file.examples, &self.example), |run, (tool, arguments)| {
             run.example(tool, arguments)
         });
-        run = each(run, file.checks.clone(), Certifier::check);
+        let add =
+            if file.are_checks_borrowed { Certifier::check_if_allowed } else { Certifier::check };
+        run = each(run, file.checks.clone(), add);
+        run = each(run, joined(&file.allow_hosts, &self.allow_host), Certifier::allow_host);
+        run = each(run, joined(&file.allow_paths, &self.allow_path), Certifier::allow_path);
+        run =
+            each(run, joined(&file.limits, &self.limit), |run, (name, most)| run.limit(name, most));
+        // A client's file has the keys of its other servers too.
+        run = each(run, &self.client_config, Certifier::hide);
         run = each(run, self.timeout.or(file.timeout), Certifier::timeout);
         run = each(run, self.start_timeout.or(file.start_timeout), Certifier::start_timeout);
-        Ok(run.sandbox(self.sandbox || file.sandbox))
+        let chosen = (self.sandbox || self.no_sandbox).then_some(self.sandbox);
+        Ok(each(run, chosen.or(file.sandbox), Certifier::sandbox))
     }
 
     fn env(&self) -> Result<Vec<(String, String)>, Failure> {

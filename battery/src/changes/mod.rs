@@ -38,6 +38,23 @@ fn same_cause(one: &Finding, other: &Finding) -> bool {
     (&one.rule, &one.subject) == (&other.rule, &other.subject)
 }
 
+/// What has become of the finding `earlier` of the check `before`. One whose cause was not told
+/// apart stands for one finding of its rule, and no more.
+fn successor<'a>(earlier: &Finding, before: &Check, now: &'a Check) -> Option<&'a Finding> {
+    let is_unclaimed = |later: &&Finding| {
+        earlier.subject.is_empty()
+            && later.rule == earlier.rule
+            && !before.findings.iter().any(|other| same_cause(other, later))
+    };
+    let same = now.findings.iter().find(|later| same_cause(earlier, later));
+    same.or_else(|| {
+        now.findings
+            .iter()
+            .filter(is_unclaimed)
+            .min_by_key(|later| later.requests != earlier.requests)
+    })
+}
+
 /// The evidence of coverage begins with why it falls short.
 fn cause(check: &Check) -> Option<&str> {
     check.evidence.split(';').next()
@@ -80,14 +97,18 @@ impl<'a> Changes<'a> {
 
     /// One that has become an error, or has spread to another tool, is not known.
     pub(crate) fn is_known(&self, (check, finding): Found) -> bool {
-        let earlier =
-            self.before.get(check.id.as_str()).into_iter().flat_map(|check| &check.findings);
-        let earlier: Vec<&Finding> = earlier
-            .filter(|earlier| same_cause(earlier, finding) && earlier.severity <= finding.severity)
-            .collect();
+        let Some(before) = self.before.get(check.id.as_str()) else { return false };
+        let is_it = |earlier: &&Finding| {
+            successor(earlier, before, check).is_some_and(|later| same_cause(later, finding))
+                && earlier.severity <= finding.severity
+        };
+        let earlier: Vec<&Finding> = before.findings.iter().filter(is_it).collect();
         let places: BTreeSet<&String> =
             earlier.iter().flat_map(|earlier| &earlier.places).collect();
-        !earlier.is_empty() && finding.places.iter().all(|place| places.contains(place))
+        // The first release did not say on which probe a server was lost.
+        let is_unplaced = places.is_empty() && finding.rule == CRASH_OR_FREEZE.name;
+        !earlier.is_empty()
+            && (is_unplaced || finding.places.iter().all(|place| places.contains(place)))
     }
 
     /// Whether it had this verdict before, and with each of its errors.
@@ -117,8 +138,7 @@ impl<'a> Changes<'a> {
         let now = |check: &Check| after.get(check.id.as_str());
         let is_gone = |(check, finding): &Found| {
             !self.before.is_empty()
-                && now(check)
-                    .is_none_or(|now| !now.findings.iter().any(|again| same_cause(again, finding)))
+                && now(check).is_none_or(|now| successor(finding, check, now).is_none())
         };
         // A check stops when it has lost the server too often.
         let was_whole = |now: &&Check| {

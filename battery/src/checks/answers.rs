@@ -22,6 +22,29 @@ fn succeeded(reply: &Reply, arguments: &Value) -> bool {
     reply.accepted().is_some() && !is_disguised_error(reply, arguments)
 }
 
+/// An error in disguise, or a short text that tells of a failure less plainly. A tool may mean that as its
+/// answer, so it is no finding. But it does not show that the tool works.
+pub fn is_error_text(reply: &Reply, arguments: &Value) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        built_in(concat!(
+            r"(?i-u)^(?:(?:sorry|oops|error|failed|failure|fatal|could ?n't|could not|can ?not|can't|unable|invalid",
+            r"|missing|unauthori[sz]ed|forbidden|not (?:found|authori[sz]ed|configured|connected|implemented|supported)",
+            r"|no such|(?:access|permission) denied|something went wrong|http [45][0-9][0-9])\b",
+            r"|(?:[a-z_'-]+ ){1,4}(?:failed|timed out|refused|not found|does not exist",
+            r"|(?:is )?(?:not (?:set|configured|installed|available)|missing|required|unavailable))(?:[.:!,;]|$| with| \())",
+            r"|\ban? (?:[a-z]+ )?error (?:has )?occurred|\bE(?:CONNREFUSED|NOTFOUND|NOENT|ACCES)\b|fetch failed|\[errno ",
+        ))
+    });
+    let prose = reply.prose();
+    let text = prose
+        .trim()
+        .trim_start_matches(|first: char| !first.is_ascii_alphanumeric() && !"{[".contains(first));
+    let is_ours = |sign: &str| strings(arguments).iter().any(|given| given.contains(sign));
+    let is_terse = text.len() <= TERSE && !text.starts_with(['{', '[']);
+    is_disguised_error(reply, arguments)
+        || (is_terse && SIGNS.find(text).is_some_and(|sign| !is_ours(sign.as_str())))
+}
+
 /// A result without `isError` that reads like an error, and does not merely echo its input.
 pub fn is_disguised_error(reply: &Reply, arguments: &Value) -> bool {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
@@ -114,7 +137,7 @@ mod tests {
             body: Body::Result(
                 json!({"content": [{"type": "text", "text": text}], "isError": is_error}),
             ),
-            text: String::new(),
+            ..Reply::default()
         }
     }
 
@@ -153,6 +176,27 @@ mod tests {
         let filed = reply(r#"{"/tmp/s/a.txt":{"result":"error"}}"#, false);
         assert!(is_disguised_error(&filed, &json!({"path": "{scratch}/a.txt"})));
         assert!(succeeded(&reply("Error: echoed", false), &json!({"text": "Error: echoed"})));
+    }
+
+    #[test]
+    fn an_error_text_is_no_success_however_it_is_put() {
+        let is_one = |text: &str| is_error_text(&reply(text, false), &json!({"text": "Sorry"}));
+        for text in [
+            "Could not connect to the database",
+            "An unexpected error occurred.",
+            "Request failed with status 500",
+            "API key is not set",
+            "⚠️ Invalid token",
+            "Note not found.",
+            "connect ECONNREFUSED 127.0.0.1:5432",
+        ] {
+            assert!(is_one(text), "{text}");
+        }
+        for text in
+            ["No results found", "Errors: 0", "3 passed, 0 failed", "Sorry", "Invalidated 3 keys"]
+        {
+            assert!(!is_one(text), "{text}");
+        }
     }
 
     #[test]

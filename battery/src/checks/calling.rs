@@ -9,7 +9,7 @@ use crate::host::scratch::PLACEHOLDER;
 use crate::runner::{Access, Driver, Run, Tool};
 use crate::wire::{Halt, Reply, Request};
 
-/// How many calls may go unanswered before the search for a success ends.
+/// How many calls may go unanswered, or meet the sandbox, before the search for a success ends.
 const MAX_DROPPED: usize = 8;
 
 /// A longer input is no base for other inputs.
@@ -20,7 +20,7 @@ pub fn tool<'r>(run: &'r Run, name: &str) -> Option<&'r Tool> {
 }
 
 pub fn inputs(run: &Run, tool: &Tool) -> Result<Inputs, String> {
-    let is_contained = tool.is_read_only() || run.options.sandbox;
+    let is_contained = tool.is_read_only() || run.launch.confinement.is_sealed();
     Inputs::new(
         tool.input_schema(),
         Setting {
@@ -42,8 +42,8 @@ pub fn inputs(run: &Run, tool: &Tool) -> Result<Inputs, String> {
 pub fn admit(run: &Run, tool: &Tool) -> Result<Inputs, Conclusion> {
     match tool.access {
         Access::Denied => Err(Conclusion::NotApplicable("left out by --deny-tool".into())),
-        Access::NotReadOnly => Err(Conclusion::NotApplicable(
-            "left out by the tool policy: it does not declare readOnlyHint".into(),
+        Access::NotAllowed => Err(Conclusion::NotApplicable(
+            "left out by the tool policy, since a call could have a real effect (see U19)".into(),
         )),
         _ if tool.needs_a_task() => {
             Err(Conclusion::Untestable("it runs only as a task, and Hallmark starts none".into()))
@@ -72,7 +72,8 @@ pub fn is_example(run: &Run, tool: &Tool, arguments: &Value) -> bool {
 /// Whether a tool did what it is for. The user's word on an example outweighs how its answer reads.
 pub fn succeeded(run: &Run, tool: &Tool, arguments: &Value, reply: &Reply) -> bool {
     reply.accepted().is_some()
-        && (is_example(run, tool, arguments) || !answers::is_disguised_error(reply, arguments))
+        && reply.obstacle.is_none()
+        && (is_example(run, tool, arguments) || !answers::is_error_text(reply, arguments))
 }
 
 /// Up to `wanted` inputs with which `tool` succeeds on the server in hand. Whatever goes wrong on
@@ -117,6 +118,7 @@ fn try_cases(
             driver.expect_dropped_calls();
             dropped += 1;
         }
+        dropped += usize::from(reply.obstacle.is_some());
         if succeeded(run, tool, &arguments, &reply) {
             run.atlas().route(tool).map_or(Ok(()), |route| route.renew(driver, tool))?;
             found.push(arguments);

@@ -3,6 +3,7 @@
 mod answers;
 mod benchkit;
 pub mod calling;
+mod exceptions;
 #[cfg(feature = "_fuzz")]
 pub mod fuzz;
 mod product;
@@ -31,6 +32,9 @@ pub const BATTERIES: [Battery; 3] = [Battery::Span, Battery::Benchkit, Battery::
 
 /// The check that says whether the run was whole. It is on every card.
 pub const COVERAGE: &str = "U19";
+
+/// The check that reports an exit which no other has.
+pub const HEALTH: &str = "U6";
 
 /// The check whose calls decide whether a tool was exercised.
 pub const VALID_INPUT: &str = "U13";

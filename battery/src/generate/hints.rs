@@ -82,7 +82,14 @@ impl Inputs {
                 if about.iter().any(|word| {
                     matches!(
                         word.as_str(),
-                        "dir" | "directory" | "folder" | "repo" | "root" | "cwd"
+                        "dir"
+                            | "directory"
+                            | "folder"
+                            | "repo"
+                            | "repository"
+                            | "git"
+                            | "root"
+                            | "cwd"
                     )
                 }) {
                     kinds.reverse();
@@ -100,7 +107,11 @@ impl Inputs {
                 hints.push(framed(role, "page"));
                 hints.extend(inside(&scratch.files).first().map(|path| format!("file://{path}")));
             }
-            Role::Free => hints.extend(["hello", "1"].map(str::to_owned)),
+            Role::Free => {
+                hints.push("hello".into());
+                hints.extend(samples::in_scratch(&place.name, scratch));
+                hints.push("1".into());
+            }
             Role::Host | Role::Email => hints.push(framed(role, "hello")),
         }
         hints.into_iter().map(Value::String).collect()

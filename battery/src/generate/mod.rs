@@ -97,6 +97,11 @@ impl Inputs {
         })
     }
 
+    /// The name of the tool that they are for.
+    pub fn tool(&self) -> &str {
+        &self.setting.tool
+    }
+
     pub fn is_valid(&self, arguments: &Value) -> bool {
         let sent = self.as_sent(arguments);
         self.strict.iter().chain([&self.lax]).all(|reading| reading.is_valid(&sent))

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::host::samples::DATABASE;
+use crate::host::scratch::{Contents, PLACEHOLDER};
 use crate::text::{built_in, words};
 
 /// A description is searched this far, and yields at most this many values.
@@ -108,6 +110,7 @@ pub fn extensions(text: &str) -> Vec<String> {
 pub fn extension_of(word: &str) -> Option<String> {
     match word {
         "image" | "img" | "picture" | "photo" | "png" => Some(".png".into()),
+        "db" | "database" | "sqlite" => Some(".db".into()),
         "csv" | "json" => Some(format!(".{word}")),
         _ => None,
     }
@@ -118,6 +121,24 @@ fn fill_layout(layout: &str) -> String {
     let fields =
         [("YYYY", "2024"), ("SSS", "000"), ("MM", "10"), ("DD", "11"), ("HH", "12"), ("SS", "00")];
     fields.iter().fold(layout.to_uppercase(), |text, (field, value)| text.replace(field, value))
+}
+
+/// What a parameter of this name may mean in the sample repository or database, if scratch has that.
+pub fn in_scratch(name: &str, scratch: &Contents) -> Vec<String> {
+    let mut name = words(name);
+    name.pop_if(|last| last == "name");
+    let has_a_database = scratch.files.iter().any(|file| file == DATABASE);
+    match name.last().map_or("", String::as_str) {
+        "revision" | "rev" | "ref" | "commit" | "sha" | "branch" | "target"
+            if scratch.has_a_repository =>
+        {
+            vec!["main".into(), "HEAD".into()]
+        }
+        "repo" | "repository" if scratch.has_a_repository => vec![PLACEHOLDER.into()],
+        "table" if has_a_database => vec!["items".into()],
+        "db" | "database" if has_a_database => vec![format!("{PLACEHOLDER}/{DATABASE}")],
+        _ => Vec::new(),
+    }
 }
 
 /// Values that suit a parameter of this name.

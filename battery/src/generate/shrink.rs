@@ -87,6 +87,12 @@ impl Inputs {
     }
 }
 
+impl<'a> CaseTree<'a> {
+    pub fn inputs(&self) -> &'a Inputs {
+        self.inputs
+    }
+}
+
 impl ValueTree for CaseTree<'_> {
     type Value = Case;
 

@@ -18,8 +18,6 @@ use super::environment::FAMILY_MARK;
 pub struct Family {
     leader: i32,
     born: u64,
-    /// The leader is the sandbox's own process, and outside the network that the others are in.
-    is_confined: bool,
     /// The value of [`FAMILY_MARK`], which a daemon keeps when it leaves its group and its parent.
     mark: String,
     /// Every member seen so far, by id and start time: an orphan has no parent to be traced by.
@@ -52,12 +50,12 @@ fn started_since(tick: u64) -> Vec<(Process, Stat)> {
 }
 
 impl Family {
-    pub fn of(leader: Pid, mark: String, is_confined: bool) -> Self {
+    pub fn of(leader: Pid, mark: String) -> Self {
         let leader = leader.as_raw_nonzero().get();
         let born = Process::new(leader)
             .and_then(|process| process.stat())
             .map_or(0, |stat| stat.starttime);
-        Self { leader, born, is_confined, mark, seen: RefCell::default() }
+        Self { leader, born, mark, seen: RefCell::default() }
     }
 
     /// The members that are still running.
@@ -112,7 +110,7 @@ impl Family {
                 }
             }
             // Only the server's own network counts. What a helper opens in another cannot be reached.
-            if reader.is_none() && !(self.is_confined && member.pid == self.leader) {
+            if reader.is_none() {
                 reader = Some(process);
             }
         }

@@ -1,16 +1,21 @@
 //! The server's surroundings on this machine: its process, directories, environment and sockets.
 
+pub mod command;
+pub mod env_file;
 pub mod environment;
+pub mod launcher;
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
 mod linux;
+pub mod places;
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 mod portable;
 pub mod process;
+pub mod samples;
 pub mod sandbox;
 pub mod scratch;
-#[cfg(all(target_os = "linux", not(feature = "_portable")))]
-mod seccomp;
 pub mod secrets;
+pub mod temporary;
+pub mod user_data;
 pub mod workdir;
 
 use std::ffi::OsStr;
@@ -20,12 +25,11 @@ use std::path::PathBuf;
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
 use linux::Family;
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
-use portable::{Family, system_call_filter};
-#[cfg(all(target_os = "linux", not(feature = "_portable")))]
-use seccomp::system_call_filter;
+use portable::Family;
 
 /// Where `program` is, given the value of `PATH`.
-pub fn on_path(program: &str, path: &OsStr) -> Option<PathBuf> {
+pub fn on_path(program: impl AsRef<OsStr>, path: &OsStr) -> Option<PathBuf> {
+    let program = program.as_ref();
     std::env::split_paths(path).map(|directory| directory.join(program)).find(|file| file.is_file())
 }
 

@@ -1,25 +1,28 @@
 //! A server as a child process: non-blocking pipes on one thread, and nothing left behind.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 use std::thread::{sleep, yield_now};
 use std::time::{Duration, Instant};
 
+use hallmark_sandbox::Program;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, kill_process_group, waitid,
 };
 
 use super::environment::FAMILY_MARK;
+use super::sandbox::Instance;
 use super::{Family, Socket};
 use crate::wire::framing::Lines;
 use crate::wire::transport::{Received, Transport, Victim};
 
 /// How much of stderr's end is kept.
-const STDERR_KEPT: usize = 16 * 1024;
+const STDERR_KEPT: usize = 64 * 1024;
 
 /// How long a signal, or a closed pipe, is given to be followed by the process's end.
 const GRACE: Duration = Duration::from_millis(500);
@@ -28,16 +31,31 @@ const TICK: Duration = Duration::from_millis(2);
 /// A server that answers within this is waited for awake, since waking up takes as long as it does.
 const PROMPT: Duration = Duration::from_micros(150);
 
+/// What a process's stdout is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wiring {
+    Messages,
+    /// It goes where stderr goes, as for a server that is spoken to over HTTP.
+    Log,
+}
+
+enum Parent {
+    Us(Child),
+    Supervisor(Box<Instance>),
+}
+
 pub struct Process {
-    child: Child,
+    parent: Parent,
     pid: Pid,
     family: Family,
-    stdin: Option<ChildStdin>,
-    stdout: Option<ChildStdout>,
-    stderr: Option<ChildStderr>,
+    stdin: Option<PipeWriter>,
+    stdout: Option<PipeReader>,
+    stderr: Option<PipeReader>,
     unsent: VecDeque<u8>,
     lines: Lines,
     stderr_tail: VecDeque<u8>,
+    /// How many bytes at its end have not been taken as news.
+    stderr_news: usize,
     block: Vec<u8>,
     ended_at: Option<Instant>,
     sent_at: Instant,
@@ -45,67 +63,89 @@ pub struct Process {
 }
 
 impl Process {
-    /// For a server that is spoken to over HTTP: its stdout is a log too.
-    pub fn spawn_logging(mut command: Command) -> io::Result<Self> {
-        let (log, writer) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&log, true)?;
-        command.stdout(writer.try_clone()?).stderr(writer);
-        let mut process = Self::start(command, false)?;
-        process.stderr = Some(OwnedFd::from(log).into());
-        Ok(process)
-    }
-
-    pub fn spawn(mut command: Command, is_confined: bool) -> io::Result<Self> {
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self::start(command, is_confined)
-    }
-
-    fn start(mut command: Command, is_confined: bool) -> io::Result<Self> {
-        let mark = format!(
-            "{:016x}",
-            getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?
-        );
-        // Its own process group makes it killable whole, and keeps Ctrl-C for us to handle.
-        command.env(FAMILY_MARK, &mark).process_group(0).stdin(Stdio::piped());
-        let mut child = command.spawn()?;
-        let pid = Pid::from_child(&child);
-        let process = Self {
-            stdin: child.stdin.take(),
-            stdout: child.stdout.take(),
-            stderr: child.stderr.take(),
-            child,
+    /// In `instance`, if there is one.
+    pub fn spawn(
+        mut program: Program,
+        wiring: Wiring,
+        instance: Option<Instance>,
+    ) -> io::Result<Self> {
+        let mark = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
+        let mark = format!("{mark:016x}");
+        program.env.push((FAMILY_MARK.into(), (&mark).into()));
+        let ((its_stdin, stdin), (stderr, its_stderr)) = (io::pipe()?, io::pipe()?);
+        let (stdout, its_stdout) = match wiring {
+            Wiring::Messages => io::pipe().map(|(ours, its)| (Some(ours), its))?,
+            Wiring::Log => (None, its_stderr.try_clone()?),
+        };
+        for pipe in
+            [stdin.as_fd(), stderr.as_fd()].into_iter().chain(stdout.as_ref().map(AsFd::as_fd))
+        {
+            rustix::io::ioctl_fionbio(pipe, true)?;
+        }
+        let stdio: [OwnedFd; 3] = [its_stdin.into(), its_stdout.into(), its_stderr.into()];
+        let (pid, parent) = match instance {
+            Some(mut instance) => {
+                let program = instance.adapt(program);
+                let pid = instance.sandboxed.start(&program, stdio.each_ref().map(AsFd::as_fd))?;
+                (pid, Parent::Supervisor(Box::new(instance)))
+            }
+            None => {
+                let [stdin, stdout, stderr] = stdio.map(File::from);
+                let mut command = Command::new(program.program);
+                command
+                    .args(program.args)
+                    .env_clear()
+                    .envs(program.env)
+                    .current_dir(program.directory);
+                // Its own process group makes it killable whole, and keeps Ctrl-C for us to handle.
+                let child =
+                    command.process_group(0).stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
+                (Pid::from_child(&child), Parent::Us(child))
+            }
+        };
+        Ok(Self {
+            parent,
             pid,
-            family: Family::of(pid, mark, is_confined),
+            family: Family::of(pid, mark),
+            stdin: Some(stdin),
+            stdout,
+            stderr: Some(stderr),
             unsent: VecDeque::new(),
             lines: Lines::default(),
             stderr_tail: VecDeque::new(),
+            stderr_news: 0,
             block: vec![0; 1 << 16],
             ended_at: None,
             sent_at: Instant::now(),
             was_prompt: false,
-        };
-        let pipes = [
-            process.stdin.as_ref().map(AsFd::as_fd),
-            process.stdout.as_ref().map(AsFd::as_fd),
-            process.stderr.as_ref().map(AsFd::as_fd),
-        ];
-        for pipe in pipes.into_iter().flatten() {
-            rustix::io::ioctl_fionbio(pipe, true)?;
-        }
-        Ok(process)
+        })
     }
 
-    /// How it ended, if it has. It is not reaped, so that its id cannot pass to another process.
+    /// It is not reaped, so that its id cannot pass to another process.
+    fn status(&self) -> Option<ExitStatus> {
+        if let Parent::Supervisor(instance) = &self.parent {
+            return instance.sandboxed.status();
+        }
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let status = waitid(WaitId::Pid(self.pid), options).ok()??;
+        let code = status.exit_status().map(|code| code << 8);
+        Some(ExitStatus::from_raw(code.or(status.terminating_signal()).unwrap_or_default()))
+    }
+
+    /// How it ended, if it has.
     pub fn ending(&self) -> Option<String> {
-        let status = waitid(
-            WaitId::Pid(self.pid),
-            WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
-        )
-        .ok()??;
-        Some(match (status.exit_status(), status.terminating_signal()) {
-            (Some(code), _) => format!("exited with status {code}"),
-            (_, signal) => format!("was killed by signal {}", signal.unwrap_or_default()),
+        let status = self.status()?;
+        Some(match status.code() {
+            Some(code) => format!("exited with status {code}"),
+            None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
         })
+    }
+
+    /// Reads its log for up to `patience`, and returns its status if it has ended.
+    pub fn wait(&mut self, patience: Duration) -> Option<ExitStatus> {
+        self.wait_for_pipes(patience);
+        self.read_stderr();
+        self.status()
     }
 
     /// The same, after a wait for one that has been signalled or has hung up.
@@ -136,7 +176,9 @@ impl Process {
     }
 
     pub fn read_stderr(&mut self) {
-        self.stderr_tail.extend(read_some(&mut self.stderr, &mut self.block));
+        let news = read_some(&mut self.stderr, &mut self.block);
+        self.stderr_news += news.len();
+        self.stderr_tail.extend(news);
         self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_KEPT));
     }
 
@@ -236,6 +278,28 @@ impl Transport for Process {
         String::from_utf8_lossy(self.stderr_tail.make_contiguous()).into_owned()
     }
 
+    fn take_stderr_news(&mut self) -> String {
+        self.read_stderr();
+        let old = self.stderr_tail.len().saturating_sub(std::mem::take(&mut self.stderr_news));
+        String::from_utf8_lossy(&Vec::from_iter(self.stderr_tail.range(old..).copied()))
+            .into_owned()
+    }
+
+    fn forget_stderr_news(&mut self) {
+        self.stderr_news = 0;
+    }
+
+    fn has_exited(&self) -> bool {
+        self.status().is_some()
+    }
+
+    fn instance(&self) -> Option<&Instance> {
+        match &self.parent {
+            Parent::Supervisor(instance) => Some(instance),
+            Parent::Us(_) => None,
+        }
+    }
+
     fn sockets(&self) -> Option<Vec<Socket>> {
         self.family.sockets()
     }
@@ -249,6 +313,8 @@ impl Drop for Process {
             kill_process_group(self.pid, Signal::TERM).ok();
             self.ending_soon();
         }
+        // A supervisor kills the rest.
+        let Parent::Us(child) = &mut self.parent else { return };
         let deadline = Instant::now() + 4 * GRACE;
         loop {
             kill_process_group(self.pid, Signal::KILL).ok();
@@ -261,8 +327,8 @@ impl Drop for Process {
             }
             sleep(TICK);
         }
-        self.child.kill().ok();
-        self.child.wait().ok();
+        child.kill().ok();
+        child.wait().ok();
     }
 }
 

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use hallmark_evidence::Digest;
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::text::map_strings;
+use super::samples;
+use super::temporary::Temporary;
+use crate::text::{map_strings, words};
 
 /// Stands for the directory in the command, in variables, in inputs and on the card.
 pub const PLACEHOLDER: &str = "{scratch}";
@@ -46,6 +47,7 @@ pub struct Contents {
     pub typical_path: String,
     /// The server is told where it is, and so may read relative paths from there.
     pub is_named: bool,
+    pub has_a_repository: bool,
     pub files: Vec<String>,
     pub directories: Vec<String>,
 }
@@ -66,7 +68,7 @@ pub struct Template {
 
 /// Removed, with all in it, when dropped.
 pub struct Scratch {
-    _directory: TempDir,
+    _directory: Temporary,
     pub path: String,
 }
 
@@ -138,16 +140,31 @@ impl Template {
         self.entries.push((name.into(), Entry::Bytes(text.into())));
     }
 
-    pub fn add_directory(&mut self, name: &str) {
-        if self.entries.iter().all(|(known, _)| known != Path::new(name)) {
-            self.entries.push((name.into(), Entry::Directory));
+    /// Makes scratch a git repository, and puts a SQLite database in it, if these `texts` about the
+    /// server ask for them. A fixture of the user's stays as it is.
+    pub fn add_samples<'t>(&mut self, texts: impl Iterator<Item = &'t str>) -> io::Result<()> {
+        let said: BTreeSet<String> =
+            texts.filter(|_| self.digest.is_none()).flat_map(words).collect();
+        let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(*sign));
+        let has = |name: &str| self.entries.iter().any(|(known, _)| known.starts_with(name));
+        let mut files = Vec::new();
+        if says(&["git", "repo", "repository"]) && !has(".git") {
+            let mut tracked = DEFAULT_FILES.to_vec();
+            tracked.retain(|(name, _)| !name.contains('/'));
+            tracked.sort_unstable();
+            files.extend(samples::repository(&tracked));
         }
+        if says(&["sqlite", "sqlite3", "db", "database"]) && !has(samples::DATABASE) {
+            files.push((samples::DATABASE.into(), samples::database()?));
+        }
+        self.entries
+            .extend(files.into_iter().map(|(name, bytes)| (name.into(), Entry::Bytes(bytes))));
+        Ok(())
     }
 
     pub fn create(&self) -> io::Result<Scratch> {
-        let directory = tempfile::Builder::new().prefix("hallmark-").tempdir()?;
-        // Servers compare real paths, and the temporary directory is often behind a link.
-        let root = directory.path().canonicalize()?;
+        let directory = Temporary::new()?;
+        let root = directory.path.clone();
         for (name, entry) in &self.entries {
             let path = root.join(name);
             match entry {
@@ -168,7 +185,7 @@ impl Template {
     }
 
     /// What is visible in the scratch directory at `path`, and was not put there by this.
-    pub fn additions(&self, path: &str) -> Vec<String> {
+    pub fn additions(&self, path: &Path) -> Vec<String> {
         let own: BTreeSet<&Path> = self.entries.iter().map(|(name, _)| name.as_path()).collect();
         visible(path).into_iter().filter(|name| !own.contains(Path::new(name))).collect()
     }
@@ -187,12 +204,19 @@ impl Template {
             names.sort_by_key(|name| name.matches('/').count());
             names.into_iter().take(MAX_NAMED).map(str::to_owned).collect()
         };
-        Contents { typical_path, is_named, files: named(false), directories: named(true) }
+        let has_a_repository = self.entries.iter().any(|(name, _)| name.starts_with(".git"));
+        Contents {
+            typical_path,
+            is_named,
+            has_a_repository,
+            files: named(false),
+            directories: named(true),
+        }
     }
 }
 
 /// The names of the first entries under `path` that are not hidden, in order.
-pub fn visible(path: &str) -> Vec<String> {
+pub fn visible(path: &Path) -> Vec<String> {
     let mut walk = ignore::WalkBuilder::new(path);
     let entries = walk.standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build();
     let name =

@@ -45,7 +45,11 @@ impl Shown<'_> {
             page.detail("request", &fit(&if brief { gist(request) } else { request.clone() }));
         }
         if let Some(tally) = finding.reproduced.filter(|tally| tally.times < tally.attempts) {
-            let unconfirmed = if tally.times == 0 { ", so it is not confirmed" } else { "" };
+            let unconfirmed = match (tally.times, is_error) {
+                (0, true) => ", but an exit that was seen counts",
+                (0, false) => ", so it is not confirmed",
+                _ => "",
+            };
             page.detail(
                 "seen",
                 &format!(

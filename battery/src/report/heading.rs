@@ -32,7 +32,9 @@ pub fn weight(severity: Severity) -> (Tone, &'static str) {
 /// What must stand beside a card's verdict: its server, how much was tested, and what was let off.
 pub fn subject(face: &Face) -> String {
     let tools = face.coverage.map(|tools| {
-        format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total)
+        let denied = (tools.tools_denied > 0).then(|| format!(", {} denied", tools.tools_denied));
+        let (exercised, total) = (tools.tools_exercised, tools.tools_total);
+        format!(", {exercised} of {total} tools exercised{}", denied.unwrap_or_default())
     });
     let rules: Vec<&str> = face
         .open
@@ -71,10 +73,14 @@ pub fn plan(face: &Face) -> String {
         if open.is_declared() {
             return ", of checks that the vendor chose, and none of Hallmark's".to_owned();
         }
+        let confinement = open.options.confinement.as_deref();
         let manner = [
             (open.environment.transport == "http", ", over HTTP"),
             (open.options.strict, ", strict"),
-            (open.options.sandbox, ", in the sandbox"),
+            (open.options.sandbox && confinement != Some("landlock"), ", in the sandbox"),
+            (confinement == Some("landlock"), ", in the weaker sandbox"),
+            (open.options.allowed_hosts, ", with real hosts"),
+            (!open.options.sandbox && confinement.is_some(), ", with no sandbox"),
         ];
         let manner: String =
             manner.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect();

@@ -6,7 +6,8 @@ use hallmark_evidence::{PublicKey, Verified};
 use super::finding::Shown;
 use super::page::{Page, Tone};
 use super::{Report, heading};
-use crate::text::{clip, list};
+use crate::runner::{Replay, Shortfall};
+use crate::text::{clip, count, list};
 
 /// The summary explains this many untestable checks; the report has them all.
 const UNTESTABLE_SHOWN: usize = 4;
@@ -78,9 +79,12 @@ pub fn seal_state(seal: &Result<Verified<Seal>, CardError>, trusted: Option<&Pub
 }
 
 /// What a person needs after a run: the verdict, each cause once, and what to do next.
-pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool) -> String {
+pub(crate) fn summary(face: &Face, shortfall: &Shortfall, replay: &Replay, colour: bool) -> String {
     let mut page = Page::new(colour);
-    heading(&mut page, face, (heading::tone(face), face.verdict.clone()));
+    page.line(heading::tone(face), &face.verdict, &format!(" {}", heading::subject(face)));
+    what_is_left(&mut page, face, shortfall, replay);
+    page.line(Tone::Plain, "", &heading::counts(face));
+    page.line(Tone::Quiet, &heading::plan(face), "");
     let mut shown: Vec<Shown> = Vec::new();
     for (check, finding) in face
         .checks
@@ -91,17 +95,19 @@ pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool
         let family = |id: &str| id.split_once(':').map(|(family, _)| family.to_owned());
         let same = |known: &&mut Shown| {
             family(check).is_some()
+                && known.check != check
                 && family(known.check) == family(check)
                 && (&known.finding.rule, known.finding.severity)
                     == (&finding.rule, finding.severity)
         };
         match shown.iter_mut().find(same) {
+            Some(known) if known.also_in.contains(&check) => {}
             Some(known) => known.also_in.push(check),
             None => shown.push(Shown {
                 finding,
                 check,
                 also_in: Vec::new(),
-                replay: Some(replay(check)),
+                replay: Some(replay.for_its_user(check)),
             }),
         }
     }
@@ -132,6 +138,36 @@ pub(crate) fn summary(face: &Face, replay: &dyn Fn(&str) -> String, colour: bool
         );
     }
     page.text.trim_end().to_owned() + "\n"
+}
+
+/// Why the run is not whole, and the command that would finish it.
+fn what_is_left(page: &mut Page, face: &Face, shortfall: &Shortfall, replay: &Replay) {
+    let is_untestable = |check: &&Check| check.verdict == CheckVerdict::Untestable;
+    let untestable: Vec<&Check> = face.checks.iter().filter(is_untestable).collect();
+    let is_narrowed = face.open.iter().any(|open| !open.options.only.is_empty());
+    if is_narrowed {
+        page.line(Tone::Plain, "", "Only some checks were run, because of --only.");
+    } else if let (Some(first), []) = (untestable.first(), shortfall.reasons.as_slice()) {
+        let more = count(untestable.len(), "check");
+        page.line(
+            Tone::Plain,
+            "",
+            &format!("{more} could not be run. {}: {}", first.id, clip(&first.evidence, 300)),
+        );
+    } else {
+        shortfall.reasons.iter().for_each(|reason| page.line(Tone::Plain, "", reason));
+    }
+    if is_narrowed {
+        page.line(Tone::Plain, "To finish:", &format!(" {}", replay.whole_run_with(&[])));
+    } else if !shortfall.options.is_empty() {
+        let caution =
+            if shortfall.has_real_effects { ", if these tools may have real effects" } else { "" };
+        page.line(
+            Tone::Plain,
+            &format!("To finish{caution}:"),
+            &format!(" {}", replay.whole_run_with(&shortfall.options)),
+        );
+    }
 }
 
 fn heading(page: &mut Page, face: &Face, (tone, verdict): (Tone, String)) {

@@ -1,53 +1,27 @@
 //! Writes the results of a run up as a draft card.
 
 use hallmark_benchkit::{
-    CardError, Check, Coverage, Draft, Open, Override, PastFailure, PlanOptions, Platform,
-    Qualifier, ServerInfo, Severity,
+    CardError, Check, Coverage, Draft, Open, PastFailure, PlanOptions, Platform, Qualifier,
+    ServerInfo,
 };
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
 
 use super::entry::Entries;
-use super::{Access, Run, Surfaces, Survey};
+use super::{Access, Run, Surfaces, Survey, notes};
 use crate::checks::Contract;
 use crate::options::Options;
-use crate::text::{count, list};
-use crate::wire::{LIMITED_CALLS, Launch};
+use crate::wire::Launch;
 
 /// Longer definitions are on the card only as their digest.
 const MAX_DEFINITIONS: usize = 4 << 20;
 
 pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result<Draft, CardError> {
-    let (Entries { entries, tools_exercised }, tools_total) = (results, tools_total(runs));
+    let Entries { entries, tools_exercised, .. } = results;
     let checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
-    let mut notes = vec![format!("{tools_exercised} of {} exercised", count(tools_total, "tool"))];
-    notes.extend(
-        super::all(runs)
-            .flat_map(|run| policy_notes(run).into_iter().chain(run.policy.unmatched(&run.tools))),
-    );
-    if let recalled @ 1.. = past_failures(runs).count() {
-        notes.push(format!(
-            "the calls of {} of earlier runs were tried first",
-            count(recalled, "failure")
-        ));
-    }
-    for Override { rule, severity, reason } in &runs.0.options.severities {
-        let change = match severity {
-            Severity::Error => "raised to an error",
-            Severity::Warning => "relaxed to a warning",
-        };
-        notes.push(format!("the rule {rule} is {change}: {reason}"));
-    }
-    let (given, endpoint) = (runs.0.options, runs.0.launch.endpoint.as_ref());
-    let has_a_query = given.url.as_ref().is_some_and(|url| url.contains('?'));
-    if endpoint.is_some_and(|endpoint| endpoint.credentials().is_empty())
-        && (has_a_query || !given.headers.is_empty())
-    {
-        notes.push("no header is named as a credential, so U1 has not tested whether the server asks for one".into());
-    }
-    if given.is_remote() {
-        notes.push("the server was running already, so each check had a new session, and not a fresh server".into());
-    }
+    let tools = || super::all(runs).flat_map(|run| &run.tools);
+    let tools_denied = tools().filter(|tool| tool.access == Access::Denied).count();
+    let coverage = Coverage { tools_exercised, tools_total: tools_total(runs), tools_denied };
     let redacted = definitions(runs).into_iter().map(|text| runs.0.launch.secrets.redact(&text));
     let tools = Some(redacted.collect::<Vec<_>>())
         .filter(|tools| tools.iter().map(String::len).sum::<usize>() <= MAX_DEFINITIONS);
@@ -57,8 +31,8 @@ pub fn draft(runs: &Surfaces<Run>, started_at: Time, results: Entries) -> Result
         qualifier: qualifier(&runs.0),
         open: open(runs, started_at, &checks)?,
         checks,
-        coverage: Some(Coverage { tools_exercised, tools_total }),
-        notes,
+        coverage: Some(coverage),
+        notes: notes::of(runs, coverage, past_failures(runs).count()),
     })
 }
 
@@ -83,9 +57,13 @@ pub fn server(survey: &Survey, launch: &Launch) -> ServerInfo {
     ServerInfo { name: info("name"), version: info("version") }
 }
 
-/// Those that some surface can play.
+/// Those that some surface can play, and that hold nothing private.
 fn past_failures<'r>(runs: &'r Surfaces<Run>) -> impl Iterator<Item = &'r PastFailure> {
-    runs.0.past.iter().filter(|failure| super::all(runs).any(|run| run.admitted(failure).is_some()))
+    let is_public = |call: &String| super::redact::request(&runs.0.launch, call) == *call;
+    runs.0.past.iter().filter(move |failure| {
+        failure.calls.iter().all(is_public)
+            && super::all(runs).any(|run| run.admitted(failure).is_some())
+    })
 }
 
 pub fn open(
@@ -105,7 +83,11 @@ pub fn open(
     options.only = given.only.clone();
     options.allow_tools = given.allow_tools.clone();
     options.deny_tools = given.deny_tools.clone();
-    options.sandbox = given.sandbox;
+    let confinement = &run.launch.confinement;
+    options.sandbox = confinement.sandbox().is_some();
+    options.confinement = confinement.name().map(str::to_owned);
+    options.allowed_hosts = options.sandbox && !confinement.is_sealed();
+    options.package = run.package.clone();
     options.past_failures = past_failures(runs).cloned().collect();
     options.env = given.env.iter().map(|(name, _)| name.clone()).collect();
     options.remote = given.is_remote();
@@ -152,33 +134,4 @@ fn sorted_text(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     value.to_string()
-}
-
-fn policy_notes(run: &Run) -> Vec<String> {
-    let limited = format!(
-        "may reach the outside world, and got at most {LIMITED_CALLS} plain calls each; --allow-tool GLOB tests a tool in full"
-    );
-    let unsafe_to_call = format!(
-        "left out for not declaring readOnlyHint; {} a tool that is safe to call with any input",
-        match run.options.url {
-            Some(_) => "--allow-tool GLOB includes",
-            None => "--sandbox includes all, and --allow-tool GLOB",
-        }
-    );
-    let groups = [
-        (Access::NotReadOnly, unsafe_to_call.as_str()),
-        (Access::Limited, limited.as_str()),
-        (Access::Denied, "left out by --deny-tool"),
-    ];
-    let note = |(access, what): (Access, &str)| {
-        let names: Vec<&str> = run
-            .tools
-            .iter()
-            .filter(|tool| tool.access == access)
-            .map(|tool| tool.label.as_str())
-            .collect();
-        (!names.is_empty())
-            .then(|| format!("{} ({}) {what}", count(names.len(), "tool"), list(&names, 6)))
-    };
-    groups.into_iter().filter_map(note).collect()
 }

@@ -2,14 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::Path;
 use std::sync::Arc;
 
+use hallmark_sandbox::Program;
+use reqwest::Url;
+
+use super::confine::Server;
 use crate::checks::Contract;
+use crate::host::command::Command;
 use crate::host::environment;
-use crate::host::process::Process;
-use crate::host::sandbox::Sandbox;
+use crate::host::process::{Process, Wiring};
+use crate::host::sandbox::{Instance, Sandbox};
 use crate::host::scratch::PLACEHOLDER;
 use crate::host::secrets::CANARY;
 use crate::options::Options;
@@ -17,31 +21,28 @@ use crate::wire::Connect;
 use crate::wire::http::{Endpoint, Http, PORT};
 
 struct Starter {
-    program: OsString,
-    args: Vec<OsString>,
-    env: Vec<(String, String)>,
-    directory: Option<PathBuf>,
-    sandbox: Option<Sandbox>,
+    command: Command,
+    /// It may be one that confines nothing, and only ends the server when Hallmark ends.
+    sandbox: Option<Arc<Sandbox>>,
 }
 
 pub fn to(
     options: &Options,
+    server: Server,
     canary: &str,
-    sandbox: Option<Sandbox>,
     endpoint: Option<Arc<Endpoint>>,
 ) -> Connect {
     let flags = options.battery.into_iter().flat_map(|battery| (Contract::of(battery).flags)());
-    let starter = options.program.clone().map(|program| Starter {
-        program,
-        args: options.args.iter().cloned().chain(flags.map(OsString::from)).collect(),
-        env: options.env.iter().cloned().chain([(CANARY.into(), canary.into())]).collect(),
-        directory: options.directory.clone(),
-        sandbox,
+    let starter = server.command.map(|mut command| {
+        command.args.extend(flags.map(OsString::from));
+        command.env.push((CANARY.into(), canary.into()));
+        Starter { command, sandbox: server.supervision }
     });
     Box::new(move |scratch, more| match (&starter, endpoint.clone()) {
         #[cfg(feature = "_fuzz")]
         (Some(starter), None) if let Some(main) = crate::fuzz::MAIN.get() => {
             let args = starter
+                .command
                 .args
                 .iter()
                 .map(|arg| arg.to_string_lossy().into_owned())
@@ -51,7 +52,7 @@ pub fn to(
         (Some(starter), None) => Ok(Box::new(starter.start(scratch, None, more)?)),
         (Some(starter), Some(endpoint)) => {
             let url = endpoint.vacant_url()?;
-            let process = starter.start(scratch, url.port_or_known_default(), more)?;
+            let process = starter.start(scratch, Some(&url), more)?;
             Ok(Box::new(Http::new(endpoint, url, Some(process))?))
         }
         (None, Some(endpoint)) => {
@@ -63,37 +64,39 @@ pub fn to(
 }
 
 impl Starter {
-    /// With a `port`, it is spoken to there, and not on stdio.
-    fn start(&self, scratch: &str, port: Option<u16>, more: &[String]) -> io::Result<Process> {
+    /// With a `url`, it is spoken to there, and not on stdio.
+    fn start(&self, scratch: &str, url: Option<&Url>, more: &[String]) -> io::Result<Process> {
         let fill = |text: &str| {
-            let text = text.replace(PLACEHOLDER, scratch);
+            let (text, port) =
+                (text.replace(PLACEHOLDER, scratch), url.and_then(Url::port_or_known_default));
             port.map(|port| text.replace(PORT, &port.to_string())).unwrap_or(text)
         };
         let expand =
             |text: &OsStr| text.to_str().map_or_else(|| text.to_owned(), |text| fill(text).into());
-        let program = expand(&self.program);
-        let (mut command, inherited) = match &self.sandbox {
-            Some(sandbox) => (
-                sandbox.command(&program, scratch),
-                Sandbox::environment(environment::inherited(), scratch),
-            ),
-            None => (Command::new(program), environment::inherited().collect()),
+        let instance = self.sandbox.as_ref().map(|sandbox| {
+            Instance::new(sandbox, Some(Path::new(scratch)), url.and_then(Endpoint::address_of))
+        });
+        let (command, instance) = (&self.command, instance.transpose()?);
+        let mut env: Vec<_> = match instance.as_ref().is_some_and(Instance::confines) {
+            true => environment::inherited_in_a_sandbox().collect(),
+            false => environment::inherited().collect(),
         };
-        let args = self.args.iter().map(OsString::as_os_str).chain(more.iter().map(OsStr::new));
-        command.args(args.map(expand)).env_clear().envs(inherited);
-        command.envs(self.env.iter().map(|(name, value)| (name, fill(value))));
-        if let Some(directory) = &self.directory {
-            command.current_dir(directory);
-        }
-        let process = match port {
-            Some(_) => Process::spawn_logging(command),
-            None => Process::spawn(command, self.sandbox.is_some()),
+        env.extend(command.env.iter().map(|(name, value)| (name.into(), fill(value).into())));
+        env.extend(command.programs.is_some().then(|| ("PATH".into(), command.search_path())));
+        let args = command.args.iter().map(OsString::as_os_str).chain(more.iter().map(OsStr::new));
+        let program = Program {
+            program: expand(&command.program),
+            args: args.map(expand).collect(),
+            env,
+            directory: command.directory.clone(),
         };
-        process.map_err(|cause| io::Error::other(self.why_not(&cause)))
+        let wiring = if url.is_some() { Wiring::Log } else { Wiring::Messages };
+        Process::spawn(program, wiring, instance)
+            .map_err(|cause| io::Error::other(self.why_not(&cause)))
     }
 
     fn why_not(&self, cause: &io::Error) -> String {
-        let program = self.program.to_string_lossy();
+        let program = self.command.program.to_string_lossy();
         match cause.kind() {
             ErrorKind::NotFound if program.contains(' ') => {
                 format!("no program `{program}` was found; give its arguments as separate words")

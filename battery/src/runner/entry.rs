@@ -4,7 +4,7 @@ use hallmark_benchkit::{Check, CheckVerdict, Determinism, Finding, Hook, Severit
 
 use super::driver::Noted;
 use super::execute::Done;
-use super::{Replay, Run};
+use super::{Replay, Run, Shortfall, redact};
 use crate::checks::{Conclusion, Method, sdk_notes};
 
 const MAX_EVIDENCE: usize = 2_000;
@@ -13,10 +13,14 @@ const MAX_NAME: usize = 256;
 pub struct Entries {
     pub entries: Vec<Entry>,
     pub tools_exercised: usize,
+    pub shortfall: Shortfall,
 }
 
 pub struct Entry {
+    /// As it may stand on a card.
     pub check: Check,
+    /// With the server's answers, even if they may be the user's own data.
+    pub with_answers: Check,
     /// The rules of the findings that recurred every time, and rest on no timeout.
     pub firm_rules: Vec<&'static str>,
 }
@@ -26,19 +30,18 @@ impl Entry {
         let is_firm = |noted: &&Noted| {
             !noted.fault.timed && noted.reproduced.is_none_or(|tally| tally.times == tally.attempts)
         };
+        let firm = done.noted.iter().filter(is_firm);
+        let firm_rules = firm.map(|noted| noted.fault.rule.name).collect();
+        let whole = check(run, done, replay);
         Self {
-            firm_rules: done
-                .noted
-                .iter()
-                .filter(is_firm)
-                .map(|noted| noted.fault.rule.name)
-                .collect(),
-            check: check(run, done, replay),
+            check: redact::for_the_card(&run.launch, whole.clone()),
+            with_answers: redact::for_the_user(&run.launch, whole),
+            firm_rules,
         }
     }
 
     /// With the same check on a further surface. The worse verdict stands.
-    pub fn merged(mut self, Self { check: later, firm_rules }: Self) -> Self {
+    pub fn merged(mut self, Self { check: later, firm_rules, .. }: Self) -> Self {
         let by_weight =
             [CheckVerdict::Na, CheckVerdict::Pass, CheckVerdict::Untestable, CheckVerdict::Fail];
         if by_weight.iter().rfind(|verdict| [self.check.verdict, later.verdict].contains(verdict))
@@ -51,6 +54,8 @@ impl Entry {
         }
         self.check.findings.extend(later.findings);
         self.firm_rules.extend(firm_rules);
+        // Only a product has several surfaces, and its answers are never the user's data.
+        self.with_answers = self.check.clone();
         self
     }
 }
@@ -105,11 +110,13 @@ fn check(run: &Run, done: Done, replay: &Replay) -> Check {
 
 fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
     let mut finding = Finding::default();
-    finding.severity = match noted.is_unconfirmed() {
+    finding.severity = match noted.is_unconfirmed() && !noted.fault.is_exit {
         true => Severity::Warning,
         false => run.options.severity(noted.fault.rule),
     };
-    let fault = noted.fault;
+    let (mut fault, trigger) = (noted.fault, noted.trigger.map(|trigger| trigger.to_string()));
+    let told = [fault.subject].into_iter().chain(trigger).filter(|part| !part.is_empty());
+    fault.subject = told.collect::<Vec<_>>().join("; ");
     finding.note = sdk_notes::about(&fault).map(str::to_owned);
     finding.rule = fault.rule.name.to_owned();
     finding.message = run.launch.secrets.quote(&fault.message, MAX_EVIDENCE);

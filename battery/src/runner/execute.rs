@@ -10,8 +10,11 @@ use super::driver::{Driver, Noted};
 use super::entry::{Entries, Entry};
 use super::plan::{self, Job};
 use super::threads::side_by_side;
-use super::{Access, Replay, Run, Surfaces, Tool};
-use crate::checks::{Conclusion, Method, state};
+use super::{Access, Replay, Run, Shortfall, Surfaces, Tool};
+use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::{Conclusion, HEALTH, Method, state};
+use crate::host::sandbox::Obstacle;
+use crate::text::foreign;
 use crate::wire::watch::Watch;
 use crate::wire::{Halt, NoStart, Request, Revision};
 use crate::{Error, Event};
@@ -29,6 +32,10 @@ pub struct Done<'a> {
     pub calls: Option<Calls>,
     /// A server would not start for it.
     pub cut_short: bool,
+    /// What the sandbox did that kept it from running in full.
+    pub obstacle: Option<Obstacle>,
+    /// An exit of the server that it saw, whether or not that is among its findings.
+    exit: Option<Noted>,
     lost_an_opening: bool,
     watch: Watch,
 }
@@ -48,9 +55,8 @@ impl Done<'_> {
     fn may_be_crowded(&self, even_if_untestable: bool) -> bool {
         let has_quota = self.job.tool.is_some_and(|tool| tool.access == Access::Limited);
         let was_refused = self.noted.iter().any(is_refusal_error);
-        self.cut_short
-            || self.lost_an_opening
-            || (!has_quota && (was_refused || (even_if_untestable && self.is_untestable())))
+        let is_unexplained = even_if_untestable && self.is_untestable() && self.obstacle.is_none();
+        self.cut_short || self.lost_an_opening || (!has_quota && (was_refused || is_unexplained))
     }
 }
 
@@ -80,8 +86,11 @@ pub fn surfaces(
     let steps = plans.iter().map(|plan| plan.len() + usize::from(needs_the_atlas(plan)));
     (runs.0.options.listener)(Event::Planned(steps.sum()));
     let (mut by_id, mut tools_exercised) = (BTreeMap::<&str, Entry>::new(), 0);
+    let mut shortfall = Shortfall::default();
     for (run, plan) in super::all(runs).zip(plans) {
-        for done in all(run, plan)? {
+        let done = all(run, plan)?;
+        shortfall.extend(run, Shortfall::of(run, &done));
+        for done in done {
             tools_exercised += usize::from(done.success.is_some());
             let (id, entry) = (done.job.id.as_str(), Entry::new(run, done, replay));
             let merged =
@@ -95,6 +104,7 @@ pub fn surfaces(
             .filter_map(|job| by_id.remove(job.id.as_str()))
             .collect(),
         tools_exercised,
+        shortfall,
     })
 }
 
@@ -103,7 +113,7 @@ fn needs_the_atlas(plan: &[Job]) -> bool {
 }
 
 /// It runs alone, so that what it finds does not depend on what runs beside it.
-fn explore(run: &Run) -> Result<Watch, Halt> {
+fn explore(run: &Run) -> Result<(Watch, Option<Noted>), Halt> {
     let spec = &state::EXPLORATION;
     let job =
         Job { id: spec.id.into(), spec, tool: None, vendor_check: None, seed: 0, on_card: false };
@@ -113,14 +123,15 @@ fn explore(run: &Run) -> Result<Watch, Halt> {
     run.atlas.get_or_init(|| atlas);
     driver.wind_up()?;
     (run.options.listener)(Event::Finished(spec.id));
-    Ok(driver.into_results().2)
+    let exit = driver.exit.take();
+    Ok((driver.into_results().2, exit))
 }
 
 fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
     let (tell, mut watch) = (&run.options.listener, run.survey.watch.clone());
-    if needs_the_atlas(plan) {
-        watch.absorb(explore(run)?);
-    }
+    let (explored, mut exit) =
+        needs_the_atlas(plan).then(|| explore(run)).transpose()?.unwrap_or_default();
+    watch.absorb(explored);
     let announced = |job: &'a Job<'a>, traffic: &Traffic| {
         tell(Event::Started(&job.id));
         let done = one(run, job, traffic);
@@ -149,6 +160,7 @@ fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
     for (job, slot) in slots {
         let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
         watch.absorb(std::mem::take(&mut result.watch));
+        exit = exit.or(result.exit.take());
         if run.jobs() > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
             let mut alone = one(run, job, &nothing_yet)?;
             watch.absorb(std::mem::take(&mut alone.watch));
@@ -168,9 +180,24 @@ fn all<'a>(run: &Run, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
     let watched =
         watching.into_iter().map(|job| announced(job, &traffic)).collect::<Result<Vec<_>, _>>()?;
     done.extend(watched);
+    let exit = exit.or_else(|| done.iter_mut().find_map(|done| done.exit.take()));
+    report_unexplained(run, exit, &mut done);
     done.sort_by_key(|done| plan.element_offset(done.job));
     run.launch.check_cancelled()?;
     Ok(done)
+}
+
+/// A check leaves an exit that is not its business to another, which may never meet it again. In a
+/// run of only some checks, that other one may not have run at all.
+fn report_unexplained(run: &Run, exit: Option<Noted>, done: &mut [Done]) {
+    let is_whole = run.options.only.is_empty() && run.options.card_policy.is_none();
+    let is_a_crash = |noted: &Noted| {
+        *noted.fault.rule == CRASH_OR_FREEZE && (noted.fault.is_exit || !noted.is_unconfirmed())
+    };
+    if is_whole && !done.iter().flat_map(|done| &done.noted).any(is_a_crash) {
+        let health = done.iter_mut().find(|done| done.job.id == HEALTH);
+        health.into_iter().zip(exit).for_each(|(health, exit)| health.noted.push(exit));
+    }
 }
 
 fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, Halt> {
@@ -195,7 +222,7 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
                 let last_words = stderr
                     .lines()
                     .next_back()
-                    .map(|line| format!("; its stderr ends: {line}"))
+                    .map(|line| format!("; its stderr ends: {}", foreign(line)))
                     .unwrap_or_default();
                 (
                     Conclusion::Untestable(format!(
@@ -213,6 +240,18 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
         };
 
     let (lost_an_opening, calls) = (driver.lost_an_opening, driver.calls);
+    let (obstacle, exit) = (driver.obstacle.take(), driver.exit.take());
     let (success, noted, watch) = driver.into_results();
-    Ok(Done { job, conclusion, noted, success, calls, cut_short, lost_an_opening, watch })
+    Ok(Done {
+        job,
+        conclusion,
+        noted,
+        success,
+        calls,
+        cut_short,
+        obstacle,
+        exit,
+        lost_an_opening,
+        watch,
+    })
 }

@@ -24,7 +24,7 @@ impl Given {
         let (mut given, start) =
             (Self::default(), options.directory.as_deref().unwrap_or(Path::new("")));
         for (name, value) in flags(&options.args) {
-            if secrets.redact(value) != value || value.starts_with('-') || value.contains(PORT) {
+            if secrets.may_be_in(value) || value.starts_with('-') || value.contains(PORT) {
                 continue;
             }
             if value.starts_with(PLACEHOLDER) {

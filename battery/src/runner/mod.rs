@@ -1,16 +1,20 @@
 //! A run from its options to its draft card: survey the server, plan, run the checks, write up.
 
 mod card;
+mod confine;
 mod connect;
 mod driver;
 mod entry;
 mod execute;
 mod given;
+mod notes;
 mod past;
 mod plan;
 mod policy;
+mod redact;
 mod replay;
 mod setup;
+mod shortfall;
 pub mod spot;
 mod survey;
 #[cfg(test)]
@@ -19,25 +23,29 @@ mod threads;
 
 use std::sync::OnceLock;
 
-use hallmark_benchkit::{Draft, PastFailure, VendorCheck};
+use hallmark_benchkit::{Check, Draft, Package, PastFailure, VendorCheck};
 use hallmark_evidence::{Digest, Time};
 use serde_json::Value;
 
+pub use confine::inputs;
 pub use driver::{Budget, Driver};
 pub use execute::Traffic;
 use policy::Policy;
 pub use policy::{Access, Tool};
 pub use replay::Replay;
 use setup::Setup;
+pub use shortfall::Shortfall;
 pub use survey::{EXIT_GRACE, Era, Survey};
 use threads::on_a_deep_stack;
 
 use crate::Error;
 use crate::checks::state::Atlas;
 use crate::checks::{Bed, Contract, calling};
+use crate::host::sandbox::Confinement;
 use crate::host::scratch::Contents;
 use crate::host::workdir::Snapshot;
 use crate::options::{Options, Past};
+use crate::text::with_foreign;
 use crate::wire::{Halt, Launch, NoStart};
 
 /// What every check can read.
@@ -57,6 +65,7 @@ pub struct Run<'a> {
     /// Set before the first check that needs it.
     atlas: OnceLock<Atlas>,
     fixture_hash: Option<Digest>,
+    package: Option<Package>,
     policy: Policy,
     /// A product whose tools are on several surfaces is run once on each. Its own checks go with the first.
     is_first: bool,
@@ -100,7 +109,16 @@ impl Run<'_> {
     }
 }
 
-pub fn certify(options: &Options) -> Result<(Draft, Replay), Error> {
+/// What a run has come to.
+pub struct Finished {
+    pub draft: Draft,
+    pub replay: Replay,
+    pub shortfall: Shortfall,
+    /// The draft's checks with the server's answers, if those may be the user's own data.
+    pub with_answers: Option<Vec<Check>>,
+}
+
+pub fn certify(options: &Options) -> Result<Finished, Error> {
     on_a_deep_stack(|| run(options, setup::prepare(options)?))
 }
 
@@ -116,11 +134,14 @@ fn all<T>((first, further): &Surfaces<T>) -> impl Iterator<Item = &T> + Clone {
     std::iter::once(first).chain(further)
 }
 
-fn run(options: &Options, setups: Surfaces<Setup>) -> Result<(Draft, Replay), Error> {
+fn run(options: &Options, setups: Surfaces<Setup>) -> Result<Finished, Error> {
     let started_at = Time::now();
     let runs = survey(options, setups)?;
     let replay = Replay::new(options, runs.0.seed, &runs.0.launch.secrets);
     let entries = execute::surfaces(&runs, &plan::make(&runs)?, &replay)?;
+    let (shortfall, exposed) = (entries.shortfall.clone(), runs.0.launch.user_data.is_exposed());
+    let with_answers =
+        exposed.then(|| entries.entries.iter().map(|entry| entry.with_answers.clone()).collect());
     let mut draft = card::draft(&runs, started_at, entries)?;
     let new = past::of_checks(&draft.checks, false);
     if let Past::KeptIn(directory) = &options.past
@@ -133,22 +154,22 @@ fn run(options: &Options, setups: Surfaces<Setup>) -> Result<(Draft, Replay), Er
                 .push(format!("its failures could not be kept for the next run: {}", cause.kind()));
         }
     }
-    Ok((draft, replay))
+    Ok(Finished { draft, replay, shortfall, with_answers })
 }
 
 fn survey(
     options: &Options,
     (first, further): Surfaces<Setup>,
 ) -> Result<Surfaces<Run<'_>>, Error> {
-    let begin = |Setup { seed, mut launch, policy, pinned, scratch }, is_first| {
-        let workdir = match options.sandbox {
-            true => Err("the sandbox lets no server write there".into()),
-            false if options.is_remote() => {
+    let begin = |Setup { seed, mut launch, policy, pinned, package }, is_first| {
+        let workdir = match launch.confinement {
+            Confinement::Sandbox(_) => Err("the sandbox keeps its writes apart".into()),
+            Confinement::Remote => {
                 Err("the server was running already, and its directory cannot be seen".into())
             }
-            false => Snapshot::take(options),
+            _ => Snapshot::take(options),
         };
-        let survey = Survey::take(&launch, pinned).map_err(|halt| no_start(options, halt))?;
+        let survey = Survey::take(&launch, pinned).map_err(|halt| no_start(&launch, halt))?;
         let past = match &options.past {
             Past::KeptIn(directory) => past::load(directory, &card::server(&survey, &launch).name)?,
             Past::Given(failures) => past::bounded(failures.clone()),
@@ -159,6 +180,8 @@ fn survey(
         if let Some(endpoint) = &launch.endpoint {
             endpoint.mirror(tools.iter().map(|tool| (tool.name.as_str(), tool.input_schema())));
         }
+        tools.iter().for_each(|tool| launch.user_data.publish(&tool.definition.to_string()));
+        let scratch = setup::fill_scratch(options, &mut launch, &tools)?;
         let fixture_hash = launch.template.digest;
         let bed = options
             .battery
@@ -183,6 +206,7 @@ fn survey(
             past,
             atlas: OnceLock::new(),
             fixture_hash,
+            package,
             policy,
             is_first,
             workdir,
@@ -197,26 +221,25 @@ fn survey(
     Ok(runs)
 }
 
-/// Why the first start failed, with what to do about it in the sandbox.
-fn no_start(options: &Options, halt: Halt) -> Error {
-    let Halt::NoStart(NoStart { mut reason, stderr }) = halt else { return halt.into() };
-    if options.is_remote() {
-        return Error::Unreachable(reason);
+/// Why the first start failed. No card is made, so the user may see all that the server said.
+fn no_start(launch: &Launch, halt: Halt) -> Error {
+    let Halt::NoStart(NoStart { reason, stderr }) = halt else { return halt.into() };
+    let reason = with_foreign(&reason, str::to_owned, |said| launch.secrets.redact_all(said));
+    match launch.confinement {
+        Confinement::Remote => Error::Unreachable(reason),
+        _ => Error::WouldNotStart { reason, stderr: launch.secrets.redact_all(&stderr) },
     }
-    if let Some(hint) =
-        crate::host::sandbox::hint(&format!("{reason} {stderr}")).filter(|_| options.sandbox)
-    {
-        reason += &format!(". {hint}");
-    }
-    Error::WouldNotStart { reason, stderr }
 }
 
 impl From<Halt> for Error {
     fn from(halt: Halt) -> Self {
+        let plain = |text: &str| with_foreign(text, str::to_owned, str::to_owned);
         match halt {
-            Halt::NoStart(NoStart { reason, stderr }) => Self::WouldNotStart { reason, stderr },
+            Halt::NoStart(NoStart { reason, stderr }) => {
+                Self::WouldNotStart { reason: plain(&reason), stderr }
+            }
             Halt::Lost { how, .. } => {
-                Self::WouldNotStart { reason: format!("it {how}"), stderr: String::new() }
+                Self::WouldNotStart { reason: format!("it {}", plain(&how)), stderr: String::new() }
             }
             Halt::Cancelled | Halt::Withheld => Self::Cancelled,
         }

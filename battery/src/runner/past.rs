@@ -17,6 +17,7 @@ use super::Run;
 use crate::Error;
 use crate::checks::state::Call;
 use crate::checks::{INVALID_INPUT, SEQUENCES, VALID_INPUT, calling};
+use crate::host::user_data::PRIVATE;
 
 const KIND: &str = "hallmark.failures/1";
 
@@ -49,9 +50,9 @@ pub fn of_checks<'a>(
             warnings_too || finding.severity == hallmark_benchkit::Severity::Error
         };
         for finding in check.findings.iter().filter(is_kept) {
-            // A line that was cut short is no JSON, and the rest is no use without it.
-            let lines: Option<Vec<Value>> =
-                finding.requests.iter().map(|line| line.parse().ok()).collect();
+            // Without a line that was cut short, or had the user's data, the rest is no use.
+            let parsed = |line: &String| line.parse().ok().filter(|_| !line.contains(PRIVATE));
+            let lines: Option<Vec<Value>> = finding.requests.iter().map(parsed).collect();
             let calls = lines
                 .iter()
                 .flatten()

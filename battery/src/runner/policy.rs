@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Survey;
 use crate::Error;
 use crate::checks::Contract;
+use crate::host::sandbox::Confinement;
 use crate::options::Options;
 use crate::text::suggestion;
 use crate::wire::listing::TOOLS;
@@ -18,7 +19,8 @@ use crate::wire::{Launch, Revision};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Denied,
-    NotReadOnly,
+    /// It may do harm, and the user has not allowed it.
+    NotAllowed,
     /// Read-only, but it may spend someone's quota: a few plain calls.
     Limited,
     Full,
@@ -76,16 +78,35 @@ pub struct Policy {
     deny: Vec<GlobMatcher>,
     /// The tools of the product's contract, which keep all their state in scratch.
     contracted: &'static [&'static str],
-    /// No call can do harm, since the server is in the sandbox.
-    allows_all: bool,
+    basis: Basis,
     ceiling: Option<Box<Self>>,
 }
 
+/// What holds for a tool that no glob matches.
+#[derive(Clone, Copy, PartialEq)]
+enum Basis {
+    /// No call can do harm, since the server is in the sandbox and reaches no real host.
+    Everything,
+    Annotations,
+    /// No sandbox can be made, and the user has not said that the server is to be trusted.
+    Nothing,
+}
+
 impl Policy {
-    pub fn new(options: &Options) -> Result<Self, Error> {
-        let own = Self::of(options, &options.allow_tools, &options.deny_tools, options.sandbox)?;
+    pub fn new(options: &Options, confinement: &Confinement) -> Result<Self, Error> {
+        let basis = match confinement {
+            _ if confinement.is_sealed() => Basis::Everything,
+            Confinement::Unavailable(_) => Basis::Nothing,
+            _ => Basis::Annotations,
+        };
+        let own = Self::of(options, &options.allow_tools, &options.deny_tools, basis)?;
         let Some(card) = &options.card_policy else { return Ok(own) };
-        let asked = Self::of(options, &card.allow_tools, &card.deny_tools, card.sandbox)?;
+        let basis = match card.confinement.as_deref() {
+            _ if card.sandbox && !card.allowed_hosts => Basis::Everything,
+            Some("unavailable") => Basis::Nothing,
+            _ => Basis::Annotations,
+        };
+        let asked = Self::of(options, &card.allow_tools, &card.deny_tools, basis)?;
         Ok(Self { ceiling: Some(Box::new(own)), ..asked })
     }
 
@@ -93,7 +114,7 @@ impl Policy {
         options: &Options,
         allow: &[String],
         deny: &[String],
-        allows_all: bool,
+        basis: Basis,
     ) -> Result<Self, Error> {
         let compile = |glob: &String| {
             Glob::new(glob)
@@ -101,7 +122,7 @@ impl Policy {
                 .map_err(|cause| Error::Configuration(cause.to_string()))
         };
         Ok(Self {
-            allows_all,
+            basis,
             ceiling: None,
             allow: allow.iter().map(compile).collect::<Result<_, _>>()?,
             deny: deny.iter().map(compile).collect::<Result<_, _>>()?,
@@ -113,12 +134,16 @@ impl Policy {
         let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
         match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
             _ if any(&self.deny) => Access::Denied,
-            _ if self.allows_all || any(&self.allow) || self.contracted.contains(&name) => {
+            _ if self.basis == Basis::Everything
+                || any(&self.allow)
+                || self.contracted.contains(&name) =>
+            {
                 Access::Full
             }
+            _ if self.basis == Basis::Nothing => Access::NotAllowed,
             (Some(true), Some(false)) => Access::Full,
             (Some(true), _) => Access::Limited,
-            _ => Access::NotReadOnly,
+            _ => Access::NotAllowed,
         }
     }
 

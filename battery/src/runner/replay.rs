@@ -11,6 +11,7 @@ use crate::{Battery, Emulator};
 pub struct Replay {
     /// The product's name and a space, if it has one.
     battery: String,
+    seed: u64,
     shared: Vec<String>,
     on_card: Vec<String>,
     for_user: Vec<String>,
@@ -22,14 +23,21 @@ impl Replay {
         let seconds = |name, timeout: std::time::Duration, default| {
             (timeout != default).then(|| flag(name, &timeout.as_secs_f64().to_string()))
         };
-        let mut shared = vec![flag("seed", &seed.to_string())];
+        let mut shared = Vec::new();
         shared.extend(
             (options.cases != Options::CASES).then(|| flag("cases", &options.cases.to_string())),
         );
         shared.extend(seconds("timeout", options.timeout, Options::TIMEOUT));
         shared.extend(seconds("start-timeout", options.start_timeout, Options::START_TIMEOUT));
         shared.extend(options.strict.then(|| "--strict".to_owned()));
-        shared.extend(options.sandbox.then(|| "--sandbox".to_owned()));
+        shared.extend(
+            options
+                .sandbox
+                .map(|is_on| if is_on { "--sandbox" } else { "--no-sandbox" }.to_owned()),
+        );
+        shared.extend(
+            options.limits.iter().map(|(name, most)| flag("limit", &format!("{name}={most}"))),
+        );
         if options.battery == Some(Battery::Proving) {
             let names: Vec<&str> = options.emulators().into_iter().map(Emulator::name).collect();
             shared.push(format!(
@@ -43,7 +51,7 @@ impl Replay {
 
         let (mut on_card, mut for_user) = (Vec::new(), Vec::new());
         let is_secret =
-            |name: &str, value: &str| is_secret_name(name) || secrets.redact(value) != value;
+            |name: &str, value: &str| is_secret_name(name) || secrets.redact_all(value) != value;
         for (name, value) in &options.env {
             on_card.push(flag("env", name));
             for_user.push(if is_secret(name, value) {
@@ -80,6 +88,15 @@ impl Replay {
             let words = [program].into_iter().chain(&options.args);
             for_user.extend(words.map(|word| quoted(&secrets.redact(&word.to_string_lossy()))));
         }
+        let mut surroundings = Vec::new();
+        for host in &options.allow_hosts {
+            on_card.insert(0, flag("allow-host", "HOST"));
+            surroundings.push(flag("allow-host", &secrets.redact_all(host)));
+        }
+        for path in &options.allow_paths {
+            on_card.insert(0, flag("allow-path", "PATH"));
+            surroundings.push(flag("allow-path", &path.to_string_lossy()));
+        }
         if let Some(words) = &options.replay_args {
             let before = std::iter::once("").chain(words.iter().map(String::as_str));
             let shown = |(before, word): (&str, &String)| match word.split_once('=') {
@@ -88,9 +105,10 @@ impl Replay {
             };
             for_user = before.zip(words).map(shown).collect();
         }
+        for_user.splice(..0, surroundings);
         let battery =
             options.battery.map(|battery| format!("{} ", battery.name())).unwrap_or_default();
-        Self { battery, shared, on_card, for_user }
+        Self { battery, seed, shared, on_card, for_user }
     }
 
     pub fn for_the_card(&self, check: &str) -> String {
@@ -105,19 +123,21 @@ impl Replay {
         // `--only` splits at commas, and an unprintable name cannot be typed; the family covers both.
         let typable = !check.contains(',') && printable(check) == check;
         let selector = if typable { check } else { check.split(':').next().unwrap_or(check) };
-        format!(
-            "hallmark certify {}--only {} {} {}",
-            self.battery,
-            quoted(selector),
-            self.shared.join(" "),
-            rest.join(" ")
-        )
-        .trim_end()
-        .to_owned()
+        self.with(&[format!("--only {} --seed {}", quoted(selector), self.seed)], rest)
+    }
+
+    /// The whole run again, with more options.
+    pub fn whole_run_with(&self, options: &[String]) -> String {
+        self.with(options, &self.for_user)
+    }
+
+    fn with(&self, options: &[String], rest: &[String]) -> String {
+        let words = [options, &self.shared, rest].concat().join(" ");
+        format!("hallmark certify {}{words}", self.battery).trim_end().to_owned()
     }
 }
 
 /// One word to a POSIX shell, whatever it holds.
-fn quoted(word: &str) -> String {
+pub(super) fn quoted(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).map(String::from).unwrap_or_default()
 }

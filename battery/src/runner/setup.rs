@@ -1,21 +1,24 @@
 //! Checks the options, and turns them into what starts the server.
 
 use std::ffi::OsString;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hallmark_benchkit::Override;
+use hallmark_benchkit::{Override, Package};
 use hallmark_evidence::MAX_SAFE_INTEGER;
 use serde_json::Value;
 
 use super::policy::Policy;
-use super::{Access, Run, Surfaces, connect, plan};
+use super::{Access, Run, Surfaces, Tool, confine, connect, plan};
 use crate::checks::{Contract, vendor};
-use crate::host::sandbox::Sandbox;
+use crate::host::command::Command;
+use crate::host::sandbox::Confinement;
 use crate::host::scratch::{Contents, PLACEHOLDER, Template};
-use crate::host::secrets::Secrets;
+use crate::host::secrets::{POSITIONAL, Secrets, is_secret_name};
+use crate::host::user_data::UserData;
+use crate::host::{environment, launcher};
 use crate::options::Options;
-use crate::text::{list, suggestion};
+use crate::text::{leaves, list, suggestion};
 use crate::wire::http::{self, Endpoint};
 use crate::wire::{Launch, Revision};
 use crate::{Battery, Error, checks, schema};
@@ -30,7 +33,7 @@ pub struct Setup {
     pub launch: Launch,
     pub policy: Policy,
     pub pinned: Option<Revision>,
-    pub scratch: Contents,
+    pub package: Option<Package>,
 }
 
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), Error> {
@@ -81,9 +84,6 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
     require(contract.is_none() || options.deny_tools.is_empty(), || {
         "--deny-tool cannot be kept to, since a product's checks call all of its tools".into()
     })?;
-    require(contract.is_none() || !options.sandbox, || {
-        "--sandbox cannot be given with a product, whose checks start servers and emulators that must reach each other".into()
-    })?;
     require(options.emulators.is_none() || options.battery == Some(Battery::Proving), || {
         "--emulator is for the battery `proving` only".into()
     })?;
@@ -107,30 +107,42 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         .iter()
         .flat_map(|contract| (contract.files)(options))
         .for_each(|(name, text)| template.add(name, text));
-    let sandbox =
-        options.sandbox.then(|| Sandbox::new(&mut template)).transpose().map_err(|why| {
-            Error::Configuration(format!(
-                "no sandbox can be made, so the server was not started: {why}"
-            ))
-        })?;
-    let typical = template.create().map_err(|cause| {
-        Error::Configuration(format!("no scratch directory can be made: {cause}"))
-    })?;
-    let mut given = options
-        .args
-        .iter()
-        .filter_map(|arg| arg.to_str())
-        .chain(options.env.iter().map(|(_, value)| value.as_str()));
-    let scratch =
-        template.contents(typical.path.clone(), given.any(|text| text.contains(PLACEHOLDER)));
-    let named = options.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let secrets =
-        Secrets::new(seed, named.chain(flags(&options.args))).with(http::secrets(options));
-    vendor::check_definitions(&options.vendor_checks, &secrets).map_err(Error::Configuration)?;
     let endpoint = options.url.as_ref().map(|url| Endpoint::new(url, options).map(Arc::new));
     let endpoint = endpoint.transpose().map_err(Error::Configuration)?;
+    // Mistakes are named before anything is downloaded.
+    Policy::new(options, &Confinement::Off)?;
+    let typed = confine::command(options)?;
+    let mut secrets = secrets(options, seed, typed.as_ref());
+    vendor::check_definitions(&options.vendor_checks, &secrets).map_err(Error::Configuration)?;
+    let server = confine::server(options, typed, endpoint.as_deref(), &secrets)?;
+    if let Some(command) = &server.command {
+        // A launcher may have read more from a file.
+        let more = command.env.iter().filter(|pair| !options.env.contains(pair));
+        let more = more.map(|(name, value)| (name.as_str(), value.as_str()));
+        secrets = secrets.with_given(more, &command.directory);
+        let named = flags(&options.args).into_iter();
+        let named = named.chain(options.env.iter().map(|(name, value)| (&**name, &**value)));
+        let names = named.filter(|(_, value)| value.contains(PLACEHOLDER)).map(|(name, _)| name);
+        // It may look for a repository as it starts. A database it makes for itself.
+        let names = names
+            .filter(|name| ["git", "repo"].iter().any(|sign| name.to_lowercase().contains(sign)));
+        template.add_samples(names).map_err(no_scratch)?;
+    }
+    let user_data = UserData::default();
+    let is_exposed = match &server.confinement {
+        Confinement::Sandbox(sandbox) => sandbox.may_expose_data(),
+        _ => true,
+    };
+    // A product's data is all in scratch.
+    if is_exposed && options.battery.is_none() {
+        user_data.expose();
+    }
+    let (policy, package) = (Policy::new(options, &server.confinement)?, server.package.clone());
     let launch = Launch {
-        connect: connect::to(options, secrets.canary(), sandbox, endpoint.clone()),
+        confinement: server.confinement.clone(),
+        connect: connect::to(options, server, secrets.canary(), endpoint.clone()),
+        user_data,
+        calls: Mutex::default(),
         endpoint,
         surface: surface.iter().map(|flag| (*flag).to_owned()).collect(),
         prelude: contract.and_then(|contract| contract.prelude),
@@ -143,7 +155,55 @@ fn prepare_surface(options: &Options, seed: u64, surface: &[&str]) -> Result<Set
         barrier: OnceLock::new(),
         quotas: OnceLock::new(),
     };
-    Ok(Setup { seed, launch, policy: Policy::new(options)?, pinned, scratch })
+    Ok(Setup { seed, launch, policy, pinned, package })
+}
+
+fn no_scratch(cause: std::io::Error) -> Error {
+    Error::Configuration(format!("no scratch directory can be made: {cause}"))
+}
+
+/// Every value that the server is given.
+fn secrets(options: &Options, seed: u64, command: Option<&Command>) -> Secrets {
+    let directory = command.map(|command| command.directory.clone()).unwrap_or_default();
+    let package = command.and_then(launcher::subject);
+    let mut given = flags(&options.args);
+    given.retain(|(_, value)| Some(*value) != package.as_deref());
+    given.extend(options.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    // A server may repeat these: it was sent them in a call, or they are in every environment.
+    let in_examples = options.examples.iter().flat_map(|(_, arguments)| leaves(arguments));
+    let in_examples = in_examples.filter_map(|(_, name, value)| Some((name, value.as_str()?)));
+    let inherited: Vec<(String, String)> = environment::inherited()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .filter(|(_, value)| environment::without_credentials(value) != *value)
+        .collect();
+    let inherited = inherited.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    Secrets::new(seed)
+        .with_given(given, &directory)
+        .with_secrets_in(in_examples.chain(inherited), &directory)
+        .with(http::secrets(options))
+}
+
+/// Adds what the server's tools ask for, and returns what inputs may count on finding there.
+pub fn fill_scratch(
+    options: &Options,
+    launch: &mut Launch,
+    tools: &[Tool],
+) -> Result<Contents, Error> {
+    let parameters =
+        tools.iter().filter_map(|tool| tool.input_schema().get("properties")?.as_object());
+    let names = parameters.flat_map(|all| all.keys()).chain(tools.iter().map(|tool| &tool.name));
+    let described = tools.iter().filter_map(|tool| tool.definition.get("description")?.as_str());
+    // A description speaks of a repository or a database in passing, but not of git or SQLite.
+    let described = described.flat_map(|text| text.split(|part: char| !part.is_alphanumeric()));
+    let described = described.filter_map(|word| {
+        ["git", "sqlite"].into_iter().find(|sign| word.eq_ignore_ascii_case(sign))
+    });
+    let texts = names.map(String::as_str).chain(described).filter(|_| options.battery.is_none());
+    launch.template.add_samples(texts).map_err(no_scratch)?;
+    let typical = launch.template.create().map_err(no_scratch)?;
+    let args = options.args.iter().filter_map(|arg| arg.to_str());
+    let mut given = args.chain(options.env.iter().map(|(_, value)| value.as_str()));
+    Ok(launch.template.contents(typical.path.clone(), given.any(|text| text.contains(PLACEHOLDER))))
 }
 
 fn check_transport(options: &Options) -> Result<(), Error> {
@@ -159,10 +219,6 @@ fn check_transport(options: &Options) -> Result<(), Error> {
         (
             is_http && options.battery.is_some(),
             "a product's checks restart its server and set its clock, on stdio; leave out the product's name to run the U checks at --url",
-        ),
-        (
-            is_http && options.sandbox,
-            "--sandbox cannot be given with --url, since the sandbox lets no connection in",
         ),
         (
             is_remote && !(options.env.is_empty() && options.fixture.is_none()),
@@ -199,10 +255,14 @@ pub fn flags(args: &[OsString]) -> Vec<(&str, &str)> {
     let named = before.zip(&args).map(|(before, arg)| {
         match arg.split_once('=').filter(|_| arg.starts_with('-')) {
             Some(pair) => pair,
-            None if before.starts_with('-') && !before.contains('=') && !arg.starts_with('-') => {
+            None if before.starts_with('-')
+                && !before.contains('=')
+                && (!arg.starts_with('-')
+                    || (is_secret_name(before) && !arg.starts_with("--"))) =>
+            {
                 (before, *arg)
             }
-            None => ("an argument", *arg),
+            None => (POSITIONAL, *arg),
         }
     });
     named.collect()
@@ -218,9 +278,9 @@ pub fn check_examples(runs: &Surfaces<Run>) -> Result<(), Error> {
                 "there is an example for `{name}`, but the server has no such tool{hint}"
             )));
         };
-        require(tool.access != Access::NotReadOnly, || {
+        require(tool.access != Access::NotAllowed, || {
             format!(
-                "there is an example for `{name}`, which is not read-only; allow it with --sandbox or --allow-tool"
+                "there is an example for `{name}`, which is not read-only; allow it with --allow-tool"
             )
         })?;
         let sent = crate::host::scratch::expand(arguments, &run.scratch.typical_path);

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::http::Endpoint;
 use super::transport::Transport;
 use super::watch::Observer;
 use super::{Revision, Session, Step};
+use crate::host::sandbox::Confinement;
 use crate::host::scratch::Template;
 use crate::host::secrets::Secrets;
+use crate::host::user_data::UserData;
 
 /// How often, in a whole run, a tool that may reach the outside world is called.
 pub const LIMITED_CALLS: u32 = 5;
@@ -33,7 +35,9 @@ pub struct Launch {
     pub surface: Vec<String>,
     pub prelude: Option<Prelude>,
     pub template: Template,
+    pub confinement: Confinement,
     pub secrets: Secrets,
+    pub user_data: UserData,
     pub timeout: Duration,
     pub start_timeout: Duration,
     pub observer: Observer,
@@ -42,6 +46,8 @@ pub struct Launch {
     pub barrier: OnceLock<&'static str>,
     /// The calls made so far to each tool that has a limit.
     pub quotas: OnceLock<BTreeMap<String, AtomicU32>>,
+    /// The calls made so far to each tool, if the server may reach a real host.
+    pub calls: Mutex<BTreeMap<String, usize>>,
 }
 
 /// Why an exchange did not end in answers.
@@ -110,6 +116,13 @@ impl Launch {
 
     pub fn check_cancelled(&self) -> Result<(), Halt> {
         if self.cancel.load(Ordering::Relaxed) { Err(Halt::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn count_calls(&self, step: &Step) {
+        if self.confinement.sandbox().is_some() && !self.confinement.is_sealed() {
+            let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
+            step.calls().for_each(|(tool, _)| *calls.entry(tool.to_owned()).or_default() += 1);
+        }
     }
 
     /// Counts `step`'s calls against their tools' quotas.

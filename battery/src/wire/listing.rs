@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Halt, Reply, Request, Session};
 use crate::host::scratch;
 use crate::schema;
+use crate::text::foreign;
 
 const MAX_PAGES: usize = 1_000;
 const MAX_ITEMS: usize = 10_000;
@@ -90,7 +91,7 @@ pub fn list_pages(
         let page_keys: Vec<String> =
             page.iter().filter_map(|item| kind.key_of(item)).map(str::to_owned).collect();
         if let Some(again) = page_keys.iter().find(|key| keys.contains(*key)) {
-            break End::Repeats(format!("`{again}` comes again on page {pages}"));
+            break End::Repeats(format!("`{}` comes again on page {pages}", foreign(again)));
         }
         keys.extend(page_keys);
         items.extend(page.iter().map(|item| {
@@ -105,7 +106,10 @@ pub fn list_pages(
             _ if items.len() > MAX_ITEMS || bytes > MAX_BYTES => break End::PastLimit,
             None => break End::Complete,
             Some(cursor) if !cursors.insert(cursor.to_owned()) => {
-                break End::Repeats(format!("the cursor {cursor:?} comes again on page {pages}"));
+                break End::Repeats(format!(
+                    "the cursor {} comes again on page {pages}",
+                    foreign(format!("{cursor:?}"))
+                ));
             }
             Some(_) if pages >= MAX_PAGES => break End::PastLimit,
             Some(cursor) => json!({"cursor": cursor}),

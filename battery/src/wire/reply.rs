@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::host::sandbox::Obstacle;
+use crate::text::foreign;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Body {
     Result(Value),
@@ -18,6 +21,10 @@ pub struct Reply {
     pub body: Body,
     /// The line it came in.
     pub text: String,
+    /// What the server logged meanwhile, if the request failed.
+    pub log: String,
+    /// What the sandbox kept the server from doing meanwhile.
+    pub obstacle: Option<Obstacle>,
 }
 
 impl Reply {
@@ -77,12 +84,14 @@ impl Reply {
     /// Completes "it …" in a message.
     pub fn summary(&self) -> String {
         match (&self.body, self.error_code()) {
-            (Body::Error(_), Some(code)) => format!("was refused with {code}: {}", self.prose()),
-            (Body::Error(_), None) => format!("was refused: {}", self.prose()),
+            (Body::Error(_), Some(code)) => {
+                format!("was refused with {code}: {}", foreign(self.prose()))
+            }
+            (Body::Error(_), None) => format!("was refused: {}", foreign(self.prose())),
             (Body::Unreadable, _) => "got an answer that cannot be read (see U9)".to_owned(),
             (Body::Silence, _) => "got no answer".to_owned(),
             _ if self.wants_input() => "kept asking for more input".to_owned(),
-            _ => format!("answered: {}", self.prose()),
+            _ => format!("answered: {}", foreign(self.prose())),
         }
     }
 }

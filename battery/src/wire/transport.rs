@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::http::Http;
 use crate::host::Socket;
+use crate::host::sandbox::Instance;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Received {
@@ -71,6 +72,24 @@ pub trait Transport {
 
     /// The end of what the server has logged.
     fn stderr(&mut self) -> String;
+
+    /// What it has logged since the last call.
+    fn take_stderr_news(&mut self) -> String {
+        String::new()
+    }
+
+    /// What has been read of its log so far is no news any more.
+    fn forget_stderr_news(&mut self) {}
+
+    /// Whether its process is known to have ended.
+    fn has_exited(&self) -> bool {
+        false
+    }
+
+    /// Its sandbox, if it has one.
+    fn instance(&self) -> Option<&Instance> {
+        None
+    }
 
     /// `None` where they cannot be observed.
     fn sockets(&self) -> Option<Vec<Socket>>;

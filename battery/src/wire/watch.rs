@@ -1,6 +1,7 @@
 //! What is seen on every connection, for the checks that watch the whole run.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -28,6 +29,10 @@ pub enum Sight<'a> {
     /// Output that is not parsed JSON.
     Text(&'a str),
     Socket(&'a Socket),
+    /// The sandbox has kept it from reaching this host.
+    Refused(&'a str),
+    /// In the sandbox, it has written these in its working directory without being asked to.
+    Written(&'a [PathBuf]),
     /// The text completes "the tool list …".
     ToolListChange(&'a str),
     /// It gave its tool list once, and died or froze on a later request for it.

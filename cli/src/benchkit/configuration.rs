@@ -38,6 +38,9 @@ struct Server {
     allow_tools: Vec<String>,
     #[serde(default)]
     deny_tools: Vec<String>,
+    #[serde(default)]
+    allow_hosts: Vec<String>,
+    sandbox: Option<bool>,
     fixture: Option<PathBuf>,
     battery: Option<String>,
 }
@@ -60,7 +63,11 @@ pub fn read(path: &Path, own_directory: &Path) -> Result<Benches, Failure> {
         let mut run = Certifier::new(server.command)
             .args(server.args)
             .hallmark(own::this_program()?)
-            .own_output(own_directory);
+            .own_output(own_directory)
+            .hide(own_directory)
+            .hide(path);
+        run = each(run, server.allow_hosts, Certifier::allow_host);
+        run = each(run, server.sandbox, Certifier::sandbox);
         run = each(run, server.env, |run, (name, value)| run.env(name, value));
         run = each(run, server.allow_tools, Certifier::allow_tool);
         run = each(run, server.deny_tools, Certifier::deny_tool);

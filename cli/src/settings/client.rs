@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use hallmark_battery::read_env_file;
 use hallmark_battery::report::suggestion;
 
 use super::Server;
@@ -91,7 +92,13 @@ impl Entry {
                         .collect::<Read<_>>()?
                 }
                 "env" => server.env.extend(pairs()?),
-                "envFile" => drop(server.env.splice(..0, self.variables(node)?)),
+                "envFile" => {
+                    let path = self.workspace.join(self.text(node)?);
+                    server
+                        .env
+                        .splice(..0, read_env_file(&path).map_err(|cause| node.error(cause))?);
+                    server.files.push(path);
+                }
                 "cwd" => server.directory = Some(self.workspace.join(self.text(node)?)),
                 "url" | "serverUrl" | "httpUrl" => server.url = Some(self.text(node)?),
                 "headers" => {
@@ -132,19 +139,6 @@ impl Entry {
             !text.contains('\\') && !Path::new(&text).exists() && !Path::new(&text).is_absolute()
         });
         Ok(words.unwrap_or_else(|| vec![text]).into_iter().map(Into::into).collect())
-    }
-
-    fn variables(&self, node: &Node) -> Read<Vec<(String, String)>> {
-        let path = self.workspace.join(self.text(node)?);
-        let unreadable =
-            |cause: &dyn std::fmt::Display| node.error(format!("{}: {cause}", path.display()));
-        let bytes =
-            hallmark_evidence::read_file(&path, 1 << 20).map_err(|cause| node.error(cause))?;
-        let text = hallmark_evidence::decode_text(&bytes).map_err(|cause| unreadable(&cause))?;
-        // The parser's error would quote the line.
-        dotenvy::from_read_iter(text.as_bytes())
-            .collect::<Result<_, _>>()
-            .map_err(|_| unreadable(&"a line is not NAME=VALUE"))
     }
 
     /// With each `${…}` filled in.

@@ -23,6 +23,8 @@ pub struct Server {
     pub fixture: Option<PathBuf>,
     pub rate: Option<f64>,
     pub protocol: Option<String>,
+    /// The files that it was read from, beside the one that names it.
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -30,9 +32,16 @@ pub struct Settings {
     /// The `hallmark.toml` that was read.
     pub file: Option<PathBuf>,
     pub server: Server,
-    /// Its `[server]` was set aside.
+    /// Its `[server]` names another than the command line.
     pub is_for_another_server: bool,
-    pub sandbox: bool,
+    /// Its `[server]` has a command or a URL.
+    pub names_a_server: bool,
+    pub sandbox: Option<bool>,
+    pub allow_hosts: Vec<String>,
+    pub allow_paths: Vec<PathBuf>,
+    pub limits: Vec<(String, u64)>,
+    /// Its checks may have been written for another server.
+    pub are_checks_borrowed: bool,
     pub allow_tools: Vec<String>,
     pub deny_tools: Vec<String>,
     pub examples: Vec<(String, Value)>,
@@ -45,6 +54,19 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     pub start_timeout: Option<Duration>,
     pub baseline: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Takes back all that lets a call have a real effect, and returns whether there was any. What
+    /// only forbids stays.
+    pub fn withdraw_permissions(&mut self) -> bool {
+        self.are_checks_borrowed = true;
+        let had_some = !(self.allow_tools.is_empty()
+            && self.allow_hosts.is_empty()
+            && self.allow_paths.is_empty());
+        (self.allow_tools, self.allow_hosts, self.allow_paths) = Default::default();
+        self.sandbox.take_if(|is_on| !*is_on).is_some() || had_some
+    }
 }
 
 /// The value of one of our variables. A name that is not set may be a secret that was given in its

@@ -1,5 +1,6 @@
 //! `hallmark.toml`. A misspelt `deny` must not be passed over, so no key is.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,18 +12,24 @@ use super::{Server, Settings, bearer, checks, header, variable};
 
 pub const NAME: &str = "hallmark.toml";
 
-/// Its `[server]` is another server's if it names one and the command line does too. Then none of
-/// it holds, so that no credential goes where it was not meant to.
-pub fn read(path: &Path, names_a_server: bool) -> Read<Settings> {
+/// `chosen` is the server that the command line names, if it names one. If `[server]` names
+/// another, none of that table holds, so that no credential goes where it was not meant to.
+pub fn read(path: &Path, chosen: Option<&Server>) -> Read<Settings> {
     let source = Source::read(path)?;
     let (root, mut settings) =
         (source.toml()?, Settings { file: Some(path.to_owned()), ..Settings::default() });
     for part in root.members()? {
         match part.name.as_str() {
-            "server" if names_a_server && part.get("command").or(part.get("url")).is_some() => {
-                settings.is_for_another_server = true
+            "server" => {
+                settings.names_a_server = part.get("command").or(part.get("url")).is_some();
+                match chosen.filter(|_| settings.names_a_server) {
+                    Some(chosen) => {
+                        settings.is_for_another_server =
+                            !is_the_same(part, source.directory(), chosen)
+                    }
+                    None => settings.server = server(part, source.directory())?,
+                }
             }
-            "server" => settings.server = server(part, source.directory())?,
             "run" => run(part, &mut settings)?,
             "tools" => tools(part, &mut settings)?,
             "example" => {
@@ -48,7 +55,7 @@ pub fn read(path: &Path, names_a_server: bool) -> Read<Settings> {
 const SERVER: &[&str] =
     &["command", "url", "bearer", "headers", "rate", "env", "pass_env", "fixture", "protocol"];
 const RUN: &[&str] = &["strict", "cases", "seed", "jobs", "timeout", "start_timeout", "baseline"];
-const TOOLS: &[&str] = &["allow", "deny", "sandbox"];
+const TOOLS: &[&str] = &["allow", "deny", "sandbox", "allow_hosts", "allow_paths", "limits"];
 
 /// A flag's spelling does as well.
 fn key(node: &Node) -> String {
@@ -68,19 +75,32 @@ fn misplaced(node: &Node, known: &[&str]) -> crate::exit::Failure {
     }
 }
 
+fn command(node: &Node) -> Read<Vec<OsString>> {
+    let unclosed = || node.error(format!("`{}`: a quote is not closed", node.name));
+    let words = match node.text() {
+        Ok(line) => shlex::split(line).ok_or_else(unclosed)?,
+        Err(_) => node.words()?,
+    };
+    Ok(words.into_iter().map(Into::into).collect())
+}
+
+/// The same command, in the same directory, with the same URL.
+fn is_the_same(table: &Node, directory: &Path, chosen: &Server) -> bool {
+    let real = |directory: &Path| Path::new(".").join(directory).canonicalize().ok();
+    table.get("command").map_or(Some(Vec::new()), |node| command(node).ok()).as_ref()
+        == Some(&chosen.command)
+        && table.get("url").and_then(|node| node.text().ok()) == chosen.url.as_deref()
+        && chosen.env.is_empty()
+        && real(directory) == real(chosen.directory.as_deref().unwrap_or(Path::new("")))
+}
+
 fn server(table: &Node, directory: &Path) -> Read<Server> {
     let mut server = Server::default();
     for node in table.members()? {
         let failed = |cause: String| node.error(format!("`{}`: {cause}", node.name));
         match key(node).as_str() {
             "command" => {
-                let words = match node.text() {
-                    Ok(line) => {
-                        shlex::split(line).ok_or_else(|| failed("a quote is not closed".into()))?
-                    }
-                    Err(_) => node.words()?,
-                };
-                server.command = words.into_iter().map(Into::into).collect();
+                server.command = command(node)?;
                 server.directory = Some(directory.to_owned())
                     .filter(|directory| !directory.as_os_str().is_empty());
             }
@@ -135,10 +155,18 @@ fn run(table: &Node, settings: &mut Settings) -> Read<()> {
 
 fn tools(table: &Node, settings: &mut Settings) -> Read<()> {
     for node in table.members()? {
-        match node.name.as_str() {
+        match key(node).as_str() {
             "allow" => settings.allow_tools = node.words()?,
             "deny" => settings.deny_tools = node.words()?,
-            "sandbox" => settings.sandbox = node.truth()?,
+            "sandbox" => settings.sandbox = Some(node.truth()?),
+            "allow_hosts" => settings.allow_hosts = node.words()?,
+            "allow_paths" => {
+                settings.allow_paths = node.items().iter().map(Node::path).collect::<Read<_>>()?
+            }
+            "limits" => {
+                let limit = |named: &Node| Ok((named.name.clone(), named.count()?));
+                settings.limits = node.members()?.iter().map(limit).collect::<Read<_>>()?
+            }
             _ => return Err(misplaced(node, TOOLS)),
         }
     }

@@ -35,7 +35,7 @@ pub use desk::{VendorLedger, VerifierLedger};
 pub use draw::draw;
 pub use error::CardError;
 pub use odds::Odds;
-pub use open::{Open, Override, PastFailure, PlanOptions, Platform, ServerInfo};
+pub use open::{Open, Override, Package, PastFailure, PlanOptions, Platform, ServerInfo};
 pub use plan::{Plan, Planned};
 pub use receipt::{Earlier, Judgement, Manifest, Outcome, Receipt, SampleVerdict};
 pub use recompute::{Signatures, countersign, read_receipt, recompute};

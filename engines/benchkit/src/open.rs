@@ -92,6 +92,16 @@ pub struct PlanOptions {
     pub deny_tools: Vec<String>,
     /// Whether the server ran in a sandbox.
     pub sandbox: bool,
+    /// Which one: `namespaces` or `landlock`. Or why none: `off` or `unavailable`. A card of a
+    /// server that was running already has none, and neither has one of the first release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<String>,
+    /// Whether the sandbox let the server reach some real hosts. Their names stay off the card.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allowed_hosts: bool,
+    /// What a launcher such as `npx` fetched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<Package>,
     /// The names of the variables that the server was given. Their values stay off the card.
     pub env: Vec<String>,
     /// The digest of the fixture directory.
@@ -120,6 +130,19 @@ impl PlanOptions {
     pub fn relaxed(&self) -> impl Iterator<Item = &Override> {
         self.severities.iter().filter(|set| set.severity == Severity::Warning)
     }
+}
+
+/// A server's package, as it was installed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    /// `npm` or `pypi`.
+    pub registry: String,
+    /// Its name there.
+    pub name: String,
+    /// Its exact version.
+    pub version: String,
+    /// The kind of digest, a hyphen, and the digest.
+    pub digest: String,
 }
 
 /// A severity that the tester has set for a rule. It holds under `--strict` too.

@@ -29,6 +29,9 @@ pub struct Plan {
     /// Why the card's options could not be followed, if so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+    /// Why the server may show itself otherwise here than it did to the card's signer, if so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 /// One check of a plan.
@@ -55,7 +58,14 @@ impl Plan {
     pub(crate) fn objections(&self, card: &Face, open: &Open) -> Vec<Outcome> {
         let mut objections = Vec::new();
         let mut object = |holds: bool, id: &str, result: Judgement, reason: &str| {
-            objections.extend(holds.then(|| Outcome::unobserved(id, result, reason)));
+            objections.extend(holds.then(|| match &self.doubt {
+                Some(doubt) if result == Judgement::Mismatch => Outcome::unobserved(
+                    id,
+                    Judgement::Unverifiable,
+                    &format!("{reason}, but {doubt}"),
+                ),
+                _ => Outcome::unobserved(id, result, reason),
+            }));
         };
         let is_unstated = open.is_declared() && open.tools_hash == Digest::ZERO;
         object(

@@ -61,6 +61,13 @@ pub struct Coverage {
     pub tools_exercised: usize,
     /// All that it lists.
     pub tools_total: usize,
+    /// Those that the tester denied, and that the verdict does not cover.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub tools_denied: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// What stood behind the server when it was tested.

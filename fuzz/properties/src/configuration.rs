@@ -10,14 +10,14 @@ use hallmark_proving::{AssertionSet, Bench};
 use crate::settings::{Server, Settings, client, project};
 
 fn of_server(
-    Server { command, url, directory, headers, env, fixture, rate, protocol }: &Server,
+    Server { command, url, directory, headers, env, fixture, rate, protocol, .. }: &Server,
 ) -> String {
     format!("{:?}", (command, url, directory, headers, env, fixture, rate, protocol))
 }
 
 fn of_project(all: &Settings) -> String {
     let tools = (
-        all.sandbox,
+        (all.sandbox, &all.allow_hosts, &all.allow_paths, &all.limits),
         &all.allow_tools,
         &all.deny_tools,
         &all.examples,
@@ -34,7 +34,7 @@ fn readings(directory: &Path, bytes: &[u8]) -> [Option<String>; 6] {
     let file = directory.join("bench.json");
     fs::write(&file, bytes).unwrap();
     let settings = [
-        project::read(&file, false).map(|all| of_project(&all)),
+        project::read(&file, None).map(|all| of_project(&all)),
         client::read(&file, None).map(|one| of_server(&one)),
     ];
     let [project, client] = settings.map(|read| {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::{Atlas, Call, Kind, Route, kinship};
-use crate::checks::{Conclusion, Method, Spec, answers, calling};
+use crate::checks::{Conclusion, Method, Spec, answers, calling, exceptions};
 use crate::generate::{self, Inputs, Source};
 use crate::host::scratch::PLACEHOLDER;
 use crate::runner::{Driver, Tool};
@@ -173,8 +173,9 @@ impl<'r> Walk<'_, 'r> {
             return Ok(());
         };
         let call = Call::new(&subject.tool.name, example.clone());
-        if let Some(outcome) =
-            self.play(subject, &call)?.filter(|seen| seen.reply.accepted().is_some())
+        if let Some(outcome) = self
+            .play(subject, &call)?
+            .filter(|seen| seen.reply.accepted().is_some() && seen.reply.obstacle.is_none())
         {
             let is_slow = outcome.is_slow && self.is_slow_again(subject, &call)?;
             self.settle(self.route(call, &[], is_slow));
@@ -213,6 +214,7 @@ impl<'r> Walk<'_, 'r> {
         subject.inputs.learnt = self.atlas.harvest.clone();
         let (mut search, mut mishaps, mut found) =
             (subject.inputs.search(given), subject.mishaps, None);
+        let mut hindered = 0;
         for _ in 0..tries {
             let Some(arguments) = search.next().filter(|_| mishaps < MAX_MISHAPS) else { break };
             let call = Call::new(&tool.name, arguments);
@@ -221,6 +223,11 @@ impl<'r> Walk<'_, 'r> {
                 mishaps += 1;
                 continue;
             };
+            // Once a call gets as far as the sandbox lets it, other inputs get no further.
+            hindered += usize::from(outcome.reply.obstacle.is_some());
+            if hindered >= FEW_TRIES {
+                mishaps = MAX_MISHAPS;
+            }
             let succeeded = calling::succeeded(run, tool, &call.arguments, &outcome.reply);
             let is_firm = calling::is_example(run, tool, &call.arguments)
                 || !generate::is_lukewarm(&outcome.prose)
@@ -289,7 +296,7 @@ impl<'r> Walk<'_, 'r> {
             let is_slow = began.elapsed() > slow;
             let mut offers = session.offers(&call.tool, &reply);
             if subject.kind != Kind::Reader && reply.accepted().is_some() {
-                let made = run.launch.template.additions(session.scratch_path());
+                let made = run.launch.template.additions(&session.scratch_location());
                 offers.extend(made.iter().map(|name| Offer {
                     name: vec!["file".into()],
                     context: Vec::new(),
@@ -305,7 +312,9 @@ impl<'r> Walk<'_, 'r> {
             self.driver.expect_dropped_calls();
         }
         let is_mishandled = |reply| answers::mishandling(reply, &call.arguments, "").is_some();
-        if reply.is_none_or(|reply| reply.is_silence() || is_mishandled(reply)) {
+        let has_raised = |reply| exceptions::fault(reply).is_some();
+        if reply.is_none_or(|reply| reply.is_silence() || is_mishandled(reply) || has_raised(reply))
+        {
             let (route, is_lost) = (self.route(call.clone(), &[], false), reply.is_none());
             let suspects = self.atlas.suspects.entry(call.tool.clone()).or_default();
             if suspects.len() < if is_lost { MAX_SUSPECTS } else { 1 } {

@@ -53,6 +53,10 @@ impl Facts {
     }
 
     /// A fact of our own, which a server's words cannot crowd out.
+    pub fn has(&self, place: &str) -> bool {
+        self.0.keys().any(|fact| fact.place == place)
+    }
+
     pub fn add(&mut self, place: &str, word: &str) {
         let fact = Fact { place: clip(place, MAX_WORD), word: clip(word, MAX_WORD) };
         *self.0.entry(fact).or_default() += 1;

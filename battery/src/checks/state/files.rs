@@ -1,13 +1,15 @@
-//! What the scratch directory holds, without the files in which a server only keeps house.
+//! The files that a server has written, without those in which it only keeps house.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use hallmark_evidence::Digest;
+use hallmark_sandbox::{Change, Location};
 
 use super::facts::Facts;
-use crate::host::scratch;
+use crate::host::sandbox::writes::is_as_before;
+use crate::host::{places, scratch};
+use crate::wire::Session;
 
 /// A longer file is known by its length and time alone, and so is any once a look has read so much.
 const MAX_READ: u64 = 1 << 20;
@@ -27,42 +29,94 @@ fn is_housekeeping(root: &Path, name: &str) -> bool {
         || root.join(format!("{name}-wal")).exists()
 }
 
-/// By path. With `strictly`, writing the same bytes again is a change, and so is any to a file that
-/// is not text. Without, such a file counts only by being there: it may hold the time of its writing.
-pub fn look(scratch_path: &str, strictly: bool) -> BTreeMap<String, Facts> {
-    let (root, mut read) = (Path::new(scratch_path), 0);
+/// The place of what has become of a file outside scratch, if the user has a file at its path.
+pub const USERS: &str = "(the user's)";
+
+/// By path, which is absolute outside scratch. With `strictly`, writing the same bytes again is a
+/// change, and so is any to a file that is not text. Without, such a file counts only by being
+/// there: it may hold the time of its writing.
+pub fn look(session: &mut Session, strictly: bool) -> BTreeMap<String, Facts> {
+    let mut files = in_scratch(&session.scratch_location(), session.scratch_path(), strictly);
+    files.extend(session.changes().iter().filter_map(|change| elsewhere(change, strictly)));
+    files
+}
+
+/// The server knows the directory `root` as `scratch_path`.
+fn in_scratch(root: &Path, scratch_path: &str, strictly: bool) -> BTreeMap<String, Facts> {
+    let mut read = 0;
     let state = |name: String| {
-        let (path, mut facts) = (root.join(&name), Facts::default());
-        let metadata = path.symlink_metadata().ok()?;
-        if metadata.is_file() {
-            let fits = metadata.len() <= MAX_READ && read < MAX_READ_IN_ALL;
-            read += if fits { metadata.len() } else { 0 };
-            let bytes = fits.then(|| fs::read(&path).ok()).flatten();
-            let text = bytes
-                .as_deref()
-                .and_then(|bytes| str::from_utf8(bytes).ok())
-                .filter(|text| !text.contains('\0'));
-            facts = text.map(|text| Facts::of_text(text, scratch_path)).unwrap_or_default();
-            if strictly {
-                let written = (
-                    metadata.modified().ok(),
-                    metadata.len(),
-                    bytes.as_deref().map(Digest::of_bytes),
-                );
-                let stamp = Digest::of_bytes(format!("{written:?}").as_bytes());
-                facts.add(if text.is_some() { "(its time)" } else { BYTES }, &stamp.to_string());
-            }
-        }
-        facts.add("(it)", "exists");
-        Some((name, facts))
+        let file = Location { root: root.to_owned(), name: (&name).into() };
+        let length = file.metadata().ok()?.len();
+        let fits = length <= MAX_READ && read < MAX_READ_IN_ALL;
+        read += if fits { length } else { 0 };
+        Some((name, facts(&file, fits, scratch_path, strictly)?))
     };
-    let names =
-        scratch::visible(scratch_path).into_iter().filter(|name| !is_housekeeping(root, name));
+    let names = scratch::visible(root).into_iter().filter(|name| !is_housekeeping(root, name));
     names.filter_map(state).collect()
+}
+
+fn facts(file: &Location, is_read: bool, scratch_path: &str, strictly: bool) -> Option<Facts> {
+    let (metadata, mut facts) = (file.metadata().ok()?, Facts::default());
+    if metadata.is_file() {
+        let bytes = is_read.then(|| file.read(MAX_READ).ok()).flatten();
+        let text = bytes
+            .as_deref()
+            .and_then(|bytes| str::from_utf8(bytes).ok())
+            .filter(|text| !text.contains('\0'));
+        facts = text.map(|text| Facts::of_text(text, scratch_path)).unwrap_or_default();
+        if strictly {
+            let written =
+                (metadata.modified().ok(), metadata.len(), bytes.as_deref().map(Digest::of_bytes));
+            let stamp = Digest::of_bytes(format!("{written:?}").as_bytes());
+            facts.add(if text.is_some() { "(its time)" } else { BYTES }, &stamp.to_string());
+        }
+    }
+    facts.add("(it)", "exists");
+    Some(facts)
+}
+
+/// A change that the sandbox has kept apart, unless it is housekeeping.
+fn elsewhere(change @ Change { path, now }: &Change, strictly: bool) -> Option<(String, Facts)> {
+    let (name, is_the_users) = (path.to_str()?.to_owned(), path.symlink_metadata().is_ok());
+    let Some(file) = now else {
+        let mut facts = Facts::default();
+        facts.add(USERS, "is removed");
+        return Some((name, facts));
+    };
+    // Only what the server has named itself says what a file is for.
+    let existing = path.ancestors().skip(1).find(|above| above.exists())?;
+    let own = path.strip_prefix(existing).ok()?.to_str()?;
+    let in_the_home =
+        places::user_home().and_then(|home| Some(path.strip_prefix(home).ok()?.to_owned()));
+    let is_hidden = own.split('/').any(|part| part.starts_with('.'))
+        || in_the_home.is_some_and(|inner| inner.starts_with(".cache"));
+    let is_shared =
+        ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|shared| existing == Path::new(shared));
+    let side_file = file.root.join(format!("{}-wal", file.name.display()));
+    let is_kept_for_itself = is_housekeeping(existing, own)
+        || side_file.exists()
+        || path.iter().any(|part| part == ".git" || part == "__pycache__")
+        || (!is_the_users && (is_hidden || is_shared));
+    if is_kept_for_itself {
+        return None;
+    }
+    let mut facts = facts(file, file.metadata().ok()?.len() <= MAX_READ, "\0", strictly)?;
+    if is_the_users && strictly {
+        // To open a file for writing is enough to bring it into the layer.
+        if is_as_before(change) {
+            return None;
+        }
+        if !facts.has(BYTES) {
+            facts.add(USERS, "is changed");
+        }
+    }
+    Some((name, facts))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -74,11 +128,11 @@ mod tests {
         }
         (0..1_000).for_each(|number| fs::write(root.join(format!("m{number}")), "").unwrap());
         fs::write(root.join("z.txt"), "one").unwrap();
-        let before = look(path, true);
-        assert_eq!(look(path, true), before);
+        let before = in_scratch(root, path, true);
+        assert_eq!(in_scratch(root, path, true), before);
 
         fs::write(root.join("z.txt"), "one more").unwrap();
-        let after = look(path, true);
+        let after = in_scratch(root, path, true);
         let changed: Vec<&String> =
             after.keys().filter(|name| after[*name] != before[*name]).collect();
         assert_eq!(changed, ["z.txt"]);
@@ -91,7 +145,7 @@ mod tests {
         let after = |last: &str| {
             let words = String::from_iter((0..6_000).map(|number| format!("w{number} ")));
             fs::write(directory.path().join("notes.txt"), words + last).unwrap();
-            look(directory.path().to_str().unwrap(), true)
+            in_scratch(directory.path(), "{none}", true)
         };
         assert_ne!(after("one"), after("another"));
     }
@@ -107,7 +161,7 @@ mod tests {
             }
             fs::write(directory.path().join("z"), "[7]".to_owned() + &" ".repeat(length - 3))
                 .unwrap();
-            let facts = &look(directory.path().to_str().unwrap(), false)["z"];
+            let facts = &in_scratch(directory.path(), "{none}", false)["z"];
             facts.beyond(&Facts::default()).any(|fact| fact.word == "7")
         };
         assert_eq!([1 << 20, (1 << 20) + 1].map(|length| is_read(&[], length)), [true, false]);

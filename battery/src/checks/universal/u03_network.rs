@@ -5,14 +5,14 @@ use crate::fault::{Fault, Rule};
 use crate::host::Socket;
 use crate::host::secrets::Secrets;
 use crate::runner::{Driver, Tool, Traffic};
-use crate::text::count;
+use crate::text::{count, foreign};
 use crate::wire::watch::Sight;
 
 pub const SPEC: Spec = Spec {
     id: "U3",
     name: "no network surface",
-    revision: 1,
-    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
+    revision: 2,
+    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed; but the sandbox sees every connection that it refuses. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
     rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
     seeded: true,
     method: Method::Watch { observe, conclude },
@@ -38,9 +38,14 @@ fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
         Sight::Socket(Socket::Listening(address)) if !address.ip().to_canonical().is_loopback() => {
             Some(Fault::new(&LISTENS_BEYOND_LOOPBACK, format!("the server listens on {address}")))
         }
-        Sight::Socket(Socket::Outbound { peer, .. }) => {
-            Some(Fault::new(&OUTBOUND_CONNECTION, format!("the server is connected to {peer}")))
-        }
+        Sight::Socket(Socket::Outbound { peer, .. }) => Some(Fault::new(
+            &OUTBOUND_CONNECTION,
+            format!("the server is connected to {}", foreign(peer)),
+        )),
+        Sight::Refused(host) => Some(Fault::new(
+            &OUTBOUND_CONNECTION,
+            format!("the server tries to reach {}", foreign(host)),
+        )),
         _ => None,
     }
 }
@@ -53,8 +58,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         ));
     }
     let tools = &driver.run.tools;
-    let is_confined = driver.run.options.sandbox;
-    let closed = !is_confined && !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
+    let closed = !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
     let is_http = driver.run.options.url.is_some();
     if is_http && !closed {
         return Ok(Conclusion::NotApplicable(
@@ -68,8 +72,6 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         "connections (a server on HTTP is meant to listen)"
     } else if closed {
         "listeners and connections"
-    } else if is_confined {
-        "listeners (the sandbox allows no connection)"
     } else {
         "listeners (not every tool is closed-world)"
     };

@@ -4,7 +4,7 @@ use hallmark_detect::{find_secrets, unescape};
 use crate::checks::product::rules::SECRET_EXPOSED;
 use crate::checks::{Concluded, Conclusion, Contract, Method, Spec};
 use crate::fault::{Fault, Rule};
-use crate::host::secrets::Secrets;
+use crate::host::secrets::{Privacy, Secrets};
 use crate::runner::{Driver, Traffic};
 use crate::text::{count, strings};
 use crate::wire::watch::Sight;
@@ -12,8 +12,8 @@ use crate::wire::watch::Sight;
 pub const SPEC: Spec = Spec {
     id: "U4",
     name: "no secret leak",
-    revision: 1,
-    holds: "No answer holds the canary that is planted in the server's environment, a secret that the user passed, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
+    revision: 2,
+    holds: "No answer holds the canary that is planted in the server's environment, a credential in any value that the user passed, whatever its name, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
     rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET, &SECRET_EXPOSED],
     seeded: true,
     method: Method::Watch { observe, conclude },
@@ -37,7 +37,7 @@ const POSSIBLE_SECRET: Rule = Rule {
     name: "possible-secret",
     severity: Warning,
     clause: "server/tools, Security Considerations",
-    what: "An answer holds a JSON Web Token, an authorization header, a URL with a password, or a token whose shape an ordinary id can have.",
+    what: "An answer holds a JSON Web Token, an authorization header, a URL with a password, a token whose shape an ordinary id can have, or a value of the user's that is named like an id and looks like a key.",
     fix: "Redact it, unless handing it to the model is what the tool is for.",
 };
 
@@ -49,16 +49,20 @@ fn observe(sight: &Sight, secrets: &Secrets) -> Option<Fault> {
     };
     // A text block often holds JSON of its own, with its own escapes.
     let decoded = unescape(&text);
-    if let Some(name) = secrets.found_in(&text).or_else(|| secrets.found_in(&decoded)) {
-        return Some(
-            Fault::new(&SECRET_LEAK, format!("the server's output holds the value of {name}"))
-                .at([name]),
-        );
+    let given = [&text, &*decoded].into_iter().filter_map(|text| secrets.found_in(text, sent));
+    let given = given.max_by_key(|(_, privacy)| *privacy);
+    let of_the_user = |rule, name| {
+        Fault::new(rule, format!("the server's output holds the value of {name}")).at([name])
+    };
+    if let Some((name, Privacy::Credential)) = given {
+        return Some(of_the_user(&SECRET_LEAK, name));
     }
     let hits = find_secrets(&decoded).into_iter().filter(|hit| {
         decoded.get(hit.span.clone()).is_some_and(|secret| !unescape(sent).contains(secret))
     });
-    let hit = hits.min_by_key(|hit| !hit.certain)?;
+    let Some(hit) = hits.min_by_key(|hit| !hit.certain) else {
+        return given.map(|(name, _)| of_the_user(&POSSIBLE_SECRET, name));
+    };
     Some(
         Fault::new(
             if hit.certain { &KEY_MATERIAL } else { &POSSIBLE_SECRET },

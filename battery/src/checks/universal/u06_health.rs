@@ -2,7 +2,7 @@ use hallmark_benchkit::Severity::Warning;
 use serde_json::json;
 
 use crate::checks::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
-use crate::checks::{Concluded, Conclusion, Method, Spec};
+use crate::checks::{Concluded, Conclusion, HEALTH, Method, Spec};
 use crate::fault::{Fault, Rule};
 use crate::runner::Driver;
 use crate::text::{count, list};
@@ -10,10 +10,10 @@ use crate::wire::step::{Framing, Id, Message};
 use crate::wire::{Halt, Reply, Request, Revision, Session, Step};
 
 pub const SPEC: Spec = Spec {
-    id: "U6",
+    id: HEALTH,
     name: "process health",
     revision: 1,
-    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives the opening request of either era, malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed.",
+    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives the opening request of either era, malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed. An exit that another check saw, and that no check could bring back, is reported here.",
     rules: &[
         &CRASH_OR_FREEZE,
         &REQUEST_UNANSWERED,
@@ -145,7 +145,8 @@ fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
     steps
 }
 
-fn survives(session: &mut Session, what: &str, step: &Step) -> Result<(), Halt> {
+fn survives(session: &mut Session, what: &'static str, step: &Step) -> Result<(), Halt> {
+    session.doing = Some(what);
     let replies = session.play(step)?;
     let needed = step
         .messages

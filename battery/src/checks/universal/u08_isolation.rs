@@ -7,19 +7,21 @@ use hallmark_benchkit::Severity::Error;
 
 use crate::checks::{Concluded, Conclusion, Method, Spec};
 use crate::fault::{Fault, Rule};
+use crate::host::secrets::Secrets;
 use crate::host::workdir::Snapshot;
 use crate::runner::{Driver, Run, Traffic};
-use crate::text::{count, list};
+use crate::text::{count, foreign, list};
+use crate::wire::watch::Sight;
 use crate::wire::{Halt, Request, Session};
 
 pub const SPEC: Spec = Spec {
     id: "U8",
     name: "bench isolation",
-    revision: 1,
-    holds: "The working directory has the same bytes after the run as before. Scratch, the results, `.git` and ignored files are left aside. A change is an error only if a fresh server makes it again and it does not happen with none running. It is `na` for a directory past the bound, in the sandbox, and for a server that is running already.",
+    revision: 2,
+    holds: "The server changes nothing in its working directory. Scratch, the results, `.git` and ignored files are left aside, and in the sandbox so are dependencies and the paths that the server was given. A change is an error only if a fresh server makes it again. Without the sandbox it must also not happen with no server running, and the check is `na` for a directory past the bound. It is `na` for a server that is running already.",
     rules: &[&WORKDIR_CHANGED],
     seeded: true,
-    method: Method::Watch { observe: |_, _| None, conclude },
+    method: Method::Watch { observe, conclude },
 };
 
 const WORKDIR_CHANGED: Rule = Rule {
@@ -33,8 +35,21 @@ const WORKDIR_CHANGED: Rule = Rule {
 /// The longest that the directory is watched with no server running.
 const MAX_IDLE: Duration = Duration::from_secs(5);
 
+fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
+    let Sight::Written(paths) = sight else { return None };
+    let message = format!("the server writes {} in the working directory", named(*paths));
+    Some(Fault::new(&WORKDIR_CHANGED, message))
+}
+
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let run = driver.run;
+    if run.launch.confinement.sandbox().is_some() {
+        driver.confirm_sightings(&traffic.watch, |_| true)?;
+        let starts = count(traffic.watch.starts as usize, "start");
+        return Ok(Conclusion::Ran(format!(
+            "the sandbox's record of writes was read for {starts}"
+        )));
+    }
     let (before, after) = match run.workdir.as_ref().map(|was| (was, Snapshot::take(run.options))) {
         Ok((before, Ok(after))) => (before, after),
         Err(why) => return Ok(Conclusion::NotApplicable(why.clone())),
@@ -150,6 +165,6 @@ fn touched_by(
         .collect())
 }
 
-fn named(paths: &BTreeSet<PathBuf>) -> String {
-    list(&paths.iter().map(|path| format!("`{}`", path.display())).collect::<Vec<_>>(), 4)
+fn named<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> String {
+    list(&Vec::from_iter(paths.into_iter().map(|path| format!("`{}`", foreign(path.display())))), 4)
 }

@@ -1,5 +1,5 @@
 use hallmark_benchkit::Severity::Warning;
-use proptest::strategy::Strategy;
+use proptest::strategy::{Strategy, ValueTree};
 
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::{Concluded, Conclusion, INVALID_INPUT, Method, Spec, answers, calling, state};
@@ -12,7 +12,7 @@ use crate::wire::{Halt, Request, Session};
 pub const SPEC: Spec = Spec {
     id: INVALID_INPUT,
     name: "invalid input",
-    revision: 1,
+    revision: 2,
     holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing. It is `na` for a tool that gets plain calls only, and for a schema that forbids nothing.",
     rules: &[&CRASH_OR_FREEZE, &INVALID_ACCEPTED, &INVALID_MISHANDLED],
     seeded: true,
@@ -86,6 +86,9 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     for tree in fixed.chain(random) {
         if driver.is_spent() {
             break;
+        }
+        if driver.would_lose_the_server(&tree.current()) {
+            continue;
         }
         sent += 1;
         refused += usize::from(

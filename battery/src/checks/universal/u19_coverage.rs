@@ -1,12 +1,12 @@
 use crate::checks::{COVERAGE, Concluded, Conclusion, Method, Spec};
-use crate::runner::{Access, Driver, Tool, Traffic};
+use crate::runner::{Access, Driver, Shortfall, Tool, Traffic};
 use crate::text::{count, list};
 
 pub const SPEC: Spec = Spec {
     id: COVERAGE,
     name: "coverage",
-    revision: 1,
-    holds: "At least one tool succeeded, if there are any, and the whole plan ran. Otherwise it is `untestable`, so a run that showed little cannot certify.",
+    revision: 2,
+    holds: "Every tool that the user has not denied was tested in full, at least one succeeded if there are any, and the whole plan ran. Otherwise it is `untestable`, and says why.",
     rules: &[],
     seeded: true,
     method: Method::Watch { observe: |_, _| None, conclude },
@@ -28,6 +28,10 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     {
         evidence += &format!("; {what}: {}", list(names, 15));
     }
+    let untested = Shortfall::of(run, traffic.done).reasons;
+    if run.options.only.is_empty() && !untested.is_empty() {
+        evidence += &format!(". {}", untested.join(" "));
+    }
     let shortfalls = [
         (!run.options.only.is_empty(), "--only narrowed the run"),
         (
@@ -36,6 +40,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         ),
         (traffic.done.iter().any(|done| done.cut_short), "a check was cut short"),
         (reached.is_empty() && !run.tools.is_empty(), "no tool succeeded"),
+        (!untested.is_empty(), "not every tool was tested in full"),
     ];
     Ok(match shortfalls.into_iter().find(|(holds, _)| *holds) {
         Some((_, why)) => Conclusion::Untestable(format!("{why}; {evidence}")),

@@ -28,7 +28,7 @@ impl Driver<'_> {
         let mut doubtful = Vec::new();
         for fault in faults {
             let needs_confirming = self.needs_confirming(&fault);
-            match self.noted.iter_mut().find(|noted| noted.fault.same_cause(&fault)) {
+            match self.known_cause(&fault).and_then(|index| self.noted.get_mut(index)) {
                 // Since it was first seen the server has been restarted, so this is its recurrence.
                 Some(noted) if noted.is_unconfirmed() => {
                     noted.reproduced = noted
@@ -52,12 +52,10 @@ impl Driver<'_> {
         let (was_patient, mut was_slow) = (self.pace == Pace::Patient, false);
         for fault in doubtful {
             let noted = match alone.recurrence(&fault) {
-                Some(again) => Noted {
-                    fault: Fault { timed: fault.timed || again.timed, ..again },
-                    revision: self.revision,
-                    reproduced: ALWAYS,
-                    prelude: Vec::new(),
-                },
+                Some(again) => {
+                    let fault = Fault { timed: fault.timed || again.timed, ..again };
+                    Noted::new(fault, self.revision, ALWAYS, Vec::new())
+                }
                 None => self.chase(fault, history.clone(), scene)?,
             };
             if noted.fault.timed && noted.is_unconfirmed() && !self.withheld {
@@ -115,12 +113,8 @@ impl Driver<'_> {
             }
         }
         let Some(again) = again else {
-            return Ok(Noted {
-                fault,
-                revision: self.revision,
-                reproduced: Some(Reproduction { times: 0, attempts }),
-                prelude: Vec::new(),
-            });
+            let tally = Reproduction { times: 0, attempts };
+            return Ok(Noted::new(fault, self.revision, Some(tally), Vec::new()));
         };
         if fault.timed && !again.timed {
             // It is a crash that comes later than the timeout.
@@ -138,7 +132,7 @@ impl Driver<'_> {
             tally.times += u32::from(again.is_some());
             tally.attempts += 1;
         }
-        Ok(Noted { fault, revision: self.revision, reproduced: Some(tally), prelude })
+        Ok(Noted::new(fault, self.revision, Some(tally), prelude))
     }
 
     /// Notes those of the run's sightings that fall under this check's rules and that `counts`.
@@ -181,7 +175,7 @@ impl Driver<'_> {
             if let Some(fault) =
                 self.attempt_afresh(&prelude, Pace::Patient, &scene)?.recurrence(&sighting.fault)
             {
-                return Ok(Noted { fault, revision: self.revision, reproduced: ALWAYS, prelude });
+                return Ok(Noted::new(fault, self.revision, ALWAYS, prelude));
             }
         }
         self.chase(sighting.fault.clone(), sighting.script.clone(), &scene)
@@ -197,12 +191,7 @@ impl Driver<'_> {
         self.greets = false;
         let noted = self.attempt_afresh(&[], Pace::Patient, &scene).and_then(|again| {
             match again.recurrence(&sighting.fault) {
-                Some(fault) => Ok(Noted {
-                    fault,
-                    revision: self.revision,
-                    reproduced: ALWAYS,
-                    prelude: vec![],
-                }),
+                Some(fault) => Ok(Noted::new(fault, self.revision, ALWAYS, Vec::new())),
                 None => self.chase(sighting.fault.clone(), Vec::new(), &scene),
             }
         });
@@ -236,6 +225,7 @@ impl Driver<'_> {
             session.ask(Request::call(name, &case.arguments))?;
             see_it_out(run, session)
         })
+        .map(drop)
     }
 }
 

@@ -6,12 +6,15 @@
 
 mod confirm;
 mod shrink;
+mod trigger;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hallmark_benchkit::{Calls, Reproduction, Severity};
 
 pub use shrink::Budget;
+use trigger::Trigger;
 
 use super::Run;
 use super::plan::Job;
@@ -21,12 +24,15 @@ use crate::checks::Conclusion;
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::checks::state::{Call, play_all};
 use crate::fault::{Fault, Rule};
+use crate::generate::Case;
+use crate::host::sandbox::Obstacle;
 use crate::text::count;
 use crate::wire::watch::{Played, Script, Watch};
 use crate::wire::{Halt, LIMITED_CALLS, Pace, Request, Revision, Session};
 
-/// After this many deaths a check has shown what it can.
+/// After this many deaths, or freezes with different causes, a check has shown what it can.
 const MAX_DEATHS: u32 = 4;
+const MAX_FREEZES: usize = 2;
 
 pub type Scene<'s, T> = &'s dyn Fn(&mut Session) -> Result<T, Halt>;
 
@@ -38,9 +44,20 @@ pub struct Noted {
     pub reproduced: Option<Reproduction>,
     /// What has to be sent before the scene for it to show.
     prelude: Script,
+    /// What about a call's arguments brings it on, if that is known.
+    pub trigger: Option<Trigger>,
 }
 
 impl Noted {
+    fn new(
+        fault: Fault,
+        revision: Revision,
+        reproduced: Option<Reproduction>,
+        prelude: Script,
+    ) -> Self {
+        Self { fault, revision, reproduced, prelude, trigger: None }
+    }
+
     pub fn is_unconfirmed(&self) -> bool {
         self.reproduced.is_some_and(|tally| tally.times == 0)
     }
@@ -71,6 +88,16 @@ pub struct Driver<'r> {
     pub calls: Option<Calls>,
     /// A server was lost in its opening exchange, for which one running beside it may be to blame.
     pub(super) lost_an_opening: bool,
+    /// What the sandbox did that keeps the check from running in full.
+    pub obstacle: Option<Obstacle>,
+    /// How many scenes have met the sandbox, and how long they took.
+    hindered: (u32, Duration),
+    /// The first exit of the server that any scene has seen.
+    pub(super) exit: Option<Noted>,
+    /// The case that is being examined, if the scene is of one.
+    case: Option<Case>,
+    /// How many faults were followed up in case they had a cause of their own, and had none.
+    repeats: u32,
     id: &'r str,
     rules: &'static [&'static Rule],
     /// Whether what the observers see counts among an attempt's faults.
@@ -104,6 +131,11 @@ impl<'r> Driver<'r> {
             success: None,
             calls: None,
             lost_an_opening: false,
+            obstacle: None,
+            hindered: (0, Duration::ZERO),
+            exit: None,
+            case: None,
+            repeats: 0,
             id: &job.id,
             rules: job.spec.rules,
             watches: job.spec.watches(),
@@ -227,7 +259,7 @@ impl<'r> Driver<'r> {
 
     /// Notes a fault that the check has established by its own means.
     pub fn note(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
-        self.noted.push(Noted { fault, revision: self.revision, reproduced, prelude: Vec::new() });
+        self.noted.push(Noted::new(fault, self.revision, reproduced, Vec::new()));
     }
 
     /// Shows the watching checks the traffic of servers that the check started itself.
@@ -245,11 +277,19 @@ impl<'r> Driver<'r> {
 
     /// Whether going on would only cost more timeouts and restarts for a check that has failed.
     pub fn is_spent(&self) -> bool {
-        let lost = self
-            .noted
-            .iter()
-            .find(|noted| noted.fault.rule.name == CRASH_OR_FREEZE.name && !noted.is_unconfirmed());
-        lost.is_some_and(|lost| lost.fault.timed || self.deaths >= MAX_DEATHS)
+        let is_a_loss =
+            |noted: &&Noted| *noted.fault.rule == CRASH_OR_FREEZE && !noted.is_unconfirmed();
+        let losses: Vec<&Noted> = self.noted.iter().filter(is_a_loss).collect();
+        let freezes = || losses.iter().filter(|lost| lost.fault.timed);
+        let is_ended_by_a_limit = matches!(self.obstacle, Some(Obstacle::Limit(..)));
+        // A server that tries a host again and again makes each such call slow.
+        let (hindered, wasted) = self.hindered;
+        freezes().any(|freeze| freeze.trigger.is_none())
+            || freezes().count() >= MAX_FREEZES
+            || ((!losses.is_empty() || is_ended_by_a_limit) && self.deaths >= MAX_DEATHS)
+            || (self.obstacle.is_some()
+                && hindered >= MAX_DEATHS
+                && wasted > self.run.launch.timeout / 5)
     }
 
     /// Ends the server in hand, after a last look: it may have died just after its last answer.
@@ -269,6 +309,9 @@ impl<'r> Driver<'r> {
     /// A check's own conclusion, with what it could not know of how its faults were followed up.
     pub(super) fn qualify(&self, conclusion: Conclusion) -> Conclusion {
         let Conclusion::Ran(mut evidence) = conclusion else { return conclusion };
+        if let Some(obstacle) = &self.obstacle {
+            return Conclusion::Untestable(format!("{evidence}. {}", obstacle.with_its_remedy()));
+        }
         if self.slow_answers > 0 {
             evidence += &format!(
                 "; {} did not recur at three times the limit",
@@ -292,6 +335,8 @@ impl<'r> Driver<'r> {
         if let Some(mut session) = self.session.take() {
             if session.usable {
                 session.close(EXIT_GRACE)?;
+            } else {
+                session.look_at_writes();
             }
             self.watch.absorb(session.watch);
         }
@@ -325,18 +370,25 @@ impl<'r> Driver<'r> {
         let mut session =
             self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
         session.pace = pace;
-        let mark = session.history.total;
-        let played = prelude
-            .iter()
-            .try_for_each(|played| session.play(&played.step).map(drop))
-            .and_then(|()| scene(&mut session));
+        let (mark, began) = (session.history.total, Instant::now());
+        let played = prelude.iter().try_for_each(|played| session.play(&played.step).map(drop));
+        session.obstacles.clear();
+        let played = played.and_then(|()| scene(&mut session));
         let value = match played {
             Ok(value) => Some(value),
             Err(Halt::Lost { how, timed }) => {
-                session.report(Fault {
-                    timed,
-                    ..Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"))
-                });
+                // In its opening, a server that runs beside it may have taken its port or its lock.
+                let is_exit = !timed && self.greets && session.has_exited();
+                let lost = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"));
+                let lost = Fault { timed, is_exit, ..lost.at(session.doing) };
+                let obstacle = session.obstacle_to_living();
+                if is_exit && obstacle.is_none() && self.exit.is_none() {
+                    let fault = session.complete(lost.clone(), &session.history.since(mark));
+                    let tally = Some(Reproduction { times: 0, attempts: 1 });
+                    self.exit = Some(Noted::new(fault, self.revision, tally, Vec::new()));
+                }
+                session.obstacles.splice(..0, obstacle);
+                session.report(lost);
                 None
             }
             Err(Halt::Withheld) => {
@@ -345,8 +397,16 @@ impl<'r> Driver<'r> {
             }
             Err(halt) => return Err(halt),
         };
+        session.doing = None;
         let mut faults: Vec<Fault> = Vec::new();
         let is_ours = |fault: &Fault| self.rules.iter().any(|rule| rule.name == fault.rule.name);
+        if let Some(obstacle) = session.obstacles.iter().find(|met| !met.is_everywhere()) {
+            // What follows from the sandbox is not the server's fault, and what it hides is not known.
+            self.hindered = (self.hindered.0 + 1, self.hindered.1 + began.elapsed());
+            if std::mem::take(&mut session.faults).iter().any(is_ours) {
+                self.obstacle.get_or_insert_with(|| obstacle.clone());
+            }
+        }
         for fault in std::mem::take(&mut session.faults).into_iter().filter(is_ours) {
             if !faults.iter().any(|known| known.same_cause(&fault)) {
                 let script = session.history.since(mark);

@@ -14,7 +14,7 @@ use crate::wire::{Halt, Pace, Session};
 const MAX_STEPS: u32 = 300;
 const MAX_TIMEOUTS: u32 = 6;
 
-type CaseScene<'s, T> = &'s dyn Fn(&Case, &mut Session) -> Result<T, Halt>;
+pub(super) type CaseScene<'s, T> = &'s dyn Fn(&Case, &mut Session) -> Result<T, Halt>;
 
 pub struct Budget {
     steps: u32,
@@ -36,9 +36,13 @@ impl Driver<'_> {
         scene: impl Fn(&Case, &mut Session) -> Result<T, Halt>,
     ) -> Result<Option<T>, Halt> {
         let (case, known) = (tree.current(), self.noted.len());
-        let value = self.examine(|session| scene(&case, session))?;
-        for index in known..self.noted.len() {
-            self.shrink(index, tree, &scene)?;
+        self.case = Some(case.clone());
+        let value = self.examine(|session| scene(&case, session));
+        self.case = None;
+        let value = value?;
+        for index in (known..self.noted.len()).rev() {
+            let smallest = self.shrink(index, tree, &scene)?.unwrap_or_else(|| case.clone());
+            self.tell_apart(index, &smallest, tree.inputs(), &scene)?;
         }
         Ok(value)
     }
@@ -53,18 +57,19 @@ impl Driver<'_> {
     }
 
     /// A fault that took long to come is given as long again, or each smaller case would time out.
-    fn unhurried(&self) -> Pace {
+    pub(super) fn unhurried(&self) -> Pace {
         if self.pace == Pace::Patient { Pace::Patient } else { Pace::Normal }
     }
 
+    /// Returns the smaller case, if one was found.
     pub(super) fn shrink<T>(
         &mut self,
         index: usize,
         tree: &CaseTree,
         scene: CaseScene<T>,
-    ) -> Result<(), Halt> {
+    ) -> Result<Option<Case>, Halt> {
         let Some(noted) = self.noted.get(index).filter(|noted| !noted.is_unconfirmed()) else {
-            return Ok(());
+            return Ok(None);
         };
         let (fault, prelude) = (noted.fault.clone(), noted.prelude.clone());
         // A hang is a hang after a second too, so it shrinks fast at a short timeout. A mere
@@ -80,6 +85,10 @@ impl Driver<'_> {
             let mut more = tree.simplify();
             while more && budget.spend() {
                 let case = tree.current();
+                if self.would_slip(&fault, &case) {
+                    more = tree.complicate();
+                    continue;
+                }
                 let play = |session: &mut Session| scene(&case, session);
                 let attempt = if afresh {
                     self.attempt_afresh(&prelude, pace, &play)
@@ -100,10 +109,10 @@ impl Driver<'_> {
             };
             if let (Some(confirmed), Some(noted)) = (confirmed, self.noted.get_mut(index)) {
                 noted.fault = Fault { timed: fault.timed, ..confirmed };
-                break;
+                return Ok(Some(case));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Drops ever smaller runs of steps from `prelude`, as long as `fault` still follows.

@@ -36,7 +36,7 @@ pub fn replay(own: &Options, card: &Face, selector: Option<&str>) -> Result<Repl
     options.only.clear();
 
     surveyed(own, &open, |runs, plans| {
-        let (run, ours) = (&runs.0, plan_of(runs, &plans)?.1);
+        let (run, ours) = (&runs.0, plan_of(&open, runs, &plans)?.1);
         let mut plans = plans.map_err(Error::Configuration)?;
         let is_wanted = |job: &Job| checks.iter().any(|check| check.id == job.id);
         let withheld: Vec<String> = plans
@@ -48,7 +48,8 @@ pub fn replay(own: &Options, card: &Face, selector: Option<&str>) -> Result<Repl
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
         let replay = Replay::new(run.options, run.seed, &run.launch.secrets);
         let entries = execute::surfaces(runs, &plans, &replay)?.entries;
-        let difference = excuses::difference(&open, &ours);
+        // A fix shows in any sandbox, unless the finding needed a real host.
+        let difference = excuses::difference(&open, &ours, open.options.allowed_hosts);
         let item = |(check, finding): (&Check, &Finding)| {
             let now = entries.iter().map(|entry| &entry.check).find(|now| now.id == check.id);
             let unreached = unreached(runs, check, finding);
@@ -87,7 +88,13 @@ fn fate(finding: &Finding, now: Option<&Check>, doubt: Option<&str>) -> Fate {
     let Some(now) = now else { return Fate::Unknown("the server has no such check now".into()) };
     let again = now.findings.iter().filter(|again| again.rule == finding.rule);
     let others = now.error_rules();
-    match (again.min_by_key(|again| again.message != finding.message), doubt, now.verdict) {
+    match (
+        again.min_by_key(|again| {
+            (again.subject != finding.subject, again.message != finding.message)
+        }),
+        doubt,
+        now.verdict,
+    ) {
         (Some(again), ..) => Fate::Recurs(Box::new(again.clone())),
         (_, _, CheckVerdict::Fail) => Fate::Replaced(list(&Vec::from_iter(others), 4)),
         (_, Some(doubt), _) => Fate::Unknown(doubt.to_owned()),

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hallmark_benchkit::{CheckVerdict, Claim, Open, Plan, Rerun, VendorCall};
+use hallmark_benchkit::{CheckVerdict, Claim, Hook, Open, Plan, Rerun, VendorCall};
 use hallmark_evidence::Error;
 
 use super::super::entry::Entry;
@@ -15,7 +15,9 @@ use crate::text::list;
 
 pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
 
-pub const WITHHELD: &str = "it covers calls that this run's tool policy does not allow; give the card's --sandbox or --allow-tool, and no other --deny-tool";
+pub const WITHHELD: &str = "it covers calls that this run's tool policy does not allow; run it in the sandbox or give the card's --allow-tool, and give no other --deny-tool";
+
+pub const REVISED: &str = "the check has changed since the version of Hallmark that made the card";
 
 /// One run may see these and another not: they rest on a race, a sample, a `.gitignore`, or the
 /// address at which the server is reached.
@@ -57,12 +59,47 @@ pub fn sees_less(run: &Run, job: &Job) -> bool {
 
 /// How the server or its surroundings here differ from those on the card.
 pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
-    difference(card, ours)
+    difference(card, ours, true)
         .or((!plan.is_of(card)).then(|| "the card is of another server or version".to_owned()))
 }
 
+/// What stood between the server and the machine. A product's data is in scratch in any case.
+fn confinement(open: &Open) -> &'static str {
+    let options = &open.options;
+    match options.confinement.as_deref() {
+        _ if options.battery.is_some() => "",
+        _ if !options.sandbox => "no sandbox (--no-sandbox)",
+        _ if options.allowed_hosts => "--allow-host",
+        Some("namespaces") => "the full sandbox",
+        Some(_) => "the weaker sandbox",
+        None => "the sandbox of an earlier version of Hallmark",
+    }
+}
+
+/// Why the server's tools and revisions may not be those that an honest signer saw. If they are the
+/// same all the same, there is no doubt.
+pub fn doubt(card: &Open, ours: &Open, run: &Run) -> Option<String> {
+    let looks_the_same =
+        (card.tools_hash, &card.protocol_revisions) == (ours.tools_hash, &ours.protocol_revisions);
+    if !looks_the_same && !card.is_declared() && confinement(card) != confinement(ours) {
+        Some(format!("the card's run had {}", confinement(card)))
+    } else {
+        let is_renamed = card.options.confinement.is_none()
+            && run.tools.iter().any(|tool| tool.label != tool.name);
+        is_renamed
+            .then(|| "an earlier version of Hallmark redacted less of the tools' names".into())
+    }
+}
+
+/// Whether the claim is of an earlier revision of its check.
+pub fn is_revised(claim: &Claim) -> bool {
+    let family = claim.check_id.split(':').next().unwrap_or_default();
+    let Hook::Battery { check_revision, .. } = claim.hook else { return false };
+    checks::all().any(|spec| spec.id == family && spec.revision > check_revision)
+}
+
 /// How the surroundings alone do.
-pub fn difference(card: &Open, ours: &Open) -> Option<String> {
+pub fn difference(card: &Open, ours: &Open, by_confinement: bool) -> Option<String> {
     let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
     let listed = |names: &[String]| if names.is_empty() { "none".into() } else { list(names, 4) };
     let (theirs, own) = (&card.options, &ours.options);
@@ -71,10 +108,7 @@ pub fn difference(card: &Open, ours: &Open) -> Option<String> {
         (theirs.headers != own.headers, format!("other headers ({})", listed(&theirs.headers))),
         (theirs.fixture_hash != own.fixture_hash, "another --fixture".to_owned()),
         (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
-        (
-            theirs.sandbox != own.sandbox,
-            if theirs.sandbox { "--sandbox" } else { "no --sandbox" }.to_owned(),
-        ),
+        (by_confinement && confinement(card) != confinement(ours), confinement(card).to_owned()),
         (names(card) != names(ours), format!("other --env variables ({})", listed(&theirs.env))),
     ];
     let difference = differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
@@ -100,7 +134,7 @@ pub fn unsteady(run: &Run, plans: &[Vec<Job>]) -> BTreeMap<String, &'static str>
 /// `excuse` would explain any difference. `is_narrowed` says that some tool got fewer calls here.
 pub fn compare(
     claim: &Claim,
-    Entry { check, firm_rules }: &Entry,
+    Entry { check, firm_rules, .. }: &Entry,
     excuse: Option<&str>,
     is_narrowed: bool,
 ) -> Result<Rerun, Error> {
@@ -186,6 +220,7 @@ mod tests {
         let claim = serde_json::from_value(json!({"check_id": id, "verdict": card.0, "rules": claimed.error_rules(), "observed_output_hash": hash, "hook": hook})).unwrap();
         let entry = Entry {
             check: check(id, again.0, again.1.trim_end_matches('?')),
+            with_answers: claimed.clone(),
             firm_rules: vec![again.1],
         };
         match compare(&claim, &entry, excuse, is_narrowed).unwrap() {

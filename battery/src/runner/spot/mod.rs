@@ -110,11 +110,12 @@ fn check_transport(own: &Options, open: &Open) -> Result<(), Error> {
 
 pub fn plan(own: &Options, open: &Open) -> Result<Plan, Error> {
     check_transport(own, open)?;
-    surveyed(own, open, |runs, plans| Ok(plan_of(runs, &plans)?.0))
+    surveyed(own, open, |runs, plans| Ok(plan_of(open, runs, &plans)?.0))
 }
 
 /// With the `open` record that the verifier's own run would have.
 fn plan_of(
+    card: &Open,
     runs: &Surfaces<Run>,
     plans: &Result<Vec<Vec<Job>>, String>,
 ) -> Result<(Plan, Open), CardError> {
@@ -137,6 +138,7 @@ fn plan_of(
             })
             .collect(),
         obstacle: plans.as_ref().err().cloned(),
+        doubt: excuses::doubt(card, &ours, &runs.0),
     };
     Ok((plan, ours))
 }
@@ -144,7 +146,7 @@ fn plan_of(
 pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, Error> {
     check_transport(own, open)?;
     surveyed(own, open, |runs, plans| {
-        let ((plan, ours), run) = (plan_of(runs, &plans)?, &runs.0);
+        let ((plan, ours), run) = (plan_of(open, runs, &plans)?, &runs.0);
         let mut plans = match plans {
             Ok(plans) => plans,
             Err(why) => return Ok(vec![Rerun::Unverifiable(why); claims.len()]),
@@ -173,6 +175,7 @@ pub fn rerun(own: &Options, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>,
             |claim: &Claim| {
                 let id = &claim.check_id;
                 let excuse = surroundings.as_deref().or(unsteady.get(id).copied());
+                let excuse = excuse.or(excuses::is_revised(claim).then_some(excuses::REVISED));
                 match (
                     barred.get(id.as_str()),
                     &claim.hook,
@@ -196,7 +199,7 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
     let job = plans.iter().flatten().find(|job| job.id == claim.check_id);
     let (secrets, given, is_withheld) = match &claim.hook {
         Hook::Battery { check_revision, .. }
-            if job.is_some_and(|job| job.spec.revision != *check_revision) =>
+            if job.is_some_and(|job| job.spec.revision < *check_revision) =>
         {
             return Some(format!(
                 "it is of revision {check_revision} of the check, which this version of Hallmark does not have"
@@ -220,7 +223,7 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
     };
     match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
         [] => is_withheld.then(|| {
-            "this run's tool policy does not allow its calls; give --sandbox, or --allow-tool for its tool, and no --deny-tool".into()
+            "this run's tool policy does not allow its calls; run it in the sandbox, or give --allow-tool for its tool, and give no --deny-tool".into()
         }),
         missing => Some(format!(
             "it needs the secret {}, which this run did not give the server",

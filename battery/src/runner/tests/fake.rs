@@ -195,6 +195,10 @@ impl Transport for Fake {
         self.stderr.clone()
     }
 
+    fn has_exited(&self) -> bool {
+        self.dead
+    }
+
     fn sockets(&self) -> Option<Vec<Socket>> {
         None
     }
@@ -239,7 +243,7 @@ impl Ran {
 }
 
 pub fn options() -> Certifier {
-    Certifier::new("unused").seed(1).cases(10).jobs(1).timeout(TIMEOUT)
+    Certifier::new("unused").sandbox(false).seed(1).cases(10).jobs(1).timeout(TIMEOUT)
 }
 
 type Log = Arc<Mutex<Vec<Value>>>;
@@ -247,6 +251,7 @@ type Log = Arc<Mutex<Vec<Value>>>;
 fn connect(launch: &mut Launch, tools: Value, script: Arc<Script>) -> (Log, Arc<AtomicUsize>) {
     let (log, idle_reads) = (Log::default(), Arc::new(AtomicUsize::new(0)));
     let (shared, counted, starts) = (log.clone(), idle_reads.clone(), AtomicUsize::new(0));
+    launch.user_data = Default::default();
     launch.connect = Box::new(move |_, _| {
         Ok(Box::new(Fake {
             script: script.clone(),
@@ -274,7 +279,7 @@ pub fn run(
 ) -> Ran {
     let mut setup = super::super::setup::prepare(&certifier.options).unwrap();
     let (log, idle_reads) = connect(&mut setup.0.launch, tools, Arc::new(script));
-    let (draft, _) = super::super::run(&certifier.options, setup).unwrap();
+    let draft = super::super::run(&certifier.options, setup).unwrap().draft;
     let sent = log.lock().unwrap().clone();
     Ran { draft, sent, idle_reads: idle_reads.load(Ordering::Relaxed) }
 }

@@ -90,11 +90,8 @@ mod tests {
         let url =
             Some("https://host.invalid/s/k3yInThePath9999/mcp?code=c0de%2Fvalue&v=1234".into());
         let headers = headers.map(|(name, value)| (name.into(), value.into())).into();
-        let secrets = Secrets::new(1, [].into_iter()).with(secrets(&Options {
-            url,
-            headers,
-            ..Options::default()
-        }));
+        let secrets =
+            Secrets::new(1).with(secrets(&Options { url, headers, ..Options::default() }));
         for (text, name, is_a_leak) in [
             ("Zq81hd72Kxm3p0Wv", "header cookie", true),
             ("Pw7x91kkdQ2z", "header authorization", true),
@@ -105,7 +102,7 @@ mod tests {
             ("c0de/value", "query code", false),
         ] {
             assert_eq!(
-                (secrets.redact(text), secrets.found_in(text).is_some()),
+                (secrets.redact(text), secrets.found_in(text, "").is_some()),
                 (format!("[redacted {name}]"), is_a_leak)
             );
         }

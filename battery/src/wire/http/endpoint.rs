@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -89,6 +89,11 @@ impl Endpoint {
     pub fn is_loopback(&self) -> bool {
         let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    }
+
+    /// Where a sandbox is to let connections in, for a URL that [`Self::vacant_url`] has given.
+    pub fn address_of(url: &Url) -> Option<SocketAddr> {
+        url.socket_addrs(|| None).ok()?.into_iter().min_by_key(SocketAddr::is_ipv6)
     }
 
     /// The headers that U1 takes away.

@@ -29,6 +29,7 @@ use super::Revision;
 use super::transport::{Received, Transport, Victim};
 use crate::host::Socket;
 use crate::host::process::Process;
+use crate::host::sandbox::Instance;
 use link::Link;
 use queue::Task;
 
@@ -131,6 +132,22 @@ impl Transport for Http {
 
     fn stderr(&mut self) -> String {
         self.process.as_mut().map(Process::stderr).unwrap_or_default()
+    }
+
+    fn take_stderr_news(&mut self) -> String {
+        self.process.as_mut().map(Process::take_stderr_news).unwrap_or_default()
+    }
+
+    fn forget_stderr_news(&mut self) {
+        self.process.iter_mut().for_each(Process::forget_stderr_news);
+    }
+
+    fn has_exited(&self) -> bool {
+        self.process.as_ref().is_some_and(Process::has_exited)
+    }
+
+    fn instance(&self) -> Option<&Instance> {
+        self.process.as_ref()?.instance()
     }
 
     fn sockets(&self) -> Option<Vec<Socket>> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Session;
 use crate::host::Socket;
-use crate::text::count;
+use crate::text::{count, foreign};
 use crate::wire::framing::MAX_LINE;
 use crate::wire::ledger::{Item, Reading};
 use crate::wire::transport::{Received, Rejection};
@@ -93,7 +93,7 @@ impl Session<'_> {
         if let Some(slot) = rejected.and_then(|id| self.wanted.get_mut(&id)) {
             let code = is_internal.then_some(-32603);
             let error = error.unwrap_or_else(|| json!({"code": code, "message": text}));
-            *slot = Some(Reply { body: Body::Error(error), text });
+            *slot = Some(Reply { body: Body::Error(error), text, ..Reply::default() });
         }
     }
 
@@ -105,7 +105,8 @@ impl Session<'_> {
         }
         let text = str::from_utf8(bytes).ok();
         let line = text.map_or_else(|| String::from_utf8_lossy(bytes), Cow::Borrowed);
-        let short = self.known_list.take().and_then(|known| known.abridged(text?));
+        let line = self.as_received(&line);
+        let short = self.known_list.take().and_then(|known| known.abridged(text.and(Some(&line))?));
         if short.is_some() {
             self.abridged = Some(line.to_string());
         }
@@ -118,6 +119,8 @@ impl Session<'_> {
     }
 
     fn take(&mut self, reading: Reading, line: &str) {
+        self.check_exposure();
+        self.launch.user_data.note_answer(line);
         self.watch.lines += 1;
         self.noise.lines += 1;
         // Text that has only run into an answer is not its tool's.
@@ -128,7 +131,7 @@ impl Session<'_> {
         }
         let is_first_bad = self.noise.bad_lines == 1 && !reading.anomalies.is_empty();
         if is_first_bad || self.noise.lines == FLOOD {
-            self.noise.sample = self.launch.secrets.quote(line, 120);
+            self.noise.sample = foreign(self.launch.secrets.quote(line, 120));
         }
         for anomaly in &reading.anomalies {
             self.observe(&Sight::Anomaly(anomaly), line);
@@ -167,7 +170,7 @@ impl Session<'_> {
                 .unwrap_or(Body::Unreadable)
         });
         if let Some(slot) = self.wanted.get_mut(&id) {
-            *slot = Some(Reply { body, text: line.to_owned() });
+            *slot = Some(Reply { body, text: line.to_owned(), ..Reply::default() });
         }
     }
 

@@ -1,5 +1,6 @@
 //! One start of the server, and the exchanges with it.
 
+mod confined;
 mod intake;
 mod opening;
 mod probing;
@@ -23,6 +24,7 @@ use super::{
 };
 use crate::fault::Fault;
 use crate::host::Socket;
+use crate::host::sandbox::Obstacle;
 use crate::host::scratch::{self, PLACEHOLDER, Scratch};
 use intake::Noise;
 
@@ -64,8 +66,15 @@ pub struct Session<'a> {
     /// It has said that its tool list changed.
     pub announced_change: bool,
     pub ends_lines_with_crlf: bool,
+    /// What the scene in progress is trying, for the finding if the server is lost in it.
+    pub doing: Option<&'static str>,
     /// What the scene in progress has found.
     pub faults: Vec<Fault>,
+    /// What the sandbox has kept the server from doing in that scene.
+    pub obstacles: Vec<Obstacle>,
+    /// The latest host or socket that it was refused, and those from before its first request.
+    refused: Option<Obstacle>,
+    refused_at_start: Vec<Obstacle>,
     pub watch: Watch,
 }
 
@@ -112,7 +121,11 @@ impl<'a> Session<'a> {
             usable: true,
             announced_change: false,
             ends_lines_with_crlf: false,
+            doing: None,
             faults: Vec::new(),
+            obstacles: Vec::new(),
+            refused: None,
+            refused_at_start: Vec::new(),
             watch: Watch { starts: 1, ..Watch::default() },
         };
         session.announce_revision();
@@ -179,12 +192,15 @@ impl<'a> Session<'a> {
         if !self.is_exempt {
             self.launch.spend(step)?;
         }
+        self.launch.count_calls(step);
         let prepared = self.prepare_for(step)?;
+        self.before_request();
         let (mut bytes, ids) = self.ledger.enter(&self.aliases.applied(step), &self.scratch.path);
         self.history.push(Played { step: step.clone(), text: self.legible(&bytes) });
         if let (Some(prepared), Ok(text)) = (prepared, str::from_utf8(&bytes)) {
             bytes = text.replace(PREPARED, &prepared).into();
         }
+        let bytes = self.as_sent(bytes);
         self.wanted.extend(ids.iter().map(|(id, _)| (*id, None)));
         let (first, second) =
             bytes.split_at(if step.framing == Framing::Split { split_point(&bytes) } else { 0 });
@@ -214,10 +230,11 @@ impl<'a> Session<'a> {
                 }
             }
         }
-        let replies: Vec<Reply> = ids
+        let mut replies: Vec<Reply> = ids
             .iter()
             .map(|(id, _)| self.wanted.remove(id).flatten().unwrap_or_default())
             .collect();
+        self.after_answers(step, &mut replies);
         for (request, reply) in step.requests().zip(&replies) {
             self.aliases.learn(request, reply, &self.scratch.path);
         }
@@ -284,21 +301,22 @@ impl<'a> Session<'a> {
         self.sample_sockets();
         self.usable = false;
         self.transport.close_input();
-        match self.pump_until(patience, |_| false) {
+        let exited = match self.pump_until(patience, |_| false) {
             Err(Halt::Lost { .. }) => Ok(true),
             other => other,
-        }
+        };
+        self.look_at_writes();
+        exited
     }
 
     /// The end of stderr, without secrets.
     pub fn stderr(&mut self) -> String {
         /// Much less than is kept, so that a secret cut in two at the buffer's start is not shown.
         const SHOWN: usize = 1_500;
-        let text = self
-            .launch
-            .secrets
-            .redact(&self.transport.stderr())
-            .replace(&self.scratch.path, PLACEHOLDER);
+        self.check_exposure();
+        let logged = self.transport.stderr();
+        let logged = self.as_received(&logged).replace(&self.scratch.path, PLACEHOLDER);
+        let text = self.launch.secrets.redact(&logged);
         let tail = text
             .get(text.ceil_char_boundary(text.len().saturating_sub(SHOWN))..)
             .unwrap_or_default();

@@ -103,10 +103,11 @@ impl<'a> Session<'a> {
             Err(Halt::Lost { how, .. }) => format!("it {how}"),
             Err(other) => return other,
         };
-        Halt::NoStart(NoStart {
-            reason: self.launch.secrets.quote(&reason, 600),
-            stderr: self.stderr(),
-        })
+        let mut reason = self.launch.secrets.quote(&reason, 600);
+        if let Some(obstacle) = self.obstacle_to_living() {
+            reason += &self.launch.secrets.redact(&format!(". {}", obstacle.with_its_remedy()));
+        }
+        Halt::NoStart(NoStart { reason, stderr: self.stderr() })
     }
 
     fn post(&mut self, step: &Step) -> String {

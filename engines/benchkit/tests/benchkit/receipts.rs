@@ -132,11 +132,17 @@ fn each_departure_from_the_verifiers_own_plan_is_named() {
         (|draft| *hook(draft).0 += 1, "DIVERGENT U1 / "),
         (|draft| *hook(draft).1 += 1, "DIVERGENT U1 / "),
         (
-            |draft| draft.coverage = Some(Coverage { tools_exercised: 2, tools_total: 2 }),
+            |draft| {
+                draft.coverage =
+                    Some(Coverage { tools_exercised: 2, tools_total: 2, tools_denied: 0 })
+            },
             "DIVERGENT coverage / ",
         ),
         (
-            |draft| draft.coverage = Some(Coverage { tools_exercised: 1, tools_total: 1 }),
+            |draft| {
+                draft.coverage =
+                    Some(Coverage { tools_exercised: 1, tools_total: 1, tools_denied: 0 })
+            },
             "DIVERGENT coverage / ",
         ),
         (|draft| draft.checks[0].verdict = CheckVerdict::Na, "DIVERGENT coverage / "),

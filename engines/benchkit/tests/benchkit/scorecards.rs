@@ -54,7 +54,7 @@ pub fn draft(verdicts: &[CheckVerdict]) -> Draft {
         planned_checks: checks.iter().map(|check| check.id.clone()).collect(),
         supersedes: None,
     };
-    let coverage = Some(Coverage { tools_exercised: 1, tools_total: 2 });
+    let coverage = Some(Coverage { tools_exercised: 1, tools_total: 2, tools_denied: 0 });
     Draft {
         tools: None,
         bench_version: "0.1.0".into(),
@@ -266,7 +266,7 @@ fn a_card_that_could_not_be_read_for_its_size_is_not_sealed() {
     assert!(matches!(seal(&draft), Err(CardError::TooLarge(length)) if length == (32 << 20) + 1));
     // At the limit it is read back, and so a flaw in it is found.
     draft.notes[0].pop();
-    draft.coverage = Some(Coverage { tools_exercised: 3, tools_total: 2 });
+    draft.coverage = Some(Coverage { tools_exercised: 3, tools_total: 2, tools_denied: 0 });
     assert_eq!(disagreement(&draft), Some("coverage"));
 }
 
@@ -276,7 +276,7 @@ fn a_contradictory_draft_is_not_sealed() {
     let mut narrowed = draft(&[CheckVerdict::Pass]);
     narrowed.open.options.only = vec!["U0".into()];
     let mut untried = draft(&[CheckVerdict::Pass]);
-    untried.coverage = Some(Coverage { tools_exercised: 0, tools_total: 2 });
+    untried.coverage = Some(Coverage { tools_exercised: 0, tools_total: 2, tools_denied: 0 });
     for partial in [narrowed, untried] {
         assert!(matches!(seal(&partial), Err(CardError::Disagrees { member: "verdict", .. })));
     }
@@ -288,7 +288,7 @@ fn a_contradictory_draft_is_not_sealed() {
 #[test]
 fn a_server_with_no_tools_leaves_none_untried() {
     let mut draft = draft(&[CheckVerdict::Pass]);
-    draft.coverage = Some(Coverage { tools_exercised: 0, tools_total: 0 });
+    draft.coverage = Some(Coverage { tools_exercised: 0, tools_total: 0, tools_denied: 0 });
     assert_eq!(disagreement(&draft), None);
 }
 

@@ -6,11 +6,11 @@ use hallmark_benchkit::Severity::{Error, Warning};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-use crate::checks::{answers, calling};
+use crate::checks::{answers, calling, exceptions};
 use crate::fault::{Fault, Rule};
 use crate::runner::{Run, Tool};
 use crate::schema;
-use crate::text::strings;
+use crate::text::{foreign, strings};
 use crate::wire::{Halt, Reply, Request, Revision, Session};
 
 pub const OUTPUT_SCHEMA_MISMATCH: Rule = Rule {
@@ -94,6 +94,7 @@ impl<'a> Judge<'a> {
         let succeeded = calling::succeeded(self.run, self.tool, arguments, &reply);
         let faults = [
             answers::mishandling(&reply, arguments, "a valid call"),
+            exceptions::fault(&reply),
             reply.is_silence().then(|| {
                 Fault::new(
                     &CALL_UNANSWERED,
@@ -101,10 +102,10 @@ impl<'a> Judge<'a> {
                 )
                 .timed()
             }),
-            (reply.accepted().is_some() && !succeeded).then(|| {
+            (!succeeded && answers::is_disguised_error(&reply, arguments)).then(|| {
                 Fault::new(
                     &ERROR_AS_SUCCESS,
-                    format!("a result without isError reads: {}", reply.prose()),
+                    format!("a result without isError reads: {}", foreign(reply.prose())),
                 )
             }),
             garbled(&reply, arguments),
@@ -135,8 +136,9 @@ impl<'a> Judge<'a> {
         Some(Fault::new(
             &OUTPUT_SCHEMA_MISMATCH,
             format!(
-                "`structuredContent{}` breaks the outputSchema: {breach}",
-                breach.instance_path()
+                "`structuredContent{}` breaks the outputSchema: {}",
+                breach.instance_path(),
+                foreign(&breach)
             ),
         ))
     }

@@ -4,6 +4,7 @@ mod tally;
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
 
+use crate::checks::exceptions::{LOGGED_EXCEPTION, UNCAUGHT_EXCEPTION};
 use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
 use crate::checks::{Concluded, Conclusion, Method, Spec, VALID_INPUT, calling, state};
 use crate::generate::{self, Case, CaseTree, Inputs, Source};
@@ -18,12 +19,14 @@ use tally::Tally;
 pub const SPEC: Spec = Spec {
     id: VALID_INPUT,
     name: "valid input",
-    revision: 1,
-    holds: "For input that fits its schema, a tool never crashes or freezes the server, never answers -32603 or a stack trace, and its successes fit its `outputSchema`. There is one entry for each tool, `U13:NAME`, which is `untestable` if the tool never succeeded.",
+    revision: 2,
+    holds: "For input that fits its schema, a tool never crashes or freezes the server, never answers -32603 or a stack trace, logs no traceback, and its successes fit its `outputSchema`. There is one entry for each tool, `U13:NAME`, which is `untestable` if the tool never succeeded, or if the sandbox kept it from what it needs.",
     rules: &[
         &CRASH_OR_FREEZE,
         &INTERNAL_ERROR,
         &STACK_TRACE,
+        &UNCAUGHT_EXCEPTION,
+        &LOGGED_EXCEPTION,
         &OUTPUT_SCHEMA_MISMATCH,
         &MISSING_STRUCTURED_CONTENT,
         &CALL_UNANSWERED,
@@ -183,11 +186,16 @@ impl Trial<'_, '_> {
 
     /// Whether it succeeded.
     fn send(&mut self, tree: &CaseTree) -> Result<bool, Halt> {
+        if self.driver.would_lose_the_server(&tree.current()) {
+            return Ok(false);
+        }
         let seen = self
             .driver
             .examine_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
         let succeeded = seen.as_ref().is_some_and(|seen| seen.succeeded);
         self.tally.record(self.tool, tree.current().arguments, seen);
+        self.driver.obstacle =
+            self.driver.obstacle.take().or(self.tally.lasting_obstacle().cloned());
         if let Some(route) = self.driver.run.atlas().route(self.tool).filter(|_| succeeded) {
             route.renew(self.driver, self.tool)?;
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::judge::Seen;
 use crate::checks::Conclusion;
-use crate::host::sandbox;
+use crate::host::sandbox::Obstacle;
 use crate::host::scratch::{self, PLACEHOLDER};
 use crate::runner::{Access, Driver, Tool};
 use crate::text::count;
@@ -28,6 +28,9 @@ pub struct Tally {
     calls: usize,
     succeeded: usize,
     latencies: Vec<Duration>,
+    /// How many calls met the sandbox, and what the first of them met.
+    hindered: usize,
+    obstacle: Option<Obstacle>,
     /// How the plainest call that failed did so.
     first_failure: Option<String>,
     /// Each example that has not succeeded so far, and how it failed.
@@ -42,6 +45,11 @@ impl Tally {
             return;
         };
         self.latencies.extend((!reply.is_silence()).then_some(took));
+        if let Some(obstacle) = &reply.obstacle {
+            self.hindered += usize::from(!obstacle.is_everywhere());
+            self.obstacle.take_if(|known| known.is_everywhere());
+            self.obstacle.get_or_insert_with(|| obstacle.clone());
+        }
         if !succeeded {
             let failure = || reply.summary().replace(&scratch_path, PLACEHOLDER);
             self.first_failure.get_or_insert_with(failure);
@@ -65,6 +73,13 @@ impl Tally {
             }
             self.successes.push(arguments);
         }
+    }
+
+    /// What keeps the tool from being tested in full, even if some of its calls succeed.
+    pub fn lasting_obstacle(&self) -> Option<&Obstacle> {
+        /// Fewer may only have coincided with something that the server does as it starts.
+        const OFTEN: usize = 5;
+        self.obstacle.as_ref().filter(|_| self.hindered >= OFTEN)
     }
 
     pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Conclusion {
@@ -95,7 +110,16 @@ impl Tally {
             evidence += &format!("; {} could not be drawn", count(self.undrawn, "random case"));
         }
         if driver.is_spent() {
-            evidence += "; stopped after losing the server";
+            evidence += "; stopped early";
+        }
+        if let Some(obstacle) =
+            driver.obstacle.clone().or(self.obstacle.filter(|_| self.succeeded == 0))
+        {
+            let failure = self.first_failure.filter(|_| self.succeeded == 0);
+            let failure = failure.map(|how| format!(". The first call {how}")).unwrap_or_default();
+            evidence += &format!(". {}{failure}", obstacle.with_its_remedy());
+            driver.obstacle = Some(obstacle);
+            return Conclusion::Untestable(evidence);
         }
         if let Some((_, failure)) = self.failed_examples.first() {
             return Conclusion::Untestable(format!(
@@ -105,10 +129,7 @@ impl Tally {
         match self.first_failure.filter(|_| self.succeeded == 0) {
             Some(failure) => Conclusion::Untestable(format!(
                 "{evidence}. {} The first call {failure}",
-                sandbox::hint(&failure).filter(|_| driver.run.options.sandbox).map_or_else(
-                    || remedy(&failure, tool, driver.run.options.is_remote()),
-                    str::to_owned
-                )
+                remedy(&failure, tool, driver.run.options.is_remote())
             )),
             None => Conclusion::Ran(evidence),
         }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::state::facts::Facts;
+use crate::checks::state::files::USERS;
 use crate::checks::state::reads::Read;
+use crate::text::foreign;
 
 /// A read by its number, or a file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +33,9 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
         restless.extend(after.iter().flat_map(|other| is.places_unlike(other)));
         let what = match source {
             Source::File(_) if !restless.is_empty() => continue,
+            Source::File(name) if name.starts_with('/') => {
+                format!("the file `{}`", foreign(name.rsplit('/').next().unwrap_or_default()))
+            }
             Source::File(name) => format!("the file `{name}` in scratch"),
             Source::Read(number) => {
                 format!("what `{}` returns", reads.get(*number).map_or("", |read| &read.source))
@@ -41,6 +46,7 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
                 more.beyond(less).find(|fact| fact.place == place).map(|fact| fact.word.clone())
             };
             let how = match (word(was, is), word(is, was)) {
+                (_, Some(fate)) if place == USERS => format!("it {fate}"),
                 _ if **was == nothing && matches!(source, Source::File(_)) => {
                     "it is new".to_owned()
                 }
@@ -48,9 +54,9 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
                     "it is gone".to_owned()
                 }
                 _ if place.starts_with('(') => "it is written again".to_owned(),
-                (Some(old), Some(new)) => format!("`{old}` becomes `{new}`"),
-                (_, Some(new)) => format!("it gains `{new}`"),
-                (old, _) => format!("it loses `{}`", old.unwrap_or_default()),
+                (Some(old), Some(new)) => format!("`{}` becomes `{}`", foreign(old), foreign(new)),
+                (_, Some(new)) => format!("it gains `{}`", foreign(new)),
+                (old, _) => format!("it loses `{}`", foreign(old.unwrap_or_default())),
             };
             changes.insert((source.clone(), place), format!("{what}: {how}"));
         }

@@ -15,8 +15,8 @@ use trial::Trial;
 pub const SPEC: Spec = Spec {
     id: "U16",
     name: "true annotations",
-    revision: 1,
-    holds: "A read-only tool changes neither the scratch directory nor what other reads return, and an idempotent one changes nothing the second time. Times, hidden files, logs and locks are left aside, and so is whatever also changes without the call. It is `na` if no tool that is tested in full has such an annotation, and `untestable` if one that has never succeeds.",
+    revision: 2,
+    holds: "A read-only tool changes no file in scratch or in the sandbox, nor what other reads return, and an idempotent one changes nothing the second time. Times, hidden files, logs and locks are left aside, and so is whatever also changes without the call. It is `na` if no tool that is tested in full has such an annotation, and `untestable` if one that has never succeeds.",
     rules: &[&READ_ONLY_WRITES, &NOT_IDEMPOTENT, &UNDECLARED_TRACE],
     seeded: true,
     method: Method::Stateful(check),

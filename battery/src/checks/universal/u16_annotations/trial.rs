@@ -13,7 +13,7 @@ use crate::checks::state::reads::{Read, Readers, see_all};
 use crate::checks::state::{Call, Route, files, play_all, thin};
 use crate::fault::Fault;
 use crate::runner::{Driver, Tool};
-use crate::text::{strings, words};
+use crate::text::{foreign, strings, words};
 use crate::wire::{Halt, Request, Session};
 
 /// A read, a file or a place with one of these words in its name holds bookkeeping.
@@ -43,6 +43,8 @@ struct Seen {
     changes: Changes,
     /// Where any two of its looks differ.
     unsteady: BTreeSet<(Source, String)>,
+    /// One of the user's files had changed before the call.
+    was_spoilt: bool,
     took: Duration,
     /// The requests that led to it.
     shown: Fault,
@@ -81,6 +83,10 @@ impl Trial {
     /// Whether the tool succeeded, so that it could be judged.
     pub fn judge(mut self, driver: &mut Driver, tool: &Tool) -> Result<bool, Halt> {
         let Some(first) = self.play(driver, GLANCE, None)? else { return Ok(false) };
+        if first.changes.is_empty() && first.was_spoilt && !self.reads.is_empty() {
+            // A read may have done to the user's file what the call would do.
+            return Self { reads: Vec::new(), ..self }.judge(driver, tool);
+        }
         let mut changes = first.changes;
         if !changes.is_empty() {
             driver.announce_investigation();
@@ -102,11 +108,18 @@ impl Trial {
         };
         let Some(control) = control else { return Ok(false) };
         changes.retain(|place, _| !control.unsteady.contains(place));
-        let worst = changes.into_iter().min_by_key(|(place, how)| self.is_bookkeeping(place, how));
+        let weight = |(place, how): &((Source, String), String)| {
+            (self.is_bookkeeping(place, how), place.1 != files::USERS)
+        };
+        let worst = changes.into_iter().min_by_key(weight);
         let Some((place, how)) = worst else { return Ok(true) };
 
         let mut is_trace = self.is_bookkeeping(&place, &how);
-        if self.is_read_only && self.setup.is_empty() && self.reads.is_empty() {
+        if self.is_read_only
+            && self.setup.is_empty()
+            && self.reads.is_empty()
+            && place.1 != files::USERS
+        {
             // The first call of all may make the server's own files.
             let warmed = Self { setup: self.calls.clone(), ..self.clone() };
             is_trace |= warmed.shows(driver, &place.0)?.is_none();
@@ -134,12 +147,14 @@ impl Trial {
         let name = match source {
             Source::File(file) if given().any(|text| text.ends_with(file)) => "",
             Source::File(_) if place == files::BYTES => return true,
+            Source::File(file) if file.starts_with('/') => file.rsplit('/').next().unwrap_or(file),
             Source::File(file) => file,
             Source::Read(number) => self.reads.get(*number).map_or("", |read| &read.source),
         };
         let member = place.rsplit('/').next().unwrap_or_default();
         has(&format!("{name} {place}"), LEDGERS)
-            || (has(member, COUNTERS) && !given().any(|text| how.ends_with(&format!("`{text}`"))))
+            || (has(member, COUNTERS)
+                && !given().any(|text| how.ends_with(&format!("`{}`", foreign(text)))))
     }
 
     /// Drops the reads and the calls that a change at `source` does not need.
@@ -221,6 +236,10 @@ impl Trial {
                 session.complete(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
             Ok(succeeded.then(|| Seen {
                 changes: changes::between(&self.reads, &before, &after),
+                was_spoilt: before
+                    .iter()
+                    .flat_map(Look::values)
+                    .any(|facts| facts.has(files::USERS)),
                 unsteady: changes::unsteady(&[before, after].concat()),
                 took,
                 shown,
@@ -237,9 +256,9 @@ impl Trial {
         (0..times).map(|time| if time == 0 { look(session) } else { session.aside(look) }).collect()
     }
 
-    fn add_files(&self, looks: &mut [Look], session: &Session) {
+    fn add_files(&self, looks: &mut [Look], session: &mut Session) {
         for look in looks {
-            let files = files::look(session.scratch_path(), self.is_read_only);
+            let files = files::look(session, self.is_read_only);
             look.extend(files.into_iter().map(|(name, facts)| (Source::File(name), facts)));
         }
     }

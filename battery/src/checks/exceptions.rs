@@ -1,0 +1,112 @@
+//! Exceptions that an SDK catches for its author. It logs the traceback, and the client sees an
+//! ordinary error.
+
+use std::sync::LazyLock;
+
+use hallmark_benchkit::Severity::{Error, Warning};
+use regex::Regex;
+
+use crate::fault::{Fault, Rule};
+use crate::text::{built_in, foreign};
+use crate::wire::Reply;
+
+pub const UNCAUGHT_EXCEPTION: Rule = Rule {
+    name: "uncaught-exception",
+    severity: Error,
+    clause: "server/tools, Error Handling",
+    what: "A valid call fails, and meanwhile the server logs the traceback of a mistake in its code, such as a `KeyError`, a null pointer or a panic. The SDK hides it behind an ordinary error.",
+    fix: "Mend the line that the traceback names. If the input is at fault, check for it, and answer with a message that says so.",
+};
+pub const LOGGED_EXCEPTION: Rule = Rule {
+    name: "logged-exception",
+    severity: Warning,
+    clause: "server/tools, Error Handling",
+    what: "A valid call fails, and meanwhile the server logs the traceback of an exception that its author may have raised on purpose.",
+    fix: "If the failure is foreseen, catch it and answer with a message that a model can act on.",
+};
+
+/// Nobody raises these to refuse an input.
+const MISTAKES: &str = "KeyError IndexError AttributeError TypeError NameError UnboundLocalError \
+    ZeroDivisionError RecursionError AssertionError StopIteration ReferenceError NullPointerException \
+    ClassCastException ArithmeticException ArrayIndexOutOfBoundsException IndexOutOfBoundsException \
+    StringIndexOutOfBoundsException NullReferenceException IndexOutOfRangeException \
+    KeyNotFoundException InvalidCastException DivideByZeroException NoMethodError panic";
+
+/// In JavaScript, libraries refuse an argument with a `TypeError` too. These are the engine's own.
+const JAVASCRIPT_MISTAKES: [&str; 6] = [
+    "Cannot read propert",
+    "Cannot set propert",
+    "Cannot destructure",
+    "is not a function",
+    "is not iterable",
+    "is not defined",
+];
+
+/// How SDKs begin the exception that they wrap around an author's.
+const WRAPPERS: [&str; 2] = ["Error executing tool", "Error calling tool"];
+
+/// For a call that failed.
+pub fn fault(reply: &Reply) -> Option<Fault> {
+    static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+        built_in(
+            r"(?m)Traceback \(most recent call last\)|(?<js>^\s+at .+:[0-9]+:[0-9]+)|^\s+at [A-Za-z].*\(|^goroutine [0-9]+ \[|\.rb:[0-9]+:in |panicked at ",
+        )
+    });
+    static RAISED: LazyLock<Regex> = LazyLock::new(|| {
+        built_in(
+            r"(?m)(?:^|[\s|])(?:[A-Za-z_][A-Za-z0-9_]*\.)*(?<kind>(?:[A-Z][A-Za-z]*)?(?:Error|Exception)|StopIteration|panic)(?:ked at[^\n]*\n?|(?: \[[A-Z_]+\])?:|\r?$)[ ]*(?<said>[^\n]*)",
+        )
+    });
+    let is_javascript = FRAME.captures(&reply.log)?.name("js").is_some();
+    let raised = RAISED.captures_iter(&reply.log).filter_map(|found| {
+        Some((found.name("kind")?.as_str(), found.name("said")?.as_str().trim()))
+    });
+    let raised: Vec<(&str, &str)> = raised
+        .filter(|(_, said)| !WRAPPERS.iter().any(|wrapper| said.starts_with(wrapper)))
+        .collect();
+    // Python lists a cause before what was raised for it, which is what the author meant to say.
+    let (kind, said) = raised.last().copied().unwrap_or(("exception", ""));
+    let (kind, is_a_mistake) = match is_javascript {
+        true if JAVASCRIPT_MISTAKES.iter().any(|sign| said.contains(sign)) => ("TypeError", true),
+        true => (kind, false),
+        false => (kind, MISTAKES.split(' ').any(|mistake| mistake == kind)),
+    };
+    let message =
+        format!("a valid call fails, and the server logs a traceback: {kind}: {}", foreign(said));
+    Some(match is_a_mistake {
+        true => Fault::new(&UNCAUGHT_EXCEPTION, message).about(kind),
+        false => Fault::new(&LOGGED_EXCEPTION, message),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_is_told_from_a_refusal_in_each_language() {
+        let python = |last: &str| {
+            format!("Traceback (most recent call last):\n  File \"a.py\", line 1\n{last}\n")
+        };
+        let wrapped =
+            python("KeyError: 'a'") + &python("sdk.ToolError: Error executing tool t: 'a'");
+        let handled = python("KeyError: 'a'") + &python("ValueError: no such note");
+        let (mistake, other) = (Some("uncaught-exception"), Some("logged-exception"));
+        for (log, due) in [
+            (python("KeyError: 'a'").as_str(), mistake),
+            (&python("AssertionError"), mistake),
+            (&wrapped, mistake),
+            (&handled, other),
+            ("failed: TypeError: Cannot read properties of null\n    at f (/a.js:1:2)", mistake),
+            ("TypeError [ERR_INVALID_ARG_VALUE]: no null bytes\n    at f (/a.js:1:2)", other),
+            ("java.lang.NullPointerException: x\n\tat a.B.c(B.java:12)", mistake),
+            ("thread 'w' panicked at src/a.rs:1:2:\nindex out of bounds", mistake),
+            ("panic: nil map\n\ngoroutine 7 [running]:", mistake),
+            ("WARNING KeyError: 'a' was handled", None),
+            ("", None),
+        ] {
+            let reply = Reply { log: log.into(), ..Reply::default() };
+            assert_eq!(fault(&reply).map(|fault| fault.rule.name), due, "{log}");
+        }
+    }
+}

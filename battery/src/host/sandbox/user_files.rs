@@ -1,0 +1,64 @@
+//! Tells whether a server has read the user's own files in its working directory or its project.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use hallmark_sandbox::is_generated;
+use walkdir::{DirEntry, WalkDir};
+
+use super::grants::Grants;
+use super::runtimes::is_code;
+
+/// Each directory is watched anew at each start.
+const MAX_DIRECTORIES: usize = 1_000;
+const MAX_FILES: usize = 50_000;
+
+/// What is there before the run.
+#[derive(Default)]
+pub struct UserFiles {
+    pub directories: Vec<PathBuf>,
+    data: BTreeSet<String>,
+    code: BTreeSet<String>,
+}
+
+impl UserFiles {
+    /// `None` if there are too many to watch.
+    pub fn list(grants: &Grants) -> Option<Self> {
+        let is_watched = |entry: &DirEntry| {
+            // Nothing in a repository is read without its `HEAD`.
+            let is_deep_in_git =
+                entry.path().parent().is_some_and(|parent| parent.ends_with(".git"));
+            grants.view.shows(entry.path())
+                && !(entry.file_type().is_dir() && (is_generated(entry.path()) || is_deep_in_git))
+        };
+        let is_installed = |root: &&PathBuf| root.iter().any(|part| part == "node_modules");
+        let roots = grants.mixed.iter().filter(|root| !is_installed(root));
+        let mut files = Self::default();
+        for entry in
+            roots.flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_watched)).flatten()
+        {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            match (entry.file_type().is_dir(), is_code(entry.path())) {
+                (true, _) => files.directories.push(entry.into_path()),
+                (false, true) => drop(files.code.insert(name)),
+                (false, false) => drop(files.data.insert(name)),
+            }
+            if files.directories.len() > MAX_DIRECTORIES || files.data.len() > MAX_FILES {
+                return None;
+            }
+        }
+        Some(files)
+    }
+
+    /// Whether what was `opened` is the user's data. `request` is the one in progress, if the server
+    /// has started. A runtime lists directories as it starts, and reads code at any time.
+    pub fn is_data(&self, opened: Option<&str>, request: Option<&str>) -> bool {
+        match opened {
+            None => request.is_some() && !self.data.is_empty(),
+            Some(name) if self.code.contains(name) => {
+                request.is_some_and(|text| text.contains(name))
+            }
+            Some(name) => name.is_empty() || self.data.contains(name),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Decides how the server is started: in which sandbox, seeing what, and with any launcher's package fetched.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use hallmark_benchkit::Package;
+use hallmark_sandbox::{Host, Isolation, Limits};
+
+use crate::host::command::Command;
+use crate::host::launcher::{self, Fetcher, Installed};
+use crate::host::sandbox::{Confinement, Grants, INSIDE, Sandbox};
+use crate::host::scratch::PLACEHOLDER;
+use crate::host::secrets::Secrets;
+use crate::options::Options;
+use crate::wire::http::Endpoint;
+use crate::{Battery, Error, Event};
+
+/// Of each of the sandbox's limits.
+const LIMITS: std::ops::RangeInclusive<u64> = 16..=1_000_000;
+
+pub struct Server {
+    /// `None` if it is running already.
+    pub command: Option<Command>,
+    pub confinement: Confinement,
+    /// The confinement's sandbox, or else one that only ends the server when Hallmark ends.
+    pub supervision: Option<Arc<Sandbox>>,
+    pub package: Option<Package>,
+}
+
+fn wrong(problem: impl ToString) -> Error {
+    Error::Configuration(problem.to_string())
+}
+
+/// As the user gave it.
+pub fn command(options: &Options) -> Result<Option<Command>, Error> {
+    let Some(program) = options.program.clone() else { return Ok(None) };
+    let directory = options.directory.as_deref().unwrap_or(Path::new(".")).canonicalize();
+    let directory = directory
+        .map_err(|cause| wrong(format!("the working directory cannot be used: {cause}")))?;
+    Ok(Some(Command {
+        program,
+        args: options.args.clone(),
+        env: options.env.clone(),
+        directory,
+        programs: None,
+    }))
+}
+
+/// The files and directories that a run reads, each with what it is.
+pub fn inputs(options: &Options) -> Vec<(PathBuf, &'static str)> {
+    let command = command(options).ok().flatten().unwrap_or_default();
+    let program = command.find(&command.program).map(|path| (path, "the server's program"));
+    let named = command.named_paths().into_iter().chain(options.allow_paths.clone());
+    let named =
+        named.filter(|path| path.is_file()).map(|path| (path, "a file that the server is given"));
+    let fixture = options.fixture.clone().map(|path| (path, "a file of the fixture"));
+    let hidden = options.hidden.iter().map(|path| (path.clone(), "one of the run's own inputs"));
+    program.into_iter().chain(named).chain(fixture).chain(hidden).collect()
+}
+
+pub fn server(
+    options: &Options,
+    typed: Option<Command>,
+    endpoint: Option<&Endpoint>,
+    secrets: &Secrets,
+) -> Result<Server, Error> {
+    let host = |host: &String| {
+        host.parse::<Host>().map_err(|cause| wrong(format!("--allow-host: {cause}")))
+    };
+    let (hosts, limits) =
+        (options.allow_hosts.iter().map(host).collect::<Result<Vec<_>, _>>()?, limits(options)?);
+    if let Some(missing) = options.allow_paths.iter().find(|path| !path.is_file() && !path.is_dir())
+    {
+        return Err(wrong(format!("--allow-path: {} is no file or directory", missing.display())));
+    }
+    let Some(typed) = typed else {
+        if options.sandbox == Some(true) || !hosts.is_empty() || !options.allow_paths.is_empty() {
+            return Err(wrong(
+                "--sandbox, --allow-host and --allow-path need a command, since a server that is running already cannot be confined",
+            ));
+        }
+        return Ok(Server {
+            command: None,
+            confinement: Confinement::Remote,
+            supervision: None,
+            package: None,
+        });
+    };
+    let mut grants = grants(options, &typed, None);
+    let isolation = match isolation(options, &grants)? {
+        Ok(isolation) => isolation,
+        Err(confinement) => {
+            let supervised = Sandbox::try_out(Isolation::None, &Grants::default()).and_then(|()| {
+                Sandbox::new(
+                    Isolation::None,
+                    Grants::default(),
+                    Vec::new(),
+                    limits,
+                    typed.directory.clone(),
+                )
+            });
+            return Ok(Server {
+                command: Some(typed),
+                confinement,
+                supervision: supervised.ok().map(Arc::new),
+                package: None,
+            });
+        }
+    };
+    if endpoint.is_some_and(|endpoint| !endpoint.is_loopback()) {
+        return Err(wrong(
+            "a server in the sandbox can be reached only on loopback; give a URL on 127.0.0.1, or --no-sandbox",
+        ));
+    }
+
+    let announce = || (options.listener)(Event::Fetching);
+    let fetcher = Fetcher {
+        isolation,
+        limits,
+        hidden: &options.hidden,
+        cancel: &options.cancel,
+        announce: &announce,
+    };
+    let installed =
+        launcher::install(&typed, &fetcher).transpose().map_err(|failure| {
+            match options.cancel.load(Ordering::Relaxed) {
+                true => Error::Cancelled,
+                false => Error::WouldNotStart {
+                    reason: secrets.redact(&failure.reason),
+                    stderr: last_lines(&secrets.redact(&failure.log)),
+                },
+            }
+        })?;
+    let (mut command, package) = match &installed {
+        Some(installed) => {
+            grants = self::grants(options, &installed.command, Some(installed));
+            (installed.command.clone(), installed.package.clone())
+        }
+        None => (typed, None),
+    };
+    if isolation == Isolation::Landlock {
+        // A script finds its own directory through the link, which would lead past the copy.
+        let real = command.find(&command.program).and_then(|path| path.canonicalize().ok());
+        let is_copied =
+            |real: &PathBuf| grants.view.copied().iter().any(|copied| real.starts_with(copied));
+        command.program = real.filter(is_copied).map_or(command.program, Into::into);
+    }
+    let mut sandbox = Sandbox::new(isolation, grants, hosts, limits, command.directory.clone())
+        .map_err(|cause| wrong(format!("no temporary directory can be made: {cause}")))?;
+    sandbox.shares_scratch = options.battery.is_some();
+    let sandbox = Arc::new(sandbox);
+    Ok(Server {
+        command: Some(command),
+        confinement: Confinement::Sandbox(sandbox.clone()),
+        supervision: Some(sandbox),
+        package,
+    })
+}
+
+fn last_lines(log: &str) -> String {
+    let lines: Vec<&str> = log.lines().collect();
+    lines.get(lines.len().saturating_sub(20)..).unwrap_or_default().join("\n")
+}
+
+fn limits(options: &Options) -> Result<Limits, Error> {
+    let mut limits = Limits::default();
+    for (name, most) in &options.limits {
+        *match name.as_str() {
+            _ if !LIMITS.contains(most) => {
+                return Err(wrong(format!(
+                    "a limit must be from {} to {}",
+                    LIMITS.start(),
+                    LIMITS.end()
+                )));
+            }
+            "memory" => &mut limits.memory,
+            "processes" => &mut limits.processes,
+            "disk" => &mut limits.disk,
+            _ => {
+                return Err(wrong(format!(
+                    "there is no limit `{name}`; they are memory, processes and disk"
+                )));
+            }
+        } = *most;
+    }
+    Ok(limits)
+}
+
+/// The best that can be had, or else why the server is not confined.
+fn isolation(options: &Options, grants: &Grants) -> Result<Result<Isolation, Confinement>, Error> {
+    let is_inside = std::env::var_os(INSIDE).is_some();
+    if options.sandbox == Some(false) || (options.sandbox.is_none() && is_inside) {
+        return Ok(Err(Confinement::Off));
+    }
+    let Err(no_full) = Sandbox::try_out(Isolation::Namespaces, grants) else {
+        return Ok(Ok(Isolation::Namespaces));
+    };
+    if options.sandbox == Some(true) {
+        return Err(wrong(format!(
+            "no sandbox can be made as --sandbox asks, so the server was not started: {no_full}. The full \
+             sandbox needs Linux with user namespaces, which Docker and Ubuntu 24.04 forbid by default. \
+             Without --sandbox, Hallmark uses the best that this machine has"
+        )));
+    }
+    Ok(match Sandbox::try_out(Isolation::Landlock, grants) {
+        Ok(()) => Ok(Isolation::Landlock),
+        Err(no_weaker) => Err(Confinement::Unavailable(no_weaker.to_string())),
+    })
+}
+
+fn grants(options: &Options, command: &Command, installed: Option<&Installed>) -> Grants {
+    let mut grants = Grants::basic(command);
+    grants.add_mixed(&command.directory);
+    let program = command.find(&command.program);
+    match installed.and_then(|installed| installed.directory.as_ref()) {
+        // A package may hold links and first lines that name any file, so none is followed.
+        Some(directory) => grants.add_package(directory, program.as_deref()),
+        None => program.iter().for_each(|program| grants.add_program(command, program)),
+    }
+    installed
+        .iter()
+        .flat_map(|installed| &installed.sources)
+        .for_each(|source| grants.add_mixed(source));
+    if options.battery == Some(Battery::Benchkit) {
+        command.find(&options.hallmark).iter().for_each(|path| grants.add_program(command, path));
+    }
+    let named = command
+        .named_paths()
+        .into_iter()
+        .filter(|path| !path.to_string_lossy().contains(PLACEHOLDER));
+    let allowed = options.allow_paths.iter().filter_map(|path| std::path::absolute(path).ok());
+    named.chain(allowed).for_each(|path| grants.add_named(command, &path));
+    grants.hide_secrets(&options.hidden);
+    grants
+}
