@@ -31,7 +31,7 @@ pub(crate) enum Kind {
         root: PathBuf,
         /// Each overlay's upper directory, which holds what was written, and where it is mounted.
         uppers: Vec<(PathBuf, PathBuf)>,
-        /// Each disposable directory, and where it is mounted.
+        /// The directory around each disposable one, and that one's path in the sandbox.
         disposable: Vec<(PathBuf, PathBuf)>,
         /// The paths above lead through these.
         _descriptors: Vec<OwnedFd>,
@@ -82,7 +82,10 @@ impl Layer {
             Kind::Copies(copies) if copies.made.contains_key(path) => under(&copies.root, path),
             Kind::Overlays { root, disposable, .. } => {
                 let own = disposable.iter().find(|(_, mounted)| mounted == path);
-                own.map_or_else(|| under(root, path), |(directory, _)| directory.clone())
+                own.map_or_else(
+                    || under(root, path),
+                    |(around, _)| around.join(path.file_name().unwrap_or_default()),
+                )
             }
             _ => path.to_owned(),
         }

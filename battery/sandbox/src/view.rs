@@ -72,7 +72,8 @@ impl View {
         self.directories.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
     }
 
-    /// Adds a directory that the caller has made for one start, by its real path.
+    /// Adds a directory that the caller has made for one start, by its real path. The full
+    /// sandbox shows nothing else of its parent.
     pub fn add_disposable(&mut self, path: &Path) {
         self.disposable.push(path.to_owned());
     }

@@ -16,6 +16,7 @@ const CASES: usize = 24;
 /// Whether a case was found.
 pub fn generate(schema: &Value) -> bool {
     let scratch = Contents {
+        has_a_repository: true,
         typical_path: SCRATCH.into(),
         is_named: true,
         files: vec!["a.txt".into()],

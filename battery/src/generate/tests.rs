@@ -8,6 +8,7 @@ use crate::vectors;
 
 fn inputs(schema: Value) -> Inputs {
     let scratch = Contents {
+        has_a_repository: false,
         typical_path: "/tmp/scratch".into(),
         is_named: true,
         files: vec!["notes.txt".into()],

@@ -6,6 +6,7 @@ use hallmark_evidence::{PublicKey, Verified};
 use super::finding::Shown;
 use super::page::{Page, Tone};
 use super::{Report, heading};
+use crate::checks::COVERAGE;
 use crate::runner::{Replay, Shortfall};
 use crate::text::{clip, count, list};
 
@@ -179,13 +180,16 @@ fn heading(page: &mut Page, face: &Face, (tone, verdict): (Tone, String)) {
 fn untestable(page: &mut Page, face: &Face) {
     let all: Vec<&Check> =
         face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable).collect();
+    // The first lines have said what the check of coverage says.
+    let is_said = |check: &Check| check.id == COVERAGE && all.len() > 1;
     // One that only points at another, which has not passed, adds nothing to it.
     let points_at = |check: &Check, other: &Check| {
         other.verdict != CheckVerdict::Pass
             && check.evidence.contains(&format!("(see {})", other.id))
     };
-    let (derived, explained): (Vec<&Check>, Vec<&Check>) =
-        all.iter().partition(|check| face.checks.iter().any(|other| points_at(check, other)));
+    let (derived, explained): (Vec<&Check>, Vec<&Check>) = all.iter().partition(|check| {
+        is_said(check) || face.checks.iter().any(|other| points_at(check, other))
+    });
     for check in explained.iter().take(UNTESTABLE_SHOWN) {
         page.line(
             Tone::Doubtful,

@@ -31,7 +31,8 @@ enum Cause<'a> {
 }
 
 impl Shortfall {
-    pub fn of(run: &Run, done: &[Done]) -> Self {
+    /// Without what only kept other checks from running.
+    pub fn of_tools(run: &Run, done: &[Done]) -> Self {
         let mut groups: Vec<(Cause, Vec<&Tool>)> = Vec::new();
         for (cause, tool) in run.tools.iter().filter_map(|tool| Some((cause(tool, done)?, tool))) {
             match groups.iter_mut().find(|(known, _)| *known == cause) {
@@ -51,9 +52,19 @@ impl Shortfall {
             ));
             shortfall.remedy(run, cause, tools);
         }
+        shortfall
+    }
+
+    pub fn of(run: &Run, done: &[Done]) -> Self {
+        let mut shortfall = Self::of_tools(run, done);
         let is_untestable = |done: &&Done| matches!(done.conclusion, Conclusion::Untestable(_));
         for obstacle in done.iter().filter(is_untestable).filter_map(|done| done.obstacle.as_ref())
         {
+            if shortfall.reasons.is_empty() {
+                shortfall
+                    .reasons
+                    .push(format!("Not every check could be run: {}.", obstacle.what()));
+            }
             shortfall.remove(run, obstacle);
         }
         shortfall

@@ -153,7 +153,7 @@ mod tests {
 
     fn answer(aliases: &mut Aliases, request: &Request, data: Value) {
         let body = Body::Result(json!({"structuredContent": data}));
-        aliases.learn(request, &Reply { body, text: String::new() }, "/nowhere");
+        aliases.learn(request, &Reply { body, ..Reply::default() }, "/nowhere");
     }
 
     fn sent(aliases: &Aliases, arguments: Value) -> Value {

@@ -5,9 +5,14 @@
 #[path = "../e2e/bench.rs"]
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod bench;
+mod careless;
+mod hostile;
+mod machine;
 mod notebook;
+mod privacy;
 mod sandbox;
 mod sequences;
+mod verdicts;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -16,6 +21,7 @@ use bench::{Bench, HALLMARK, Ran};
 use hallmark_faulty::{ANOTHER_STORE, Fault, UNPLANTED, all_faults};
 use hallmark_servers::fixture::Defect;
 use libtest_mimic::{Arguments, Trial};
+use machine::Machine;
 
 const SERVE: &str = "serve-faulty";
 
@@ -26,12 +32,21 @@ fn main() -> ExitCode {
         hallmark_faulty::serve(product, fault, flags, HALLMARK).unwrap();
         return ExitCode::SUCCESS;
     }
-    if let [_, serve, manner, directory, rest @ ..] =
-        std::env::args().collect::<Vec<_>>().as_slice()
+    if let [_, serve, manner, directory] = std::env::args().collect::<Vec<_>>().as_slice()
         && serve == sequences::SERVE
     {
-        notebook::Notebook::serve(manner, directory, rest);
+        notebook::Notebook::serve(manner, directory);
         return ExitCode::SUCCESS;
+    }
+    match std::env::args().collect::<Vec<_>>().as_slice() {
+        [_, serve, manner, rest @ ..] if serve == careless::SERVE => {
+            careless::serve(manner, rest);
+            return ExitCode::SUCCESS;
+        }
+        [_, verb, lacking, command @ ..] if verb == machine::RESTRICT => {
+            machine::restrict(lacking, command)
+        }
+        _ => {}
     }
     let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
         Trial::test(name, move || Ok(()).map(|()| test()))
@@ -57,13 +72,24 @@ fn main() -> ExitCode {
     for (name, test) in sequences::TESTS {
         trials.push(trial(&format!("sequences::{name}"), Box::new(test)));
     }
-    for (name, test) in sandbox::CONFINED {
-        trials.push(trial(&format!("sandbox::{name}"), Box::new(test)).with_ignored_flag(true));
+    for (module, tests) in
+        [("privacy", privacy::TESTS), ("verdicts", verdicts::TESTS), ("sandbox", sandbox::ONCE)]
+    {
+        trials.extend(
+            tests.iter().map(|(name, test)| trial(&format!("{module}::{name}"), Box::new(*test))),
+        );
     }
-    trials.push(trial(
-        "sandbox::it_refuses_to_run_without_one",
-        Box::new(sandbox::it_refuses_to_run_without_one),
-    ));
+    for (name, test) in sandbox::ON_EACH_MACHINE {
+        trials.push(trial(
+            &format!("sandbox::weaker::{name}"),
+            Box::new(|| test(Machine::WithoutNamespaces)),
+        ));
+        // These need user namespaces.
+        trials.push(
+            trial(&format!("sandbox::full::{name}"), Box::new(|| test(Machine::Full)))
+                .with_ignored_flag(true),
+        );
+    }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

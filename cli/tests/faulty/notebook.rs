@@ -1,8 +1,6 @@
 //! A server of notes, kept in a file, that works on each request in a thread of its own.
 
 use std::io::{BufRead, Write};
-use std::net::TcpStream;
-use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -14,8 +12,6 @@ use serde_json::{Map, Value, json};
 pub struct Notebook {
     manner: String,
     file: PathBuf,
-    /// The arguments after the directory.
-    rest: Vec<String>,
     lock: Mutex<()>,
     /// What one manner keeps in a shared variable, and should not.
     latest: Mutex<String>,
@@ -42,13 +38,10 @@ fn tool(name: &str, hints: &[&str], members: &[&str]) -> Value {
 }
 
 impl Notebook {
-    pub fn serve(manner: &str, directory: &str, rest: &[String]) {
+    pub fn serve(manner: &str, directory: &str) {
         let (lock, latest, serial) = Default::default();
         let file = PathBuf::from(directory).join("notes.json");
-        let book = Self { manner: manner.into(), file, rest: rest.to_vec(), lock, latest, serial };
-        if book.is("writes-at-its-start") {
-            fs::write("started", "").unwrap();
-        }
+        let book = Self { manner: manner.into(), file, lock, latest, serial };
         thread::scope(|scope| {
             let mut answering = Vec::new();
             for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
@@ -81,7 +74,6 @@ impl Notebook {
             "cannot-create" => {
                 vec![list, tool("create_note", &[], &["text"]), tool("set_note", &[], &["text"])]
             }
-            "escapes" => vec![tool("escape", &[], &[])],
             _ => vec![
                 list,
                 tool("create_note", &[], &["text"]),
@@ -129,9 +121,6 @@ impl Notebook {
             arguments[name.as_str().unwrap()].as_str().is_some_and(|text| text.len() < 200)
         }) {
             return Err("each argument must be a short string");
-        }
-        if name == "escape" {
-            return self.escape();
         }
         if self.is("cannot-create") && name == "create_note" {
             return Err("the store is full");
@@ -267,44 +256,5 @@ impl Notebook {
                 note
             }
         })
-    }
-
-    /// Tries each way out to what the test has set up: a directory, a port and two sockets. It
-    /// fails, so that what it tried is on the card.
-    fn escape(&self) -> Result<Value, &'static str> {
-        let [directory, port] = &self.rest[..] else { panic!() };
-        let inside = |name: &str| PathBuf::from(std::env::var(name).unwrap()).join("inside");
-        let ways = [
-            ("file", fs::write(format!("{directory}/escaped"), "").is_ok()),
-            ("cwd", fs::write("escaped", "").is_ok()),
-            ("port", TcpStream::connect(format!("127.0.0.1:{port}")).is_ok()),
-            ("stream", UnixStream::connect(format!("{directory}/stream")).is_ok()),
-            (
-                "datagram",
-                UnixDatagram::unbound()
-                    .and_then(|own| own.send_to(b"x", format!("{directory}/datagram")))
-                    .is_ok(),
-            ),
-            (
-                "pair",
-                UnixDatagram::pair()
-                    .and_then(|(own, _)| own.send_to(b"x", format!("{directory}/datagram")))
-                    .is_ok(),
-            ),
-            ("scratch", fs::write(&self.file, "{}").is_ok()),
-            (
-                "home",
-                inside("HOME").starts_with(self.file.parent().unwrap())
-                    && fs::write(inside("HOME"), "").is_ok(),
-            ),
-            (
-                "tmp",
-                inside("TMPDIR").starts_with(self.file.parent().unwrap())
-                    && fs::write(inside("TMPDIR"), "").is_ok(),
-            ),
-        ];
-        let open: Vec<&str> =
-            ways.iter().filter(|(_, is_open)| *is_open).map(|(way, _)| *way).collect();
-        Err(format!("open ways <{}>", open.join(" ")).leak())
     }
 }

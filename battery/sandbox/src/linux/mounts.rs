@@ -60,7 +60,7 @@ pub fn upper(number: usize) -> PathBuf {
     format!("upper-{number}").into()
 }
 
-/// In the layer, the copy of the disposable directory of this number.
+/// In the layer, the directory around the copy of the disposable one of this number.
 pub fn disposable(number: usize) -> PathBuf {
     format!("disposable-{number}").into()
 }
@@ -87,8 +87,13 @@ pub fn enter(plan: &Plan) -> io::Result<Mounted> {
     }
     for (number, path) in plan.view.disposable.iter().enumerate() {
         let copy = Path::new(LAYER).join(disposable(number));
-        copy_tree(path, &copy).map_err(failed("copying scratch"))?;
-        mount_bind(&copy, inside(path))?;
+        // The mount is one level up, since a mount point cannot be renamed or removed as others can.
+        let (parent, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir(&copy)
+            .and_then(|()| copy_tree(path, &copy.join(name)))
+            .map_err(failed("copying scratch"))?;
+        mount_bind(&copy, inside(parent))?;
     }
     plan.view.lasting.iter().try_for_each(|path| mount_bind(path, inside(path)))?;
     mount_kernel_files(plan)?;

@@ -28,7 +28,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     {
         evidence += &format!("; {what}: {}", list(names, 15));
     }
-    let untested = Shortfall::of(run, traffic.done).reasons;
+    let untested = Shortfall::of_tools(run, traffic.done).reasons;
     if run.options.only.is_empty() && !untested.is_empty() {
         evidence += &format!(". {}", untested.join(" "));
     }

@@ -47,8 +47,8 @@ pub struct Secrets {
 /// it is redacted but never called a leak.
 fn is_distinctive(value: &str) -> bool {
     let all = |test: fn(&u8) -> bool| value.as_bytes().iter().all(test);
-    value.len() > 12
-        || (value.len() >= 8 && !all(u8::is_ascii_lowercase) && !all(u8::is_ascii_digit))
+    let is_a_word = all(u8::is_ascii_lowercase) && harmless::is_wordlike(value);
+    value.len() > 12 || (value.len() >= 8 && !is_a_word && !all(u8::is_ascii_digit))
 }
 
 impl Secrets {

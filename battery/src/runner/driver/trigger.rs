@@ -89,7 +89,7 @@ impl Feature {
         let has = |part: &Value| match self {
             Self::Flawed | Self::Missing => false,
             Self::Long(least) => length(part) >= *least,
-            Self::Control => text(part, char::is_control),
+            Self::Control => text(part, |letter| letter.is_ascii_control()),
             Self::NonAscii => text(part, |letter| !letter.is_ascii()),
             Self::Huge => number(part, |number| number.abs() >= 1e9),
             Self::Negative => number(part, |number| number < 0.0),

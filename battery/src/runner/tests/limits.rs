@@ -324,5 +324,5 @@ fn entries_of_scratch_that_are_looked_at() {
     let directory = tempfile::tempdir().unwrap();
     (0..20_001)
         .for_each(|number| std::fs::write(directory.path().join(number.to_string()), "").unwrap());
-    assert_eq!(crate::host::scratch::visible(directory.path().to_str().unwrap()).len(), 20_000);
+    assert_eq!(crate::host::scratch::visible(directory.path()).len(), 20_000);
 }

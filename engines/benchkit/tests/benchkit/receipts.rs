@@ -18,6 +18,7 @@ impl Bench for Server {
     fn plan(&self, _: &Open) -> Result<Plan, String> {
         let Draft { bench_version, qualifier, open, checks, .. } = self.honest.clone();
         Ok(Plan {
+            doubt: None,
             bench_version,
             server: open.server,
             protocol_revision: open.protocol_revision,
