@@ -30,7 +30,8 @@ fn fixture(defect: Option<&str>) -> Result<Certifier, Failure> {
     /// It guards nothing: the fixture has no data, and is on loopback.
     const TOKEN: &str = "fixture-token-for-tests";
     let run = serving("fixture")?.args(defect.iter().flat_map(|defect| ["--defect", defect]));
-    let run = run.allow_tool(if defect.is_some() { "{remember,add_mark}" } else { "remember" });
+    // Its tools are harmless, also where no sandbox can be made.
+    let run = run.allow_tool("*");
     let again = ["fixture", "--defect", defect.unwrap_or_default()];
     if defect == Some("expectation-unmet") {
         let mut call = VendorCall::default();

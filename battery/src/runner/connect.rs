@@ -13,7 +13,7 @@ use crate::checks::Contract;
 use crate::host::command::Command;
 use crate::host::environment;
 use crate::host::process::{Process, Wiring};
-use crate::host::sandbox::{Instance, Sandbox};
+use crate::host::sandbox::{INSIDE, Instance, Sandbox};
 use crate::host::scratch::PLACEHOLDER;
 use crate::host::secrets::CANARY;
 use crate::options::Options;
@@ -36,6 +36,7 @@ pub fn to(
     let starter = server.command.map(|mut command| {
         command.args.extend(flags.map(OsString::from));
         command.env.push((CANARY.into(), canary.into()));
+        command.env.extend(options.battery.map(|_| (INSIDE.into(), "1".into())));
         Starter { command, sandbox: server.supervision }
     });
     Box::new(move |scratch, more| match (&starter, endpoint.clone()) {

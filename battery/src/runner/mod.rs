@@ -180,7 +180,11 @@ fn survey(
         if let Some(endpoint) = &launch.endpoint {
             endpoint.mirror(tools.iter().map(|tool| (tool.name.as_str(), tool.input_schema())));
         }
-        tools.iter().for_each(|tool| launch.user_data.publish(&tool.definition.to_string()));
+        let definitions = tools.iter().map(|tool| tool.definition.to_string());
+        for text in definitions.chain([card::server(&survey, &launch).name]) {
+            launch.user_data.publish(&text);
+            launch.secrets.publish(&text);
+        }
         let scratch = setup::fill_scratch(options, &mut launch, &tools)?;
         let fixture_hash = launch.template.digest;
         let bed = options

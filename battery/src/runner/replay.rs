@@ -50,6 +50,14 @@ impl Replay {
         shared.extend(options.deny_tools.iter().map(|glob| flag("deny-tool", glob)));
 
         let (mut on_card, mut for_user) = (Vec::new(), Vec::new());
+        // A command is useless without its plain words, but an address is the user's own.
+        let argument = |word: &str| match word.contains("://")
+            && !word.contains(' ')
+            && options.url.as_deref() != Some(word)
+        {
+            true => quoted(&secrets.redact_all(word)),
+            false => quoted(&secrets.redact(word)),
+        };
         let is_secret =
             |name: &str, value: &str| is_secret_name(name) || secrets.redact_all(value) != value;
         for (name, value) in &options.env {
@@ -86,7 +94,7 @@ impl Replay {
             on_card.push("-- COMMAND…".to_owned());
             for_user.push("--".to_owned());
             let words = [program].into_iter().chain(&options.args);
-            for_user.extend(words.map(|word| quoted(&secrets.redact(&word.to_string_lossy()))));
+            for_user.extend(words.map(|word| argument(&word.to_string_lossy())));
         }
         let mut surroundings = Vec::new();
         for host in &options.allow_hosts {
@@ -101,7 +109,7 @@ impl Replay {
             let before = std::iter::once("").chain(words.iter().map(String::as_str));
             let shown = |(before, word): (&str, &String)| match word.split_once('=') {
                 Some((name, value)) if before == "--env" && is_secret(name, value) => quoted(name),
-                _ => quoted(&secrets.redact(word)),
+                _ => argument(word),
             };
             for_user = before.zip(words).map(shown).collect();
         }

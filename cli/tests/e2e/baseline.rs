@@ -14,7 +14,9 @@ fn certify(bench: &Bench, options: &str, defect: &str, edits: &[(&str, &str)]) -
         script
     };
     let line = format!("certify --cases 0 --protocol 2025-11-25 {options}");
-    bench.run(&[&words(&line)[..], &["--", "sh", "-c", &script, HALLMARK]].concat())
+    // In a file, since a secret in the command would be the user's.
+    bench.write("server.sh", script.replace("$0", "$1"));
+    bench.run(&[&words(&line)[..], &["--", "sh", "server.sh", HALLMARK]].concat())
 }
 
 #[test]
@@ -81,8 +83,7 @@ fn a_finding_that_spreads_worsens_or_is_another_servers_is_new() {
 
     certify(&bench, &format!("{only} --out known.json"), "key-material", &[]).exits(1);
     run("", "key-material", &[]).exits(3).says("0 new errors");
-    // In the command itself it is no secret.
-    let token = format!("gh''p_{}", "aB3dE6gH9".repeat(4));
+    let token = format!("ghp_{}", "aB3dE6gH9".repeat(4));
     run("", "key-material", &[("Lantern", &token)])
         .exits(1)
         .says("(seen with get_item, list_items)");

@@ -67,6 +67,7 @@ fn the_replay_command_shows_the_finding_again() {
         .args(["-c", &format!("\"$0\" {command}"), HALLMARK])
         .current_dir(bench.path(""))
         .env("HALLMARK_HOME", bench.outside("home"))
+        .env("ODD", "it's $HOME; \"x\"")
         .output();
     bench.collect(replayed.unwrap()).exits(1).says("stack-trace in U13:get_item").says("2 checks");
     assert!(!ran.card.to_string().contains(HALLMARK) && !ran.card.to_string().contains("$HOME"));
@@ -96,12 +97,7 @@ fn each_start_gets_a_fresh_copy_of_the_fixture_and_a_small_environment() {
         .env("UNLISTED", "x")
         .env("PASSED", "yes")
         .output();
-    let ran = bench
-        .collect(output.unwrap())
-        .exits(0)
-        .says("4 of 5 tools")
-        .says("(remember) left out")
-        .says("--allow-tool");
+    let ran = bench.collect(output.unwrap()).exits(0).says("5 of 5 tools");
     assert!(
         fixture.join("sub/.seed").exists()
             && ran.card["open"]["options"]["fixture_hash"].is_string()
@@ -129,13 +125,13 @@ fn secrets_stay_off_the_card_and_the_terminal() {
 #[test]
 fn a_servers_text_cannot_command_the_terminal() {
     let bench = Bench::new();
-    let ran = bench
-        .certify_script(
-            &QUICK,
-            &format!(r"printf '\033[2Jout\n'; printf '\033]0;err\007\r' >&2; {SERVE}"),
-        )
+    let certify = |script: &str| {
+        bench.write("server.sh", script.replace("$0", "$1"));
+        bench.certify(&QUICK, &["sh", "server.sh", HALLMARK])
+    };
+    let ran = certify(&format!(r"printf '\033[2Jout\n'; printf '\033]0;err\007\r' >&2; {SERVE}"))
         .exits(1);
-    let failed = bench.certify_script(&QUICK, r"printf '\033[2Jerr' >&2").exits(2);
+    let failed = certify(r"printf '\033[2Jerr' >&2").exits(2);
     for text in [ran.stdout, bench.run(&["report", "card.json"]).stdout, failed.stderr] {
         assert!(text.contains(r"\u{1b}[2J") && !text.contains(['\x1b', '\x07', '\r']), "{text}");
     }
@@ -143,31 +139,29 @@ fn a_servers_text_cannot_command_the_terminal() {
 
 #[test]
 fn only_the_servers_own_writes_fail_isolation() {
-    let verdict = |prepare: fn(&Path), script: &str| -> Value {
+    let verdict = |prepare: fn(&Path), script: &str, is_confined: bool| -> Value {
         let bench = Bench::new();
         prepare(&bench.path(""));
         let log = fs::File::create(bench.path("run.log")).unwrap();
+        let options =
+            ["--cases", "0", if is_confined { "--no-past-failures" } else { "--no-sandbox" }];
         let output = bench
-            .certify_command(&QUICK, &["sh", "-c", &format!("{script}; {SERVE}"), HALLMARK])
+            .certify_command(&options, &["sh", "-c", &format!("{script}; {SERVE}"), HALLMARK])
             .stdout(log)
             .output();
         bench.collect(output.unwrap()).check("U8")["verdict"].clone()
     };
-    assert_eq!(verdict(|_| {}, "echo same > state"), "fail");
-    assert_eq!(verdict(|_| {}, "touch dump-$$"), "fail");
-    assert_eq!(verdict(|_| {}, "dd of=huge bs=1048576 seek=257 count=0"), "untestable");
-    assert_eq!(verdict(|_| {}, "test -e installed || touch installed"), "pass");
-    assert_eq!(
-        verdict(|work| fs::write(work.join(".gitignore"), "state\r\n").unwrap(), "echo $$ > state"),
-        "pass"
-    );
-    assert_eq!(
-        verdict(
-            |work| fs::File::create(work.join("huge")).unwrap().set_len(257 << 20).unwrap(),
-            "true"
-        ),
-        "na"
-    );
+    for is_confined in [true, false] {
+        assert_eq!(verdict(|_| {}, "echo same > state", is_confined), "fail");
+        assert_eq!(verdict(|_| {}, "touch dump-$$", is_confined), "fail");
+        let ignoring = |work: &Path| fs::write(work.join(".gitignore"), "state\r\n").unwrap();
+        assert_eq!(verdict(ignoring, "echo $$ > state", is_confined), "pass");
+    }
+    assert_eq!(verdict(|_| {}, "dd of=huge bs=1048576 seek=257 count=0", false), "untestable");
+    assert_eq!(verdict(|_| {}, "test -e installed || touch installed", false), "pass");
+    let huge =
+        |work: &Path| fs::File::create(work.join("huge")).unwrap().set_len(257 << 20).unwrap();
+    assert_eq!(verdict(huge, "true", false), "na");
 }
 
 #[test]
@@ -176,11 +170,21 @@ fn a_server_that_cannot_run_twice_at_once_is_still_certified() {
     let script = format!(
         r#"kill -0 "$(cat ../lock)" && {{ echo busy >&2; exit 1; }}; echo $$ > ../lock; {SERVE}"#
     );
-    Bench::new().certify_script(&["--cases", "20", "--jobs", "4"], &script).exits(0);
+    Bench::new()
+        .certify_script(
+            &["--cases", "20", "--jobs", "4", "--no-sandbox", "--allow-tool", "*"],
+            &script,
+        )
+        .exits(0);
     let locked_out = format!(
         r#"kill -0 "$(cat ../lock)" && {SERVE} --defect internal-error; echo $$ > ../lock; {SERVE}"#
     );
-    Bench::new().certify_script(&["--cases", "20", "--jobs", "4"], &locked_out).exits(0);
+    Bench::new()
+        .certify_script(
+            &["--cases", "20", "--jobs", "4", "--no-sandbox", "--allow-tool", "*"],
+            &locked_out,
+        )
+        .exits(0);
 }
 
 #[test]

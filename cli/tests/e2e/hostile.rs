@@ -1,19 +1,20 @@
 //! Servers that would hang, exhaust or outlive a careless client.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::bench::{Bench, HALLMARK, Ran, names_in};
+use crate::bench::{Bench, Ran, names_in};
 
 const MEMORY_LIMIT_KB: u64 = 200_000;
 
-/// Starts a child and a daemon that ignore SIGTERM, and records every id.
-const PRELUDE: &str = r#"trap '' TERM; echo $$ >> ../pids; sleep 600 & echo $! >> ../pids
-command -v setsid >/dev/null && (setsid sleep 600 & echo $! >> ../pids)
+/// Starts a child and a daemon that ignore SIGTERM. Each has `$MARK` in its command line.
+const PRELUDE: &str = r#"trap '' TERM; sleep 600.$MARK &
+command -v setsid >/dev/null && (setsid sleep 600.$MARK &)
 "#;
 
 /// A server with one tool, which runs `$1` for each call of it.
@@ -34,9 +35,23 @@ const SUCCEED: &str = r#"answer '"result":{"content":[]}'"#;
 const NEST: &str =
     r#"head -c 100000 /dev/zero | tr '\0' '['; head -c 100000 /dev/zero | tr '\0' ']'"#;
 
+/// A number that no other test has.
+fn mark(bench: &Bench) -> String {
+    format!("{:020}", BuildHasherDefault::<DefaultHasher>::default().hash_one(bench.path("")))
+}
+
+fn is_running(text: &str) -> bool {
+    let lines = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut lines = lines.flat_map(|process| fs::read(process.path().join("cmdline")));
+    lines.any(|line| String::from_utf8_lossy(&line).contains(text))
+}
+
 fn start(bench: &Bench, options: &[&str], script: &str, argument: &str) -> Child {
-    let mut command = bench
-        .certify_command(options, &["sh", "-c", &format!("{PRELUDE}{script}"), HALLMARK, argument]);
+    let action = shlex::try_quote(argument).unwrap();
+    let script = format!("MARK={}; set -- {action}; {PRELUDE}{script}", mark(bench));
+    // In a file, since the words of a command line are redacted wherever the server repeats them.
+    fs::write(bench.outside("server.sh"), script).unwrap();
+    let mut command = bench.certify_command(options, &["sh", "../server.sh"]);
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
@@ -60,12 +75,7 @@ fn finish(bench: &Bench, mut child: Child) -> Ran {
     }
     println!("peak memory {peak} kB");
     assert!(peak < MEMORY_LIMIT_KB);
-    for pid in fs::read_to_string(bench.outside("pids")).unwrap().lines() {
-        assert!(
-            status(pid, "State:").is_none_or(|state| state == "Z"),
-            "process {pid} was left running"
-        );
-    }
+    assert!(!is_running(&format!("600.{}", mark(bench))), "a process was left running");
     assert_eq!(names_in(&bench.outside("tmp")), [""; 0]);
     bench.collect(child.wait_with_output().unwrap())
 }
@@ -80,7 +90,10 @@ fn at_start(script: &str) -> Ran {
 
 fn in_a_call(action: &str) -> Ran {
     let bench = Bench::new();
-    finish(&bench, start(&bench, &["--timeout", "1", "--jobs", "8"], SERVER, action))
+    finish(
+        &bench,
+        start(&bench, &["--timeout", "1", "--jobs", "8", "--cases", "0"], SERVER, action),
+    )
 }
 
 #[test]
@@ -161,12 +174,13 @@ fn one_whose_only_tool_always_fails() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn an_interrupted_run_leaves_the_old_card_and_nothing_else() {
     for signal in [Signal::INT, Signal::TERM] {
         let bench = Bench::new();
         fs::write(bench.path("card.json"), "\"the old card\"").unwrap();
-        let child = start(&bench, &[], SERVER, "touch ../called; wait");
-        while !bench.outside("called").exists() {
+        let child = start(&bench, &[], SERVER, "sleep 601.$MARK");
+        while !is_running(&format!("601.{}", mark(&bench))) {
             sleep(Duration::from_millis(10));
         }
         kill_process(Pid::from_child(&child), signal).unwrap();
@@ -181,7 +195,9 @@ fn an_interrupted_run_leaves_the_old_card_and_nothing_else() {
 #[test]
 #[cfg(target_os = "linux")]
 fn one_whose_child_leaves_its_group_and_its_environment() {
-    let bench = Bench::new();
-    let script = format!("env -i setsid sleep 600 >/dev/null 2>&1 & echo $! >> ../pids; {SERVER}");
-    finish(&bench, start(&bench, &["--only", "U11"], &script, SUCCEED)).exits(3);
+    let script = format!("env -i setsid sleep 600.$MARK >/dev/null 2>&1 & {SERVER}");
+    for options in [&["--only", "U11"][..], &["--only", "U11", "--no-sandbox"]] {
+        let bench = Bench::new();
+        finish(&bench, start(&bench, options, &script, SUCCEED)).exits(3);
+    }
 }

@@ -18,10 +18,9 @@ fn the_server_is_certified() {
 }
 
 #[tokio::test]
-async fn so_is_its_writing_tool() {
+async fn so_it_is_with_an_example() {
     let outcome = hallmark_battery::Certifier::new(env!("CARGO_BIN_EXE_hallmark"))
         .args(["serve", "fixture"])
-        .allow_tool("remember")
         .example("remember", serde_json::json!({"note": "milk"}))
         .run()
         .unwrap();

@@ -48,7 +48,7 @@ fn certify(bench: &Bench, toml: &str, options: &str) -> Ran {
 fn declared_checks_run_fail_and_are_spot_checked_within_the_verifiers_policy() {
     let bench = Bench::new();
     let ran =
-        certify(&bench, &settings("", CHECKS), "").exits(0).says("4 of 5 tools").says("seed 5");
+        certify(&bench, &settings("", CHECKS), "").exits(0).says("5 of 5 tools").says("seed 5");
     assert_eq!(ran.check("V:list then get")["evidence"], "4 of 4 calls answered as expected");
 
     let spotcheck = |options: &str| {
@@ -56,7 +56,10 @@ fn declared_checks_run_fail_and_are_spot_checked_within_the_verifiers_policy() {
     };
     let server = format!("-- {HALLMARK} serve fixture");
     spotcheck("").exits(2).says("name a server");
-    spotcheck(&server).exits(3).says("V:list then get").says("tool policy does not allow");
+    spotcheck(&format!("--deny-tool remember {server}"))
+        .exits(3)
+        .says("V:list then get")
+        .says("tool policy does not allow");
     spotcheck("--config hallmark.toml").exits(0);
     spotcheck(&format!("--allow-tool remember {server} --defect expectation-unmet"))
         .exits(1)
@@ -85,7 +88,7 @@ fn declared_checks_run_fail_and_are_spot_checked_within_the_verifiers_policy() {
 fn a_relaxed_rule_shows_wherever_the_verdict_does_and_a_verifier_follows_it() {
     let bench = Bench::new();
     let relaxed = "strict = true\n[rules]\nstdout-noise = { severity = 'warning', reason = 'Our launcher prints it.' }";
-    let shown = "4 of 5 tools exercised, with 1 rule relaxed (stdout-noise)";
+    let shown = "5 of 5 tools exercised, with 1 rule relaxed (stdout-noise)";
     certify(&bench, &settings("stdout-noise", relaxed), "")
         .exits(0)
         .says(shown)
@@ -110,7 +113,10 @@ fn flags_win_and_a_server_on_the_command_line_gets_nothing_of_the_files_own() {
     let bench = Bench::new();
     fs::create_dir_all(bench.path("sub/data")).unwrap();
     bench.write("sub/start.sh", format!("test \"$MODE\" = 1 && exec '{HALLMARK}' serve fixture"));
-    let rest = "[run]\ncases = 7\n[tools]\ndeny = 'echo'\n[[example]]\ntool = 'add'\narguments = { a = 1, b = 2 }";
+    let seen = format!("allow_paths = '{HALLMARK}'");
+    let rest = format!(
+        "[run]\ncases = 7\n[tools]\n{seen}\ndeny = 'echo'\n[[example]]\ntool = 'add'\narguments = {{ a = 1, b = 2 }}"
+    );
     bench.write("sub/hallmark.toml", format!("[server]\ncommand = ['sh', 'start.sh']\nenv = {{ MODE = 1 }}\npass-env = ['TMPDIR']\nfixture = 'data'\n{rest}"));
     let options = |rest: &str| {
         bench

@@ -26,10 +26,9 @@ pub const SPARE_TASKS: u64 = 64;
 /// Each file counts as at least this much, so that empty ones cannot be made without end.
 const SMALLEST_FILE: u64 = 4096;
 
-#[derive(Default)]
 pub struct Family {
-    /// Whether each process on the machine is a member, by its id and its inode in `/proc`. An id
-    /// that has passed to another process has another inode.
+    /// Whether each process on the machine is a member, as [`processes`] names it. An id that has
+    /// passed to another process has another inode.
     known: Mutex<BTreeMap<(i32, u64), bool>>,
     is_ending: AtomicBool,
 }
@@ -47,16 +46,24 @@ pub fn has(pid: i32) -> bool {
     descends() || descends()
 }
 
+/// Each process on the machine, by its id and its inode in `/proc`.
+fn processes() -> impl Iterator<Item = (i32, u64)> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
+}
+
 impl Family {
+    /// Before this process has a child, so that no other has to be looked at.
+    pub fn new() -> Self {
+        let known = Mutex::new(processes().map(|other| (other, false)).collect());
+        Self { known, is_ending: AtomicBool::default() }
+    }
+
     /// Up to `most` of them. Every orphan comes to this process, so a member stays one.
     fn members(&self, most: usize) -> Vec<i32> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let (earlier, mut members) = (std::mem::take(&mut *known), Vec::new());
-        for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-            let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else {
-                continue;
-            };
-            let key = (pid, entry.ino());
+        for key @ (pid, _) in processes() {
             let is_member = earlier.get(&key).copied().unwrap_or_else(|| has(pid));
             known.insert(key, is_member);
             members.extend(is_member.then_some(pid));
@@ -86,7 +93,7 @@ impl Family {
     /// Returns once there is no member left.
     pub fn kill(&self) {
         self.is_ending.store(true, Ordering::Relaxed);
-        loop {
+        for round in 1_u32.. {
             for member in self.members(usize::MAX).into_iter().filter_map(Pid::from_raw) {
                 if let Some(group) = getpgid(Some(member)).ok().filter(|group| *group != getpid()) {
                     kill_process_group(group, Signal::KILL).ok();
@@ -103,7 +110,10 @@ impl Family {
                 }
                 std::thread::sleep(Duration::from_micros(500));
             }
-            self.known.lock().unwrap_or_else(PoisonError::into_inner).clear();
+            if round.is_multiple_of(100) {
+                // One is left that was taken for a stranger.
+                self.known.lock().unwrap_or_else(PoisonError::into_inner).clear();
+            }
         }
     }
 

@@ -23,7 +23,7 @@ const TICK: Duration = Duration::from_millis(50);
 
 pub fn run() {
     let Ok(caller) = io::stdin().as_fd().try_clone_to_owned() else { return };
-    let (caller, family) = (Arc::new(Channel(caller)), Arc::new(Family::default()));
+    let (caller, family) = (Arc::new(Channel(caller)), Arc::new(Family::new()));
     if let Err(cause) = supervise(&caller, &family) {
         caller.send(&Report::Failed(cause.to_string()), &[]).ok();
     }

@@ -160,7 +160,11 @@ impl Lab<'_> {
         let server = at(&configuration, &format!("/servers/{name}"));
         let run = Certifier::new(text(server, "/command"))
             .args(items(server, "/args").iter().filter_map(Value::as_str));
-        Ok(run.timeout(self.rig.launch.timeout).cancel_on(self.rig.launch.cancel.clone()))
+        // It is Hallmark's own, and the verifier under test does not confine it either.
+        Ok(run
+            .sandbox(false)
+            .timeout(self.rig.launch.timeout)
+            .cancel_on(self.rig.launch.cancel.clone()))
     }
 
     /// Runs each check against the real server, as its vendor would, and returns each result's digest.

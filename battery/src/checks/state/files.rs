@@ -29,6 +29,9 @@ fn is_housekeeping(root: &Path, name: &str) -> bool {
         || root.join(format!("{name}-wal")).exists()
 }
 
+/// The place that every file has.
+pub const EXISTS: &str = "(it)";
+
 /// The place of what has become of a file outside scratch, if the user has a file at its path.
 pub const USERS: &str = "(the user's)";
 
@@ -71,7 +74,7 @@ fn facts(file: &Location, is_read: bool, scratch_path: &str, strictly: bool) -> 
             facts.add(if text.is_some() { "(its time)" } else { BYTES }, &stamp.to_string());
         }
     }
-    facts.add("(it)", "exists");
+    facts.add(EXISTS, "exists");
     Some(facts)
 }
 

@@ -79,7 +79,10 @@ impl Grants {
                 parent.filter(|parent| !is_of_the_kernel(parent)).zip(path.file_name())
             {
                 self.view.add_directory(&parent);
-                self.intended.push(parent.join(name));
+                // A bare word, such as `stdio`, is no file.
+                let is_a_path =
+                    parent != command.directory || name.as_encoded_bytes().contains(&b'.');
+                self.intended.extend(is_a_path.then(|| parent.join(name)));
             }
             return;
         };

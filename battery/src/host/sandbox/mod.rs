@@ -21,7 +21,8 @@ pub use obstacle::Obstacle;
 use super::temporary::Temporary;
 use user_files::UserFiles;
 
-/// Set for a confined server. A Hallmark that such a server runs makes no second sandbox.
+/// Set for a confined server, and for a product under test. A Hallmark that runs inside such a
+/// server makes no sandbox, since one cannot be made inside another.
 pub const INSIDE: &str = "HALLMARK_IN_SANDBOX";
 
 /// Whether a run's server is confined.

@@ -22,9 +22,11 @@ impl Sandbox {
         let is_given = |path: &Path| {
             // With its side files, such as `notes.db-wal` and `notes.json.tmp`.
             let begins_with = |given: &PathBuf| {
-                path.as_os_str()
+                let rest = path
+                    .as_os_str()
                     .as_encoded_bytes()
-                    .starts_with(given.as_os_str().as_encoded_bytes())
+                    .strip_prefix(given.as_os_str().as_encoded_bytes());
+                matches!(rest, Some([] | [b'/' | b'.' | b'-' | b'~', ..]))
             };
             grants.named.iter().chain(&grants.intended).any(begins_with)
         };

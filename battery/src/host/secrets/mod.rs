@@ -5,6 +5,7 @@ mod names;
 mod parts;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use hallmark_benchkit::REDACTED;
@@ -114,6 +115,15 @@ impl Secrets {
         self.known.sort_by_key(|known| Reverse((known.value.len(), known.privacy)));
     }
 
+    /// Ordinary words that are in `text`, which stands on the card anyway, are not hidden elsewhere.
+    pub fn publish(&mut self, text: &str) {
+        let words: BTreeSet<&str> = harmless::runs(text).collect();
+        self.known.retain(|known| {
+            known.privacy > Privacy::Wording
+                || !harmless::runs(&known.value).all(|run| words.contains(run))
+        });
+    }
+
     pub fn canary(&self) -> &str {
         &self.canary
     }
@@ -157,15 +167,15 @@ impl Secrets {
 
     /// `text` without any private value. If one hides behind JSON escapes, the result has those decoded.
     pub fn redact(&self, text: &str) -> String {
-        let text = self.without_private(text);
+        let text = self.without_whole(text);
         if text.contains('\\') {
             let decoded = unescape(&text);
-            let redacted = without_recognised(&self.without_private(&decoded));
+            let redacted = without_recognised(&self.without_whole(&decoded));
             if redacted != decoded {
-                return redacted;
+                return self.without_pieces(redacted);
             }
         }
-        without_recognised(&text)
+        self.without_pieces(without_recognised(&text))
     }
 
     /// The same for a server's own words, from which the user's ordinary words go too.
@@ -188,30 +198,32 @@ impl Secrets {
         clip(&self.redact(text), limit)
     }
 
-    fn without_private(&self, text: &str) -> String {
-        let mut text = self.from(Privacy::Private).fold(text.to_owned(), |text, known| {
+    fn without_whole(&self, text: &str) -> String {
+        self.from(Privacy::Private).fold(text.to_owned(), |text, known| {
+            let label = known.label();
             match is_distinctive(&known.value) {
-                true => text
-                    .replace(&known.value, &known.label())
-                    .replace(&known.escaped, &known.label()),
-                false => without_word(&text, &known.value, &known.label()),
+                true => text.replace(&known.value, &label).replace(&known.escaped, &label),
+                false => without_word(&text, &known.value, &label),
             }
-        });
-        // A server may cut a value short, or escape it in a way of its own.
-        let whole_of = |run: &str| {
-            let is_telling = run.len() >= SHORTEST_PIECE && !harmless::is_wordlike(run);
-            let is_in = |known: &&Known| {
-                known.value.contains(run)
+        })
+    }
+
+    /// A server may cut a value short, or escape it in a way of its own.
+    fn without_pieces(&self, text: String) -> String {
+        /// More than any output shows of one text.
+        const SEARCHED: usize = 1 << 20;
+        let start = text.get(..text.floor_char_boundary(SEARCHED)).unwrap_or_default();
+        let is_telling = |run: &&str| run.len() >= SHORTEST_PIECE && !harmless::is_wordlike(run);
+        let pieces: BTreeSet<&str> = harmless::runs(start).filter(is_telling).collect();
+        // A longer value has its private parts as values of their own, and may have a path in it.
+        let whole_of = |piece: &str| {
+            self.from(Privacy::Private).find(|known| {
+                known.value.contains(piece)
                     && (known.privacy > Privacy::Private || !known.value.contains('/'))
-            };
-            Some((run.to_owned(), self.from(Privacy::Private).filter(|_| is_telling).find(is_in)?))
+            })
         };
-        for (piece, known) in
-            harmless::runs(&text).filter_map(whole_of).collect::<std::collections::BTreeMap<_, _>>()
-        {
-            text = text.replace(&piece, &known.label());
-        }
-        text
+        let found = pieces.into_iter().filter_map(|piece| Some((piece, whole_of(piece)?)));
+        found.fold(text.clone(), |text, (piece, known)| text.replace(piece, &known.label()))
     }
 }
 

@@ -8,7 +8,7 @@ use hallmark_detect::{find_secrets, unescape};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 
-use super::harmless::{is_a_setting, is_harmless, is_wordlike, runs, without_paths};
+use super::harmless::{is_a_setting, is_harmless, is_random, is_wordlike, runs, without_paths};
 use super::names::{is_identifier_name, is_secret_name};
 use crate::host::scratch::PLACEHOLDER;
 use crate::text::built_in;
@@ -41,7 +41,8 @@ pub fn of(name: &str, value: &str, directory: &Path) -> Vec<(String, Privacy)> {
         return parts;
     }
     parts.extend(tokens(name, &rest, rest.len() < value.len()));
-    let is_a_command = name == POSITIONAL && !value.contains("://");
+    // A script or a module is code, whose words a traceback has too.
+    let is_a_command = ["-c", "-m"].contains(&name);
     if !parts.is_empty() {
         parts.push((value.to_owned(), Privacy::Private));
     } else if !is_a_command {
@@ -109,7 +110,7 @@ fn tokens(name: &str, value: &str, is_a_path: bool) -> Vec<(String, Privacy)> {
         let token = found.name("token")?.as_str();
         let odd = || runs(token).filter(|run| !is_wordlike(run));
         let has = |class: fn(char) -> bool| odd().any(|run| run.contains(class));
-        let is_random = odd().map(str::len).sum::<usize>() >= 8 && has(char::is_alphabetic);
+        let is_random = odd().map(str::len).sum::<usize>() >= 8 && odd().any(is_random);
         let is_mixed = has(char::is_lowercase) && has(char::is_uppercase) && has(char::is_numeric);
         let is_a_place = found.name("before").is_some() && (value.contains("://") || is_a_path);
         let label = found.name("label").map_or(name, |label| label.as_str());

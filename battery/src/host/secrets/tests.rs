@@ -1,7 +1,7 @@
 use super::*;
 
 fn given(passed: &[(&str, &str)]) -> Secrets {
-    Secrets::new(1).with_given(passed.iter().copied(), Path::new("/"))
+    Secrets::new(1).with_given(passed.iter().copied(), Path::new("/usr"))
 }
 
 #[test]
@@ -50,6 +50,10 @@ fn a_part_is_a_leak_only_if_it_is_or_looks_like_a_credential() {
         ),
         ("DB", "postgres://alice@db.corp/shop", "alice", None),
         ("MODEL", "large-2024-08-06", "large-2024-08-06", None),
+        (POSITIONAL, "benchkit", "benchkit", None),
+        ("--backend", "elasticsearch", "elasticsearch", None),
+        ("THEME", "bundesverfassungsgericht", "bundesverfassungsgericht", None),
+        ("APP", "myWebApp2024", "myWebApp2024", None),
         ("--timezone", "Europe/Paris", "Europe/Paris", None),
     ] {
         let (secrets, said) = (given(&[(name, value)]), format!("using {part} now"));
@@ -70,7 +74,7 @@ fn what_is_plainly_harmless_stays() {
         ("ROOT", "/usr/share"),
         (POSITIONAL, "serve"),
         (POSITIONAL, "--read-only"),
-        (POSITIONAL, r#"exec "$0" serve fixture --defect stack-trace"#),
+        ("-c", r#"exec "$0" serve fixture --defect stack-trace"#),
     ] {
         assert_eq!(given(&[(name, value)]).redact_all(value), value);
     }

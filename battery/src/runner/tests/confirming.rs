@@ -83,17 +83,23 @@ fn a_crash_that_needs_an_earlier_call_is_shrunk_to_the_two_calls() {
 }
 
 #[test]
-fn a_crash_that_never_recurs_is_a_warning_even_when_strict() {
-    let deaths = AtomicUsize::new(0);
-    let ran = run(options().only("U13").strict(true), json!([safe_tool("t")]), move |turn| {
-        if turn.text() == Some("null") && deaths.fetch_add(1, Ordering::Relaxed) == 0 {
-            Act::Die
-        } else {
-            Act::Usual
-        }
-    });
-    let finding = ran.finding("U13:t");
-    assert_eq!((finding.severity, finding.reproduced.unwrap().times), (Severity::Warning, 0));
+fn what_never_recurs_is_a_warning_even_when_strict_unless_it_is_an_exit() {
+    for (act, due) in
+        [((|_| Act::Die) as fn(&Turn) -> Act, Severity::Error), (internal_error, Severity::Warning)]
+    {
+        let times = AtomicUsize::new(0);
+        let ran = run(options().only("U13").strict(true), json!([safe_tool("t")]), move |turn| {
+            let is_due = turn.text() == Some("null") && times.fetch_add(1, Ordering::Relaxed) == 0;
+            if is_due { act(turn) } else { Act::Usual }
+        });
+        let finding = ran.finding("U13:t");
+        assert_eq!((finding.severity, finding.reproduced.unwrap().times), (due, 0));
+    }
+}
+
+fn internal_error(turn: &Turn) -> Act {
+    let error = json!({"code": -32603, "message": "x"});
+    Act::Lines(vec![json!({"jsonrpc": "2.0", "id": turn.message["id"], "error": error})])
 }
 
 #[test]
@@ -153,8 +159,8 @@ fn an_error_that_a_quota_leaves_unconfirmed_does_not_certify() {
         |turn| {
             let calls =
                 turn.so_far.iter().filter(|earlier| earlier["params"]["name"] == "t").count();
-            if calls == 3 && turn.text().is_some() { Act::Die } else { Act::Usual }
+            if calls == 3 && turn.text().is_some() { internal_error(turn) } else { Act::Usual }
         },
     );
-    assert_eq!((verdict(&ran), ran.calls("t")), (Verdict::Incomplete, 5));
+    assert_eq!((ran.check("U13:t").verdict, ran.calls("t")), (CheckVerdict::Untestable, 5));
 }

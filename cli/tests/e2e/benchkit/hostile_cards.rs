@@ -9,7 +9,8 @@ use serde_json::json;
 use super::parties::{FIXTURE, Spotcheck, Vendor, again, named};
 use crate::bench::{Bench, HALLMARK, names_in};
 
-/// The fixture server, with all that it is sent kept beside the working directory.
+/// The fixture server, with all that it is sent kept beside the working directory. That takes
+/// `--no-sandbox`, under which the tool policy is also all that guards the verifier.
 const TAPPED: [&str; 4] = ["sh", "-c", r#"tee -a ../sent | "$0" serve fixture"#, HALLMARK];
 
 fn calls_of(spot: &Spotcheck, tool: &str) -> usize {
@@ -46,8 +47,8 @@ fn call(id: &str, tool: &str) -> Check {
 
 #[test]
 fn its_policy_does_not_widen_the_verifiers() {
-    let vendor = Vendor::certifies("--cases 1 --allow-tool *", &TAPPED);
-    let spot = Spotcheck::of(&vendor.card, "--sample all --deny-tool echo", &TAPPED);
+    let vendor = Vendor::certifies("--no-sandbox --cases 1 --allow-tool *", &TAPPED);
+    let spot = Spotcheck::of(&vendor.card, "--no-sandbox --sample all --deny-tool echo", &TAPPED);
     let unverifiable = spot.is("UNVERIFIABLE");
     assert!(
         ["U13:remember", "U13:echo", "U9"]
@@ -58,13 +59,14 @@ fn its_policy_does_not_widen_the_verifiers() {
     assert!(
         calls_of(&spot, "remember") + calls_of(&spot, "echo") == 0 && calls_of(&spot, "add") > 0
     );
-    let spot = Spotcheck::of(&vendor.card, "--sample all --allow-tool remember", &TAPPED);
+    let spot =
+        Spotcheck::of(&vendor.card, "--no-sandbox --sample all --allow-tool remember", &TAPPED);
     assert!(spot.is("VERIFIED_SAMPLE").is_empty() && calls_of(&spot, "remember") > 0);
 }
 
 #[test]
 fn its_own_hooks_reach_no_tool_outside_that_policy() {
-    let vendor = Vendor::certifies("--cases 0 --allow-tool *", &FIXTURE);
+    let vendor = Vendor::certifies("--no-sandbox --cases 0 --allow-tool *", &FIXTURE);
     let hooks =
         || vec![call("writes", "remember"), call("unlisted", "wipe"), call("denied", "echo")];
     let beside_the_batterys = vendor.doctored(|draft| draft.checks.extend(hooks()));
@@ -72,7 +74,7 @@ fn its_own_hooks_reach_no_tool_outside_that_policy() {
         (draft.checks, draft.open.options.battery) = (hooks(), Some("declared".into()))
     });
     for card in [beside_the_batterys, alone] {
-        let spot = Spotcheck::of(&card, "--deny-tool echo --sample all", &TAPPED);
+        let spot = Spotcheck::of(&card, "--no-sandbox --deny-tool echo --sample all", &TAPPED);
         let unverifiable = spot.is("UNVERIFIABLE");
         assert!(hooks().iter().all(|check| unverifiable.contains(&check.id)), "{unverifiable:?}");
         assert_eq!(["remember", "wipe", "echo"].map(|tool| calls_of(&spot, tool)), [0; 3]);
@@ -113,14 +115,14 @@ fn its_text_is_never_run_opened_or_let_loose_on_the_terminal() {
 
 #[test]
 fn it_cannot_ask_for_work_without_bound() {
-    let vendor = Vendor::certifies("--cases 0", &FIXTURE);
+    let vendor = Vendor::certifies("--no-sandbox --cases 0", &FIXTURE);
     let greedy: [fn(&mut Draft); 3] = [
         |draft| draft.open.options.cases = 1_001,
         |draft| draft.open.options.deny_tools = vec!["a".repeat(257)],
         |draft| draft.open.options.allow_tools = vec!["*".into(); 257],
     ];
     for doctor in greedy {
-        let spot = Spotcheck::of(&vendor.doctored(doctor), "", &TAPPED);
+        let spot = Spotcheck::of(&vendor.doctored(doctor), "--no-sandbox", &TAPPED);
         assert!(
             spot.is("UNVERIFIABLE").contains(&"options".to_owned()) && calls_of(&spot, "add") == 0
         );
@@ -132,13 +134,13 @@ fn it_cannot_ask_for_work_without_bound() {
             *cases = u32::MAX;
         }
     });
-    let spot = Spotcheck::of(&card, "--sample all", &TAPPED);
+    let spot = Spotcheck::of(&card, "--no-sandbox --sample all", &TAPPED);
     assert!(spot.is("DIVERGENT") == ["U13:add"] && calls_of(&spot, "add") < 1_000);
 }
 
 #[test]
 fn a_card_past_a_limit_is_refused_before_a_server_starts() {
-    let vendor = Vendor::certifies("--cases 0", &FIXTURE);
+    let vendor = Vendor::certifies("--no-sandbox --cases 0", &FIXTURE);
     let oversized: [fn(&mut Draft); 3] = [
         |draft| {
             draft.checks = (0..4_097)
@@ -149,7 +151,7 @@ fn a_card_past_a_limit_is_refused_before_a_server_starts() {
         |draft| draft.checks.push(call("c", &"t".repeat(3 << 19))),
     ];
     for doctor in oversized {
-        let spot = Spotcheck::of(&vendor.doctored(doctor), "", &TAPPED);
+        let spot = Spotcheck::of(&vendor.doctored(doctor), "--no-sandbox", &TAPPED);
         assert!(!spot.bench.outside("sent").exists());
         spot.ran.exits(2).says("LIMIT_EXCEEDED");
     }

@@ -130,7 +130,7 @@ fn what_cannot_be_tested_is_told_by_its_cause_and_without_a_secret() {
         (own.clone(), &format!("--header Authorization:{TOKEN}"), "expected NAME=VARIABLE"),
         (own.clone(), "--bearer NOT_SET", "NOT_SET is not set"),
         (own.clone(), "--header Mcp-Session-Id=TOKEN", "is the protocol's"),
-        (own.clone(), "--sandbox", "lets no connection in"),
+        (own.clone(), "--sandbox", "cannot be confined"),
         (own.clone(), "--env A=b", "need a command"),
         (own.clone(), "--rate 0", "the rate must be"),
         (own.clone(), "span", "leave out the product's name"),
@@ -184,7 +184,7 @@ fn an_echoed_credential_is_a_leak_and_any_header_is_kept_off_the_card() {
     let ran = certify(
         &bench,
         &echoing.url(),
-        "--bearer TOKEN --header X-Team=HALLMARK_HOME --only U4 --protocol 2026-07-28",
+        "--bearer TOKEN --header X-Team=HALLMARK_HOME --only U4 --protocol 2026-07-28 --show-answers",
     )
     .exits(1);
     let ran = ran

@@ -48,7 +48,7 @@ fn a_fixture() {
 fn the_working_directory() {
     let bench = Bench::new();
     (0..20_001).for_each(|number| sparse(&bench.path(&number.to_string()), 0));
-    bench.line("certify fixture --out ../card.json --only U8 --cases 0").exits(3);
+    bench.line("certify fixture --out ../card.json --only U8 --cases 0 --no-sandbox").exits(3);
     bench.line("report ../card.json").exits(0).says("past the bound of 20000 entries");
 }
 

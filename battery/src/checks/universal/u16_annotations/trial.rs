@@ -107,7 +107,14 @@ impl Trial {
             seen => seen,
         };
         let Some(control) = control else { return Ok(false) };
-        changes.retain(|place, _| !control.unsteady.contains(place));
+        // A record of all traffic has other places for a call that succeeds than for one that is refused.
+        let is_a_record = |source: &Source| {
+            matches!(source, Source::File(name) if name.starts_with('/'))
+                && control.unsteady.iter().any(|(other, place)| {
+                    other == source && place != files::USERS && place != files::EXISTS
+                })
+        };
+        changes.retain(|place, _| !control.unsteady.contains(place) && !is_a_record(&place.0));
         let weight = |(place, how): &((Source, String), String)| {
             (self.is_bookkeeping(place, how), place.1 != files::USERS)
         };
