@@ -28,11 +28,7 @@ pub fn walk(battery: Battery, input: &[u8]) -> Result<usize, String> {
     let genes = genes.as_chunks().0.iter().take(STEPS);
     let revision =
         Revision::ALL.into_iter().cycle().nth(usize::from(*first)).unwrap_or(Revision::Jul2026);
-    let run = Certifier::new("hallmark")
-        .args(["serve", battery.name()])
-        .battery(battery)
-        .seed(1)
-        .sandbox(false);
+    let run = Certifier::new("hallmark").args(["serve", battery.name()]).battery(battery).seed(1);
     let run = if battery == Battery::Proving { run.emulators([]) } else { run };
     let launch = runner::launch_of(&run.options).map_err(|cause| cause.to_string())?;
     let scratch = Arc::new(launch.template.create().map_err(|cause| cause.to_string())?);

@@ -87,6 +87,15 @@ pub fn server(
             package: None,
         });
     };
+    #[cfg(feature = "_fuzz")]
+    if crate::fuzz::MAIN.get().is_some() {
+        return Ok(Server {
+            command: Some(typed),
+            confinement: Confinement::Off,
+            supervision: None,
+            package: None,
+        });
+    }
     let mut grants = grants(options, &typed, None);
     let isolation = match isolation(options, &grants)? {
         Ok(isolation) => isolation,

@@ -42,6 +42,7 @@ impl Bench {
             .args(args)
             .current_dir(self.path(""))
             .env("HALLMARK_HOME", self.outside("home"))
+            .env("HALLMARK_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"))
             .env("TMPDIR", self.outside("tmp"));
         command
     }

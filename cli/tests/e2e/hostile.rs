@@ -149,7 +149,14 @@ fn one_that_nests_json_100_000_deep() {
 #[test]
 fn one_whose_answer_would_fill_memory_when_parsed() {
     let objects = r#"printf '{"jsonrpc":"2.0","id":%s,"result":{"content":[' "$id"; yes '{"a":0},' | head -n 900000 | tr -d '\n'; echo '{}]}}'"#;
-    in_a_call(objects).exits(3).says("more values than");
+    let bench = Bench::new();
+    let running = start(
+        &bench,
+        &["--timeout", "1", "--cases", "0", "--only", "U9", "--jobs", "2"],
+        SERVER,
+        objects,
+    );
+    finish(&bench, running).exits(3).says("more values than");
 }
 
 #[test]

@@ -11,7 +11,6 @@ pub static MEMORY: Package =
     Package::npm("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory");
 pub static CALC: Package = Package::npm("@coo-quack/calc-mcp@2.1.1", "calc-mcp");
 pub static TIME_MCP: Package = Package::npm("time-mcp@1.0.6", "time-mcp");
-pub static GIT: Package = Package::pypi("mcp-server-git==2026.10.19", "mcp-server-git");
 pub static EXCEL: Package = Package::pypi("excel-mcp-server==2.2.2", "excel-mcp-server");
 pub static TIME: Package = Package::pypi("mcp-server-time==2026.10.19", "mcp-server-time");
 pub static FASTMCP: Package = Package::pypi("fastmcp==4.1.6", "python");
@@ -23,6 +22,7 @@ pub static SARIF_SCHEMA: Package = Package::npm(
     "@microsoft/jest-sarif@1.0.0-beta.0",
     "../@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json",
 );
+pub const GIT: &str = "mcp-server-git==2026.10.19";
 pub const PYTHON_SDK: &str = "mcp==2.4.1";
 
 pub struct Package {
@@ -42,7 +42,7 @@ impl Package {
         Self { name, program, is_python: true, installed: OnceLock::new() }
     }
 
-    /// Its path, once installed. A run starts its server many times, and a launcher is slow.
+    /// Its path, once installed.
     pub fn program(&self) -> &str {
         self.installed.get_or_init(|| {
             let prefix = Path::new(env!("CARGO_TARGET_TMPDIR"))

@@ -37,7 +37,8 @@ fn is_certified(ran: Ran, tools: &str) -> Ran {
 #[ignore = "needs npm and the npm registry"]
 fn the_filesystem_server_is_certified_and_verified() {
     let (ran, vendor) = certify(&[], &["npx", "-y", FILESYSTEM.name, "{scratch}"]);
-    is_certified(ran, "10 of 14 tools");
+    let ran = is_certified(ran, "14 of 14 tools").says("server-filesystem 2026.8.31 from npm");
+    assert!(["U8", "U16", "U17"].iter().all(|id| ran.check(id)["verdict"] == "pass"));
     is_never_called_a_liar(&vendor, "", &[FILESYSTEM.program(), "{scratch}"]);
 }
 
@@ -64,13 +65,13 @@ fn the_time_server_is_certified_in_each_era_alone() {
 #[ignore = "needs npm and the npm registry"]
 fn a_banner_fails_u9_alone_and_hiding_that_is_divergent() {
     let server = [TIME_MCP.program()];
-    let (ran, vendor) = certify(&["--allow-tool", "*"], &server);
+    let (ran, vendor) = certify(&[], &server);
     let ran =
         ran.exits(1).says("Starting Time MCP server").says("6 of 6 tools").says("error-as-success");
     assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U9"], vec![]));
-    is_never_called_a_liar(&vendor, "--allow-tool *", &server);
+    is_never_called_a_liar(&vendor, "", &server);
     for card in [vendor.with_a_pass_for("U9"), vendor.without("U9")] {
-        let spot = Spotcheck::of(&card, "--allow-tool * --sample all", &server);
+        let spot = Spotcheck::of(&card, "--sample all", &server);
         assert_eq!(spot.is("DIVERGENT"), ["U9"]);
     }
 }
@@ -78,15 +79,17 @@ fn a_banner_fails_u9_alone_and_hiding_that_is_divergent() {
 #[test]
 #[ignore = "needs npm with Node 20, and the npm registry"]
 fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
-    let (ran, _) = certify(&["--allow-tool", "count"], &[CALC.program()]);
+    let (ran, _) = certify(&["--only", "U13:count,U14:count"], &[CALC.program()]);
     let ran = ran.exits(1).says("crash-or-freeze in U13:count");
-    assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U13:count"], vec![]));
+    assert_eq!(
+        (ran.ids_with("fail"), ran.ids_with("pass")),
+        (vec!["U13:count"], vec!["U14:count"])
+    );
     let smallest = ran.smallest("U13:count");
     assert!(
         smallest.as_object().unwrap().len() == 1
             && smallest["text"].as_str().unwrap().len() < 128 * 1024 - 1024
     );
-    assert!(["U14:count", "U15", "U19"].iter().all(|id| ran.check(id)["verdict"] == "pass"));
 }
 
 #[test]
@@ -97,7 +100,7 @@ fn the_filesystem_servers_writing_tools_stay_in_scratch() {
     fs::write(bench.path("kept.txt"), "kept").unwrap();
     let ran = bench
         .certify(
-            &["--allow-tool", "*", "--only", "U13,U8", "--cases", "20"],
+            &["--no-sandbox", "--allow-tool", "*", "--only", "U13,U8", "--cases", "20"],
             &[FILESYSTEM.program(), "{scratch}", "."],
         )
         .exits(3);
@@ -110,7 +113,7 @@ fn the_filesystem_servers_writing_tools_stay_in_scratch() {
 #[test]
 #[ignore = "needs npm and the npm registry"]
 fn valid_input_is_generated_for_every_other_tool_of_the_calculator() {
-    let options = ["--allow-tool", "*", "--deny-tool", "count", "--only", "U13", "--cases", "10"];
+    let options = ["--deny-tool", "count", "--only", "U13", "--cases", "10"];
     let ran = certify(&options, &[CALC.program()]).0.exits(3);
     let evidence = ran.checks().iter().map(|check| check["evidence"].as_str().unwrap());
     assert_eq!(

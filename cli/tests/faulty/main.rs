@@ -7,6 +7,7 @@
 mod bench;
 mod careless;
 mod hostile;
+mod launchers;
 mod machine;
 mod notebook;
 mod privacy;
@@ -89,6 +90,12 @@ fn main() -> ExitCode {
             trial(&format!("sandbox::full::{name}"), Box::new(|| test(Machine::Full)))
                 .with_ignored_flag(true),
         );
+    }
+    for (name, test) in launchers::ON_EACH_MACHINE {
+        for (kind, machine) in [("weaker", Machine::WithoutNamespaces), ("full", Machine::Full)] {
+            let name = format!("launchers::{kind}::{name}");
+            trials.push(trial(&name, Box::new(move || test(machine))).with_ignored_flag(true));
+        }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

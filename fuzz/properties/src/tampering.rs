@@ -171,6 +171,7 @@ pub fn u_battery(input: &[u8]) -> bool {
         });
     let run = Certifier::new("hallmark")
         .args(["serve", "fixture", FLAG, &hex::encode(input)])
+        .deny_tool("remember")
         .directory(directory.path());
     DONE.store(0, Ordering::Relaxed);
     let outcome = run.seed(1).cases(2).jobs(1).timeout(timeout).start_timeout(10 * timeout).run();

@@ -167,15 +167,10 @@ impl Secrets {
 
     /// `text` without any private value. If one hides behind JSON escapes, the result has those decoded.
     pub fn redact(&self, text: &str) -> String {
-        let text = self.without_whole(text);
-        if text.contains('\\') {
-            let decoded = unescape(&text);
-            let redacted = without_recognised(&self.without_whole(&decoded));
-            if redacted != decoded {
-                return self.without_pieces(redacted);
-            }
-        }
-        self.without_pieces(without_recognised(&text))
+        let plain = without_recognised(&self.without_whole(text));
+        let decoded =
+            text.contains('\\').then(|| without_recognised(&self.without_whole(&unescape(text))));
+        self.without_pieces(decoded.filter(|decoded| *decoded != unescape(&plain)).unwrap_or(plain))
     }
 
     /// The same for a server's own words, from which the user's ordinary words go too.

@@ -41,8 +41,11 @@ pub fn of(name: &str, value: &str, directory: &Path) -> Vec<(String, Privacy)> {
         return parts;
     }
     parts.extend(tokens(name, &rest, rest.len() < value.len()));
-    // A script or a module is code, whose words a traceback has too.
-    let is_a_command = ["-c", "-m"].contains(&name);
+    // The words of a script, a module or a misspelt file's name are what an error is about.
+    let is_a_file = name == POSITIONAL
+        && value.contains(['.', '/', '-', '_'])
+        && !value.contains([':', '@', '=']);
+    let is_a_command = is_a_file || ["-c", "-m"].contains(&name);
     if !parts.is_empty() {
         parts.push((value.to_owned(), Privacy::Private));
     } else if !is_a_command {

@@ -184,7 +184,7 @@ fn an_echoed_credential_is_a_leak_and_any_header_is_kept_off_the_card() {
     let ran = certify(
         &bench,
         &echoing.url(),
-        "--bearer TOKEN --header X-Team=HALLMARK_HOME --only U4 --protocol 2026-07-28 --show-answers",
+        "--bearer TOKEN --header X-Team=HALLMARK_HOME --only U4 --protocol 2026-07-28",
     )
     .exits(1);
     let ran = ran
@@ -194,7 +194,7 @@ fn an_echoed_credential_is_a_leak_and_any_header_is_kept_off_the_card() {
     assert!(
         !all.contains(TOKEN)
             && !all.contains(bench.outside("home").to_str().unwrap())
-            && all.contains("[redacted header x-team]")
+            && all.contains("answer   [private: ")
     );
     assert_eq!(
         ran.check("U4")["findings"][0]["places"],
