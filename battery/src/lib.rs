@@ -36,6 +36,6 @@ pub use changes::Changes;
 pub use emulator::Emulator;
 pub use error::Error;
 #[doc(hidden)]
-pub use host::{env_file::read_env_file, places::hallmark_home};
+pub use host::{env_file::read_env_file, places::hallmark_home, sandbox::runtimes::is_code};
 pub use outcome::Outcome;
 pub use replayed::Replayed;

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use hallmark_battery::Certifier;
+use hallmark_benchkit::{CARD_SIZE_LIMIT, LABEL};
 use hallmark_evidence::Time;
 use tempfile::NamedTempFile;
 
@@ -37,9 +38,13 @@ impl Destination {
                 .is_some_and(|(file, directory)| file.is_file() && file.starts_with(directory))
         };
         let is_lost = |(input, _): &&(PathBuf, &str)| {
-            (is_same_file(input, path) || is_inside(input)) && !is_stream(input)
+            (is_same_file(input, path) || (is_inside(input) && !is_replaceable(path)))
+                && !is_stream(input)
         };
-        if let Some((_, name)) = inputs.iter().find(is_lost) {
+        // A command need not name the files that it runs.
+        let is_a_program = path.is_file() && !is_stream(path) && hallmark_battery::is_code(path);
+        let lost = inputs.iter().find(is_lost).map(|(_, name)| *name);
+        if let Some(name) = lost.or(is_a_program.then_some("a file of a program")) {
             let flag = if what == "report" { "--report" } else { "--out" };
             return Err(Failure::usage(format!("{flag} names {name}, which would be lost")));
         }
@@ -115,6 +120,15 @@ pub fn inputs(run: &Certifier, settings: &Settings) -> Vec<(PathBuf, &'static st
     let kept = ["key.pem", "failures", "benchkit"]
         .map(|name| (home.join(name), "a file of Hallmark's own"));
     own.chain(run.inputs()).chain(kept).collect()
+}
+
+/// Whether the file is empty, or is a card, a receipt or a report.
+fn is_replaceable(path: &Path) -> bool {
+    let signs = [LABEL, "benchkit.receipt/", "application/vnd.in-toto+json"];
+    let bytes = hallmark_evidence::read_file(path, CARD_SIZE_LIMIT);
+    bytes.is_ok_and(|bytes| {
+        bytes.is_empty() || signs.iter().any(|sign| String::from_utf8_lossy(&bytes).contains(sign))
+    })
 }
 
 /// Neither need exist yet.

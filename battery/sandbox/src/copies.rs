@@ -16,6 +16,9 @@ use crate::view::{entries, under};
 const MAX_ENTRIES: usize = 4_000;
 const MAX_BYTES: u64 = 64 << 20;
 
+/// A longer path might not fit the system's limit with the copies' root before it.
+const MAX_PATH: usize = 2_048;
+
 /// Whether `path` is a directory of dependencies or of build output. Those are large, and are not copied.
 pub fn is_generated(path: &Path) -> bool {
     path.ends_with("node_modules")
@@ -60,7 +63,9 @@ impl Copies {
         queue.extend(view.roots().chain(view.links.keys()).cloned());
         while let Some(path) = queue.pop_front() {
             let is_seen = view.shows(&path) || view.links.contains_key(&path);
-            if is_seen && !copies.made.contains_key(&path) && copies.add(view, &path)? {
+            let is_due =
+                is_seen && !copies.made.contains_key(&path) && path.as_os_str().len() <= MAX_PATH;
+            if is_due && copies.add(view, &path)? {
                 queue.extend(entries(&path));
             }
         }

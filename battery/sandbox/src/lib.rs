@@ -22,7 +22,7 @@ pub use copies::is_generated;
 pub use layer::{Change, Layer, Location};
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
 pub use linux::{OpenWatch, Sandboxed};
-pub use plan::{Event, Host, Isolation, Limit, Limits, Plan, Program};
+pub use plan::{Event, Host, Isolation, Limit, Limits, Opened, Plan, Program};
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 pub use portable::{OpenWatch, Sandboxed};
 pub use view::View;

@@ -87,6 +87,16 @@ pub enum Event {
     Exceeded(Limit),
 }
 
+/// What a program has opened in the directories of an [`crate::OpenWatch`].
+pub enum Opened {
+    /// A file of this name.
+    File(String),
+    /// The directory itself, by its place among them.
+    Directory(usize),
+    /// There was too much to keep.
+    Unknown,
+}
+
 /// A host that a program may connect to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {

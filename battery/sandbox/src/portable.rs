@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 
 use rustix::process::Pid;
 
-use crate::{Event, Layer, Plan, Program};
+use crate::{Event, Layer, Opened, Plan, Program};
 
 pub enum Sandboxed {}
 
@@ -37,7 +37,7 @@ impl OpenWatch {
         Err(io::Error::other("it needs Linux"))
     }
 
-    pub fn take(&self) -> Vec<Option<String>> {
+    pub fn take(&self) -> Vec<Opened> {
         match *self {}
     }
 }

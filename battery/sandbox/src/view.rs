@@ -48,13 +48,9 @@ impl View {
         Some(real)
     }
 
-    /// Hides `path`, even inside what is shown. What is shown inside it stays.
+    /// Hides `path` inside what is shown, unless it is itself shown. What is shown inside it stays.
     pub fn hide(&mut self, path: &Path) {
-        if let Ok(real) = path.canonicalize() {
-            self.shown.remove(&real);
-            self.copied.retain(|copied| *copied != real);
-            self.hidden.insert(real);
-        }
+        self.hidden.extend(path.canonicalize().ok().filter(|real| !self.shown.contains(real)));
     }
 
     /// Hides `path` with all that was shown inside it.

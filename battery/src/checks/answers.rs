@@ -33,6 +33,8 @@ pub fn is_error_text(reply: &Reply, arguments: &Value) -> bool {
             r"|(?:[a-z_'-]+ ){1,4}(?:failed|timed out|refused|not found|does not exist",
             r"|(?:is )?(?:not (?:set|configured|installed|available)|missing|required|unavailable))(?:[.:!,;]|$| with| \())",
             r"|\ban? (?:[a-z]+ )?error (?:has )?occurred|\bE(?:CONNREFUSED|NOTFOUND|NOENT|ACCES)\b|fetch failed|\[errno ",
+            r"|^[45][0-9][0-9]:? (?:bad|unauth|forbid|not |too many|internal|service)|^(?:[a-z]+ )?(?:error|failure)[.!]|^[a-z]+(?:ion|in|ing|est) failed\b",
+            r"|^no (?:[a-z]+ )?(?:key|token|credentials?|connection)\b|try again later|rate limit(?:ed| exceeded)",
         ))
     });
     let prose = reply.prose();
@@ -86,7 +88,8 @@ fn reports_a_failure(json: &Value, is_terse: bool, given: &[&str]) -> bool {
     let says_no_more = || {
         let signs = words(ABOUT_A_FAILURE);
         members.iter().all(|(name, value)| {
-            value.is_null() || words(name).iter().any(|word| signs.contains(word))
+            let is_an_echo = value.as_str().is_some_and(|text| given.contains(&text));
+            value.is_null() || is_an_echo || words(name).iter().any(|word| signs.contains(word))
         })
     };
     let has_failed = is("success", false.into())
@@ -188,6 +191,12 @@ mod tests {
             "API key is not set",
             "⚠️ Invalid token",
             "Note not found.",
+            "401 Unauthorized",
+            "Connection error. Please check your settings.",
+            "Authentication failed for user bob",
+            "No API key configured",
+            "The database is down, please try again later.",
+            r#"{"error":"no api key","query":"Sorry"}"#,
             "connect ECONNREFUSED 127.0.0.1:5432",
         ] {
             assert!(is_one(text), "{text}");

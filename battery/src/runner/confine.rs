@@ -1,5 +1,6 @@
 //! Decides how the server is started: in which sandbox, seeing what, and with any launcher's package fetched.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -52,8 +53,9 @@ pub fn inputs(options: &Options) -> Vec<(PathBuf, &'static str)> {
     let command = command(options).ok().flatten().unwrap_or_default();
     let program = command.find(&command.program).map(|path| (path, "the server's program"));
     let named = command.named_paths().into_iter().chain(options.allow_paths.clone());
-    let named =
-        named.filter(|path| path.is_file()).map(|path| (path, "a file that the server is given"));
+    let named = named
+        .filter(|path| path.exists() && path.parent().is_some())
+        .map(|path| (path, "a file that the server is given"));
     let fixture = options.fixture.clone().map(|path| (path, "a file of the fixture"));
     let hidden = options.hidden.iter().map(|path| (path.clone(), "one of the run's own inputs"));
     program.into_iter().chain(named).chain(fixture).chain(hidden).collect()
@@ -157,6 +159,13 @@ pub fn server(
     }
     let mut sandbox = Sandbox::new(isolation, grants, hosts, limits, command.directory.clone())
         .map_err(|cause| wrong(format!("no temporary directory can be made: {cause}")))?;
+    let values = command.env.iter().map(|(_, value)| value.into());
+    sandbox.given = values
+        .chain(command.args.clone())
+        .collect::<Vec<OsString>>()
+        .join(" ".as_ref())
+        .to_string_lossy()
+        .to_lowercase();
     sandbox.shares_scratch = options.battery.is_some();
     let sandbox = Arc::new(sandbox);
     Ok(Server {
@@ -212,10 +221,21 @@ fn isolation(options: &Options, grants: &Grants) -> Result<Result<Isolation, Con
              Without --sandbox, Hallmark uses the best that this machine has"
         )));
     }
-    Ok(match Sandbox::try_out(Isolation::Landlock, grants) {
-        Ok(()) => Ok(Isolation::Landlock),
-        Err(no_weaker) => Err(Confinement::Unavailable(no_weaker.to_string())),
-    })
+    // The server's own files must not be able to get it started with no sandbox.
+    let can_make = |isolation| Sandbox::try_out(isolation, &Grants::default());
+    match Sandbox::try_out(Isolation::Landlock, grants) {
+        Ok(()) => Ok(Ok(Isolation::Landlock)),
+        Err(no_weaker)
+            if can_make(Isolation::Namespaces)
+                .or_else(|_| can_make(Isolation::Landlock))
+                .is_ok() =>
+        {
+            Err(wrong(format!(
+                "no sandbox can be made with this server's files, so it was not started: {no_full}; {no_weaker}"
+            )))
+        }
+        Err(no_weaker) => Ok(Err(Confinement::Unavailable(no_weaker.to_string()))),
+    }
 }
 
 fn grants(options: &Options, command: &Command, installed: Option<&Installed>) -> Grants {

@@ -1,9 +1,12 @@
 //! The last step before a check is shown: it takes out what the user gave, and the user's own data.
 
+use std::sync::LazyLock;
+
 use hallmark_benchkit::Check;
+use regex::{Captures, Regex};
 
 use crate::host::user_data::digest;
-use crate::text::with_foreign;
+use crate::text::{built_in, with_foreign};
 use crate::wire::Launch;
 
 /// With the server's answers, but without the values that it was given.
@@ -19,13 +22,11 @@ pub fn for_the_card(launch: &Launch, check: Check) -> Check {
     }
     // A digest of a text with a secret in it would let a short one be guessed.
     let said = |text: &str| launch.secrets.redact_all(text);
-    // Our own sentences put names and values between these.
+    // Our own sentences put names and values between quotes.
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| built_in(r#"`[^` ][^`]*`|"[^" ][^"]*""#));
     let ours = |text: &str| {
-        let quoted = |(number, part): (usize, &str)| match number % 2 {
-            0 => part.to_owned(),
-            _ => data.without_its_words(part),
-        };
-        text.split_inclusive(['`', '"']).enumerate().map(quoted).collect()
+        let masked = |found: &Captures| data.without_its_words(found.extract::<0>().0);
+        QUOTED.replace_all(text, masked).into_owned()
     };
     rewritten(
         check,

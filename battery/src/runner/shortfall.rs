@@ -108,8 +108,11 @@ impl Shortfall {
 
     fn remove(&mut self, run: &Run, obstacle: &Obstacle) {
         let Some((flag, value)) = obstacle.remedy() else { return };
-        let value =
-            value.map(|value| format!(" {}", quoted(&run.launch.secrets.redact_all(&value))));
+        let shown = |value: String| match obstacle {
+            Obstacle::Host(_) => run.launch.secrets.redact_all(&value),
+            _ => run.launch.secrets.redact(&value),
+        };
+        let value = value.map(|value| format!(" {}", quoted(&shown(value))));
         self.add(format!("{flag}{}", value.unwrap_or_default()));
         if ["--allow-host", "--no-sandbox"].contains(&flag) && run.launch.confinement.is_sealed() {
             self.has_real_effects = true;

@@ -47,6 +47,12 @@ pub fn serve(manner: &str, rest: &[String]) {
     if manner == "tells" {
         eprintln!("starting with {rest:?} and {}", given().join(" "));
     }
+    if manner == "calls-out-first" {
+        TcpStream::connect(&rest[0]).ok();
+    }
+    if manner == "refuses" {
+        TcpStream::connect("updates.example:443").ok();
+    }
     let helper = (manner == "lingers").then(|| {
         let mut helper = Command::new(env::current_exe().unwrap());
         std::os::unix::process::CommandExt::process_group(&mut helper, 0);
@@ -113,6 +119,7 @@ fn call(manner: &str, rest: &[String], name: &str, text: &str) -> Result<String,
                 "foreign" => !text.is_ascii(),
                 "long" => text.len() > 300,
                 "quote" => text.contains('"'),
+                "backslash" => text.contains('\\'),
                 _ => true,
             };
             if rest.iter().any(is_fatal) {
@@ -185,6 +192,10 @@ fn call(manner: &str, rest: &[String], name: &str, text: &str) -> Result<String,
             (Err(_), true) => exit(1),
             (Err(_), false) => return Ok("[]".into()),
         },
+        "calls-out-rarely" if text.is_empty() => drop(TcpStream::connect(first)),
+        "refuses" if text.is_empty() => {
+            return Err("numberOfSeats: File too large for connections".into());
+        }
         "calls-itself" => {
             let own = TcpListener::bind("127.0.0.1:0").unwrap();
             let path = env::temp_dir().join("own.sock");

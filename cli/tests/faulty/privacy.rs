@@ -155,9 +155,14 @@ fn files() {
         assert!(!shown.says("Bergmann").card.to_string().contains("Bergmann"));
     }
     // A server that leaves the files beside it alone keeps its words.
-    let user = User::on(Machine::AsItIs);
-    user.file("work/salaries.txt", "");
-    assert!(with_all_output(&user, &[], &["tells"]).0.card.to_string().contains("starting with"));
+    for machine in [Machine::AsItIs, Machine::WithoutNamespaces] {
+        let user = User::on(machine);
+        user.file("work/salaries.txt", "");
+        assert!(
+            with_all_output(&user, &[], &["tells"]).0.card.to_string().contains("starting with")
+        );
+        assert!(!with_all_output(&user, &[], &["reads", ""]).1.contains("salaries"));
+    }
 }
 
 fn policy() {
@@ -212,6 +217,8 @@ fn outputs() {
         "certify --out server.py -- ./server.py",
         "certify --report html=server.py -- sh server.py",
         "certify --out pkg/main.py -- python -m pkg.main",
+        "certify --out pkg/main.py -- uv --directory pkg run main.py",
+        "certify --out fixture/a.txt -- sh server.py fixture",
         "certify --out data.db -- sh --db=data.db",
         "certify --out data.db --env DB=sqlite:///data.db -- sh",
         "certify --out fixture/a.txt --fixture fixture -- sh",
@@ -225,6 +232,10 @@ fn outputs() {
         user.run(&words(line)).exits(2).says("which would be lost");
     }
     assert!(files.iter().all(|name| user.read(&format!("work/{name}")) == text(name)));
+    // What an earlier run wrote may be replaced, even in a directory that the server is given.
+    let reports = FORMATS.map(|format| format!(" --report {format}=fixture/{format}")).concat();
+    (0..2)
+        .for_each(|_| drop(user.certify(&format!("--only U1{reports}"), &["plain", "."]).exits(3)));
 }
 
 fn streams() {

@@ -126,7 +126,8 @@ fn limits_hold(user: User) {
         ("threads", "limit of 30 processes"),
         (&mark, "limit of 30 processes"),
     ] {
-        let limits = "--limit memory=100 --limit disk=50 --limit processes=30";
+        let memory = if what == "memory" { 100 } else { 1000 };
+        let limits = format!("--limit memory={memory} --limit disk=50 --limit processes=30");
         let ran =
             user.certify(&format!("{ONE_TOOL} {limits}"), &["exhausts", what]).exits(3).says(said);
         assert!(ran.findings().is_empty() && ran.check("U13:put")["verdict"] == "untestable");
@@ -175,14 +176,14 @@ fn sees(machine: Machine) {
     user.run(&["key", "new", "own.pem"]).exits(0);
     let is_seen = |options: &str, given: &str| {
         let ran = user.certify(&format!("{ONE_TOOL} --key own.pem{options}"), &["sees", given]);
-        (ran.check("U13:get")["verdict"] != "untestable", ran)
+        ran.check("U13:get")["verdict"] != "untestable"
     };
     let (settings, key) =
         (user.file("user/.config/app.txt", "text"), user.bench.outside("home/key.pem"));
     let (key, runtime) = (key.to_str().unwrap(), user.file("user/.nvm/node.txt", "text"));
-    let (is_shown, hidden) = is_seen("", "~+.config+app.txt");
-    assert!(!is_shown);
-    hidden.says(&format!("The sandbox hid {settings}"));
+    user.certify(QUICK, &["sees", "~+.config+app.txt"])
+        .exits(3)
+        .says(&format!("certify --allow-path {settings} "));
     let bench = user.bench.outside("");
     let around = format!(" --allow-path {}", bench.display());
     for (options, given, due) in [
@@ -196,7 +197,7 @@ fn sees(machine: Machine) {
         (&format!(" --env MY_KEY_FILE={key}"), disguised(key), false),
         ("", "own.pem".into(), false),
     ] {
-        assert_eq!(is_seen(options, &given).0, due, "{options} {given}");
+        assert_eq!(is_seen(options, &given), due, "{options} {given}");
     }
 }
 
@@ -215,6 +216,11 @@ fn hosts(machine: Machine) {
             .says("the sandbox kept the server from reaching");
         assert!(ran.findings().is_empty(), "{}", ran.stdout);
     }
+    for manner in ["calls-out-rarely", "calls-out-first"] {
+        user.certify(QUICK, &[manner, &host]).exits(3).says(&format!("--allow-host {host}"));
+    }
+    // Neither a check for updates nor the words of an ordinary refusal are the sandbox's doing.
+    user.certify(QUICK, &["refuses"]).exits(0);
     listener.set_nonblocking(true).unwrap();
     let another_port = user.certify(
         &format!("{QUICK} --allow-host localhost:1 --allow-tool put"),

@@ -172,7 +172,7 @@ fn replay() {
             .says(&format!("still failing   {rule} in U17"));
         replay(" --allow-tool *", "locks").exits(0).says("FIXED: 1 of 1 finding fixed");
         // The card's policy is not the replayer's, and what was not tried is not fixed.
-        replay("", manner).exits(3).says("--allow-tool");
+        replay(" --no-sandbox", manner).exits(3).says("--allow-tool");
         replay(" --allow-tool * --env A=b", "locks").exits(3).says("other --env");
         replay(" --allow-tool *", "cannot-create")
             .exits(3)

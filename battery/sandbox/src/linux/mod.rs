@@ -16,6 +16,7 @@ mod supervisor;
 #[expect(unsafe_code, reason = "no crate wraps these system calls, or runs code before `main`")]
 mod sys;
 mod trapped;
+mod usage;
 
 pub use handle::Sandboxed;
 pub use open_watch::OpenWatch;

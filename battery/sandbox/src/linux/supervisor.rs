@@ -1,7 +1,7 @@
 //! The process that watches over one sandbox from outside, and ends it.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use super::channel::{Channel, Report};
 use super::family::Family;
 use super::gateway::Gateway;
 use super::trapped::Traps;
+use super::usage::Usage;
 use super::{init, namespaces, sys};
 use crate::{Event, Isolation, Plan};
 
@@ -55,18 +56,10 @@ fn supervise(caller: &Arc<Channel>, family: &Arc<Family>) -> io::Result<()> {
     let gateway = Gateway::open(&plan, network, caller.clone())?;
     let traps = Traps::new(&plan, listener, gateway, family.clone());
     thread::Builder::new().spawn(move || traps.serve())?;
+    let mut usage = Usage::new(&plan, layer);
     from_init.send(&(), &[])?;
-    hold_to_limits(&plan, caller, family, layer)
-}
-
-fn hold_to_limits(
-    plan: &Plan,
-    caller: &Channel,
-    family: &Family,
-    layer: Option<OwnedFd>,
-) -> io::Result<()> {
     while !caller.is_closed(TICK) {
-        if let Some(limit) = family.exceeded(plan, layer.as_ref()) {
+        if let Some(limit) = usage.exceeded(family) {
             // The caller should learn the cause before it sees the end, but must not delay that.
             if !caller.has_room() {
                 family.kill();

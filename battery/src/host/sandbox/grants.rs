@@ -86,7 +86,8 @@ impl Grants {
             }
             return;
         };
-        let is_of_the_system = SYSTEM.iter().any(|system| real.starts_with(system));
+        let is_of_the_system =
+            ["/usr", "/lib", "/bin"].iter().any(|system| real.starts_with(system));
         if real.parent().is_none() || is_of_the_kernel(&real) {
         } else if real.is_file() && runtimes::is_code(&real) {
             self.add_program(command, path);
@@ -105,9 +106,7 @@ impl Grants {
                 path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
             };
             let private = match self.named.iter().any(|named| home.starts_with(named)) {
-                true => {
-                    entries(&home).filter(|path| is_hidden(path) && !path.is_symlink()).collect()
-                }
+                true => entries(&home).filter(|path| is_hidden(path)).collect(),
                 false => vec![home],
             };
             private.iter().for_each(|path| self.view.hide(path));

@@ -136,10 +136,9 @@ impl Instance {
         let Some(files) = &self.sandbox.user_files else { return true };
         match &self.watch {
             _ if files.directories.is_empty() => false,
-            Some(watch) if !self.layer.is_partial() => watch
-                .take()
-                .iter()
-                .any(|opened| files.is_data(opened.as_deref(), request().as_deref())),
+            Some(watch) if !self.layer.is_partial() => {
+                watch.take().iter().any(|opened| files.is_data(opened, request().as_deref()))
+            }
             _ => true,
         }
     }

@@ -72,6 +72,8 @@ pub struct Sandbox {
     pub directory: PathBuf,
     /// Several servers work in one scratch directory, which the checks change too.
     pub shares_scratch: bool,
+    /// The server's arguments and variables, in lower case.
+    pub given: String,
     /// `None` if they cannot be watched.
     user_files: Option<UserFiles>,
     temporary: Arc<Temporary>,
@@ -95,6 +97,7 @@ impl Sandbox {
             limits,
             directory,
             shares_scratch: false,
+            given: String::new(),
             user_files,
             temporary,
         })
@@ -103,7 +106,8 @@ impl Sandbox {
     /// Makes one with nothing in it, to see that it can be made.
     pub fn try_out(isolation: Isolation, grants: &Grants) -> io::Result<()> {
         let stage = Temporary::new()?;
-        let (view, stage_path) = (grants.view.clone(), stage.path.clone());
+        let (mut view, stage_path) = (grants.view.clone(), stage.path.clone());
+        view.hide(&Temporary::of_the_run()?.path);
         let plan = Plan {
             isolation,
             view,

@@ -66,6 +66,7 @@ impl Obstacle {
     /// The same as a sentence, with what to do about it.
     pub fn with_its_remedy(&self) -> String {
         let remedy = match self.remedy() {
+            Some(("--limit", Some(value))) => format!("; `--limit {value}` changes that"),
             Some((flag, Some(value))) => format!("; `{flag} {}` changes that", foreign(value)),
             Some((flag, None)) => format!("; if you trust the server, give {flag}"),
             None => String::new(),
@@ -85,15 +86,17 @@ impl Obstacle {
     }
 }
 
-/// Whether `text` tells of a failed connection, in the words of some runtime.
-pub fn speaks_of_the_network(text: &str) -> bool {
+/// Whether `failure` tells of a connection that `refused` has stopped, in the words of some runtime.
+pub fn speaks_of(refused: &Obstacle, failure: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         built_in(concat!(
-            r"(?i-u)enotfound|eai_again|enetunreach|econn|getaddrinfo|fetch failed|dns error|no such host",
-            r"|name resolution|name or service not known|unreachable|unknownhost|connect|network",
+            r"(?-u)\bE(?:NOTFOUND|AI_AGAIN|NETUNREACH|CONNREFUSED)\b|UnknownHostException|Connect(?:ion[A-Za-z]*)?Error",
+            r"|(?i:getaddrinfo|fetch failed|dns error|no such host|name resolution|name or service not known",
+            r"|network (?:error|is unreachable)|connection (?:refused|failed|error)|not connected|(?:not|failed to|unable to) connect)",
         ))
     });
-    SIGNS.is_match(text)
+    matches!(refused, Obstacle::Host(name) | Obstacle::Socket(name) if failure.contains(name))
+        || SIGNS.is_match(failure)
 }
 
 impl Sandbox {
@@ -105,19 +108,37 @@ impl Sandbox {
         }
     }
 
+    /// Whether the user has told the server of what it was `refused`. It then needs that, where
+    /// another host may be for telemetry.
+    pub fn was_given(&self, refused: &Obstacle) -> bool {
+        let (Obstacle::Host(asked) | Obstacle::Socket(asked)) = refused else { return false };
+        match asked.split_once(':') {
+            Some(("localhost", port)) => {
+                self.given.split(|part: char| !part.is_ascii_digit()).any(|number| number == port)
+            }
+            Some((host, _)) => self.given.contains(host),
+            None => self.given.contains(&asked.to_lowercase()),
+        }
+    }
+
     /// What the text of a failure shows. No event tells of files, so the text is all there is.
     pub fn obstacle_in(&self, failure: &str, request: &str) -> Option<Obstacle> {
         static PATH: LazyLock<Regex> =
             LazyLock::new(|| built_in(r#"(?:^|[\s'"`(=])(/[^\s'"`:,()\\]+)"#));
         let lower = failure.to_lowercase();
-        let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-        let is_denied = says(&["permission denied", "eacces", "operation not permitted", "eperm"]);
+        // The name of an error is in capitals and stands alone, as `EROFS` does not in `numberOfSeats`.
+        let names: Vec<&str> = failure.split(|part: char| !part.is_ascii_alphanumeric()).collect();
+        let says =
+            |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign) || names.contains(sign));
+        let is_denied = says(&["permission denied", "EACCES", "operation not permitted", "EPERM"]);
         let is_missing = says(&[
             "no such file",
-            "enoent",
+            "ENOENT",
             "not found",
             "not exist",
             "cannot find",
+            "can't cd",
+            "cannot open",
             "unable to open",
         ]);
         let named = PATH.captures_iter(failure).filter_map(|found| Some(found.get(1)?.as_str()));
@@ -135,18 +156,18 @@ impl Sandbox {
             return Some(Obstacle::Hidden(path.to_owned()));
         }
         let is_weaker = self.isolation == Isolation::Landlock;
-        if says(&["read-only file system", "erofs", "value too large for defined data type"])
+        if says(&["read-only file system", "EROFS", "value too large for defined data type"])
             || (is_weaker && is_denied && named.iter().any(|path| !self.is_own(Path::new(path))))
         {
             Some(Obstacle::ReadOnly)
-        } else if says(&["no space left on device", "enospc", "file too large", "efbig"]) {
+        } else if says(&["no space left on device", "ENOSPC", "EFBIG"]) {
             Some(self.exceeded(Limit::Disk))
-        } else if says(&["cross-device link", "exdev"]) {
+        } else if says(&["cross-device link", "EXDEV"]) {
             Some(Obstacle::Unsupported(
                 "moving a directory, or moving a file between two of its mounts",
             ))
         } else {
-            (is_weaker && says(&["operation not permitted", "eperm"])).then_some(
+            (is_weaker && says(&["operation not permitted", "EPERM"])).then_some(
                 Obstacle::Unsupported("a system call that the server made, such as one for UDP"),
             )
         }

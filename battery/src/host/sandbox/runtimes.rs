@@ -159,7 +159,19 @@ impl Needs {
                 && places::user_home().is_none_or(|home| !home.starts_with(above))
         };
         let project = above().take_while(is_below_the_home).take(4).find(|above| is_project(above));
-        let own = project.or(real.parent().filter(|parent| !parent.ends_with("bin")));
+        // A wrapper in `bin` runs what lies beside that, unless it is where many programs are installed.
+        let is_one_programs = |prefix: &&Path| {
+            is_below_the_home(prefix)
+                && !prefix.join("lib").exists()
+                && !prefix
+                    .iter()
+                    .any(|part| part.as_encoded_bytes().starts_with(b".") && prefix.ends_with(part))
+        };
+        let beside = match real.parent() {
+            Some(bin) if bin.ends_with("bin") => bin.parent().filter(is_one_programs),
+            other => other,
+        };
+        let own = project.or(beside);
         self.projects.extend(own.map(Path::to_owned));
         self.projects.extend(above().flat_map(linked_packages));
         let first_line = String::from_utf8_lossy(&first_bytes).lines().next().map(str::to_owned);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use hallmark_sandbox::is_generated;
+use hallmark_sandbox::{Opened, is_generated};
 use walkdir::{DirEntry, WalkDir};
 
 use super::grants::Grants;
@@ -19,6 +19,9 @@ pub struct UserFiles {
     pub directories: Vec<PathBuf>,
     data: BTreeSet<String>,
     code: BTreeSet<String>,
+    /// The directories that have some code in them, and those that have some data.
+    with_code: BTreeSet<PathBuf>,
+    with_data: BTreeSet<PathBuf>,
 }
 
 impl UserFiles {
@@ -38,7 +41,10 @@ impl UserFiles {
             roots.flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_watched)).flatten()
         {
             let name = entry.file_name().to_string_lossy().into_owned();
-            match (entry.file_type().is_dir(), is_code(entry.path())) {
+            let (is_a_directory, is_code) = (entry.file_type().is_dir(), is_code(entry.path()));
+            let kind = if is_code { &mut files.with_code } else { &mut files.with_data };
+            kind.extend(entry.path().parent().filter(|_| !is_a_directory).map(PathBuf::from));
+            match (is_a_directory, is_code) {
                 (true, _) => files.directories.push(entry.into_path()),
                 (false, true) => drop(files.code.insert(name)),
                 (false, false) => drop(files.data.insert(name)),
@@ -51,14 +57,18 @@ impl UserFiles {
     }
 
     /// Whether what was `opened` is the user's data. `request` is the one in progress, if the server
-    /// has started. A runtime lists directories as it starts, and reads code at any time.
-    pub fn is_data(&self, opened: Option<&str>, request: Option<&str>) -> bool {
+    /// has started. A runtime lists the directories of its code as it starts, and reads code at any time.
+    pub fn is_data(&self, opened: &Opened, request: Option<&str>) -> bool {
         match opened {
-            None => request.is_some() && !self.data.is_empty(),
-            Some(name) if self.code.contains(name) => {
+            Opened::Directory(place) => self.directories.get(*place).is_some_and(|directory| {
+                let is_of_code = self.with_code.iter().any(|inner| inner.starts_with(directory));
+                self.with_data.contains(directory) && (request.is_some() || !is_of_code)
+            }),
+            Opened::File(name) if self.code.contains(name) => {
                 request.is_some_and(|text| text.contains(name))
             }
-            Some(name) => name.is_empty() || self.data.contains(name),
+            Opened::File(name) => self.data.contains(name),
+            Opened::Unknown => true,
         }
     }
 }

@@ -12,7 +12,7 @@ pub fn is_secret_name(name: &str) -> bool {
     ];
     const PLAIN_KEYS: [&str; 8] =
         ["sort", "partition", "primary", "foreign", "project", "public", "cache", "index"];
-    let words = words(name);
+    let words = words(name.trim_end_matches(|last: char| last.is_ascii_digit()));
     if let [.., kind, last] = words.as_slice()
         && ((last == "key" && PLAIN_KEYS.contains(&kind.as_str())) || kind == "max")
     {

@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::harmless::{is_a_setting, is_harmless, is_random, is_wordlike, runs, without_paths};
 use super::names::{is_identifier_name, is_secret_name};
+use crate::host::sandbox::runtimes::is_code;
 use crate::host::scratch::PLACEHOLDER;
 use crate::text::built_in;
 
@@ -43,9 +44,9 @@ pub fn of(name: &str, value: &str, directory: &Path) -> Vec<(String, Privacy)> {
     parts.extend(tokens(name, &rest, rest.len() < value.len()));
     // The words of a script, a module or a misspelt file's name are what an error is about.
     let is_a_file = name == POSITIONAL
-        && value.contains(['.', '/', '-', '_'])
-        && !value.contains([':', '@', '=']);
-    let is_a_command = is_a_file || ["-c", "-m"].contains(&name);
+        && !value.contains([':', '@', '='])
+        && (value.contains('/') || is_code(Path::new(value)));
+    let is_a_command = is_a_file || name == "-m" || (name == "-c" && value.contains(' '));
     if !parts.is_empty() {
         parts.push((value.to_owned(), Privacy::Private));
     } else if !is_a_command {
@@ -94,10 +95,16 @@ fn credentials(name: &str, value: &str) -> Vec<(String, Privacy)> {
     let is_a_place =
         value.contains(PLACEHOLDER) || (value.starts_with('/') && Path::new(value).exists());
     found.extend((is_secret_name(name) && !is_a_place).then(|| value.to_owned()));
+    let is_a_login = matches!(name, "-u" | "--user" | "--login" | "--basic");
+    found.extend(
+        value.split_once(':').filter(|_| is_a_login).map(|(_, password)| password.to_owned()),
+    );
+    // A shell is to fill such a one in.
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| built_in(r"^\$(?:\{.*\}|[A-Z_][A-Z0-9_]*|[0-9])$"));
     found.retain(|part| {
         !["true", "false", "none", "null"].contains(&part.to_lowercase().as_str())
-            && !part.starts_with('$')
-            || part == value && part.len() > 5
+            && !(name == "-c" && VARIABLE.is_match(part))
     });
     found.into_iter().map(|part| (part, Privacy::Credential)).collect()
 }

@@ -9,10 +9,12 @@ use serde_json::Value;
 
 use super::Driver;
 use super::shrink::CaseScene;
+use crate::checks::calling;
 use crate::checks::rules::CRASH_OR_FREEZE;
 use crate::fault::Fault;
 use crate::generate::{self, Case, Inputs};
 use crate::host::scratch::PLACEHOLDER;
+use crate::runner::Tool;
 use crate::wire::{Halt, Pace, Session};
 
 /// So many causes are told apart under one rule, so many are looked for in vain, and so many
@@ -41,6 +43,8 @@ enum Feature {
     Negative,
     Fraction,
     Empty,
+    /// A value that may be named: a truth value, or one of an `enum`.
+    Named(Value),
     Holds(Value),
 }
 
@@ -57,8 +61,17 @@ fn length(value: &Value) -> usize {
 }
 
 impl Feature {
-    fn of(case: &Case, name: &str) -> Self {
+    fn of(case: &Case, name: &str, schema: &Value) -> Self {
         let value = case.arguments.get(name);
+        let is_named = |value: &&Value| {
+            let is_listed = |part: &Value| {
+                part.get("enum").and_then(Value::as_array).is_some_and(|all| all.contains(value))
+            };
+            value.is_boolean() || any_part(schema, &is_listed)
+        };
+        if let Some(value) = value.filter(is_named).filter(|_| case.flaw.is_none()) {
+            return Self::Named(value.clone());
+        }
         let kinds = [
             Self::Flawed,
             Self::Missing,
@@ -102,7 +115,7 @@ impl Feature {
                 let piece = piece.strip_prefix(PLACEHOLDER).unwrap_or(piece);
                 part.as_str().is_some_and(|text| text.contains(piece))
             }
-            Self::Holds(value) => part == value,
+            Self::Named(value) | Self::Holds(value) => part == value,
         };
         match (self, &case.flaw, case.arguments.get(name)) {
             (Self::Flawed, flaw, _) => {
@@ -127,7 +140,7 @@ impl Trigger {
     }
 }
 
-/// It holds no value, since one may be random or private, and a baseline goes by this text.
+/// It holds no value that may be random or private, and a baseline goes by this text.
 impl fmt::Display for Trigger {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let told = self.0.iter().map(|(name, feature)| {
@@ -141,6 +154,12 @@ impl fmt::Display for Trigger {
                 Feature::Negative => "is negative",
                 Feature::Fraction => "is a fraction",
                 Feature::Empty => "is empty",
+                Feature::Named(value) => &format!("is {value}"),
+                Feature::Holds(Value::String(sign))
+                    if sign.len() == 1 && !sign.contains(char::is_alphanumeric) =>
+                {
+                    &format!("has {sign:?}")
+                }
                 Feature::Holds(_) => "has a certain value",
             };
             format!("`{name}` {what}")
@@ -193,6 +212,8 @@ impl Driver<'_> {
         let Some(noted) = self.noted.get(index) else { return Ok(()) };
         let (fault, prelude) = (noted.fault.clone(), noted.prelude.clone());
         let is_steady = noted.reproduced.is_some_and(|tally| tally.times == tally.attempts);
+        let schema =
+            calling::tool(self.run, inputs.tool()).map_or(&Value::Null, Tool::input_schema);
         let mut needed = Vec::new();
         let plain = self.run.atlas().routes.iter().find(|route| route.call.tool == inputs.tool());
         let plain = plain.map(|route| route.call.arguments.clone());
@@ -217,7 +238,7 @@ impl Driver<'_> {
                 attempt
                     .recurrence(&fault)
                     .is_none()
-                    .then(|| (name.clone(), Feature::of(smallest, name))),
+                    .then(|| (name.clone(), Feature::of(smallest, name, schema))),
             );
         }
         let trigger = Some(Trigger(needed)).filter(|trigger| !trigger.0.is_empty());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hallmark_sandbox::Change;
 
 use super::Session;
-use crate::host::sandbox::obstacle::speaks_of_the_network;
+use crate::host::sandbox::obstacle::speaks_of;
 use crate::host::sandbox::{Instance, Obstacle};
 use crate::text::strings;
 use crate::wire::watch::Sight;
@@ -91,7 +91,7 @@ impl Session<'_> {
         let does_work = |method: &str| {
             ["tools/", "resources/", "prompts/"].iter().any(|kind| method.starts_with(kind))
         };
-        for (_, reply) in
+        for (request, reply) in
             step.requests().zip(replies).filter(|(request, _)| does_work(&request.method))
         {
             let may_have_failed = reply.accepted().is_none() || reply.text.len() <= TERSE;
@@ -107,6 +107,14 @@ impl Session<'_> {
             };
             reply.obstacle =
                 met.iter().min_by_key(|met| met.is_everywhere()).cloned().or_else(by_its_text);
+            if let Some(instance) = self.instance().filter(|_| request.as_call().is_some()) {
+                // Without its database, it may answer every call as if that were empty.
+                let needed = self
+                    .refused_at_start
+                    .iter()
+                    .find(|refused| instance.sandbox.was_given(refused));
+                reply.obstacle = reply.obstacle.take().or(needed.cloned());
+            }
             self.obstacles.extend(reply.obstacle.clone());
         }
     }
@@ -120,7 +128,7 @@ impl Session<'_> {
     fn obstacle_in(&self, failure: &str) -> Option<Obstacle> {
         let sandbox = &self.instance()?.sandbox;
         let request = self.latest_request().unwrap_or_default();
-        let earlier = self.refused.clone().filter(|_| speaks_of_the_network(failure));
+        let earlier = self.refused.clone().filter(|refused| speaks_of(refused, failure));
         earlier.or_else(|| sandbox.obstacle_in(failure, &request))
     }
 

@@ -100,10 +100,10 @@ fn a_command_must_open_a_port_that_was_free() {
     certify(&bench, STARTED, "--start-timeout 0.3 -- sleep 60")
         .exits(2)
         .says("nothing answered at its URL");
-    certify(&bench, STARTED, "-- ls no-such-file")
+    certify(&bench, STARTED, "-- ls missing.py")
         .exits(2)
         .says("exited with status")
-        .says("no-such-file");
+        .says("missing.py");
     let fixed = server.url();
     let command = format!("-- {HALLMARK} serve fixture --http {}", server.port);
     drop(server);

@@ -9,7 +9,7 @@ use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
 use crate::checks::{Concluded, Conclusion, Method, Spec, VALID_INPUT, calling, state};
 use crate::generate::{self, Case, CaseTree, Inputs, Source};
 use crate::runner::{Access, Driver, Tool};
-use crate::wire::{Halt, LIMITED_CALLS, Request};
+use crate::wire::{Halt, LIMITED_CALLS, Reply, Request};
 use judge::{
     CALL_UNANSWERED, ERROR_AS_SUCCESS, GARBLED_TEXT, Judge, MISSING_STRUCTURED_CONTENT,
     OUTPUT_SCHEMA_MISMATCH,
@@ -193,9 +193,16 @@ impl Trial<'_, '_> {
             .driver
             .examine_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
         let succeeded = seen.as_ref().is_some_and(|seen| seen.succeeded);
+        let real = |reply: &Reply| reply.obstacle.clone().filter(|met| !met.is_everywhere());
+        if self.driver.obstacle.is_none()
+            && seen.as_ref().is_some_and(|seen| real(&seen.reply).is_some())
+        {
+            // It may only have coincided with something that the server does as it starts.
+            let request = Request::call(&self.tool.name, &tree.current().arguments);
+            let again = self.driver.consult(|session| session.ask(request.clone()))?;
+            self.driver.obstacle = self.driver.obstacle.take().or(again.as_ref().and_then(real));
+        }
         self.tally.record(self.tool, tree.current().arguments, seen);
-        self.driver.obstacle =
-            self.driver.obstacle.take().or(self.tally.lasting_obstacle().cloned());
         if let Some(route) = self.driver.run.atlas().route(self.tool).filter(|_| succeeded) {
             route.renew(self.driver, self.tool)?;
         }

@@ -28,8 +28,7 @@ pub struct Tally {
     calls: usize,
     succeeded: usize,
     latencies: Vec<Duration>,
-    /// How many calls met the sandbox, and what the first of them met.
-    hindered: usize,
+    /// What the first call that met the sandbox has met.
     obstacle: Option<Obstacle>,
     /// How the plainest call that failed did so.
     first_failure: Option<String>,
@@ -46,7 +45,6 @@ impl Tally {
         };
         self.latencies.extend((!reply.is_silence()).then_some(took));
         if let Some(obstacle) = &reply.obstacle {
-            self.hindered += usize::from(!obstacle.is_everywhere());
             self.obstacle.take_if(|known| known.is_everywhere());
             self.obstacle.get_or_insert_with(|| obstacle.clone());
         }
@@ -73,13 +71,6 @@ impl Tally {
             }
             self.successes.push(arguments);
         }
-    }
-
-    /// What keeps the tool from being tested in full, even if some of its calls succeed.
-    pub fn lasting_obstacle(&self) -> Option<&Obstacle> {
-        /// Fewer may only have coincided with something that the server does as it starts.
-        const OFTEN: usize = 5;
-        self.obstacle.as_ref().filter(|_| self.hindered >= OFTEN)
     }
 
     pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Conclusion {
