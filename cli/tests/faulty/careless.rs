@@ -127,12 +127,12 @@ fn call(manner: &str, rest: &[String], name: &str, text: &str) -> Result<String,
             }
         }
         // Its only memory is the test's listener, which answers once.
-        "exits-once" if text == first => {
-            if TcpStream::connect(&rest[1])
-                .is_ok_and(|mut stream| stream.read(&mut [0]).is_ok_and(|read| read == 1))
-            {
-                exit(3);
-            }
+        "exits-once"
+            if text == first
+                && TcpStream::connect(&rest[1])
+                    .is_ok_and(|mut stream| stream.read(&mut [0]).is_ok_and(|read| read == 1)) =>
+        {
+            exit(3);
         }
         "tells" => return Ok(format!("configured with {} {}", rest.join(" "), given().join(" "))),
         "removes" => drop(fs::remove_file(in_the_home(first))),

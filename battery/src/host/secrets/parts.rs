@@ -103,8 +103,8 @@ fn credentials(name: &str, value: &str) -> Vec<(String, Privacy)> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| built_in(r"^\$(?:\{.*\}|[A-Z_][A-Z0-9_]*|[0-9])$"));
     found.retain(|part| {
-        !["true", "false", "none", "null"].contains(&part.to_lowercase().as_str())
-            && !(name == "-c" && VARIABLE.is_match(part))
+        let is_a_constant = ["true", "false", "none", "null"].contains(&&*part.to_lowercase());
+        !(is_a_constant || (name == "-c" && VARIABLE.is_match(part)))
     });
     found.into_iter().map(|part| (part, Privacy::Credential)).collect()
 }
