@@ -215,11 +215,6 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
             run.options.env.iter().map(|(name, _)| name.clone()).collect(),
             access(run, tool) < Access::Limited,
         ),
-        _ => {
-            return Some(
-                "its hook is of a kind that this version of Hallmark does not know".into(),
-            );
-        }
     };
     match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
         [] => is_withheld.then(|| {

@@ -24,7 +24,6 @@ pub struct Scorecard {
 
 /// What a card says.
 #[derive(Clone, Debug, Deserialize)]
-#[non_exhaustive]
 pub struct Face {
     /// The server's name.
     pub tool: String,
@@ -73,7 +72,6 @@ fn is_zero(count: &usize) -> bool {
 /// What stood behind the server when it was tested.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Qualifier {
     /// A process on the tester's machine.
     Local,
@@ -157,6 +155,11 @@ impl Scorecard {
         let face = serde_path_to_error::deserialize(&document)
             .map_err(|cause| CardError::NotAScorecard(cause.to_string()))?;
         Ok(Self { document, face })
+    }
+
+    /// The whole card as it was read.
+    pub fn into_json(self) -> Value {
+        self.document
     }
 
     /// What the card says.

@@ -66,7 +66,6 @@ pub struct Platform {
 /// The options of a run, as far as they shape its plan or a verdict.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct PlanOptions {
     /// The product whose checks ran beside the U checks, such as `span`; or `declared`.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::check::Entry;
 use crate::{CARD_SIZE_LIMIT, CardError, Check, Coverage, Open, Qualifier, Scorecard, Verdict};
 
-pub(crate) const HISTORY: &str = "one card for each run; a later run is a new card";
+/// What every card says of its own history.
+pub const HISTORY: &str = "one card for each run; a later run is a new card";
 pub(crate) const FORMAT_VERSION: &str = "assay-scorecard/1.0";
 
 /// Who ran the battery. Every rendering of a card shows it.
@@ -34,7 +35,6 @@ pub struct Draft {
 
 /// The signed record that binds a card. Its `record_hash` is the `scorecard_hash`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Seal {
     /// The last check's `record_hash`.
     pub(crate) head_hash: Digest,

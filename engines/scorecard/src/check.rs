@@ -73,7 +73,6 @@ pub enum Severity {
 
 /// One defect, with what reproduces it. A server's JSON is held as text, so that nothing is rounded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Finding {
     /// The rule's stable name.
     pub rule: String,
@@ -124,7 +123,6 @@ pub struct Reproduction {
 /// What a verifier needs to run a check again. It never holds a command, path or URL.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Hook {
     /// A check of Hallmark's own batteries.
     Battery {
@@ -157,7 +155,8 @@ pub enum Hook {
 }
 
 impl Hook {
-    pub(crate) fn repeats(&self) -> bool {
+    /// Whether running it again must give the same observation.
+    pub fn repeats(&self) -> bool {
         let (Self::Battery { determinism_class, .. } | Self::Call { determinism_class, .. }) = self;
         *determinism_class != Determinism::NonDeterministic
     }

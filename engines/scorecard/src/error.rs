@@ -2,7 +2,6 @@ use hallmark_evidence as evidence;
 
 /// Why a card cannot be read, sealed or verified.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's message documents it")]
 pub enum CardError {
     #[error(transparent)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::CheckVerdict;
 
 /// The `options.battery` of a card that holds only such checks.
-pub(crate) const DECLARED: &str = "declared";
+pub const DECLARED: &str = "declared";
 
 /// What a vendor says of one call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +26,8 @@ pub struct Declared {
 }
 
 impl Declared {
-    pub(crate) fn verdict(&self) -> CheckVerdict {
+    /// The verdict that its two hashes imply.
+    pub fn verdict(&self) -> CheckVerdict {
         if self.expected_output_hash == self.observed_output_hash {
             CheckVerdict::Pass
         } else {
@@ -35,7 +36,7 @@ impl Declared {
     }
 
     /// Whether its hashes are of this call. `arguments` is JSON text.
-    pub(crate) fn is_of(&self, tool: &str, arguments: &str) -> bool {
+    pub fn is_of(&self, tool: &str, arguments: &str) -> bool {
         parse_document(arguments.as_bytes()).is_ok_and(|arguments| {
             arguments.is_object()
                 && Digest::of(&arguments) == Ok(self.input_hash)
@@ -62,7 +63,7 @@ pub fn result_hash(answer: Result<&Value, &Value>) -> Result<Digest, Error> {
 }
 
 /// The ids of Hallmark's batteries, as in `U9` and `U13:search`.
-pub(crate) fn is_reserved(id: &str) -> bool {
+pub fn is_reserved(id: &str) -> bool {
     let number = id.split(':').next().and_then(|family| family.strip_prefix(['U', 'S', 'B', 'T']));
     number.is_some_and(|number| number.parse::<u32>().is_ok())
 }

@@ -1,0 +1,23 @@
+//! Sealed scorecards in the Assay scorecard format.
+//!
+//! [`Draft::seal`] writes a card, [`Scorecard::parse`] reads one, sealed or not, and
+//! [`Scorecard::verify`] checks its seal and that it agrees with itself.
+
+mod check;
+mod declared;
+mod error;
+mod open;
+mod scorecard;
+mod seal;
+mod vendor_check;
+mod verify;
+
+pub use check::{
+    Calls, Check, CheckVerdict, Determinism, Finding, Hook, Reproduction, Severity, TimeoutClass,
+};
+pub use declared::{DECLARED, Declared, is_reserved, result_hash};
+pub use error::CardError;
+pub use open::{Open, Override, Package, PastFailure, PlanOptions, Platform, ServerInfo};
+pub use scorecard::{CARD_SIZE_LIMIT, Coverage, Face, Qualifier, REDACTED, Scorecard, Verdict};
+pub use seal::{Draft, HISTORY, LABEL, Seal};
+pub use vendor_check::{VendorCall, VendorCheck};
