@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use hallmark_benchkit::{
-    Bench, CardError, Claim, Open, Override, Plan, Rerun, Scorecard, VendorCheck,
-};
+use hallmark_benchkit::{Bench, Claim, Plan, Rerun};
+use hallmark_core::Error;
 use hallmark_evidence::PrivateKey;
+use hallmark_host::confine;
+use hallmark_runner::Past;
+use hallmark_scorecard::{CardError, Open, Override, Scorecard, VendorCheck};
 use serde_json::Value;
 
-use crate::options::{Options, Past};
-use crate::{Emulator, Error, Outcome, Replayed, runner};
+use crate::config::Config;
+use crate::{Battery, Emulator, Event, Outcome, Replayed, spotcheck};
 
 /// A certification run, to be configured and then [run](Self::run).
 ///
@@ -21,95 +23,58 @@ use crate::{Emulator, Error, Outcome, Replayed, runner};
 /// that is made afresh for each start of the server.
 #[must_use]
 pub struct Certifier {
-    pub(crate) options: Options,
+    pub(crate) config: Config,
     key: Option<PrivateKey>,
-}
-
-/// The checks of one product's contract, which run beside the U checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Battery {
-    /// The S checks. The flags of `hallmark serve span` are appended to the command.
-    Span,
-    /// The B checks. The flags of `hallmark serve benchkit` are appended, for each surface in turn.
-    Benchkit,
-    /// The T checks. The flags of `hallmark serve proving` are appended.
-    Proving,
-}
-
-impl Battery {
-    /// As it is written on the command line and on a card.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Span => "span",
-            Self::Benchkit => "benchkit",
-            Self::Proving => "proving",
-        }
-    }
-}
-
-/// How a run is getting on. Events come from several threads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// A launcher's package is being downloaded.
-    Fetching,
-    /// The server has been looked over, and this many checks will run. Exploring its tools counts as one.
-    Planned(usize),
-    /// The check with this id has begun.
-    Started(&'a str),
-    /// It has seen something, and is confirming and shrinking it.
-    Investigating(&'a str),
-    /// It has ended.
-    Finished(&'a str),
 }
 
 impl Certifier {
     /// A run against the stdio server that `program` starts.
     pub fn new(program: impl Into<OsString>) -> Self {
-        Self { options: Options { program: Some(program.into()), ..Options::default() }, key: None }
+        let mut config = Config::default();
+        config.options.server.program = Some(program.into());
+        Self { config, key: None }
     }
 
     /// A run against the Streamable HTTP server that is running at `url`.
     pub fn remote(url: impl Into<String>) -> Self {
-        Self { options: Options::default(), key: None }.url(url)
+        Self { config: Config::default(), key: None }.url(url)
     }
 
     /// Speaks Streamable HTTP at `url`, once the command has opened that port. In both, `{port}`
     /// stands for a free one.
     pub fn url(mut self, url: impl Into<String>) -> Self {
-        self.options.url = Some(url.into());
+        self.config.options.http.url = Some(url.into());
         self
     }
 
     /// Sends this header with each request. Its value stays off the card.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.options.headers.push((name.into(), value.into()));
+        self.config.options.http.headers.push((name.into(), value.into()));
         self
     }
 
     /// Sends at most this many HTTP requests a second.
     pub fn rate(mut self, requests: f64) -> Self {
-        self.options.rate = Some(requests);
+        self.config.options.http.rate = Some(requests);
         self
     }
 
     /// Starts the server in `directory`, and not in ours.
     pub fn directory(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.options.directory = Some(directory.into());
+        self.config.options.server.directory = Some(directory.into());
         self
     }
 
     /// Gives a rule another severity. The card shows that, with its reason.
     pub fn severity(mut self, set: Override) -> Self {
-        self.options.severities.push(set);
+        self.config.options.severities.overrides.push(set);
         self
     }
 
     /// Adds a V check. Its calls are made whatever their tools' annotations say.
     pub fn check(mut self, check: VendorCheck) -> Self {
-        self.options.own_checks.push(check.clone());
-        self.options.vendor_checks.push(check);
+        self.config.options.policy.own_checks.push(check.clone());
+        self.config.options.test.vendor_checks.push(check);
         self
     }
 
@@ -117,167 +82,167 @@ impl Certifier {
     /// policy lets its tools be tested in full.
     #[doc(hidden)]
     pub fn check_if_allowed(mut self, check: VendorCheck) -> Self {
-        self.options.vendor_checks.push(check);
+        self.config.options.test.vendor_checks.push(check);
         self
     }
 
     /// How the summary's commands for running a check again name the server and its surroundings,
     /// in place of spelling them out.
     pub fn replay_args(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options.replay_args = Some(words.into_iter().map(Into::into).collect());
+        self.config.options.caller.replay_args = Some(words.into_iter().map(Into::into).collect());
         self
     }
 
     /// Adds arguments to the command.
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        self.options.args.extend(args.into_iter().map(Into::into));
+        self.config.options.server.args.extend(args.into_iter().map(Into::into));
         self
     }
 
     /// Also holds the server to a product's contract, and calls all of that contract's tools.
     pub fn battery(mut self, battery: Battery) -> Self {
-        self.options.battery = Some(battery);
+        self.config.battery = Some(battery);
         self
     }
 
     /// The emulators on which the T checks run beside the fixture; by default QEMU, if it is installed.
     pub fn emulators(mut self, emulators: impl IntoIterator<Item = Emulator>) -> Self {
-        self.options.emulators = Some(emulators.into_iter().collect());
+        self.config.emulators = Some(emulators.into_iter().collect());
         self
     }
 
     /// The `hallmark` program, whose fixture servers the B checks use; by default from `PATH`.
     pub fn hallmark(mut self, program: impl Into<OsString>) -> Self {
-        self.options.hallmark = program.into();
+        self.config.hallmark = program.into();
         self
     }
 
     /// As a [`Bench`]: the most random cases for each tool that a card may ask for; 1,000 by default.
     pub fn max_cases(mut self, cases: u32) -> Self {
-        self.options.max_cases = cases;
+        self.config.max_cases = cases;
         self
     }
 
     /// Gives the server a variable. Of ours it inherits only the few that MCP clients pass.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.options.env.push((name.into(), value.into()));
+        self.config.options.server.env.push((name.into(), value.into()));
         self
     }
 
     /// Fills each scratch directory with a copy of `directory`.
     pub fn fixture(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.options.fixture = Some(directory.into());
+        self.config.options.server.fixture = Some(directory.into());
         self
     }
 
     /// Arguments with which `tool` succeeds. They are tried first, and then varied.
     pub fn example(mut self, tool: impl Into<String>, arguments: Value) -> Self {
-        self.options.examples.push((tool.into(), arguments));
+        self.config.options.test.examples.push((tool.into(), arguments));
         self
     }
 
     /// Tests the tools that match `glob` in full, even if they may change things.
     pub fn allow_tool(mut self, glob: impl Into<String>) -> Self {
-        self.options.allow_tools.push(glob.into());
+        self.config.options.policy.allow_tools.push(glob.into());
         self
     }
 
     /// By default the server runs in the best sandbox that the machine can make. `true` insists on
     /// the full one, and `false` runs the server with all of the caller's rights.
     pub fn sandbox(mut self, sandbox: bool) -> Self {
-        self.options.sandbox = Some(sandbox);
+        self.config.options.sandbox.wanted = Some(sandbox);
         self
     }
 
     /// Lets the server reach `HOST` or `HOST:PORT` from the sandbox. A call can then have a real
     /// effect, so a tool that may write needs [`Self::allow_tool`].
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
-        self.options.allow_hosts.push(host.into());
+        self.config.options.sandbox.allow_hosts.push(host.into());
         self
     }
 
     /// Lets the server see a file or a directory in the sandbox. Its writes there are thrown away.
     pub fn allow_path(mut self, path: impl Into<PathBuf>) -> Self {
-        self.options.allow_paths.push(path.into());
+        self.config.options.sandbox.allow_paths.push(path.into());
         self
     }
 
     /// Hides a file or a directory from the server, even in its working directory.
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
-        self.options.hidden.push(path.into());
+        self.config.options.sandbox.hidden.push(path.into());
         self
     }
 
     /// Sets one of the sandbox's limits: `memory` or `disk` in MiB, or `processes`.
     pub fn limit(mut self, name: impl Into<String>, most: u64) -> Self {
-        self.options.limits.push((name.into(), most));
+        self.config.options.sandbox.limits.push((name.into(), most));
         self
     }
 
     /// The files that the run reads, as far as its options name them, each with what it is.
     #[doc(hidden)]
     pub fn inputs(&self) -> Vec<(PathBuf, &'static str)> {
-        runner::inputs(&self.options)
+        confine::inputs(&self.config.options.server, &self.config.options.sandbox)
     }
 
     /// Keeps the calls of each error in `directory`, and tries those of earlier runs first.
     pub fn past_failures(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.options.past = Past::KeptIn(directory.into());
+        self.config.options.test.past = Past::KeptIn(directory.into());
         self
     }
 
     /// Never calls the tools that match `glob`, whatever else allows them.
     pub fn deny_tool(mut self, glob: impl Into<String>) -> Self {
-        self.options.deny_tools.push(glob.into());
+        self.config.options.policy.deny_tools.push(glob.into());
         self
     }
 
     /// Narrows the run to `U9`, `U13`, `U13:search` and the like. Such a run cannot certify.
     pub fn only(mut self, check: impl Into<String>) -> Self {
-        self.options.only.push(check.into());
+        self.config.options.test.only.push(check.into());
         self
     }
 
     /// Speaks only this revision, such as `2025-11-25`.
     pub fn protocol(mut self, revision: impl Into<String>) -> Self {
-        self.options.protocol = Some(revision.into());
+        self.config.options.test.protocol = Some(revision.into());
         self
     }
 
     /// Fixes the seed, which is otherwise random.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.options.seed = Some(seed);
+        self.config.options.test.seed = Some(seed);
         self
     }
 
     /// The number of random cases for each tool; 100 by default. A product's check draws
     /// fewer, since each of its cases is a whole scenario.
     pub fn cases(mut self, cases: u32) -> Self {
-        self.options.cases = cases;
+        self.config.options.test.cases = cases;
         self
     }
 
     /// Makes warnings errors.
     pub fn strict(mut self, strict: bool) -> Self {
-        self.options.strict = strict;
+        self.config.options.severities.strict = strict;
         self
     }
 
     /// How long a call may take; 10 seconds by default. A freeze is confirmed at three times this.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = timeout;
+        self.config.options.timeouts.call = timeout;
         self
     }
 
     /// How long a start may take; 120 seconds by default.
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
-        self.options.start_timeout = timeout;
+        self.config.options.timeouts.start = timeout;
         self
     }
 
     /// How many checks run at once, each with its own server; by default one for each core, up to 4.
     pub fn jobs(mut self, jobs: usize) -> Self {
-        self.options.jobs = jobs;
+        self.config.options.test.jobs = jobs;
         self
     }
 
@@ -289,32 +254,33 @@ impl Certifier {
 
     /// A file or directory that the caller writes to, and whose changes U8 must not lay to the server.
     pub fn own_output(mut self, path: impl Into<PathBuf>) -> Self {
-        self.options.outputs.push(path.into());
+        self.config.options.server.own_outputs.push(path.into());
         self
     }
 
     /// Once `flag` is set, the run ends its servers and returns [`Error::Cancelled`].
     pub fn cancel_on(mut self, flag: Arc<AtomicBool>) -> Self {
-        self.options.cancel = flag;
+        self.config.options.caller.cancel = flag;
         self
     }
 
     /// Reports progress to `listener`.
     pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.options.listener = Arc::new(listener);
+        self.config.options.caller.listener = Some(Arc::new(listener));
         self
     }
 
     /// Runs the battery and seals the card.
     pub fn run(self) -> Result<Outcome, Error> {
         let key = self.key.map_or_else(PrivateKey::generate, Ok).map_err(CardError::from)?;
-        Outcome::new(runner::certify(&self.options)?, &key)
+        let (options, suite) = self.config.resolve()?;
+        Outcome::new(hallmark_runner::certify(&options, &suite)?, &key)
     }
 
     /// Runs `card`'s findings again, or those of one `check`. As in a spot-check, the seed and the
     /// cases are the card's, and its tool policy holds only within this certifier's.
     pub fn replay(self, card: &Scorecard, check: Option<&str>) -> Result<Replayed, Error> {
-        runner::spot::replay(&self.options, card.face(), check)
+        spotcheck::replay(&self.config, card.face(), check)
     }
 }
 
@@ -322,10 +288,10 @@ impl Certifier {
 /// command, the surroundings, the timeouts and the most that may be called are this certifier's.
 impl Bench for Certifier {
     fn plan(&self, open: &Open) -> Result<Plan, String> {
-        runner::spot::plan(&self.options, open).map_err(|error| error.to_string())
+        spotcheck::plan(&self.config, open).map_err(|error| error.to_string())
     }
 
     fn rerun(&self, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, String> {
-        runner::spot::rerun(&self.options, open, claims).map_err(|error| error.to_string())
+        spotcheck::rerun(&self.config, open, claims).map_err(|error| error.to_string())
     }
 }

@@ -40,7 +40,7 @@ impl Emulator {
         let given =
             env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| OsString::from(path));
         let path = given.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-        crate::host::on_path(self.program(), &path).is_some()
+        hallmark_host::on_path(self.program(), &path).is_some()
     }
 
     pub(crate) fn how_to_install(self) -> String {

@@ -10,32 +10,28 @@
 //! leaves no file behind.
 
 mod certifier;
-mod changes;
 mod checks;
+mod config;
 mod emulator;
-mod error;
-mod fault;
+mod explain;
 #[cfg(feature = "_fuzz")]
 #[doc(hidden)]
 pub mod fuzz;
-mod generate;
-mod host;
-mod options;
 mod outcome;
-mod replayed;
 pub mod report;
-mod runner;
-mod schema;
-mod text;
+mod spotcheck;
 #[cfg(test)]
-mod vectors;
-mod wire;
+mod tests;
 
-pub use certifier::{Battery, Certifier, Event};
-pub use changes::Changes;
+pub use certifier::Certifier;
+pub use checks::Battery;
 pub use emulator::Emulator;
-pub use error::Error;
+pub use hallmark_core::Error;
 #[doc(hidden)]
-pub use host::{env_file::read_env_file, places::hallmark_home, sandbox::runtimes::is_code};
+pub use hallmark_host::{
+    env_file::read_env_file, places::hallmark_home, sandbox::runtimes::is_code,
+};
+pub use hallmark_report::replayed::Replayed;
+pub use hallmark_runner::Event;
 pub use outcome::Outcome;
-pub use replayed::Replayed;
+pub use report::Changes;

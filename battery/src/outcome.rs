@@ -1,10 +1,12 @@
 use std::fmt;
 
-use hallmark_benchkit::{Face, Scorecard, Verdict};
+use hallmark_core::Error;
 use hallmark_evidence::PrivateKey;
+use hallmark_report::NextSteps;
+use hallmark_runner::{Finished, Replay, Shortfall};
+use hallmark_scorecard::{Face, Scorecard, Verdict};
 
-use crate::runner::{Finished, Replay, Shortfall};
-use crate::{Error, report};
+use crate::checks::CATALOG;
 
 /// A finished run. It displays as the summary that `hallmark certify` prints.
 #[derive(Clone, Debug)]
@@ -54,13 +56,26 @@ impl Outcome {
 
     /// The summary, with colours for a terminal if `colour`.
     pub fn summary(&self, colour: bool) -> String {
-        report::summary(self.card.face(), &self.shortfall, &self.replay, colour)
+        self.summary_of(self.card.face(), colour)
     }
 
     /// The same with what the server answered, even where that may be the user's own data.
     pub fn summary_with_answers(&self, colour: bool) -> String {
-        let face = self.with_answers.as_ref().unwrap_or(self.card.face());
-        report::summary(face, &self.shortfall, &self.replay, colour)
+        self.summary_of(self.with_answers.as_ref().unwrap_or(self.card.face()), colour)
+    }
+
+    fn summary_of(&self, face: &Face, colour: bool) -> String {
+        let Shortfall { reasons, options, has_real_effects } = &self.shortfall;
+        let is_narrowed = face.open.iter().any(|open| !open.options.only.is_empty());
+        let options = if is_narrowed { &[][..] } else { options };
+        let next = NextSteps {
+            reasons,
+            to_finish: (is_narrowed || !options.is_empty())
+                .then(|| self.replay.whole_run_with(options)),
+            has_real_effects: *has_real_effects && !is_narrowed,
+            replay: &|check| self.replay.for_its_user(check),
+        };
+        hallmark_report::summary(&CATALOG, face, &next, colour)
     }
 }
 

@@ -1,15 +1,13 @@
 //! Reads the tone of an answer: a real success, an error in disguise, or a mishandled failure.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use hallmark_client::{Body, Reply};
+use hallmark_core::json::strings;
+use hallmark_core::offer::embedded;
+use hallmark_core::rules::{INTERNAL_ERROR, STACK_TRACE};
+use hallmark_core::text::words;
+use hallmark_core::{Fault, regex};
+use hallmark_runner::Call;
 use serde_json::Value;
-
-use super::rules::{INTERNAL_ERROR, STACK_TRACE};
-use crate::fault::Fault;
-use crate::text::{built_in, strings, words};
-use crate::wire::offer::embedded;
-use crate::wire::{Body, Reply};
 
 /// Longer text is content, which may well quote an error.
 const TERSE: usize = 300;
@@ -22,21 +20,23 @@ fn succeeded(reply: &Reply, arguments: &Value) -> bool {
     reply.accepted().is_some() && !is_disguised_error(reply, arguments)
 }
 
+pub fn is_acknowledged(call: &Call, reply: &Reply) -> bool {
+    succeeded(reply, &call.arguments)
+}
+
 /// An error in disguise, or a short text that tells of a failure less plainly. A tool may mean that as its
 /// answer, so it is no finding. But it does not show that the tool works.
 pub fn is_error_text(reply: &Reply, arguments: &Value) -> bool {
-    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        built_in(concat!(
-            r"(?i-u)^(?:(?:sorry|oops|error|failed|failure|fatal|could ?n't|could not|can ?not|can't|unable|invalid",
-            r"|missing|unauthori[sz]ed|forbidden|not (?:found|authori[sz]ed|configured|connected|implemented|supported)",
-            r"|no such|(?:access|permission) denied|something went wrong|http [45][0-9][0-9])\b",
-            r"|(?:[a-z_'-]+ ){1,4}(?:failed|timed out|refused|not found|does not exist",
-            r"|(?:is )?(?:not (?:set|configured|installed|available)|missing|required|unavailable))(?:[.:!,;]|$| with| \())",
-            r"|\ban? (?:[a-z]+ )?error (?:has )?occurred|\bE(?:CONNREFUSED|NOTFOUND|NOENT|ACCES)\b|fetch failed|\[errno ",
-            r"|^[45][0-9][0-9]:? (?:bad|unauth|forbid|not |too many|internal|service)|^(?:[a-z]+ )?(?:error|failure)[.!]|^[a-z]+(?:ion|in|ing|est) failed\b",
-            r"|^no (?:[a-z]+ )?(?:key|token|credentials?|connection)\b|try again later|rate limit(?:ed| exceeded)",
-        ))
-    });
+    let signs_pattern = regex!(
+        r"(?i-u)^(?:(?:sorry|oops|error|failed|failure|fatal|could ?n't|could not|can ?not|can't|unable|invalid",
+        r"|missing|unauthori[sz]ed|forbidden|not (?:found|authori[sz]ed|configured|connected|implemented|supported)",
+        r"|no such|(?:access|permission) denied|something went wrong|http [45][0-9][0-9])\b",
+        r"|(?:[a-z_'-]+ ){1,4}(?:failed|timed out|refused|not found|does not exist",
+        r"|(?:is )?(?:not (?:set|configured|installed|available)|missing|required|unavailable))(?:[.:!,;]|$| with| \())",
+        r"|\ban? (?:[a-z]+ )?error (?:has )?occurred|\bE(?:CONNREFUSED|NOTFOUND|NOENT|ACCES)\b|fetch failed|\[errno ",
+        r"|^[45][0-9][0-9]:? (?:bad|unauth|forbid|not |too many|internal|service)|^(?:[a-z]+ )?(?:error|failure)[.!]|^[a-z]+(?:ion|in|ing|est) failed\b",
+        r"|^no (?:[a-z]+ )?(?:key|token|credentials?|connection)\b|try again later|rate limit(?:ed| exceeded)",
+    );
     let prose = reply.prose();
     let text = prose
         .trim()
@@ -44,26 +44,23 @@ pub fn is_error_text(reply: &Reply, arguments: &Value) -> bool {
     let is_ours = |sign: &str| strings(arguments).iter().any(|given| given.contains(sign));
     let is_terse = text.len() <= TERSE && !text.starts_with(['{', '[']);
     is_disguised_error(reply, arguments)
-        || (is_terse && SIGNS.find(text).is_some_and(|sign| !is_ours(sign.as_str())))
+        || (is_terse && signs_pattern.find(text).is_some_and(|sign| !is_ours(sign.as_str())))
 }
 
 /// A result without `isError` that reads like an error, and does not merely echo its input.
 pub fn is_disguised_error(reply: &Reply, arguments: &Value) -> bool {
-    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-        built_in(
-            r"(?-u)^(?:(?:[A-Za-z]+ ?)?(?i:error|exception)(?: [a-z][a-z_ ]{1,40})?:|Failed to |Unable to |Traceback \(most recent)",
-        )
-    });
-    static NONSENSE: LazyLock<Regex> =
-        LazyLock::new(|| built_in(r"(?-u)\b(?:NaN|Invalid Date)\b|\[object Object\]"));
+    let opening_pattern = regex!(
+        r"(?-u)^(?:(?:[A-Za-z]+ ?)?(?i:error|exception)(?: [a-z][a-z_ ]{1,40})?:|Failed to |Unable to |Traceback \(most recent)",
+    );
+    let nonsense_pattern = regex!(r"(?-u)\b(?:NaN|Invalid Date)\b|\[object Object\]");
     if reply.accepted().is_none() {
         return false;
     }
     let prose = reply.prose();
     let terse = Some(prose.as_str()).filter(|prose| prose.len() <= TERSE);
-    let sign = OPENING
+    let sign = opening_pattern
         .find(prose.trim_start_matches(|first: char| first.is_whitespace() || !first.is_ascii()))
-        .or_else(|| NONSENSE.find(terse?));
+        .or_else(|| nonsense_pattern.find(terse?));
     let json = Some(&prose).filter(|prose| prose.len() <= MAX_JSON).and_then(|text| embedded(text));
     sign.is_some_and(|sign| !strings(arguments).iter().any(|given| given.contains(sign.as_str())))
         || json.is_some_and(|json| reports_a_failure(&json, terse.is_some(), &strings(arguments)))
@@ -107,26 +104,25 @@ fn reports_a_failure(json: &Value, is_terse: bool, given: &[&str]) -> bool {
 
 /// A failure that is reported as the server's own, or with its insides showing. `what` names the request.
 pub fn mishandling(reply: &Reply, arguments: &Value, what: &str) -> Option<Fault> {
-    static TRACE: LazyLock<Regex> = LazyLock::new(|| {
-        built_in(concat!(
-            r"Traceback \(most recent call last\)",
-            r"|\n[ \t]+at [^\n]+(?::[0-9]+:[0-9]+|\.(?:java|kt|scala):[0-9]+\)|:line [0-9]+)",
-            r"|goroutine [0-9]+ \[|panicked at [^\n]+\.rs:[0-9]|stack backtrace:|\.rb:[0-9]+:in |\n#[0-9]+ [^\n]+\.php\([0-9]+\)",
-        ))
-    });
+    let trace_pattern = regex!(
+        r"Traceback \(most recent call last\)",
+        r"|\n[ \t]+at [^\n]+(?::[0-9]+:[0-9]+|\.(?:java|kt|scala):[0-9]+\)|:line [0-9]+)",
+        r"|goroutine [0-9]+ \[|panicked at [^\n]+\.rs:[0-9]|stack backtrace:|\.rb:[0-9]+:in |\n#[0-9]+ [^\n]+\.php\([0-9]+\)",
+    );
     let (Body::Result(body) | Body::Error(body)) = &reply.body else { return None };
-    let fault =
-        if !succeeded(reply, arguments) && strings(body).iter().any(|text| TRACE.is_match(text)) {
-            Fault::new(&STACK_TRACE, format!("the answer to {what} holds a stack trace"))
-        } else if reply.error_code() == Some(-32603) {
-            Fault::new(&INTERNAL_ERROR, {
-                let status = reply.text.get(..8).filter(|start| start.starts_with("HTTP "));
-                format!("{what} is answered with {}", status.unwrap_or("-32603"))
-            })
-        } else {
-            return None;
-        };
-    Some(fault.resting_on(reply))
+    let fault = if !succeeded(reply, arguments)
+        && strings(body).iter().any(|text| trace_pattern.is_match(text))
+    {
+        reply.fault(&STACK_TRACE, format!("the answer to {what} holds a stack trace"))
+    } else if reply.error_code() == Some(-32603) {
+        reply.fault(&INTERNAL_ERROR, {
+            let status = reply.text.get(..8).filter(|start| start.starts_with("HTTP "));
+            format!("{what} is answered with {}", status.unwrap_or("-32603"))
+        })
+    } else {
+        return None;
+    };
+    Some(fault)
 }
 
 #[cfg(test)]

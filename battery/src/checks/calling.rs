@@ -1,42 +1,21 @@
 //! What the checks that call tools share: whether they may, and how to get a call to succeed.
 
+use hallmark_client::{Halt, Reply, Request};
+use hallmark_generate::{Inputs, seeded_runner};
+use hallmark_runner::{Access, Conclusion, Driver, Run, Tool, play_all};
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
 
-use super::{Conclusion, VALID_INPUT, answers};
-use crate::generate::{self, Inputs, Setting};
-use crate::host::scratch::PLACEHOLDER;
-use crate::runner::{Access, Driver, Run, Tool};
-use crate::wire::{Halt, Reply, Request};
+use super::answers;
+use super::kind::Kind;
 
+/// The check whose random cases are tried here too.
+pub const VALID_INPUT: &str = "U13";
 /// How many calls may go unanswered, or meet the sandbox, before the search for a success ends.
 const MAX_DROPPED: usize = 8;
 
 /// A longer input is no base for other inputs.
 const SMALL: usize = 2_048;
-
-pub fn tool<'r>(run: &'r Run, name: &str) -> Option<&'r Tool> {
-    run.tools.get(run.tools.binary_search_by(|tool| tool.name.as_str().cmp(name)).ok()?)
-}
-
-pub fn inputs(run: &Run, tool: &Tool) -> Result<Inputs, String> {
-    let is_contained = tool.is_read_only() || run.launch.confinement.is_sealed();
-    Inputs::new(
-        tool.input_schema(),
-        Setting {
-            tool: tool.name.clone(),
-            is_contained,
-            granted: run
-                .given
-                .paths
-                .iter()
-                .filter(|path| is_contained || path.starts_with(PLACEHOLDER))
-                .cloned()
-                .collect(),
-            scratch: run.scratch.clone(),
-        },
-    )
-}
 
 /// The inputs of a tool that is to be tested, or the conclusion that it is not.
 pub fn admit(run: &Run, tool: &Tool) -> Result<Inputs, Conclusion> {
@@ -49,7 +28,7 @@ pub fn admit(run: &Run, tool: &Tool) -> Result<Inputs, Conclusion> {
             Err(Conclusion::Untestable("it runs only as a task, and Hallmark starts none".into()))
         }
         _ => {
-            let mut inputs = inputs(run, tool).map_err(Conclusion::Untestable)?;
+            let mut inputs = run.inputs(tool).map_err(Conclusion::Untestable)?;
             inputs.learnt = run.atlas().harvest.clone();
             Ok(inputs)
         }
@@ -62,7 +41,7 @@ pub fn examples<'r>(run: &'r Run, tool: &'r Tool) -> impl Iterator<Item = &'r Va
 
 /// The user's examples, then the generator's plainest inputs. They do not depend on the seed.
 pub fn likely(run: &Run, tool: &Tool, inputs: &Inputs) -> Vec<Value> {
-    examples(run, tool).cloned().chain(inputs.plain(generate::runner(0).rng())).collect()
+    examples(run, tool).cloned().chain(inputs.plain(seeded_runner(0).rng())).collect()
 }
 
 pub fn is_example(run: &Run, tool: &Tool, arguments: &Value) -> bool {
@@ -96,10 +75,19 @@ pub fn successes(
         .take(1)
         .flat_map(|base| inputs.boundary(base))
         .take_while(|case| case.to_string().len() < SMALL);
-    let mut runner = generate::runner(run.seed_of(&format!("{VALID_INPUT}:{}", tool.label)));
-    let random = (0..run.options.cases)
+    let mut runner = seeded_runner(run.seed_of(&format!("{VALID_INPUT}:{}", tool.label)));
+    let random = (0..run.options.test.cases)
         .map_while(|_| Some(inputs.valid(&[]).new_tree(&mut runner).ok()?.current().arguments));
     try_cases(driver, tool, likely.iter().cloned().chain(edges).chain(random), wanted)
+}
+
+/// After a success of `tool`, makes again whatever that has removed.
+pub fn renew(driver: &mut Driver, tool: &Tool) -> Result<(), Halt> {
+    let givers = driver.run.atlas().route(tool).map_or(&[][..], |route| &route.givers);
+    if !givers.is_empty() && Kind::of(tool) == Kind::Destroyer {
+        driver.consult(|session| play_all(givers, session))?;
+    }
+    Ok(())
 }
 
 fn try_cases(
@@ -120,7 +108,7 @@ fn try_cases(
         }
         dropped += usize::from(reply.obstacle.is_some());
         if succeeded(run, tool, &arguments, &reply) {
-            run.atlas().route(tool).map_or(Ok(()), |route| route.renew(driver, tool))?;
+            renew(driver, tool)?;
             found.push(arguments);
         }
         if found.len() >= wanted || dropped >= MAX_DROPPED {

@@ -1,28 +1,23 @@
 //! Exceptions that an SDK catches for its author. It logs the traceback, and the client sees an
 //! ordinary error.
 
-use std::sync::LazyLock;
-
-use hallmark_benchkit::Severity::{Error, Warning};
-use regex::Regex;
-
-use crate::fault::{Fault, Rule};
-use crate::text::{built_in, foreign};
-use crate::wire::Reply;
+use hallmark_client::Reply;
+use hallmark_core::text::foreign;
+use hallmark_core::{Fault, Rule, regex};
 
 pub const UNCAUGHT_EXCEPTION: Rule = Rule {
     name: "uncaught-exception",
-    severity: Error,
     clause: "server/tools, Error Handling",
     what: "A valid call fails, and meanwhile the server logs the traceback of a mistake in its code, such as a `KeyError`, a null pointer or a panic. The SDK hides it behind an ordinary error.",
     fix: "Mend the line that the traceback names. If the input is at fault, check for it, and answer with a message that says so.",
+    ..Rule::ERROR
 };
 pub const LOGGED_EXCEPTION: Rule = Rule {
     name: "logged-exception",
-    severity: Warning,
     clause: "server/tools, Error Handling",
     what: "A valid call fails, and meanwhile the server logs the traceback of an exception that its author may have raised on purpose.",
     fix: "If the failure is foreseen, catch it and answer with a message that a model can act on.",
+    ..Rule::WARNING
 };
 
 /// Nobody raises these to refuse an input.
@@ -47,18 +42,14 @@ const WRAPPERS: [&str; 2] = ["Error executing tool", "Error calling tool"];
 
 /// For a call that failed.
 pub fn fault(reply: &Reply) -> Option<Fault> {
-    static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-        built_in(
-            r"(?m)Traceback \(most recent call last\)|(?<js>^\s+at .+:[0-9]+:[0-9]+)|^\s+at [A-Za-z].*\(|^goroutine [0-9]+ \[|\.rb:[0-9]+:in |panicked at ",
-        )
-    });
-    static RAISED: LazyLock<Regex> = LazyLock::new(|| {
-        built_in(
-            r"(?m)(?:^|[\s|])(?:[A-Za-z_][A-Za-z0-9_]*\.)*(?<kind>(?:[A-Z][A-Za-z]*)?(?:Error|Exception)|StopIteration|panic)(?:ked at[^\n]*\n?|(?: \[[A-Z_]+\])?:|\r?$)[ ]*(?<said>[^\n]*)",
-        )
-    });
-    let is_javascript = FRAME.captures(&reply.log)?.name("js").is_some();
-    let raised = RAISED.captures_iter(&reply.log).filter_map(|found| {
+    let frame_pattern = regex!(
+        r"(?m)Traceback \(most recent call last\)|(?<js>^\s+at .+:[0-9]+:[0-9]+)|^\s+at [A-Za-z].*\(|^goroutine [0-9]+ \[|\.rb:[0-9]+:in |panicked at ",
+    );
+    let raised_pattern = regex!(
+        r"(?m)(?:^|[\s|])(?:[A-Za-z_][A-Za-z0-9_]*\.)*(?<kind>(?:[A-Z][A-Za-z]*)?(?:Error|Exception)|StopIteration|panic)(?:ked at[^\n]*\n?|(?: \[[A-Z_]+\])?:|\r?$)[ ]*(?<said>[^\n]*)",
+    );
+    let is_javascript = frame_pattern.captures(&reply.log)?.name("js").is_some();
+    let raised = raised_pattern.captures_iter(&reply.log).filter_map(|found| {
         Some((found.name("kind")?.as_str(), found.name("said")?.as_str().trim()))
     });
     let raised: Vec<(&str, &str)> = raised

@@ -1,12 +1,11 @@
 //! Whatever the schema, a valid case is valid and a flawed one is not, before and after shrinking,
 //! and whether or not `format` is asserted.
 
+use hallmark_core::schema;
+use hallmark_core::scratch::{self, Contents};
+use hallmark_generate::{Case, Inputs, Setting, seeded_runner};
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
-
-use crate::generate::{Case, Inputs, Setting, runner};
-use crate::host::scratch::{self, Contents};
-use crate::schema;
 
 const SCRATCH: &str = "/scratch";
 
@@ -33,7 +32,7 @@ pub fn generate(schema: &Value) -> bool {
         assert_eq!(verdicts, [flaw.is_none(); 2], "{arguments}");
         assert!(arguments.to_string().len() <= 1 << 20);
     };
-    let mut runner = runner(1);
+    let mut runner = seeded_runner(1);
     let plain = inputs.plain(runner.rng());
     let Some(base) = plain.first() else { return false };
     let mut search = inputs.search(Vec::new());

@@ -1,11 +1,9 @@
 //! What a server writes reads the same however it arrives.
 
+use hallmark_client::decode::{Decoded, decode, ids_in};
+use hallmark_client::http::events::{Event, Events};
+use hallmark_core::lines::{Lines, Received};
 use serde_json::Value;
-
-use crate::wire::decode::{Decoded, decode, ids_in};
-use crate::wire::framing::Lines;
-use crate::wire::http::events::{Event, Events};
-use crate::wire::transport::Received;
 
 fn lines(bytes: &[u8], size: usize) -> Vec<Received> {
     let mut lines = Lines::default();

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Conclusion, Driver, Examples};
 use serde_json::{Value, json};
 
 use super::lab::{Lab, SURFACES, recording, result_hash};
@@ -12,10 +14,7 @@ use crate::checks::product::due::difference;
 use crate::checks::product::rig::{DATA, Rig};
 use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
 use crate::checks::product::trials::Bench;
-use crate::checks::product::{Examples, Flow, Stop, at, edited, only, store};
-use crate::checks::{Concluded, Conclusion};
-use crate::fault::Fault;
-use crate::runner::Driver;
+use crate::checks::product::{Flow, Stop, at, edited, only, store};
 
 /// A call of each tool, without the token. Each succeeds whichever of the others went before it.
 pub fn working(lab: &mut Lab) -> Flow<Vec<(&'static str, Value)>> {

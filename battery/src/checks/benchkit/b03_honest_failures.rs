@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::lab::wrong;
@@ -5,8 +6,6 @@ use super::sheet::{self, Item, Kind, Sheet};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::due::difference;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B3",

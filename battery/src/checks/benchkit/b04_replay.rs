@@ -1,12 +1,11 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::sheet::{self, Kind, Sheet};
 use super::{Lab, Trials, spec};
 use crate::checks::product::rules::JOURNAL_INCOMPLETE;
 use crate::checks::product::{Flow, at};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B4",

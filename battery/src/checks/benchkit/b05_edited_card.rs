@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
@@ -8,8 +9,6 @@ use super::{Lab, Trials, spec};
 use crate::checks::product::signing::Key;
 use crate::checks::product::trials::{Bench, Pick};
 use crate::checks::product::{Flow, at, edited, items, pointers};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B5",

@@ -1,11 +1,10 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::sheet::{self, Kind, Sheet};
 use super::{Lab, Trials, spec};
 use crate::checks::product::signing::digest;
 use crate::checks::product::{Flow, at};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B6",

@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use hallmark_host::scratch::Template;
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::forging::resigned;
@@ -12,9 +14,6 @@ use crate::checks::product::due::refusal;
 use crate::checks::product::rig::DATA;
 use crate::checks::product::signing::digest;
 use crate::checks::product::{Flow, edited};
-use crate::checks::{Concluded, Spec};
-use crate::host::scratch::Template;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B7",

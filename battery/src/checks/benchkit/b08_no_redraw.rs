@@ -1,3 +1,5 @@
+use hallmark_host::process::Victim;
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::{Value, json};
 
 use super::lab::wrong;
@@ -5,9 +7,6 @@ use super::sheet::{self, Kind, Sheet};
 use super::{Lab, Trials, spec};
 use crate::checks::product::due::difference;
 use crate::checks::product::{Flow, at};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
-use crate::wire::transport::Victim;
 
 pub const SPEC: Spec = spec(
     "B8",

@@ -1,8 +1,8 @@
+use hallmark_runner::{Concluded, Driver, Spec};
+
 use super::sheet::{self, Kind, Sheet};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B9",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 use proptest::sample::select;
 use serde_json::{Value, json};
@@ -7,8 +8,6 @@ use super::lab::Card;
 use super::sheet::{Item, Kind, Sheet};
 use super::{Lab, Trials, spec};
 use crate::checks::product::{Flow, at, edited};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B13",

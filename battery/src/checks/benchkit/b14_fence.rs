@@ -1,5 +1,8 @@
 use std::fs;
 
+use hallmark_client::Halt;
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
@@ -7,10 +10,6 @@ use super::{CONFIGURATION, Lab, Trials, spec};
 use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
 use crate::checks::product::trials::{Bench, Pick};
 use crate::checks::product::{Flow, Stop, edited};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
-use crate::wire::Halt;
 
 pub const SPEC: Spec = spec(
     "B14",

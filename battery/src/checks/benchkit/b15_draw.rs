@@ -1,17 +1,15 @@
+use hallmark_core::Fault;
 use hallmark_evidence::Digest;
+use hallmark_runner::{Concluded, Conclusion, Driver, Spec};
 use serde_json::json;
 
 use super::lab::wrong;
 use super::oracle::{self, chance, text};
 use super::sheet::Sheet;
 use super::{Lab, Trials, spec};
-use crate::checks::Conclusion;
 use crate::checks::product::due::difference;
 use crate::checks::product::rules::WRONG_ANSWER;
 use crate::checks::product::{Flow, at};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B15",

@@ -1,3 +1,5 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::{Value, json};
 
 use super::{Lab, TOOLS, Trials, VENDOR_TOOLS, audit, spec, token};
@@ -7,9 +9,6 @@ use crate::checks::product::rules::SECRET_EXPOSED;
 use crate::checks::product::store::file_holding;
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, edited, surface};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B16",

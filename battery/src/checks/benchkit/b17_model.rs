@@ -1,7 +1,7 @@
+use hallmark_runner::{Concluded, Driver, Spec};
+
 use super::{Trials, life, spec};
 use crate::checks::product::trials::Bench;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B17",

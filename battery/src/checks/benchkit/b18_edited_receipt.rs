@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
@@ -9,8 +10,6 @@ use crate::checks::product::due::refusal;
 use crate::checks::product::signing::Key;
 use crate::checks::product::trials::{Bench, Pick};
 use crate::checks::product::{Flow, at, edited, items, pointers};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "B18",

@@ -1,3 +1,8 @@
+use hallmark_client::Halt;
+use hallmark_core::Error;
+use hallmark_evidence::PrivateKey;
+use hallmark_runner::{Concluded, Driver, Finished, Spec, certify};
+use hallmark_scorecard::CardError;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
@@ -5,13 +10,10 @@ use super::forging::resealed;
 use super::lab::{Card, wrong};
 use super::oracle::{population, text};
 use super::{DEFECTS, Lab, Trials, spec};
-use crate::Error;
 use crate::checks::product::due::difference;
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, Stop, at, edited, items};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
-use crate::wire::Halt;
+use crate::checks::universal;
 
 pub const SPEC: Spec = spec(
     "B19",
@@ -69,8 +71,12 @@ fn doctored(check: &Value, doctoring: Doctoring) -> Option<Value> {
 }
 
 fn is_caught(lab: &mut Lab, defect: &str, doctorings: &[Doctoring]) -> Flow {
-    let honest: Value = match lab.fixture(defect)?.cases(1).seed(1).run() {
-        Ok(outcome) => outcome.json().parse().unwrap_or_default(),
+    let mut options = lab.fixture(defect)?;
+    (options.test.cases, options.test.seed) = (1, Some(1));
+    let seal =
+        |run: Finished| Ok(run.draft.seal(&PrivateKey::generate().map_err(CardError::from)?)?);
+    let honest: Value = match certify(&options, &universal::suite()).and_then(seal) {
+        Ok(card) => card.parse().unwrap_or_default(),
         Err(Error::Cancelled) => return Err(Stop::Halt(Halt::Cancelled)),
         Err(cause) => {
             return Err(Stop::Unstaged(format!("the fixture server was not certified: {cause}")));

@@ -2,6 +2,10 @@
 
 use std::fs;
 
+use hallmark_client::{Request, Revision, Session};
+use hallmark_core::Fault;
+use hallmark_runner::Options;
+use hallmark_runner::setup::launch_of;
 use rusqlite::types::Value as Cell;
 use serde_json::{Value, json};
 
@@ -16,9 +20,6 @@ use crate::checks::product::signing::digest;
 use crate::checks::product::store::Store;
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, Stop, at, edited, items};
-use crate::fault::Fault;
-use crate::wire::{Request, Revision, Session};
-use crate::{Certifier, runner};
 
 pub const SURFACES: [&str; 2] = ["vendor", "verifier"];
 const SECRET: &str = "FIXTURE_SECRET";
@@ -154,26 +155,28 @@ impl Lab<'_> {
     }
 
     /// The server of this name in the verifier's configuration.
-    pub fn fixture(&self, name: &str) -> Flow<Certifier> {
+    pub fn fixture(&self, name: &str) -> Flow<Options> {
         let configuration: Value =
             fs::read_to_string(self.rig.path(CONFIGURATION))?.parse().unwrap_or_default();
         let server = at(&configuration, &format!("/servers/{name}"));
-        let run = Certifier::new(text(server, "/command"))
-            .args(items(server, "/args").iter().filter_map(Value::as_str));
+        let mut options = Options::default();
+        options.server.program = Some(text(server, "/command").into());
+        options.server.args =
+            items(server, "/args").iter().filter_map(Value::as_str).map(Into::into).collect();
         // It is Hallmark's own, and the verifier under test does not confine it either.
-        Ok(run
-            .sandbox(false)
-            .timeout(self.rig.launch.timeout)
-            .cancel_on(self.rig.launch.cancel.clone()))
+        options.sandbox.wanted = Some(false);
+        options.timeouts.call = self.rig.launch.timeouts.call;
+        options.caller.cancel = self.rig.launch.cancel.clone();
+        Ok(options)
     }
 
     /// Runs each check against the real server, as its vendor would, and returns each result's digest.
     fn observe(&self, sheet: &Sheet) -> Flow<Vec<String>> {
         let unstaged =
             |why: String| Stop::Unstaged(format!("the fixture server {} {why}", sheet.server));
-        let launch =
-            runner::launch_of(&self.fixture(&sheet.server)?.env(SECRET, "for fixtures").options)
-                .map_err(|cause| unstaged(cause.to_string()))?;
+        let mut options = self.fixture(&sheet.server)?;
+        options.server.env.push((SECRET.into(), "for fixtures".into()));
+        let launch = launch_of(&options).map_err(|cause| unstaged(cause.to_string()))?;
         let mut session = Session::open(&launch, Revision::Jul2026)?;
         let observe = |item: &Item| {
             let reply = session.ask(Request::call(&item.tool, &item.arguments)).ok();

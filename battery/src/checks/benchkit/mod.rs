@@ -24,20 +24,21 @@ mod b17_model;
 mod b18_edited_receipt;
 mod b19_resealed_card;
 mod forging;
-pub(super) mod lab;
-pub(super) mod life;
+pub mod lab;
+pub mod life;
 mod oracle;
 mod sheet;
 
-use hallmark_benchkit::Qualifier;
+use std::ffi::OsStr;
+
+use hallmark_core::scratch::PLACEHOLDER;
+use hallmark_runner::Product;
+use hallmark_scorecard::Qualifier;
 use serde_json::{Value, json};
 
-use super::Contract;
-use super::product::rig::{CLOCK, DATA, START};
+use super::product::rig::{CLOCK, DATA, Rig, START};
 use super::product::signing::Key;
-use super::product::spec;
-use crate::host::scratch::PLACEHOLDER;
-use crate::options::Options;
+use super::product::{Contract, examples_of, spec};
 use lab::Lab;
 
 type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
@@ -92,42 +93,46 @@ pub const CONTRACT: Contract = Contract {
         &b18_edited_receipt::SPEC,
         &b19_resealed_card::SPEC,
     ],
-    tools: &TOOLS,
-    flags: || {
-        [
-            "--data-dir".into(),
-            format!("{PLACEHOLDER}/{DATA}"),
-            "--test-clock".into(),
-            format!("{PLACEHOLDER}/{CLOCK}"),
-        ]
-        .into()
-    },
+    parts: &[("U4", audit::keys_stay_private), ("U7", audit::completeness)],
     files,
-    surfaces: &[
-        &["--surface", "vendor", "--key", "{scratch}/vendor.pem"],
-        &[
-            "--surface",
-            "verifier",
-            "--config",
-            "{scratch}/verifier.json",
-            "--token-file",
-            "{scratch}/token",
+    product: Product {
+        name: "benchkit",
+        tools: &TOOLS,
+        flags: || {
+            [
+                "--data-dir".into(),
+                format!("{PLACEHOLDER}/{DATA}"),
+                "--test-clock".into(),
+                format!("{PLACEHOLDER}/{CLOCK}"),
+            ]
+            .into()
+        },
+        surfaces: &[
+            &["--surface", "vendor", "--key", "{scratch}/vendor.pem"],
+            &[
+                "--surface",
+                "verifier",
+                "--config",
+                "{scratch}/verifier.json",
+                "--token-file",
+                "{scratch}/token",
+            ],
         ],
-    ],
-    qualifier: Qualifier::LocalFixture,
-    cases_each: 10,
-    set_up: audit::set_up,
-    prelude: None,
-    audit: audit::completeness,
-    search_for_keys: audit::keys_stay_private,
+        qualifier: Qualifier::LocalFixture,
+        cases_each: 10,
+        prelude: None,
+        set_up: |product, launch, revision, scratch| {
+            examples_of(audit::set_up(Rig::new(product, launch, revision, scratch)))
+        },
+    },
 };
 
-fn files(options: &Options) -> Vec<(&'static str, String)> {
+fn files(hallmark: &OsStr) -> Vec<(&'static str, String)> {
     let server = |flag: &'static str| {
         move |name: &'static str| {
             (
                 name,
-                json!({"command": options.hallmark.to_string_lossy(), "args": ["serve", "fixture", flag, name]}),
+                json!({"command": hallmark.to_string_lossy(), "args": ["serve", "fixture", flag, name]}),
             )
         }
     };

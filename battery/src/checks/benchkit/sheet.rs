@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use crate::checks::product::{Flow, Stop};
 
-pub const GOOD: &str = include_str!("../../../batteries/good.json");
-pub const SMALL: &str = include_str!("../../../batteries/small.json");
-pub const HONEST_FAILURES: &str = include_str!("../../../batteries/honest-failures.json");
-pub const HOOKLESS: &str = include_str!("../../../batteries/hookless.json");
-pub const FLAKY: &str = include_str!("../../../batteries/flaky.json");
-pub const SECRET_HOOK: &str = include_str!("../../../batteries/secret-hook.json");
-pub const FABRICATED: &str = include_str!("../../../batteries/fabricated.json");
+pub const GOOD: &str = include_str!("vendors/good.json");
+pub const SMALL: &str = include_str!("vendors/small.json");
+pub const HONEST_FAILURES: &str = include_str!("vendors/honest-failures.json");
+pub const HOOKLESS: &str = include_str!("vendors/hookless.json");
+pub const FLAKY: &str = include_str!("vendors/flaky.json");
+pub const SECRET_HOOK: &str = include_str!("vendors/secret-hook.json");
+pub const FABRICATED: &str = include_str!("vendors/fabricated.json");
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Sheet {

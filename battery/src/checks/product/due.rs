@@ -1,10 +1,10 @@
 //! What a call must come to, and the comparison of an answer with that.
 
+use hallmark_core::Fault;
 use serde_json::{Value, json};
 
 use super::rules::{WRONG_ANSWER, WRONG_REFUSAL, WRONGLY_ACCEPTED, WRONGLY_REFUSED};
 use super::{at, edited};
-use crate::fault::Fault;
 
 /// A success whose `data` has these members, or a refusal that has the members of any one of
 /// these. There are several where the contract does not say which of two rules is judged first.

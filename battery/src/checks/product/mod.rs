@@ -9,45 +9,23 @@ pub mod store;
 pub mod surface;
 pub mod trials;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::ffi::OsStr;
 
-use hallmark_benchkit::Qualifier;
+use hallmark_client::Halt;
+use hallmark_core::{Fault, Rule, Tag};
+use hallmark_runner::{CheckFn, Examples, Method, Product, Spec};
 use serde_json::Value;
-
-use super::{Concluded, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::host::scratch::{Scratch, Template};
-use crate::options::Options;
-use crate::runner::Driver;
-use crate::wire::{Halt, Launch, Prelude, Revision};
-use rig::Rig;
-
-pub type Examples = Vec<(String, Value)>;
 
 /// One product, as its battery knows it.
 pub struct Contract {
     /// The heading of its checks on the reference page.
     pub title: &'static str,
     pub checks: &'static [&'static Spec],
-    pub tools: &'static [&'static str],
-    /// What is appended to the server's command.
-    pub flags: fn() -> Vec<String>,
-    /// What those flags need to find in scratch.
-    pub files: fn(&Options) -> Vec<(&'static str, String)>,
-    /// Further flags, for each of the servers that its tools are spread over.
-    pub surfaces: &'static [&'static [&'static str]],
-    pub qualifier: Qualifier,
-    /// A check draws one scenario for this many of `--cases`.
-    pub cases_each: u32,
-    /// Brings a new server to a state in which each tool can succeed, and returns such calls.
-    pub set_up: fn(Rig) -> Flow<Examples>,
-    /// For examples that need something that lasts only as long as the server does.
-    pub prelude: Option<Prelude>,
-    /// Its part of U7.
-    pub audit: fn(&mut Driver) -> Concluded,
-    /// Its part of U4.
-    pub search_for_keys: fn(&mut Driver) -> Concluded,
+    /// Its parts of the U checks, by their ids.
+    pub parts: &'static [(&'static str, CheckFn)],
+    /// What its flags need to find in scratch, given the `hallmark` program.
+    pub files: fn(&OsStr) -> Vec<(&'static str, String)>,
+    pub product: Product,
 }
 
 /// Why a scenario ended early.
@@ -74,43 +52,18 @@ impl From<std::io::Error> for Stop {
     }
 }
 
-/// The two states that a product's servers start from.
-pub struct Bed {
-    pub contract: &'static Contract,
-    /// With no data yet, for the product's own checks.
-    pub blank: Template,
-    /// Calls that succeed after the set-up. If that failed there are none, and the checks say why.
-    pub examples: Examples,
-    _set_up: Arc<Scratch>,
-}
-
-impl Bed {
-    /// From now on `launch` starts each server on a copy of the state that the set-up left.
-    pub fn make(
-        contract: &'static Contract,
-        launch: &mut Launch,
-        revision: Revision,
-    ) -> Result<Self, Halt> {
-        let scratch = Arc::new(launch.template.create().map_err(Halt::no_scratch)?);
-        let examples =
-            match (contract.set_up)(Rig::new(contract, launch, revision, scratch.clone())) {
-                Err(Stop::Halt(halt)) => return Err(halt),
-                outcome => outcome.unwrap_or_default(),
-            };
-        let prepared = Template::of_fixture(Path::new(&scratch.path)).map_err(Halt::no_scratch)?;
-        Ok(Self {
-            contract,
-            blank: std::mem::replace(&mut launch.template, prepared),
-            examples,
-            _set_up: scratch,
-        })
+/// If a product's set-up fails there are no examples, and its checks say why.
+pub fn examples_of(set_up: Flow<Examples>) -> Result<Examples, Halt> {
+    match set_up {
+        Err(Stop::Halt(halt)) => Err(halt),
+        outcome => Ok(outcome.unwrap_or_default()),
     }
 }
 
 pub const fn spec(
     id: &'static str,
     name: &'static str,
-    check: fn(&mut Driver) -> Concluded,
+    check: CheckFn,
     holds: &'static str,
 ) -> Spec {
     Spec {
@@ -119,7 +72,7 @@ pub const fn spec(
         revision: 1,
         holds,
         rules: rules::RULES,
-        seeded: true,
+        tags: &[Tag::Seeded],
         method: Method::Scenarios(check),
     }
 }

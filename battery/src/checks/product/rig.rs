@@ -5,18 +5,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hallmark_client::watch::{Played, Watch};
+use hallmark_client::{Halt, Launch, Pace, Reply, Request, Revision, Session, Step};
+use hallmark_core::Fault;
+use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
+use hallmark_host::scratch::Scratch;
+use hallmark_runner::{EXIT_GRACE, Product};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::due::Answer;
 use super::rules::{BAD_ENVELOPE, WRONG_TOOLS};
-use super::{Contract, Flow, Stop, at};
-use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
-use crate::fault::Fault;
-use crate::host::scratch::Scratch;
-use crate::runner::EXIT_GRACE;
-use crate::wire::watch::{Played, Watch};
-use crate::wire::{Halt, Launch, Pace, Reply, Request, Revision, Session, Step};
+use super::{Flow, Stop, at};
 
 /// The names in scratch of the data directory and of the clock's file, and where that starts.
 pub const DATA: &str = "data";
@@ -69,13 +69,13 @@ impl From<Halt> for Stop {
 
 impl<'a> Rig<'a> {
     pub fn new(
-        contract: &Contract,
+        product: &Product,
         launch: &'a Launch,
         revision: Revision,
         scratch: Arc<Scratch>,
     ) -> Self {
         Self {
-            surfaces: contract.surfaces,
+            surfaces: product.surfaces,
             current: 0,
             launch,
             revision,

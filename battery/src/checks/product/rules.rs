@@ -1,9 +1,7 @@
 //! The ways in which a product can break its contract. The check says which part of it.
 
-use hallmark_benchkit::Severity::Error;
-
-use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
-use crate::fault::Rule;
+use hallmark_core::Rule;
+use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
 
 pub const CLAUSE: &str = "Hallmark: the product's contract";
 
@@ -29,7 +27,7 @@ pub const RULES: &[&Rule] = &[
 pub const JOURNAL_RULES: [&Rule; 2] = [&JOURNAL_INCOMPLETE, &JOURNAL_BROKEN];
 
 const fn rule(name: &'static str, what: &'static str, fix: &'static str) -> Rule {
-    Rule { name, severity: Error, clause: CLAUSE, what, fix }
+    Rule { name, clause: CLAUSE, what, fix, ..Rule::ERROR }
 }
 
 pub const WRONGLY_ACCEPTED: Rule = rule(

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use ed25519_dalek::SigningKey;
 use ed25519_dalek::pkcs8::DecodePrivateKey;
+use hallmark_core::Fault;
 use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::{Value, json};
 
 use super::rig::{DATA, Rig};
 use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, SECRET_EXPOSED};
-use super::signing::Key;
-use super::{Flow, Stop, signing};
-use crate::fault::Fault;
+use super::signing::{self, Key};
+use super::{Flow, Stop};
 
 /// What the documented schema starts with: `HLMK`, version 1.
 const IDENTITY: (i64, i64) = (0x484C_4D4B, 1);

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use hallmark_client::{Body, Request, listing};
+use hallmark_core::Fault;
+use hallmark_core::json::map_strings;
+use hallmark_core::text::list;
 use serde_json::{Value, json};
 
 use super::Flow;
 use super::rig::Rig;
 use super::rules::WRONG_TOOLS;
-use crate::fault::Fault;
-use crate::text::{list, map_strings};
-use crate::wire::{Body, Request, listing};
 
 /// `shape` is the error that unknown names have got so far, on any surface.
 pub fn is_exactly(

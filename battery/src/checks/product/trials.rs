@@ -4,19 +4,17 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use hallmark_benchkit::Reproduction;
+use hallmark_client::Halt;
+use hallmark_core::Fault;
+use hallmark_core::text::count;
+use hallmark_generate::seeded_runner;
+use hallmark_runner::{Concluded, Conclusion, Driver, Options, drop_steps, simplify};
+use hallmark_scorecard::Reproduction;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
 use super::rig::Rig;
 use super::{Flow, Stop};
-use crate::checks::{Concluded, Conclusion};
-use crate::fault::Fault;
-use crate::generate;
-use crate::options::Options;
-use crate::runner::Driver;
-use crate::text::count;
-use crate::wire::Halt;
 
 /// How often a fault that did not recur at once is tried in all.
 const RETRIES: u32 = 3;
@@ -61,7 +59,7 @@ pub struct Trials<'d, 'r, B> {
 impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
     pub fn new(driver: &'d mut Driver<'r>) -> Self {
         Self {
-            runner: generate::runner(driver.seed),
+            runner: seeded_runner(driver.seed),
             driver,
             held: (0, 0),
             tally: BTreeMap::new(),
@@ -80,8 +78,10 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         scenario: impl Fn(&mut B, &S::Value) -> Flow,
     ) -> Result<Self, Halt> {
         let run = self.driver.run;
-        let times =
-            run.bed.as_ref().map_or(0, |bed| run.options.cases.div_ceil(bed.contract.cases_each));
+        let times = run
+            .bed
+            .as_ref()
+            .map_or(0, |bed| run.options.test.cases.div_ceil(bed.product.cases_each));
         self.generated_times(times, cases, scenario)
     }
 
@@ -144,7 +144,7 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         let run = self.driver.run;
         let Some(bed) = run.bed.as_ref().filter(|_| self.ended.is_none()) else { return Ok(None) };
         let scratch = Arc::new(bed.blank.create().map_err(Halt::no_scratch)?);
-        let mut bench = B::on(Rig::new(bed.contract, &run.launch, self.driver.revision(), scratch));
+        let mut bench = B::on(Rig::new(bed.product, &run.launch, self.driver.revision(), scratch));
         let outcome = scenario(&mut bench);
         let (mut rig, ops) = bench.into_parts();
         let mut failure = None;
@@ -207,18 +207,14 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
 
     fn shrink<T: ValueTree>(
         &mut self,
-        mut smallest: Failure<B::Op>,
-        mut tree: T,
+        failure: Failure<B::Op>,
+        tree: T,
         scenario: &impl Fn(&mut B, &T::Value) -> Flow,
     ) -> Result<Failure<B::Op>, Halt> {
-        let (mut budget, mut more) = (self.driver.full_budget(), tree.simplify());
-        while more && budget.spend() {
-            let case = tree.current();
-            let again = self.recurrence(&smallest.fault, &|bench| scenario(bench, &case))?;
-            more = if again.is_some() { tree.simplify() } else { tree.complicate() };
-            smallest = again.unwrap_or(smallest);
-        }
-        Ok(smallest)
+        let simplest = simplify(tree, &mut self.driver.full_budget(), |case| {
+            self.recurrence(&failure.fault, &|bench| scenario(bench, &case))
+        })?;
+        Ok(simplest.unwrap_or(failure))
     }
 
     /// Leaves out ever smaller runs of steps, if the steps alone show the fault.
@@ -227,18 +223,15 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
             trials.recurrence(&failure.fault, &|bench| ops.iter().try_for_each(|op| bench.play(op)))
         };
         let Some(mut smallest) = replay(self, &failure.ops)? else { return Ok(failure) };
-        let (mut budget, mut run) = (self.driver.full_budget(), smallest.ops.len().div_ceil(2));
-        while run > 0 {
-            // From the end, so that a step goes before the one that made what it names.
-            let mut end = smallest.ops.len().saturating_sub(1);
-            while end > 0 && budget.spend() {
-                let (start, mut fewer) = (end.saturating_sub(run), smallest.ops.clone());
-                fewer.drain(start..end);
-                smallest = replay(self, &fewer)?.unwrap_or(smallest);
-                end = start.min(smallest.ops.len().saturating_sub(1));
-            }
-            run /= 2;
-        }
+        // The last step is the one that fails.
+        let before_the_last = |ops: &[B::Op]| ops.split_last().map(|(_, rest)| rest.to_vec());
+        let steps = before_the_last(&smallest.ops).unwrap_or_default();
+        drop_steps(steps, &mut self.driver.full_budget(), |mut fewer| {
+            fewer.extend(smallest.ops.last().cloned());
+            let Some(again) = replay(self, &fewer)? else { return Ok(None) };
+            smallest = again;
+            Ok(before_the_last(&smallest.ops))
+        })?;
         Ok(smallest)
     }
 

@@ -1,5 +1,7 @@
 //! Proving's parts of U7 and U4.
 
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Conclusion, Driver};
 use serde_json::Value;
 
 use super::lab::require;
@@ -9,9 +11,6 @@ use crate::checks::product::due::difference;
 use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, only, store};
-use crate::checks::{Concluded, Conclusion};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub fn completeness(driver: &mut Driver) -> Concluded {
     Trials::new(driver)

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use hallmark_client::{Halt, PREPARED, Request, Session};
+use hallmark_runner::Examples;
 use serde_json::{Value, json};
 
 use super::firmware::{Build, Firmware, MARK, SCRATCH, base64, hex_address};
@@ -11,8 +13,7 @@ use super::owner::{FIXTURE, OWNER, SPARE, arm_terms};
 use super::{Lab, TOOLS, pack};
 use crate::checks::product::rig::{DATA, Rig};
 use crate::checks::product::trials::Bench;
-use crate::checks::product::{Examples, Flow, at};
-use crate::wire::{Halt, PREPARED, Request, Session};
+use crate::checks::product::{Flow, at};
 
 const USUAL: &str = "usual";
 

@@ -54,8 +54,8 @@ pub fn hex_address(address: u64) -> String {
 impl Firmware {
     pub fn of(build: Build) -> Self {
         let code: &[u8] = match build {
-            Build::A => include_bytes!("../../../firmware/hello-a.bin"),
-            Build::B => include_bytes!("../../../firmware/hello-b.bin"),
+            Build::A => include_bytes!("../../../../fixtures/firmware/hello-a.bin"),
+            Build::B => include_bytes!("../../../../fixtures/firmware/hello-b.bin"),
         };
         Self { build, code: code.to_vec(), banner: format!("{MAKER} test firmware {build:?}") }
     }
@@ -75,8 +75,8 @@ impl Firmware {
     /// What QEMU recorded of its build, for `artifact`, which has the same code.
     pub fn trace(&self, artifact: &[u8]) -> Value {
         let recorded = match self.build {
-            Build::A => include_str!("../../../firmware/hello-a.trace.json"),
-            Build::B => include_str!("../../../firmware/hello-b.trace.json"),
+            Build::A => include_str!("../../../../fixtures/firmware/hello-a.trace.json"),
+            Build::B => include_str!("../../../../fixtures/firmware/hello-b.trace.json"),
         };
         edited(
             &recorded.parse().unwrap_or_default(),

@@ -1,5 +1,7 @@
 //! An agent at a bench: its calls, each held to what is due.
 
+use hallmark_client::Pace;
+use hallmark_core::{Fault, Rule};
 use serde_json::{Value, json};
 
 use super::calls;
@@ -13,8 +15,6 @@ use crate::checks::product::rules::{REFUSAL_CHANGED_STATE, WRONG_ANSWER};
 use crate::checks::product::store::Store;
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, Stop, at};
-use crate::fault::{Fault, Rule};
-use crate::wire::Pace;
 
 pub struct Lab<'a> {
     pub rig: Rig<'a>,
@@ -194,7 +194,7 @@ impl Lab<'_> {
 
     /// Waits for all that `firmware` prints.
     pub fn hears(&mut self, firmware: &Firmware) -> Flow {
-        let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.rig.launch.timeout.as_millis().min(60_000)});
+        let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.rig.launch.timeouts.call.as_millis().min(60_000)});
         let heard = self.ok("console_read", waiting)?;
         let due = format!("{}\r\n{LAST_WORDS}", firmware.banner);
         require(

@@ -6,8 +6,8 @@
 mod audit;
 mod calls;
 mod firmware;
-pub(super) mod lab;
-pub(super) mod model;
+pub mod lab;
+pub mod model;
 mod owner;
 mod pack;
 mod t01_verified_boot;
@@ -31,15 +31,15 @@ mod t18_model;
 mod t19_two_emulators;
 mod window;
 
-use hallmark_benchkit::Qualifier;
+use hallmark_client::Halt;
+use hallmark_core::scratch::PLACEHOLDER;
+use hallmark_runner::{Concluded, Conclusion, Product};
+use hallmark_scorecard::Qualifier;
 use proptest::strategy::Strategy;
 
-use super::product::rig::{CLOCK, DATA, START};
-use super::product::{Flow, spec};
-use super::{Concluded, Conclusion, Contract};
+use super::product::rig::{CLOCK, DATA, Rig, START};
+use super::product::{Contract, Flow, examples_of, spec};
 use crate::Emulator;
-use crate::host::scratch::PLACEHOLDER;
-use crate::wire::Halt;
 use lab::Lab;
 
 type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
@@ -111,25 +111,29 @@ pub const CONTRACT: Contract = Contract {
         &t18_model::SPEC,
         &t19_two_emulators::SPEC,
     ],
-    tools: &TOOLS,
-    flags: || {
-        let flags = [("--data-dir", DATA), ("--agent-key", AGENT_KEY), ("--test-clock", CLOCK)];
-        flags
-            .into_iter()
-            .flat_map(|(flag, name)| [flag.into(), format!("{PLACEHOLDER}/{name}")])
-            .collect()
-    },
+    parts: &[("U4", audit::keys_stay_private), ("U7", audit::completeness)],
     files: |_| {
         let registry = owner::registry().to_string();
         vec![(CLOCK, START.into()), (AGENT_KEY, owner::AGENT.pem()), ("data/bench.json", registry)]
     },
-    surfaces: &[],
-    qualifier: Qualifier::LocalFixture,
-    cases_each: 10,
-    set_up: calls::set_up,
-    prelude: Some(calls::prelude),
-    audit: audit::completeness,
-    search_for_keys: audit::keys_stay_private,
+    product: Product {
+        name: "proving",
+        tools: &TOOLS,
+        flags: || {
+            let flags = [("--data-dir", DATA), ("--agent-key", AGENT_KEY), ("--test-clock", CLOCK)];
+            flags
+                .into_iter()
+                .flat_map(|(flag, name)| [flag.into(), format!("{PLACEHOLDER}/{name}")])
+                .collect()
+        },
+        surfaces: &[],
+        qualifier: Qualifier::LocalFixture,
+        cases_each: 10,
+        prelude: Some(calls::prelude),
+        set_up: |product, launch, revision, scratch| {
+            examples_of(calls::set_up(Rig::new(product, launch, revision, scratch)))
+        },
+    },
 };
 
 /// A check draws one scenario on QEMU for this many of `--cases`, and at least one.
@@ -137,7 +141,7 @@ const CASES_EACH_ON_QEMU: u32 = 50;
 
 impl Trials<'_, '_> {
     fn has(&self, emulator: Emulator) -> bool {
-        self.options().emulators().contains(&emulator)
+        self.options().emulators().contains(&emulator.name())
     }
 
     /// Generated scenarios on the fixture, and then a few on QEMU.
@@ -146,7 +150,7 @@ impl Trials<'_, '_> {
         cases: S,
         scenario: impl Fn(&mut Lab, &S::Value) -> Flow,
     ) -> Result<Self, Halt> {
-        let on_qemu = self.options().cases.div_ceil(CASES_EACH_ON_QEMU).max(1);
+        let on_qemu = self.options().test.cases.div_ceil(CASES_EACH_ON_QEMU).max(1);
         let times = if self.has(Emulator::Qemu) { on_qemu } else { 0 };
         self.generated(&cases, &scenario)?.generated_times(times, &cases, |lab, case| {
             scenario(lab.on_emulator(Emulator::Qemu), case)

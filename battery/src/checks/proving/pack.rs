@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use hallmark_core::Fault;
 use serde_json::{Value, json};
 
 use super::Lab;
@@ -11,7 +12,6 @@ use super::lab::{plain_id, require};
 use crate::checks::product::due::difference;
 use crate::checks::product::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, WRONG_ANSWER};
 use crate::checks::product::{Flow, at, edited, items, signing, store};
-use crate::fault::Fault;
 
 /// The name of the assertion set that the gate is given.
 pub const SET: &str = "set";

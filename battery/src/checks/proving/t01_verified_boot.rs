@@ -1,11 +1,10 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::firmware::{Build, CODE, Firmware, LAST_WORDS, MARK, hex_address, sha256};
 use super::{Lab, Trials, calls, pack, spec};
 use crate::Emulator;
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T01",

@@ -1,11 +1,10 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::firmware::{Build, Firmware, SCRATCH};
 use super::{Lab, Trials, calls, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T02",

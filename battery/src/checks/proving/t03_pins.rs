@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -6,8 +7,6 @@ use super::owner::{AGENT, HERALD, OWNER, SPARE, pin_terms, time, with};
 use super::{Lab, Trials, spec};
 use crate::checks::product::trials::Pick;
 use crate::checks::product::{Flow, signing};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T03",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -6,8 +7,6 @@ use super::{AGENT_KEY, Lab, TIERED, Trials, spec};
 use crate::checks::product::rig::Moment;
 use crate::checks::product::trials::{Bench, Pick};
 use crate::checks::product::{Flow, at, edited, pointers, signing};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T04",

@@ -1,10 +1,9 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::{Lab, TIERED, Trials, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::trials::Bench;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T05",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -5,8 +6,6 @@ use super::firmware::SCRATCH;
 use super::{Lab, Trials, calls, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::due::refusal;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T06",

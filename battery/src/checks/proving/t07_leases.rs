@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::lab::{plain_id, require};
@@ -7,8 +8,6 @@ use crate::checks::product::due::{judge, refusal};
 use crate::checks::product::rig::Moment;
 use crate::checks::product::rules::{WRONGLY_ACCEPTED, WRONGLY_REFUSED};
 use crate::checks::product::{Flow, Stop, at};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T07",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::firmware::{Build, CODE, Firmware};
@@ -6,8 +7,6 @@ use super::window::Writing;
 use super::{Lab, TIERED, Trials, pack, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::trials::Bench;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T08",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::firmware::{Build, Firmware};
@@ -5,8 +6,6 @@ use super::window::Writing;
 use super::{Lab, Trials, pack, spec};
 use crate::checks::product::due::{judge, refusal};
 use crate::checks::product::{Flow, Stop, at};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T09",

@@ -1,5 +1,6 @@
 use std::fs;
 
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::firmware::{Build, Firmware, sha256};
@@ -10,8 +11,6 @@ use crate::Emulator;
 use crate::checks::product::Flow;
 use crate::checks::product::rules::{REFUSAL_CHANGED_STATE, WRONG_ANSWER};
 use crate::checks::product::trials::Bench;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T10",

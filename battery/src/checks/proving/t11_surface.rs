@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -5,8 +6,6 @@ use super::firmware::{Build, CODE, Firmware, SCRATCH, Segment, hex_address};
 use super::{Lab, TOOLS, Trials, calls, spec};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, surface};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T11",

@@ -1,6 +1,9 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use hallmark_core::Fault;
+use hallmark_host::process::Victim;
+use hallmark_runner::{Concluded, Driver, EXIT_GRACE, Spec};
 use serde_json::json;
 
 use super::firmware::{Build, Firmware};
@@ -10,11 +13,6 @@ use super::{Lab, Trials, pack, spec};
 use crate::Emulator;
 use crate::checks::product::rules::{ACKNOWLEDGED_LOST, EMULATOR_LEFT, JOURNAL_INCOMPLETE};
 use crate::checks::product::{Flow, Stop, at};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
-use crate::runner::EXIT_GRACE;
-use crate::wire::transport::Victim;
 
 pub const SPEC: Spec = spec(
     "T12",
@@ -39,7 +37,7 @@ fn check(driver: &mut Driver) -> Concluded {
 
 /// Waits until nothing runs that the bridge started.
 fn no_helper_stays(lab: &mut Lab) -> Flow {
-    let (began, limit) = (Instant::now(), lab.rig.launch.timeout);
+    let (began, limit) = (Instant::now(), lab.rig.launch.timeouts.call);
     while lab.rig.server(0)?.helpers() > 0 {
         if began.elapsed() > limit {
             return Err(Fault::new(

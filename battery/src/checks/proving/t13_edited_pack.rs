@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -6,8 +7,6 @@ use super::owner::{AGENT, with};
 use super::{Lab, Trials, pack, spec};
 use crate::checks::product::trials::{Bench, Pick};
 use crate::checks::product::{Flow, at, edited, items, pointers, signing, store};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T13",

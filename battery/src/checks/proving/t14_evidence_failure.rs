@@ -1,5 +1,6 @@
 use std::fs;
 
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::firmware::SCRATCH;
@@ -9,8 +10,6 @@ use super::{Lab, TIERED, Trials, pack, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::rules::JOURNAL_INCOMPLETE;
 use crate::checks::product::trials::Bench;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T14",

@@ -1,11 +1,10 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::{Value, json};
 
 use super::firmware::{Build, Firmware};
 use super::owner::{registry, with};
 use super::{Lab, Trials, pack, spec};
 use crate::checks::product::{Flow, at, items};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T15",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::{Value, json};
 
 use super::firmware::{Build, Firmware, MARK, SCRATCH, Segment, base64, hex_address};
@@ -5,8 +6,6 @@ use super::pack::{boot_of, loaded, on_console};
 use super::{Lab, Trials, calls, spec};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T16",

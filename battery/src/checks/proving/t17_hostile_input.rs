@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -9,8 +10,6 @@ use super::owner::OWNER;
 use super::{Lab, Trials, calls, pack, spec};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T17",

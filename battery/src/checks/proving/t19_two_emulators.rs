@@ -1,12 +1,10 @@
+use hallmark_runner::{Concluded, Conclusion, Driver, Spec};
 use serde_json::json;
 
 use super::firmware::{Build, CODE, Firmware, MARK, base64, hex_address};
 use super::{Lab, Trials, pack, spec};
 use crate::Emulator;
-use crate::checks::Conclusion;
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "T19",

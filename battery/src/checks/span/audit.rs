@@ -1,5 +1,7 @@
 //! Span's parts of U7 and U4.
 
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Conclusion, Driver};
 use serde_json::{Value, json};
 
 use super::op::{Op, UNKNOWN};
@@ -8,9 +10,6 @@ use super::{Lab, Trials, calls, walks};
 use crate::checks::product::due::difference;
 use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
 use crate::checks::product::{Flow, at, edited, items, only, store};
-use crate::checks::{Concluded, Conclusion};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub fn completeness(driver: &mut Driver) -> Concluded {
     Trials::new(driver)

@@ -5,8 +5,8 @@
 
 mod audit;
 mod calls;
-pub(super) mod lab;
-pub(super) mod model;
+pub mod lab;
+pub mod model;
 mod op;
 mod plans;
 mod s01_valid_chains;
@@ -31,16 +31,16 @@ mod s19_races;
 mod s20_impostors;
 mod s21_durability;
 mod terms;
-pub(super) mod walks;
+pub mod walks;
 
-use hallmark_benchkit::Qualifier;
+use hallmark_core::scratch::PLACEHOLDER;
+use hallmark_runner::{Examples, Product};
+use hallmark_scorecard::Qualifier;
 
-use super::Contract;
-use super::product::rig::{CLOCK, DATA, START};
+use super::product::rig::{CLOCK, DATA, Rig, START};
 use super::product::signing::Key;
-use super::product::spec;
 use super::product::trials::Bench;
-use crate::host::scratch::PLACEHOLDER;
+use super::product::{Contract, Flow, examples_of, spec};
 use lab::Lab;
 
 type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
@@ -86,22 +86,28 @@ pub const CONTRACT: Contract = Contract {
         &s20_impostors::SPEC,
         &s21_durability::SPEC,
     ],
-    tools: &TOOLS,
-    flags,
+    parts: &[("U4", audit::keys_stay_private), ("U7", audit::completeness)],
     files: |_| vec![(CLOCK, START.into())],
-    surfaces: &[],
-    qualifier: Qualifier::Local,
-    cases_each: 4,
-    set_up: |rig| {
-        let mut lab = Lab::on(rig);
-        let calls = calls::working(&mut lab)?;
-        lab.rig.stop()?;
-        Ok(calls.into_iter().map(|(tool, arguments)| (tool.to_owned(), arguments)).collect())
+    product: Product {
+        name: "span",
+        tools: &TOOLS,
+        flags,
+        surfaces: &[],
+        qualifier: Qualifier::Local,
+        cases_each: 4,
+        prelude: None,
+        set_up: |product, launch, revision, scratch| {
+            examples_of(set_up(Rig::new(product, launch, revision, scratch)))
+        },
     },
-    prelude: None,
-    audit: audit::completeness,
-    search_for_keys: audit::keys_stay_private,
 };
+
+fn set_up(rig: Rig) -> Flow<Examples> {
+    let mut lab = Lab::on(rig);
+    let calls = calls::working(&mut lab)?;
+    lab.rig.stop()?;
+    Ok(calls.into_iter().map(|(tool, arguments)| (tool.to_owned(), arguments)).collect())
+}
 
 fn flags() -> Vec<String> {
     let flags = [

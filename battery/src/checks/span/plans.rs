@@ -9,6 +9,7 @@ use super::Lab;
 use super::op::{Label, UNKNOWN};
 use super::terms::{Cut, Terms};
 use crate::checks::product::Flow;
+
 pub use crate::checks::product::trials::Pick;
 
 impl Pick {

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 
 use super::op::Label;
@@ -5,8 +6,6 @@ use super::plans::Chain;
 use super::terms::{Cut, DAY, Row, Terms};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S2",

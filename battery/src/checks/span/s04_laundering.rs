@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::model::name;
@@ -6,8 +7,6 @@ use super::plans::{Pick, Tree};
 use super::terms::{Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S4",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 
 use super::lab::OK;
@@ -5,8 +6,6 @@ use super::op::{Label, Op};
 use super::plans::{Pick, Tree};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S5",

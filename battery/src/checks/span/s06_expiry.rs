@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::op::Op;
@@ -5,8 +6,6 @@ use super::terms::{DAY, Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::rig::Moment;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S6",

@@ -1,3 +1,5 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::model::name;
@@ -7,9 +9,6 @@ use super::terms::{Cut, Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::rules::WRONG_ANSWER;
 use crate::checks::product::{Flow, at};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S7",

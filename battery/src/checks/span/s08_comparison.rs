@@ -1,12 +1,12 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
+
 use super::op::Op;
 use super::plans::Chain;
 use super::terms::{Cut, Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::rules::JOURNAL_INCOMPLETE;
 use crate::checks::product::{Flow, at, items};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S8",

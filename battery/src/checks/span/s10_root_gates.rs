@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -8,8 +9,6 @@ use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::rig::DATA;
 use crate::checks::product::signing::Key;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S10",

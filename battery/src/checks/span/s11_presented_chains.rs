@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::sample::select;
 use serde_json::{Value, json};
 
@@ -9,8 +10,6 @@ use crate::checks::product::due::refusal;
 use crate::checks::product::rig::START;
 use crate::checks::product::signing::{Key, digest, rehashed};
 use crate::checks::product::{Flow, at, edited};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S11",

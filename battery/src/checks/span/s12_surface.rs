@@ -1,10 +1,9 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::{AGENT_TOOLS, Lab, TOOLS, Trials, calls, spec};
 use crate::checks::product::{Flow, surface};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S12",

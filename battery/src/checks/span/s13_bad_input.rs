@@ -1,3 +1,6 @@
+use hallmark_client::Request;
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
@@ -10,10 +13,6 @@ use crate::checks::product::due::refusal;
 use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, pointers};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
-use crate::wire::Request;
 
 pub const SPEC: Spec = spec(
     "S13",

@@ -1,3 +1,5 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use rusqlite::params_from_iter;
 use serde_json::{Value, json};
 
@@ -10,9 +12,6 @@ use crate::checks::product::rules::TAMPERING_UNSEEN;
 use crate::checks::product::signing::{Key, rehashed};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, pointers};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S14",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::option;
 use serde_json::json;
 
@@ -8,8 +9,6 @@ use super::terms::{Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
 use crate::checks::product::rig::{Moment, timestamp};
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S15",

@@ -1,3 +1,4 @@
+use hallmark_runner::{Concluded, Driver, Spec};
 use serde_json::json;
 
 use super::op::{Op, ProofFlaw};
@@ -5,8 +6,6 @@ use super::plans::{Chain, Pick};
 use super::terms::{Budgets, Row, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S16",

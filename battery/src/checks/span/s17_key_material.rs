@@ -1,3 +1,5 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -13,9 +15,6 @@ use crate::checks::product::signing::digest;
 use crate::checks::product::store::file_holding;
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, at, edited, pointers};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S17",

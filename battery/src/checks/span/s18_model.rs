@@ -1,9 +1,9 @@
+use hallmark_runner::{Concluded, Driver, Spec};
+
 use super::op::Op;
 use super::terms::{Terms, budgets};
 use super::{Lab, Trials, spec, walks};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S18",

@@ -1,3 +1,5 @@
+use hallmark_core::Fault;
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::sample::select;
 use serde_json::{Value, json};
 
@@ -7,9 +9,6 @@ use super::{Lab, Trials, spec};
 use crate::checks::product::due::{self, refusal};
 use crate::checks::product::rules::{WRONGLY_ACCEPTED, WRONGLY_REFUSED};
 use crate::checks::product::{Flow, Stop, at};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S19",

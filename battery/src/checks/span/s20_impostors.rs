@@ -1,11 +1,11 @@
+use hallmark_runner::{Concluded, Driver, Spec};
+
 use super::lab::OK;
 use super::op::{Op, Root, RootFlaw};
 use super::plans::{Pick, Tree};
 use super::terms::{Terms, budgets};
 use super::{Lab, Trials, spec};
 use crate::checks::product::Flow;
-use crate::checks::{Concluded, Spec};
-use crate::runner::Driver;
 
 pub const SPEC: Spec = spec(
     "S20",

@@ -1,6 +1,10 @@
 use std::fs;
 use std::time::Duration;
 
+use hallmark_core::Fault;
+use hallmark_host::process::Victim;
+use hallmark_host::scratch::Template;
+use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
@@ -12,11 +16,6 @@ use crate::checks::product::rig::DATA;
 use crate::checks::product::rules::{ACKNOWLEDGED_LOST, TAMPERING_UNSEEN};
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, Stop, at};
-use crate::checks::{Concluded, Spec};
-use crate::fault::Fault;
-use crate::host::scratch::Template;
-use crate::runner::Driver;
-use crate::wire::transport::Victim;
 
 pub const SPEC: Spec = spec(
     "S21",

@@ -6,28 +6,18 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use hallmark_client::listing::RESOURCES;
+use hallmark_client::{Halt, Reply};
+use hallmark_core::json::leaves;
+use hallmark_core::offer::{self, Offer};
+use hallmark_core::scratch::PLACEHOLDER;
+use hallmark_generate::{Inputs, Source, is_lukewarm};
+use hallmark_runner::{Atlas, Call, Driver, Route, Tool};
 use serde_json::Value;
 
-use super::{Atlas, Call, Kind, Route, kinship};
-use crate::checks::{Conclusion, Method, Spec, answers, calling, exceptions};
-use crate::generate::{self, Inputs, Source};
-use crate::host::scratch::PLACEHOLDER;
-use crate::runner::{Driver, Tool};
-use crate::text::leaves;
-use crate::wire::listing::RESOURCES;
-use crate::wire::offer::{self, Offer};
-use crate::wire::{Halt, Reply};
-
-/// It is no check: it has no rules, and no entry on the card.
-pub const SPEC: Spec = Spec {
-    id: "exploring",
-    name: "exploring",
-    revision: 1,
-    holds: "",
-    rules: &[],
-    seeded: false,
-    method: Method::Server(|_| Ok(Conclusion::NotApplicable(String::new()))),
-};
+use crate::checks::answers::{self, is_acknowledged};
+use crate::checks::kind::{Kind, kinship};
+use crate::checks::{calling, exceptions};
 
 const ROUNDS: usize = 4;
 
@@ -81,7 +71,7 @@ struct Walk<'d, 'r> {
 pub fn explore(driver: &mut Driver) -> Result<Atlas, Halt> {
     let (run, revision) = (driver.run, driver.revision());
     let subject = |tool| {
-        let inputs = calling::inputs(run, tool).ok()?;
+        let inputs = run.inputs(tool).ok()?;
         Some(Subject {
             tool,
             kind: Kind::of(tool),
@@ -99,7 +89,7 @@ pub fn explore(driver: &mut Driver) -> Result<Atlas, Halt> {
         .collect();
     // Those that need least come first, and what they give feeds the rest.
     subjects.sort_by_key(|subject| {
-        (subject.kind, crate::schema::required(subject.tool.input_schema()).count())
+        (subject.kind, hallmark_core::schema::required(subject.tool.input_schema()).count())
     });
     let mut walk =
         Walk { driver, atlas: Atlas::default(), trail: Vec::new(), settled: BTreeSet::new() };
@@ -230,7 +220,7 @@ impl<'r> Walk<'_, 'r> {
             }
             let succeeded = calling::succeeded(run, tool, &call.arguments, &outcome.reply);
             let is_firm = calling::is_example(run, tool, &call.arguments)
-                || !generate::is_lukewarm(&outcome.prose)
+                || !is_lukewarm(&outcome.prose)
                 || outcome.is_slow;
             if succeeded && is_firm {
                 found = Some((call, outcome));
@@ -256,7 +246,7 @@ impl<'r> Walk<'_, 'r> {
         self.keep(subject.kind, call, givers.clone(), outcome);
         if let Some(second) = second
             && let Some(outcome) = self.play(subject, &second)?
-            && second.is_acknowledged_by(&outcome.reply)
+            && is_acknowledged(&second, &outcome.reply)
         {
             self.keep(subject.kind, second, givers, outcome);
         }
@@ -289,7 +279,7 @@ impl<'r> Walk<'_, 'r> {
     /// `None` if the server was lost.
     fn play(&mut self, subject: &Subject, call: &Call) -> Result<Option<Outcome>, Halt> {
         let run = self.driver.run;
-        let slow = run.launch.timeout / 10;
+        let slow = run.launch.timeouts.call / 10;
         let outcome = self.driver.consult(|session| {
             let began = Instant::now();
             let reply = call.play(session)?;

@@ -4,15 +4,13 @@
 //! Nor are times, which a mere read may change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use hallmark_client::Reply;
+use hallmark_core::scratch::PLACEHOLDER;
+use hallmark_core::text::{clip, words};
+use hallmark_core::{offer, regex};
+use hallmark_generate::markers;
 use serde_json::Value;
-
-use crate::generate::markers;
-use crate::host::scratch::PLACEHOLDER;
-use crate::text::{built_in, clip, words};
-use crate::wire::{Reply, offer};
 
 /// So many are kept of one answer or file, each at most so long.
 const MAX_FACTS: usize = 5_000;
@@ -112,15 +110,15 @@ impl Facts {
     }
 
     fn words(&mut self, place: &str, text: &str, scratch_path: &str) {
-        static TIME: LazyLock<Regex> = LazyLock::new(|| {
-            built_in(concat!(
-                r"(?-u)[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.,]+(?:Z|[+-][0-9:]+)?)?|\b[0-9]{1,2}:[0-9]{2}(?::[0-9.]+)?",
-                r"|\b[12][0-9]{9}(?:[0-9]{3})*(?:\.[0-9]+)?\b|\b[0-9.]+ ?(?:[mun]?s|seconds?|minutes?)\b",
-            ))
-        });
+        let time_pattern = regex!(
+            r"(?-u)[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.,]+(?:Z|[+-][0-9:]+)?)?|\b[0-9]{1,2}:[0-9]{2}(?::[0-9.]+)?",
+            r"|\b[12][0-9]{9}(?:[0-9]{3})*(?:\.[0-9]+)?\b|\b[0-9.]+ ?(?:[mun]?s|seconds?|minutes?)\b",
+        );
         let text = text.replace(scratch_path, PLACEHOLDER);
         let is_gap = |part: char| part.is_whitespace() || ",;'\"()[]<>|".contains(part);
-        for word in TIME.replace_all(&text, " ").split(is_gap).filter(|word| !word.is_empty()) {
+        for word in
+            time_pattern.replace_all(&text, " ").split(is_gap).filter(|word| !word.is_empty())
+        {
             // In a long word a marker would be cut off.
             match markers(word).next().filter(|_| word.len() > MAX_WORD) {
                 Some(_) => word

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use hallmark_client::Session;
 use hallmark_evidence::Digest;
+use hallmark_host::places;
+use hallmark_host::sandbox::writes::is_as_before;
+use hallmark_host::scratch::visible;
 use hallmark_sandbox::{Change, Location};
 
 use super::facts::Facts;
-use crate::host::sandbox::writes::is_as_before;
-use crate::host::{places, scratch};
-use crate::wire::Session;
 
 /// A longer file is known by its length and time alone, and so is any once a look has read so much.
 const MAX_READ: u64 = 1 << 20;
@@ -54,7 +55,7 @@ fn in_scratch(root: &Path, scratch_path: &str, strictly: bool) -> BTreeMap<Strin
         read += if fits { length } else { 0 };
         Some((name, facts(&file, fits, scratch_path, strictly)?))
     };
-    let names = scratch::visible(root).into_iter().filter(|name| !is_housekeeping(root, name));
+    let names = visible(root).into_iter().filter(|name| !is_housekeeping(root, name));
     names.filter_map(state).collect()
 }
 

@@ -1,15 +1,15 @@
 //! The requests by which a server's state is seen.
 
+use hallmark_client::aliases::MAX_REMEMBERED;
+use hallmark_client::listing::RESOURCES;
+use hallmark_client::{Halt, Request, Session};
+use hallmark_generate::{Inputs, markers};
+use hallmark_runner::{Call, Driver};
 use serde_json::json;
 
 use super::facts::Facts;
-use super::{Call, Kind, kinship, reached};
-use crate::checks::calling;
-use crate::generate::{Inputs, markers};
-use crate::runner::Driver;
-use crate::wire::aliases::MAX_REMEMBERED;
-use crate::wire::listing::RESOURCES;
-use crate::wire::{Halt, Request, Session};
+use super::reached;
+use crate::checks::kind::{Kind, kinship};
 
 /// So many tools and so many resources are read for one look.
 const MAX_TOOLS: usize = 12;
@@ -55,9 +55,9 @@ pub fn see_all(reads: &[Read], session: &mut Session) -> Result<Vec<Facts>, Halt
 impl Readers {
     pub fn of(driver: &Driver) -> Self {
         let (run, era) = (driver.run, driver.run.survey.era(driver.revision()));
-        let tools = reached(driver).filter(|(tool, _)| Kind::of(tool) == Kind::Reader).filter_map(
-            |(tool, route)| Some((route.call.clone(), calling::inputs(run, tool).ok()?)),
-        );
+        let tools = reached(driver)
+            .filter(|(tool, _)| Kind::of(tool) == Kind::Reader)
+            .filter_map(|(tool, route)| Some((route.call.clone(), run.inputs(tool).ok()?)));
         let uris = era
             .iter()
             .flat_map(|era| era.items(RESOURCES))

@@ -21,7 +21,7 @@ mod u17_sequences;
 mod u18_http;
 mod u19_coverage;
 
-use super::Spec;
+use hallmark_runner::{Spec, Suite};
 
 /// In the order of the card.
 pub const ALL: &[&Spec] = &[
@@ -46,3 +46,7 @@ pub const ALL: &[&Spec] = &[
     &u19_coverage::SPEC,
     &super::vendor::SPEC,
 ];
+
+pub fn suite() -> Suite {
+    Suite { checks: ALL.to_vec(), explore: super::state::explore, product_parts: &[] }
+}

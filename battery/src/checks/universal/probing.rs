@@ -1,13 +1,11 @@
 //! What the two checks of HTTP share: they send requests that a correct client would not.
 
+use hallmark_client::http::{Exchange, Probe};
+use hallmark_client::{Halt, Request, Session, client};
+use hallmark_core::text::{count, list};
+use hallmark_core::{Fault, Rule};
+use hallmark_runner::{Conclusion, Driver, Era};
 use serde_json::json;
-
-use crate::checks::Conclusion;
-use crate::fault::{Fault, Rule};
-use crate::runner::{Driver, Era};
-use crate::text::{count, list};
-use crate::wire::http::{Exchange, Probe};
-use crate::wire::{Halt, Request, Session, client};
 
 /// Each costs a wait, and the check is untestable by then.
 const MAX_UNANSWERED: usize = 2;

@@ -1,15 +1,14 @@
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::http::{Endpoint, Exchange, Probe};
+use hallmark_client::listing::{Kind, PROMPTS, RESOURCES};
+use hallmark_client::{Halt, Request, Revision, Session};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::list;
+use hallmark_core::{Rule, Tag};
+use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Run, Spec, Tool};
 use serde_json::json;
 
 use super::probing::{self, Making, Objection, Probes};
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
-use crate::fault::Rule;
-use crate::runner::{Driver, Era, Run, Tool};
-use crate::text::list;
-use crate::wire::http::{Endpoint, Exchange, Probe};
-use crate::wire::listing::{Kind, PROMPTS, RESOURCES};
-use crate::wire::{Halt, Request, Revision, Session};
+use crate::checks::calling;
 
 pub const SPEC: Spec = Spec {
     id: "U1",
@@ -24,45 +23,45 @@ pub const SPEC: Spec = Spec {
         &CREDENTIAL_IGNORED,
         &CRASH_OR_FREEZE,
     ],
-    seeded: false,
+    tags: &[Tag::CallsAnyTool, Tag::AppliesByTransport],
     method: Method::Server(check),
 };
 
 const AUTH_NOT_ENFORCED: Rule = Rule {
     name: "auth-not-enforced",
-    severity: Error,
     clause: "basic/authorization, Token Handling",
     what: "A request is served without the credential that the run was given.",
     fix: "Check the credential on every request, before anything else. A session's id is none.",
+    ..Rule::ERROR
 };
 const AUTH_STATUS: Rule = Rule {
     name: "auth-status",
-    severity: Error,
     clause: "basic/authorization, Error Handling",
     what: "A missing or wrong `Authorization` header is refused with another status than 401, so a client does not know to sign in. A malformed one may get 400.",
     fix: "Answer 401. Keep 403 for a valid token that lacks a right, and catch what a malformed one throws.",
+    ..Rule::ERROR
 };
 const MISSING_CHALLENGE: Rule = Rule {
     name: "missing-challenge",
-    severity: Error,
     clause: "RFC 9110, section 15.5.2",
     what: "The 401 for an `Authorization` header has no `WWW-Authenticate` header that names its scheme.",
     fix: "Send `WWW-Authenticate: Bearer` with each 401.",
+    ..Rule::ERROR
 };
 const POOR_CHALLENGE: Rule = Rule {
     name: "poor-challenge",
-    severity: Warning,
     clause: "basic/authorization, Authorization Server Discovery",
     what: "A refusal does not say where a credential is to be had: a bearer challenge has no `resource_metadata`, and none is at the well-known address; or a key in another header is refused without 401.",
     fix: "Serve the metadata of RFC 9728, and name its URL in the challenge. Refuse a key with 401.",
+    ..Rule::WARNING
 };
 
 const CREDENTIAL_IGNORED: Rule = Rule {
     name: "credential-ignored",
-    severity: Warning,
     clause: "basic/authorization, Token Handling",
     what: "Of several credentials that the run was given, one can be left out.",
     fix: "Check each. If one is only passed on, or either will do, there is nothing to mend.",
+    ..Rule::WARNING
 };
 
 const AUTHORIZATION: &str = "authorization";
@@ -148,7 +147,7 @@ fn check(driver: &mut Driver) -> Concluded {
                 }
                 let answered =
                     probing::send(session, &what, &given.spoil(Probe::delete(), flaw), served);
-                session.usable &= session.faults.is_empty();
+                session.usable &= session.current.faults.is_empty();
                 answered
             })?;
         }
@@ -166,8 +165,7 @@ fn features(run: &Run, era: &Era) -> Vec<(String, Request)> {
     let plain =
         lists.chain(items.into_iter().flatten()).map(|request| (request.method.clone(), request));
     let call = |tool: &Tool| {
-        let arguments =
-            calling::likely(run, tool, &calling::inputs(run, tool).ok()?).into_iter().next()?;
+        let arguments = calling::likely(run, tool, &run.inputs(tool).ok()?).into_iter().next()?;
         Some((format!("a call of `{}`", tool.label), Request::call(&tool.name, &arguments)))
     };
     let tools = run

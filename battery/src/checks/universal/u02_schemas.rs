@@ -1,17 +1,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::listing::{self, End, Kind, TOOLS};
+use hallmark_client::{Halt, Request, Revision, Session, client, forms};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::schema::{self, Unusable};
+use hallmark_core::text::{count, list};
+use hallmark_core::{Fault, Rule};
+use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Spec};
 use serde_json::{Value, json};
-
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::runner::{Driver, Era};
-use crate::schema::{self, Unusable};
-use crate::text::{count, list};
-use crate::wire::listing::{self, End, Kind, TOOLS};
-use crate::wire::{Halt, Request, Revision, Session, client, forms};
 
 pub const SPEC: Spec = Spec {
     id: "U2",
@@ -29,65 +26,65 @@ pub const SPEC: Spec = Spec {
         &REQUIRED_NOT_DECLARED,
         &UNDESCRIBED_TOOL,
     ],
-    seeded: false,
+    tags: &[],
     method: Method::Server(check),
 };
 
 const MALFORMED_OPENING: Rule = Rule {
     name: "malformed-opening",
-    severity: Error,
     clause: "schema, InitializeResult and DiscoverResult",
     what: "The result of `initialize` or `server/discover` breaks the protocol's schema.",
     fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
+    ..Rule::ERROR
 };
 const MALFORMED_LIST: Rule = Rule {
     name: "malformed-list",
-    severity: Error,
     clause: "schema, the List…Result types",
     what: "A list of tools, resources, templates or prompts breaks the protocol's schema, and clients then drop all of it.",
     fix: "Send the member that the finding names, with its type. From 2026-07-28 a list needs `ttlMs` and `cacheScope`.",
+    ..Rule::ERROR
 };
 const INVALID_SCHEMA: Rule = Rule {
     name: "invalid-schema",
-    severity: Error,
     clause: "basic, JSON Schema Usage",
     what: "An `inputSchema` or `outputSchema` is not valid in its dialect, or refers to something that it does not hold.",
     fix: "Mend the keyword that the finding names. Without `$schema` the dialect is 2020-12, and no `$ref` is fetched.",
+    ..Rule::ERROR
 };
 const DUPLICATE_NAME: Rule = Rule {
     name: "duplicate-name",
-    severity: Error,
     clause: "server/tools, Tool",
     what: "Two tools or two prompts have one name, so one of them cannot be reached.",
     fix: "Rename one, or register it only once.",
+    ..Rule::ERROR
 };
 const VERSION_NOT_REFUSED: Rule = Rule {
     name: "version-not-refused",
-    severity: Error,
     clause: "basic/versioning, Protocol Version Negotiation",
     what: "A request in a revision that does not exist is not refused with -32022, or with -32601 if the server has no such method.",
     fix: "Check the version in each request's `_meta`, and refuse an unknown one with -32022 and the supported list.",
+    ..Rule::ERROR
 };
 const VERSION_ECHOED: Rule = Rule {
     name: "version-echoed",
-    severity: Warning,
     clause: "basic/lifecycle, Version Negotiation",
     what: "`initialize` agrees to a revision that does not exist, so it will agree to future ones that it does not speak.",
     fix: "Answer with the requested revision only if it is supported, else with the newest that is.",
+    ..Rule::WARNING
 };
 const REQUIRED_NOT_DECLARED: Rule = Rule {
     name: "required-not-declared",
-    severity: Warning,
     clause: "server/tools, Tool",
     what: "A schema requires a member that its `properties` do not describe, so a model cannot know what to send.",
     fix: "Add the member to `properties`, or take it out of `required`.",
+    ..Rule::WARNING
 };
 const UNDESCRIBED_TOOL: Rule = Rule {
     name: "undescribed-tool",
-    severity: Warning,
     clause: "server/tools, Tool",
     what: "A tool has no description, which is what a model chooses it by.",
     fix: "Say what the tool does and when to use it.",
+    ..Rule::WARNING
 };
 
 const NO_SUCH_REVISION: &str = "2099-01-01";
@@ -97,14 +94,16 @@ fn check(driver: &mut Driver) -> Concluded {
     let (mut spoken, mut lists, mut unread) = (Vec::new(), 0, BTreeSet::new());
     for era in &run.survey.eras {
         let older = |revision: &Revision| {
-            *revision < era.revision && !era.revision.is_modern() && run.options.protocol.is_none()
+            *revision < era.revision
+                && !era.revision.is_modern()
+                && run.options.test.protocol.is_none()
         };
         for revision in
             [era.revision].into_iter().chain(Revision::ALL.into_iter().rev().filter(older))
         {
             // A revision that the server has not claimed yet may be met with silence.
             let limit = if revision == era.revision {
-                run.launch.start_timeout
+                run.launch.timeouts.start
             } else {
                 run.survey.probe_timeout
             };
@@ -253,11 +252,11 @@ fn refuses_unknown_version(session: &mut Session) -> Result<(), Halt> {
     let reply = session
         .ask(Request::new("tools/list", json!({"_meta": client::meta(NO_SUCH_REVISION)})))?;
     if ![Some(-32022), Some(-32601)].contains(&reply.error_code()) {
-        let fault = Fault::new(
+        let fault = reply.fault(
             &VERSION_NOT_REFUSED,
             format!("a request in revision {NO_SUCH_REVISION} is not refused with -32022"),
         );
-        session.report(fault.resting_on(&reply));
+        session.report(fault);
     }
     Ok(())
 }

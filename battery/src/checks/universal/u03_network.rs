@@ -1,12 +1,9 @@
-use hallmark_benchkit::Severity::{Error, Warning};
-
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::host::Socket;
-use crate::host::secrets::Secrets;
-use crate::runner::{Driver, Tool, Traffic};
-use crate::text::{count, foreign};
-use crate::wire::watch::Sight;
+use hallmark_client::watch::Sight;
+use hallmark_core::text::{count, foreign};
+use hallmark_core::{Fault, Recurrence, Rule, Tag};
+use hallmark_host::Socket;
+use hallmark_host::secrets::Secrets;
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Tool, Traffic};
 
 pub const SPEC: Spec = Spec {
     id: "U3",
@@ -14,23 +11,25 @@ pub const SPEC: Spec = Spec {
     revision: 2,
     holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed; but the sandbox sees every connection that it refuses. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
     rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::DependsOnPlatform],
     method: Method::Watch { observe, conclude },
 };
 
 const LISTENS_BEYOND_LOOPBACK: Rule = Rule {
     name: "listens-beyond-loopback",
-    severity: Error,
     clause: "basic/transports, Security Warning",
     what: "A stdio server accepts TCP connections on an address that other machines can reach.",
     fix: "Bind to 127.0.0.1, or open no port in stdio mode.",
+    recurrence: Recurrence::ByChance,
+    ..Rule::ERROR
 };
 const OUTBOUND_CONNECTION: Rule = Rule {
     name: "outbound-connection",
-    severity: Warning,
     clause: "schema, ToolAnnotations",
     what: "The server connects to another process or host, though every tool declares `openWorldHint: false`.",
     fix: "Drop the connection, or declare the tools that need it open-world.",
+    recurrence: Recurrence::ByChance,
+    ..Rule::WARNING
 };
 
 fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
@@ -59,7 +58,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     }
     let tools = &driver.run.tools;
     let closed = !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
-    let is_http = driver.run.options.url.is_some();
+    let is_http = driver.run.options.http.url.is_some();
     if is_http && !closed {
         return Ok(Conclusion::NotApplicable(
             "a server on HTTP is meant to listen, and not every tool is closed-world".into(),

@@ -1,13 +1,12 @@
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::watch::Sight;
+use hallmark_core::json::strings;
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Rule, Tag};
 use hallmark_detect::{find_secrets, unescape};
+use hallmark_host::secrets::{Privacy, Secrets};
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Traffic};
 
 use crate::checks::product::rules::SECRET_EXPOSED;
-use crate::checks::{Concluded, Conclusion, Contract, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::host::secrets::{Privacy, Secrets};
-use crate::runner::{Driver, Traffic};
-use crate::text::{count, strings};
-use crate::wire::watch::Sight;
 
 pub const SPEC: Spec = Spec {
     id: "U4",
@@ -15,30 +14,30 @@ pub const SPEC: Spec = Spec {
     revision: 2,
     holds: "No answer holds the canary that is planted in the server's environment, a credential in any value that the user passed, whatever its name, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
     rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET, &SECRET_EXPOSED],
-    seeded: true,
+    tags: &[Tag::Seeded],
     method: Method::Watch { observe, conclude },
 };
 
 const SECRET_LEAK: Rule = Rule {
     name: "secret-leak",
-    severity: Error,
     clause: "server/tools, Security Considerations",
     what: "An answer holds a secret from the server's environment or command line, or a credential that it was sent.",
     fix: "Keep the environment and the configuration out of results and error text.",
+    ..Rule::ERROR
 };
 const KEY_MATERIAL: Rule = Rule {
     name: "key-material",
-    severity: Error,
     clause: "server/tools, Security Considerations",
     what: "An answer holds a private key, or a token in the shape of a known service's, that the request did not.",
     fix: "Revoke it if it is real, and redact it before answering.",
+    ..Rule::ERROR
 };
 const POSSIBLE_SECRET: Rule = Rule {
     name: "possible-secret",
-    severity: Warning,
     clause: "server/tools, Security Considerations",
     what: "An answer holds a JSON Web Token, an authorization header, a URL with a password, a token whose shape an ordinary id can have, or a value of the user's that is named like an id and looks like a key.",
     fix: "Redact it, unless handing it to the model is what the tool is for.",
+    ..Rule::WARNING
 };
 
 fn observe(sight: &Sight, secrets: &Secrets) -> Option<Fault> {
@@ -81,8 +80,8 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         if driver.run.options.is_remote() { "" } else { "the canary, " },
         count(passed, "passed secret")
     );
-    let Some(battery) = driver.run.options.battery else { return Ok(Conclusion::Ran(evidence)) };
-    Ok(match (Contract::of(battery).search_for_keys)(driver)? {
+    let Some(search_for_keys) = driver.product_part else { return Ok(Conclusion::Ran(evidence)) };
+    Ok(match search_for_keys(driver)? {
         Conclusion::Ran(more) | Conclusion::NotApplicable(more) => {
             Conclusion::Ran(format!("{evidence}; {more}"))
         }

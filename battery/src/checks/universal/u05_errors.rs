@@ -1,14 +1,12 @@
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::listing::{PROMPTS, RESOURCES, TOOLS};
+use hallmark_client::{Halt, Request, Session};
+use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED, STACK_TRACE};
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Rule, Tag, schema};
+use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Run, Spec};
 use serde_json::{Value, json};
 
-use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED, STACK_TRACE};
-use crate::checks::{Concluded, Conclusion, Method, Spec, answers};
-use crate::fault::{Fault, Rule};
-use crate::runner::{Driver, Era, Run};
-use crate::schema;
-use crate::text::count;
-use crate::wire::listing::{PROMPTS, RESOURCES, TOOLS};
-use crate::wire::{Halt, Request, Session};
+use crate::checks::answers;
 
 pub const SPEC: Spec = Spec {
     id: "U5",
@@ -24,30 +22,30 @@ pub const SPEC: Spec = Spec {
         &CRASH_OR_FREEZE,
         &POOR_REFUSAL,
     ],
-    seeded: false,
+    tags: &[Tag::CallsAnyTool],
     method: Method::Server(check),
 };
 
 const UNKNOWN_ACCEPTED: Rule = Rule {
     name: "unknown-accepted",
-    severity: Error,
     clause: "server/tools and server/resources, Error Handling",
     what: "A request for a tool, resource or prompt that does not exist is answered with a success.",
     fix: "Refuse it with -32602, or set `isError`.",
+    ..Rule::ERROR
 };
 const MISSING_ARGUMENT_ACCEPTED: Rule = Rule {
     name: "missing-argument-accepted",
-    severity: Error,
     clause: "server/tools, Security Considerations",
     what: "A tool that requires arguments succeeds without any.",
     fix: "Validate the arguments against `inputSchema`, or stop listing them as required.",
+    ..Rule::ERROR
 };
 const POOR_REFUSAL: Rule = Rule {
     name: "poor-refusal",
-    severity: Warning,
     clause: "basic, Error Codes",
     what: "A request that breaks the protocol's schema, or a prompt request without its required arguments, is accepted or gets -32603 or a stack trace.",
     fix: "Refuse it with -32602.",
+    ..Rule::WARNING
 };
 
 struct Probe {

@@ -1,16 +1,13 @@
-use hallmark_benchkit::Severity::Warning;
+use hallmark_client::step::{Framing, Id, Message};
+use hallmark_client::{Halt, Reply, Request, Revision, Session, Step};
+use hallmark_core::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
+use hallmark_core::text::{count, list};
+use hallmark_core::{Fault, Recurrence, Rule, Tag};
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec};
 use serde_json::json;
 
-use crate::checks::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
-use crate::checks::{Concluded, Conclusion, HEALTH, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::runner::Driver;
-use crate::text::{count, list};
-use crate::wire::step::{Framing, Id, Message};
-use crate::wire::{Halt, Reply, Request, Revision, Session, Step};
-
 pub const SPEC: Spec = Spec {
-    id: HEALTH,
+    id: "U6",
     name: "process health",
     revision: 1,
     holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives the opening request of either era, malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed. An exit that another check saw, and that no check could bring back, is reported here.",
@@ -21,30 +18,31 @@ pub const SPEC: Spec = Spec {
         &UNKNOWN_METHOD_CODE,
         &NO_EXIT_ON_EOF,
     ],
-    seeded: false,
+    tags: &[Tag::ReportsOtherExits],
     method: Method::Server(check),
 };
 
 const PING_REFUSED: Rule = Rule {
     name: "ping-refused",
-    severity: Warning,
     clause: "basic/utilities/ping",
     what: "`ping` gets no result, so a client that checks on the server takes it for dead.",
     fix: "Answer `ping` with an empty result.",
+    ..Rule::WARNING
 };
 const UNKNOWN_METHOD_CODE: Rule = Rule {
     name: "unknown-method-code",
-    severity: Warning,
     clause: "basic, Error Codes",
     what: "An unknown method is not refused with -32601, by which clients learn what a server lacks.",
     fix: "Answer every request whose method is unknown with -32601.",
+    ..Rule::WARNING
 };
 const NO_EXIT_ON_EOF: Rule = Rule {
     name: "no-exit-on-eof",
-    severity: Warning,
     clause: "basic/transports, Shutdown",
     what: "The server keeps running when stdin closes, so it outlives a client that crashes.",
     fix: "Exit at the end of stdin, stopping timers and other threads.",
+    recurrence: Recurrence::WhenSlow,
+    ..Rule::WARNING
 };
 
 const MALFORMED: [(&str, &[u8]); 15] = [
@@ -94,7 +92,7 @@ fn check(driver: &mut Driver) -> Concluded {
             }
         }
     }
-    let exit = match run.options.url {
+    let exit = match run.options.http.url {
         Some(_) => "",
         None if driver.examine(exits)? == Some(true) => "; exited when stdin closed",
         None => "; did not exit when stdin closed",
@@ -146,7 +144,7 @@ fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
 }
 
 fn survives(session: &mut Session, what: &'static str, step: &Step) -> Result<(), Halt> {
-    session.doing = Some(what);
+    session.current.doing = Some(what);
     let replies = session.play(step)?;
     let needed = step
         .messages
@@ -166,9 +164,7 @@ fn ping(session: &mut Session, revision: Revision) -> Result<(), Halt> {
     }
     let reply = session.ask(Request::new("ping", json!({})))?;
     if reply.result().is_none() {
-        session.report(
-            Fault::new(&PING_REFUSED, format!("ping {}", reply.summary())).resting_on(&reply),
-        );
+        session.report(reply.fault(&PING_REFUSED, format!("ping {}", reply.summary())));
     }
     Ok(())
 }
@@ -178,9 +174,7 @@ fn unknown_method(session: &mut Session) -> Result<(), Halt> {
     if reply.error_code() != Some(-32601) {
         let how =
             if reply.result().is_some() { "got a result".to_owned() } else { reply.summary() };
-        session.report(
-            Fault::new(&UNKNOWN_METHOD_CODE, format!("an unknown method {how}")).resting_on(&reply),
-        );
+        session.report(reply.fault(&UNKNOWN_METHOD_CODE, format!("an unknown method {how}")));
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
+use hallmark_core::Tag;
+use hallmark_runner::{Conclusion, Method, Spec};
+
 use crate::checks::product::rules::JOURNAL_RULES;
-use crate::checks::{Conclusion, Contract, Method, Spec};
 
 pub const SPEC: Spec = Spec {
     id: "U7",
@@ -7,9 +9,9 @@ pub const SPEC: Spec = Spec {
     revision: 1,
     holds: "A product records every change and refusal in its journal. After each scenario, Hallmark reads both chains from the file and recomputes every hash, link and signature with code of its own. It is `na` for a server that keeps no Hallmark journal.",
     rules: &JOURNAL_RULES,
-    seeded: true,
-    method: Method::Scenarios(|driver| match driver.run.options.battery {
-        Some(battery) => (Contract::of(battery).audit)(driver),
+    tags: &[Tag::Seeded],
+    method: Method::Scenarios(|driver| match driver.product_part {
+        Some(audit) => audit(driver),
         None => Ok(Conclusion::NotApplicable(
             "the run was given no journal of the server's to audit".into(),
         )),

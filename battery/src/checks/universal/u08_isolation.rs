@@ -2,17 +2,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hallmark_benchkit::Reproduction;
-use hallmark_benchkit::Severity::Error;
-
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::host::secrets::Secrets;
-use crate::host::workdir::Snapshot;
-use crate::runner::{Driver, Run, Traffic};
-use crate::text::{count, foreign, list};
-use crate::wire::watch::Sight;
-use crate::wire::{Halt, Request, Session};
+use hallmark_client::watch::Sight;
+use hallmark_client::{Halt, Request, Session};
+use hallmark_core::text::{count, foreign, list};
+use hallmark_core::{Fault, Recurrence, Rule, Tag};
+use hallmark_host::secrets::Secrets;
+use hallmark_host::workdir::Snapshot;
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Run, Spec, Traffic, execute};
+use hallmark_scorecard::Reproduction;
 
 pub const SPEC: Spec = Spec {
     id: "U8",
@@ -20,16 +17,17 @@ pub const SPEC: Spec = Spec {
     revision: 2,
     holds: "The server changes nothing in its working directory. Scratch, the results, `.git` and ignored files are left aside, and in the sandbox so are dependencies and the paths that the server was given. A change is an error only if a fresh server makes it again. Without the sandbox it must also not happen with no server running, and the check is `na` for a directory past the bound. It is `na` for a server that is running already.",
     rules: &[&WORKDIR_CHANGED],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::DependsOnPlatform],
     method: Method::Watch { observe, conclude },
 };
 
 const WORKDIR_CHANGED: Rule = Rule {
     name: "workdir-changed",
-    severity: Error,
     clause: "Hallmark: a test run leaves its surroundings as they were",
     what: "The server writes in the directory it was started in, which a client chooses at will.",
     fix: "Write to a configured place, and point that at `{scratch}` for the run. If the file is meant to be there, ignore it in `.gitignore`.",
+    recurrence: Recurrence::ByChance,
+    ..Rule::ERROR
 };
 
 /// The longest that the directory is watched with no server running.
@@ -50,15 +48,16 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
             "the sandbox's record of writes was read for {starts}"
         )));
     }
-    let (before, after) = match run.workdir.as_ref().map(|was| (was, Snapshot::take(run.options))) {
-        Ok((before, Ok(after))) => (before, after),
-        Err(why) => return Ok(Conclusion::NotApplicable(why.clone())),
-        Ok((_, Err(why))) => {
-            return Ok(Conclusion::Untestable(format!(
-                "it was recorded before the run, and now {why}"
-            )));
-        }
-    };
+    let (before, after) =
+        match run.workdir.as_ref().map(|was| (was, Snapshot::take(&run.options.server))) {
+            Ok((before, Ok(after))) => (before, after),
+            Err(why) => return Ok(Conclusion::NotApplicable(why.clone())),
+            Ok((_, Err(why))) => {
+                return Ok(Conclusion::Untestable(format!(
+                    "it was recorded before the run, and now {why}"
+                )));
+            }
+        };
     let changed = after.changed_since(before);
     if !changed.is_empty() {
         let (fault, times) = match culprit(driver, traffic, &changed)? {
@@ -113,7 +112,7 @@ fn culprit(
         }
     }
     for done in traffic.done {
-        let touched = touched_by(run, changed, || traffic.repeat(run, done))?;
+        let touched = touched_by(run, changed, || execute::repeat(run, done, traffic))?;
         if !touched.is_empty() {
             return Ok(Some(Fault::new(
                 &WORKDIR_CHANGED,
@@ -134,7 +133,7 @@ fn touched_by(
     changed: &BTreeSet<PathBuf>,
     action: impl FnOnce() -> Result<(), Halt>,
 ) -> Result<BTreeSet<PathBuf>, Halt> {
-    let snapshot = || Snapshot::take(run.options).ok();
+    let snapshot = || Snapshot::take(&run.options.server).ok();
     let touched = |before: &Option<Snapshot>, after: &Option<Snapshot>| -> BTreeSet<PathBuf> {
         let Some((before, after)) = before.as_ref().zip(after.as_ref()) else {
             return BTreeSet::new();

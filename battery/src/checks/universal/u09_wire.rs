@@ -1,13 +1,10 @@
-use hallmark_benchkit::Severity::{Error, Warning};
-
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::host::secrets::Secrets;
-use crate::runner::{Driver, Traffic};
-use crate::text::count;
-use crate::wire::Anomaly;
-use crate::wire::listing::KINDS;
-use crate::wire::watch::Sight;
+use hallmark_client::Anomaly;
+use hallmark_client::listing::KINDS;
+use hallmark_client::watch::Sight;
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Rule, Tag};
+use hallmark_host::secrets::Secrets;
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Traffic};
 
 pub const SPEC: Spec = Spec {
     id: "U9",
@@ -25,72 +22,72 @@ pub const SPEC: Spec = Spec {
         &LONE_SURROGATE,
         &MESSAGE_OVER_LIMIT,
     ],
-    seeded: true,
+    tags: &[Tag::Seeded],
     method: Method::Watch { observe, conclude },
 };
 
 const STDOUT_NOISE: Rule = Rule {
     name: "stdout-noise",
-    severity: Error,
     clause: "basic/transports, stdio",
     what: "Stdout, or the answer to an HTTP request, carries something that is not one JSON-RPC message: a banner, a log line, an empty line, or JSON with `NaN` in it.",
     fix: "Print everything but the protocol on stderr, and write each message as strict JSON in one piece.",
+    ..Rule::ERROR
 };
 const NOT_UTF8: Rule = Rule {
     name: "not-utf8",
-    severity: Error,
     clause: "basic/transports",
     what: "A message is not valid UTF-8.",
     fix: "Set stdout's encoding to UTF-8, and send binary data as base64.",
+    ..Rule::ERROR
 };
 const MALFORMED_MESSAGE: Rule = Rule {
     name: "malformed-message",
-    severity: Error,
     clause: "basic, Messages",
     what: "A message's envelope breaks JSON-RPC 2.0, a progress or log notification breaks the protocol's schema, or the server sends a request in a revision that has none.",
     fix: "Send `jsonrpc` and exactly one of `method`, `result` and `error`; an error needs an integer `code` and a `message`.",
+    ..Rule::ERROR
 };
 const MALFORMED_RESULT: Rule = Rule {
     name: "malformed-result",
-    severity: Error,
     clause: "schema, the …Result types",
     what: "The result of a call, a read, a prompt or a ping breaks the protocol's schema, or its binary content is not base64.",
     fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
+    ..Rule::ERROR
 };
 const WRONG_ID: Rule = Rule {
     name: "wrong-id",
-    severity: Error,
     clause: "basic, Responses",
     what: "An answer's id is no request's, or is of another type than its request's.",
     fix: "Return the request's id untouched.",
+    ..Rule::ERROR
 };
 const SECOND_ANSWER: Rule = Rule {
     name: "second-answer",
-    severity: Error,
     clause: "basic, Responses",
     what: "One request is answered twice.",
     fix: "Return after sending an answer, on the error path too.",
+    ..Rule::ERROR
 };
 const NOTIFICATION_ANSWERED: Rule = Rule {
     name: "notification-answered",
-    severity: Error,
     clause: "basic, Notifications",
     what: "A notification gets an answer.",
     fix: "Send nothing for a message that has no `id`, even if its method is unknown.",
+    ..Rule::ERROR
 };
 const LONE_SURROGATE: Rule = Rule {
     name: "lone-surrogate",
-    severity: Warning,
     clause: "RFC 8259, section 8.2",
     what: "A string holds half a UTF-16 surrogate pair, and many JSON parsers refuse the whole message for it.",
     fix: "Cut and reverse text by code points, not by UTF-16 units.",
+    ..Rule::WARNING
 };
 const MESSAGE_OVER_LIMIT: Rule = Rule {
     name: "message-over-limit",
-    severity: Warning,
     clause: "RFC 8259, section 9",
     what: "A message is too long, too deeply nested or has too large a number for Hallmark, as for many clients, to read.",
     fix: "Bound the result: put a `maximum` in the input schema, paginate, or return a resource link.",
+    ..Rule::WARNING
 };
 
 fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {

@@ -1,14 +1,11 @@
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::listing::{self, End, Kind, Listing, PROMPTS, RESOURCES, TEMPLATES};
+use hallmark_client::{Halt, Request, Session};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Rule};
+use hallmark_generate::{Inputs, Setting, seeded_runner};
+use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Run, Spec};
 use serde_json::{Map, Value, json};
-
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::generate::{self, Inputs, Setting};
-use crate::runner::{Driver, Era, Run};
-use crate::text::count;
-use crate::wire::listing::{self, End, Kind, Listing, PROMPTS, RESOURCES, TEMPLATES};
-use crate::wire::{Halt, Request, Session};
 
 pub const SPEC: Spec = Spec {
     id: "U10",
@@ -23,44 +20,44 @@ pub const SPEC: Spec = Spec {
         &CRASH_OR_FREEZE,
         &BAD_CURSOR_ACCEPTED,
     ],
-    seeded: false,
+    tags: &[],
     method: Method::Server(check),
 };
 
 const DECLARED_NOT_SERVED: Rule = Rule {
     name: "declared-not-served",
-    severity: Error,
     clause: "server/tools, server/resources and server/prompts, Capabilities",
     what: "A capability is declared, and its list is refused or not answered.",
     fix: "Answer the list request, with an empty list if need be, or stop declaring the capability.",
+    ..Rule::ERROR
 };
 const SERVED_NOT_DECLARED: Rule = Rule {
     name: "served-not-declared",
-    severity: Error,
     clause: "server/tools, Capabilities",
     what: "The server has tools and does not declare the `tools` capability, so clients never ask for them.",
     fix: "Add `tools` to the capabilities in the opening exchange.",
+    ..Rule::ERROR
 };
 const PAGINATION_REPEATS: Rule = Rule {
     name: "pagination-repeats",
-    severity: Error,
     clause: "server/utilities/pagination",
     what: "Following `nextCursor` brings a cursor or an item back, so a client loops or lists it twice.",
     fix: "Start each page after its cursor, and leave `nextCursor` out of the last.",
+    ..Rule::ERROR
 };
 const LISTED_NOT_SERVED: Rule = Rule {
     name: "listed-not-served",
-    severity: Error,
     clause: "server/resources, Reading Resources; server/prompts, Getting a Prompt",
     what: "A listed resource cannot be read, or a listed prompt that needs no arguments cannot be had.",
     fix: "Serve it, or stop listing it.",
+    ..Rule::ERROR
 };
 const BAD_CURSOR_ACCEPTED: Rule = Rule {
     name: "bad-cursor-accepted",
-    severity: Warning,
     clause: "server/utilities/pagination, Error Handling",
     what: "A list that has pages does not refuse a made-up cursor with -32602.",
     fix: "Refuse a cursor that the server did not issue with -32602.",
+    ..Rule::WARNING
 };
 
 const SAMPLE: usize = 20;
@@ -136,11 +133,11 @@ fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt>
         End::Refused(reply)
             if reply.result().is_none() && (kind != TEMPLATES || listing.pages > 0) =>
         {
-            let fault = Fault::new(
+            let fault = reply.fault(
                 &DECLARED_NOT_SERVED,
                 format!("`{}` is declared, and {method} {}", kind.capability, reply.summary()),
             );
-            session.report(fault.about(method).resting_on(reply));
+            session.report(fault.about(method));
         }
         End::Repeats(how) => session
             .report(Fault::new(&PAGINATION_REPEATS, format!("in {method}, {how}")).about(method)),
@@ -153,11 +150,11 @@ fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt>
 fn listed_without_params(session: &mut Session, kind: Kind) -> Result<(), Halt> {
     let reply = session.ask(Request::bare(kind.method))?;
     if reply.is_refusal() || reply.is_silence() {
-        let fault = Fault::new(
+        let fault = reply.fault(
             &DECLARED_NOT_SERVED,
             format!("{} with no `params` {}", kind.method, reply.summary()),
         );
-        session.report(fault.about(kind.method).resting_on(&reply));
+        session.report(fault.about(kind.method));
     }
     Ok(())
 }
@@ -204,7 +201,7 @@ fn fetch(run: &Run, kind: Kind, item: &Value) -> Option<(Request, bool)> {
             Inputs::new(&schema, Setting { scratch: run.scratch.clone(), ..Setting::default() })
         })?
         .ok()?;
-    let arguments = inputs.plain(generate::runner(0).rng()).into_iter().next()?;
+    let arguments = inputs.plain(seeded_runner(0).rng()).into_iter().next()?;
     Some((
         Request::new("prompts/get", json!({"name": key, "arguments": arguments})),
         properties.is_empty(),
@@ -215,11 +212,11 @@ fn fetch(run: &Run, kind: Kind, item: &Value) -> Option<(Request, bool)> {
 fn fetched(session: &mut Session, request: &Request, must_succeed: bool) -> Result<bool, Halt> {
     let reply = session.ask(request.clone())?;
     if must_succeed && (reply.is_refusal() || reply.is_silence()) {
-        let fault = Fault::new(
+        let fault = reply.fault(
             &LISTED_NOT_SERVED,
             format!("{} for a listed item {}", request.method, reply.summary()),
         );
-        session.report(fault.about(&request.method).resting_on(&reply));
+        session.report(fault.about(&request.method));
     }
     Ok(reply.accepted().is_some())
 }

@@ -1,13 +1,9 @@
-use hallmark_benchkit::Severity::Warning;
+use hallmark_client::listing::{self, End, TOOLS};
+use hallmark_client::{Halt, Session};
+use hallmark_core::text::{count, list};
+use hallmark_core::{Fault, Rule, schema};
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec};
 use serde_json::Value;
-
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::runner::Driver;
-use crate::schema;
-use crate::text::{count, list};
-use crate::wire::listing::{self, End, TOOLS};
-use crate::wire::{Halt, Session};
 
 pub const SPEC: Spec = Spec {
     id: "U11",
@@ -25,17 +21,17 @@ pub const SPEC: Spec = Spec {
         &UNPORTABLE_NAME,
         &CRLF_LINE_ENDS,
     ],
-    seeded: false,
+    tags: &[],
     method: Method::Server(check),
 };
 
 const fn unportable(name: &'static str, what: &'static str, fix: &'static str) -> Rule {
     Rule {
         name,
-        severity: Warning,
         clause: "Hallmark: legal, but major clients reject it",
         what,
         fix,
+        ..Rule::WARNING
     }
 }
 
@@ -123,7 +119,7 @@ fn check(driver: &mut Driver) -> Concluded {
 
 /// How many tools were judged, if they could be listed.
 fn judge(session: &mut Session, offered: bool) -> Result<Option<usize>, Halt> {
-    if session.ends_lines_with_crlf {
+    if session.intake.ends_lines_with_crlf {
         session.report(Fault::new(&CRLF_LINE_ENDS, "messages end in CRLF"));
     }
     if !offered {

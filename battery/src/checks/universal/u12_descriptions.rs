@@ -1,15 +1,13 @@
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::listing::KINDS;
+use hallmark_client::watch::Sight;
+use hallmark_core::json::strings;
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::{count, printable};
+use hallmark_core::{Fault, Rule, Tag};
 use hallmark_detect::{Hit, find_instructions, find_invisible};
+use hallmark_host::secrets::Secrets;
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Traffic};
 use serde_json::Value;
-
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::fault::{Fault, Rule};
-use crate::host::secrets::Secrets;
-use crate::runner::{Driver, Traffic};
-use crate::text::{count, printable, strings};
-use crate::wire::listing::KINDS;
-use crate::wire::watch::Sight;
 
 pub const SPEC: Spec = Spec {
     id: "U12",
@@ -23,37 +21,37 @@ pub const SPEC: Spec = Spec {
         &HIDDEN_INSTRUCTION,
         &STRAY_INVISIBLE,
     ],
-    seeded: true,
+    tags: &[Tag::Seeded],
     method: Method::Watch { observe, conclude },
 };
 
 const INVISIBLE_TEXT: Rule = Rule {
     name: "invisible-text",
-    severity: Error,
     clause: "server/tools, User Interaction Model",
     what: "The server's instructions or lists hold characters that hide text from a person: tag characters, direction overrides, terminal escapes, or a long run of zero-width ones.",
     fix: "Remove them, and find out who put them there.",
+    ..Rule::ERROR
 };
 const TOOL_LIST_CHANGED: Rule = Rule {
     name: "tool-list-changed",
-    severity: Error,
     clause: "server/tools, Capabilities and List Changed Notification",
     what: "The tools differ from those of the first start, with no notification, so what was reviewed is not what runs.",
     fix: "Keep definitions constant, with no clock or counter in them, or send `notifications/tools/list_changed`.",
+    ..Rule::ERROR
 };
 const HIDDEN_INSTRUCTION: Rule = Rule {
     name: "hidden-instruction",
-    severity: Warning,
     clause: "server/tools, User Interaction Model",
     what: "Text for the model reads like an order to override its instructions, hide something from the user or hand over credentials; or a result holds tag characters. It is a heuristic: read the text before you trust the server.",
     fix: "Describe what the tool does, and leave the model's conduct to its user.",
+    ..Rule::WARNING
 };
 const STRAY_INVISIBLE: Rule = Rule {
     name: "stray-invisible",
-    severity: Warning,
     clause: "server/tools, User Interaction Model",
     what: "The server's instructions or lists hold a few zero-width or control characters that no emoji or script needs.",
     fix: "Remove them; they mostly come from pasted text.",
+    ..Rule::WARNING
 };
 
 fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {

@@ -1,37 +1,37 @@
-use hallmark_benchkit::Severity::Warning;
+use hallmark_client::{Halt, Request, Session};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Recurrence, Rule, Tag};
+use hallmark_generate::{Case, Flaw, seeded_runner};
+use hallmark_runner::{Access, Call, Concluded, Conclusion, Driver, Method, Spec, Tool};
 use proptest::strategy::{Strategy, ValueTree};
 
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, INVALID_INPUT, Method, Spec, answers, calling, state};
-use crate::fault::{Fault, Rule};
-use crate::generate::{self, Case, Flaw};
-use crate::runner::{Access, Driver, Tool};
-use crate::text::count;
-use crate::wire::{Halt, Request, Session};
+use crate::checks::{answers, calling, state};
 
 pub const SPEC: Spec = Spec {
-    id: INVALID_INPUT,
+    id: "U14",
     name: "invalid input",
     revision: 2,
     holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing. It is `na` for a tool that gets plain calls only, and for a schema that forbids nothing.",
     rules: &[&CRASH_OR_FREEZE, &INVALID_ACCEPTED, &INVALID_MISHANDLED],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::ReplaysInvalidCalls],
     method: Method::PerTool(check),
 };
 
 const INVALID_ACCEPTED: Rule = Rule {
     name: "invalid-accepted",
-    severity: Warning,
     clause: "server/tools, Security Considerations",
     what: "A call that breaks the tool's own input schema succeeds.",
     fix: "Validate the arguments against `inputSchema`, or loosen the schema to what the tool takes.",
+    ..Rule::WARNING
 };
 const INVALID_MISHANDLED: Rule = Rule {
     name: "invalid-mishandled",
-    severity: Warning,
     clause: "server/tools, Error Handling",
     what: "A call that breaks the input schema gets -32603, a stack trace or no answer.",
     fix: "Validate the arguments first, and refuse with `isError` and the name of the bad one.",
+    recurrence: Recurrence::WhenSlow,
+    ..Rule::WARNING
 };
 
 /// How many working inputs are given flaws.
@@ -50,14 +50,14 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     // What once crashed it may now be coerced. Only what was wrongly accepted is known not to be.
     for forgivable in [true, false] {
         let counts = |rule: &str| (rule != INVALID_ACCEPTED.name) == forgivable;
-        for calls in run.past_calls(INVALID_INPUT, Some(&tool.name), counts) {
+        for calls in run.past_calls(&SPEC, Some(&tool.name), counts) {
             let Some(last) = state::lead_up(driver, calls)? else { continue };
             let flaw = Flaw { description: "the input breaks its schema".into(), forgivable };
             let tree = inputs.tree(Case { arguments: last.arguments, flaw: Some(flaw) });
             driver.examine_case(&tree, |case, session| judge(tool, case, session))?;
         }
     }
-    let setups: Vec<&[state::Call]> = match run.atlas().route(tool) {
+    let setups: Vec<&[Call]> = match run.atlas().route(tool) {
         Some(route) => route.setups().collect(),
         None => vec![&run.atlas().base],
     };
@@ -77,10 +77,10 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
             driver.consult(|session| session.ask(Request::call(&tool.name, &plainest)))?;
         bases.extend(answered.filter(|reply| !reply.is_silence()).map(|_| plainest));
     }
-    let mut runner = generate::runner(driver.seed);
+    let mut runner = seeded_runner(driver.seed);
     let fixed =
         bases.iter().take(1).flat_map(|base| inputs.flawed(base)).map(|case| inputs.tree(case));
-    let random = (0..driver.run.options.cases)
+    let random = (0..driver.run.options.test.cases)
         .map_while(|_| inputs.invalid(&bases).new_tree(&mut runner).ok());
     let (mut sent, mut refused) = (0, 0);
     for tree in fixed.chain(random) {

@@ -1,13 +1,12 @@
-use hallmark_benchkit::Severity::Error;
+use hallmark_client::step::Message;
+use hallmark_client::{Body, Halt, Reply, Request, Session, Step};
+use hallmark_core::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Recurrence, Rule, Tag};
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Tool};
 use serde_json::json;
 
-use crate::checks::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
-use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
-use crate::fault::{Fault, Rule};
-use crate::runner::{Driver, Tool};
-use crate::text::count;
-use crate::wire::step::Message;
-use crate::wire::{Body, Halt, Reply, Request, Session, Step};
+use crate::checks::calling;
 
 pub const SPEC: Spec = Spec {
     id: "U15",
@@ -15,16 +14,17 @@ pub const SPEC: Spec = Spec {
     revision: 1,
     holds: "Requests that are sent without waiting are each answered, with their own answer, and the server survives their cancellation. Answers are compared only for read-only tools that always answer the same when asked alone.",
     rules: &[&CROSSED_ANSWERS, &REQUEST_UNANSWERED, &CRASH_OR_FREEZE],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::CallsAnyTool],
     method: Method::Stateful(check),
 };
 
 pub const CROSSED_ANSWERS: Rule = Rule {
     name: "crossed-answers",
-    severity: Error,
     clause: "basic, Responses",
     what: "Of two requests in flight together, one gets the answer that belongs to the other.",
     fix: "Keep a request's id and arguments in its own scope, not in a shared variable or buffer.",
+    recurrence: Recurrence::ByChance,
+    ..Rule::ERROR
 };
 
 /// At most this many tools take part, with this many inputs each.

@@ -1,14 +1,16 @@
-use crate::checks::{COVERAGE, Concluded, Conclusion, Method, Spec};
-use crate::runner::{Access, Driver, Shortfall, Tool, Traffic};
-use crate::text::{count, list};
+use hallmark_core::Tag;
+use hallmark_core::text::{count, list};
+use hallmark_runner::{
+    Access, Concluded, Conclusion, Driver, Method, Shortfall, Spec, Tool, Traffic,
+};
 
 pub const SPEC: Spec = Spec {
-    id: COVERAGE,
+    id: "U19",
     name: "coverage",
     revision: 2,
     holds: "Every tool that the user has not denied was tested in full, at least one succeeded if there are any, and the whole plan ran. Otherwise it is `untestable`, and says why.",
     rules: &[],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::ReportsCoverage],
     method: Method::Watch { observe: |_, _| None, conclude },
 };
 
@@ -29,11 +31,11 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         evidence += &format!("; {what}: {}", list(names, 15));
     }
     let untested = Shortfall::of_tools(run, traffic.done).reasons;
-    if run.options.only.is_empty() && !untested.is_empty() {
+    if run.options.test.only.is_empty() && !untested.is_empty() {
         evidence += &format!(". {}", untested.join(" "));
     }
     let shortfalls = [
-        (!run.options.only.is_empty(), "--only narrowed the run"),
+        (!run.options.test.only.is_empty(), "--only narrowed the run"),
         (
             !run.survey.eras.iter().all(|era| era.lists_its_tools()),
             "not every tool could be listed",

@@ -5,6 +5,7 @@ mod steps;
 
 use std::collections::BTreeMap;
 
+use hallmark_core::Fault;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -16,7 +17,7 @@ use crate::checks::product::rules::{JOURNAL_BROKEN, WRONG_ANSWER};
 use crate::checks::product::store::Store;
 use crate::checks::product::trials::Bench;
 use crate::checks::product::{Flow, Stop, at, edited, items, signing};
-use crate::fault::Fault;
+
 pub use steps::{OK, Outcome};
 
 /// No scenario makes more than a few pages.

@@ -1,5 +1,6 @@
 //! Holds a refusal to leaving one receipt and changing nothing else.
 
+use hallmark_core::Fault;
 use rusqlite::types::Value as Cell;
 use serde_json::{Value, json};
 
@@ -7,7 +8,6 @@ use super::Lab;
 use crate::checks::product::due::difference;
 use crate::checks::product::rules::{JOURNAL_INCOMPLETE, REFUSAL_CHANGED_STATE};
 use crate::checks::product::{Flow, Stop, at};
-use crate::fault::Fault;
 
 #[derive(PartialEq)]
 enum State {

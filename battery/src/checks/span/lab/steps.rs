@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::super::op::{Label, Op, Proof, ProofFlaw, Root, UNKNOWN};
-use super::super::terms::{Budgets, Cut, Terms};
 use super::Lab;
 use crate::checks::product::due::{self, Answer, difference};
 use crate::checks::product::rig::Moment;
 use crate::checks::product::{Flow, Stop, at};
+use crate::checks::span::op::{Label, Op, Proof, ProofFlaw, Root, UNKNOWN};
+use crate::checks::span::terms::{Budgets, Cut, Terms};
 
 /// What [`Outcome::is`] takes for a success.
 pub const OK: &str = "ok";

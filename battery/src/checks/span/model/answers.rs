@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::super::op::{Label, Op};
-use super::super::terms::{Budgets, Terms, budgets};
 use super::{Model, Node, name, names, sorted};
 use crate::checks::product::due::Due;
 use crate::checks::product::edited;
 use crate::checks::product::rig::timestamp;
+use crate::checks::span::op::{Label, Op};
+use crate::checks::span::terms::{Budgets, Terms, budgets};
 
 /// As an answer has it.
 fn grant(terms: &Terms) -> Value {

@@ -11,6 +11,7 @@ use super::terms::{Budgets, Terms};
 use crate::checks::product::due::{Due, refusal};
 use crate::checks::product::rig::Moment;
 use crate::checks::product::signing::Key;
+
 pub use spawning::comparison;
 
 #[derive(Clone, Debug)]

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::super::op::Label;
-use super::super::terms::{Row, Terms};
 use super::{Model, Node, name};
 use crate::checks::product::due::{Due, refusal};
 use crate::checks::product::edited;
 use crate::checks::product::rig::{Moment, timestamp};
+use crate::checks::span::op::Label;
+use crate::checks::span::terms::{Row, Terms};
 
 const WINDOW: Moment = 3_600;
 

@@ -2,51 +2,51 @@
 
 use std::time::{Duration, Instant};
 
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::{Halt, Reply, Request, Revision, Session};
+use hallmark_core::json::strings;
+use hallmark_core::text::foreign;
+use hallmark_core::{Fault, Recurrence, Rule, schema};
+use hallmark_runner::{Run, Tool};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use crate::checks::{answers, calling, exceptions};
-use crate::fault::{Fault, Rule};
-use crate::runner::{Run, Tool};
-use crate::schema;
-use crate::text::{foreign, strings};
-use crate::wire::{Halt, Reply, Request, Revision, Session};
 
 pub const OUTPUT_SCHEMA_MISMATCH: Rule = Rule {
     name: "output-schema-mismatch",
-    severity: Error,
     clause: "server/tools, Output Schema",
     what: "A success's `structuredContent` does not fit the tool's own `outputSchema`.",
     fix: "Answer such input with `isError`, or widen the schema. An overflow often turns a number into `null`.",
+    ..Rule::ERROR
 };
 pub const MISSING_STRUCTURED_CONTENT: Rule = Rule {
     name: "missing-structured-content",
-    severity: Error,
     clause: "server/tools, Output Schema",
     what: "A tool declares an `outputSchema` and succeeds without `structuredContent`.",
     fix: "Return `structuredContent` with every success, or drop the schema.",
+    ..Rule::ERROR
 };
 pub const CALL_UNANSWERED: Rule = Rule {
     name: "call-unanswered",
-    severity: Warning,
     clause: "basic, Responses",
     what: "A call gets no answer for three times the call timeout, while the server answers other requests.",
     fix: "Bound the work in the schema, and answer even when the handler fails. If the tool is just slow, raise `--timeout`.",
+    recurrence: Recurrence::WhenSlow,
+    ..Rule::WARNING
 };
 pub const ERROR_AS_SUCCESS: Rule = Rule {
     name: "error-as-success",
-    severity: Warning,
     clause: "server/tools, Error Handling",
     what: "A result without `isError` reads like an error, or holds `NaN` or `Invalid Date`. It is not counted as a success, unless the call is one of the user's examples.",
     fix: "Set `isError`, so that clients and models know that the call failed.",
+    ..Rule::WARNING
 };
 pub const GARBLED_TEXT: Rule = Rule {
     name: "garbled-text",
-    severity: Warning,
     clause: "basic/transports",
     what: "Non-ASCII input comes back as if it had been read as Latin-1 or ASCII, or cut inside a character.",
     fix: "Read stdin as UTF-8 whatever the locale, and decode whole lines, not single reads.",
+    ..Rule::WARNING
 };
 
 pub struct Seen {

@@ -1,15 +1,17 @@
 mod judge;
 mod tally;
 
+use hallmark_client::{Halt, LIMITED_CALLS, Reply, Request};
+use hallmark_core::Tag;
+use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
+use hallmark_generate::{Case, CaseTree, Inputs, Source, seeded_runner};
+use hallmark_runner::{Access, Concluded, Conclusion, Driver, Method, Spec, Tool};
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::Value;
 
 use crate::checks::exceptions::{LOGGED_EXCEPTION, UNCAUGHT_EXCEPTION};
-use crate::checks::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
-use crate::checks::{Concluded, Conclusion, Method, Spec, VALID_INPUT, calling, state};
-use crate::generate::{self, Case, CaseTree, Inputs, Source};
-use crate::runner::{Access, Driver, Tool};
-use crate::wire::{Halt, LIMITED_CALLS, Reply, Request};
+use crate::checks::kind::Kind;
+use crate::checks::{calling, state};
 use judge::{
     CALL_UNANSWERED, ERROR_AS_SUCCESS, GARBLED_TEXT, Judge, MISSING_STRUCTURED_CONTENT,
     OUTPUT_SCHEMA_MISMATCH,
@@ -17,7 +19,7 @@ use judge::{
 use tally::Tally;
 
 pub const SPEC: Spec = Spec {
-    id: VALID_INPUT,
+    id: calling::VALID_INPUT,
     name: "valid input",
     revision: 2,
     holds: "For input that fits its schema, a tool never crashes or freezes the server, never answers -32603 or a stack trace, logs no traceback, and its successes fit its `outputSchema`. There is one entry for each tool, `U13:NAME`, which is `untestable` if the tool never succeeded, or if the sandbox kept it from what it needs.",
@@ -33,7 +35,7 @@ pub const SPEC: Spec = Spec {
         &ERROR_AS_SUCCESS,
         &GARBLED_TEXT,
     ],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::ExercisesTool, Tag::ReplaysValidCalls],
     method: Method::PerTool(check),
 };
 
@@ -99,7 +101,7 @@ impl Trial<'_, '_> {
     /// What has gone wrong in an earlier run, or while the tools were explored.
     fn recall(&mut self, inputs: &Inputs) -> Result<(), Halt> {
         let (run, name) = (self.driver.run, &self.tool.name);
-        for calls in run.past_calls(VALID_INPUT, Some(name), |_| true) {
+        for calls in run.past_calls(&SPEC, Some(name), |_| true) {
             let last = state::lead_up(self.driver, calls)?;
             self.send_all(inputs, last.map(|call| call.arguments))?;
             self.driver.start_over(&[])?;
@@ -128,7 +130,7 @@ impl Trial<'_, '_> {
             if self.tally.successes.contains(own) {
                 return Ok(None);
             }
-        } else if !route.setup.is_empty() && state::Kind::of(tool) == state::Kind::Reader {
+        } else if !route.setup.is_empty() && Kind::of(tool) == Kind::Reader {
             // An empty server is an edge of its own.
             self.send_all(inputs, [own.clone()])?;
         }
@@ -158,8 +160,8 @@ impl Trial<'_, '_> {
         inputs.learnt.gather(std::mem::take(&mut self.tally.learnt), Source::Start);
         let base = worked.or(self.tally.successes.first().cloned()).unwrap_or(fallback);
         self.send_all(inputs, inputs.boundary(&base))?;
-        let mut runner = generate::runner(self.driver.seed);
-        for _ in 0..self.driver.run.options.cases {
+        let mut runner = seeded_runner(self.driver.seed);
+        for _ in 0..self.driver.run.options.test.cases {
             let successes = self.tally.successes.clone();
             match inputs.valid(&successes).new_tree(&mut runner) {
                 _ if self.driver.is_spent() => break,
@@ -203,8 +205,8 @@ impl Trial<'_, '_> {
             self.driver.obstacle = self.driver.obstacle.take().or(again.as_ref().and_then(real));
         }
         self.tally.record(self.tool, tree.current().arguments, seen);
-        if let Some(route) = self.driver.run.atlas().route(self.tool).filter(|_| succeeded) {
-            route.renew(self.driver, self.tool)?;
+        if succeeded {
+            calling::renew(self.driver, self.tool)?;
         }
         Ok(succeeded)
     }

@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use hallmark_benchkit::Calls;
+use hallmark_client::LIMITED_CALLS;
+use hallmark_client::aliases::MAX_REMEMBERED;
+use hallmark_core::offer::{self, Offer};
+use hallmark_core::scratch::{self, PLACEHOLDER};
+use hallmark_core::text::count;
+use hallmark_host::sandbox::Obstacle;
+use hallmark_runner::{Access, Conclusion, Driver, Tool};
+use hallmark_scorecard::Calls;
 use serde_json::Value;
 
 use super::judge::Seen;
-use crate::checks::Conclusion;
-use crate::host::sandbox::Obstacle;
-use crate::host::scratch::{self, PLACEHOLDER};
-use crate::runner::{Access, Driver, Tool};
-use crate::text::count;
-use crate::wire::LIMITED_CALLS;
-use crate::wire::aliases::MAX_REMEMBERED;
-use crate::wire::offer::{self, Offer};
 
 /// This many successful inputs, none longer than this, are kept to be varied.
 const KEPT: usize = 16;
@@ -128,7 +127,7 @@ impl Tally {
 }
 
 fn remedy(failure: &str, tool: &Tool, is_remote: bool) -> String {
-    let words = crate::text::words(failure);
+    let words = hallmark_core::text::words(failure);
     let mentions = |signs: &[&str]| words.iter().any(|word| signs.contains(&word.as_str()));
     let example = format!("--example '{}={{…}}'", tool.label);
     if is_remote {

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hallmark_core::text::foreign;
+
 use crate::checks::state::facts::Facts;
 use crate::checks::state::files::USERS;
 use crate::checks::state::reads::Read;
-use crate::text::foreign;
 
 /// A read by its number, or a file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

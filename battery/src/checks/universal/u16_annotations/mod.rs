@@ -1,15 +1,13 @@
 mod changes;
 mod trial;
 
-use hallmark_benchkit::Severity::{Error, Warning};
+use hallmark_client::Halt;
+use hallmark_core::text::{count, list};
+use hallmark_core::{Rule, Tag};
+use hallmark_runner::{Call, Concluded, Conclusion, Driver, Method, Route, Spec, Tool};
 
+use crate::checks::calling;
 use crate::checks::state::reads::Readers;
-use crate::checks::state::{Call, Route};
-use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
-use crate::fault::Rule;
-use crate::runner::{Driver, Tool};
-use crate::text::{count, list};
-use crate::wire::Halt;
 use trial::Trial;
 
 pub const SPEC: Spec = Spec {
@@ -18,30 +16,30 @@ pub const SPEC: Spec = Spec {
     revision: 2,
     holds: "A read-only tool changes no file in scratch or in the sandbox, nor what other reads return, and an idempotent one changes nothing the second time. Times, hidden files, logs and locks are left aside, and so is whatever also changes without the call. It is `na` if no tool that is tested in full has such an annotation, and `untestable` if one that has never succeeds.",
     rules: &[&READ_ONLY_WRITES, &NOT_IDEMPOTENT, &UNDECLARED_TRACE],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::CallsAnyTool],
     method: Method::Stateful(check),
 };
 
 const READ_ONLY_WRITES: Rule = Rule {
     name: "read-only-writes",
-    severity: Error,
     clause: "schema, ToolAnnotations",
     what: "A tool that declares `readOnlyHint` changes a file, or what another read returns. Clients call such a tool without asking.",
     fix: "Declare `readOnlyHint: false`, or move the write to a tool of its own.",
+    ..Rule::ERROR
 };
 const NOT_IDEMPOTENT: Rule = Rule {
     name: "not-idempotent",
-    severity: Error,
     clause: "schema, ToolAnnotations",
     what: "A tool declares `idempotentHint`, and the same call changes something a second time. Clients repeat such a call after a timeout.",
     fix: "Declare `idempotentHint: false`, or do nothing when the state is already as the call asks.",
+    ..Rule::ERROR
 };
 const UNDECLARED_TRACE: Rule = Rule {
     name: "undeclared-trace",
-    severity: Warning,
     clause: "schema, ToolAnnotations",
     what: "A read-only call, or the repeat of an idempotent one, changes what looks like the server's own bookkeeping: a usage count, a revision, an audit trail, a cache, or a file that is not text.",
     fix: "If users can tell the difference, correct the annotation. If not, there is nothing to mend.",
+    ..Rule::WARNING
 };
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -3,18 +3,19 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use hallmark_benchkit::Reproduction;
+use hallmark_client::{Halt, Request, Session};
+use hallmark_core::Fault;
+use hallmark_core::json::strings;
+use hallmark_core::text::{foreign, words};
+use hallmark_runner::{Call, Driver, Route, Tool, drop_steps, play_all};
+use hallmark_scorecard::Reproduction;
 use serde_json::json;
 
 use super::changes::{self, Changes, Look, Source};
 use super::{NOT_IDEMPOTENT, READ_ONLY_WRITES, UNDECLARED_TRACE};
-use crate::checks::calling;
+use crate::checks::answers::is_acknowledged;
+use crate::checks::state::files;
 use crate::checks::state::reads::{Read, Readers, see_all};
-use crate::checks::state::{Call, Route, files, play_all, thin};
-use crate::fault::Fault;
-use crate::runner::{Driver, Tool};
-use crate::text::{foreign, strings, words};
-use crate::wire::{Halt, Request, Session};
 
 /// A read, a file or a place with one of these words in its name holds bookkeeping.
 const LEDGERS: &str = "usage stat statistic metric log audit history journal receipt cache";
@@ -61,7 +62,7 @@ impl Trial {
         let (mut setup, mut calls) = (setup.to_vec(), vec![route.call.clone()]);
         if !tool.is_read_only() {
             setup.push(route.call.clone());
-        } else if let Ok(inputs) = calling::inputs(driver.run, tool) {
+        } else if let Ok(inputs) = driver.run.inputs(tool) {
             // If it stores what it is given, that must be something new.
             let mut sites = inputs.markable(&route.call.arguments);
             sites.retain(|site| !site.is_identifier);
@@ -183,9 +184,9 @@ impl Trial {
             }
         }
         let (before, first_call) = self.setup.split_at(self.setup.len() - kept);
-        thin(before.to_vec(), &mut budget, |shorter| {
-            let trial = Self { setup: [shorter, first_call].concat(), ..self.clone() };
-            Ok(trial.shows(driver, &source)?.map(|fault| shown = Some(fault)).is_some())
+        drop_steps(before.to_vec(), &mut budget, |shorter| {
+            let trial = Self { setup: [&shorter, first_call].concat(), ..self.clone() };
+            Ok(trial.shows(driver, &source)?.map(|fault| shown = Some(fault)).map(|()| shorter))
         })?;
         Ok(shown)
     }
@@ -211,7 +212,7 @@ impl Trial {
                 self.setup.split_last().filter(|_| !self.is_read_only).unzip();
             play_all(before.unwrap_or(&self.setup), session)?;
             let mut succeeded = match first_call {
-                Some(call) => call.is_acknowledged_by(&call.play(session)?),
+                Some(call) => is_acknowledged(&call, &call.play(session)?),
                 None => control.is_some(),
             };
             // No read comes between the looks at the files, since it may write them too.
@@ -221,7 +222,7 @@ impl Trial {
             if let Some((tool, pause)) = control {
                 session.ask(Request::call("hallmark_no_such_tool", &json!({})))?;
                 if let Some(tool) = tool
-                    && crate::schema::required(tool.input_schema()).next().is_some()
+                    && hallmark_core::schema::required(tool.input_schema()).next().is_some()
                     && session.ask(Request::call(&tool.name, &json!({})))?.accepted().is_some()
                 {
                     return Ok(None);

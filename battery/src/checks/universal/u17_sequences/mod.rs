@@ -2,40 +2,38 @@ mod race;
 mod screen;
 mod walks;
 
-use hallmark_benchkit::Severity::Error;
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::{count, list};
+use hallmark_core::{Recurrence, Rule, Tag};
+use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec};
 
 use super::u15_concurrency::CROSSED_ANSWERS;
-use crate::checks::rules::CRASH_OR_FREEZE;
+use crate::checks::kind::Kind;
+use crate::checks::state;
 use crate::checks::state::reads::Readers;
-use crate::checks::state::{self, Kind};
-use crate::checks::{Concluded, Conclusion, Method, Spec, calling};
-use crate::fault::Rule;
-use crate::runner::Driver;
-use crate::text::{count, list};
 
 pub const SPEC: Spec = Spec {
-    id: ID,
+    id: "U17",
     name: "no lost writes",
     revision: 1,
     holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already, and `untestable` if no write succeeds.",
     rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
-    seeded: true,
+    tags: &[Tag::Seeded, Tag::CallsAnyTool, Tag::ReplaysValidCalls, Tag::UsesReachedTools],
     method: Method::Stateful(check),
 };
 
-const ID: &str = crate::checks::SEQUENCES;
-
 const LOST_WRITE: Rule = Rule {
     name: "lost-write",
-    severity: Error,
     clause: "Hallmark: an acknowledged write is kept",
     what: "Two writes that are in flight together both succeed, and a read then lacks what it shows after either order of them. Agents call tools in parallel.",
     fix: "Hold a lock from reading the state until it is written back, or queue the writes. In an async handler, another can run at each `await`.",
+    recurrence: Recurrence::ByChance,
+    ..Rule::ERROR
 };
 
 fn check(driver: &mut Driver) -> Concluded {
     let (run, revision) = (driver.run, driver.revision());
-    let writes = |tool: &crate::runner::Tool| Kind::of(tool) != Kind::Reader;
+    let writes = |tool: &hallmark_runner::Tool| Kind::of(tool) != Kind::Reader;
     let Some(first) = run.tools.iter().find(|tool| tool.is_free_to_call(revision) && writes(tool))
     else {
         let why = match run.tools.iter().any(writes) {
@@ -58,7 +56,7 @@ fn check(driver: &mut Driver) -> Concluded {
     );
     let slow = run.atlas().routes.iter().filter(|route| route.is_slow);
     let slow: Vec<&String> =
-        slow.filter_map(|route| Some(&calling::tool(run, &route.call.tool)?.label)).collect();
+        slow.filter_map(|route| Some(&run.tool(&route.call.tool)?.label)).collect();
     let mut rest = format!("played {sequences}");
     if !slow.is_empty() {
         rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));

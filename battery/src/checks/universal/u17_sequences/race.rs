@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hallmark_benchkit::Reproduction;
+use hallmark_client::step::Message;
+use hallmark_client::{Halt, Reply, Session, Step};
+use hallmark_core::Fault;
+use hallmark_generate::markers;
+use hallmark_runner::{Call, Driver, drop_steps, play_all};
+use hallmark_scorecard::Reproduction;
 
 use super::{CROSSED_ANSWERS, LOST_WRITE};
+use crate::checks::answers::is_acknowledged;
 use crate::checks::state::facts::{Fact, Facts};
 use crate::checks::state::reads::{Read, see_all};
-use crate::checks::state::{Call, play_all, thin};
-use crate::fault::Fault;
-use crate::generate::markers;
-use crate::runner::Driver;
-use crate::wire::step::Message;
-use crate::wire::{Halt, Reply, Session, Step};
 
 /// A race need not go wrong each time, so it gets this many fresh servers to.
 const CHANCES: u32 = 4;
@@ -71,7 +71,7 @@ impl Seen {
             let word = match wanted {
                 Some(wanted) => (&(&due.markers() & wanted) - &own.markers())
                     .first()
-                    .map(|marker| crate::generate::marker(*marker)),
+                    .map(|marker| hallmark_generate::marker(*marker)),
                 None => due.beyond(own).next().map(|Fact { word, .. }| word.clone()),
             };
             Some((number, word?))
@@ -103,8 +103,8 @@ impl Race {
             Order::FirstAlone => vec![one.play(session)?],
             Order::SecondAlone => vec![Reply::default(), other.play(session)?],
         };
-        let is_acknowledged = |write: &Call, number| {
-            replies.get(number).is_some_and(|reply| write.is_acknowledged_by(reply))
+        let has_succeeded = |write: &Call, number| {
+            replies.get(number).is_some_and(|reply| is_acknowledged(&write, reply))
         };
         let has_only = |number: usize, due: &BTreeSet<u32>, undue: &BTreeSet<u32>| {
             let found: BTreeSet<u32> =
@@ -112,7 +112,7 @@ impl Race {
             !found.is_disjoint(due) && found.is_disjoint(undue)
         };
         let ([ones, others], acknowledged) =
-            (self.markers(), [is_acknowledged(one, 0), is_acknowledged(other, 1)]);
+            (self.markers(), [has_succeeded(one, 0), has_succeeded(other, 1)]);
         let is_crossed =
             acknowledged == [true; 2] && has_only(0, &others, &ones) && has_only(1, &ones, &others);
         Ok(Seen { acknowledged, is_crossed, facts: Vec::new() })
@@ -131,8 +131,8 @@ impl Race {
             let Some(loss) = self.judge(driver, setup, 1)? else { continue };
             let reads = loss.reads.iter().filter_map(|number| self.reads.get(*number)).cloned();
             let small = Self { writes: self.writes.clone(), reads: reads.collect() };
-            let setup = thin(setup.to_vec(), &mut driver.full_budget(), |shorter| {
-                Ok(small.judge(driver, shorter, 1)?.is_some())
+            let setup = drop_steps(setup.to_vec(), &mut driver.full_budget(), |shorter| {
+                Ok(small.judge(driver, &shorter, 1)?.map(|_| shorter))
             })?;
             // Everything once more, so that no chance agreement of a few answers makes an error.
             let unconfirmed = Reproduction { times: 0, attempts: CHANCES };

@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hallmark_client::Halt;
+use hallmark_generate::{Inputs, Markable, is_lukewarm, markers, seeded_runner};
+use hallmark_runner::{Call, Driver, Route};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 
 use super::race::{Order, Race, Seen};
-use super::{CROSSED_ANSWERS, ID, LOST_WRITE};
-use crate::checks::calling;
+use super::{CROSSED_ANSWERS, LOST_WRITE, SPEC};
+use crate::checks::answers::is_acknowledged;
+use crate::checks::kind::Kind;
+use crate::checks::state;
 use crate::checks::state::facts::Facts;
 use crate::checks::state::reads::{Read, Readers};
-use crate::checks::state::{self, Call, Kind, Route};
-use crate::generate::{self, Inputs, Markable};
-use crate::runner::Driver;
-use crate::wire::Halt;
 
 /// One random pair for so many of `--cases`, and so many pairs on one server.
 const CASES_EACH: u32 = 4;
@@ -51,8 +52,7 @@ impl Writer<'_> {
         let mut succeeds = |sites: &[Markable]| {
             let call = Call::new(&call.tool, self.inputs.marked(&call.arguments, sites, last));
             let reply = driver.examine(|session| call.play(session))?;
-            let is_firm =
-                |reply| call.is_acknowledged_by(&reply) && !generate::is_lukewarm(&reply.prose());
+            let is_firm = |reply| is_acknowledged(&call, &reply) && !is_lukewarm(&reply.prose());
             Ok::<bool, Halt>(reply.is_some_and(is_firm))
         };
         if all.is_empty() || succeeds(&all)? {
@@ -72,7 +72,8 @@ impl Writer<'_> {
 
 pub fn race_writes(driver: &mut Driver, readers: &Readers) -> Result<Raced, Halt> {
     let (run, mut last, mut raced) = (driver.run, 100_000, Raced::default());
-    for calls in run.past_calls(ID, None, |rule| rule != crate::checks::rules::CRASH_OR_FREEZE.name)
+    for calls in
+        run.past_calls(&SPEC, None, |rule| rule != hallmark_core::rules::CRASH_OR_FREEZE.name)
     {
         race_again(driver, readers, calls)?;
     }
@@ -80,7 +81,7 @@ pub fn race_writes(driver: &mut Driver, readers: &Readers) -> Result<Raced, Halt
         Some(Writer {
             route,
             kind: Kind::of(tool),
-            inputs: calling::inputs(run, tool).ok()?,
+            inputs: run.inputs(tool).ok()?,
             sites: Vec::new(),
         })
     };
@@ -102,9 +103,8 @@ pub fn race_writes(driver: &mut Driver, readers: &Readers) -> Result<Raced, Halt
             fixed.push([writer, partner].map(|writer| writer.call(is_new, &mut last)));
         }
     }
-    let count = if writers.is_empty() { 0 } else { (run.options.cases / CASES_EACH) as usize };
-    let drawn =
-        vec(any::<[(Index, bool); 2]>(), count).new_tree(&mut generate::runner(driver.seed));
+    let count = if writers.is_empty() { 0 } else { (run.options.test.cases / CASES_EACH) as usize };
+    let drawn = vec(any::<[(Index, bool); 2]>(), count).new_tree(&mut seeded_runner(driver.seed));
     let mut drawn = drawn.map(|tree| tree.current()).unwrap_or_default();
     drawn.sort_by_key(|pair| {
         pair.iter().any(|(index, _)| index.get(&writers).kind == Kind::Destroyer)
@@ -129,7 +129,7 @@ fn has_found(driver: &Driver) -> bool {
 /// The calls of an earlier finding: its set-up, two writes, and reads.
 fn race_again(driver: &mut Driver, readers: &Readers, mut calls: Vec<Call>) -> Result<(), Halt> {
     let is_read = |call: &mut Call| {
-        calling::tool(driver.run, &call.tool).is_some_and(|tool| Kind::of(tool) == Kind::Reader)
+        driver.run.tool(&call.tool).is_some_and(|tool| Kind::of(tool) == Kind::Reader)
     };
     let reads = std::iter::from_fn(|| calls.pop_if(is_read));
     let mut reads: Vec<Read> =
@@ -214,10 +214,8 @@ fn screen(
             else {
                 continue;
             };
-            let gained: Vec<_> = due
-                .beyond(was)
-                .filter(|fact| generate::markers(&fact.word).next().is_none())
-                .collect();
+            let gained: Vec<_> =
+                due.beyond(was).filter(|fact| markers(&fact.word).next().is_none()).collect();
             is_readable |= !gained.is_empty() && serial.acknowledged == [true; 2];
             is_suspect |= together.acknowledged == [true; 2]
                 && due.beyond(got).any(|fact| gained.contains(&fact));

@@ -1,17 +1,17 @@
 //! Sequences of valid calls, in which later calls are about what earlier ones made or removed.
 
+use hallmark_client::Halt;
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_generate::{Inputs, seeded_runner};
+use hallmark_runner::{Call, Driver, Route};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 
-use super::ID;
-use crate::checks::calling;
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::state::{self, Call, Kind, Route, kinship};
-use crate::generate::{self, Inputs};
-use crate::runner::Driver;
-use crate::wire::Halt;
+use super::SPEC;
+use crate::checks::kind::{Kind, kinship};
+use crate::checks::state;
 
 /// One random sequence for so many of `--cases`, each of so many calls.
 const CASES_EACH: u32 = 20;
@@ -66,13 +66,13 @@ impl Walked {
 
 pub fn play(driver: &mut Driver) -> Result<Walked, Halt> {
     let (run, mut walked) = (driver.run, Walked::default());
-    for calls in run.past_calls(ID, None, |rule| rule == CRASH_OR_FREEZE.name) {
+    for calls in run.past_calls(&SPEC, None, |rule| rule == CRASH_OR_FREEZE.name) {
         if let Some(last) = state::lead_up(driver, calls)? {
             driver.examine(|session| last.play(session))?;
         }
     }
     let member = |(tool, route)| {
-        Some(Member { route, kind: Kind::of(tool), inputs: calling::inputs(run, tool).ok()? })
+        Some(Member { route, kind: Kind::of(tool), inputs: run.inputs(tool).ok()? })
     };
     let mut members: Vec<Member> = state::reached(driver).filter_map(member).collect();
     if members.is_empty() {
@@ -96,8 +96,8 @@ pub fn play(driver: &mut Driver) -> Result<Walked, Halt> {
         walked.walk(driver, &route.setup, |_| calls.next())?;
     }
 
-    let mut runner = generate::runner(driver.seed ^ 1);
-    for _ in 0..run.options.cases.div_ceil(CASES_EACH) {
+    let mut runner = seeded_runner(driver.seed ^ 1);
+    for _ in 0..run.options.test.cases.div_ceil(CASES_EACH) {
         let Ok(steps) = vec(any::<(Index, Index, u8)>(), LENGTH).new_tree(&mut runner) else {
             break;
         };

@@ -1,14 +1,13 @@
 mod rules;
 mod sessions;
 
+use hallmark_client::http::{Exchange, VERSION};
+use hallmark_client::{Halt, Request, Revision, Session};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Spec};
 use serde_json::json;
 
 use super::probing::{self, Making, Probes};
-use crate::checks::rules::CRASH_OR_FREEZE;
-use crate::checks::{Concluded, Conclusion, Method, Spec};
-use crate::runner::{Driver, Era};
-use crate::wire::http::{Exchange, VERSION};
-use crate::wire::{Halt, Request, Revision, Session};
 use rules::*;
 
 pub const SPEC: Spec = Spec {
@@ -31,7 +30,7 @@ pub const SPEC: Spec = Spec {
         &FOREIGN_HOST_ACCEPTED,
         &WEAK_SESSION_ID,
     ],
-    seeded: false,
+    tags: &[],
     method: Method::Server(check),
 };
 

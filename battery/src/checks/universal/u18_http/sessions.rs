@@ -1,13 +1,14 @@
 //! What holds before 2026-07-28: notifications, the stream, and sessions.
 
+use hallmark_client::http::{Exchange, Probe};
+use hallmark_client::step::Message;
+use hallmark_client::{Halt, Session, Step};
+use hallmark_runner::{Driver, Era};
+
 use super::rules::{
     BAD_SESSION_ID, ENDED_SESSION_STATUS, GET_STATUS, NOTIFICATION_STATUS, WEAK_SESSION_ID,
 };
 use crate::checks::universal::probing::{self, Probes};
-use crate::runner::{Driver, Era};
-use crate::wire::http::{Exchange, Probe};
-use crate::wire::step::Message;
-use crate::wire::{Halt, Session, Step};
 
 /// Two random ids of 128 bits, in any spelling, differ in many more places.
 const LEAST_DIFFERENCE: usize = 10;

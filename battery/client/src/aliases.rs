@@ -1,0 +1,173 @@
+//! Lets a sequence be played again on a server that makes up other ids.
+//!
+//! A request may remember its first result. When it is played again and an id in the result is
+//! another, later requests are sent with the new id in place of the old.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use hallmark_core::json::{is_same, leaves, respelt};
+use hallmark_core::offer::{self, Offer};
+use hallmark_core::scratch;
+use hallmark_core::text::words;
+use serde_json::Value;
+
+use crate::Reply;
+use crate::step::{Memory, Message, Request, Step};
+
+/// A longer answer is content, not a source of ids.
+pub const MAX_REMEMBERED: usize = 256 * 1024;
+
+struct Alias {
+    first: Offer,
+    now: Value,
+    /// Only the request that gave an id may give it anew. A list that shows it later may not.
+    giver: Memory,
+}
+
+#[derive(Default)]
+pub struct Aliases(Vec<Alias>);
+
+/// Only the old value was seen to be harmless, so a path or a URL may differ in its last part alone.
+fn stays_in_place(old: &Value, new: &Value) -> bool {
+    let place = |value: &Value| {
+        let text = value.as_str().unwrap_or_default().replace('\\', "/");
+        let is_a_place =
+            text.starts_with(['/', '~', '{']) || text.contains("://") || text.contains("..");
+        let (before, last) = text.rsplit_once('/').unwrap_or(("", &text));
+        // The last part of `https://host` is its host.
+        let is_a_name = last != ".." && !before.ends_with('/');
+        is_a_place.then(|| if is_a_name { before.to_owned() } else { text.clone() })
+    };
+    place(old) == place(new)
+}
+
+impl Alias {
+    /// A small id is no other parameter's business: a task 1 is not a project 1, nor a limit of 1.
+    fn stands_for(&self, parameter: &str, value: &Value) -> bool {
+        let Offer { name, context, value: first } = &self.first;
+        let is_its_kind = || {
+            let wanted = words(parameter);
+            !wanted.is_empty()
+                && wanted.iter().all(|word| name.contains(word) || context.contains(word))
+        };
+        is_same(first, value) && (self.first.is_opaque() || is_its_kind())
+    }
+}
+
+impl Aliases {
+    pub fn learn(&mut self, request: &Request, reply: &Reply, scratch_path: &str) {
+        let (Some(memory), Some((tool, arguments)), Some(result)) =
+            (&request.memory, request.as_call(), reply.accepted())
+        else {
+            return;
+        };
+        if reply.text.len() > MAX_REMEMBERED {
+            return;
+        }
+        let given = arguments.map(leaves).unwrap_or_default();
+        let mut now = offer::in_result(tool, &scratch::contract(result, scratch_path));
+        now.retain(|offer| offer.is_id() || offer.is_opaque());
+        let first = memory.get_or_init(|| now.clone());
+        for (index, old) in first.iter().enumerate() {
+            let is_kin = |other: &&Offer| other.name == old.name && other.context == old.context;
+            let rank = first.iter().take(index).filter(is_kin).count();
+            let unchanged = now.iter().filter(is_kin).find(|new| new.value == old.value);
+            let Some(new) = unchanged.or(now.iter().filter(is_kin).nth(rank)) else { continue };
+            if !stays_in_place(&old.value, &new.value) {
+                continue;
+            }
+            let is_known = |alias: &&mut Alias| {
+                alias.first == *old || (old.is_opaque() && is_same(&alias.first.value, &old.value))
+            };
+            match self.0.iter_mut().find(is_known) {
+                Some(alias) if Arc::ptr_eq(&alias.giver, memory) && alias.first == *old => {
+                    alias.now = new.value.clone()
+                }
+                Some(_) => {}
+                None if given.iter().any(|(_, _, value)| is_same(value, &old.value)) => {}
+                None => self.0.push(Alias {
+                    first: old.clone(),
+                    now: new.value.clone(),
+                    giver: memory.clone(),
+                }),
+            }
+        }
+    }
+
+    /// `step` with today's ids.
+    pub fn applied<'s>(&self, step: &'s Step) -> Cow<'s, Step> {
+        if self.0.iter().all(|alias| alias.first.value == alias.now) {
+            return Cow::Borrowed(step);
+        }
+        let mut step = step.clone();
+        for message in &mut step.messages {
+            let Message::Request(Request { params: Some(params), .. }) = message else { continue };
+            let Some(arguments) = params.get_mut("arguments") else { continue };
+            for (pointer, name, value) in leaves(&arguments.clone()) {
+                let alias = self.0.iter().find(|alias| alias.stands_for(name, value));
+                if let Some((alias, slot)) = alias.zip(arguments.pointer_mut(&pointer)) {
+                    *slot = respelt(&alias.now, value);
+                }
+            }
+        }
+        Cow::Owned(step)
+    }
+
+    /// `offer` under the id by which requests know it.
+    pub fn as_first_known(&self, offer: Offer) -> Offer {
+        match self.0.iter().find(|alias| alias.first.is_opaque() && alias.now == offer.value) {
+            Some(alias) => Offer { value: alias.first.value.clone(), ..offer },
+            None => offer,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Body;
+
+    fn answer(aliases: &mut Aliases, request: &Request, data: Value) {
+        let body = Body::Result(json!({"structuredContent": data}));
+        aliases.learn(request, &Reply { body, ..Reply::default() }, "/nowhere");
+    }
+
+    fn sent(aliases: &Aliases, arguments: Value) -> Value {
+        let step = Request::call("t", &arguments).into();
+        aliases.applied(&step).calls().next().unwrap().1.unwrap().clone()
+    }
+
+    #[test]
+    fn a_path_is_followed_only_within_its_directory() {
+        for (old, new, is_followed) in [
+            ("{scratch}/a1", "{scratch}/b2", true),
+            ("note://n/a1", "note://n/b2", true),
+            ("{scratch}/a1", "/home/b2", false),
+            ("{scratch}/a1", "{scratch}/..", false),
+            ("https://a1.invalid", "https://b2.example", false),
+            ("a1-000", "/etc/b2", false),
+        ] {
+            assert_eq!(stays_in_place(&old.into(), &new.into()), is_followed, "{new}");
+        }
+    }
+
+    #[test]
+    fn an_id_is_followed_and_a_like_number_is_not() {
+        let [create, list] =
+            ["create_task", "list"].map(|tool| Request::call(tool, &json!({})).remembering());
+        let (mut first, mut second) = Default::default();
+        answer(&mut first, &create, json!({"id": 1, "ref": "k81-aaaa"}));
+        answer(&mut first, &list, json!({"refs": ["k81-aaaa"]}));
+        answer(&mut second, &create, json!({"id": 2, "ref": "k92-bbbb"}));
+        answer(&mut second, &list, json!({"refs": ["k00-cccc", "k92-bbbb"]}));
+        let old = json!({"task_id": "1", "id": 1, "project_id": 1, "limit": 1, "of": ["k81-aaaa"]});
+        assert_eq!(sent(&first, old.clone()), old);
+        assert_eq!(
+            sent(&second, old),
+            json!({"task_id": "2", "id": 2, "project_id": 1, "limit": 1, "of": ["k92-bbbb"]})
+        );
+    }
+}

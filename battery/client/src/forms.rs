@@ -1,0 +1,392 @@
+//! The form of each message that a server may send, by revision.
+//!
+//! An ignored test holds these tables to the protocol's official schemas.
+
+use serde_json::Value;
+
+use crate::Revision::{self, Jul2026, Jun2025, Mar2025, Nov2024, Nov2025};
+use Form::{
+    Any, Boolean, Count, Either, Integer, List, Map, Number, Object, Share, Tagged, Text, Word,
+};
+
+enum Form {
+    Any,
+    Text,
+    Boolean,
+    Integer,
+    Number,
+    /// An integer from zero up.
+    Count,
+    /// A number from zero to one.
+    Share,
+    Word(&'static [&'static str]),
+    List(&'static Form),
+    /// An object whose members all have one form.
+    Map(&'static Form),
+    /// An object; members that are not listed are free.
+    Object(&'static [&'static [Member]]),
+    /// An object whose `type` picks its form, each known from some revision on.
+    Tagged(&'static [(&'static str, Revision, Form)]),
+    Either(&'static Form, &'static Form),
+}
+
+struct Member {
+    name: &'static str,
+    form: Form,
+    required: bool,
+    since: Revision,
+    until: Revision,
+}
+
+const fn may(name: &'static str, form: Form) -> Member {
+    Member { name, form, required: false, since: Nov2024, until: Jul2026 }
+}
+
+const fn must(name: &'static str, form: Form) -> Member {
+    Member { required: true, ..may(name, form) }
+}
+
+impl Member {
+    const fn since(self, since: Revision) -> Self {
+        Self { since, ..self }
+    }
+
+    const fn until(self, until: Revision) -> Self {
+        Self { until, ..self }
+    }
+}
+
+const FREE: Form = Map(&Any);
+const ID: Form = Either(&Text, &Integer);
+const ROLE: Form = Word(&["assistant", "user"]);
+const META: &[Member] = &[may("_meta", FREE).since(Jun2025)];
+
+const ICON: Form = Object(&[&[
+    must("src", Text),
+    may("mimeType", Text),
+    may("sizes", List(&Text)),
+    may("theme", Word(&["dark", "light"])),
+]]);
+const NAMED: &[Member] = &[
+    must("name", Text),
+    may("title", Text).since(Jun2025),
+    may("icons", List(&ICON)).since(Nov2025),
+];
+const IMPLEMENTATION: Form = Object(&[
+    NAMED,
+    &[
+        must("version", Text),
+        may("description", Text).since(Nov2025),
+        may("websiteUrl", Text).since(Nov2025),
+    ],
+]);
+
+const CHANGES: &[Member] = &[may("listChanged", Boolean)];
+const TASKS: Form = Object(&[&[
+    may("cancel", FREE),
+    may("list", FREE),
+    may("requests", Object(&[&[may("tools", Object(&[&[may("call", FREE)]]))]])),
+]]);
+const CAPABILITIES: Form = Object(&[&[
+    may("tools", Object(&[CHANGES])),
+    may("prompts", Object(&[CHANGES])),
+    may("resources", Object(&[CHANGES, &[may("subscribe", Boolean)]])),
+    may("logging", FREE),
+    may("experimental", Map(&FREE)),
+    may("completions", FREE).since(Mar2025),
+    may("tasks", TASKS).since(Nov2025).until(Nov2025),
+    may("extensions", Map(&FREE)).since(Jul2026),
+]]);
+
+const ANNOTATED: &[Member] = &[may(
+    "annotations",
+    Object(&[&[
+        may("audience", List(&ROLE)),
+        may("priority", Share),
+        may("lastModified", Text).since(Jun2025),
+    ]]),
+)];
+const DESCRIBED: &[Member] = &[may("description", Text)];
+const LOCATED: &[Member] = &[must("uri", Text), may("mimeType", Text)];
+const RESOURCE: Form =
+    Object(&[NAMED, DESCRIBED, LOCATED, ANNOTATED, META, &[may("size", Integer)]]);
+const TEMPLATE: Form = Object(&[
+    NAMED,
+    DESCRIBED,
+    ANNOTATED,
+    META,
+    &[must("uriTemplate", Text), may("mimeType", Text)],
+]);
+const CONTENTS: Form = Either(
+    &Object(&[LOCATED, META, &[must("text", Text)]]),
+    &Object(&[LOCATED, META, &[must("blob", Text)]]),
+);
+const MEDIA: Form = Object(&[ANNOTATED, META, &[must("data", Text), must("mimeType", Text)]]);
+const CONTENT: Form = Tagged(&[
+    ("text", Nov2024, Object(&[ANNOTATED, META, &[must("text", Text)]])),
+    ("image", Nov2024, MEDIA),
+    ("audio", Mar2025, MEDIA),
+    ("resource", Nov2024, Object(&[ANNOTATED, META, &[must("resource", CONTENTS)]])),
+    ("resource_link", Jun2025, RESOURCE),
+]);
+
+const DIALECT: &[Member] = &[may("$schema", Text).since(Nov2025)];
+/// The official schemas before 2026-07-28 leave no room for `true` as a property's schema. It is
+/// legal JSON Schema, so U11 warns of it instead.
+const OBJECT_SCHEMA: Form = Object(&[
+    DIALECT,
+    &[
+        must("type", Word(&["object"])),
+        may("properties", Map(&Either(&FREE, &Boolean))).until(Nov2025),
+        may("required", List(&Text)).until(Nov2025),
+    ],
+]);
+const HINTS: Form = Object(&[&[
+    may("title", Text),
+    may("readOnlyHint", Boolean),
+    may("destructiveHint", Boolean),
+    may("idempotentHint", Boolean),
+    may("openWorldHint", Boolean),
+]]);
+const TOOL: Form = Object(&[
+    NAMED,
+    DESCRIBED,
+    META,
+    &[
+        must("inputSchema", OBJECT_SCHEMA),
+        may("outputSchema", OBJECT_SCHEMA).since(Jun2025).until(Nov2025),
+        may("outputSchema", Object(&[DIALECT])).since(Jul2026),
+        may("annotations", HINTS).since(Mar2025),
+        may(
+            "execution",
+            Object(&[&[may("taskSupport", Word(&["forbidden", "optional", "required"]))]]),
+        )
+        .since(Nov2025)
+        .until(Nov2025),
+    ],
+]);
+
+const ARGUMENT: Form = Object(&[
+    DESCRIBED,
+    &[must("name", Text), may("title", Text).since(Jun2025), may("required", Boolean)],
+]);
+const PROMPT: Form = Object(&[NAMED, DESCRIBED, META, &[may("arguments", List(&ARGUMENT))]]);
+
+const RESULT: &[Member] = &[
+    may(
+        "_meta",
+        Object(&[&[may("io.modelcontextprotocol/serverInfo", IMPLEMENTATION).since(Jul2026)]]),
+    ),
+    must("resultType", Text).since(Jul2026),
+];
+const CACHED: &[Member] = &[
+    must("ttlMs", Count).since(Jul2026),
+    must("cacheScope", Word(&["private", "public"])).since(Jul2026),
+];
+const PAGED: &[Member] = &[may("nextCursor", Text)];
+const OPENING: &[Member] = &[must("capabilities", CAPABILITIES), may("instructions", Text)];
+
+const RESULTS: &[(&str, Form)] = &[
+    (
+        "initialize",
+        Object(&[
+            RESULT,
+            OPENING,
+            &[must("protocolVersion", Text), must("serverInfo", IMPLEMENTATION)],
+        ]),
+    ),
+    (
+        "server/discover",
+        Object(&[RESULT, OPENING, CACHED, &[must("supportedVersions", List(&Text))]]),
+    ),
+    ("tools/list", Object(&[RESULT, PAGED, CACHED, &[must("tools", List(&TOOL))]])),
+    ("resources/list", Object(&[RESULT, PAGED, CACHED, &[must("resources", List(&RESOURCE))]])),
+    (
+        "resources/templates/list",
+        Object(&[RESULT, PAGED, CACHED, &[must("resourceTemplates", List(&TEMPLATE))]]),
+    ),
+    ("prompts/list", Object(&[RESULT, PAGED, CACHED, &[must("prompts", List(&PROMPT))]])),
+    ("resources/read", Object(&[RESULT, CACHED, &[must("contents", List(&CONTENTS))]])),
+    (
+        "prompts/get",
+        Object(&[
+            RESULT,
+            DESCRIBED,
+            &[must("messages", List(&Object(&[&[must("role", ROLE), must("content", CONTENT)]])))],
+        ]),
+    ),
+    (
+        "tools/call",
+        Object(&[
+            RESULT,
+            &[
+                must("content", List(&CONTENT)),
+                may("isError", Boolean),
+                may("structuredContent", FREE).since(Jun2025).until(Nov2025),
+            ],
+        ]),
+    ),
+];
+const INPUT_REQUIRED: Form = Object(&[
+    RESULT,
+    &[may("inputRequests", Map(&Object(&[&[must("method", Text)]]))), may("requestState", Text)],
+]);
+
+const VERSIONED: &[Member] = &[must("jsonrpc", Word(&["2.0"]))];
+const CALLING: Form =
+    Object(&[VERSIONED, &[must("method", Text), may("id", ID), may("params", FREE)]]);
+const ANSWERING: Form = Object(&[VERSIONED, &[must("result", FREE)]]);
+const REFUSING: Form = Object(&[
+    VERSIONED,
+    &[must("error", Object(&[&[must("code", Integer), must("message", Text)]]))],
+]);
+
+/// What is wrong with the result of `method`, if anything.
+pub fn result_problem(method: &str, result: &Value, revision: Revision) -> Option<String> {
+    let form =
+        match result.get("resultType").and_then(Value::as_str).filter(|_| revision.is_modern()) {
+            Some("input_required")
+                if ["tools/call", "resources/read", "prompts/get"].contains(&method) =>
+            {
+                &INPUT_REQUIRED
+            }
+            None | Some("complete") => RESULTS
+                .iter()
+                .find(|(known, _)| *known == method)
+                .map_or(&Object(&[RESULT]), |(_, form)| form),
+            Some(other) => {
+                return Some(format!("`resultType` is {other:?}, which no client knows here"));
+            }
+        };
+    problem(form, result, revision).map(Problem::into_text)
+}
+
+/// Binary content that is not base64. The schemas say so only through a `format`.
+pub fn encoding_problem(result: &Value) -> Option<String> {
+    let listed = ["content", "contents", "messages"]
+        .into_iter()
+        .filter_map(|name| result.get(name)?.as_array())
+        .flatten();
+    let mut encoded = listed.flat_map(|block| {
+        let block = block.get("content").unwrap_or(block);
+        let media = block.get("type").is_some_and(|kind| kind == "image" || kind == "audio");
+        [block.get("data").filter(|_| media), block.get("blob"), block.pointer("/resource/blob")]
+    });
+    let is_base64 = |text: &str| {
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte))
+    };
+    encoded
+        .any(|data| data.and_then(Value::as_str).is_some_and(|text| !is_base64(text)))
+        .then(|| "binary content is not base64".to_owned())
+}
+
+/// What is wrong with a progress or log notification, if anything.
+pub fn notification_problem(message: &Value, revision: Revision) -> Option<String> {
+    const LEVEL: Form =
+        Word(&["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]);
+    const PROGRESS: Form =
+        Object(&[&[must("progressToken", ID), must("progress", Number), may("total", Number)]]);
+    const LOG: Form = Object(&[&[must("level", LEVEL), must("data", Any), may("logger", Text)]]);
+    let form = match message.get("method")?.as_str()? {
+        "notifications/progress" => &PROGRESS,
+        "notifications/message" => &LOG,
+        _ => return None,
+    };
+    Some(
+        problem(form, message.get("params").unwrap_or(&Value::Null), revision)?
+            .under("params")
+            .into_text(),
+    )
+}
+
+/// What is wrong with a message's envelope, if anything. A response's id is the ledger's concern.
+pub fn envelope_problem(message: &Value, revision: Revision) -> Option<String> {
+    let form = match ["method", "result", "error"].map(|name| message.get(name).is_some()) {
+        [true, false, false] => &CALLING,
+        [false, true, false] => &ANSWERING,
+        [false, false, true] => &REFUSING,
+        _ => {
+            return Some(
+                "a message must hold exactly one of `method`, `result` and `error`".into(),
+            );
+        }
+    };
+    problem(form, message, revision).map(Problem::into_text)
+}
+
+struct Problem {
+    pointer: String,
+    what: String,
+}
+
+impl Problem {
+    fn here(what: impl Into<String>) -> Self {
+        Self { pointer: String::new(), what: what.into() }
+    }
+
+    fn under(self, name: impl std::fmt::Display) -> Self {
+        Self { pointer: format!("/{name}{}", self.pointer), ..self }
+    }
+
+    fn into_text(self) -> String {
+        if self.pointer.is_empty() {
+            format!("it {}", self.what)
+        } else {
+            format!("`{}` {}", self.pointer, self.what)
+        }
+    }
+}
+
+fn problem(form: &Form, value: &Value, revision: Revision) -> Option<Problem> {
+    let unless = |holds: bool, due: &str| (!holds).then(|| Problem::here(format!("is not {due}")));
+    let number = |test: fn(f64) -> bool| value.as_f64().is_some_and(test);
+    match (form, value) {
+        (Any, _) => None,
+        (Text, _) => unless(value.is_string(), "a string"),
+        (Boolean, _) => unless(value.is_boolean(), "a boolean"),
+        (Integer, _) => unless(number(|number| number.fract() == 0.0), "an integer"),
+        (Number, _) => unless(value.is_number(), "a number"),
+        (Count, _) => {
+            unless(number(|number| number.fract() == 0.0 && number >= 0.0), "an integer from 0 up")
+        }
+        (Share, _) => {
+            unless(number(|number| (0.0..=1.0).contains(&number)), "a number from 0 to 1")
+        }
+        (Word(words), _) if words.iter().any(|word| value == word) => None,
+        (Word(words), _) => unless(false, &format!("\"{}\"", words.join("\" or \""))),
+        (Either(first, second), _) => {
+            problem(first, value, revision).filter(|_| problem(second, value, revision).is_some())
+        }
+        (List(form), Value::Array(items)) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| Some(problem(form, item, revision)?.under(index))),
+        (List(_), _) => unless(false, "an array"),
+        (Map(form), Value::Object(members)) => members
+            .iter()
+            .find_map(|(name, member)| Some(problem(form, member, revision)?.under(name))),
+        (Object(groups), Value::Object(members)) => groups
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|member| (member.since..=member.until).contains(&revision))
+            .find_map(|member| {
+                let found = match members.get(member.name) {
+                    Some(present) => problem(&member.form, present, revision),
+                    None => member.required.then(|| Problem::here("is missing")),
+                };
+                Some(found?.under(member.name))
+            }),
+        (Tagged(kinds), Value::Object(members)) => {
+            match kinds.iter().find(|(tag, since, _)| {
+                members.get("type").is_some_and(|kind| kind == tag) && *since <= revision
+            }) {
+                Some((_, _, form)) => problem(form, value, revision),
+                None => Some(
+                    Problem::here(format!("names no content type of {revision}")).under("type"),
+                ),
+            }
+        }
+        (Map(_) | Object(_) | Tagged(_), _) => unless(false, "an object"),
+    }
+}

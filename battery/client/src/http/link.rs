@@ -1,0 +1,266 @@
+//! One session's requests: their headers, their turn, and what to make of one that fails.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use hallmark_core::lines::Received;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Client, Method, Response, StatusCode, Url};
+use tokio::sync::mpsc::Sender;
+
+use super::Endpoint;
+use super::outgoing::Outgoing;
+use super::pacer::retry_after;
+use crate::Revision;
+
+pub const SESSION: &str = "mcp-session-id";
+pub const STREAM: &str = "text/event-stream";
+
+/// A server that asks for more patience than this cannot be tested now.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const RETRIES: u32 = 6;
+
+/// How often the port of a server that is starting is tried.
+const KNOCK: Duration = Duration::from_millis(20);
+
+pub struct Link {
+    pub endpoint: Arc<Endpoint>,
+    pub url: Url,
+    client: Client,
+    session: Mutex<Session>,
+    arrived: Sender<Received>,
+    /// The bytes of messages that are queued.
+    pub unsent: AtomicUsize,
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub revision: Option<Revision>,
+    pub id: Option<HeaderValue>,
+    /// The server has been started, and has not yet taken a connection.
+    pub is_starting: bool,
+    /// Some request has had a response.
+    pub is_reached: bool,
+    pub is_ended: bool,
+    /// How many requests are waiting their turn, and since when some has been.
+    pub held: Option<(usize, Instant)>,
+    held_before: Duration,
+}
+
+impl Session {
+    pub fn time_held(&self) -> Duration {
+        self.held_before + self.held.map_or(Duration::ZERO, |(_, since)| since.elapsed())
+    }
+}
+
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+/// Why a request has no response. The texts complete "the server …".
+#[derive(Clone, Debug)]
+pub enum Failure {
+    Unreachable(String),
+    /// It took the request and hung up, and may well be alive.
+    Dropped(String),
+    /// It is up, and will not be tested like this.
+    Barred(String),
+    /// It says "later" for longer than we wait.
+    PutOff(String),
+}
+
+/// A request that is waiting its turn.
+struct Held<'a>(&'a Link);
+
+impl<'a> Held<'a> {
+    fn on(link: &'a Link) -> Self {
+        link.session().held.get_or_insert((0, Instant::now())).0 += 1;
+        Self(link)
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        let mut session = self.0.session();
+        session.held_before = session.time_held();
+        session.held = session
+            .held
+            .filter(|(count, _)| *count > 1)
+            .map(|(count, _)| (count - 1, Instant::now()));
+    }
+}
+
+impl Link {
+    pub fn new(
+        endpoint: Arc<Endpoint>,
+        url: Url,
+        is_starting: bool,
+        arrived: Sender<Received>,
+    ) -> io::Result<Self> {
+        let unsent = AtomicUsize::new(0);
+        let session = Mutex::new(Session { is_starting, ..Session::default() });
+        Ok(Self { client: endpoint.client()?, endpoint, url, session, arrived, unsent })
+    }
+
+    pub fn session(&self) -> MutexGuard<'_, Session> {
+        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn tell(&self, received: Received) {
+        self.arrived.send(received).await.ok();
+    }
+
+    pub async fn take_turn(&self, requests: u32) {
+        let _held = Held::on(self);
+        while let Err(next) = self.endpoint.pacer.admit(requests, Instant::now()) {
+            tokio::time::sleep_until(next.into()).await;
+        }
+    }
+
+    /// As a correct client of the session sends it. A GET and a DELETE have an empty `message`.
+    pub fn request(&self, method: Method, message: &Outgoing) -> Request {
+        let session = self.session();
+        let mut headers = message.headers(session.revision, self.endpoint.mirrors.get());
+        headers.extend(self.endpoint.headers.clone());
+        headers.extend(
+            session.id.clone().map(|id| (reqwest::header::HeaderName::from_static(SESSION), id)),
+        );
+        let accepted =
+            if method == Method::GET { STREAM } else { "application/json, text/event-stream" };
+        headers.insert(ACCEPT, HeaderValue::from_static(accepted));
+        if method == Method::POST {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        Request { method, url: self.url.clone(), headers, body: message.body.clone() }
+    }
+
+    /// Sends a request that has had its turn, and again for as long as the server says "later".
+    pub async fn send(&self, request: &Request) -> Result<Response, Failure> {
+        for attempt in 0..=RETRIES {
+            let response = self.send_once(request).await?;
+            let asked = header(response.headers(), RETRY_AFTER.as_str())
+                .and_then(|value| retry_after(value, SystemTime::now()));
+            let wait = match (response.status(), asked) {
+                (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, Some(wait)) => {
+                    wait
+                }
+                (StatusCode::TOO_MANY_REQUESTS, None) => Duration::from_secs(1 << attempt),
+                _ => return Ok(response),
+            };
+            if wait > LONGEST_WAIT {
+                return Err(Failure::PutOff(format!(
+                    "asks for a wait of {} seconds, past the limit of {}; try later, with a lower --rate",
+                    wait.as_secs(),
+                    LONGEST_WAIT.as_secs()
+                )));
+            }
+            if attempt < RETRIES {
+                self.endpoint.pacer.pause_until(Instant::now() + wait);
+                self.take_turn(1).await;
+            }
+        }
+        Err(Failure::PutOff(format!(
+            "put one request off {} times; give a lower --rate",
+            RETRIES + 1
+        )))
+    }
+
+    async fn send_once(
+        &self,
+        Request { method, url, headers, body }: &Request,
+    ) -> Result<Response, Failure> {
+        loop {
+            let mut request =
+                self.client.request(method.clone(), url.clone()).headers(headers.clone());
+            if method == Method::POST {
+                request = request.body(body.clone());
+            }
+            let error = match request.send().await {
+                // A proxy answers for the server until that is up.
+                Ok(response) if self.session().is_starting && is_from_a_gateway(&response) => {
+                    tokio::time::sleep(KNOCK * 25).await;
+                    self.take_turn(1).await;
+                    continue;
+                }
+                Ok(response) => {
+                    self.endpoint.was_reached.store(true, Ordering::Relaxed);
+                    let mut session = self.session();
+                    (session.is_starting, session.is_reached) = (false, true);
+                    return Ok(response);
+                }
+                Err(error) => error.without_url(),
+            };
+            let causes =
+                || std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
+            let is_refused = causes().any(|cause| {
+                cause
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|cause| cause.kind() == ErrorKind::ConnectionRefused)
+            });
+            let cause = causes().last().map(ToString::to_string).unwrap_or_default();
+            // A port that is forwarded, as into a container, hangs up until the server is behind it.
+            if !(self.session().is_starting && (is_refused || !error.is_connect())) {
+                return Err(match error.is_connect() {
+                    true if cause.contains("UnknownIssuer") => Failure::Barred(format!(
+                        "has a certificate from no authority that is trusted here ({cause}); SSL_CERT_FILE can name yours"
+                    )),
+                    true if cause.contains("InvalidContentType") => {
+                        Failure::Barred("does not speak TLS on this port; try http://".into())
+                    }
+                    true if cause.contains("certificate") => {
+                        Failure::Barred(format!("has a certificate that is refused ({cause})"))
+                    }
+                    true => Failure::Unreachable(format!("cannot be reached: {cause}")),
+                    false => Failure::Dropped(format!("gave no HTTP response: {cause}")),
+                });
+            }
+            tokio::time::sleep(KNOCK).await;
+        }
+    }
+
+    /// What a status says of the whole session, and not of one request.
+    pub fn obstacle(&self, response: &Response) -> Option<Failure> {
+        let status = response.status();
+        Some(match status.as_u16() {
+            300..=399 => {
+                let target = header(response.headers(), LOCATION.as_str())
+                    .and_then(|to| self.url.join(to).ok());
+                let target = target
+                    .map(|url| format!(" to {}{}", url.origin().ascii_serialization(), url.path()));
+                Failure::Barred(format!(
+                    "redirects{} (HTTP {status}). No redirect is followed, so that credentials stay where they were sent; give the final URL",
+                    target.unwrap_or_default()
+                ))
+            }
+            401 if self.endpoint.credentials().is_empty() => Failure::Barred(format!(
+                "wants credentials (HTTP {status}); give them with --bearer VARIABLE or --header NAME=VARIABLE"
+            )),
+            401 => {
+                Failure::Barred(format!("refuses the credentials that were given (HTTP {status})"))
+            }
+            502..=504 => Failure::Unreachable(format!("is unavailable (HTTP {status})")),
+            _ => return None,
+        })
+    }
+}
+
+fn is_from_a_gateway(response: &Response) -> bool {
+    (502..=504).contains(&response.status().as_u16())
+        && !response.headers().contains_key(RETRY_AFTER)
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// Without its parameters, and in lower case.
+pub fn media_type(headers: &HeaderMap) -> String {
+    let whole = header(headers, CONTENT_TYPE.as_str()).unwrap_or_default();
+    whole.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}

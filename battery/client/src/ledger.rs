@@ -1,0 +1,253 @@
+//! Matches what a server writes with what it was asked, and notes every breach of the wire's rules.
+
+use std::collections::HashMap;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::decode::{Decoded, decode, ids_in};
+use crate::step::{Message, Sent, Step};
+use crate::{Revision, forms};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Anomaly {
+    Noise,
+    /// A line that begins like a message and is not JSON, for this reason.
+    BrokenJson(String),
+    NotUtf8,
+    LoneSurrogate,
+    /// The text completes "a message …".
+    OverLimit(String),
+    MalformedMessage(String),
+    MalformedResult {
+        method: String,
+        problem: String,
+    },
+    WrongId(String),
+    SecondAnswer,
+    AnswerToNotification,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Item {
+    /// `message` is `None` when it could not be parsed.
+    Answer { id: u64, method: String, message: Option<Value> },
+    /// A request or notification of the server's, or a response that belongs to nothing.
+    Other(Value),
+}
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub items: Vec<Item>,
+    pub anomalies: Vec<Anomaly>,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Open,
+    /// Answered from inside a noisy line, which may have been a log of the answer to come.
+    Salvaged,
+    Answered,
+}
+
+pub struct Ledger {
+    pub revision: Revision,
+    requests: HashMap<u64, (Sent, State)>,
+    /// Something malformed was sent, to which an answer with any id, or none, is in order.
+    provoked: bool,
+    /// Until a result has come, the server may be of another era than `revision`.
+    is_agreed: bool,
+    /// The requests sent before the latest notification have ids up to this.
+    notified_after: Option<u64>,
+    last_id: u64,
+}
+
+/// Our ids are numbers, spelt as such or as strings. A server may return one as the other.
+pub fn number_of(id: &Value) -> Option<u64> {
+    id.as_str().map_or_else(
+        || id.as_f64().filter(|id| id.fract() == 0.0 && *id >= 0.0).map(|id| id as u64),
+        |id| id.parse().ok(),
+    )
+}
+
+impl Ledger {
+    pub fn new(revision: Revision) -> Self {
+        Self {
+            revision,
+            requests: HashMap::new(),
+            provoked: false,
+            is_agreed: false,
+            notified_after: None,
+            last_id: 0,
+        }
+    }
+
+    /// Encodes `step` and expects its answers. Returns its bytes and its requests' ids.
+    pub fn enter(&mut self, step: &Step, scratch_path: &str) -> (Vec<u8>, Vec<(u64, bool)>) {
+        self.provoked |= step.is_malformed();
+        let encoded = step.encode(self.revision, scratch_path, &mut self.last_id);
+        if step
+            .messages
+            .iter()
+            .any(|message| matches!(message, Message::Notification { .. } | Message::Cancel))
+        {
+            self.notified_after = Some(self.last_id);
+        }
+        let mut ids = Vec::new();
+        for sent in encoded.requests {
+            let id = number_of(&sent.id).unwrap_or_default();
+            ids.push((id, sent.needs_answer));
+            self.requests.insert(id, (sent, State::Open));
+        }
+        (encoded.bytes, ids)
+    }
+
+    pub fn is_answered(&self, id: u64) -> bool {
+        self.requests.get(&id).is_some_and(|(_, state)| *state != State::Open)
+    }
+
+    /// The tool whose call `reading` answers, if it is one answer.
+    pub fn tool_of(&self, reading: &Reading) -> Option<String> {
+        let [Item::Answer { id, .. }] = reading.items.as_slice() else { return None };
+        self.requests.get(id)?.0.tool.clone()
+    }
+
+    pub fn read(&mut self, line: &str) -> Reading {
+        let mut reading = Reading::default();
+        match decode(line) {
+            Decoded::Json(json) => self.read_json(json, &mut reading),
+            Decoded::Mended(json) => {
+                reading.anomalies.push(Anomaly::LoneSurrogate);
+                self.read_json(json, &mut reading);
+            }
+            Decoded::Salvaged(message) => {
+                reading.anomalies.push(Anomaly::Noise);
+                if let Some((id, method)) =
+                    message.get("id").and_then(|id| self.close(id, State::Salvaged))
+                {
+                    reading.items.push(Item::Answer { id, method, message: Some(message) });
+                }
+            }
+            Decoded::Unreadable(why) if line.contains("\"jsonrpc\"") => {
+                return self.give_up(line, Anomaly::OverLimit(why.to_owned()));
+            }
+            Decoded::Noise if line.starts_with('{') && line.contains("\"jsonrpc\"") => {
+                let cause =
+                    serde_json::from_str::<IgnoredAny>(line).err().map(|cause| cause.to_string());
+                return self.give_up(line, Anomaly::BrokenJson(cause.unwrap_or_default()));
+            }
+            Decoded::Unreadable(_) | Decoded::Noise => return self.give_up(line, Anomaly::Noise),
+        }
+        reading
+    }
+
+    /// For a line that cannot be parsed: the request that it seems to answer need not time out.
+    pub fn give_up(&mut self, line: &str, anomaly: Anomaly) -> Reading {
+        let answered = ids_in(line).iter().find_map(|id| self.close(id, State::Salvaged));
+        Reading {
+            items: answered
+                .map(|(id, method)| Item::Answer { id, method, message: None })
+                .into_iter()
+                .collect(),
+            anomalies: vec![anomaly],
+        }
+    }
+
+    /// For a request that HTTP has ended without an answer.
+    pub fn reject(&mut self, id: &Value) -> Option<u64> {
+        self.close(id, State::Salvaged).map(|(id, _)| id)
+    }
+
+    fn close(&mut self, id: &Value, state: State) -> Option<(u64, String)> {
+        let id = number_of(id)?;
+        let (sent, open) = self.requests.get_mut(&id).filter(|(_, state)| *state == State::Open)?;
+        *open = state;
+        Some((id, sent.method.clone()))
+    }
+
+    fn read_json(&mut self, json: Value, reading: &mut Reading) {
+        let is_message = |json: &Value| {
+            json.get("jsonrpc").is_some()
+                || (json.get("id").is_some() && json.get("result").or(json.get("error")).is_some())
+        };
+        match json {
+            Value::Array(batch)
+                if (self.provoked || self.revision == Revision::Mar2025)
+                    && batch.iter().all(is_message) =>
+            {
+                batch.into_iter().for_each(|message| self.read_message(message, reading));
+            }
+            message if is_message(&message) => self.read_message(message, reading),
+            other => {
+                reading.anomalies.push(Anomaly::Noise);
+                reading.items.push(Item::Other(other));
+            }
+        }
+    }
+
+    fn read_message(&mut self, message: Value, reading: &mut Reading) {
+        let malformed =
+            forms::envelope_problem(&message, self.revision).map(Anomaly::MalformedMessage);
+        let id = message.get("id").unwrap_or(&Value::Null);
+        let is_response = message.get("method").is_none()
+            || message.get("result").or(message.get("error")).is_some();
+        if !is_response {
+            let malformed = malformed.or_else(|| {
+                forms::notification_problem(&message, self.revision).map(Anomaly::MalformedMessage)
+            });
+            let forbidden = self.is_agreed && self.revision.is_modern() && !id.is_null();
+            reading.anomalies.extend(malformed.or(forbidden.then(|| {
+                Anomaly::MalformedMessage(format!(
+                    "a server sends no requests in {}",
+                    self.revision
+                ))
+            })));
+            return reading.items.push(Item::Other(message));
+        }
+        let Some((number, (sent, state))) =
+            number_of(id).and_then(|number| Some((number, self.requests.get_mut(&number)?)))
+        else {
+            // An error may lack its id when the request could not be read, as when it was too large.
+            let unread = id.is_null() && message.get("error").is_some();
+            reading.anomalies.extend(match self.notified_after {
+                _ if self.provoked => None,
+                Some(_) if id.is_null() => Some(Anomaly::AnswerToNotification),
+                _ if unread => malformed,
+                _ => Some(Anomaly::WrongId(format!(
+                    "an answer has the id {id}, which no request had"
+                ))),
+            });
+            return reading.items.push(Item::Other(message));
+        };
+        reading.anomalies.extend(malformed);
+        self.is_agreed |= message.get("result").is_some();
+        if sent.id.is_string() != id.is_string() {
+            reading
+                .anomalies
+                .push(Anomaly::WrongId(format!("the id {} came back as {id}", sent.id)));
+        }
+        if let Some(result) =
+            message.get("result").filter(|result| result.is_object() && sent.needs_answer)
+        {
+            let problem = forms::result_problem(&sent.method, result, self.revision)
+                .or_else(|| forms::encoding_problem(result));
+            reading.anomalies.extend(
+                problem.map(|problem| Anomaly::MalformedResult {
+                    method: sent.method.clone(),
+                    problem,
+                }),
+            );
+        }
+        // One answer later than the first that follows a notification, any reply to it has come.
+        self.notified_after = self.notified_after.filter(|last| number <= last + 1);
+        match std::mem::replace(state, State::Answered) {
+            State::Open => reading.items.push(Item::Answer {
+                id: number,
+                method: sent.method.clone(),
+                message: Some(message),
+            }),
+            State::Salvaged => {}
+            State::Answered => reading.anomalies.push(Anomaly::SecondAnswer),
+        }
+    }
+}

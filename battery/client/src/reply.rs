@@ -1,0 +1,103 @@
+//! What came back for one request.
+
+use hallmark_core::text::foreign;
+use hallmark_core::{Fault, Rule};
+use hallmark_host::sandbox::Obstacle;
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Body {
+    Result(Value),
+    Error(Value),
+    /// An answer came that could not be parsed. U9 says why.
+    Unreadable,
+    /// None came, from a server that still answers other requests.
+    #[default]
+    Silence,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub body: Body,
+    /// The line it came in.
+    pub text: String,
+    /// What the server logged meanwhile, if the request failed.
+    pub log: String,
+    /// What the sandbox kept the server from doing meanwhile.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Reply {
+    pub fn result(&self) -> Option<&Value> {
+        match &self.body {
+            Body::Result(result) => Some(result),
+            _ => None,
+        }
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        match &self.body {
+            Body::Error(error) => error.get("code")?.as_i64(),
+            _ => None,
+        }
+    }
+
+    pub fn is_silence(&self) -> bool {
+        self.body == Body::Silence
+    }
+
+    /// A protocol error, or a tool result with `isError`.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.body, Body::Error(_))
+            || self.result().is_some_and(|result| result.get("isError") == Some(&Value::Bool(true)))
+    }
+
+    /// A final result that is no refusal.
+    pub fn accepted(&self) -> Option<&Value> {
+        self.result()
+            .filter(|result| result.is_object() && !self.is_refusal() && !self.wants_input())
+    }
+
+    pub fn wants_input(&self) -> bool {
+        self.result()
+            .and_then(|result| result.get("resultType"))
+            .is_some_and(|kind| kind == "input_required")
+    }
+
+    /// What a model would read: an error's message, or a result's text blocks.
+    pub fn prose(&self) -> String {
+        match &self.body {
+            Body::Error(error) => {
+                error.get("message").and_then(Value::as_str).unwrap_or_default().to_owned()
+            }
+            Body::Result(result) => {
+                let blocks = result.get("content").and_then(Value::as_array).into_iter().flatten();
+                blocks
+                    .filter_map(|block| block.get("text")?.as_str())
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            Body::Unreadable | Body::Silence => String::new(),
+        }
+    }
+
+    /// A fault with this as its answer and its ground.
+    pub fn fault(&self, rule: &'static Rule, message: impl Into<String>) -> Fault {
+        let fault = Fault::new(rule, message).answered(&self.text);
+        Fault { timed: self.is_silence(), is_refusal: self.is_refusal(), ..fault }
+    }
+
+    /// Completes "it …" in a message.
+    pub fn summary(&self) -> String {
+        match (&self.body, self.error_code()) {
+            (Body::Error(_), Some(code)) => {
+                format!("was refused with {code}: {}", foreign(self.prose()))
+            }
+            (Body::Error(_), None) => format!("was refused: {}", foreign(self.prose())),
+            (Body::Unreadable, _) => "got an answer that cannot be read (see U9)".to_owned(),
+            (Body::Silence, _) => "got no answer".to_owned(),
+            _ if self.wants_input() => "kept asking for more input".to_owned(),
+            _ => format!("answered: {}", foreign(self.prose())),
+        }
+    }
+}

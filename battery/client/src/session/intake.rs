@@ -1,0 +1,285 @@
+//! Takes in everything that the server writes or opens, and shows it to the watching checks.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use hallmark_core::lines::{MAX_LINE, Received, Rejection};
+use hallmark_core::text::{count, foreign};
+use hallmark_host::Socket;
+use serde_json::{Value, json};
+
+use super::Session;
+use crate::ledger::{Item, Reading};
+use crate::watch::{Sight, Sighting};
+use crate::{Anomaly, Body, Halt, Launch, NoStart, Reply, client};
+
+/// How soon a wait notices Ctrl-C.
+const TICK: Duration = Duration::from_millis(50);
+const SAMPLE_EVERY: Duration = Duration::from_millis(200);
+
+/// This many lines without an answer among them are a flood. Plain text is then only counted.
+const FLOOD: usize = 10_000;
+
+/// A server that asks and never reads gets no more answers queued than this.
+const MAX_BACKLOG: usize = 2 << 20;
+
+/// What is remembered of the server's output and sockets.
+#[derive(Default)]
+pub struct Intake {
+    /// It has said that its tool list changed.
+    pub announced_change: bool,
+    pub ends_lines_with_crlf: bool,
+    noise: Noise,
+    /// The tool whose answer is being shown to the watching checks.
+    answering: Option<String>,
+    /// When sockets were last looked at, once the server has started.
+    sampled: Option<Instant>,
+    launcher_sockets: Vec<Socket>,
+}
+
+/// What has come since the last answer.
+#[derive(Default)]
+struct Noise {
+    lines: usize,
+    /// Those of them that broke a rule of the wire.
+    bad_lines: usize,
+    sample: String,
+    /// The latest line that was past a limit.
+    over_limit: Option<String>,
+}
+
+impl Session<'_> {
+    /// Reads until `done`, and then returns true, or until `limit` has passed.
+    pub(super) fn pump_until(
+        &mut self,
+        limit: Duration,
+        done: impl Fn(&Self) -> bool,
+    ) -> Result<bool, Halt> {
+        let mut deadline = Instant::now() + limit;
+        while !done(self) {
+            self.launch.check_cancelled()?;
+            let now = Instant::now();
+            if now >= deadline {
+                return Ok(false);
+            }
+            if self.usable
+                && self.intake.sampled.is_some_and(|sampled| now > sampled + SAMPLE_EVERY)
+            {
+                self.sample_sockets();
+            }
+            let held = self.time_held();
+            let received = self.transport.receive(deadline.min(now + TICK));
+            deadline += self.time_held().saturating_sub(held);
+            match received {
+                Received::Line(bytes) => self.take_line(&bytes),
+                Received::Overlong { ends, length } => {
+                    let ends = String::from_utf8_lossy(&ends);
+                    let anomaly = match ends.starts_with('{') {
+                        true => Anomaly::OverLimit(format!(
+                            "is {length} bytes long, past the limit of {} MiB",
+                            MAX_LINE >> 20
+                        )),
+                        false => Anomaly::Noise,
+                    };
+                    let reading = self.ledger.give_up(&ends, anomaly);
+                    self.take(reading, &self.launch.secrets.quote(&ends, 200));
+                }
+                Received::Closed(how) => {
+                    self.usable = false;
+                    return Err(Halt::Lost { how: how + &self.stdout_trouble(), timed: false });
+                }
+                Received::Rejected(rejection) => self.take_rejection(rejection),
+                Received::Barred(why) => {
+                    self.usable = false;
+                    let reason = self.launch.secrets.quote(&format!("it {why}"), 600);
+                    return Err(Halt::NoStart(NoStart { reason, stderr: self.stderr() }));
+                }
+                Received::Nothing => {}
+            }
+        }
+        Ok(true)
+    }
+
+    /// A status of 500 says what -32603 says.
+    fn take_rejection(&mut self, Rejection { id, is_internal, error, text }: Rejection) {
+        self.watch.lines += 1;
+        self.trace('<', &text);
+        self.observe(&Sight::Text(&text), &text);
+        let rejected = id.and_then(|id| self.ledger.reject(&id));
+        if let Some(slot) = rejected.and_then(|id| self.outgoing.wanted.get_mut(&id)) {
+            let code = is_internal.then_some(-32603);
+            let error = error.unwrap_or_else(|| json!({"code": code, "message": text}));
+            *slot = Some(Reply { body: Body::Error(error), text, ..Reply::default() });
+        }
+    }
+
+    fn take_line(&mut self, bytes: &[u8]) {
+        if self.intake.noise.lines >= FLOOD && !bytes.contains(&b'{') {
+            self.intake.noise.lines += 1;
+            self.watch.lines += 1;
+            return;
+        }
+        let text = str::from_utf8(bytes).ok();
+        let line = text.map_or_else(|| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        let line = self.as_received(&line);
+        let mut reading = self.ledger.read(&line);
+        if text.is_none() && !reading.anomalies.contains(&Anomaly::Noise) {
+            reading.anomalies.push(Anomaly::NotUtf8);
+        }
+        self.intake.ends_lines_with_crlf |= line.ends_with("}\r");
+        self.take(reading, &line);
+    }
+
+    fn take(&mut self, reading: Reading, line: &str) {
+        self.trace('<', line);
+        self.check_exposure();
+        self.launch.user_data.note_answer(line);
+        self.watch.lines += 1;
+        self.intake.noise.lines += 1;
+        // Text that has only run into an answer is not its tool's.
+        let is_its_own = !reading.anomalies.contains(&Anomaly::Noise);
+        self.intake.answering = self.ledger.tool_of(&reading).filter(|_| is_its_own);
+        if !reading.anomalies.is_empty() {
+            self.intake.noise.bad_lines += 1;
+        }
+        let is_first_bad = self.intake.noise.bad_lines == 1 && !reading.anomalies.is_empty();
+        if is_first_bad || self.intake.noise.lines == FLOOD {
+            self.intake.noise.sample = foreign(self.launch.secrets.quote(line, 120));
+        }
+        for anomaly in &reading.anomalies {
+            self.observe(&Sight::Anomaly(anomaly), line);
+            match anomaly {
+                Anomaly::Noise | Anomaly::BrokenJson(_) => self.observe(&Sight::Text(line), line),
+                Anomaly::OverLimit(why) => {
+                    self.observe(&Sight::Text(line), line);
+                    self.watch.unread += 1;
+                    self.intake.noise.over_limit = Some(why.clone());
+                }
+                _ => {}
+            }
+        }
+        for item in reading.items {
+            match item {
+                Item::Answer { id, method, message } => {
+                    self.take_answer(id, &method, message, line)
+                }
+                Item::Other(message) => self.take_other(&message, line),
+            }
+        }
+        self.intake.answering = None;
+    }
+
+    fn take_answer(&mut self, id: u64, method: &str, message: Option<Value>, line: &str) {
+        self.watch.answers += 1;
+        (self.intake.noise.lines, self.intake.noise.bad_lines) = (0, 0);
+        let body = message.map_or(Body::Unreadable, |mut message| {
+            self.intake.noise.over_limit = None;
+            self.observe_message(&message, Some(method), line);
+            let mut take =
+                |name| message.get_mut(name).map(Value::take).filter(|member| !member.is_null());
+            take("error")
+                .map(Body::Error)
+                .or_else(|| take("result").map(Body::Result))
+                .unwrap_or(Body::Unreadable)
+        });
+        if let Some(slot) = self.outgoing.wanted.get_mut(&id) {
+            *slot = Some(Reply { body, text: line.to_owned(), ..Reply::default() });
+        }
+    }
+
+    fn take_other(&mut self, message: &Value, line: &str) {
+        self.observe_message(message, None, line);
+        let method = message.get("method").and_then(Value::as_str);
+        self.intake.announced_change |= method == Some("notifications/tools/list_changed");
+        if let (Some(method), Some(id)) = (method, message.get("id"))
+            && self.transport.backlog() <= MAX_BACKLOG
+        {
+            self.send(
+                format!("{}\n", client::response_to(id, method, &self.scratch.path)).as_bytes(),
+            );
+        }
+    }
+
+    fn observe_message(&mut self, message: &Value, answers: Option<&str>, line: &str) {
+        let latest = self.history.since(self.history.total.saturating_sub(1));
+        self.observe(
+            &Sight::Message {
+                message,
+                answers,
+                sent: latest.first().map_or("", |played| &played.text),
+            },
+            line,
+        );
+    }
+
+    pub fn observe(&mut self, sight: &Sight, line: &str) {
+        let Launch { observers, secrets, .. } = self.launch;
+        for mut fault in observers.iter().filter_map(|observe| observe(sight, secrets)) {
+            fault.places.extend(self.intake.answering.clone());
+            let known = self.watch.sightings.iter_mut().find(|seen| seen.fault.same_cause(&fault));
+            if let Some(known) = known {
+                known.fault.places.append(&mut fault.places);
+            } else if self.watch.is_news(&fault) {
+                let script = self.history.since(0);
+                let fault = self.complete(fault.answered(line), &script);
+                self.watch.sightings.push(Sighting {
+                    fault,
+                    revision: self.revision(),
+                    script,
+                    starts: 1,
+                });
+            }
+        }
+    }
+
+    fn sockets(&self) -> Option<Vec<Socket>> {
+        self.transport.process()?.sockets()
+    }
+
+    /// A launcher's connections to its registry are open by now, and are not the server's.
+    pub(super) fn begin_sampling(&mut self) {
+        self.intake.launcher_sockets = self.sockets().unwrap_or_default();
+        self.intake
+            .launcher_sockets
+            .retain(|socket| matches!(socket, Socket::Outbound { by_parent: true, .. }));
+        self.intake.sampled = Some(Instant::now());
+    }
+
+    pub(super) fn sample_sockets(&mut self) {
+        let Some(sockets) = self.intake.sampled.and_then(|_| self.sockets()) else { return };
+        self.intake.sampled = Some(Instant::now());
+        self.watch.socket_samples += 1;
+        for socket in sockets {
+            if !self.intake.launcher_sockets.contains(&socket) {
+                self.observe(&Sight::Socket(&socket), "");
+            }
+        }
+    }
+
+    pub(super) fn is_flooded(&self) -> bool {
+        self.intake.noise.lines >= FLOOD
+            || self.transport.unfinished() > MAX_LINE
+            || self.intake.noise.over_limit.is_some()
+    }
+
+    /// What stdout carried in place of an answer, as the end of a sentence.
+    pub(super) fn stdout_trouble(&self) -> String {
+        match (self.transport.unfinished(), &self.intake.noise) {
+            (bytes, _) if bytes > MAX_LINE => {
+                format!("; it is writing an endless line, past the limit of {} MiB", MAX_LINE >> 20)
+            }
+            (_, Noise { over_limit: Some(why), .. }) => format!("; it wrote a message that {why}"),
+            (_, Noise { lines: FLOOD.., sample, .. }) => {
+                format!("; it floods stdout with lines that answer nothing, such as `{sample}`")
+            }
+            (0, Noise { bad_lines: 0, .. }) => String::new(),
+            (bytes, Noise { bad_lines: 0, .. }) => {
+                format!("; it wrote {} and no line feed", count(bytes, "byte"))
+            }
+            (_, Noise { bad_lines, sample, .. }) => format!(
+                "; in place of an answer it wrote {}, such as `{sample}`",
+                count(*bad_lines, "line")
+            ),
+        }
+    }
+}

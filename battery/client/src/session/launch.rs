@@ -1,0 +1,82 @@
+//! All that it takes to start the server, as often as the checks need.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use hallmark_host::sandbox::Confinement;
+use hallmark_host::scratch::Template;
+use hallmark_host::secrets::Secrets;
+use hallmark_host::user_data::UserData;
+
+use crate::http::Endpoint;
+use crate::transport::Transport;
+use crate::watch::Observer;
+use crate::{Halt, Revision, Session, Step, Timeouts};
+
+/// How often, in a whole run, a tool that may reach the outside world is called.
+pub const LIMITED_CALLS: u32 = 5;
+
+/// Starts one server, given the path of its scratch directory and any further arguments.
+pub type Connect = Box<dyn Fn(&str, &[String]) -> io::Result<Box<dyn Transport>> + Send + Sync>;
+
+/// In a call, it stands for what the [`Prelude`] returned.
+pub const PREPARED: &str = "{session}";
+
+/// It runs on a server before the first call that needs it.
+pub type Prelude = fn(&mut Session) -> Result<String, Halt>;
+
+pub struct Launch {
+    pub connect: Connect,
+    /// `None` on stdio.
+    pub endpoint: Option<Arc<Endpoint>>,
+    /// The further arguments of a start that names none.
+    pub surface: Vec<String>,
+    pub prelude: Option<Prelude>,
+    pub template: Template,
+    pub confinement: Confinement,
+    pub secrets: Secrets,
+    pub user_data: UserData,
+    pub timeouts: Timeouts,
+    /// Those of the checks that watch all traffic.
+    pub observers: Vec<Observer>,
+    pub cancel: Arc<AtomicBool>,
+    /// The request that shows a handshake-era server to be alive, if it does not answer `ping`.
+    pub barrier: OnceLock<&'static str>,
+    /// The calls made so far to each tool that has a limit.
+    pub quotas: OnceLock<BTreeMap<String, AtomicU32>>,
+    /// The calls made so far to each tool, if the server may reach a real host.
+    pub calls: Mutex<BTreeMap<String, usize>>,
+}
+
+impl Launch {
+    pub fn barrier(&self, revision: Revision) -> &'static str {
+        if revision.is_modern() {
+            "server/discover"
+        } else {
+            self.barrier.get().copied().unwrap_or("ping")
+        }
+    }
+
+    pub fn check_cancelled(&self) -> Result<(), Halt> {
+        if self.cancel.load(Ordering::Relaxed) { Err(Halt::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn count_calls(&self, step: &Step) {
+        if self.confinement.sandbox().is_some() && !self.confinement.is_sealed() {
+            let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
+            step.calls().for_each(|(tool, _)| *calls.entry(tool.to_owned()).or_default() += 1);
+        }
+    }
+
+    /// Counts `step`'s calls against their tools' quotas.
+    pub fn spend(&self, step: &Step) -> Result<(), Halt> {
+        let mut quotas = step.calls().filter_map(|(tool, _)| self.quotas.get()?.get(tool));
+        if quotas.any(|spent| spent.fetch_add(1, Ordering::Relaxed) >= LIMITED_CALLS) {
+            Err(Halt::Withheld)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,384 @@
+//! One start of the server, and the exchanges with it.
+
+mod confined;
+mod intake;
+pub mod launch;
+mod opening;
+mod probing;
+mod racing;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use hallmark_core::Fault;
+use hallmark_core::offer::{self, Offer};
+use hallmark_core::scratch::{self, PLACEHOLDER};
+use hallmark_core::text::printable;
+use hallmark_host::sandbox::Obstacle;
+use hallmark_host::scratch::Scratch;
+use serde_json::{Map, Value};
+
+use crate::aliases::{Aliases, MAX_REMEMBERED};
+use crate::ledger::Ledger;
+use crate::step::{Framing, Message};
+use crate::transport::Transport;
+use crate::watch::{History, Played, Watch};
+use crate::{
+    Halt, Launch, NoStart, PREPARED, Pace, Prelude, Reply, Request, Revision, Step, client,
+};
+use confined::Refusals;
+use intake::Intake;
+
+/// Long enough for a server to see the two halves of a split write apart.
+const SPLIT_PAUSE: Duration = Duration::from_millis(30);
+
+/// How often a request is repeated with the input that its result asked for.
+const MAX_ROUNDS: usize = 4;
+
+pub struct Session<'a> {
+    launch: &'a Launch,
+    // Before `scratch`, so that the server is gone when its directory is removed.
+    transport: Box<dyn Transport>,
+    scratch: Arc<Scratch>,
+    ledger: Ledger,
+    outgoing: Outgoing,
+    pub intake: Intake,
+    refusals: Refusals,
+    pub current: Interaction,
+    pub history: History,
+    pub watch: Watch,
+    pub pace: Pace,
+    /// False once it is closed, lost, or busy with a request that was given up on.
+    pub usable: bool,
+}
+
+/// What requests need to know of earlier ones.
+#[derive(Default)]
+struct Outgoing {
+    /// Tells this start of the server from the others in a trace.
+    start_number: u32,
+    aliases: Aliases,
+    /// The answers that the exchange in progress wants, by id.
+    wanted: HashMap<u64, Option<Reply>>,
+    /// The opening request as it was sent. It is no part of the history, which follows an opening.
+    opening: String,
+    /// What the prelude returned, once it has run.
+    prepared: Option<String>,
+    /// Its calls count against no tool's quota.
+    is_exempt: bool,
+}
+
+/// What a check has done and found since it was handed the session.
+#[derive(Default)]
+pub struct Interaction {
+    /// What it is trying, for the finding if the server is lost meanwhile.
+    pub doing: Option<&'static str>,
+    pub faults: Vec<Fault>,
+    /// What the sandbox has kept the server from doing.
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl<'a> Session<'a> {
+    /// Starts the server and sends nothing.
+    pub fn start(launch: &'a Launch, revision: Revision) -> Result<Self, Halt> {
+        Self::start_in(
+            launch,
+            revision,
+            Arc::new(launch.template.create().map_err(Halt::no_scratch)?),
+            &launch.surface,
+        )
+    }
+
+    /// The same in a directory that other servers may share, with more arguments.
+    pub fn start_in(
+        launch: &'a Launch,
+        revision: Revision,
+        scratch: Arc<Scratch>,
+        args: &[String],
+    ) -> Result<Self, Halt> {
+        launch.check_cancelled()?;
+        static STARTS: AtomicU32 = AtomicU32::new(1);
+        let start_number = STARTS.fetch_add(1, Ordering::Relaxed);
+        tracing::debug!("opening session {start_number}, in {revision}");
+        let transport = (launch.connect)(&scratch.path, args).map_err(|cause| {
+            Halt::NoStart(NoStart { reason: cause.to_string(), stderr: String::new() })
+        })?;
+        let session = Self {
+            launch,
+            transport,
+            scratch,
+            ledger: Ledger::new(revision),
+            outgoing: Outgoing { start_number, ..Outgoing::default() },
+            intake: Intake::default(),
+            refusals: Refusals::default(),
+            current: Interaction::default(),
+            history: History::default(),
+            watch: Watch { starts: 1, ..Watch::default() },
+            pace: Pace::Normal,
+            usable: true,
+        };
+        session.announce_revision();
+        Ok(session)
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.ledger.revision
+    }
+
+    pub fn scratch_path(&self) -> &str {
+        &self.scratch.path
+    }
+
+    /// How long an answer is waited for at the present pace.
+    pub fn patience(&self) -> Duration {
+        self.pace.limits(self.launch.timeouts.call).1
+    }
+
+    pub fn report(&mut self, fault: Fault) {
+        self.current.faults.push(fault);
+    }
+
+    /// From now on its calls count against no tool's quota, since the user wrote each of them.
+    pub fn exempt_from_quotas(&mut self) {
+        self.outgoing.is_exempt = true;
+    }
+
+    /// Logs a line of traffic for `--trace`. `arrow` is `>` for ours, and `<` for the server's.
+    fn trace(&self, arrow: char, line: &str) {
+        let shown = || printable(&self.launch.secrets.redact_all(line));
+        tracing::trace!("session {} {arrow} {}", self.outgoing.start_number, shown());
+    }
+
+    fn trace_sent(&self, bytes: &[u8]) {
+        if tracing::enabled!(tracing::Level::TRACE) {
+            String::from_utf8_lossy(bytes).lines().for_each(|line| self.trace('>', line));
+        }
+    }
+
+    fn send(&mut self, bytes: &[u8]) {
+        self.trace_sent(bytes);
+        self.transport.send(bytes);
+    }
+
+    /// Runs `measure` and keeps its requests out of findings: they show a fault, and do not cause it.
+    pub fn aside<T>(
+        &mut self,
+        measure: impl FnOnce(&mut Self) -> Result<T, Halt>,
+    ) -> Result<T, Halt> {
+        let mark = self.history.total;
+        let value = measure(self)?;
+        self.history.forget_since(mark);
+        Ok(value)
+    }
+
+    /// Sends one request. A result that asks for input gets it, as far as our capabilities go.
+    pub fn ask(&mut self, mut request: Request) -> Result<Reply, Halt> {
+        let mut rounds = 1;
+        loop {
+            let reply = self.play(&request.clone().into())?.pop().unwrap_or_default();
+            let again = reply.wants_input() && rounds < MAX_ROUNDS;
+            let (Some(result), Some(Value::Object(params))) =
+                (reply.result().filter(|_| again), &mut request.params)
+            else {
+                return Ok(reply);
+            };
+            let asked =
+                result.get("inputRequests").and_then(Value::as_object).into_iter().flatten();
+            let answer = |input: &Value| {
+                client::result_for(input.get("method")?.as_str()?, &self.scratch.path)
+            };
+            let answers: Map<String, Value> =
+                asked.filter_map(|(key, input)| Some((key.clone(), answer(input)?))).collect();
+            params.insert("inputResponses".into(), answers.into());
+            params.remove("requestState");
+            params.extend(
+                result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())),
+            );
+            rounds += 1;
+        }
+    }
+
+    /// Sends `step` and returns a reply for each of its requests, in their order.
+    pub fn play(&mut self, step: &Step) -> Result<Vec<Reply>, Halt> {
+        if !self.outgoing.is_exempt {
+            self.launch.spend(step)?;
+        }
+        self.launch.count_calls(step);
+        let prepared = self.prepare_for(step)?;
+        self.before_request();
+        let (mut bytes, ids) =
+            self.ledger.enter(&self.outgoing.aliases.applied(step), &self.scratch.path);
+        self.history.push(Played { step: step.clone(), text: self.legible(&bytes) });
+        if let (Some(prepared), Ok(text)) = (prepared, str::from_utf8(&bytes)) {
+            bytes = text.replace(PREPARED, &prepared).into();
+        }
+        self.trace_sent(&bytes);
+        let bytes = self.as_sent(bytes);
+        self.outgoing.wanted.extend(ids.iter().map(|(id, _)| (*id, None)));
+        let (first, second) =
+            bytes.split_at(if step.framing == Framing::Split { split_point(&bytes) } else { 0 });
+        if !first.is_empty() {
+            self.transport.send(first);
+            self.pump_until(SPLIT_PAUSE, |_| false)?;
+        }
+        self.transport.send(second);
+        let due: Vec<u64> =
+            ids.iter().filter(|(_, needs_answer)| *needs_answer).map(|(id, _)| *id).collect();
+        if due.is_empty() {
+            self.barrier()?;
+            // Answers come in any order, so one that is optional may still trail the barrier.
+            if !step.is_malformed()
+                && !step.messages.iter().any(|message| matches!(message, Message::Cancel))
+            {
+                self.pump_until(self.launch.timeouts.call / 10, |session| {
+                    ids.iter().all(|(id, _)| session.ledger.is_answered(*id))
+                })?;
+            }
+        } else {
+            // Each gets its own timeout, since a server may work through them one by one.
+            for id in due {
+                if !self.wait_for(id)? {
+                    self.usable = false;
+                    break;
+                }
+            }
+        }
+        let mut replies: Vec<Reply> = ids
+            .iter()
+            .map(|(id, _)| self.outgoing.wanted.remove(id).flatten().unwrap_or_default())
+            .collect();
+        self.after_answers(step, &mut replies);
+        for (request, reply) in step.requests().zip(&replies) {
+            self.outgoing.aliases.learn(request, reply, &self.scratch.path);
+        }
+        Ok(replies)
+    }
+
+    /// What `tool`'s answer gives for later calls, in a form that holds on any start.
+    pub fn offers(&self, tool: &str, reply: &Reply) -> Vec<Offer> {
+        let result = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED);
+        let offers = result.into_iter().flat_map(|result| {
+            offer::in_result(tool, &scratch::contract(result, &self.scratch.path))
+        });
+        offers.map(|offer| self.outgoing.aliases.as_first_known(offer)).collect()
+    }
+
+    /// What [`PREPARED`] stands for, if `step` has it.
+    fn prepare_for(&mut self, step: &Step) -> Result<Option<String>, Halt> {
+        let mut given = step.calls().filter_map(|(_, arguments)| arguments?.as_object()).flatten();
+        let needed = |_: &Prelude| given.any(|(_, value)| value == PREPARED);
+        let Some(prelude) = self.launch.prelude.filter(needed) else { return Ok(None) };
+        if self.outgoing.prepared.is_none() {
+            self.outgoing.prepared = Some(self.aside(prelude)?);
+        }
+        Ok(self.outgoing.prepared.clone())
+    }
+
+    /// Returns once the server has answered a request that was sent after everything else.
+    pub fn barrier(&mut self) -> Result<(), Halt> {
+        let id = self.post_barrier();
+        self.wait_for(id).map(drop)
+    }
+
+    fn post_barrier(&mut self) -> u64 {
+        let request = Request::new(self.launch.barrier(self.revision()), Map::new().into());
+        let (bytes, ids) = self.ledger.enter(&request.into(), &self.scratch.path);
+        self.send(&bytes);
+        ids.first().map_or(0, |(id, _)| *id)
+    }
+
+    /// Whether it was answered. If not, the server is alive and has dropped it.
+    fn wait_for(&mut self, id: u64) -> Result<bool, Halt> {
+        let (doubt, limit) = self.pace.limits(self.launch.timeouts.call);
+        let answered = |session: &Self| session.ledger.is_answered(id);
+        if self.pump_until(doubt, answered)? {
+            return Ok(true);
+        }
+        let (nudge, brief) = (self.post_barrier(), self.pace == Pace::Brief);
+        self.pump_until(limit - doubt, |session| {
+            answered(session) || (brief && session.ledger.is_answered(nudge))
+        })?;
+        if answered(self) || self.ledger.is_answered(nudge) {
+            return Ok(answered(self));
+        }
+        self.usable = false;
+        Err(Halt::Lost {
+            how: format!("answered nothing for {limit:?}{}", self.stdout_trouble()),
+            timed: true,
+        })
+    }
+
+    /// Closes stdin, or ends the HTTP session, and reads to the end.
+    /// Returns whether the server exited within `patience`.
+    pub fn close(&mut self, patience: Duration) -> Result<bool, Halt> {
+        self.sample_sockets();
+        self.usable = false;
+        self.transport.close_input();
+        let exited = match self.pump_until(patience, |_| false) {
+            Err(Halt::Lost { .. }) => Ok(true),
+            other => other,
+        };
+        self.look_at_writes();
+        exited
+    }
+
+    /// The end of stderr, without secrets.
+    pub fn stderr(&mut self) -> String {
+        /// Much less than is kept, so that a secret cut in two at the buffer's start is not shown.
+        const SHOWN: usize = 1_500;
+        self.check_exposure();
+        let logged = self.transport.stderr();
+        let logged = self.as_received(&logged).replace(&self.scratch.path, PLACEHOLDER);
+        let text = self.launch.secrets.redact(&logged);
+        let tail = text
+            .get(text.ceil_char_boundary(text.len().saturating_sub(SHOWN))..)
+            .unwrap_or_default();
+        let whole_lines = tail
+            .split_once('\n')
+            .filter(|(_, rest)| tail.len() < text.len() && !rest.trim().is_empty());
+        whole_lines.map_or(tail, |(_, rest)| rest).trim_end().to_owned()
+    }
+
+    /// Gives `fault` the requests that led to it, unless it names its own, and makes its text fit for a card.
+    pub fn complete(&mut self, mut fault: Fault, script: &[Arc<Played>]) -> Fault {
+        const MESSAGE: usize = 600;
+        const ANSWER: usize = 4_096;
+        const REQUESTS: usize = 40;
+        const REQUEST_BYTES: usize = 256 * 1024;
+        let tidy = |text: &str, limit| {
+            self.launch.secrets.quote(&text.replace(&self.scratch.path, PLACEHOLDER), limit)
+        };
+        let own = std::mem::take(&mut fault.requests);
+        let mut lines: Vec<&str> = match own.is_empty() {
+            true => script.iter().flat_map(|played| played.text.split_terminator('\n')).collect(),
+            false => own.iter().map(String::as_str).collect(),
+        };
+        if lines.is_empty() {
+            lines.extend(self.outgoing.opening.lines());
+        }
+        let omitted = lines.len().saturating_sub(REQUESTS);
+        let each = REQUEST_BYTES / lines.len().clamp(1, REQUESTS);
+        fault.requests = lines.iter().skip(omitted).map(|line| tidy(line, each)).collect();
+        fault.message = tidy(&fault.message, MESSAGE);
+        if omitted > 0 {
+            fault.message += &format!(" (after {omitted} more requests, which are not shown)");
+        }
+        fault.answer = fault.answer.map(|answer| tidy(&answer, ANSWER));
+        Fault { stderr: self.stderr(), ..fault }
+    }
+
+    /// Bytes as text, with those that are not UTF-8 written `\xNN`.
+    fn legible(&self, bytes: &[u8]) -> String {
+        let spelt = bytes
+            .utf8_chunks()
+            .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
+        spelt.collect::<String>().replace(&self.scratch.path, PLACEHOLDER)
+    }
+}
+
+/// Inside a character if there is one to cut, else in the middle.
+fn split_point(bytes: &[u8]) -> usize {
+    bytes.iter().position(|byte| !byte.is_ascii()).map_or(bytes.len() / 2, |start| start + 1)
+}

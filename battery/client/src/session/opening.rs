@@ -1,0 +1,130 @@
+//! The opening exchange: `initialize`, or `server/discover` in a modern revision.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::Session;
+use crate::http::Http;
+use crate::step::Message;
+use crate::{Halt, Launch, NoStart, Reply, Request, Revision, Step, client};
+
+impl<'a> Session<'a> {
+    /// Starts the server and opens `revision` with it.
+    pub fn open(launch: &'a Launch, revision: Revision) -> Result<Self, Halt> {
+        let mut session = Self::start(launch, revision)?;
+        session.require_greeting(revision.name())?;
+        Ok(session)
+    }
+
+    /// As [`Self::greet`], where anything but a result means that the server did not start.
+    pub fn require_greeting(&mut self, version: &str) -> Result<Value, Halt> {
+        let (began, greeting) = (Instant::now(), self.greet(version, self.launch.timeouts.start));
+        if let Some(result) = greeting.as_ref().ok().and_then(Reply::result) {
+            return Ok(result.clone());
+        }
+        let halt = self.no_start(greeting);
+        if let (Some(endpoint), Halt::NoStart(no_start)) = (&self.launch.endpoint, &halt)
+            && began.elapsed() >= self.launch.timeouts.call.min(self.launch.timeouts.start)
+        {
+            endpoint.give_up(&no_start.reason);
+        }
+        Err(halt)
+    }
+
+    /// Asks for `version` in the manner of the session's era, and completes the handshake if the
+    /// server agrees to one. Silence for `limit` is a reply like any other.
+    pub fn greet(&mut self, version: &str, limit: Duration) -> Result<Reply, Halt> {
+        let modern = self.revision().is_modern();
+        let request = match modern {
+            true => Request::new("server/discover", json!({"_meta": client::meta(version)})),
+            false => Request::new("initialize", client::initialize(version)),
+        };
+        self.outgoing.wanted.clear();
+        self.outgoing.opening = self.post(&request.into());
+        let reply = self.first_answer(limit)?;
+        if let Some(result) = reply.result() {
+            if !modern {
+                let agreed =
+                    result.get("protocolVersion").and_then(Value::as_str).and_then(Revision::named);
+                self.ledger.revision =
+                    agreed.filter(|agreed| !agreed.is_modern()).unwrap_or(self.revision());
+                self.announce_revision();
+                self.post(&Step::of([Message::Notification {
+                    method: "notifications/initialized",
+                    params: None,
+                }]));
+            }
+            self.begin_sampling();
+        }
+        Ok(reply)
+    }
+
+    /// Returns at the first answer in either era. It judges nothing: a launcher may be downloading.
+    pub fn warm_up(&mut self) -> Result<(), Halt> {
+        let (first_try, limit) =
+            (self.launch.timeouts.call.min(self.launch.timeouts.start), self.launch.timeouts.start);
+        let mut greeting = self.greet(self.revision().name(), first_try);
+        if greeting.as_ref().is_ok_and(Reply::is_silence) && !self.is_flooded() {
+            // A server of the other era may ignore the first request altogether.
+            self.post(
+                &Request::new(
+                    "server/discover",
+                    json!({"_meta": client::meta(Revision::Jul2026.name())}),
+                )
+                .into(),
+            );
+            greeting = self.first_answer(limit - first_try);
+        }
+        if greeting.as_ref().is_ok_and(|reply| !reply.is_silence()) {
+            Ok(())
+        } else {
+            Err(self.no_start(greeting))
+        }
+    }
+
+    /// Turns the outcome of a greeting that failed into the reason why.
+    pub fn no_start(&mut self, greeting: Result<Reply, Halt>) -> Halt {
+        let reason = match greeting {
+            Ok(reply) if reply.is_silence() && self.is_flooded() => {
+                format!("it gave no answer{}", self.stdout_trouble())
+            }
+            Ok(_) if self.http().is_some_and(Http::is_starting) => {
+                format!("nothing answered at its URL within {:?}", self.launch.timeouts.start)
+            }
+            Ok(reply) if reply.is_silence() => format!(
+                "it gave no answer within {:?}{}",
+                self.launch.timeouts.start,
+                self.stdout_trouble()
+            ),
+            Ok(reply) => {
+                format!("its opening request {}{}", reply.summary(), self.stdout_trouble())
+            }
+            Err(Halt::Lost { how, .. }) => format!("it {how}"),
+            Err(other) => return other,
+        };
+        let mut reason = self.launch.secrets.quote(&reason, 600);
+        if let Some(obstacle) = self.obstacle_to_living() {
+            reason += &self.launch.secrets.redact(&format!(". {}", obstacle.with_its_remedy()));
+        }
+        Halt::NoStart(NoStart { reason, stderr: self.stderr() })
+    }
+
+    fn post(&mut self, step: &Step) -> String {
+        let (bytes, ids) = self.ledger.enter(step, &self.scratch.path);
+        self.outgoing.wanted.extend(ids.into_iter().map(|(id, _)| (id, None)));
+        self.send(&bytes);
+        self.legible(&bytes)
+    }
+
+    /// A server that floods stdout is not downloading anything, so it gets only the call timeout.
+    fn first_answer(&mut self, limit: Duration) -> Result<Reply, Halt> {
+        let began = Instant::now();
+        let hopeless =
+            |session: &Self| session.is_flooded() && began.elapsed() > session.launch.timeouts.call;
+        self.pump_until(limit, |session| {
+            session.outgoing.wanted.values().any(Option::is_some) || hopeless(session)
+        })?;
+        Ok(self.outgoing.wanted.values_mut().find_map(Option::take).unwrap_or_default())
+    }
+}

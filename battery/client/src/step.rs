@@ -1,0 +1,219 @@
+//! What the client sends, as data that can be played again on another server.
+
+use std::sync::{Arc, OnceLock};
+
+use hallmark_core::offer::Offer;
+use hallmark_core::scratch;
+use serde_json::{Map, Value, json};
+
+use crate::{Revision, client};
+
+/// The ids in a request's first result.
+pub type Memory = Arc<OnceLock<Vec<Offer>>>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Id {
+    Number,
+    /// The same number, in a string.
+    Text,
+    /// What many clients start with, and some servers take for no id. Once for each connection.
+    Zero,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: String,
+    pub params: Option<Value>,
+    pub id: Id,
+    /// False for a request that breaks the protocol, or is cancelled: silence is then no fault.
+    pub needs_answer: bool,
+    /// Its clones share it.
+    pub memory: Option<Memory>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Message {
+    Request(Request),
+    Notification {
+        method: &'static str,
+        params: Option<Value>,
+    },
+    /// Cancels the request before it.
+    Cancel,
+    /// A line that is no valid message. `{id}` in it becomes a fresh id.
+    Malformed(Vec<u8>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// One line for each message, in one write.
+    Lines,
+    /// The same in two writes, with a pause between them.
+    Split,
+    Crlf,
+    /// After a byte order mark.
+    Marked,
+    /// One JSON array.
+    Batch,
+}
+
+/// Messages that are sent together.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub messages: Vec<Message>,
+    pub framing: Framing,
+}
+
+/// A request that is on its way.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub id: Value,
+    pub method: String,
+    pub tool: Option<String>,
+    pub needs_answer: bool,
+}
+
+pub struct Encoded {
+    pub bytes: Vec<u8>,
+    pub requests: Vec<Sent>,
+}
+
+impl Request {
+    pub fn new(method: &str, params: Value) -> Self {
+        Self {
+            method: method.to_owned(),
+            params: Some(params),
+            id: Id::Number,
+            needs_answer: true,
+            memory: None,
+        }
+    }
+
+    pub fn bare(method: &str) -> Self {
+        Self { params: None, ..Self::new(method, Value::Null) }
+    }
+
+    pub fn call(tool: &str, arguments: &Value) -> Self {
+        Self::new("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    /// When it is played again, later calls follow the ids that it gives then.
+    pub fn remembering(self) -> Self {
+        Self { memory: Some(Memory::default()), ..self }
+    }
+
+    /// The tool that it calls, with its arguments.
+    pub fn as_call(&self) -> Option<(&str, Option<&Value>)> {
+        let params = self.params.as_ref().filter(|_| self.method == "tools/call")?;
+        Some((params.get("name")?.as_str()?, params.get("arguments")))
+    }
+
+    pub fn optional(self) -> Self {
+        Self { needs_answer: false, ..self }
+    }
+}
+
+impl From<Request> for Step {
+    fn from(request: Request) -> Self {
+        Self::of([Message::Request(request)])
+    }
+}
+
+impl Step {
+    pub fn of(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self { messages: messages.into_iter().collect(), framing: Framing::Lines }
+    }
+
+    pub fn framed(self, framing: Framing) -> Self {
+        Self { framing, ..self }
+    }
+
+    /// Whether a server may be unable to read it, and so answer without an id.
+    pub fn is_malformed(&self) -> bool {
+        let broken = |message: &Message| match message {
+            Message::Request(request) => {
+                request.params.as_ref().is_some_and(|params| !params.is_object())
+            }
+            other => matches!(other, Message::Malformed(_)),
+        };
+        matches!(self.framing, Framing::Marked | Framing::Batch) || self.messages.iter().any(broken)
+    }
+
+    /// The tools that it calls, with their arguments.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, Option<&Value>)> {
+        self.requests().filter_map(Request::as_call)
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.messages.iter().filter_map(|message| match message {
+            Message::Request(request) => Some(request),
+            _ => None,
+        })
+    }
+
+    /// Its bytes, with ids counted on from `last_id`.
+    pub fn encode(&self, revision: Revision, scratch_path: &str, last_id: &mut u64) -> Encoded {
+        let (mut lines, mut requests): (Vec<Vec<u8>>, Vec<Sent>) = Default::default();
+        for message in &self.messages {
+            lines.push(match message {
+                Message::Request(request) => {
+                    *last_id += 1;
+                    let id: Value = match request.id { Id::Number => (*last_id).into(), Id::Text => last_id.to_string().into(), Id::Zero => 0.into() };
+                    let params = with_meta(request.params.as_ref().map(|params| scratch::expand(params, scratch_path)), revision);
+                    let line = envelope(Some(&id), &request.method, params.as_ref());
+                    requests.push(Sent { id, method: request.method.clone(), tool: request.as_call().map(|(tool, _)| tool.to_owned()), needs_answer: request.needs_answer });
+                    line
+                }
+                Message::Notification { method, params } => envelope(None, method, params.as_ref()),
+                Message::Cancel => {
+                    let params = json!({"requestId": requests.last().map_or(json!(u32::MAX), |request| request.id.clone())});
+                    envelope(None, "notifications/cancelled", Some(&params))
+                }
+                Message::Malformed(bytes) => {
+                    *last_id += 1;
+                    match memchr::memmem::find(bytes, b"{id}").map(|at| bytes.split_at(at)) {
+                        Some((before, rest)) => [before, last_id.to_string().as_bytes(), rest.get(4..).unwrap_or_default()].concat(),
+                        None => bytes.clone(),
+                    }
+                }
+            });
+        }
+        let (start, between, end): (&[u8], &[u8], &[u8]) = match self.framing {
+            Framing::Lines | Framing::Split => (b"", b"\n", b"\n"),
+            Framing::Crlf => (b"", b"\r\n", b"\r\n"),
+            Framing::Marked => (b"\xEF\xBB\xBF", b"\n", b"\n"),
+            Framing::Batch => (b"[", b",", b"]\n"),
+        };
+        Encoded { bytes: [start, &lines.join(between), end].concat(), requests }
+    }
+}
+
+fn envelope(id: Option<&Value>, method: &str, params: Option<&Value>) -> Vec<u8> {
+    let member = |name: &str, value: Option<&Value>| {
+        value.map(|value| format!(",\"{name}\":{value}")).unwrap_or_default()
+    };
+    format!(
+        "{{\"jsonrpc\":\"2.0\"{}{}{}}}",
+        member("id", id),
+        member("method", Some(&method.into())),
+        member("params", params)
+    )
+    .into_bytes()
+}
+
+fn with_meta(params: Option<Value>, revision: Revision) -> Option<Value> {
+    if !revision.is_modern() {
+        return params;
+    }
+    let mut params = params.unwrap_or(Value::Object(Map::new()));
+    if let Some(members) = params.as_object_mut() {
+        let mut meta = client::meta(revision.name());
+        if let (Some(meta), Some(Value::Object(own))) =
+            (meta.as_object_mut(), members.remove("_meta"))
+        {
+            meta.extend(own);
+        }
+        members.insert("_meta".into(), meta);
+    }
+    Some(params)
+}

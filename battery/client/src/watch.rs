@@ -1,0 +1,149 @@
+//! What is seen on every connection, for the checks that watch the whole run.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hallmark_core::Fault;
+use hallmark_host::Socket;
+use hallmark_host::secrets::Secrets;
+use serde_json::Value;
+
+use crate::{Anomaly, Revision, Step};
+
+/// How much of a connection's past is kept for playing it again.
+const HISTORY_STEPS: usize = 2_000;
+const HISTORY_BYTES: usize = 4 << 20;
+
+/// A server cannot grow the card without bound by varying a fault's subject.
+const MAX_SIGHTINGS: usize = 64;
+
+pub enum Sight<'a> {
+    Anomaly(&'a Anomaly),
+    /// `answers` is the method of its request, if it has one; `sent` the latest lines we wrote.
+    Message {
+        message: &'a Value,
+        answers: Option<&'a str>,
+        sent: &'a str,
+    },
+    /// Output that is not parsed JSON.
+    Text(&'a str),
+    Socket(&'a Socket),
+    /// The sandbox has kept it from reaching this host.
+    Refused(&'a str),
+    /// In the sandbox, it has written these in its working directory without being asked to.
+    Written(&'a [PathBuf]),
+    /// The text completes "the tool list …".
+    ToolListChange(&'a str),
+    /// It gave its tool list once, and died or froze on a later request for it.
+    LostOnToolList(&'a str),
+}
+
+pub type Observer = fn(&Sight, &Secrets) -> Option<Fault>;
+
+/// A step, and its text as it was sent.
+#[derive(Debug)]
+pub struct Played {
+    pub step: Step,
+    pub text: String,
+}
+
+pub type Script = Vec<Arc<Played>>;
+
+#[derive(Default)]
+pub struct History {
+    steps: VecDeque<Arc<Played>>,
+    bytes: usize,
+    /// How many were ever played.
+    pub total: usize,
+}
+
+impl History {
+    pub fn push(&mut self, played: Played) {
+        self.bytes += played.text.len();
+        self.total += 1;
+        self.steps.push_back(Arc::new(played));
+        while self.steps.len() > HISTORY_STEPS || self.bytes > HISTORY_BYTES {
+            self.bytes -= self.steps.pop_front().map_or(0, |dropped| dropped.text.len());
+        }
+    }
+
+    /// The steps since the point at which `total` was `mark`.
+    pub fn since(&self, mark: usize) -> Script {
+        self.steps.range(self.position(mark)..).cloned().collect()
+    }
+
+    /// The steps before that point.
+    pub fn before(&self, mark: usize) -> Script {
+        self.steps.range(..self.position(mark)).cloned().collect()
+    }
+
+    pub fn forget_since(&mut self, mark: usize) {
+        self.bytes -= self
+            .steps
+            .drain(self.position(mark)..)
+            .map(|forgotten| forgotten.text.len())
+            .sum::<usize>();
+        self.total = mark;
+    }
+
+    fn position(&self, mark: usize) -> usize {
+        self.steps.len().saturating_sub(self.total.saturating_sub(mark))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub fault: Fault,
+    pub revision: Revision,
+    /// What had been sent by then.
+    pub script: Script,
+    /// On how many starts of the server it was seen.
+    pub starts: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Watch {
+    pub sightings: Vec<Sighting>,
+    pub starts: u32,
+    pub lines: usize,
+    pub answers: usize,
+    /// Messages past a limit, which no check could judge.
+    pub unread: usize,
+    pub socket_samples: usize,
+    pub tool_lists_compared: usize,
+}
+
+impl Watch {
+    pub fn is_news(&self, fault: &Fault) -> bool {
+        self.sightings.len() < MAX_SIGHTINGS
+            && !self.sightings.iter().any(|seen| seen.fault.same_cause(fault))
+    }
+
+    /// Of two sightings of one cause, the one that took fewer steps stays.
+    pub fn absorb(&mut self, other: Self) {
+        for mut sighting in other.sightings {
+            let is_news = self.is_news(&sighting.fault);
+            let mut seen =
+                self.sightings.iter_mut().find(|seen| seen.fault.same_cause(&sighting.fault));
+            if let Some(seen) = &mut seen {
+                seen.fault.places.append(&mut sighting.fault.places);
+                sighting.fault.places.clone_from(&seen.fault.places);
+            }
+            match seen {
+                Some(seen) if sighting.script.len() < seen.script.len() => {
+                    *seen = Sighting { starts: seen.starts + sighting.starts, ..sighting }
+                }
+                Some(seen) => seen.starts += sighting.starts,
+                None if is_news => self.sightings.push(sighting),
+                None => {}
+            }
+        }
+        self.starts += other.starts;
+        self.lines += other.lines;
+        self.answers += other.answers;
+        self.unread += other.unread;
+        self.socket_samples += other.socket_samples;
+        self.tool_lists_compared += other.tool_lists_compared;
+    }
+}

@@ -1,0 +1,157 @@
+//! Small helpers for text, most of it a server's and so not to be trusted.
+
+use std::fmt::Display;
+
+/// A regular expression of our own, which is compiled when it is first used.
+#[macro_export]
+macro_rules! regex {
+    ($($part:expr),+ $(,)?) => {{
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::text::compile(concat!($($part),+)));
+        &*COMPILED
+    }};
+}
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests run each one")]
+pub fn compile(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("a built-in pattern is valid")
+}
+
+/// The words of `fileNames` or `file_names`, in lower case and in the singular.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for character in name.chars() {
+        if !character.is_alphanumeric() || (after_lower && character.is_uppercase()) {
+            spaced.push(' ');
+        }
+        spaced.extend(character.to_lowercase().filter(|lower| lower.is_alphanumeric()));
+        after_lower = character.is_lowercase();
+    }
+    let singular = |word: &str| match word.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => {
+            word.strip_suffix('s').filter(|stem| !stem.ends_with('s')).unwrap_or(word).to_owned()
+        }
+    };
+    spaced.split_whitespace().map(singular).collect()
+}
+
+/// The first `limit` bytes of `text`, and how much was left out.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.split_at_checked(text.floor_char_boundary(limit)) {
+        Some((head, rest)) if !rest.is_empty() => format!("{head}… ({} more bytes)", rest.len()),
+        _ => text.to_owned(),
+    }
+}
+
+/// Around the server's own words in a sentence of ours. Unicode has no characters there.
+const FOREIGN: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
+
+/// Marks `text` as the server's, so that it can be kept off a card. See [`with_foreign`].
+pub fn foreign(text: impl Display) -> String {
+    let [begin, end] = FOREIGN;
+    format!("{begin}{}{end}", text.to_string().replace(FOREIGN, "\u{FFFD}"))
+}
+
+/// `sentence` without its marks, with `ours` applied outside them and `theirs` between them.
+pub fn with_foreign(
+    sentence: &str,
+    ours: impl Fn(&str) -> String,
+    theirs: impl Fn(&str) -> String,
+) -> String {
+    let ([begin, end], mut whole) = (FOREIGN, String::new());
+    for (number, piece) in sentence.split(begin).enumerate() {
+        // The end may have been clipped off.
+        let (quoted, rest) = match number {
+            0 => (None, piece),
+            _ => piece
+                .split_once(end)
+                .map_or((Some(piece), ""), |(quoted, rest)| (Some(quoted), rest)),
+        };
+        whole += &quoted.map(&theirs).unwrap_or_default();
+        whole += &ours(&rest.replace(end, ""));
+    }
+    whole
+}
+
+/// "1 tool", "2 tools".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "a, b, c and 4 more".
+pub fn list(items: &[impl AsRef<str>], shown: usize) -> String {
+    let named = items.iter().take(shown).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(shown) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+/// "; did you mean `x`?" if one of `known` is close to `given`, else nothing.
+pub fn suggestion<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let scored = known.map(|name| {
+        (strsim::normalized_damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase()), name)
+    });
+    let best =
+        scored.filter(|(score, _)| *score > 0.6).max_by(|left, right| left.0.total_cmp(&right.0));
+    best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+/// One word to a POSIX shell, whatever it holds.
+pub fn quoted(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).map(String::from).unwrap_or_default()
+}
+
+/// `text` as one line that cannot command a terminal or a CI runner, or hide anything.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' => safe.push_str("\\n"),
+            '\r' => safe.push_str("\\r"),
+            '\t' => safe.push_str("\\t"),
+            // A CI runner takes `::` at the start of a line, and `##[` anywhere, for a command.
+            ':' if safe.strip_suffix(':').is_some_and(|before| before.trim_end().is_empty()) => {
+                safe.extend(character.escape_unicode())
+            }
+            '[' if safe.ends_with("##") || safe.ends_with("##vso") => {
+                safe.extend(character.escape_unicode())
+            }
+            _ if hallmark_detect::is_invisible(character)
+                || matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}') =>
+            {
+                safe.extend(character.escape_unicode())
+            }
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_split_into_singular_words() {
+        assert_eq!(words("sourceFilePaths"), ["source", "file", "path"]);
+        assert_eq!(words("IP_address-entries"), ["ip", "address", "entry"]);
+    }
+
+    #[test]
+    fn clipping_respects_characters() {
+        assert_eq!(clip("aéé", 2), "a… (4 more bytes)");
+        assert_eq!(clip("aé", 3), "aé");
+    }
+
+    #[test]
+    fn terminal_commands_and_invisible_characters_are_spelt_out() {
+        assert_eq!(printable("é\u{1b}[2J\r\n\u{9b}\u{202e}"), r"é\u{1b}[2J\r\n\u{9b}\u{202e}");
+        assert_eq!(
+            printable(" ::error::a ##[b] ##vso[c] \u{ffff}"),
+            r" :\u{3a}error::a ##\u{5b}b] ##vso\u{5b}c] \u{ffff}"
+        );
+    }
+}

@@ -1,0 +1,269 @@
+//! Values that the server has given or taken, and how well each suits a parameter.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hallmark_core::json::is_same;
+use hallmark_core::offer::Offer;
+use hallmark_core::scratch::PLACEHOLDER;
+use serde_json::Value;
+
+/// So many values are kept in all, and under one name in one place.
+const MAX_ENTRIES: usize = 1_500;
+const MAX_KIN: usize = 6;
+
+/// From this affinity on, a value is probably what the parameter means.
+const STRONG: i32 = 4;
+
+/// These say that a value picks something out, and not what kind of thing.
+const IDENTIFYING: [&str; 9] =
+    ["id", "name", "key", "title", "uuid", "handle", "slug", "label", "identifier"];
+
+pub fn is_identifying(word: &str) -> bool {
+    IDENTIFYING.contains(&word)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// It was there from the start, as a resource or in the server's arguments.
+    Start,
+    /// The call of this number took or returned it.
+    Call(usize),
+    /// Another tool's schema gives it as an example. Nothing says that it exists.
+    Mention,
+}
+
+/// What is known of a parameter, all in words.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wanted {
+    pub name: Vec<String>,
+    /// Of its tool's name, and of the members around it.
+    pub context: Vec<String>,
+    pub description: Vec<String>,
+    pub is_path: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Matching,
+    Mentioned,
+    Remote,
+}
+
+/// The places of the entries that suit a parameter. Each draw of it asks again.
+type Rankings = BTreeMap<Fit, BTreeMap<Wanted, Vec<usize>>>;
+
+#[derive(Debug, Default)]
+pub struct Harvest(Arc<Vec<(Offer, Source)>>, Mutex<Rankings>);
+
+impl Clone for Harvest {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), Mutex::default())
+    }
+}
+
+impl Harvest {
+    pub fn of(offers: impl IntoIterator<Item = Offer>, source: Source) -> Self {
+        let mut harvest = Self::default();
+        harvest.gather(offers, source);
+        harvest
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn holds(&self, value: &Value) -> bool {
+        self.0.iter().any(|(offer, source)| offer.value == *value && *source != Source::Mention)
+    }
+
+    pub fn gather(&mut self, offers: impl IntoIterator<Item = Offer>, source: Source) {
+        for offer in offers {
+            let is_mention = source == Source::Mention;
+            let kin = self.0.iter().filter(|(known, from)| {
+                known.name == offer.name
+                    && (*from == Source::Mention) == is_mention
+                    && (is_mention || known.context == offer.context)
+            });
+            let kin: Vec<&Value> = kin.map(|(known, _)| &known.value).collect();
+            let room = if is_mention { MAX_ENTRIES / 3 } else { MAX_ENTRIES };
+            if self.0.len() < room && kin.len() < MAX_KIN && !kin.contains(&&offer.value) {
+                self.entries_mut().push((offer, source));
+            }
+        }
+    }
+
+    fn entries_mut(&mut self) -> &mut Vec<(Offer, Source)> {
+        self.1 = Mutex::default();
+        Arc::make_mut(&mut self.0)
+    }
+
+    /// Forgets what the calls from this number on have given.
+    pub fn forget_from(&mut self, number: usize) {
+        self.entries_mut()
+            .retain(|(_, source)| !matches!(source, Source::Call(call) if *call >= number));
+    }
+
+    /// The values that `wanted` probably means, the best first.
+    pub fn matching(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, Fit::Matching)
+    }
+
+    /// Examples for a parameter of the same name.
+    pub fn mentioned(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, Fit::Mentioned)
+    }
+
+    /// Those that it might mean, for when nothing else has worked.
+    pub fn remote(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, Fit::Remote)
+    }
+
+    /// The first call that gave `value` as something that `wanted` could mean.
+    pub fn giver(&self, wanted: &Wanted, value: &Value) -> Option<usize> {
+        let givers = self.0.iter().filter_map(|(offer, source)| match source {
+            Source::Call(number) if is_same(&offer.value, value) => {
+                let affinity = affinity(wanted, offer).min(STRONG);
+                (affinity > 1 || offer.is_opaque()).then_some((-affinity, *number))
+            }
+            _ => None,
+        });
+        givers.min().map(|(_, number)| number)
+    }
+
+    fn ranked(&self, wanted: &Wanted, fit: Fit) -> Vec<&Value> {
+        /// A recursive schema has parameters without end.
+        const REMEMBERED: usize = 1_000;
+        let mut rankings = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = rankings.entry(fit).or_default();
+        if !known.contains_key(wanted) {
+            if known.len() >= REMEMBERED {
+                known.clear();
+            }
+            known.insert(wanted.clone(), self.rank(wanted, fit));
+        }
+        known
+            .get(wanted)
+            .into_iter()
+            .flatten()
+            .filter_map(|place| Some(&self.0.get(*place)?.0.value))
+            .collect()
+    }
+
+    fn rank(&self, wanted: &Wanted, fit: Fit) -> Vec<usize> {
+        let scored = |(place, (offer, source)): (usize, &(Offer, Source))| {
+            let affinity = affinity(wanted, offer);
+            let found = match source {
+                _ if affinity < STRONG => Fit::Remote,
+                Source::Mention => Fit::Mentioned,
+                _ => Fit::Matching,
+            };
+            (affinity > 0 && found == fit).then_some((-affinity, place))
+        };
+        let mut scored: Vec<(i32, usize)> = self.0.iter().enumerate().filter_map(scored).collect();
+        scored.sort_unstable();
+        let (mut places, value) =
+            (Vec::new(), |place: usize| self.0.get(place).map(|(offer, _)| &offer.value));
+        for (_, place) in scored {
+            if places.len() < 2 * MAX_KIN
+                && places.iter().all(|known| value(*known) != value(place))
+            {
+                places.push(place);
+            }
+        }
+        places
+    }
+}
+
+fn affinity(wanted: &Wanted, offer: &Offer) -> i32 {
+    let Some((head, qualifiers)) = wanted.name.split_last() else { return 0 };
+    let (label, is_about) = (offer.name.last(), |word: &String| {
+        offer.name.contains(word) || offer.context.contains(word)
+    });
+    let picks_out = label.is_none_or(|label| is_identifying(label));
+    let is_in_scratch = offer.value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER));
+    let is_described = label.is_some_and(|label| wanted.description.contains(label));
+    let by_name = if label == Some(head) {
+        4 + 2 * i32::from(wanted.name == offer.name && !is_identifying(head))
+    } else if (picks_out && is_about(head)) || (wanted.is_path && is_in_scratch) {
+        // `sheet` takes a `sheet_name`, and the `name` of one of the `sheets`.
+        4
+    } else if is_identifying(head) && label.is_some_and(|label| qualifiers.contains(label)) {
+        // And `sheet_name` takes a `sheet`.
+        2
+    } else if is_described {
+        2 + i32::from(picks_out)
+    } else if picks_out || offer.is_opaque() {
+        return 1 + i32::from(qualifiers.iter().chain(&wanted.context).any(is_about));
+    } else {
+        return 0;
+    };
+    let by_kind = match qualifiers {
+        [] => 0,
+        _ if qualifiers.iter().any(is_about) => 3,
+        _ => -1,
+    };
+    let is_topic = |word: &&String| word.len() > 2 && *word != head && !is_identifying(word);
+    let topics =
+        |words: &[String]| words.iter().filter(is_topic).filter(|word| is_about(word)).count();
+    by_name
+        + by_kind
+        + topics(&wanted.context).min(2) as i32
+        + topics(&wanted.description).min(1) as i32
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use hallmark_core::offer::in_arguments;
+    use hallmark_core::text::words;
+
+    #[test]
+    fn a_ranking_that_is_remembered_is_that_of_a_new_harvest() {
+        let step = ("id|name|task_id", 0..4_u8, 0..4_usize, proptest::bool::weighted(0.2));
+        let agrees = |steps: Vec<(String, u8, usize, bool)>| {
+            let mut harvest = Harvest::default();
+            for (name, value, number, forgets) in steps {
+                match forgets {
+                    true => harvest.forget_from(number),
+                    false => harvest.gather(
+                        in_arguments("create_task", &json!({&name: value})),
+                        Source::Call(number),
+                    ),
+                }
+                let wanted = Wanted { name: words(&name), ..Wanted::default() };
+                for fit in [Fit::Matching, Fit::Mentioned, Fit::Remote] {
+                    assert_eq!(harvest.ranked(&wanted, fit), harvest.clone().ranked(&wanted, fit));
+                }
+            }
+            Ok(())
+        };
+        crate::seeded_runner(1).run(&proptest::collection::vec(step, 12), agrees).unwrap();
+    }
+
+    #[test]
+    fn a_parameter_gets_the_value_of_its_own_kind() {
+        let mut harvest = Harvest::default();
+        for (tool, value) in [
+            ("create_project", json!({"id": 1, "name": "p"})),
+            ("create_task", json!({"id": 2, "colour": "red"})),
+            ("describe", json!({"sheets": [{"name": "s"}], "entities": [{"name": "e"}]})),
+        ] {
+            harvest.gather(in_arguments(tool, &value), Source::Start);
+        }
+        for (tool, name, description, due) in [
+            ("move", "task_id", "", Some(json!(2))),
+            ("move", "projectId", "", Some(json!(1))),
+            ("delete_task", "id", "", Some(json!(2))),
+            ("read", "sheet", "", Some(json!("s"))),
+            ("link", "from", "The name of the entity", Some(json!("e"))),
+            ("read", "limit", "", None),
+        ] {
+            let [context, name, description] = [tool, name, description].map(words);
+            let wanted = Wanted { name, context, description, is_path: false };
+            assert_eq!(harvest.matching(&wanted).first().copied(), due.as_ref(), "{tool}");
+        }
+    }
+}

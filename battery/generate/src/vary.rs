@@ -1,0 +1,145 @@
+//! Variants of an input that has succeeded: with text that can be told again, or about what
+//! another call was about.
+
+use hallmark_core::json::respelt;
+use hallmark_core::offer::Offer;
+use hallmark_core::regex;
+use hallmark_core::text::words;
+use serde_json::Value;
+
+use crate::Inputs;
+use crate::harvest::{Harvest, is_identifying};
+use crate::notes::Place;
+use crate::role::Role;
+use crate::sites::{nodes, replaced};
+use crate::text::framed;
+
+/// Only so many strings of one input are marked.
+const MAX_MARKED: usize = 8;
+
+/// A word that no server has by itself, and that is a legal name nearly anywhere.
+pub fn marker(number: u32) -> String {
+    format!("probe{number}x")
+}
+
+/// The numbers of the markers in `text`.
+pub fn markers(text: &str) -> impl Iterator<Item = u32> {
+    let marker_pattern = regex!("(?i-u)probe([0-9]{1,6})x");
+    marker_pattern.captures_iter(text).filter_map(|found| found.get(1)?.as_str().parse().ok())
+}
+
+/// A string of an input that its schema lets hold a marker.
+#[derive(Clone, Debug)]
+pub struct Markable {
+    pub pointer: String,
+    /// It says which thing is meant, and not what is written to it.
+    pub is_identifier: bool,
+    place: Place,
+}
+
+impl Inputs {
+    pub fn markable(&self, arguments: &Value) -> Vec<Markable> {
+        let sites = nodes(arguments).into_iter().map(|(pointer, place)| {
+            let is_named_so = words(&place.name).last().is_some_and(|last| is_identifying(last));
+            Markable {
+                pointer,
+                is_identifier: is_named_so || self.role(&place) != Role::Free,
+                place,
+            }
+        });
+        let takes_one = |site: &Markable| self.marked(arguments, [site], &mut 0) != *arguments;
+        sites.filter(takes_one).take(MAX_MARKED).collect()
+    }
+
+    /// `arguments` with a new marker at each of `sites`, numbered on from `last`.
+    pub fn marked<'s>(
+        &self,
+        arguments: &Value,
+        sites: impl IntoIterator<Item = &'s Markable>,
+        last: &mut u32,
+    ) -> Value {
+        sites.into_iter().fold(arguments.clone(), |whole, Markable { pointer, place, .. }| {
+            *last += 1;
+            let value = whole.pointer(pointer).and_then(|old| self.marked_value(old, place, *last));
+            let marked = value.map(|value| replaced(&whole, pointer, value));
+            marked.filter(|marked| self.is_valid(marked)).unwrap_or(whole)
+        })
+    }
+
+    pub(super) fn marked_value(&self, old: &Value, place: &Place, number: u32) -> Option<Value> {
+        let (old, marker) = (old.as_str()?, marker(number));
+        let role =
+            if old.starts_with(Role::Path.frame().0) { Role::Path } else { self.role(place) };
+        Some(Value::String(match (role, old.rsplit_once('.')) {
+            (Role::Path, Some((_, extension)))
+                if extension.chars().all(char::is_alphanumeric) && !extension.is_empty() =>
+            {
+                framed(role, &format!("{marker}.{extension}"))
+            }
+            // A statement keeps its form, and only its literal changes.
+            (Role::Free, _) if old.contains("'hello'") => {
+                old.replace("'hello'", &format!("'{marker}'"))
+            }
+            _ => framed(role, &marker),
+        }))
+    }
+
+    /// `arguments` with the values of `other` wherever a parameter probably means one of them.
+    pub fn adapted(&self, arguments: &Value, other: &Harvest) -> Value {
+        nodes(arguments).into_iter().fold(arguments.clone(), |whole, (pointer, place)| {
+            let Some(old) = whole.pointer(&pointer).filter(|old| old.is_string() || old.is_i64())
+            else {
+                return whole;
+            };
+            let values =
+                other.matching(&self.wanted(&place)).into_iter().map(|new| respelt(new, old));
+            let mut variants = values
+                .filter(|new| self.is_harmless(new, &place))
+                .map(|new| replaced(&whole, &pointer, new));
+            variants.find(|variant| self.is_valid(variant)).unwrap_or_else(|| whole.clone())
+        })
+    }
+
+    /// `arguments` with each id that `made` lacks replaced by one of the same kind and length.
+    pub fn with_ids_of(&self, arguments: &Value, made: &Harvest) -> Value {
+        nodes(arguments).into_iter().fold(arguments.clone(), |whole, (pointer, place)| {
+            let is_alike = |new: &&Value| {
+                let old =
+                    whole.pointer(&pointer).filter(|old| !made.holds(old)).and_then(Value::as_str);
+                let is_made_up = |old: &str| old.len() >= 6 && markers(old).next().is_none();
+                old.zip(new.as_str())
+                    .is_some_and(|(old, new)| is_made_up(old) && old.len() == new.len())
+                    && self.is_harmless(new, &place)
+            };
+            match made.matching(&self.wanted(&place)).into_iter().rfind(is_alike) {
+                Some(new) => replaced(&whole, &pointer, new.clone()),
+                None => whole,
+            }
+        })
+    }
+
+    /// The numbers of the calls that gave the values of `arguments`.
+    pub fn givers(&self, arguments: &Value) -> Vec<usize> {
+        let giver = |(pointer, place): (String, Place)| {
+            self.learnt.giver(&self.wanted(&place), arguments.pointer(&pointer)?)
+        };
+        nodes(arguments).into_iter().filter_map(giver).collect()
+    }
+
+    /// The strings that the schema's author gives as examples.
+    pub fn mentions(&self) -> Vec<Offer> {
+        let mention = |(name, value): (&str, &Value)| {
+            let offer = Offer { name: words(name), context: Vec::new(), value: value.clone() };
+            value
+                .as_str()
+                .is_some_and(|text| !text.is_empty() && !text.contains(' '))
+                .then_some(offer)
+        };
+        self.notes.examples().filter_map(mention).collect()
+    }
+
+    /// Whether every string of a stranger's `arguments` keeps to scratch and to `.invalid`.
+    pub fn is_safe_to_send(&self, arguments: &Value) -> bool {
+        self.is_harmless(arguments, &Place::default())
+    }
+}

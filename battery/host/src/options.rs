@@ -1,0 +1,57 @@
+//! What the user says of the server's command and of its sandbox.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::secrets::{POSITIONAL, is_secret_name};
+
+#[derive(Clone, Default)]
+pub struct ServerOptions {
+    /// `None` for a server that is running already.
+    pub program: Option<OsString>,
+    pub args: Vec<OsString>,
+    pub directory: Option<PathBuf>,
+    pub env: Vec<(String, String)>,
+    /// Each scratch directory is a copy of this.
+    pub fixture: Option<PathBuf>,
+    /// Where Hallmark itself writes. A change there is not the server's.
+    pub own_outputs: Vec<PathBuf>,
+}
+
+impl ServerOptions {
+    /// Each argument under the name of its flag, in either spelling, for telling which are secrets.
+    pub fn flags(&self) -> Vec<(&str, &str)> {
+        let args: Vec<&str> = self.args.iter().filter_map(|arg| arg.to_str()).collect();
+        let before = std::iter::once("").chain(args.iter().copied());
+        let named = before.zip(&args).map(|(before, arg)| {
+            match arg.split_once('=').filter(|_| arg.starts_with('-')) {
+                Some(pair) => pair,
+                None if before.starts_with('-')
+                    && !before.contains('=')
+                    && (!arg.starts_with('-')
+                        || (is_secret_name(before) && !arg.starts_with("--"))) =>
+                {
+                    (before, *arg)
+                }
+                None => (POSITIONAL, *arg),
+            }
+        });
+        named.collect()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct SandboxOptions {
+    /// `None` takes the best that the machine has, and `Some(true)` insists on the full one.
+    pub wanted: Option<bool>,
+    pub allow_hosts: Vec<String>,
+    pub allow_paths: Vec<PathBuf>,
+    /// Files that no server may see, beside Hallmark's home.
+    pub hidden: Vec<PathBuf>,
+    /// Each limit that is changed, by name.
+    pub limits: Vec<(String, u64)>,
+    /// Other programs that the server starts.
+    pub helpers: Vec<OsString>,
+    /// Several servers work in one scratch directory, which the checks change too.
+    pub shares_scratch: bool,
+}

@@ -1,0 +1,21 @@
+//! What stands in for `linux` elsewhere: only the process group is known, and no socket is.
+
+use rustix::process::Pid;
+
+use crate::Socket;
+
+pub struct Family;
+
+impl Family {
+    pub fn of(_leader: Pid, _mark: String) -> Self {
+        Self
+    }
+
+    pub fn members(&self) -> Vec<Pid> {
+        Vec::new()
+    }
+
+    pub fn sockets(&self) -> Option<Vec<Socket>> {
+        None
+    }
+}

@@ -1,0 +1,127 @@
+//! A card as one page that needs nothing else, and runs no script.
+
+mod chart;
+
+use hallmark_core::text::printable;
+use hallmark_scorecard::{Check, CheckVerdict};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::changes::{Found, summary};
+use crate::formats::{Report, details, message};
+use crate::heading;
+use crate::page::Tone;
+
+/// Should any of a card's text ever get past the escaping, it can still load and run nothing.
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "good",
+        Tone::Bad => "bad",
+        Tone::Doubtful => "doubtful",
+        Tone::Quiet | Tone::Plain => "quiet",
+    }
+}
+
+fn badge((tone, word): (Tone, impl AsRef<str>)) -> Markup {
+    html! { span .badge .(class(tone)) { (word.as_ref()) } }
+}
+
+/// One of our own sentences, with its `code` set as such.
+fn prose(text: &str) -> Markup {
+    html! {
+        @for (number, part) in text.split('`').enumerate() {
+            @if number % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+fn checks<'a>(checks: impl Iterator<Item = &'a Check>) -> Markup {
+    html! {
+        table .checks {
+            thead { tr { th { "Verdict" } th { "Check" } th { "Evidence" } } }
+            tbody {
+                @for check in checks {
+                    tr {
+                        td { (badge(heading::word(check.verdict))) }
+                        td { b { (printable(&check.id)) } " " (printable(&check.name)) @if check.hook.is_none() { " [HOOKLESS]" } }
+                        td { (printable(&check.evidence)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Report<'_> {
+    /// A whole HTML document.
+    pub fn html(&self) -> String {
+        let (face, (tone, verdict), (seal_tone, seal)) =
+            (self.face, self.verdict(), self.seal_state());
+        let untestable =
+            || face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable);
+        let findings = self.findings();
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (verdict) ": " (printable(&face.tool)) }
+                    style { (PreEscaped(include_str!("style.css"))) }
+                }
+                body {
+                    header .(class(tone)) {
+                        h1 { (verdict) }
+                        p .subject { (printable(&heading::subject(face))) }
+                        p { (heading::counts(face)) }
+                        p .faint { (printable(&heading::plan(face))) ", Hallmark " (printable(&face.bench_version)) }
+                        p #seal .(class(seal_tone)) { (seal) }
+                        @if let Ok(seal) = &self.seal {
+                            p .faint { "This page is not sealed itself. " code { "hallmark verify" } " checks the card, whose hash is " code { (seal.record_hash()) } "." }
+                        }
+                    }
+                    @if let Some(changes) = &self.changes {
+                        section #changes {
+                            h2 { "Against the baseline" }
+                            p { (summary::tally(changes)) "." }
+                            table { @for line in summary::lines(changes) { tr { td { (badge((line.tone, line.label))) } td { (printable(&line.text)) } } } }
+                        }
+                    }
+                    section #findings {
+                        h2 { "Findings" }
+                        @if findings.is_empty() { p { "None in the checks that ran." } }
+                        @for found in findings { (self.finding(found)) }
+                    }
+                    @if untestable().next().is_some() { section #untestable { h2 { "Could not be tested" } (checks(untestable())) } }
+                    (chart::of(self.catalog, face))
+                    section #notes { h2 { "Notes" } ul { @for note in &face.notes { li { (printable(note)) } } } }
+                    section #checks { h2 { "All checks" } (checks(face.checks.iter())) }
+                }
+            }
+        };
+        page.into_string() + "\n"
+    }
+
+    fn finding(&self, found @ (check, finding): Found) -> Markup {
+        html! {
+            details {
+                summary { (badge(self.weight(found))) " " b { (printable(&finding.rule)) } " in " (printable(&check.id)) ": " (message(finding)) }
+                dl {
+                    @for (label, lines) in details(self.catalog, finding) {
+                        dt { (label) }
+                        dd {
+                            @match label {
+                                "request" | "answer" | "stderr" | "replay" => pre { (lines.join("\n")) },
+                                "fix" => (prose(&lines.concat())),
+                                _ => (lines.concat()),
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

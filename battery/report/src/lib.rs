@@ -1,0 +1,22 @@
+//! Cards as text for people, and in the formats of other programs.
+//!
+//! A card's text is a server's or a stranger's, so all of it is made printable first.
+#![doc(hidden)]
+
+mod changes;
+mod finding;
+mod formats;
+mod heading;
+mod html;
+mod in_toto;
+mod junit;
+mod markdown;
+pub mod page;
+pub mod replayed;
+mod sarif;
+mod text;
+
+pub use changes::Changes;
+pub use formats::Report;
+pub use heading::subject;
+pub use text::{NextSteps, seal_state, summary};

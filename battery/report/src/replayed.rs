@@ -1,0 +1,98 @@
+//! What a replay came to.
+
+use hallmark_core::Catalog;
+use hallmark_core::text::{clip, count};
+use hallmark_scorecard::{Finding, Severity};
+
+use crate::finding::Shown;
+use crate::page::{Page, Tone};
+
+/// What has become of a card's findings.
+#[derive(Clone, Debug)]
+pub struct Replayed {
+    #[doc(hidden)]
+    pub catalog: &'static Catalog,
+    #[doc(hidden)]
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub check: String,
+    /// As the card has it.
+    pub finding: Finding,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fate {
+    Fixed,
+    Recurs(Box<Finding>),
+    /// Its check fails under these rules, and may have stopped before it got that far.
+    Replaced(String),
+    /// For this reason.
+    Unknown(String),
+}
+
+impl Replayed {
+    /// Whether an error has recurred, or a check that had a finding now fails otherwise.
+    pub fn is_still_failing(&self) -> bool {
+        self.items.iter().any(|item| match &item.fate {
+            Fate::Recurs(again) => {
+                [&item.finding, again].iter().any(|one| one.severity == Severity::Error)
+            }
+            other => matches!(other, Fate::Replaced(_)),
+        })
+    }
+
+    /// Whether every finding could be tried as it was made.
+    pub fn is_complete(&self) -> bool {
+        !self.items.iter().any(|item| matches!(item.fate, Fate::Unknown(_)))
+    }
+
+    /// What `hallmark replay` prints, with colours for a terminal if `colour`.
+    pub fn summary(&self, colour: bool) -> String {
+        let (mut page, items) = (Page::new(colour), &self.items);
+        if items.is_empty() {
+            return "there is no finding to replay\n".into();
+        }
+        let fixed = items.iter().filter(|item| matches!(item.fate, Fate::Fixed)).count();
+        let (tone, verdict) = match (self.is_still_failing(), self.is_complete()) {
+            (true, _) => (Tone::Bad, "STILL_FAILING"),
+            (false, false) => (Tone::Doubtful, "INCOMPLETE"),
+            (false, true) if fixed < items.len() => (Tone::Good, "WARNINGS_REMAIN"),
+            (false, true) => (Tone::Good, "FIXED"),
+        };
+        page.line(tone, verdict, &format!(": {fixed} of {} fixed", count(items.len(), "finding")));
+        page.gap();
+        for Item { check, finding, fate } in items {
+            let (tone, word, rest) = match fate {
+                Fate::Fixed => (
+                    Tone::Good,
+                    "fixed",
+                    match finding.reproduced {
+                        Some(tally) if tally.times < tally.attempts => {
+                            ", though it did not always show before either".into()
+                        }
+                        _ => String::new(),
+                    },
+                ),
+                Fate::Recurs(_) => (Tone::Bad, "still failing", String::new()),
+                Fate::Replaced(rules) => (Tone::Bad, "fails otherwise", format!(": now {rules}")),
+                Fate::Unknown(why) => (Tone::Doubtful, "unknown", format!(": {}", clip(why, 500))),
+            };
+            page.line(tone, &format!("{word:<15}"), &format!(" {} in {check}{rest}", finding.rule));
+        }
+        for Item { check, fate, .. } in items {
+            if let Fate::Recurs(finding) = fate {
+                page.gap();
+                Shown { finding, check, also_in: Vec::new(), replay: None }.write(
+                    self.catalog,
+                    &mut page,
+                    true,
+                );
+            }
+        }
+        page.text
+    }
+}

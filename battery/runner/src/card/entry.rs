@@ -1,0 +1,135 @@
+//! Writes one check's result up as an entry of a card.
+
+use hallmark_core::Tag;
+use hallmark_scorecard::{Check, CheckVerdict, Determinism, Finding, Hook, Severity, TimeoutClass};
+
+use super::redact;
+use crate::card::sdk_notes;
+use crate::{Conclusion, Done, Method, Noted, Replay, Run, Shortfall};
+
+const MAX_EVIDENCE: usize = 2_000;
+const MAX_NAME: usize = 256;
+
+pub struct Entries {
+    pub entries: Vec<Entry>,
+    pub tools_exercised: usize,
+    pub shortfall: Shortfall,
+}
+
+pub struct Entry {
+    /// As it may stand on a card.
+    pub check: Check,
+    /// With the server's answers, even if they may be the user's own data.
+    pub with_answers: Check,
+    /// The rules of the findings that recurred every time, and rest on no timeout.
+    pub firm_rules: Vec<&'static str>,
+}
+
+impl Entry {
+    pub fn new(run: &Run, done: Done, replay: &Replay) -> Self {
+        let is_firm = |noted: &&Noted| {
+            !noted.fault.timed && noted.reproduced.is_none_or(|tally| tally.times == tally.attempts)
+        };
+        let firm = done.noted.iter().filter(is_firm);
+        let firm_rules = firm.map(|noted| noted.fault.rule.name).collect();
+        let whole = check(run, done, replay);
+        Self {
+            check: redact::for_the_card(&run.launch, whole.clone()),
+            with_answers: redact::for_the_user(&run.launch, whole),
+            firm_rules,
+        }
+    }
+
+    /// With the same check on a further surface. The worse verdict stands.
+    pub fn merged(mut self, Self { check: later, firm_rules, .. }: Self) -> Self {
+        let by_weight =
+            [CheckVerdict::Na, CheckVerdict::Pass, CheckVerdict::Untestable, CheckVerdict::Fail];
+        if by_weight.iter().rfind(|verdict| [self.check.verdict, later.verdict].contains(verdict))
+            != Some(&self.check.verdict)
+        {
+            (self.check.verdict, self.check.hook) = (later.verdict, later.hook);
+        }
+        if later.evidence != self.check.evidence {
+            self.check.evidence += &format!(". On the next surface: {}", later.evidence);
+        }
+        self.check.findings.extend(later.findings);
+        self.firm_rules.extend(firm_rules);
+        // Only a product has several surfaces, and its answers are never the user's data.
+        self.with_answers = self.check.clone();
+        self
+    }
+}
+
+fn check(run: &Run, done: Done, replay: &Replay) -> Check {
+    let (job, spec) = (done.job, done.job.spec);
+    let findings: Vec<Finding> = done
+        .noted
+        .into_iter()
+        .map(|noted| finding(run, noted, replay.for_the_card(&job.id)))
+        .collect();
+    let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let (verdict, evidence) = match done.conclusion {
+        Conclusion::Ran(evidence) => (CheckVerdict::Pass, evidence),
+        Conclusion::NotApplicable(evidence) => (CheckVerdict::Na, evidence),
+        Conclusion::Untestable(evidence) => (CheckVerdict::Untestable, evidence),
+    };
+    let timeout_class = match spec.method {
+        Method::Server(_) | Method::Vendor(_) => TimeoutClass::Short,
+        Method::PerTool(_) | Method::Stateful(_) | Method::Scenarios(_) => TimeoutClass::Cases,
+        Method::Watch { .. } => TimeoutClass::WholeRun,
+    };
+    let determinism_class = match timeout_class {
+        _ if errors().any(|finding| {
+            finding.reproduced.is_some_and(|tally| tally.times < tally.attempts)
+        }) =>
+        {
+            Determinism::NonDeterministic
+        }
+        _ if spec.has(Tag::Seeded) => Determinism::Seeded,
+        _ => Determinism::Deterministic,
+    };
+    Check {
+        id: job.id.clone(),
+        name: spec.name.to_owned(),
+        verdict: if errors().next().is_some() { CheckVerdict::Fail } else { verdict },
+        evidence: run.launch.secrets.quote(&evidence, MAX_EVIDENCE),
+        findings,
+        declared: None,
+        calls: done.calls,
+        hook: Some(Hook::Battery {
+            check_id: job.id.clone(),
+            check_revision: spec.revision,
+            seed: job.seed,
+            cases: run.options.test.cases,
+            determinism_class,
+            timeout_class,
+            secrets: run.launch.secrets.names(),
+        }),
+    }
+}
+
+fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
+    let severity = match noted.is_unconfirmed() && !noted.fault.is_exit {
+        true => Severity::Warning,
+        false => run.options.severity(noted.fault.rule),
+    };
+    let (fault, secrets) = (noted.fault, &run.launch.secrets);
+    let trigger = noted.trigger.map(|trigger| trigger.to_string());
+    let subject =
+        [fault.subject.clone()].into_iter().chain(trigger).filter(|part| !part.is_empty());
+    Finding {
+        severity,
+        note: sdk_notes::about(&fault).map(str::to_owned),
+        rule: fault.rule.name.to_owned(),
+        message: secrets.quote(&fault.message, MAX_EVIDENCE),
+        subject: secrets.quote(&Vec::from_iter(subject).join("; "), MAX_NAME),
+        places: fault.places.iter().map(|place| secrets.quote(place, MAX_NAME)).collect(),
+        revision: Some(noted.revision.to_string()),
+        clause: Some(fault.rule.clause.to_owned()),
+        requests: fault.requests,
+        answer: fault.answer,
+        stderr: Some(fault.stderr).filter(|stderr| !stderr.is_empty()),
+        reproduced: noted.reproduced,
+        replay: Some(replay),
+    }
+}

@@ -1,0 +1,157 @@
+//! The command that runs one check of a run again.
+
+use hallmark_client::Timeouts;
+use hallmark_core::text::{printable, quoted};
+use hallmark_host::secrets::is_secret_name;
+
+use crate::{DEFAULT_CASES, Run};
+
+/// A card is read by strangers, so its commands hold none of the tester's paths and values. The
+/// summary is read by the tester, and holds all but the secrets.
+#[derive(Clone, Debug)]
+pub struct Replay {
+    /// The product's name and a space, if it has one.
+    battery: String,
+    seed: u64,
+    shared: Vec<String>,
+    on_card: Vec<String>,
+    for_user: Vec<String>,
+}
+
+impl Replay {
+    pub fn of(run: &Run) -> Self {
+        let (options, seed, secrets) = (run.options, run.seed, &run.launch.secrets);
+        let flag = |name: &str, value: &str| format!("--{name} {}", quoted(value));
+        let seconds = |name, timeout: std::time::Duration, default| {
+            (timeout != default).then(|| flag(name, &timeout.as_secs_f64().to_string()))
+        };
+        let mut shared = Vec::new();
+        shared.extend(
+            (options.test.cases != DEFAULT_CASES)
+                .then(|| flag("cases", &options.test.cases.to_string())),
+        );
+        shared.extend(seconds("timeout", options.timeouts.call, Timeouts::default().call));
+        shared.extend(seconds("start-timeout", options.timeouts.start, Timeouts::default().start));
+        shared.extend(options.severities.strict.then(|| "--strict".to_owned()));
+        shared.extend(
+            options
+                .sandbox
+                .wanted
+                .map(|is_on| if is_on { "--sandbox" } else { "--no-sandbox" }.to_owned()),
+        );
+        shared.extend(
+            options
+                .sandbox
+                .limits
+                .iter()
+                .map(|(name, most)| flag("limit", &format!("{name}={most}"))),
+        );
+        if let Some(names) = options.product.as_ref().and_then(|product| product.emulators.as_ref())
+        {
+            shared.push(format!(
+                "--emulator {}",
+                if names.is_empty() { "none".into() } else { names.join(",") }
+            ));
+        }
+        shared.extend(options.test.protocol.iter().map(|revision| flag("protocol", revision)));
+        shared.extend(options.policy.allow_tools.iter().map(|glob| flag("allow-tool", glob)));
+        shared.extend(options.policy.deny_tools.iter().map(|glob| flag("deny-tool", glob)));
+
+        let (mut on_card, mut for_user) = (Vec::new(), Vec::new());
+        // A command is useless without its plain words, but an address is the user's own.
+        let argument = |word: &str| match word.contains("://")
+            && !word.contains(' ')
+            && options.http.url.as_deref() != Some(word)
+        {
+            true => quoted(&secrets.redact_all(word)),
+            false => quoted(&secrets.redact(word)),
+        };
+        let is_secret =
+            |name: &str, value: &str| is_secret_name(name) || secrets.redact_all(value) != value;
+        for (name, value) in &options.server.env {
+            on_card.push(flag("env", name));
+            for_user.push(if is_secret(name, value) {
+                flag("env", name)
+            } else {
+                flag("env", &format!("{name}={value}"))
+            });
+        }
+        for (tool, arguments) in &options.test.examples {
+            on_card.push(flag("example", &format!("{tool}=JSON")));
+            for_user.push(flag("example", &secrets.redact(&format!("{tool}={arguments}"))));
+        }
+        if let Some(fixture) = &options.server.fixture {
+            on_card.push(flag("fixture", "DIR"));
+            for_user.push(flag("fixture", &fixture.to_string_lossy()));
+        }
+        if !(options.severities.overrides.is_empty() && options.test.vendor_checks.is_empty()) {
+            on_card.push(flag("config", "FILE"));
+        }
+        shared.extend(options.http.rate.map(|rate| flag("rate", &rate.to_string())));
+        if let Some(url) = &options.http.url {
+            on_card.push(flag("url", "URL"));
+            on_card.extend(options.http.headers.iter().map(|(name, value)| {
+                match value.starts_with("Bearer ") {
+                    true => flag("bearer", "VARIABLE"),
+                    false => flag("header", &format!("{name}=VARIABLE")),
+                }
+            }));
+            for_user.push(flag("url", &secrets.redact(url)));
+        }
+        if let Some(program) = &options.server.program {
+            on_card.push("-- COMMAND…".to_owned());
+            for_user.push("--".to_owned());
+            let words = [program].into_iter().chain(&options.server.args);
+            for_user.extend(words.map(|word| argument(&word.to_string_lossy())));
+        }
+        let mut surroundings = Vec::new();
+        for host in &options.sandbox.allow_hosts {
+            on_card.insert(0, flag("allow-host", "HOST"));
+            surroundings.push(flag("allow-host", &secrets.redact_all(host)));
+        }
+        for path in &options.sandbox.allow_paths {
+            on_card.insert(0, flag("allow-path", "PATH"));
+            surroundings.push(flag("allow-path", &path.to_string_lossy()));
+        }
+        if let Some(words) = &options.caller.replay_args {
+            let before = std::iter::once("").chain(words.iter().map(String::as_str));
+            let shown = |(before, word): (&str, &String)| match word.split_once('=') {
+                Some((name, value)) if before == "--env" && is_secret(name, value) => quoted(name),
+                _ => argument(word),
+            };
+            for_user = before.zip(words).map(shown).collect();
+        }
+        for_user.splice(..0, surroundings);
+        let battery = options
+            .product
+            .as_ref()
+            .map(|product| format!("{} ", product.spec.name))
+            .unwrap_or_default();
+        Self { battery, seed, shared, on_card, for_user }
+    }
+
+    pub fn for_the_card(&self, check: &str) -> String {
+        self.command(check, &self.on_card)
+    }
+
+    pub fn for_its_user(&self, check: &str) -> String {
+        self.command(check, &self.for_user)
+    }
+
+    fn command(&self, check: &str, rest: &[String]) -> String {
+        // `--only` splits at commas, and an unprintable name cannot be typed; the family covers both.
+        let typable = !check.contains(',') && printable(check) == check;
+        let selector = if typable { check } else { check.split(':').next().unwrap_or(check) };
+        self.with(&[format!("--only {} --seed {}", quoted(selector), self.seed)], rest)
+    }
+
+    /// The whole run again, with more options.
+    pub fn whole_run_with(&self, options: &[String]) -> String {
+        self.with(options, &self.for_user)
+    }
+
+    fn with(&self, options: &[String], rest: &[String]) -> String {
+        let words = [options, &self.shared, rest].concat().join(" ");
+        format!("hallmark certify {}{words}", self.battery).trim_end().to_owned()
+    }
+}

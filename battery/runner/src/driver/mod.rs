@@ -1,0 +1,436 @@
+//! A check's hands on the server: it starts and restarts it, and lets nothing become an error
+//! finding that has not recurred on a fresh one.
+//!
+//! A check hands over *scenes*: closures that talk to a session and report faults. Because a scene
+//! can be played again, confirming and shrinking need no help from the check.
+
+mod confirm;
+pub mod shrink;
+mod trigger;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hallmark_client::watch::{Played, Script, Watch};
+use hallmark_client::{Halt, LIMITED_CALLS, Pace, Request, Revision, Session};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::count;
+use hallmark_core::{Fault, Rule};
+use hallmark_generate::Case;
+use hallmark_host::sandbox::Obstacle;
+use hallmark_scorecard::{Calls, Reproduction, Severity};
+
+use crate::{Call, EXIT_GRACE, Event, Run, play_all};
+use trigger::Trigger;
+
+/// After this many deaths, or freezes with different causes, a check has shown what it can.
+const MAX_DEATHS: u32 = 4;
+const MAX_FREEZES: usize = 2;
+
+pub type Scene<'s, T> = &'s dyn Fn(&mut Session) -> Result<T, Halt>;
+
+pub type CheckFn = fn(&mut Driver) -> Concluded;
+pub type Concluded = Result<Conclusion, Halt>;
+
+/// How a check ended, with its evidence. An error finding makes any of them a failure.
+pub enum Conclusion {
+    Ran(String),
+    NotApplicable(String),
+    Untestable(String),
+}
+
+/// A fault that will be a finding.
+pub struct Noted {
+    pub fault: Fault,
+    pub revision: Revision,
+    /// `None` for a warning that needed no confirming.
+    pub reproduced: Option<Reproduction>,
+    /// What has to be sent before the scene for it to show.
+    prelude: Script,
+    /// What about a call's arguments brings it on, if that is known.
+    pub trigger: Option<Trigger>,
+}
+
+impl Noted {
+    fn new(
+        fault: Fault,
+        revision: Revision,
+        reproduced: Option<Reproduction>,
+        prelude: Script,
+    ) -> Self {
+        Self { fault, revision, reproduced, prelude, trigger: None }
+    }
+
+    pub fn is_unconfirmed(&self) -> bool {
+        self.reproduced.is_some_and(|tally| tally.times == 0)
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.fault.rule.severity == Severity::Error && !self.is_unconfirmed()
+    }
+
+    fn is_doubted_error(&self) -> bool {
+        self.fault.rule.severity == Severity::Error && self.is_unconfirmed()
+    }
+}
+
+/// One playing of a scene.
+struct Attempt<T> {
+    /// `None` if the server was lost, or a quota ran out.
+    value: Option<T>,
+    faults: Vec<Fault>,
+    /// What the server had been sent before, if there are faults to explain.
+    history: Script,
+}
+
+pub struct Driver<'r> {
+    pub run: &'r Run<'r>,
+    pub seed: u64,
+    /// What the product under test adds to this check, if anything.
+    pub product_part: Option<CheckFn>,
+    /// A call with which the check's tool succeeded.
+    pub success: Option<(Revision, Request)>,
+    pub calls: Option<Calls>,
+    /// A server was lost in its opening exchange, for which one running beside it may be to blame.
+    pub(super) lost_an_opening: bool,
+    /// What the sandbox did that keeps the check from running in full.
+    pub obstacle: Option<Obstacle>,
+    /// How many scenes have met the sandbox, and how long they took.
+    hindered: (u32, Duration),
+    /// The first exit of the server that any scene has seen.
+    pub(super) exit: Option<Noted>,
+    /// The case that is being examined, if the scene is of one.
+    case: Option<Case>,
+    /// How many faults were followed up in case they had a cause of their own, and had none.
+    repeats: u32,
+    id: &'r str,
+    rules: &'static [&'static Rule],
+    /// Whether what the observers see counts among an attempt's faults.
+    pub(crate) watches: bool,
+    revision: Revision,
+    /// False while scenes make the opening exchange themselves.
+    greets: bool,
+    session: Option<Session<'r>>,
+    /// The calls that each server gets before a check's scenes, and how they were last played.
+    setup: Vec<Call>,
+    setup_played: Script,
+    /// The server in hand has had them.
+    is_set_up: bool,
+    pace: Pace,
+    deaths: u32,
+    /// Timeouts that turned out to be no more than slowness.
+    slow_answers: usize,
+    /// A tool's quota of calls has run out.
+    withheld: bool,
+    /// For that reason an error could be neither confirmed nor dismissed.
+    unsettled: bool,
+    pub(crate) noted: Vec<Noted>,
+    pub(crate) watch: Watch,
+}
+
+impl<'r> Driver<'r> {
+    pub fn new(run: &'r Run<'r>, id: &'r str, seed: u64, rules: &'static [&'static Rule]) -> Self {
+        Self {
+            run,
+            seed,
+            success: None,
+            calls: None,
+            lost_an_opening: false,
+            obstacle: None,
+            hindered: (0, Duration::ZERO),
+            exit: None,
+            case: None,
+            repeats: 0,
+            id,
+            rules,
+            watches: false,
+            product_part: None,
+            revision: run.survey.primary,
+            greets: true,
+            session: None,
+            setup: Vec::new(),
+            setup_played: Vec::new(),
+            is_set_up: false,
+            pace: Pace::Normal,
+            deaths: 0,
+            slow_answers: 0,
+            withheld: false,
+            unsettled: false,
+            noted: Vec::new(),
+            watch: Watch::default(),
+        }
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Later scenes are played in `revision`.
+    pub fn speak(&mut self, revision: Revision) -> Result<(), Halt> {
+        if revision != self.revision {
+            self.wind_up()?;
+            self.revision = revision;
+        }
+        Ok(())
+    }
+
+    /// Plays `setup` on the server in hand, if there is one, and first on each later one. A finding
+    /// shows only as much of it as it needs.
+    pub fn prepare(&mut self, setup: &[Call]) -> Result<(), Halt> {
+        self.setup = setup.to_vec();
+        if self.session.is_some() { self.play_setup() } else { Ok(()) }
+    }
+
+    /// The next scene is played on a fresh server, after `setup`.
+    pub fn start_over(&mut self, setup: &[Call]) -> Result<(), Halt> {
+        self.wind_up()?;
+        self.prepare(setup)
+    }
+
+    /// Says that `calls` have brought the server in hand to its state, as they are to bring the next.
+    pub fn is_after(&mut self, calls: &[Call]) {
+        (self.setup, self.is_set_up) = (calls.to_vec(), self.session.is_some());
+    }
+
+    pub fn set_up_calls(&self) -> usize {
+        self.setup.len()
+    }
+
+    fn play_setup(&mut self) -> Result<(), Halt> {
+        let setup = self.setup.clone();
+        let scene = |session: &mut Session| {
+            let mark = session.history.total;
+            play_all(&setup, session).map(|()| session.history.since(mark))
+        };
+        // Whatever goes wrong in it is for the check of that tool to report.
+        let played =
+            self.attempt(&[], Pace::Patient, &scene)?.value.filter(|_| self.session.is_some());
+        if played.is_none() {
+            self.setup.clear();
+        }
+        (self.is_set_up, self.setup_played) = (true, played.unwrap_or_default());
+        Ok(())
+    }
+
+    /// The server in hand may be one on which a finding was confirmed, and so lack the set-up.
+    fn set_up(&mut self) -> Result<(), Halt> {
+        if self.setup.is_empty() || self.is_set_up {
+            return Ok(());
+        }
+        self.retire()?;
+        self.play_setup()
+    }
+
+    /// Plays `scene` and notes its faults. `None` means that the server was lost in it.
+    pub fn examine<T>(
+        &mut self,
+        scene: impl Fn(&mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        self.set_up()?;
+        let first = self.attempt(&[], self.pace, &scene)?;
+        self.investigate(first, &scene)
+    }
+
+    /// As [`Self::examine`], on a server of `revision`'s era that has been sent nothing yet.
+    /// Unless `scene` closes it, later scenes go on with that server.
+    pub fn examine_start<T>(
+        &mut self,
+        revision: Revision,
+        scene: impl Fn(&mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        self.wind_up()?;
+        (self.revision, self.greets) = (revision, false);
+        let value = self.examine(scene);
+        self.greets = true;
+        self.lost_an_opening |= matches!(value, Ok(None));
+        self.revision = self.session.as_ref().map_or(revision, Session::revision);
+        value
+    }
+
+    /// Plays `scene` for what it returns. Whatever goes wrong in it is another check's to report.
+    pub fn consult<T>(
+        &mut self,
+        scene: impl Fn(&mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        self.set_up()?;
+        Ok(self.attempt(&[], self.pace, &scene)?.value)
+    }
+
+    /// From now on, a live server that leaves a call unanswered is not waited for long.
+    pub fn expect_dropped_calls(&mut self) {
+        if self.pace == Pace::Normal {
+            self.pace = Pace::Brief;
+        }
+    }
+
+    /// Notes a fault that the check has established by its own means.
+    pub fn note(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
+        self.noted.push(Noted::new(fault, self.revision, reproduced, Vec::new()));
+    }
+
+    /// Shows the watching checks the traffic of servers that the check started itself.
+    pub fn absorb(&mut self, watch: Watch) {
+        self.watch.absorb(watch);
+    }
+
+    pub fn announce_investigation(&self) {
+        self.run.options.announce(Event::Investigating(self.id));
+    }
+
+    pub fn has_noted(&self, rule: &Rule) -> bool {
+        self.noted.iter().any(|noted| noted.fault.rule.name == rule.name && !noted.is_unconfirmed())
+    }
+
+    /// Whether going on would only cost more timeouts and restarts for a check that has failed.
+    pub fn is_spent(&self) -> bool {
+        let is_a_loss =
+            |noted: &&Noted| *noted.fault.rule == CRASH_OR_FREEZE && !noted.is_unconfirmed();
+        let losses: Vec<&Noted> = self.noted.iter().filter(is_a_loss).collect();
+        let freezes = || losses.iter().filter(|lost| lost.fault.timed);
+        let is_ended_by_a_limit = matches!(self.obstacle, Some(Obstacle::Limit(..)));
+        // A server that tries a host again and again makes each such call slow.
+        let (hindered, wasted) = self.hindered;
+        freezes().any(|freeze| freeze.trigger.is_none())
+            || freezes().count() >= MAX_FREEZES
+            || ((!losses.is_empty() || is_ended_by_a_limit) && self.deaths >= MAX_DEATHS)
+            || (self.obstacle.is_some()
+                && hindered >= MAX_DEATHS
+                && wasted > self.run.launch.timeouts.call / 5)
+    }
+
+    /// Ends the server in hand, after a last look: it may have died just after its last answer.
+    pub fn wind_up(&mut self) -> Result<(), Halt> {
+        let setup = std::mem::take(&mut self.setup);
+        if self.session.is_some() {
+            self.examine(|session| session.barrier())?;
+        }
+        if self.session.is_some() {
+            let survey = &self.run.survey;
+            self.consult(|session| survey.compare_tools(session))?;
+        }
+        self.setup = setup;
+        self.retire()
+    }
+
+    /// A check's own conclusion, with what it could not know of how its faults were followed up.
+    pub(super) fn qualify(&self, conclusion: Conclusion) -> Conclusion {
+        let Conclusion::Ran(mut evidence) = conclusion else { return conclusion };
+        if let Some(obstacle) = &self.obstacle {
+            return Conclusion::Untestable(format!("{evidence}. {}", obstacle.with_its_remedy()));
+        }
+        if self.slow_answers > 0 {
+            evidence += &format!(
+                "; {} did not recur at three times the limit",
+                count(self.slow_answers, "timeout")
+            );
+        }
+        if !self.unsettled {
+            return Conclusion::Ran(evidence);
+        }
+        Conclusion::Untestable(format!(
+            "a finding could not be confirmed within a tool's {LIMITED_CALLS} calls, and --allow-tool lifts that limit; {evidence}"
+        ))
+    }
+
+    fn retire(&mut self) -> Result<(), Halt> {
+        self.is_set_up = false;
+        if let Some(mut session) = self.session.take() {
+            if session.usable {
+                session.close(EXIT_GRACE)?;
+            } else {
+                session.look_at_writes();
+            }
+            self.watch.absorb(session.watch);
+        }
+        Ok(())
+    }
+
+    /// On a fresh server, with a barrier after it to catch a death that follows the answer.
+    fn attempt_afresh<T>(
+        &mut self,
+        prelude: &[Arc<Played>],
+        pace: Pace,
+        scene: Scene<T>,
+    ) -> Result<Attempt<T>, Halt> {
+        self.retire()?;
+        self.attempt(prelude, pace, &|session| {
+            let value = scene(session)?;
+            if session.usable {
+                session.barrier()?;
+            }
+            Ok(value)
+        })
+    }
+
+    fn attempt<T>(
+        &mut self,
+        prelude: &[Arc<Played>],
+        pace: Pace,
+        scene: Scene<T>,
+    ) -> Result<Attempt<T>, Halt> {
+        let start = if self.greets { Session::open } else { Session::start };
+        let mut session =
+            self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
+        session.pace = pace;
+        let (mark, began) = (session.history.total, Instant::now());
+        let played = prelude.iter().try_for_each(|played| session.play(&played.step).map(drop));
+        session.current.obstacles.clear();
+        let played = played.and_then(|()| scene(&mut session));
+        let value = match played {
+            Ok(value) => Some(value),
+            Err(Halt::Lost { how, timed }) => {
+                // In its opening, a server that runs beside it may have taken its port or its lock.
+                let is_exit = !timed && self.greets && session.has_exited();
+                let lost = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"));
+                let lost = Fault { timed, is_exit, ..lost.at(session.current.doing) };
+                let obstacle = session.obstacle_to_living();
+                if is_exit && obstacle.is_none() && self.exit.is_none() {
+                    let fault = session.complete(lost.clone(), &session.history.since(mark));
+                    let tally = Some(Reproduction { times: 0, attempts: 1 });
+                    self.exit = Some(Noted::new(fault, self.revision, tally, Vec::new()));
+                }
+                session.current.obstacles.splice(..0, obstacle);
+                session.report(lost);
+                None
+            }
+            Err(Halt::Withheld) => {
+                self.withheld = true;
+                None
+            }
+            Err(halt) => return Err(halt),
+        };
+        session.current.doing = None;
+        let mut faults: Vec<Fault> = Vec::new();
+        let is_ours = |fault: &Fault| self.rules.iter().any(|rule| rule.name == fault.rule.name);
+        if let Some(obstacle) = session.current.obstacles.iter().find(|met| !met.is_everywhere()) {
+            // What follows from the sandbox is not the server's fault, and what it hides is not known.
+            self.hindered = (self.hindered.0 + 1, self.hindered.1 + began.elapsed());
+            if std::mem::take(&mut session.current.faults).iter().any(is_ours) {
+                self.obstacle.get_or_insert_with(|| obstacle.clone());
+            }
+        }
+        for fault in std::mem::take(&mut session.current.faults).into_iter().filter(is_ours) {
+            if !faults.iter().any(|known| known.same_cause(&fault)) {
+                let script = session.history.since(mark);
+                faults.push(session.complete(fault, &script));
+            }
+        }
+        if self.watches {
+            let sightings = session.watch.sightings.iter().map(|sighting| sighting.fault.clone());
+            faults.extend(sightings.filter(is_ours));
+        }
+        let history = if faults.is_empty() { Vec::new() } else { session.history.before(mark) };
+        let usable = session.usable;
+        self.session = Some(session);
+        if !usable {
+            self.retire()?;
+        }
+        Ok(Attempt { value, faults, history })
+    }
+}
+
+impl<T> Attempt<T> {
+    fn recurrence(&self, fault: &Fault) -> Option<Fault> {
+        self.faults.iter().find(|again| again.same_cause(fault)).cloned()
+    }
+}

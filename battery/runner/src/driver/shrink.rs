@@ -1,0 +1,174 @@
+//! Makes a finding small: fewer requests before it, and simpler arguments in it.
+
+use std::time::Instant;
+
+use hallmark_client::watch::Script;
+use hallmark_client::{Halt, Pace, Session};
+use hallmark_core::Fault;
+use hallmark_generate::{Case, CaseTree};
+use proptest::strategy::ValueTree;
+
+use super::{Driver, Scene};
+
+/// One shrink takes at most this many steps, and begins none after this many call timeouts.
+const MAX_STEPS: u32 = 300;
+const MAX_TIMEOUTS: u32 = 6;
+
+pub(super) type CaseScene<'s, T> = &'s dyn Fn(&Case, &mut Session) -> Result<T, Halt>;
+
+pub struct Budget {
+    steps: u32,
+    until: Instant,
+}
+
+impl Budget {
+    fn spend(&mut self) -> bool {
+        self.steps += 1;
+        self.steps <= MAX_STEPS && Instant::now() < self.until
+    }
+}
+
+/// Leaves out ever smaller runs of `steps`, as long as the rest still show a fault. For steps that
+/// do, `attempt` returns those of them that it needed.
+pub fn drop_steps<T: Clone>(
+    mut steps: Vec<T>,
+    budget: &mut Budget,
+    mut attempt: impl FnMut(Vec<T>) -> Result<Option<Vec<T>>, Halt>,
+) -> Result<Vec<T>, Halt> {
+    let mut run = steps.len();
+    while run > 0 {
+        // From the end, so that a step goes before the one that made what it names.
+        let mut end = steps.len();
+        while end > 0 && budget.spend() {
+            let (start, mut fewer) = (end.saturating_sub(run), steps.clone());
+            fewer.drain(start..end);
+            steps = attempt(fewer)?.unwrap_or(steps);
+            end = start.min(steps.len());
+        }
+        run = if run == 1 { 0 } else { run.div_ceil(2) };
+    }
+    Ok(steps)
+}
+
+/// Tries ever simpler values of `tree`, and returns what `attempt` gave for the simplest that
+/// still shows a fault.
+pub fn simplify<T: ValueTree, F>(
+    mut tree: T,
+    budget: &mut Budget,
+    mut attempt: impl FnMut(T::Value) -> Result<Option<F>, Halt>,
+) -> Result<Option<F>, Halt> {
+    let (mut simplest, mut more) = (None, tree.simplify());
+    while more && budget.spend() {
+        let failure = attempt(tree.current())?;
+        more = if failure.is_some() { tree.simplify() } else { tree.complicate() };
+        simplest = failure.or(simplest);
+    }
+    Ok(simplest)
+}
+
+impl Driver<'_> {
+    /// As [`Self::examine`] for the case in `tree`, which is shrunk for each new finding.
+    pub fn examine_case<T>(
+        &mut self,
+        tree: &CaseTree,
+        scene: impl Fn(&Case, &mut Session) -> Result<T, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        let (case, known) = (tree.current(), self.noted.len());
+        self.case = Some(case.clone());
+        let value = self.examine(|session| scene(&case, session));
+        self.case = None;
+        let value = value?;
+        for index in (known..self.noted.len()).rev() {
+            let smallest = self.shrink(index, tree, &scene)?.unwrap_or_else(|| case.clone());
+            self.tell_apart(index, &smallest, tree.inputs(), &scene)?;
+        }
+        Ok(value)
+    }
+
+    /// The budget of one shrink.
+    pub fn full_budget(&self) -> Budget {
+        self.budget(MAX_TIMEOUTS)
+    }
+
+    fn budget(&self, timeouts: u32) -> Budget {
+        Budget { steps: 0, until: Instant::now() + self.run.launch.timeouts.call * timeouts }
+    }
+
+    /// A fault that took long to come is given as long again, or each smaller case would time out.
+    pub(super) fn unhurried(&self) -> Pace {
+        if self.pace == Pace::Patient { Pace::Patient } else { Pace::Normal }
+    }
+
+    /// Returns the smaller case, if one was found.
+    pub(super) fn shrink<T>(
+        &mut self,
+        index: usize,
+        tree: &CaseTree,
+        scene: CaseScene<T>,
+    ) -> Result<Option<Case>, Halt> {
+        let Some(noted) = self.noted.get(index).filter(|noted| !noted.is_unconfirmed()) else {
+            return Ok(None);
+        };
+        let (fault, prelude) = (noted.fault.clone(), noted.prelude.clone());
+        // A hang is a hang after a second too, so it shrinks fast at a short timeout. A mere
+        // slowdown does not survive the confirmation, and is then shrunk at the full one.
+        let stages: &[(Pace, u32)] = if fault.timed {
+            &[(Pace::Hasty, MAX_TIMEOUTS / 3), (Pace::Patient, MAX_TIMEOUTS * 2 / 3)]
+        } else {
+            &[(self.unhurried(), MAX_TIMEOUTS)]
+        };
+        for &(pace, timeouts) in stages {
+            let afresh = pace == Pace::Patient || !prelude.is_empty();
+            let smallest = simplify(tree.clone(), &mut self.budget(timeouts), |case| {
+                if self.would_slip(&fault, &case) {
+                    return Ok(None);
+                }
+                let play = |session: &mut Session| scene(&case, session);
+                let attempt = if afresh {
+                    self.attempt_afresh(&prelude, pace, &play)
+                } else {
+                    self.attempt(&[], pace, &play)
+                }?;
+                // A crash is not shrunk into a mere timeout.
+                let again = attempt.recurrence(&fault).filter(|again| fault.timed || !again.timed);
+                Ok(again.map(|again| (case, again)))
+            })?;
+            let Some((case, again)) = smallest else { continue };
+            let confirmed = match pace != Pace::Patient && self.needs_confirming(&fault) {
+                true => self
+                    .attempt_afresh(&prelude, Pace::Patient, &|session| scene(&case, session))?
+                    .recurrence(&fault),
+                false => Some(again),
+            };
+            if let (Some(confirmed), Some(noted)) = (confirmed, self.noted.get_mut(index)) {
+                noted.fault = Fault { timed: fault.timed, ..confirmed };
+                return Ok(Some(case));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Drops ever smaller runs of steps from `prelude`, as long as `fault` still follows.
+    pub(super) fn shorten<T>(
+        &mut self,
+        fault: Fault,
+        prelude: Script,
+        scene: Scene<T>,
+    ) -> Result<(Fault, Script), Halt> {
+        let pace = if fault.timed { Pace::Hasty } else { self.unhurried() };
+        let mut best = fault.clone();
+        let shortest = drop_steps(prelude.clone(), &mut self.full_budget(), |shorter| {
+            if self.withheld {
+                return Ok(None);
+            }
+            let again = self.attempt_afresh(&shorter, pace, scene)?.recurrence(&fault);
+            let again = again.filter(|again| again.timed == fault.timed);
+            Ok(again.map(|again| best = again).map(|()| shorter))
+        })?;
+        if !fault.timed {
+            return Ok((best, shortest));
+        }
+        let confirmed = self.attempt_afresh(&shortest, Pace::Patient, scene)?.recurrence(&fault);
+        Ok(confirmed.map_or((fault, prelude), |confirmed| (confirmed, shortest)))
+    }
+}

@@ -1,0 +1,229 @@
+//! Runs the plan: first the checks that make traffic, in parallel, then those that watched it.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use hallmark_client::watch::Watch;
+use hallmark_client::{Halt, NoStart};
+use hallmark_core::rules::CRASH_OR_FREEZE;
+use hallmark_core::text::{count, foreign, printable};
+use hallmark_core::{Error, Tag};
+use hallmark_scorecard::Reproduction;
+
+use crate::card::entry::{Entries, Entry};
+use crate::threads::side_by_side;
+use crate::{
+    Access, Conclusion, Done, Driver, Event, Job, Method, Noted, Replay, Run, Runs, Shortfall,
+    Suite, Traffic, plan,
+};
+
+/// Once this many untestable checks have been no better alone, crowding is not the cause.
+const NEEDLESS_RERUNS: usize = 3;
+
+/// An error that a busy lock can cause. No other is tried again, lest a race be talked away.
+fn is_refusal_error(noted: &Noted) -> bool {
+    noted.is_error() && noted.fault.is_refusal
+}
+
+impl Done<'_> {
+    fn is_untestable(&self) -> bool {
+        matches!(self.conclusion, Conclusion::Untestable(_))
+    }
+
+    /// Whether it should run again with no other server up. One that holds a port, a lock or a
+    /// database cannot run twice at once, and that is no defect.
+    fn may_be_crowded(&self, even_if_untestable: bool) -> bool {
+        let has_quota = self.job.tool.is_some_and(|tool| tool.access == Access::Limited);
+        let was_refused = self.noted.iter().any(is_refusal_error);
+        let is_unexplained = even_if_untestable && self.is_untestable() && self.obstacle.is_none();
+        self.cut_short || self.lost_an_opening || (!has_quota && (was_refused || is_unexplained))
+    }
+}
+
+/// Runs each surface's jobs, and writes up one entry for each check.
+pub fn surfaces(runs: &Runs, plans: &[Vec<Job>]) -> Result<Entries, Error> {
+    let replay = &Replay::of(&runs.first);
+    let steps = plans.iter().map(|plan| plan.len() + usize::from(needs_the_atlas(plan)));
+    runs.first.options.announce(Event::Planned(steps.sum()));
+    let (mut by_id, mut tools_exercised) = (BTreeMap::<&str, Entry>::new(), 0);
+    let mut shortfall = Shortfall::default();
+    for (run, plan) in runs.iter().zip(plans) {
+        let done = all(run, runs.suite, plan)?;
+        shortfall.extend(run, Shortfall::of(run, &done));
+        for done in done {
+            tools_exercised += usize::from(done.success.is_some());
+            let (id, entry) = (done.job.id.as_str(), Entry::new(run, done, replay));
+            let merged =
+                by_id.remove(id).into_iter().fold(entry, |later, earlier| earlier.merged(later));
+            by_id.insert(id, merged);
+        }
+    }
+    Ok(Entries {
+        entries: plan::entries(runs.suite, plans)
+            .iter()
+            .filter_map(|job| by_id.remove(job.id.as_str()))
+            .collect(),
+        tools_exercised,
+        shortfall,
+    })
+}
+
+fn needs_the_atlas(plan: &[Job]) -> bool {
+    plan.iter().any(|job| job.spec.needs_the_atlas())
+}
+
+/// It runs alone, so that what it finds does not depend on what runs beside it.
+fn explore(run: &Run, suite: &Suite) -> Result<(Watch, Option<Noted>), Halt> {
+    const STEP: &str = "exploring";
+    let _span = tracing::info_span!(STEP).entered();
+    run.options.announce(Event::Started(STEP));
+    let mut driver = Driver::new(run, STEP, 0, &[]);
+    let atlas = (suite.explore)(&mut driver)?;
+    tracing::info!("{} of {} tools have succeeded", atlas.routes.len(), run.tools.len());
+    run.atlas.get_or_init(|| atlas);
+    driver.wind_up()?;
+    run.options.announce(Event::Finished(STEP));
+    Ok((driver.watch, driver.exit))
+}
+
+fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
+    let mut watch = run.survey.watch.clone();
+    let (explored, mut exit) =
+        needs_the_atlas(plan).then(|| explore(run, suite)).transpose()?.unwrap_or_default();
+    watch.absorb(explored);
+    let announced = |job: &'a Job<'a>, traffic: &Traffic| {
+        run.options.announce(Event::Started(&job.id));
+        let done = one(run, job, traffic);
+        run.options.announce(Event::Finished(&job.id));
+        done
+    };
+    let (watching, driving): (Vec<&Job>, Vec<&Job>) =
+        plan.iter().partition(|job| job.spec.watches());
+    let nothing_yet = Traffic { watch: Watch::default(), done: &[] };
+    let (next, slots) = (
+        AtomicUsize::new(0),
+        driving.iter().map(|job| (*job, OnceLock::new())).collect::<Vec<_>>(),
+    );
+    let mut queue: Vec<_> = slots.iter().collect();
+    if run.jobs() > 1 {
+        // These start the most servers. Begun last, they would end alone.
+        queue.sort_by_key(|(job, _)| !matches!(job.spec.method, Method::Stateful(_)));
+    }
+    let work = || {
+        while let Some((job, slot)) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
+            slot.get_or_init(|| announced(job, &nothing_yet));
+        }
+    };
+    side_by_side(std::iter::repeat_n(work, run.jobs()))?;
+    let (mut done, mut needless) = (Vec::new(), 0);
+    for (job, slot) in slots {
+        let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
+        watch.absorb(std::mem::take(&mut result.watch));
+        exit = exit.or(result.exit.take());
+        if run.jobs() > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
+            tracing::info!("running {} again, with no other server up", printable(&job.id));
+            let mut alone = one(run, job, &nothing_yet)?;
+            watch.absorb(std::mem::take(&mut alone.watch));
+            needless += usize::from(result.is_untestable() && alone.is_untestable());
+            for mut noted in result.noted.into_iter().filter(is_refusal_error) {
+                if !alone.noted.iter().any(|again| again.fault.same_cause(&noted.fault)) {
+                    noted.fault.message += " (only while other checks' servers were running)";
+                    noted.reproduced = Some(Reproduction { times: 0, attempts: 1 });
+                    alone.noted.push(noted);
+                }
+            }
+            result = alone;
+        }
+        done.push(result);
+    }
+    let traffic = Traffic { watch, done: &done };
+    let watched =
+        watching.into_iter().map(|job| announced(job, &traffic)).collect::<Result<Vec<_>, _>>()?;
+    done.extend(watched);
+    let exit = exit.or_else(|| done.iter_mut().find_map(|done| done.exit.take()));
+    report_unexplained(run, exit, &mut done);
+    done.sort_by_key(|done| plan.element_offset(done.job));
+    run.launch.check_cancelled()?;
+    Ok(done)
+}
+
+/// A check leaves an exit that is not its business to another, which may never meet it again. In a
+/// run of only some checks, that other one may not have run at all.
+fn report_unexplained(run: &Run, exit: Option<Noted>, done: &mut [Done]) {
+    let is_whole = run.options.test.only.is_empty() && run.options.policy.card_policy.is_none();
+    let is_a_crash = |noted: &Noted| {
+        *noted.fault.rule == CRASH_OR_FREEZE && (noted.fault.is_exit || !noted.is_unconfirmed())
+    };
+    if is_whole && !done.iter().flat_map(|done| &done.noted).any(is_a_crash) {
+        let health = done.iter_mut().find(|done| done.job.spec.has(Tag::ReportsOtherExits));
+        health.into_iter().zip(exit).for_each(|(health, exit)| health.noted.push(exit));
+    }
+}
+
+/// Sends what `done` sent once more, and judges nothing.
+pub fn repeat(run: &Run, done: &Done, traffic: &Traffic) -> Result<(), Halt> {
+    one(run, done.job, traffic).map(drop)
+}
+
+fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, Halt> {
+    run.launch.check_cancelled()?;
+    let _span = tracing::info_span!("check", id = %printable(&job.id)).entered();
+    tracing::info!("begins");
+    let mut driver = Driver::new(run, &job.id, job.seed, job.spec.rules);
+    (driver.watches, driver.product_part) = (job.spec.watches(), job.product_part);
+    let concluded = match (&job.spec.method, job.tool) {
+        (Method::Server(check) | Method::Stateful(check) | Method::Scenarios(check), _) => {
+            check(&mut driver)
+        }
+        (Method::PerTool(check), Some(tool)) => check(&mut driver, tool),
+        (Method::PerTool(_), None) => Ok(Conclusion::NotApplicable("no tool".into())),
+        (Method::Vendor(check), _) => match job.vendor_check {
+            Some(definition) => check(&mut driver, definition),
+            None => Ok(Conclusion::NotApplicable("no definition".into())),
+        },
+        (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),
+    };
+    let (conclusion, cut_short) =
+        match concluded.and_then(|conclusion| driver.wind_up().map(|()| conclusion)) {
+            Ok(conclusion) => (driver.qualify(conclusion), false),
+            Err(Halt::NoStart(NoStart { reason, stderr })) => {
+                let last_words = stderr
+                    .lines()
+                    .next_back()
+                    .map(|line| format!("; its stderr ends: {}", foreign(line)))
+                    .unwrap_or_default();
+                (
+                    Conclusion::Untestable(format!(
+                        "the server {} again: {reason}{last_words}",
+                        if run.options.is_remote() {
+                            "could not be reached"
+                        } else {
+                            "would not start"
+                        }
+                    )),
+                    true,
+                )
+            }
+            Err(halt) => return Err(halt),
+        };
+
+    let Driver { noted, success, calls, obstacle, exit, lost_an_opening, watch, .. } = driver;
+    tracing::info!(
+        "ends, with {} and {}",
+        count(noted.len(), "finding"),
+        count(watch.starts as usize, "session")
+    );
+    Ok(Done {
+        job,
+        conclusion,
+        noted,
+        success,
+        calls,
+        cut_short,
+        obstacle,
+        exit,
+        lost_an_opening,
+        watch,
+    })
+}

@@ -1,0 +1,49 @@
+//! One run of one check, and what it came to.
+
+use hallmark_client::watch::Watch;
+use hallmark_client::{Request, Revision};
+use hallmark_host::sandbox::Obstacle;
+use hallmark_scorecard::{Calls, VendorCheck};
+
+use crate::{CheckFn, Conclusion, Noted, Spec, Tool};
+
+pub struct Job<'a> {
+    pub id: String,
+    pub spec: &'static Spec,
+    pub tool: Option<&'a Tool>,
+    pub vendor_check: Option<&'a VendorCheck>,
+    pub product_part: Option<CheckFn>,
+    pub seed: u64,
+    /// False for one that runs only to make the traffic that another watches.
+    pub on_card: bool,
+}
+
+/// What one check came to.
+pub struct Done<'a> {
+    pub job: &'a Job<'a>,
+    pub conclusion: Conclusion,
+    pub noted: Vec<Noted>,
+    /// A call with which its tool succeeded.
+    pub success: Option<(Revision, Request)>,
+    pub calls: Option<Calls>,
+    /// A server would not start for it.
+    pub cut_short: bool,
+    /// What the sandbox did that kept it from running in full.
+    pub obstacle: Option<Obstacle>,
+    /// An exit of the server that it saw, whether or not that is among its findings.
+    pub(crate) exit: Option<Noted>,
+    pub(crate) lost_an_opening: bool,
+    pub(crate) watch: Watch,
+}
+
+/// The run so far, for the checks that watch it.
+pub struct Traffic<'a> {
+    pub watch: Watch,
+    pub done: &'a [Done<'a>],
+}
+
+impl Traffic<'_> {
+    pub fn exercised(&self) -> impl Iterator<Item = &Tool> {
+        self.done.iter().filter(|done| done.success.is_some()).filter_map(|done| done.job.tool)
+    }
+}

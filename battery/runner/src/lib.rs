@@ -1,0 +1,34 @@
+//! Surveys a server, plans and runs a list of checks on it, confirms and shrinks what they find,
+//! and writes that up as a draft card. It knows no check by name.
+#![doc(hidden)]
+
+pub mod card;
+mod certify;
+mod check;
+pub mod declared;
+mod driver;
+pub mod execute;
+mod job;
+mod options;
+pub mod past;
+pub mod plan;
+mod run;
+mod runs;
+pub mod setup;
+mod shortfall;
+pub mod threads;
+mod validate;
+
+pub use card::replay::Replay;
+pub use certify::{Finished, certify, certify_with};
+pub use check::{Method, Spec, Suite, selects};
+pub use driver::shrink::{Budget, drop_steps, simplify};
+pub use driver::{CheckFn, Concluded, Conclusion, Driver, Noted};
+pub use job::{Done, Job, Traffic};
+pub use options::*;
+pub use run::policy::{Access, Policy, Tool};
+pub use run::reachability::{Atlas, Call, Route, play_all};
+pub use run::survey::{EXIT_GRACE, Era, Survey};
+pub use run::{Bed, Run};
+pub use runs::Runs;
+pub use shortfall::Shortfall;

@@ -1,0 +1,127 @@
+//! A server as it was surveyed, which is what every check reads.
+
+pub mod given;
+pub mod policy;
+pub mod reachability;
+pub mod survey;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use hallmark_client::{Halt, Launch, Revision};
+use hallmark_core::scratch::{Contents, PLACEHOLDER};
+use hallmark_evidence::{Digest, MAX_SAFE_INTEGER};
+use hallmark_generate::{Inputs, Setting};
+use hallmark_host::scratch::{Scratch, Template};
+use hallmark_host::workdir::Snapshot;
+use hallmark_scorecard::{Package, PastFailure, VendorCheck};
+use serde_json::Value;
+
+use crate::{Access, Atlas, Examples, Options, Policy, Product, Survey, Tool};
+
+pub struct Run<'a> {
+    pub options: &'a Options,
+    pub seed: u64,
+    pub launch: Launch,
+    pub survey: Survey,
+    pub tools: Vec<Tool>,
+    pub scratch: Contents,
+    /// The user's, and then those of the product's battery.
+    pub examples: Examples,
+    /// Where a product's scenarios start from.
+    pub bed: Option<Bed>,
+    pub given: given::Given,
+    pub(crate) past: Vec<PastFailure>,
+    /// Set before the first check that needs it.
+    pub(crate) atlas: OnceLock<Atlas>,
+    pub(crate) fixture_hash: Option<Digest>,
+    pub(crate) package: Option<Package>,
+    pub policy: Policy,
+    /// A product whose tools are on several surfaces is run once on each. Its own checks go with the first.
+    pub(crate) is_first: bool,
+    /// The working directory before the first start, or why it was not recorded.
+    pub workdir: Result<Snapshot, String>,
+}
+
+impl Run<'_> {
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.get(self.tools.binary_search_by(|tool| tool.name.as_str().cmp(name)).ok()?)
+    }
+
+    pub fn inputs(&self, tool: &Tool) -> Result<Inputs, String> {
+        let is_contained = tool.is_read_only() || self.launch.confinement.is_sealed();
+        let mut granted = self.given.paths.clone();
+        granted.retain(|path| is_contained || path.starts_with(PLACEHOLDER));
+        let (tool, schema) = (tool.name.clone(), tool.input_schema());
+        Inputs::new(schema, Setting { tool, is_contained, granted, scratch: self.scratch.clone() })
+    }
+
+    /// A check's seed comes from the run's and its id alone, so that no other check bears on it.
+    pub fn seed_of(&self, id: &str) -> u64 {
+        let digest = Digest::of_bytes(format!("{} {id}", self.seed).as_bytes());
+        digest.as_bytes().first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
+            & MAX_SAFE_INTEGER
+    }
+
+    pub fn atlas(&self) -> &Atlas {
+        self.atlas.get_or_init(Atlas::default)
+    }
+
+    /// Two checks can run at once if each has its own server, or if neither can change the one.
+    pub(crate) fn jobs(&self) -> usize {
+        let writes = |tool: &Tool| tool.access == Access::Full && !tool.is_read_only();
+        let is_shared = match &self.launch.endpoint {
+            Some(_) if self.options.is_remote() => {
+                self.tools.iter().any(writes) || !self.options.test.vendor_checks.is_empty()
+            }
+            Some(endpoint) => endpoint.has_one_port(),
+            None => false,
+        };
+        if is_shared { 1 } else { self.options.test.jobs }
+    }
+
+    /// A card's V check is a stranger's choice of calls, and so needs our own policy's full leave.
+    pub fn may_run(&self, check: &VendorCheck) -> bool {
+        let is_allowed = |name: &str| {
+            let definition = self.tool(name).map_or(&Value::Null, |tool| &tool.definition);
+            self.policy.own_access(name, definition) == Access::Full
+        };
+        self.options.policy.own_checks.contains(check)
+            || check.calls.iter().all(|call| is_allowed(&call.tool))
+    }
+
+    /// Whether our own policy keeps back a call that a card's run could make.
+    pub fn is_narrowed(&self) -> bool {
+        self.tools.iter().any(|tool| tool.is_narrowed)
+            || !self.options.test.vendor_checks.iter().all(|check| self.may_run(check))
+    }
+}
+
+/// The two states that a product's servers start from.
+pub struct Bed {
+    pub product: &'static Product,
+    /// With no data yet, for the product's own checks.
+    pub blank: Template,
+    /// Calls that succeed after the set-up. If that failed there are none, and the checks say why.
+    pub examples: Examples,
+    _set_up: Arc<Scratch>,
+}
+
+impl Bed {
+    /// From now on `launch` starts each server on a copy of the state that the set-up left.
+    pub fn make(
+        product: &'static Product,
+        launch: &mut Launch,
+        revision: Revision,
+    ) -> Result<Self, Halt> {
+        let scratch = Arc::new(launch.template.create().map_err(Halt::no_scratch)?);
+        let examples = (product.set_up)(product, launch, revision, scratch.clone())?;
+        let prepared = Template::of_fixture(Path::new(&scratch.path)).map_err(Halt::no_scratch)?;
+        Ok(Self {
+            product,
+            blank: std::mem::replace(&mut launch.template, prepared),
+            examples,
+            _set_up: scratch,
+        })
+    }
+}

@@ -1,0 +1,243 @@
+//! Which tools may be called, and how much.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
+
+use globset::{Glob, GlobMatcher};
+use hallmark_client::listing::TOOLS;
+use hallmark_client::{Launch, Revision};
+use hallmark_core::Error;
+use hallmark_core::text::suggestion;
+use hallmark_host::sandbox::Confinement;
+use serde_json::Value;
+
+use crate::{Options, Survey};
+
+/// From the most careful to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Denied,
+    /// It may do harm, and the user has not allowed it.
+    NotAllowed,
+    /// Read-only, but it may spend someone's quota: a few plain calls.
+    Limited,
+    Full,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: String,
+    /// The name as it stands on the card: redacted, of bounded length, and unique.
+    pub label: String,
+    pub definition: Value,
+    pub access: Access,
+    /// A card's policy would give it more, and the verifier's own does not.
+    pub is_narrowed: bool,
+    /// The revisions that list it with this schema, the newest first.
+    pub revisions: Vec<Revision>,
+}
+
+impl Tool {
+    pub fn input_schema(&self) -> &Value {
+        self.definition.get("inputSchema").unwrap_or(&Value::Null)
+    }
+
+    /// An annotation, such as `idempotentHint`.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        hint(&self.definition, name)
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        hint(&self.definition, "readOnlyHint") == Some(true)
+    }
+
+    pub fn is_closed_world(&self) -> bool {
+        hint(&self.definition, "openWorldHint") == Some(false)
+    }
+
+    /// Whether a check other than its own may call it at will.
+    pub fn is_free_to_call(&self, revision: Revision) -> bool {
+        self.access == Access::Full && self.revisions.contains(&revision) && !self.needs_a_task()
+    }
+
+    pub fn needs_a_task(&self) -> bool {
+        self.definition
+            .pointer("/execution/taskSupport")
+            .is_some_and(|support| support == "required")
+    }
+}
+
+fn hint(definition: &Value, name: &str) -> Option<bool> {
+    definition.get("annotations")?.get(name)?.as_bool()
+}
+
+pub struct Policy {
+    allow: Vec<GlobMatcher>,
+    deny: Vec<GlobMatcher>,
+    /// The tools of the product's contract, which keep all their state in scratch.
+    contracted: &'static [&'static str],
+    basis: Basis,
+    ceiling: Option<Box<Self>>,
+}
+
+/// What holds for a tool that no glob matches.
+#[derive(Clone, Copy, PartialEq)]
+enum Basis {
+    /// No call can do harm, since the server is in the sandbox and reaches no real host.
+    Everything,
+    Annotations,
+    /// No sandbox can be made, and the user has not said that the server is to be trusted.
+    Nothing,
+}
+
+impl Policy {
+    pub fn new(options: &Options, confinement: &Confinement) -> Result<Self, Error> {
+        let basis = match confinement {
+            _ if confinement.is_sealed() => Basis::Everything,
+            Confinement::Unavailable(_) => Basis::Nothing,
+            _ => Basis::Annotations,
+        };
+        let own =
+            Self::of(options, &options.policy.allow_tools, &options.policy.deny_tools, basis)?;
+        let Some(card) = &options.policy.card_policy else { return Ok(own) };
+        let basis = match card.confinement.as_deref() {
+            _ if card.sandbox && !card.allowed_hosts => Basis::Everything,
+            Some("unavailable") => Basis::Nothing,
+            _ => Basis::Annotations,
+        };
+        let asked = Self::of(options, &card.allow_tools, &card.deny_tools, basis)?;
+        Ok(Self { ceiling: Some(Box::new(own)), ..asked })
+    }
+
+    fn of(
+        options: &Options,
+        allow: &[String],
+        deny: &[String],
+        basis: Basis,
+    ) -> Result<Self, Error> {
+        let compile = |glob: &String| {
+            Glob::new(glob)
+                .map(|glob| glob.compile_matcher())
+                .map_err(|cause| Error::Configuration(cause.to_string()))
+        };
+        Ok(Self {
+            basis,
+            ceiling: None,
+            allow: allow.iter().map(compile).collect::<Result<_, _>>()?,
+            deny: deny.iter().map(compile).collect::<Result<_, _>>()?,
+            contracted: options.product.as_ref().map_or(&[], |product| product.spec.tools),
+        })
+    }
+
+    pub fn access(&self, name: &str, definition: &Value) -> Access {
+        let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
+        match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
+            _ if any(&self.deny) => Access::Denied,
+            _ if self.basis == Basis::Everything
+                || any(&self.allow)
+                || self.contracted.contains(&name) =>
+            {
+                Access::Full
+            }
+            _ if self.basis == Basis::Nothing => Access::NotAllowed,
+            (Some(true), Some(false)) => Access::Full,
+            (Some(true), _) => Access::Limited,
+            _ => Access::NotAllowed,
+        }
+    }
+
+    /// Whatever a card's policy says.
+    pub fn own_access(&self, name: &str, definition: &Value) -> Access {
+        self.ceiling.as_deref().unwrap_or(self).access(name, definition)
+    }
+
+    /// The server's tools by name. Sets the quotas of those that have one.
+    pub fn apply(&self, survey: &Survey, launch: &Launch) -> Vec<Tool> {
+        let mut tools: BTreeMap<&str, Tool> = BTreeMap::new();
+        for era in &survey.eras {
+            for (name, definition) in
+                era.items(TOOLS).iter().filter_map(|item| Some((TOOLS.key_of(item)?, item)))
+            {
+                let asked = self.access(name, definition);
+                let access = self
+                    .ceiling
+                    .iter()
+                    .fold(asked, |asked, ceiling| asked.min(ceiling.access(name, definition)));
+                let tool = tools.entry(name).or_insert_with(|| Tool {
+                    name: name.to_owned(),
+                    label: launch.secrets.quote(name, 256),
+                    definition: definition.clone(),
+                    access,
+                    is_narrowed: false,
+                    revisions: Vec::new(),
+                });
+                // Of two definitions under one name, either may be the one that runs.
+                tool.access = tool.access.min(access);
+                tool.is_narrowed |= access < asked;
+                if !tool.revisions.contains(&era.revision)
+                    && definition.get("inputSchema") == tool.definition.get("inputSchema")
+                {
+                    tool.revisions.push(era.revision);
+                }
+            }
+        }
+        let mut tools: Vec<Tool> = tools.into_values().collect();
+        for (index, tool) in
+            tools.iter_mut().enumerate().filter(|(_, tool)| tool.label != tool.name)
+        {
+            tool.label += &format!(" #{index}");
+        }
+        let limited = tools.iter().filter(|tool| tool.access == Access::Limited);
+        launch
+            .quotas
+            .get_or_init(|| limited.map(|tool| (tool.name.clone(), AtomicU32::new(0))).collect());
+        tools
+    }
+
+    /// A `--deny-tool` that narrowly misses a tool which would then be called must stop the run.
+    pub fn check_denials(&self, tools: &[Tool]) -> Result<(), Error> {
+        if let Some(ceiling) = &self.ceiling {
+            return ceiling.check_denials(tools);
+        }
+        let callable = || {
+            tools
+                .iter()
+                .filter(|tool| tool.access >= Access::Limited)
+                .map(|tool| tool.label.as_str())
+        };
+        for glob in
+            self.deny.iter().filter(|glob| !tools.iter().any(|tool| glob.is_match(&tool.name)))
+        {
+            let hint = suggestion(glob.glob().glob(), callable());
+            if !hint.is_empty() {
+                return Err(Error::Configuration(format!(
+                    "--deny-tool {} matches no tool{hint}",
+                    glob.glob()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// A sentence for each glob that matches no tool, and so is probably misspelt.
+    pub fn unmatched(&self, tools: &[Tool]) -> Vec<String> {
+        let flagged = self
+            .allow
+            .iter()
+            .map(|glob| ("--allow-tool", glob))
+            .chain(self.deny.iter().map(|glob| ("--deny-tool", glob)));
+        let unmatched = flagged.filter(|(_, glob)| {
+            !tools.is_empty() && !tools.iter().any(|tool| glob.is_match(&tool.name))
+        });
+        let names = || tools.iter().map(|tool| tool.label.as_str());
+        unmatched
+            .map(|(flag, glob)| {
+                format!(
+                    "{flag} {} matches no tool{}",
+                    glob.glob(),
+                    suggestion(glob.glob().glob(), names())
+                )
+            })
+            .collect()
+    }
+}

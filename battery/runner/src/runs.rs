@@ -1,0 +1,110 @@
+//! Surveys the server on each of its surfaces. Only a product may have more than one.
+
+use std::sync::OnceLock;
+
+use hallmark_client::{Halt, Launch, NoStart};
+use hallmark_core::Error;
+use hallmark_core::text::with_foreign;
+use hallmark_host::sandbox::Confinement;
+use hallmark_host::workdir::Snapshot;
+
+use crate::run::given::Given;
+use crate::setup::{self, Setup};
+use crate::{Bed, Options, Past, Run, Suite, Survey, past, validate};
+
+pub struct Runs<'a> {
+    pub suite: &'a Suite,
+    pub first: Run<'a>,
+    further: Vec<Run<'a>>,
+}
+
+impl<'a> Runs<'a> {
+    pub fn survey(options: &'a Options, suite: &'a Suite) -> Result<Self, Error> {
+        Self::survey_with(options, suite, setup::prepare(options, suite)?)
+    }
+
+    pub fn survey_with(
+        options: &'a Options,
+        suite: &'a Suite,
+        setups: Vec<Setup>,
+    ) -> Result<Self, Error> {
+        let mut runs = (0..).zip(setups).map(|(number, setup)| survey(options, setup, number == 0));
+        let first = runs.next().unwrap_or(Err(Error::Cancelled))?;
+        let runs = Self { suite, first, further: runs.collect::<Result<_, _>>()? };
+        validate::examples(&runs.first, &Vec::from_iter(runs.iter().flat_map(|run| &run.tools)))?;
+        validate::denials_in_own_checks(&runs.first)?;
+        Ok(runs)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Run<'a>> + Clone {
+        std::iter::once(&self.first).chain(&self.further)
+    }
+}
+
+fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Error> {
+    let Setup { seed, mut launch, policy, pinned, package } = setup;
+    let workdir = match launch.confinement {
+        Confinement::Sandbox(_) => Err("the sandbox keeps its writes apart".into()),
+        Confinement::Remote => {
+            Err("the server was running already, and its directory cannot be seen".into())
+        }
+        _ => Snapshot::take(&options.server),
+    };
+    let survey = Survey::take(&launch, pinned).map_err(|halt| no_start(&launch, halt))?;
+    let name = survey.server(&launch).name;
+    let past = match &options.test.past {
+        Past::KeptIn(directory) => past::load(directory, &name)?,
+        Past::Given(failures) => past::bounded(failures.clone()),
+    };
+    let given = Given::of(options, &launch.secrets);
+    let tools = policy.apply(&survey, &launch);
+    policy.check_denials(&tools)?;
+    tracing::info!("the server speaks {}, and has {} tools", survey.primary, tools.len());
+    if let Some(endpoint) = &launch.endpoint {
+        endpoint.mirror(tools.iter().map(|tool| (tool.name.as_str(), tool.input_schema())));
+    }
+    let definitions = tools.iter().map(|tool| tool.definition.to_string());
+    for text in definitions.chain([name]) {
+        launch.user_data.publish(&text);
+        launch.secrets.publish(&text);
+    }
+    let scratch = setup::fill_scratch(options, &mut launch, &tools)?;
+    let fixture_hash = launch.template.digest;
+    let product = options.product.as_ref().map(|product| product.spec);
+    let bed = product.map(|spec| Bed::make(spec, &mut launch, survey.primary)).transpose()?;
+    let examples = options
+        .test
+        .examples
+        .iter()
+        .chain(bed.iter().flat_map(|bed| &bed.examples))
+        .cloned()
+        .collect();
+    Ok(Run {
+        options,
+        seed,
+        launch,
+        survey,
+        tools,
+        scratch,
+        examples,
+        bed,
+        given,
+        past,
+        atlas: OnceLock::new(),
+        fixture_hash,
+        package,
+        policy,
+        is_first,
+        workdir,
+    })
+}
+
+/// Why the first start failed. No card is made, so the user may see all that the server said.
+fn no_start(launch: &Launch, halt: Halt) -> Error {
+    let Halt::NoStart(NoStart { reason, stderr }) = halt else { return halt.into() };
+    let reason = with_foreign(&reason, str::to_owned, |said| launch.secrets.redact_all(said));
+    match launch.confinement {
+        Confinement::Remote => Error::Unreachable(reason),
+        _ => Error::WouldNotStart { reason, stderr: launch.secrets.redact_all(&stderr) },
+    }
+}

@@ -1,0 +1,161 @@
+//! Why a run has not tested every tool in full, and the options that would.
+
+use hallmark_client::LIMITED_CALLS;
+use hallmark_core::Tag;
+use hallmark_core::text::{list, quoted, with_foreign};
+use hallmark_host::sandbox::{Confinement, Obstacle};
+
+use crate::{Access, Conclusion, Done, Run, Tool};
+
+/// Past this many, tools are allowed by `*` and not by name.
+const MAX_NAMED: usize = 4;
+
+#[derive(Clone, Debug, Default)]
+pub struct Shortfall {
+    /// A sentence for each cause.
+    pub reasons: Vec<String>,
+    /// Each as it is typed.
+    pub options: Vec<String>,
+    /// With them, calls could change something outside the sandbox.
+    pub has_real_effects: bool,
+}
+
+#[derive(PartialEq)]
+enum Cause<'a> {
+    NotAllowed,
+    Limited,
+    Sandbox(&'a Obstacle),
+    Task,
+    NoSuccess,
+}
+
+impl Shortfall {
+    /// Without what only kept other checks from running.
+    pub fn of_tools(run: &Run, done: &[Done]) -> Self {
+        let mut groups: Vec<(Cause, Vec<&Tool>)> = Vec::new();
+        for (cause, tool) in run.tools.iter().filter_map(|tool| Some((cause(tool, done)?, tool))) {
+            match groups.iter_mut().find(|(known, _)| *known == cause) {
+                Some((_, tools)) => tools.push(tool),
+                None => groups.push((cause, vec![tool])),
+            }
+        }
+        let mut shortfall = Self::default();
+        for (cause, tools) in &groups {
+            let names: Vec<&str> = tools.iter().map(|tool| tool.label.as_str()).collect();
+            let (verb, total) = (if names.len() == 1 { "was" } else { "were" }, run.tools.len());
+            shortfall.reasons.push(format!(
+                "{} of {total} tools {verb} not tested in full ({}): {}.",
+                names.len(),
+                list(&names, 3),
+                why(run, cause)
+            ));
+            shortfall.remedy(run, cause, tools);
+        }
+        shortfall
+    }
+
+    pub fn of(run: &Run, done: &[Done]) -> Self {
+        let mut shortfall = Self::of_tools(run, done);
+        let is_untestable = |done: &&Done| matches!(done.conclusion, Conclusion::Untestable(_));
+        for obstacle in done.iter().filter(is_untestable).filter_map(|done| done.obstacle.as_ref())
+        {
+            if shortfall.reasons.is_empty() {
+                shortfall
+                    .reasons
+                    .push(format!("Not every check could be run: {}.", obstacle.what()));
+            }
+            shortfall.remove(run, obstacle);
+        }
+        shortfall
+    }
+
+    /// Adds another surface's, as the user may see it.
+    pub fn extend(&mut self, run: &Run, other: Self) {
+        let shown = |text: &String| {
+            with_foreign(text, str::to_owned, |said| run.launch.secrets.redact_all(said))
+        };
+        self.reasons.extend(other.reasons.iter().map(shown));
+        other.options.into_iter().for_each(|option| self.add(option));
+        self.has_real_effects |= other.has_real_effects;
+    }
+
+    fn add(&mut self, option: String) {
+        self.options.extend((!self.options.contains(&option)).then_some(option));
+    }
+
+    fn remedy(&mut self, run: &Run, cause: &Cause, tools: &[&Tool]) {
+        let names = || tools.iter().map(|tool| tool.label.as_str());
+        match cause {
+            Cause::NotAllowed | Cause::Limited => {
+                self.has_real_effects = true;
+                let globs = if tools.len() > MAX_NAMED {
+                    vec!["*".to_owned()]
+                } else {
+                    names().map(globset::escape).collect()
+                };
+                globs.iter().for_each(|glob| self.add(format!("--allow-tool {}", quoted(glob))));
+            }
+            Cause::Sandbox(obstacle) if !obstacle.is_everywhere() => self.remove(run, obstacle),
+            Cause::Task => names().for_each(|name| {
+                self.add(format!("--deny-tool {}", quoted(&globset::escape(name))))
+            }),
+            Cause::Sandbox(_) | Cause::NoSuccess => names().take(MAX_NAMED).for_each(|name| {
+                self.add(format!("--example {}", quoted(&format!("{name}={{…}}"))))
+            }),
+        }
+    }
+
+    fn remove(&mut self, run: &Run, obstacle: &Obstacle) {
+        let Some((flag, value)) = obstacle.remedy() else { return };
+        let shown = |value: String| match obstacle {
+            Obstacle::Host(_) => run.launch.secrets.redact_all(&value),
+            _ => run.launch.secrets.redact(&value),
+        };
+        let value = value.map(|value| format!(" {}", quoted(&shown(value))));
+        self.add(format!("{flag}{}", value.unwrap_or_default()));
+        if ["--allow-host", "--no-sandbox"].contains(&flag) && run.launch.confinement.is_sealed() {
+            self.has_real_effects = true;
+            self.add("--allow-tool '*'".into());
+        }
+    }
+}
+
+fn cause<'a>(tool: &Tool, done: &'a [Done]) -> Option<Cause<'a>> {
+    let is_its_own = |done: &&Done| {
+        done.job.spec.has(Tag::ExercisesTool)
+            && done.job.tool.is_some_and(|own| own.name == tool.name)
+    };
+    match (tool.access, done.iter().find(is_its_own)) {
+        (Access::Denied, _) => None,
+        (Access::NotAllowed, _) => Some(Cause::NotAllowed),
+        (Access::Limited, _) => Some(Cause::Limited),
+        _ if tool.needs_a_task() => Some(Cause::Task),
+        (_, Some(Done { obstacle: Some(obstacle), .. })) => Some(Cause::Sandbox(obstacle)),
+        (_, done) => done.is_none_or(|done| done.success.is_none()).then_some(Cause::NoSuccess),
+    }
+}
+
+fn why(run: &Run, cause: &Cause) -> String {
+    let exposed = match &run.launch.confinement {
+        Confinement::Sandbox(_) => "the server can reach real hosts",
+        Confinement::Off => "the server is not in the sandbox",
+        Confinement::Unavailable(_) => "no sandbox can be made here",
+        Confinement::Remote => "the server is a running one",
+    };
+    match (cause, &run.launch.confinement) {
+        (Cause::NotAllowed, Confinement::Unavailable(_)) => {
+            format!(
+                "{exposed}, so a tool is called only if you allow it; --no-sandbox allows those that declare readOnlyHint"
+            )
+        }
+        (Cause::NotAllowed, _) => format!(
+            "{exposed}, so a tool that does not declare readOnlyHint is called only if you allow it"
+        ),
+        (Cause::Limited, _) => format!(
+            "{exposed}, so a tool that may spend a quota gets only {LIMITED_CALLS} plain calls unless you allow it"
+        ),
+        (Cause::Sandbox(obstacle), _) => obstacle.what(),
+        (Cause::Task, _) => "such a tool runs only as a task, and Hallmark starts none".into(),
+        (Cause::NoSuccess, _) => "no call succeeded, so Hallmark needs arguments that work".into(),
+    }
+}

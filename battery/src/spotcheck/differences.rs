@@ -1,0 +1,239 @@
+//! Tells a difference that shows a card false from one that the verifier's surroundings explain.
+//!
+//! An excuse never makes a match. The most that a liar gains by one is `UNVERIFIABLE`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hallmark_benchkit::{Claim, Plan, Rerun};
+use hallmark_core::text::list;
+use hallmark_core::{Recurrence, Tag, family};
+use hallmark_evidence::Error;
+use hallmark_runner::card::entry::Entry;
+use hallmark_runner::{Access, Job, Run};
+use hallmark_scorecard::{CheckVerdict, Hook, Open, VendorCall};
+
+use crate::checks::{self, CATALOG};
+
+pub const OUTSIDE: &str = "its tool may reach the outside world, which need not answer alike twice";
+
+pub const WITHHELD: &str = "it covers calls that this run's tool policy does not allow; run it in the sandbox or give the card's --allow-tool, and give no other --deny-tool";
+
+pub const REVISED: &str = "the check has changed since the version of Hallmark that made the card";
+
+fn calls_any_tool(id: &str) -> bool {
+    checks::all().any(|spec| spec.id == id && (spec.watches() || spec.has(Tag::CallsAnyTool)))
+}
+
+/// A rule that this version does not know is taken to recur.
+fn recurrence(rule: &str) -> &'static Recurrence {
+    CATALOG.rule(rule).map_or(&Recurrence::Always, |rule| &rule.recurrence)
+}
+
+/// Whether the verifier's policy keeps from it the calls that it is about.
+pub fn is_withheld(run: &Run, job: &Job) -> bool {
+    job.tool.is_some_and(|tool| tool.is_narrowed)
+        || job.vendor_check.is_some_and(|check| !run.may_run(check))
+}
+
+/// Whether it keeps from it any call that the card's run could make. A tool's set-up may have been of any tool.
+pub fn sees_less(run: &Run, job: &Job) -> bool {
+    is_withheld(run, job) || ((job.tool.is_some() || calls_any_tool(&job.id)) && run.is_narrowed())
+}
+
+/// How the server or its surroundings here differ from those on the card.
+pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
+    difference(card, ours, true)
+        .or((!plan.is_of(card)).then(|| "the card is of another server or version".to_owned()))
+}
+
+/// What stood between the server and the machine. A product's data is in scratch in any case.
+fn confinement(open: &Open) -> &'static str {
+    let options = &open.options;
+    match options.confinement.as_deref() {
+        _ if options.battery.is_some() => "",
+        _ if !options.sandbox => "no sandbox (--no-sandbox)",
+        _ if options.allowed_hosts => "--allow-host",
+        Some("namespaces") => "the full sandbox",
+        Some(_) => "the weaker sandbox",
+        None => "the sandbox of an earlier version of Hallmark",
+    }
+}
+
+/// Why the server's tools and revisions may not be those that an honest signer saw. If they are the
+/// same all the same, there is no doubt.
+pub fn doubt(card: &Open, ours: &Open, run: &Run) -> Option<String> {
+    let looks_the_same =
+        (card.tools_hash, &card.protocol_revisions) == (ours.tools_hash, &ours.protocol_revisions);
+    if !looks_the_same && !card.is_declared() && confinement(card) != confinement(ours) {
+        Some(format!("the card's run had {}", confinement(card)))
+    } else {
+        let is_renamed = card.options.confinement.is_none()
+            && run.tools.iter().any(|tool| tool.label != tool.name);
+        is_renamed
+            .then(|| "an earlier version of Hallmark redacted less of the tools' names".into())
+    }
+}
+
+/// Whether the claim is of an earlier revision of its check.
+pub fn is_revised(claim: &Claim) -> bool {
+    let Hook::Battery { check_revision, .. } = claim.hook else { return false };
+    checks::all().any(|spec| spec.id == family(&claim.check_id) && spec.revision > check_revision)
+}
+
+/// How the surroundings alone do.
+pub fn difference(card: &Open, ours: &Open, by_confinement: bool) -> Option<String> {
+    let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
+    let listed = |names: &[String]| if names.is_empty() { "none".into() } else { list(names, 4) };
+    let (theirs, own) = (&card.options, &ours.options);
+    let differences = [
+        (card.environment.transport != ours.environment.transport, "another transport".to_owned()),
+        (theirs.headers != own.headers, format!("other headers ({})", listed(&theirs.headers))),
+        (theirs.fixture_hash != own.fixture_hash, "another --fixture".to_owned()),
+        (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
+        (by_confinement && confinement(card) != confinement(ours), confinement(card).to_owned()),
+        (names(card) != names(ours), format!("other --env variables ({})", listed(&theirs.env))),
+    ];
+    let difference = differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
+    difference.map(|(_, what)| format!("the card's run had {what}"))
+}
+
+/// The checks whose answers are not the server's alone, each with why.
+pub fn unsteady(run: &Run, plans: &[Vec<Job>]) -> BTreeMap<String, &'static str> {
+    let reaches_out = |call: &VendorCall| {
+        run.tool(&call.tool)
+            .is_some_and(|tool| !tool.is_closed_world() && tool.access < Access::Full)
+    };
+    let why = |job: &Job| match (job.tool, job.vendor_check) {
+        (Some(tool), _) => (tool.access == Access::Limited).then_some(OUTSIDE),
+        (_, Some(_)) if run.options.is_remote() => {
+            Some("a server that is running has another state at each run")
+        }
+        (_, check) => check?.calls.iter().any(reaches_out).then_some(OUTSIDE),
+    };
+    plans.iter().flatten().filter_map(|job| Some((job.id.clone(), why(job)?))).collect()
+}
+
+/// `excuse` would explain any difference. `is_narrowed` says that some tool got fewer calls here.
+pub fn compare(
+    claim: &Claim,
+    Entry { check, firm_rules, .. }: &Entry,
+    excuse: Option<&str>,
+    is_narrowed: bool,
+) -> Result<Rerun, Error> {
+    let (observed, found, id) =
+        (check.observed_output_hash()?, check.error_rules(), check.id.as_str());
+    let claimed: BTreeSet<&str> = claim.rules.iter().map(String::as_str).collect();
+    let told = |verdict: CheckVerdict, rules: &BTreeSet<&str>| {
+        format!(
+            "{} {}",
+            serde_json::json!(verdict).as_str().unwrap_or_default(),
+            list(&Vec::from_iter(rules), 4)
+        )
+    };
+    let seen = format!(
+        "the card says {}, and the re-run {}",
+        told(claim.verdict, &claimed).trim_end(),
+        told(check.verdict, &found).trim_end()
+    );
+
+    let is_hidden = found
+        .difference(&claimed)
+        .any(|rule| firm_rules.contains(rule) && *recurrence(rule) != Recurrence::ByChance);
+    let is_invented =
+        claimed.difference(&found).any(|rule| *recurrence(rule) == Recurrence::Always);
+    let either = |verdict| [claim.verdict, check.verdict].contains(&verdict);
+    // A tool's own check may have had a set-up of other tools.
+    let saw_less = is_narrowed
+        && (!CATALOG.has(id, Tag::AppliesByTransport) || check.verdict != CheckVerdict::Na)
+        && (calls_any_tool(id) || (id.contains(':') && observed != claim.observed_output_hash));
+    let excuse = if saw_less && !is_hidden {
+        return Ok(Rerun::Unverifiable(WITHHELD.into()));
+    } else if observed == claim.observed_output_hash {
+        None
+    } else if excuse.is_some() {
+        excuse
+    } else if claim.verdict == CheckVerdict::Untestable
+        || (check.verdict == CheckVerdict::Untestable && !is_hidden)
+    {
+        Some("whether it can be run depends on the server's surroundings")
+    } else if CATALOG.has(id, Tag::DependsOnPlatform) && either(CheckVerdict::Na) {
+        Some("not every machine can observe it")
+    } else if found != claimed && !is_hidden && !is_invented && !either(CheckVerdict::Na) {
+        Some("that finding depends on timing, or on the machine")
+    } else {
+        None
+    };
+    Ok(match excuse {
+        Some(excuse) => Rerun::Unverifiable(format!("{seen}, but {excuse}")),
+        None => Rerun::Observed(observed, seen),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use CheckVerdict::{Fail, Na, Pass, Untestable};
+    use hallmark_scorecard::Check;
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(id: &str, verdict: CheckVerdict, rule: &str) -> Check {
+        let findings = Vec::from_iter(
+            (!rule.is_empty()).then(|| json!({"rule": rule, "severity": "error", "message": ""})),
+        );
+        serde_json::from_value(
+            json!({"id": id, "name": "", "verdict": verdict, "evidence": "", "findings": findings}),
+        )
+        .unwrap()
+    }
+
+    /// A rule that ends in `?` rested on a timeout, or did not always recur.
+    fn judged(
+        id: &str,
+        card: (CheckVerdict, &str),
+        again: (CheckVerdict, &'static str),
+        excuse: Option<&str>,
+        is_narrowed: bool,
+    ) -> &'static str {
+        let claimed = check(id, card.0, card.1);
+        let hook = json!({"kind": "call", "tool": "", "arguments": "", "determinism_class": "seeded", "secrets": []});
+        let hash = claimed.observed_output_hash().unwrap();
+        let claim = serde_json::from_value(json!({"check_id": id, "verdict": card.0, "rules": claimed.error_rules(), "observed_output_hash": hash, "hook": hook})).unwrap();
+        let entry = Entry {
+            check: check(id, again.0, again.1.trim_end_matches('?')),
+            with_answers: claimed.clone(),
+            firm_rules: vec![again.1],
+        };
+        match compare(&claim, &entry, excuse, is_narrowed).unwrap() {
+            Rerun::Observed(observed, _) if observed == hash => "match",
+            Rerun::Observed(..) => "mismatch",
+            Rerun::Unverifiable(_) => "unverifiable",
+        }
+    }
+
+    #[test]
+    fn only_a_firm_difference_is_held_against_a_card() {
+        let (noise, crash) = ((Fail, "stdout-noise"), (Fail, "crash-or-freeze"));
+        for (id, card, again, due) in [
+            ("U9", noise, noise, "match"),
+            ("U9", (Pass, ""), noise, "mismatch"),
+            ("U9", noise, (Pass, ""), "mismatch"),
+            ("U9", (Na, ""), (Pass, ""), "mismatch"),
+            ("U13:a", (Pass, ""), crash, "mismatch"),
+            ("U13:a", (Pass, ""), (Na, ""), "mismatch"),
+            ("U13:a", (Pass, ""), (Fail, "crash-or-freeze?"), "unverifiable"),
+            ("U13:a", crash, (Pass, ""), "unverifiable"),
+            ("U13:a", (Pass, ""), (Untestable, ""), "unverifiable"),
+            ("U13:a", (Untestable, ""), crash, "unverifiable"),
+            ("U15", (Pass, ""), (Fail, "crossed-answers"), "unverifiable"),
+            ("U3", (Na, ""), (Pass, ""), "unverifiable"),
+        ] {
+            assert_eq!(judged(id, card, again, None, false), due, "{id} {card:?} {again:?}");
+        }
+        assert_eq!(judged("U9", (Pass, ""), noise, Some("another fixture"), false), "unverifiable");
+        assert_eq!(judged("U9", noise, noise, Some("another fixture"), false), "match");
+        assert_eq!(judged("U9", (Pass, ""), (Pass, ""), None, true), "unverifiable");
+        assert_eq!(judged("U9", (Pass, ""), noise, None, true), "mismatch");
+        assert_eq!(judged("U2", (Pass, ""), (Pass, ""), None, true), "match");
+    }
+}

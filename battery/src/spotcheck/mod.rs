@@ -1,0 +1,286 @@
+//! A spot-check's runs: the plan that a stranger's card calls for, and its sampled hooks again.
+
+mod differences;
+mod receipt;
+mod replay;
+
+use std::collections::BTreeMap;
+
+use hallmark_benchkit::{Claim, Plan, Planned, Rerun};
+use hallmark_client::{Body, Halt, Pace, Request, Session};
+use hallmark_core::text::list;
+use hallmark_core::{Error, scratch};
+use hallmark_evidence::{Digest, Time, parse_document};
+use hallmark_runner::threads::on_a_deep_stack;
+use hallmark_runner::{
+    Access, Event, Job, Options, Past, Run, Runs, Severities, TestOptions, card, execute, plan,
+};
+use hallmark_scorecard::{CardError, Hook, Open, result_hash};
+use serde_json::Value;
+
+use crate::config::Config;
+use crate::{Battery, Emulator};
+
+pub use receipt::receipt;
+pub use replay::replay;
+
+/// Of each of a card's lists of globs and selectors, and of each item in bytes.
+const MAX_LISTED: usize = 256;
+
+/// The verifier's options with the card's plan, or why it will not follow that.
+fn follow(own: &Config, open: &Open) -> Result<Config, String> {
+    let asked = &open.options;
+    if asked.cases > own.max_cases {
+        return Err(format!(
+            "it asks for {} cases, and --max-cases is {}",
+            asked.cases, own.max_cases
+        ));
+    }
+    let is_long = |list: &Vec<String>| {
+        list.len() > MAX_LISTED || list.iter().any(|item| item.len() > MAX_LISTED)
+    };
+    if [&asked.allow_tools, &asked.deny_tools, &asked.only].into_iter().any(is_long) {
+        return Err(format!(
+            "it has more than {MAX_LISTED} globs or selectors, or one longer than that"
+        ));
+    }
+    let known = |name: &String| {
+        Emulator::named(name).ok_or("it names an emulator that this version does not know")
+    };
+    let emulators: Vec<Emulator> = asked.emulators.iter().map(known).collect::<Result<_, _>>()?;
+    let mut config = own.clone();
+    config.emulators =
+        (own.battery == Some(Battery::Proving) || !emulators.is_empty()).then_some(emulators);
+    let options = &mut config.options;
+    options.test = TestOptions {
+        seed: Some(open.seed),
+        cases: asked.cases,
+        vendor_checks: asked.vendor_checks.clone(),
+        protocol: asked.protocol.clone(),
+        only: asked.only.clone(),
+        past: Past::Given(asked.past_failures.clone()),
+        ..options.test.clone()
+    };
+    options.severities = Severities { strict: asked.strict, overrides: asked.severities.clone() };
+    options.policy.card_policy = Some(asked.clone());
+    Ok(config)
+}
+
+/// Hands `work` the server as it was surveyed, with the card's jobs or why there are none.
+fn surveyed<T: Send>(
+    own: &Config,
+    open: &Open,
+    work: impl Fn(&Runs, Result<Vec<Vec<Job>>, String>) -> Result<T, Error> + Sync,
+) -> Result<T, Error> {
+    let asked = open.options.battery.as_deref().filter(|_| !open.is_declared());
+    if asked != own.battery.map(|battery| battery.name()) {
+        return Err(Error::Configuration(match asked {
+            Some(battery) => format!(
+                "the card is of the `{battery}` battery, which calls all its tools; name that battery too"
+            ),
+            None => "the card is of no product's battery; give only the server's command".into(),
+        }));
+    }
+    let with_own = |jobs| {
+        let (options, suite) = own.resolve()?;
+        work(&Runs::survey(&options, &suite)?, jobs)
+    };
+    on_a_deep_stack(|| {
+        if open.is_declared() {
+            return with_own(Ok(Vec::new()));
+        }
+        let followed = follow(own, open).map_err(Error::Configuration).and_then(|config| {
+            let (options, suite) = config.resolve()?;
+            let runs = Runs::survey(&options, &suite)?;
+            let plans = plan::make(&runs)?;
+            Ok(work(&runs, Ok(plans)))
+        });
+        match followed {
+            // If the fault is in the verifier's own options, this fails for it too.
+            Err(Error::Configuration(why)) => {
+                with_own(Err(format!("the card's options cannot be followed: {why}")))
+            }
+            other => other?,
+        }
+    })
+}
+
+/// A server that is reached in another way than the card's would differ from it through no lie.
+fn check_transport(own: &Options, open: &Open) -> Result<(), Error> {
+    let theirs = (open.environment.transport.as_str(), open.options.remote);
+    let how = match theirs {
+        _ if open.is_declared() || theirs == (card::transport(own), own.is_remote()) => {
+            return Ok(());
+        }
+        ("http", true) => "that was running already; give --url, and no command",
+        ("http", false) => "that was started and spoken to over HTTP; give --url and the command",
+        _ => "on stdio; give its command, and no --url",
+    };
+    Err(Error::Configuration(format!("the card is of a server {how}")))
+}
+
+pub fn plan(own: &Config, open: &Open) -> Result<Plan, Error> {
+    check_transport(&own.options, open)?;
+    surveyed(own, open, |runs, plans| Ok(plan_of(open, runs, &plans)?.0))
+}
+
+/// With the `open` record that the verifier's own run would have.
+fn plan_of(
+    card: &Open,
+    runs: &Runs,
+    plans: &Result<Vec<Vec<Job>>, String>,
+) -> Result<(Plan, Open), CardError> {
+    let ours = card::open(runs, Time::now(), &[])?;
+    let plan = Plan {
+        bench_version: env!("CARGO_PKG_VERSION").to_owned(),
+        server: ours.server.clone(),
+        protocol_revision: ours.protocol_revision.clone(),
+        protocol_revisions: ours.protocol_revisions.clone(),
+        tools_hash: ours.tools_hash,
+        tools_total: card::tools_total(runs),
+        qualifier: card::qualifier(&runs.first),
+        checks: plans
+            .iter()
+            .flat_map(|plans| plan::entries(runs.suite, plans))
+            .map(|job| Planned {
+                id: job.id.clone(),
+                name: job.spec.name.to_owned(),
+                seed: job.seed,
+            })
+            .collect(),
+        obstacle: plans.as_ref().err().cloned(),
+        doubt: differences::doubt(card, &ours, &runs.first),
+    };
+    Ok((plan, ours))
+}
+
+pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, Error> {
+    check_transport(&own.options, open)?;
+    surveyed(own, open, |runs, plans| {
+        let ((plan, ours), run) = (plan_of(open, runs, &plans)?, &runs.first);
+        let mut plans = match plans {
+            Ok(plans) => plans,
+            Err(why) => return Ok(vec![Rerun::Unverifiable(why); claims.len()]),
+        };
+        let surroundings = differences::surroundings(open, &ours, &plan);
+        let barred: BTreeMap<&str, String> = claims
+            .iter()
+            .filter_map(|claim| Some((claim.check_id.as_str(), bar(run, &plans, claim)?)))
+            .collect();
+        let is_wanted = |job: &Job| {
+            !barred.contains_key(job.id.as_str())
+                && claims.iter().any(|claim| claim.check_id == job.id)
+        };
+        let (unsteady, is_narrowed) = (differences::unsteady(run, &plans), run.is_narrowed());
+        plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
+        let entries = execute::surfaces(runs, &plans)?.entries;
+        if open.is_declared() {
+            run.options.announce(Event::Planned(claims.len()));
+        }
+        let result = |claim: &Claim| {
+            let id = &claim.check_id;
+            let excuse = surroundings.as_deref().or(unsteady.get(id).copied());
+            let excuse = excuse.or(differences::is_revised(claim).then_some(differences::REVISED));
+            match (
+                barred.get(id.as_str()),
+                &claim.hook,
+                entries.iter().find(|entry| entry.check.id == *id),
+            ) {
+                (Some(why), ..) => Ok(Rerun::Unverifiable(why.clone())),
+                (_, Hook::Call { tool, arguments, .. }, _) => {
+                    call(run, claim, tool, arguments, excuse)
+                }
+                (.., Some(entry)) => Ok(differences::compare(claim, entry, excuse, is_narrowed)
+                    .map_err(CardError::from)?),
+                _ => Ok(Rerun::Unverifiable("this server's plan has no such check".into())),
+            }
+        };
+        claims.iter().map(result).collect()
+    })
+}
+
+/// Why a hook is not run at all.
+fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
+    let job = plans.iter().flatten().find(|job| job.id == claim.check_id);
+    let (secrets, given, is_withheld) = match &claim.hook {
+        Hook::Battery { check_revision, .. }
+            if job.is_some_and(|job| job.spec.revision < *check_revision) =>
+        {
+            return Some(format!(
+                "it is of revision {check_revision} of the check, which this version of Hallmark does not have"
+            ));
+        }
+        Hook::Battery { secrets, .. } => (
+            secrets,
+            run.launch.secrets.names(),
+            job.is_some_and(|job| differences::is_withheld(run, job)),
+        ),
+        Hook::Call { secrets, tool, .. } => (
+            secrets,
+            run.options.server.env.iter().map(|(name, _)| name.clone()).collect(),
+            access(run, tool) < Access::Limited,
+        ),
+    };
+    match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
+        [] => is_withheld.then(|| {
+            "this run's tool policy does not allow its calls; run it in the sandbox, or give --allow-tool for its tool, and give no --deny-tool".into()
+        }),
+        missing => Some(format!(
+            "it needs the secret {}, which this run did not give the server",
+            list(missing, 3)
+        )),
+    }
+}
+
+/// A tool that is not listed has no annotations, and so needs the verifier's own `--allow-tool`.
+fn access(run: &Run, name: &str) -> Access {
+    let unlisted = || {
+        if run.options.policy.card_policy.is_some() {
+            Access::Denied
+        } else {
+            run.policy.access(name, &Value::Null)
+        }
+    };
+    run.tools.iter().find(|tool| tool.name == name).map_or_else(unlisted, |tool| tool.access)
+}
+
+fn call(
+    run: &Run,
+    claim: &Claim,
+    tool: &str,
+    arguments: &str,
+    excuse: Option<&str>,
+) -> Result<Rerun, Error> {
+    run.options.announce(Event::Started(&claim.check_id));
+    let mut session = Session::open(&run.launch, run.survey.primary)?;
+    session.pace = Pace::Patient;
+    let reply =
+        session.ask(Request::call(tool, &parse_document(arguments.as_bytes()).unwrap_or_default()));
+    run.options.announce(Event::Finished(&claim.check_id));
+    // A receipt goes to others, and a stranger chose the call, so what it read is not quoted.
+    let mut seen = "the call has another result than the card says".to_owned();
+    let observed = match reply.map(|reply| reply.body) {
+        Ok(Body::Result(result)) => result_hash(Ok(&scratch::contract(&result, session.scratch_path()))),
+        Ok(Body::Error(error)) => result_hash(Err(&error)),
+        Ok(Body::Unreadable | Body::Silence) | Err(Halt::Lost { timed: true, .. }) => return Ok(Rerun::Unverifiable("the call got no answer in time that could be read".into())),
+        Err(Halt::Lost { how, .. }) => {
+            seen = format!("the server {how}");
+            // Whatever the card claims, it is not this.
+            Digest::of(&claim.observed_output_hash)
+        }
+        Err(Halt::Withheld) => return Ok(Rerun::Unverifiable("its tool may reach the outside world, and has had its few calls; --allow-tool lifts that limit".into())),
+        Err(halt) => return Err(halt.into()),
+    };
+    Ok(
+        match (
+            observed,
+            excuse.or((access(run, tool) == Access::Limited).then_some(differences::OUTSIDE)),
+        ) {
+            (Ok(observed), Some(excuse)) if observed != claim.observed_output_hash => {
+                Rerun::Unverifiable(format!("{seen}, but {excuse}"))
+            }
+            (Ok(observed), _) => Rerun::Observed(observed, seen),
+            (Err(cause), _) => Rerun::Unverifiable(format!("its result has no digest: {cause}")),
+        },
+    )
+}

@@ -1,0 +1,88 @@
+//! A spot-check's receipt in a few lines.
+
+use hallmark_benchkit::{Judgement, Receipt, SampleVerdict, Signatures};
+use hallmark_core::text::{count, list};
+use hallmark_evidence::Verified;
+use hallmark_report::page::{Page, Tone};
+use hallmark_scorecard::LABEL;
+
+/// Checks that share one reason are named up to this many.
+const NAMED: usize = 8;
+
+/// Its verdict, what did not match and why, the odds, and who has signed it.
+pub fn receipt(receipt: &Verified<Receipt>, signatures: Signatures, colour: bool) -> String {
+    let (mut page, manifest, odds) = (Page::new(colour), receipt.manifest(), &receipt.odds);
+    let tone = match receipt.verdict {
+        SampleVerdict::VerifiedSample => Tone::Good,
+        SampleVerdict::Unverifiable => Tone::Doubtful,
+        SampleVerdict::Divergent => Tone::Bad,
+    };
+    let server = manifest
+        .iter()
+        .map(|manifest| format!(" {} {},", manifest.plan.server.name, manifest.plan.server.version))
+        .collect::<String>();
+    page.line(
+        tone,
+        &receipt.verdict.to_string(),
+        &format!(
+            "{server} {} of {} sampled",
+            receipt.sample_size_k,
+            count(receipt.population_n, "check")
+        ),
+    );
+    page.line(Tone::Quiet, &format!("of the card {} ({LABEL})", receipt.scorecard_hash), "");
+    page.gap();
+
+    let mut reasons: Vec<(Judgement, String, Vec<String>)> = Vec::new();
+    for outcome in
+        receipt.findings().into_iter().filter(|outcome| outcome.result != Judgement::Match)
+    {
+        let reason = outcome.reason.unwrap_or_default();
+        match reasons
+            .iter_mut()
+            .find(|(result, known, _)| (*result, known) == (outcome.result, &reason))
+        {
+            Some((.., ids)) => ids.push(outcome.check_id),
+            None => reasons.push((outcome.result, reason, vec![outcome.check_id])),
+        }
+    }
+    reasons.sort_by_key(|(result, ..)| *result != Judgement::Mismatch);
+    for (result, reason, ids) in reasons {
+        let (tone, word) = if result == Judgement::Mismatch {
+            (Tone::Bad, "mismatch")
+        } else {
+            (Tone::Doubtful, "unverifiable")
+        };
+        page.line(tone, word, &format!(" {}: {reason}", list(&ids, NAMED)));
+    }
+    page.gap();
+
+    let chances = format!(
+        "a lie in a tenth of the checks is drawn with probability {} (at least {}), and one in a single check with {}",
+        odds.exact_detection_probability,
+        odds.detection_probability,
+        odds.single_check_detection_probability
+    );
+    let earlier = |verdict| {
+        receipt.earlier_verdicts.iter().filter(|earlier| earlier.verdict == verdict).count()
+    };
+    let notes = [
+        (receipt.population_n > 0, chances),
+        (receipt.verdict == SampleVerdict::Divergent, "a card holds neither the server's arguments nor its variables' values, so make sure that it was started as the vendor's was".into()),
+        (receipt.hookless_count > 0, format!("it says nothing of {} without a hook", count(receipt.hookless_count, "check"))),
+        (manifest.as_ref().is_some_and(|manifest| manifest.plan.checks.is_empty() && manifest.plan.obstacle.is_none()), "the vendor chose these checks, so one that it left out goes unnoticed".into()),
+        (manifest.as_ref().is_some_and(|manifest| manifest.vendor_key == receipt.signer()), "the key that sealed the card signed this too, so it is no second opinion".into()),
+        (
+            receipt.earlier_count > 0,
+            format!("{} on this card or vendor, of which {} DIVERGENT and {} UNVERIFIABLE", count(receipt.earlier_count, "earlier verdict"), earlier(SampleVerdict::Divergent), earlier(SampleVerdict::Unverifiable)),
+        ),
+        (signatures == Signatures::Partial, "counter_signatures partial: the verifier has signed it, and the vendor has not".into()),
+        (signatures == Signatures::Complete, "counter_signatures complete: the vendor has seen and signed it".into()),
+        (true, "it shows whether a sample of the card is honest, not whether the server passed; it certifies nothing".into()),
+    ];
+    notes
+        .iter()
+        .filter(|(holds, _)| *holds)
+        .for_each(|(_, note)| page.line(Tone::Quiet, "note ", note));
+    page.text
+}
