@@ -2,7 +2,7 @@
 
 use hallmark_core::text::suggestion;
 use hallmark_core::{Error, Rule};
-use hallmark_runner::Spec;
+use hallmark_runner::CheckSpec;
 use hallmark_scorecard::Severity;
 
 use crate::checks::product::{Contract, rules};
@@ -30,7 +30,7 @@ pub fn explain(topic: Option<&str>) -> Result<String, Error> {
         ));
     }
     let id = hallmark_core::family(topic);
-    let describe = |spec: &Spec| {
+    let describe = |spec: &CheckSpec| {
         let rules: String = spec
             .rules
             .iter()
@@ -103,7 +103,7 @@ fn severity(rule: &Rule) -> &'static str {
 
 /// A rule that all of a product's checks have is said to be in `S1-S21`.
 fn checks_of(rule: &Rule) -> String {
-    let ids = |specs: &[&Spec]| -> Vec<String> {
+    let ids = |specs: &[&CheckSpec]| -> Vec<String> {
         specs
             .iter()
             .filter(|spec| spec.rules.contains(&rule))

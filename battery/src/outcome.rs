@@ -3,7 +3,7 @@ use std::fmt;
 use hallmark_core::Error;
 use hallmark_evidence::PrivateKey;
 use hallmark_report::NextSteps;
-use hallmark_runner::{Finished, Replay, Shortfall};
+use hallmark_runner::{CoverageGaps, Finished, Replay};
 use hallmark_scorecard::{Face, Scorecard, Verdict};
 
 use crate::checks::CATALOG;
@@ -15,14 +15,14 @@ pub struct Outcome {
     card: Scorecard,
     verdict: Verdict,
     replay: Replay,
-    shortfall: Shortfall,
+    gaps: CoverageGaps,
     /// The card as it would be with the server's answers, if it is without them.
     with_answers: Option<Face>,
 }
 
 impl Outcome {
     pub(crate) fn new(run: Finished, key: &PrivateKey) -> Result<Self, Error> {
-        let Finished { draft, replay, shortfall, with_answers } = run;
+        let Finished { draft, replay, gaps, with_answers } = run;
         let json = draft.seal(key)?;
         let card = Scorecard::parse(json.as_bytes())?;
         let with_answers = with_answers.map(|checks| {
@@ -31,7 +31,7 @@ impl Outcome {
             face
         });
         let verdict = Verdict::of(&draft.checks, draft.qualifier);
-        Ok(Self { card, json, verdict, replay, shortfall, with_answers })
+        Ok(Self { card, json, verdict, replay, gaps, with_answers })
     }
 
     /// Whether no check failed and each one that applies was run.
@@ -65,7 +65,7 @@ impl Outcome {
     }
 
     fn summary_of(&self, face: &Face, colour: bool) -> String {
-        let Shortfall { reasons, options, has_real_effects } = &self.shortfall;
+        let CoverageGaps { reasons, options, has_real_effects } = &self.gaps;
         let is_narrowed = face.open.iter().any(|open| !open.options.only.is_empty());
         let options = if is_narrowed { &[][..] } else { options };
         let next = NextSteps {

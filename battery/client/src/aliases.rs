@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use hallmark_core::json::{is_same, leaves, respelt};
-use hallmark_core::offer::{self, Offer};
+use hallmark_core::candidate::{self, Candidate};
+use hallmark_core::json::{is_same, leaves, with_type_of};
 use hallmark_core::scratch;
 use hallmark_core::text::words;
 use serde_json::Value;
@@ -19,10 +19,10 @@ use crate::step::{Memory, Message, Request, Step};
 pub const MAX_REMEMBERED: usize = 256 * 1024;
 
 struct Alias {
-    first: Offer,
+    first: Candidate,
     now: Value,
     /// Only the request that gave an id may give it anew. A list that shows it later may not.
-    giver: Memory,
+    producer: Memory,
 }
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ fn stays_in_place(old: &Value, new: &Value) -> bool {
 impl Alias {
     /// A small id is no other parameter's business: a task 1 is not a project 1, nor a limit of 1.
     fn stands_for(&self, parameter: &str, value: &Value) -> bool {
-        let Offer { name, context, value: first } = &self.first;
+        let Candidate { name, context, value: first } = &self.first;
         let is_its_kind = || {
             let wanted = words(parameter);
             !wanted.is_empty()
@@ -66,11 +66,12 @@ impl Aliases {
             return;
         }
         let given = arguments.map(leaves).unwrap_or_default();
-        let mut now = offer::in_result(tool, &scratch::contract(result, scratch_path));
-        now.retain(|offer| offer.is_id() || offer.is_opaque());
+        let mut now = candidate::in_result(tool, &scratch::abbreviate(result, scratch_path));
+        now.retain(|candidate| candidate.is_id() || candidate.is_opaque());
         let first = memory.get_or_init(|| now.clone());
         for (index, old) in first.iter().enumerate() {
-            let is_kin = |other: &&Offer| other.name == old.name && other.context == old.context;
+            let is_kin =
+                |other: &&Candidate| other.name == old.name && other.context == old.context;
             let rank = first.iter().take(index).filter(is_kin).count();
             let unchanged = now.iter().filter(is_kin).find(|new| new.value == old.value);
             let Some(new) = unchanged.or(now.iter().filter(is_kin).nth(rank)) else { continue };
@@ -81,7 +82,7 @@ impl Aliases {
                 alias.first == *old || (old.is_opaque() && is_same(&alias.first.value, &old.value))
             };
             match self.0.iter_mut().find(is_known) {
-                Some(alias) if Arc::ptr_eq(&alias.giver, memory) && alias.first == *old => {
+                Some(alias) if Arc::ptr_eq(&alias.producer, memory) && alias.first == *old => {
                     alias.now = new.value.clone()
                 }
                 Some(_) => {}
@@ -89,7 +90,7 @@ impl Aliases {
                 None => self.0.push(Alias {
                     first: old.clone(),
                     now: new.value.clone(),
-                    giver: memory.clone(),
+                    producer: memory.clone(),
                 }),
             }
         }
@@ -107,18 +108,18 @@ impl Aliases {
             for (pointer, name, value) in leaves(&arguments.clone()) {
                 let alias = self.0.iter().find(|alias| alias.stands_for(name, value));
                 if let Some((alias, slot)) = alias.zip(arguments.pointer_mut(&pointer)) {
-                    *slot = respelt(&alias.now, value);
+                    *slot = with_type_of(&alias.now, value);
                 }
             }
         }
         Cow::Owned(step)
     }
 
-    /// `offer` under the id by which requests know it.
-    pub fn as_first_known(&self, offer: Offer) -> Offer {
-        match self.0.iter().find(|alias| alias.first.is_opaque() && alias.now == offer.value) {
-            Some(alias) => Offer { value: alias.first.value.clone(), ..offer },
-            None => offer,
+    /// `candidate` under the id by which requests know it.
+    pub fn as_first_known(&self, candidate: Candidate) -> Candidate {
+        match self.0.iter().find(|alias| alias.first.is_opaque() && alias.now == candidate.value) {
+            Some(alias) => Candidate { value: alias.first.value.clone(), ..candidate },
+            None => candidate,
         }
     }
 }

@@ -9,7 +9,7 @@ use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_host::command::Command;
 use hallmark_host::confine::Server;
 use hallmark_host::environment;
-use hallmark_host::process::{Process, Wiring};
+use hallmark_host::process::{Process, StdoutUse};
 use hallmark_host::sandbox::{INSIDE, Instance, Sandbox};
 use hallmark_host::secrets::CANARY;
 use hallmark_sandbox::Program;
@@ -89,8 +89,8 @@ impl Starter {
             env,
             directory: command.directory.clone(),
         };
-        let wiring = if url.is_some() { Wiring::Log } else { Wiring::Messages };
-        Process::spawn(program, wiring, instance)
+        let stdout_use = if url.is_some() { StdoutUse::Log } else { StdoutUse::Messages };
+        Process::spawn(program, stdout_use, instance)
             .map_err(|cause| io::Error::other(self.why_not(&cause)))
     }
 

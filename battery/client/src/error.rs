@@ -3,46 +3,48 @@
 use std::io;
 
 use hallmark_core::Error;
-use hallmark_core::text::with_foreign;
+use hallmark_core::text::map_untrusted;
 
 /// Why an exchange did not end in answers.
 #[derive(Clone, Debug)]
-pub enum Halt {
+pub enum SessionError {
     Cancelled,
-    NoStart(NoStart),
+    WouldNotStart(StartFailure),
     /// The server died or froze. The text completes "the server …".
-    Lost {
+    ServerLost {
         how: String,
         timed: bool,
     },
     /// A tool's quota of calls is used up.
-    Withheld,
+    QuotaUsedUp,
 }
 
-impl Halt {
+impl SessionError {
     pub fn no_scratch(cause: io::Error) -> Self {
         let reason = format!("its scratch directory could not be prepared: {cause}");
-        Self::NoStart(NoStart { reason, stderr: String::new() })
+        Self::WouldNotStart(StartFailure { reason, stderr: String::new() })
     }
 }
 
+pub type SessionResult<T = ()> = Result<T, SessionError>;
+
 #[derive(Clone, Debug)]
-pub struct NoStart {
+pub struct StartFailure {
     pub reason: String,
     pub stderr: String,
 }
 
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
-        let plain = |text: &str| with_foreign(text, str::to_owned, str::to_owned);
-        match halt {
-            Halt::NoStart(NoStart { reason, stderr }) => {
+impl From<SessionError> for Error {
+    fn from(error: SessionError) -> Self {
+        let plain = |text: &str| map_untrusted(text, str::to_owned, str::to_owned);
+        match error {
+            SessionError::WouldNotStart(StartFailure { reason, stderr }) => {
                 Self::WouldNotStart { reason: plain(&reason), stderr }
             }
-            Halt::Lost { how, .. } => {
+            SessionError::ServerLost { how, .. } => {
                 Self::WouldNotStart { reason: format!("it {}", plain(&how)), stderr: String::new() }
             }
-            Halt::Cancelled | Halt::Withheld => Self::Cancelled,
+            SessionError::Cancelled | SessionError::QuotaUsedUp => Self::Cancelled,
         }
     }
 }

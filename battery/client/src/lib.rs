@@ -9,7 +9,6 @@ pub mod decode;
 mod error;
 pub mod forms;
 pub mod http;
-pub mod ledger;
 pub mod listing;
 #[cfg(feature = "_fuzz")]
 pub mod memory;
@@ -18,14 +17,15 @@ mod revision;
 mod session;
 pub mod step;
 mod timeouts;
+pub mod tracker;
 pub mod transport;
 pub mod watch;
 
-pub use error::{Halt, NoStart};
-pub use ledger::Anomaly;
+pub use error::{SessionError, SessionResult, StartFailure};
 pub use reply::{Body, Reply};
 pub use revision::Revision;
 pub use session::Session;
-pub use session::launch::{Connect, LIMITED_CALLS, Launch, PREPARED, Prelude};
+pub use session::launch::{Connect, LIMITED_CALLS, Launch, PREPARED, Preparation};
 pub use step::{Request, Step};
 pub use timeouts::{Pace, Timeouts};
+pub use tracker::Anomaly;

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use hallmark_core::text::foreign;
+use hallmark_core::text::untrusted;
 use hallmark_core::{schema, scratch};
 use serde_json::{Value, json};
 
-use crate::{Halt, Reply, Request, Session};
+use crate::{Reply, Request, Session, SessionResult};
 
 const MAX_PAGES: usize = 1_000;
 const MAX_ITEMS: usize = 10_000;
 const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind {
+pub struct ListKind {
     pub method: &'static str,
     /// The result's member that holds the items.
     pub member: &'static str,
@@ -22,19 +22,19 @@ pub struct Kind {
     pub capability: &'static str,
 }
 
-pub const TOOLS: Kind =
-    Kind { method: "tools/list", member: "tools", key: "name", capability: "tools" };
-pub const RESOURCES: Kind =
-    Kind { method: "resources/list", member: "resources", key: "uri", capability: "resources" };
-pub const TEMPLATES: Kind = Kind {
+pub const TOOLS: ListKind =
+    ListKind { method: "tools/list", member: "tools", key: "name", capability: "tools" };
+pub const RESOURCES: ListKind =
+    ListKind { method: "resources/list", member: "resources", key: "uri", capability: "resources" };
+pub const TEMPLATES: ListKind = ListKind {
     method: "resources/templates/list",
     member: "resourceTemplates",
     key: "uriTemplate",
     capability: "resources",
 };
-pub const PROMPTS: Kind =
-    Kind { method: "prompts/list", member: "prompts", key: "name", capability: "prompts" };
-pub const KINDS: [Kind; 4] = [TOOLS, RESOURCES, TEMPLATES, PROMPTS];
+pub const PROMPTS: ListKind =
+    ListKind { method: "prompts/list", member: "prompts", key: "name", capability: "prompts" };
+pub const KINDS: [ListKind; 4] = [TOOLS, RESOURCES, TEMPLATES, PROMPTS];
 
 #[derive(Clone, Debug)]
 pub enum End {
@@ -54,7 +54,7 @@ pub struct Listing {
     pub end: End,
 }
 
-impl Kind {
+impl ListKind {
     pub fn key_of<'a>(&self, item: &'a Value) -> Option<&'a str> {
         item.get(self.key)?.as_str()
     }
@@ -64,16 +64,16 @@ pub fn limits() -> String {
     format!("{MAX_PAGES} pages, {MAX_ITEMS} items or {} MiB", MAX_BYTES >> 20)
 }
 
-pub fn list(session: &mut Session, kind: Kind) -> Result<Listing, Halt> {
+pub fn list(session: &mut Session, kind: ListKind) -> SessionResult<Listing> {
     list_pages(session, kind, |_, _| {})
 }
 
 /// As [`list`], showing each page that has a result to `each`.
 pub fn list_pages(
     session: &mut Session,
-    kind: Kind,
+    kind: ListKind,
     each: impl Fn(&mut Session, &Reply),
-) -> Result<Listing, Halt> {
+) -> SessionResult<Listing> {
     let (mut items, mut pages, mut bytes) = (Vec::new(), 0, 0);
     let (mut params, mut cursors, mut keys) = (json!({}), BTreeSet::new(), BTreeSet::new());
     let end = loop {
@@ -90,11 +90,11 @@ pub fn list_pages(
         let page_keys: Vec<String> =
             page.iter().filter_map(|item| kind.key_of(item)).map(str::to_owned).collect();
         if let Some(again) = page_keys.iter().find(|key| keys.contains(*key)) {
-            break End::Repeats(format!("`{}` comes again on page {pages}", foreign(again)));
+            break End::Repeats(format!("`{}` comes again on page {pages}", untrusted(again)));
         }
         keys.extend(page_keys);
         items.extend(page.iter().map(|item| {
-            schema::with_sorted_sets(&scratch::contract(item, session.scratch_path()))
+            schema::with_sorted_sets(&scratch::abbreviate(item, session.scratch_path()))
         }));
         // Before 2026-07-28 an empty cursor commonly stood for none.
         let next = result
@@ -107,7 +107,7 @@ pub fn list_pages(
             Some(cursor) if !cursors.insert(cursor.to_owned()) => {
                 break End::Repeats(format!(
                     "the cursor {} comes again on page {pages}",
-                    foreign(format!("{cursor:?}"))
+                    untrusted(format!("{cursor:?}"))
                 ));
             }
             Some(_) if pages >= MAX_PAGES => break End::PastLimit,

@@ -1,6 +1,6 @@
 //! What came back for one request.
 
-use hallmark_core::text::foreign;
+use hallmark_core::text::untrusted;
 use hallmark_core::{Fault, Rule};
 use hallmark_host::sandbox::Obstacle;
 use serde_json::Value;
@@ -91,13 +91,13 @@ impl Reply {
     pub fn summary(&self) -> String {
         match (&self.body, self.error_code()) {
             (Body::Error(_), Some(code)) => {
-                format!("was refused with {code}: {}", foreign(self.prose()))
+                format!("was refused with {code}: {}", untrusted(self.prose()))
             }
-            (Body::Error(_), None) => format!("was refused: {}", foreign(self.prose())),
+            (Body::Error(_), None) => format!("was refused: {}", untrusted(self.prose())),
             (Body::Unreadable, _) => "got an answer that cannot be read (see U9)".to_owned(),
             (Body::Silence, _) => "got no answer".to_owned(),
             _ if self.wants_input() => "kept asking for more input".to_owned(),
-            _ => format!("answered: {}", foreign(self.prose())),
+            _ => format!("answered: {}", untrusted(self.prose())),
         }
     }
 }

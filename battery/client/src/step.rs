@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hallmark_core::offer::Offer;
+use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch;
 use serde_json::{Map, Value, json};
 
 use crate::{Revision, client};
 
 /// The ids in a request's first result.
-pub type Memory = Arc<OnceLock<Vec<Offer>>>;
+pub type Memory = Arc<OnceLock<Vec<Candidate>>>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Id {

@@ -22,7 +22,7 @@ pub enum Pace {
     /// Three times that: what it takes to call a server frozen.
     Patient,
     /// A tenth of it: enough to steer shrinking, never to report.
-    Hasty,
+    Quick,
     /// The call timeout for a frozen server, a tenth for a live one that is known to drop calls.
     Brief,
     /// Twenty times the call timeout, for a server that starts a slow program to answer.
@@ -35,7 +35,7 @@ impl Pace {
         match self {
             Self::Normal => (timeout / 2, timeout),
             Self::Patient => (timeout, timeout * 3),
-            Self::Hasty => (timeout / 20, timeout / 10),
+            Self::Quick => (timeout / 20, timeout / 10),
             Self::Brief => (timeout / 10, timeout),
             Self::Long => (timeout, timeout * 20),
         }

@@ -16,9 +16,9 @@ const HISTORY_STEPS: usize = 2_000;
 const HISTORY_BYTES: usize = 4 << 20;
 
 /// A server cannot grow the card without bound by varying a fault's subject.
-const MAX_SIGHTINGS: usize = 64;
+const MAX_OBSERVED: usize = 64;
 
-pub enum Sight<'a> {
+pub enum Observation<'a> {
     Anomaly(&'a Anomaly),
     /// `answers` is the method of its request, if it has one; `sent` the latest lines we wrote.
     Message {
@@ -39,27 +39,27 @@ pub enum Sight<'a> {
     LostOnToolList(&'a str),
 }
 
-pub type Observer = fn(&Sight, &Secrets) -> Option<Fault>;
+pub type Observer = fn(&Observation, &Secrets) -> Option<Fault>;
 
 /// A step, and its text as it was sent.
 #[derive(Debug)]
-pub struct Played {
+pub struct SentStep {
     pub step: Step,
     pub text: String,
 }
 
-pub type Script = Vec<Arc<Played>>;
+pub type SentSteps = Vec<Arc<SentStep>>;
 
 #[derive(Default)]
 pub struct History {
-    steps: VecDeque<Arc<Played>>,
+    steps: VecDeque<Arc<SentStep>>,
     bytes: usize,
     /// How many were ever played.
     pub total: usize,
 }
 
 impl History {
-    pub fn push(&mut self, played: Played) {
+    pub fn push(&mut self, played: SentStep) {
         self.bytes += played.text.len();
         self.total += 1;
         self.steps.push_back(Arc::new(played));
@@ -69,12 +69,12 @@ impl History {
     }
 
     /// The steps since the point at which `total` was `mark`.
-    pub fn since(&self, mark: usize) -> Script {
+    pub fn since(&self, mark: usize) -> SentSteps {
         self.steps.range(self.position(mark)..).cloned().collect()
     }
 
     /// The steps before that point.
-    pub fn before(&self, mark: usize) -> Script {
+    pub fn before(&self, mark: usize) -> SentSteps {
         self.steps.range(..self.position(mark)).cloned().collect()
     }
 
@@ -93,18 +93,18 @@ impl History {
 }
 
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct ObservedFault {
     pub fault: Fault,
     pub revision: Revision,
     /// What had been sent by then.
-    pub script: Script,
+    pub script: SentSteps,
     /// On how many starts of the server it was seen.
     pub starts: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Watch {
-    pub sightings: Vec<Sighting>,
+    pub observed_faults: Vec<ObservedFault>,
     pub starts: u32,
     pub lines: usize,
     pub answers: usize,
@@ -116,26 +116,26 @@ pub struct Watch {
 
 impl Watch {
     pub fn is_news(&self, fault: &Fault) -> bool {
-        self.sightings.len() < MAX_SIGHTINGS
-            && !self.sightings.iter().any(|seen| seen.fault.same_cause(fault))
+        self.observed_faults.len() < MAX_OBSERVED
+            && !self.observed_faults.iter().any(|seen| seen.fault.same_cause(fault))
     }
 
-    /// Of two sightings of one cause, the one that took fewer steps stays.
-    pub fn absorb(&mut self, other: Self) {
-        for mut sighting in other.sightings {
-            let is_news = self.is_news(&sighting.fault);
+    /// Of two observed faults of one cause, the one that took fewer steps stays.
+    pub fn merge(&mut self, other: Self) {
+        for mut observed in other.observed_faults {
+            let is_news = self.is_news(&observed.fault);
             let mut seen =
-                self.sightings.iter_mut().find(|seen| seen.fault.same_cause(&sighting.fault));
+                self.observed_faults.iter_mut().find(|seen| seen.fault.same_cause(&observed.fault));
             if let Some(seen) = &mut seen {
-                seen.fault.places.append(&mut sighting.fault.places);
-                sighting.fault.places.clone_from(&seen.fault.places);
+                seen.fault.places.append(&mut observed.fault.places);
+                observed.fault.places.clone_from(&seen.fault.places);
             }
             match seen {
-                Some(seen) if sighting.script.len() < seen.script.len() => {
-                    *seen = Sighting { starts: seen.starts + sighting.starts, ..sighting }
+                Some(seen) if observed.script.len() < seen.script.len() => {
+                    *seen = ObservedFault { starts: seen.starts + observed.starts, ..observed }
                 }
-                Some(seen) => seen.starts += sighting.starts,
-                None if is_news => self.sightings.push(sighting),
+                Some(seen) => seen.starts += observed.starts,
+                None if is_news => self.observed_faults.push(observed),
                 None => {}
             }
         }

@@ -78,7 +78,7 @@ pub fn is_same(left: &Value, right: &Value) -> bool {
 }
 
 /// `value` in the type of `model`, where a number can be had for a text or the reverse.
-pub fn respelt(value: &Value, model: &Value) -> Value {
+pub fn with_type_of(value: &Value, model: &Value) -> Value {
     match (value, model) {
         (Value::Number(number), Value::String(_)) => number.to_string().into(),
         (Value::String(text), Value::Number(_)) => {

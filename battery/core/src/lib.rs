@@ -1,12 +1,12 @@
 //! What every layer of the battery speaks of: rules, faults, and helpers for text and JSON.
 #![doc(hidden)]
 
+pub mod candidate;
 mod catalog;
 mod error;
 mod fault;
 pub mod json;
 pub mod lines;
-pub mod offer;
 mod rule;
 pub mod rules;
 pub mod schema;

@@ -21,7 +21,7 @@ pub enum Received {
     /// An HTTP response that is no JSON-RPC answer.
     Rejected(Rejection),
     /// The server is up, and cannot be tested as it was given. The text completes "the server …".
-    Barred(String),
+    CannotTest(String),
     /// The time is up.
     Nothing,
 }

@@ -27,6 +27,6 @@ pub fn expand(value: &Value, path: &str) -> Value {
 }
 
 /// `value` with the placeholder in place of `path`, so that it compares across starts.
-pub fn contract(value: &Value, path: &str) -> Value {
+pub fn abbreviate(value: &Value, path: &str) -> Value {
     map_strings(value, &|text| text.replace(path, PLACEHOLDER))
 }

@@ -46,21 +46,21 @@ pub fn clip(text: &str, limit: usize) -> String {
 }
 
 /// Around the server's own words in a sentence of ours. Unicode has no characters there.
-const FOREIGN: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
+const UNTRUSTED: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
 
-/// Marks `text` as the server's, so that it can be kept off a card. See [`with_foreign`].
-pub fn foreign(text: impl Display) -> String {
-    let [begin, end] = FOREIGN;
-    format!("{begin}{}{end}", text.to_string().replace(FOREIGN, "\u{FFFD}"))
+/// Marks `text` as the server's, so that it can be kept off a card. See [`map_untrusted`].
+pub fn untrusted(text: impl Display) -> String {
+    let [begin, end] = UNTRUSTED;
+    format!("{begin}{}{end}", text.to_string().replace(UNTRUSTED, "\u{FFFD}"))
 }
 
 /// `sentence` without its marks, with `ours` applied outside them and `theirs` between them.
-pub fn with_foreign(
+pub fn map_untrusted(
     sentence: &str,
     ours: impl Fn(&str) -> String,
     theirs: impl Fn(&str) -> String,
 ) -> String {
-    let ([begin, end], mut whole) = (FOREIGN, String::new());
+    let ([begin, end], mut whole) = (UNTRUSTED, String::new());
     for (number, piece) in sentence.split(begin).enumerate() {
         // The end may have been clipped off.
         let (quoted, rest) = match number {

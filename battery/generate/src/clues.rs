@@ -3,7 +3,7 @@
 use hallmark_core::json::leaves;
 use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_core::text::words;
-use hallmark_core::{offer, regex};
+use hallmark_core::{candidate, regex};
 use serde_json::Value;
 
 use crate::samples;
@@ -36,7 +36,7 @@ fn mentions(text: &str, part: &str) -> bool {
 }
 
 /// Whether a short answer that is no error says that the call came to nothing all the same.
-pub fn is_lukewarm(text: &str) -> bool {
+pub fn says_not_found(text: &str) -> bool {
     let signs_pattern = regex!(
         r"(?i-u)not found|not exist|n't exist|no such|already exists|\b(?:invalid|unknown|cannot|could not|must|is required|failed|error)\b|\bno [a-z ]{1,30} found",
     );
@@ -65,7 +65,7 @@ impl Clues {
         );
         let taken_pattern =
             regex!(r"(?i-u)already|duplicate|unique|taken|in use|EEXIST|file exists");
-        let spelt_out = offer::embedded(text).map(|json| in_words(&json));
+        let spelt_out = candidate::embedded(text).map(|json| in_words(&json));
         let text = spelt_out.as_deref().unwrap_or(text);
         let text = text.get(..text.floor_char_boundary(MAX_TEXT)).unwrap_or_default();
         let (mut quoted, mut rest) = (Vec::new(), text.to_owned());

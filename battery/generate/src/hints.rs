@@ -1,12 +1,12 @@
 //! The values that probably work for one parameter, the likeliest first.
 
-use hallmark_core::json::respelt;
+use hallmark_core::json::with_type_of;
 use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_core::text::words;
 use serde_json::Value;
 
-use crate::harvest::Wanted;
 use crate::notes::Place;
+use crate::pool::Wanted;
 use crate::role::Role;
 use crate::text::{Texts, framed};
 use crate::{Inputs, samples};
@@ -24,7 +24,7 @@ impl Inputs {
         let (note, wanted) = (self.notes.at(place), self.wanted(place));
         let model = ordinary.first().cloned().unwrap_or_default();
         let typed = |values: Vec<&Value>| -> Vec<Value> {
-            values.into_iter().map(|value| respelt(value, &model)).collect()
+            values.into_iter().map(|value| with_type_of(value, &model)).collect()
         };
         let mut hints = [
             note.map(|note| note.given.clone()).unwrap_or_default(),

@@ -8,12 +8,12 @@
 mod boundary;
 mod clues;
 mod draw;
-mod harvest;
 mod hints;
 mod invalid;
 mod notes;
 mod number;
 mod pattern;
+mod pool;
 mod role;
 mod samples;
 mod search;
@@ -42,9 +42,9 @@ use draw::{Draw, Mode};
 use notes::{Notes, Place};
 use shape::Shapes;
 
-pub use clues::is_lukewarm;
-pub use harvest::{Harvest, Source};
+pub use clues::says_not_found;
 pub use invalid::Flaw;
+pub use pool::{Source, ValuePool};
 pub use shrink::{Case, CaseTree};
 pub use strategy::seeded_runner;
 pub use vary::{Markable, marker, markers};
@@ -81,7 +81,7 @@ pub struct Inputs {
     strict: Option<Validator>,
     lax: Validator,
     /// Values from earlier results.
-    pub learnt: Harvest,
+    pub learnt: ValuePool,
 }
 
 impl Inputs {
@@ -98,7 +98,7 @@ impl Inputs {
             shapes: Shapes::of(schema)?,
             notes: Notes::of(schema),
             setting,
-            learnt: Harvest::default(),
+            learnt: ValuePool::default(),
         })
     }
 

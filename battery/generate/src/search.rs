@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use hallmark_core::json::{fingerprint, respelt};
+use hallmark_core::json::{fingerprint, with_type_of};
 use proptest::test_runner::TestRng;
 use serde_json::Value;
 
@@ -116,7 +116,7 @@ impl Search<'_> {
             clues
                 .iter()
                 .flat_map(|clues| &clues.values)
-                .map(|value| respelt(value, model))
+                .map(|value| with_type_of(value, model))
                 .collect()
         };
         let remote = |model: &Value| -> Vec<Value> {
@@ -124,7 +124,7 @@ impl Search<'_> {
                 .learnt
                 .remote(&inputs.wanted(place))
                 .iter()
-                .map(|value| respelt(value, model))
+                .map(|value| with_type_of(value, model))
                 .collect()
         };
         let texts_for = |texts: &Texts| {

@@ -112,11 +112,11 @@ fn the_first_plain_case_follows_the_author() {
 #[test]
 fn values_from_results_feed_parameters_of_a_related_name() {
     let mut inputs = of(json!({"itemId": {"type": "string"}}));
-    let offers = hallmark_core::offer::in_arguments(
+    let candidates = hallmark_core::candidate::in_arguments(
         "list",
         &json!({"items": [{"id": "k-41", "title": "other"}]}),
     );
-    inputs.learnt.gather(offers, super::Source::Start);
+    inputs.learnt.gather(candidates, super::Source::Start);
     assert_eq!(first_plain(&inputs), json!({"itemId": "k-41"}));
 }
 
@@ -322,8 +322,8 @@ fn an_old_id_gives_way_to_a_new_one_unless_that_leaves_scratch() {
     let (inputs, old) =
         (of(json!({"note_id": {"type": "string"}})), json!({"note_id": "n-1a2b3c"}));
     let renewed = |id: &str| {
-        let made = hallmark_core::offer::in_arguments("create_note", &json!({"note_id": id}));
-        inputs.with_ids_of(&old, &Harvest::of(made, Source::Start))
+        let made = hallmark_core::candidate::in_arguments("create_note", &json!({"note_id": id}));
+        inputs.with_ids_of(&old, &ValuePool::of(made, Source::Start))
     };
     assert_eq!(renewed("n-9f8e7d"), json!({"note_id": "n-9f8e7d"}));
     for unfit in ["/etc/ssh", "../a/b/c", "n-9f8e7d6c"] {

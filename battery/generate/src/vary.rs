@@ -1,15 +1,15 @@
 //! Variants of an input that has succeeded: with text that can be told again, or about what
 //! another call was about.
 
-use hallmark_core::json::respelt;
-use hallmark_core::offer::Offer;
+use hallmark_core::candidate::Candidate;
+use hallmark_core::json::with_type_of;
 use hallmark_core::regex;
 use hallmark_core::text::words;
 use serde_json::Value;
 
 use crate::Inputs;
-use crate::harvest::{Harvest, is_identifying};
 use crate::notes::Place;
+use crate::pool::{ValuePool, is_identifying};
 use crate::role::Role;
 use crate::sites::{nodes, replaced};
 use crate::text::framed;
@@ -85,14 +85,14 @@ impl Inputs {
     }
 
     /// `arguments` with the values of `other` wherever a parameter probably means one of them.
-    pub fn adapted(&self, arguments: &Value, other: &Harvest) -> Value {
+    pub fn adapted(&self, arguments: &Value, other: &ValuePool) -> Value {
         nodes(arguments).into_iter().fold(arguments.clone(), |whole, (pointer, place)| {
             let Some(old) = whole.pointer(&pointer).filter(|old| old.is_string() || old.is_i64())
             else {
                 return whole;
             };
             let values =
-                other.matching(&self.wanted(&place)).into_iter().map(|new| respelt(new, old));
+                other.matching(&self.wanted(&place)).into_iter().map(|new| with_type_of(new, old));
             let mut variants = values
                 .filter(|new| self.is_harmless(new, &place))
                 .map(|new| replaced(&whole, &pointer, new));
@@ -101,7 +101,7 @@ impl Inputs {
     }
 
     /// `arguments` with each id that `made` lacks replaced by one of the same kind and length.
-    pub fn with_ids_of(&self, arguments: &Value, made: &Harvest) -> Value {
+    pub fn with_ids_of(&self, arguments: &Value, made: &ValuePool) -> Value {
         nodes(arguments).into_iter().fold(arguments.clone(), |whole, (pointer, place)| {
             let is_alike = |new: &&Value| {
                 let old =
@@ -119,21 +119,22 @@ impl Inputs {
     }
 
     /// The numbers of the calls that gave the values of `arguments`.
-    pub fn givers(&self, arguments: &Value) -> Vec<usize> {
-        let giver = |(pointer, place): (String, Place)| {
-            self.learnt.giver(&self.wanted(&place), arguments.pointer(&pointer)?)
+    pub fn producers(&self, arguments: &Value) -> Vec<usize> {
+        let producer = |(pointer, place): (String, Place)| {
+            self.learnt.producer(&self.wanted(&place), arguments.pointer(&pointer)?)
         };
-        nodes(arguments).into_iter().filter_map(giver).collect()
+        nodes(arguments).into_iter().filter_map(producer).collect()
     }
 
     /// The strings that the schema's author gives as examples.
-    pub fn mentions(&self) -> Vec<Offer> {
+    pub fn mentions(&self) -> Vec<Candidate> {
         let mention = |(name, value): (&str, &Value)| {
-            let offer = Offer { name: words(name), context: Vec::new(), value: value.clone() };
+            let candidate =
+                Candidate { name: words(name), context: Vec::new(), value: value.clone() };
             value
                 .as_str()
                 .is_some_and(|text| !text.is_empty() && !text.contains(' '))
-                .then_some(offer)
+                .then_some(candidate)
         };
         self.notes.examples().filter_map(mention).collect()
     }

@@ -7,7 +7,7 @@ use hallmark_core::regex;
 use crate::secrets::is_secret_name;
 
 /// Set to a value unique to each start, so that its descendants can be told from other processes.
-pub const FAMILY_MARK: &str = "HALLMARK_SERVER_START";
+pub const TREE_MARK: &str = "HALLMARK_SERVER_START";
 
 /// What MCP clients pass, and what runtimes need to find themselves and their authorities.
 const BASIC: &str = "HOME LOGNAME PATH SHELL TERM USER LANG TZ LC_* SSL_CERT_FILE SSL_CERT_DIR \

@@ -26,9 +26,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
-use linux::Family;
+use linux::ProcessTree;
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
-use portable::Family;
+use portable::ProcessTree;
 
 pub use options::{SandboxOptions, ServerOptions};
 

@@ -12,13 +12,13 @@ use procfs::process::{FDTarget, Process, Stat};
 use rustix::process::Pid;
 
 use crate::Socket;
-use crate::environment::FAMILY_MARK;
+use crate::environment::TREE_MARK;
 
 /// A started process and all that it started, in its process group or not.
-pub struct Family {
+pub struct ProcessTree {
     leader: i32,
     born: u64,
-    /// The value of [`FAMILY_MARK`], which a daemon keeps when it leaves its group and its parent.
+    /// The value of [`TREE_MARK`], which a daemon keeps when it leaves its group and its parent.
     mark: String,
     /// Every member seen so far, by id and start time: an orphan has no parent to be traced by.
     seen: RefCell<BTreeSet<(i32, u64)>>,
@@ -49,7 +49,7 @@ fn started_since(tick: u64) -> Vec<(Process, Stat)> {
     found
 }
 
-impl Family {
+impl ProcessTree {
     pub fn of(leader: Pid, mark: String) -> Self {
         let leader = leader.as_raw_nonzero().get();
         let born = Process::new(leader)
@@ -68,7 +68,7 @@ impl Family {
         for (process, stat) in started_since(self.born) {
             let marked = || {
                 process.environ().is_ok_and(|all| {
-                    all.get(OsStr::new(FAMILY_MARK)).is_some_and(|mark| *mark == *self.mark)
+                    all.get(OsStr::new(TREE_MARK)).is_some_and(|mark| *mark == *self.mark)
                 })
             };
             if stat.pid == self.leader

@@ -4,9 +4,9 @@ use rustix::process::Pid;
 
 use crate::Socket;
 
-pub struct Family;
+pub struct ProcessTree;
 
-impl Family {
+impl ProcessTree {
     pub fn of(_leader: Pid, _mark: String) -> Self {
         Self
     }

@@ -16,9 +16,9 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, kill_process_group, waitid,
 };
 
-use crate::environment::FAMILY_MARK;
+use crate::environment::TREE_MARK;
 use crate::sandbox::Instance;
-use crate::{Family, Socket};
+use crate::{ProcessTree, Socket};
 
 /// How much of stderr's end is kept.
 const STDERR_KEPT: usize = 64 * 1024;
@@ -32,14 +32,14 @@ const PROMPT: Duration = Duration::from_micros(150);
 
 /// What a process's stdout is for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Wiring {
+pub enum StdoutUse {
     Messages,
     /// It goes where stderr goes, as for a server that is spoken to over HTTP.
     Log,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Victim {
+pub enum KillScope {
     /// The server and all that it started, as in a power cut.
     All,
     /// Its process group alone, as in a crash.
@@ -56,7 +56,7 @@ enum Parent {
 pub struct Process {
     parent: Parent,
     pid: Pid,
-    family: Family,
+    tree: ProcessTree,
     stdin: Option<PipeWriter>,
     stdout: Option<PipeReader>,
     stderr: Option<PipeReader>,
@@ -75,16 +75,16 @@ impl Process {
     /// In `instance`, if there is one.
     pub fn spawn(
         mut program: Program,
-        wiring: Wiring,
+        stdout_use: StdoutUse,
         instance: Option<Instance>,
     ) -> io::Result<Self> {
         let mark = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
         let mark = format!("{mark:016x}");
-        program.env.push((FAMILY_MARK.into(), (&mark).into()));
+        program.env.push((TREE_MARK.into(), (&mark).into()));
         let ((its_stdin, stdin), (stderr, its_stderr)) = (io::pipe()?, io::pipe()?);
-        let (stdout, its_stdout) = match wiring {
-            Wiring::Messages => io::pipe().map(|(ours, its)| (Some(ours), its))?,
-            Wiring::Log => (None, its_stderr.try_clone()?),
+        let (stdout, its_stdout) = match stdout_use {
+            StdoutUse::Messages => io::pipe().map(|(ours, its)| (Some(ours), its))?,
+            StdoutUse::Log => (None, its_stderr.try_clone()?),
         };
         for pipe in
             [stdin.as_fd(), stderr.as_fd()].into_iter().chain(stdout.as_ref().map(AsFd::as_fd))
@@ -115,7 +115,7 @@ impl Process {
         Ok(Self {
             parent,
             pid,
-            family: Family::of(pid, mark),
+            tree: ProcessTree::of(pid, mark),
             stdin: Some(stdin),
             stdout,
             stderr: Some(stderr),
@@ -169,7 +169,7 @@ impl Process {
     }
 
     fn outside_its_group(&self) -> Vec<Pid> {
-        let mut members = self.family.members();
+        let mut members = self.tree.members();
         members.retain(|member| getpgid(Some(*member)).is_ok_and(|group| group != self.pid));
         members
     }
@@ -260,17 +260,17 @@ impl Process {
 
     pub fn close_input(&mut self) {
         // It may exit at once, and its children can then no longer be traced to it.
-        self.family.members();
+        self.tree.members();
         self.stdin = None;
         self.unsent.clear();
     }
 
     /// What the server had written can still be received.
-    pub fn kill(&mut self, victim: Victim) {
-        if victim != Victim::Helpers {
+    pub fn kill(&mut self, scope: KillScope) {
+        if scope != KillScope::Helpers {
             kill_process_group(self.pid, Signal::KILL).ok();
         }
-        if victim != Victim::Server {
+        if scope != KillScope::Server {
             for helper in self.outside_its_group() {
                 kill_process(helper, Signal::KILL).ok();
             }
@@ -312,7 +312,7 @@ impl Process {
 
     /// `None` where they cannot be observed.
     pub fn sockets(&self) -> Option<Vec<Socket>> {
-        self.family.sockets()
+        self.tree.sockets()
     }
 }
 
@@ -329,7 +329,7 @@ impl Drop for Process {
         let deadline = Instant::now() + 4 * GRACE;
         loop {
             kill_process_group(self.pid, Signal::KILL).ok();
-            let members = self.family.members();
+            let members = self.tree.members();
             if members.is_empty() || Instant::now() > deadline {
                 break;
             }

@@ -30,7 +30,7 @@ impl Snapshot {
         let unreadable = |cause| format!("the working directory cannot be read: {cause}");
         let own = std::env::current_dir().map_err(unreadable)?;
         let root = options.directory.as_ref().unwrap_or(&own).canonicalize().map_err(unreadable)?;
-        let aside: Vec<PathBuf> = options
+        let left_out: Vec<PathBuf> = options
             .own_outputs
             .iter()
             .map(|path| own.join(path))
@@ -42,7 +42,7 @@ impl Snapshot {
                 && entry.file_name().as_encoded_bytes().starts_with(b"hallmark-");
             !scratch
                 && entry.file_name() != ".git"
-                && !aside.iter().any(|path| path == entry.path())
+                && !left_out.iter().any(|path| path == entry.path())
         };
         let own_output = [identity(std::io::stdout()), identity(std::io::stderr())];
         let (mut entries, mut bytes) = (Vec::new(), 0);

@@ -13,7 +13,7 @@ const LINES: usize = 4;
 /// A run of one character longer than this is written with its count.
 const RUN: usize = 24;
 
-pub struct Shown<'a> {
+pub struct FindingText<'a> {
     pub finding: &'a Finding,
     pub check: &'a str,
     /// Other checks that found the same rule broken.
@@ -21,7 +21,7 @@ pub struct Shown<'a> {
     pub replay: Option<String>,
 }
 
-impl Shown<'_> {
+impl FindingText<'_> {
     pub fn write(&self, catalog: &Catalog, page: &mut Page, brief: bool) {
         let finding = self.finding;
         let is_error = finding.severity == Severity::Error;

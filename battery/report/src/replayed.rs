@@ -4,7 +4,7 @@ use hallmark_core::Catalog;
 use hallmark_core::text::{clip, count};
 use hallmark_scorecard::{Finding, Severity};
 
-use crate::finding::Shown;
+use crate::finding::FindingText;
 use crate::page::{Page, Tone};
 
 /// What has become of a card's findings.
@@ -21,11 +21,11 @@ pub struct Item {
     pub check: String,
     /// As the card has it.
     pub finding: Finding,
-    pub fate: Fate,
+    pub result: ReplayResult,
 }
 
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum ReplayResult {
     Fixed,
     Recurs(Box<Finding>),
     /// Its check fails under these rules, and may have stopped before it got that far.
@@ -37,17 +37,17 @@ pub enum Fate {
 impl Replayed {
     /// Whether an error has recurred, or a check that had a finding now fails otherwise.
     pub fn is_still_failing(&self) -> bool {
-        self.items.iter().any(|item| match &item.fate {
-            Fate::Recurs(again) => {
+        self.items.iter().any(|item| match &item.result {
+            ReplayResult::Recurs(again) => {
                 [&item.finding, again].iter().any(|one| one.severity == Severity::Error)
             }
-            other => matches!(other, Fate::Replaced(_)),
+            other => matches!(other, ReplayResult::Replaced(_)),
         })
     }
 
     /// Whether every finding could be tried as it was made.
     pub fn is_complete(&self) -> bool {
-        !self.items.iter().any(|item| matches!(item.fate, Fate::Unknown(_)))
+        !self.items.iter().any(|item| matches!(item.result, ReplayResult::Unknown(_)))
     }
 
     /// What `hallmark replay` prints, with colours for a terminal if `colour`.
@@ -56,7 +56,7 @@ impl Replayed {
         if items.is_empty() {
             return "there is no finding to replay\n".into();
         }
-        let fixed = items.iter().filter(|item| matches!(item.fate, Fate::Fixed)).count();
+        let fixed = items.iter().filter(|item| matches!(item.result, ReplayResult::Fixed)).count();
         let (tone, verdict) = match (self.is_still_failing(), self.is_complete()) {
             (true, _) => (Tone::Bad, "STILL_FAILING"),
             (false, false) => (Tone::Doubtful, "INCOMPLETE"),
@@ -65,9 +65,9 @@ impl Replayed {
         };
         page.line(tone, verdict, &format!(": {fixed} of {} fixed", count(items.len(), "finding")));
         page.gap();
-        for Item { check, finding, fate } in items {
-            let (tone, word, rest) = match fate {
-                Fate::Fixed => (
+        for Item { check, finding, result } in items {
+            let (tone, word, rest) = match result {
+                ReplayResult::Fixed => (
                     Tone::Good,
                     "fixed",
                     match finding.reproduced {
@@ -77,16 +77,20 @@ impl Replayed {
                         _ => String::new(),
                     },
                 ),
-                Fate::Recurs(_) => (Tone::Bad, "still failing", String::new()),
-                Fate::Replaced(rules) => (Tone::Bad, "fails otherwise", format!(": now {rules}")),
-                Fate::Unknown(why) => (Tone::Doubtful, "unknown", format!(": {}", clip(why, 500))),
+                ReplayResult::Recurs(_) => (Tone::Bad, "still failing", String::new()),
+                ReplayResult::Replaced(rules) => {
+                    (Tone::Bad, "fails otherwise", format!(": now {rules}"))
+                }
+                ReplayResult::Unknown(why) => {
+                    (Tone::Doubtful, "unknown", format!(": {}", clip(why, 500)))
+                }
             };
             page.line(tone, &format!("{word:<15}"), &format!(" {} in {check}{rest}", finding.rule));
         }
-        for Item { check, fate, .. } in items {
-            if let Fate::Recurs(finding) = fate {
+        for Item { check, result, .. } in items {
+            if let ReplayResult::Recurs(finding) = result {
                 page.gap();
-                Shown { finding, check, also_in: Vec::new(), replay: None }.write(
+                FindingText { finding, check, also_in: Vec::new(), replay: None }.write(
                     self.catalog,
                     &mut page,
                     true,

@@ -5,7 +5,7 @@ use hallmark_core::{Catalog, Tag};
 use hallmark_evidence::{PublicKey, Verified};
 use hallmark_scorecard::{CardError, Check, CheckVerdict, Face, Seal};
 
-use crate::finding::Shown;
+use crate::finding::FindingText;
 use crate::page::{Page, Tone};
 use crate::{Report, heading};
 
@@ -36,7 +36,7 @@ pub fn text(report: &Report, colour: bool) -> String {
     for check in &face.checks {
         for finding in &check.findings {
             page.gap();
-            Shown {
+            FindingText {
                 finding,
                 check: &check.id,
                 also_in: Vec::new(),
@@ -97,7 +97,7 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
     what_is_left(&mut page, face, next);
     page.line(Tone::Plain, "", &heading::counts(face));
     page.line(Tone::Quiet, &heading::plan(face), "");
-    let mut shown: Vec<Shown> = Vec::new();
+    let mut shown: Vec<FindingText> = Vec::new();
     for (check, finding) in face
         .checks
         .iter()
@@ -105,7 +105,7 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
     {
         // One mistake made in several tools reads best as one.
         let family = |id: &str| id.split_once(':').map(|(family, _)| family.to_owned());
-        let same = |known: &&mut Shown| {
+        let same = |known: &&mut FindingText| {
             family(check).is_some()
                 && known.check != check
                 && family(known.check) == family(check)
@@ -115,7 +115,7 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
         match shown.iter_mut().find(same) {
             Some(known) if known.also_in.contains(&check) => {}
             Some(known) => known.also_in.push(check),
-            None => shown.push(Shown {
+            None => shown.push(FindingText {
                 finding,
                 check,
                 also_in: Vec::new(),

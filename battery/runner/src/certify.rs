@@ -6,13 +6,13 @@ use hallmark_scorecard::{Check, Draft};
 
 use crate::setup::{self, Setup};
 use crate::threads::on_a_deep_stack;
-use crate::{Options, Past, Replay, Runs, Shortfall, Suite, card, execute, past, plan};
+use crate::{CoverageGaps, Options, Past, Replay, Runs, Suite, card, execute, past, plan};
 
 /// What a run has come to.
 pub struct Finished {
     pub draft: Draft,
     pub replay: Replay,
-    pub shortfall: Shortfall,
+    pub gaps: CoverageGaps,
     /// The draft's checks with the server's answers, if those may be the user's own data.
     pub with_answers: Option<Vec<Check>>,
 }
@@ -30,8 +30,7 @@ pub fn certify_with(
     let runs = Runs::survey_with(options, suite, setups)?;
     let entries = execute::surfaces(&runs, &plan::make(&runs)?)?;
     let replay = Replay::of(&runs.first);
-    let (shortfall, exposed) =
-        (entries.shortfall.clone(), runs.first.launch.user_data.is_exposed());
+    let (gaps, exposed) = (entries.gaps.clone(), runs.first.launch.user_data.is_exposed());
     let with_answers =
         exposed.then(|| entries.entries.iter().map(|entry| entry.with_answers.clone()).collect());
     let mut draft = card::draft(&runs, started_at, entries)?;
@@ -46,5 +45,5 @@ pub fn certify_with(
                 .push(format!("its failures could not be kept for the next run: {}", cause.kind()));
         }
     }
-    Ok(Finished { draft, replay, shortfall, with_answers })
+    Ok(Finished { draft, replay, gaps, with_answers })
 }

@@ -1,13 +1,13 @@
 //! What the runner knows of a check.
 
-use hallmark_client::Halt;
+use hallmark_client::SessionResult;
 use hallmark_client::watch::Observer;
 use hallmark_core::{Error, Rule, Tag, family};
 use hallmark_scorecard::VendorCheck;
 
-use crate::{Atlas, CheckFn, Concluded, Driver, Tool, Traffic};
+use crate::{CheckFn, Concluded, Driver, Tool, ToolReachability, Traffic};
 
-pub struct Spec {
+pub struct CheckSpec {
     pub id: &'static str,
     pub name: &'static str,
     /// Raise it whenever a change makes the check observe something else of the same server.
@@ -22,7 +22,7 @@ pub struct Spec {
 
 pub enum Method {
     Server(CheckFn),
-    /// It calls tools as the run's [`Atlas`] shows how to, and so do the checks of one tool.
+    /// It calls tools as the run's [`ToolReachability`] shows how to, and so do the checks of one tool.
     Stateful(CheckFn),
     /// It plays generated scenarios, each on a server of its own.
     Scenarios(CheckFn),
@@ -38,14 +38,14 @@ pub enum Method {
 /// The checks of a run.
 pub struct Suite {
     /// In the order of the card.
-    pub checks: Vec<&'static Spec>,
+    pub checks: Vec<&'static CheckSpec>,
     /// Finds out how each tool can be made to succeed.
-    pub explore: fn(&mut Driver) -> Result<Atlas, Halt>,
+    pub explore: fn(&mut Driver) -> SessionResult<ToolReachability>,
     /// What a product adds to some of the checks, by their ids. See [`Driver::product_part`].
     pub product_parts: &'static [(&'static str, CheckFn)],
 }
 
-impl Spec {
+impl CheckSpec {
     pub fn has(&self, tag: Tag) -> bool {
         self.tags.contains(&tag)
     }
@@ -54,7 +54,7 @@ impl Spec {
         matches!(self.method, Method::Watch { .. })
     }
 
-    pub fn needs_the_atlas(&self) -> bool {
+    pub fn needs_reachability(&self) -> bool {
         matches!(self.method, Method::Stateful(_) | Method::PerTool(_))
     }
 }
@@ -81,12 +81,12 @@ impl Suite {
     }
 
     /// The check that an entry of a card is of.
-    pub fn find(&self, check_id: &str) -> Option<&'static Spec> {
+    pub fn find(&self, check_id: &str) -> Option<&'static CheckSpec> {
         self.checks.iter().copied().find(|spec| spec.id == family(check_id))
     }
 
     pub fn observers(&self) -> Vec<Observer> {
-        let observer = |spec: &&Spec| match spec.method {
+        let observer = |spec: &&CheckSpec| match spec.method {
             Method::Watch { observe, .. } => Some(observe),
             _ => None,
         };

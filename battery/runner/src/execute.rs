@@ -5,28 +5,28 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hallmark_client::watch::Watch;
-use hallmark_client::{Halt, NoStart};
+use hallmark_client::{SessionError, SessionResult, StartFailure};
 use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::text::{count, foreign, printable};
+use hallmark_core::text::{count, printable, untrusted};
 use hallmark_core::{Error, Tag};
 use hallmark_scorecard::Reproduction;
 
 use crate::card::entry::{Entries, Entry};
 use crate::threads::side_by_side;
 use crate::{
-    Access, Conclusion, Done, Driver, Event, Job, Method, Noted, Replay, Run, Runs, Shortfall,
-    Suite, Traffic, plan,
+    Access, Conclusion, CoverageGaps, Driver, Event, Job, JobResult, Method, RecordedFault, Replay,
+    Run, Runs, Suite, Traffic, plan,
 };
 
 /// Once this many untestable checks have been no better alone, crowding is not the cause.
 const NEEDLESS_RERUNS: usize = 3;
 
 /// An error that a busy lock can cause. No other is tried again, lest a race be talked away.
-fn is_refusal_error(noted: &Noted) -> bool {
-    noted.is_error() && noted.fault.is_refusal
+fn is_refusal_error(recorded: &RecordedFault) -> bool {
+    recorded.is_error() && recorded.fault.is_refusal
 }
 
-impl Done<'_> {
+impl JobResult<'_> {
     fn is_untestable(&self) -> bool {
         matches!(self.conclusion, Conclusion::Untestable(_))
     }
@@ -35,7 +35,7 @@ impl Done<'_> {
     /// database cannot run twice at once, and that is no defect.
     fn may_be_crowded(&self, even_if_untestable: bool) -> bool {
         let has_quota = self.job.tool.is_some_and(|tool| tool.access == Access::Limited);
-        let was_refused = self.noted.iter().any(is_refusal_error);
+        let was_refused = self.recorded.iter().any(is_refusal_error);
         let is_unexplained = even_if_untestable && self.is_untestable() && self.obstacle.is_none();
         self.cut_short || self.lost_an_opening || (!has_quota && (was_refused || is_unexplained))
     }
@@ -44,13 +44,13 @@ impl Done<'_> {
 /// Runs each surface's jobs, and writes up one entry for each check.
 pub fn surfaces(runs: &Runs, plans: &[Vec<Job>]) -> Result<Entries, Error> {
     let replay = &Replay::of(&runs.first);
-    let steps = plans.iter().map(|plan| plan.len() + usize::from(needs_the_atlas(plan)));
+    let steps = plans.iter().map(|plan| plan.len() + usize::from(needs_reachability(plan)));
     runs.first.options.announce(Event::Planned(steps.sum()));
     let (mut by_id, mut tools_exercised) = (BTreeMap::<&str, Entry>::new(), 0);
-    let mut shortfall = Shortfall::default();
+    let mut gaps = CoverageGaps::default();
     for (run, plan) in runs.iter().zip(plans) {
         let done = all(run, runs.suite, plan)?;
-        shortfall.extend(run, Shortfall::of(run, &done));
+        gaps.extend(run, CoverageGaps::of(run, &done));
         for done in done {
             tools_exercised += usize::from(done.success.is_some());
             let (id, entry) = (done.job.id.as_str(), Entry::new(run, done, replay));
@@ -65,33 +65,37 @@ pub fn surfaces(runs: &Runs, plans: &[Vec<Job>]) -> Result<Entries, Error> {
             .filter_map(|job| by_id.remove(job.id.as_str()))
             .collect(),
         tools_exercised,
-        shortfall,
+        gaps,
     })
 }
 
-fn needs_the_atlas(plan: &[Job]) -> bool {
-    plan.iter().any(|job| job.spec.needs_the_atlas())
+fn needs_reachability(plan: &[Job]) -> bool {
+    plan.iter().any(|job| job.spec.needs_reachability())
 }
 
 /// It runs alone, so that what it finds does not depend on what runs beside it.
-fn explore(run: &Run, suite: &Suite) -> Result<(Watch, Option<Noted>), Halt> {
+fn explore(run: &Run, suite: &Suite) -> SessionResult<(Watch, Option<RecordedFault>)> {
     const STEP: &str = "exploring";
     let _span = tracing::info_span!(STEP).entered();
     run.options.announce(Event::Started(STEP));
     let mut driver = Driver::new(run, STEP, 0, &[]);
-    let atlas = (suite.explore)(&mut driver)?;
-    tracing::info!("{} of {} tools have succeeded", atlas.routes.len(), run.tools.len());
-    run.atlas.get_or_init(|| atlas);
-    driver.wind_up()?;
+    let reachability = (suite.explore)(&mut driver)?;
+    tracing::info!(
+        "{} of {} tools have succeeded",
+        reachability.working_calls.len(),
+        run.tools.len()
+    );
+    run.reachability.get_or_init(|| reachability);
+    driver.finish_session()?;
     run.options.announce(Event::Finished(STEP));
     Ok((driver.watch, driver.exit))
 }
 
-fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>>, Error> {
+fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<JobResult<'a>>, Error> {
     let mut watch = run.survey.watch.clone();
     let (explored, mut exit) =
-        needs_the_atlas(plan).then(|| explore(run, suite)).transpose()?.unwrap_or_default();
-    watch.absorb(explored);
+        needs_reachability(plan).then(|| explore(run, suite)).transpose()?.unwrap_or_default();
+    watch.merge(explored);
     let announced = |job: &'a Job<'a>, traffic: &Traffic| {
         run.options.announce(Event::Started(&job.id));
         let done = one(run, job, traffic);
@@ -118,19 +122,19 @@ fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>
     side_by_side(std::iter::repeat_n(work, run.jobs()))?;
     let (mut done, mut needless) = (Vec::new(), 0);
     for (job, slot) in slots {
-        let mut result = slot.into_inner().unwrap_or(Err(Halt::Cancelled))?;
-        watch.absorb(std::mem::take(&mut result.watch));
+        let mut result = slot.into_inner().unwrap_or(Err(SessionError::Cancelled))?;
+        watch.merge(std::mem::take(&mut result.watch));
         exit = exit.or(result.exit.take());
         if run.jobs() > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
             tracing::info!("running {} again, with no other server up", printable(&job.id));
             let mut alone = one(run, job, &nothing_yet)?;
-            watch.absorb(std::mem::take(&mut alone.watch));
+            watch.merge(std::mem::take(&mut alone.watch));
             needless += usize::from(result.is_untestable() && alone.is_untestable());
-            for mut noted in result.noted.into_iter().filter(is_refusal_error) {
-                if !alone.noted.iter().any(|again| again.fault.same_cause(&noted.fault)) {
-                    noted.fault.message += " (only while other checks' servers were running)";
-                    noted.reproduced = Some(Reproduction { times: 0, attempts: 1 });
-                    alone.noted.push(noted);
+            for mut recorded in result.recorded.into_iter().filter(is_refusal_error) {
+                if !alone.recorded.iter().any(|again| again.fault.same_cause(&recorded.fault)) {
+                    recorded.fault.message += " (only while other checks' servers were running)";
+                    recorded.reproduced = Some(Reproduction { times: 0, attempts: 1 });
+                    alone.recorded.push(recorded);
                 }
             }
             result = alone;
@@ -150,23 +154,24 @@ fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<Done<'a>
 
 /// A check leaves an exit that is not its business to another, which may never meet it again. In a
 /// run of only some checks, that other one may not have run at all.
-fn report_unexplained(run: &Run, exit: Option<Noted>, done: &mut [Done]) {
+fn report_unexplained(run: &Run, exit: Option<RecordedFault>, done: &mut [JobResult]) {
     let is_whole = run.options.test.only.is_empty() && run.options.policy.card_policy.is_none();
-    let is_a_crash = |noted: &Noted| {
-        *noted.fault.rule == CRASH_OR_FREEZE && (noted.fault.is_exit || !noted.is_unconfirmed())
+    let is_a_crash = |recorded: &RecordedFault| {
+        *recorded.fault.rule == CRASH_OR_FREEZE
+            && (recorded.fault.is_exit || !recorded.is_unconfirmed())
     };
-    if is_whole && !done.iter().flat_map(|done| &done.noted).any(is_a_crash) {
+    if is_whole && !done.iter().flat_map(|done| &done.recorded).any(is_a_crash) {
         let health = done.iter_mut().find(|done| done.job.spec.has(Tag::ReportsOtherExits));
-        health.into_iter().zip(exit).for_each(|(health, exit)| health.noted.push(exit));
+        health.into_iter().zip(exit).for_each(|(health, exit)| health.recorded.push(exit));
     }
 }
 
 /// Sends what `done` sent once more, and judges nothing.
-pub fn repeat(run: &Run, done: &Done, traffic: &Traffic) -> Result<(), Halt> {
+pub fn repeat(run: &Run, done: &JobResult, traffic: &Traffic) -> SessionResult {
     one(run, done.job, traffic).map(drop)
 }
 
-fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, Halt> {
+fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> SessionResult<JobResult<'a>> {
     run.launch.check_cancelled()?;
     let _span = tracing::info_span!("check", id = %printable(&job.id)).entered();
     tracing::info!("begins");
@@ -185,13 +190,13 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
         (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),
     };
     let (conclusion, cut_short) =
-        match concluded.and_then(|conclusion| driver.wind_up().map(|()| conclusion)) {
+        match concluded.and_then(|conclusion| driver.finish_session().map(|()| conclusion)) {
             Ok(conclusion) => (driver.qualify(conclusion), false),
-            Err(Halt::NoStart(NoStart { reason, stderr })) => {
+            Err(SessionError::WouldNotStart(StartFailure { reason, stderr })) => {
                 let last_words = stderr
                     .lines()
                     .next_back()
-                    .map(|line| format!("; its stderr ends: {}", foreign(line)))
+                    .map(|line| format!("; its stderr ends: {}", untrusted(line)))
                     .unwrap_or_default();
                 (
                     Conclusion::Untestable(format!(
@@ -205,19 +210,19 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> Result<Done<'a>, H
                     true,
                 )
             }
-            Err(halt) => return Err(halt),
+            Err(error) => return Err(error),
         };
 
-    let Driver { noted, success, calls, obstacle, exit, lost_an_opening, watch, .. } = driver;
+    let Driver { recorded, success, calls, obstacle, exit, lost_an_opening, watch, .. } = driver;
     tracing::info!(
         "ends, with {} and {}",
-        count(noted.len(), "finding"),
+        count(recorded.len(), "finding"),
         count(watch.starts as usize, "session")
     );
-    Ok(Done {
+    Ok(JobResult {
         job,
         conclusion,
-        noted,
+        recorded,
         success,
         calls,
         cut_short,

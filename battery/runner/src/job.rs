@@ -5,11 +5,11 @@ use hallmark_client::{Request, Revision};
 use hallmark_host::sandbox::Obstacle;
 use hallmark_scorecard::{Calls, VendorCheck};
 
-use crate::{CheckFn, Conclusion, Noted, Spec, Tool};
+use crate::{CheckFn, CheckSpec, Conclusion, RecordedFault, Tool};
 
 pub struct Job<'a> {
     pub id: String,
-    pub spec: &'static Spec,
+    pub spec: &'static CheckSpec,
     pub tool: Option<&'a Tool>,
     pub vendor_check: Option<&'a VendorCheck>,
     pub product_part: Option<CheckFn>,
@@ -19,10 +19,10 @@ pub struct Job<'a> {
 }
 
 /// What one check came to.
-pub struct Done<'a> {
+pub struct JobResult<'a> {
     pub job: &'a Job<'a>,
     pub conclusion: Conclusion,
-    pub noted: Vec<Noted>,
+    pub recorded: Vec<RecordedFault>,
     /// A call with which its tool succeeded.
     pub success: Option<(Revision, Request)>,
     pub calls: Option<Calls>,
@@ -31,7 +31,7 @@ pub struct Done<'a> {
     /// What the sandbox did that kept it from running in full.
     pub obstacle: Option<Obstacle>,
     /// An exit of the server that it saw, whether or not that is among its findings.
-    pub(crate) exit: Option<Noted>,
+    pub(crate) exit: Option<RecordedFault>,
     pub(crate) lost_an_opening: bool,
     pub(crate) watch: Watch,
 }
@@ -39,7 +39,7 @@ pub struct Done<'a> {
 /// The run so far, for the checks that watch it.
 pub struct Traffic<'a> {
     pub watch: Watch,
-    pub done: &'a [Done<'a>],
+    pub done: &'a [JobResult<'a>],
 }
 
 impl Traffic<'_> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use hallmark_client::http::HttpOptions;
-use hallmark_client::{Halt, Launch, Prelude, Revision, Timeouts};
+use hallmark_client::{Launch, Preparation, Revision, SessionResult, Timeouts};
 use hallmark_core::Rule;
 use hallmark_host::scratch::Scratch;
 use hallmark_host::{SandboxOptions, ServerOptions};
@@ -89,9 +89,9 @@ pub struct Product {
     /// A check draws one scenario for this many of `--cases`.
     pub cases_each: u32,
     /// Brings a new server to a state in which each tool can succeed, and returns such calls.
-    pub set_up: fn(&Self, &Launch, Revision, Arc<Scratch>) -> Result<Examples, Halt>,
+    pub set_up: fn(&Self, &Launch, Revision, Arc<Scratch>) -> SessionResult<Examples>,
     /// For examples that need something that lasts only as long as the server does.
-    pub prelude: Option<Prelude>,
+    pub preparation: Option<Preparation>,
 }
 
 /// How a run deals with the program that has asked for it.

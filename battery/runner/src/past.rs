@@ -15,7 +15,7 @@ use hallmark_scorecard::{Check, Finding, PastFailure, Severity};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Call, Run, Spec, Suite};
+use crate::{Call, CheckSpec, Run, Suite};
 
 const KIND: &str = "hallmark.failures/1";
 
@@ -43,8 +43,9 @@ pub fn of_checks<'a>(
         let player = suite
             .find(&check.id)
             .and_then(|own| if own.watches() { exerciser() } else { Some(own) });
-        let replays =
-            |spec: &&Spec| spec.has(Tag::ReplaysValidCalls) || spec.has(Tag::ReplaysInvalidCalls);
+        let replays = |spec: &&CheckSpec| {
+            spec.has(Tag::ReplaysValidCalls) || spec.has(Tag::ReplaysInvalidCalls)
+        };
         let Some(player) = player.filter(replays) else { continue };
         let is_kept = |finding: &&Finding| warnings_too || finding.severity == Severity::Error;
         for finding in check.findings.iter().filter(is_kept) {
@@ -125,7 +126,7 @@ impl Run<'_> {
     /// that ends in a call of `tool`.
     pub fn past_calls(
         &self,
-        check: &Spec,
+        check: &CheckSpec,
         tool: Option<&str>,
         counts: impl Fn(&str) -> bool,
     ) -> Vec<Vec<Call>> {
@@ -138,7 +139,7 @@ impl Run<'_> {
     }
 
     /// A failure may be a stranger's, so it is left out unless this run might have made each call.
-    pub fn admitted(&self, failure: &PastFailure, check: Option<&Spec>) -> Option<Vec<Call>> {
+    pub fn admitted(&self, failure: &PastFailure, check: Option<&CheckSpec>) -> Option<Vec<Call>> {
         let call = |(number, text): (usize, &String)| {
             let params = parse_document(text.as_bytes()).ok()?;
             let (tool, arguments) =

@@ -2,15 +2,15 @@
 
 use std::sync::OnceLock;
 
-use hallmark_client::{Halt, Launch, NoStart};
+use hallmark_client::{Launch, SessionError, StartFailure};
 use hallmark_core::Error;
-use hallmark_core::text::with_foreign;
+use hallmark_core::text::map_untrusted;
 use hallmark_host::sandbox::Confinement;
 use hallmark_host::workdir::Snapshot;
 
 use crate::run::given::Given;
 use crate::setup::{self, Setup};
-use crate::{Bed, Options, Past, Run, Suite, Survey, past, validate};
+use crate::{Options, Past, ProductFixture, Run, Suite, Survey, past, validate};
 
 pub struct Runs<'a> {
     pub suite: &'a Suite,
@@ -50,7 +50,7 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
         }
         _ => Snapshot::take(&options.server),
     };
-    let survey = Survey::take(&launch, pinned).map_err(|halt| no_start(&launch, halt))?;
+    let survey = Survey::take(&launch, pinned).map_err(|error| start_failure(&launch, error))?;
     let name = survey.server(&launch).name;
     let past = match &options.test.past {
         Past::KeptIn(directory) => past::load(directory, &name)?,
@@ -71,12 +71,13 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
     let scratch = setup::fill_scratch(options, &mut launch, &tools)?;
     let fixture_hash = launch.template.digest;
     let product = options.product.as_ref().map(|product| product.spec);
-    let bed = product.map(|spec| Bed::make(spec, &mut launch, survey.primary)).transpose()?;
+    let product_fixture =
+        product.map(|spec| ProductFixture::make(spec, &mut launch, survey.primary)).transpose()?;
     let examples = options
         .test
         .examples
         .iter()
-        .chain(bed.iter().flat_map(|bed| &bed.examples))
+        .chain(product_fixture.iter().flat_map(|product_fixture| &product_fixture.examples))
         .cloned()
         .collect();
     Ok(Run {
@@ -87,10 +88,10 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
         tools,
         scratch,
         examples,
-        bed,
+        product_fixture,
         given,
         past,
-        atlas: OnceLock::new(),
+        reachability: OnceLock::new(),
         fixture_hash,
         package,
         policy,
@@ -100,9 +101,11 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
 }
 
 /// Why the first start failed. No card is made, so the user may see all that the server said.
-fn no_start(launch: &Launch, halt: Halt) -> Error {
-    let Halt::NoStart(NoStart { reason, stderr }) = halt else { return halt.into() };
-    let reason = with_foreign(&reason, str::to_owned, |said| launch.secrets.redact_all(said));
+fn start_failure(launch: &Launch, error: SessionError) -> Error {
+    let SessionError::WouldNotStart(StartFailure { reason, stderr }) = error else {
+        return error.into();
+    };
+    let reason = map_untrusted(&reason, str::to_owned, |said| launch.secrets.redact_all(said));
     match launch.confinement {
         Confinement::Remote => Error::Unreachable(reason),
         _ => Error::WouldNotStart { reason, stderr: launch.secrets.redact_all(&stderr) },

@@ -108,7 +108,7 @@ fn for_surface(
         calls: Mutex::default(),
         endpoint,
         surface: surface.iter().map(|flag| (*flag).to_owned()).collect(),
-        prelude: product.and_then(|product| product.spec.prelude),
+        preparation: product.and_then(|product| product.spec.preparation),
         template,
         secrets,
         timeouts: options.timeouts,

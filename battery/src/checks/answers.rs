@@ -1,13 +1,10 @@
 //! Reads the tone of an answer: a real success, an error in disguise, or a mishandled failure.
 
-use hallmark_client::{Body, Reply};
-use hallmark_core::json::strings;
-use hallmark_core::offer::embedded;
-use hallmark_core::rules::{INTERNAL_ERROR, STACK_TRACE};
-use hallmark_core::text::words;
-use hallmark_core::{Fault, regex};
-use hallmark_runner::Call;
-use serde_json::Value;
+use hallmark_client::Body;
+use hallmark_core::candidate::embedded;
+use hallmark_core::regex;
+
+use super::prelude::*;
 
 /// Longer text is content, which may well quote an error.
 const TERSE: usize = 300;

@@ -1,13 +1,11 @@
 //! What the checks that call tools share: whether they may, and how to get a call to succeed.
 
-use hallmark_client::{Halt, Reply, Request};
-use hallmark_generate::{Inputs, seeded_runner};
-use hallmark_runner::{Access, Conclusion, Driver, Run, Tool, play_all};
+use hallmark_runner::play_all;
 use proptest::strategy::{Strategy, ValueTree};
-use serde_json::Value;
 
 use super::answers;
-use super::kind::Kind;
+use super::effect::ToolEffect;
+use super::prelude::*;
 
 /// The check whose random cases are tried here too.
 pub const VALID_INPUT: &str = "U13";
@@ -29,7 +27,7 @@ pub fn admit(run: &Run, tool: &Tool) -> Result<Inputs, Conclusion> {
         }
         _ => {
             let mut inputs = run.inputs(tool).map_err(Conclusion::Untestable)?;
-            inputs.learnt = run.atlas().harvest.clone();
+            inputs.learnt = run.reachability().pool.clone();
             Ok(inputs)
         }
     }
@@ -62,11 +60,11 @@ pub fn successes(
     tool: &Tool,
     inputs: &Inputs,
     wanted: usize,
-) -> Result<Vec<Value>, Halt> {
+) -> SessionResult<Vec<Value>> {
     let (run, mut likely) = (driver.run, likely(driver.run, tool, inputs));
-    if let Some(route) = run.atlas().route(tool) {
-        likely.retain(|other| *other != route.call.arguments);
-        likely.insert(0, route.call.arguments.clone());
+    if let Some(working) = run.reachability().working(tool) {
+        likely.retain(|other| *other != working.call.arguments);
+        likely.insert(0, working.call.arguments.clone());
         return try_cases(driver, tool, likely, wanted);
     }
     // What U13 would try, since that may be the only way in which the tool succeeds.
@@ -82,10 +80,11 @@ pub fn successes(
 }
 
 /// After a success of `tool`, makes again whatever that has removed.
-pub fn renew(driver: &mut Driver, tool: &Tool) -> Result<(), Halt> {
-    let givers = driver.run.atlas().route(tool).map_or(&[][..], |route| &route.givers);
-    if !givers.is_empty() && Kind::of(tool) == Kind::Destroyer {
-        driver.consult(|session| play_all(givers, session))?;
+pub fn renew(driver: &mut Driver, tool: &Tool) -> SessionResult {
+    let producers =
+        driver.run.reachability().working(tool).map_or(&[][..], |working| &working.producers);
+    if !producers.is_empty() && ToolEffect::of(tool) == ToolEffect::Destroyer {
+        driver.query(|session| play_all(producers, session))?;
     }
     Ok(())
 }
@@ -95,11 +94,11 @@ fn try_cases(
     tool: &Tool,
     cases: impl IntoIterator<Item = Value>,
     wanted: usize,
-) -> Result<Vec<Value>, Halt> {
+) -> SessionResult<Vec<Value>> {
     let (run, mut found, mut dropped) = (driver.run, Vec::new(), 0);
     for arguments in cases {
         let answered =
-            driver.consult(|session| session.ask(Request::call(&tool.name, &arguments)))?;
+            driver.query(|session| session.ask(Request::call(&tool.name, &arguments)))?;
         let Some(reply) = answered else { break };
         if reply.is_silence() {
             // Its defaults may just be slow, as for a tool that waits.

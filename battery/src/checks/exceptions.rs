@@ -1,9 +1,9 @@
 //! Exceptions that an SDK catches for its author. It logs the traceback, and the client sees an
 //! ordinary error.
 
-use hallmark_client::Reply;
-use hallmark_core::text::foreign;
-use hallmark_core::{Fault, Rule, regex};
+use hallmark_core::regex;
+
+use super::prelude::*;
 
 pub const UNCAUGHT_EXCEPTION: Rule = Rule {
     name: "uncaught-exception",
@@ -63,7 +63,7 @@ pub fn fault(reply: &Reply) -> Option<Fault> {
         false => (kind, MISTAKES.split(' ').any(|mistake| mistake == kind)),
     };
     let message =
-        format!("a valid call fails, and the server logs a traceback: {kind}: {}", foreign(said));
+        format!("a valid call fails, and the server logs a traceback: {kind}: {}", untrusted(said));
     Some(match is_a_mistake {
         true => Fault::new(&UNCAUGHT_EXCEPTION, message).about(kind),
         false => Fault::new(&LOGGED_EXCEPTION, message),

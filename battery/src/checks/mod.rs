@@ -3,8 +3,9 @@
 mod answers;
 pub mod benchkit;
 mod calling;
+mod effect;
 mod exceptions;
-mod kind;
+mod prelude;
 pub mod product;
 pub mod proving;
 pub mod span;
@@ -15,7 +16,7 @@ mod vendor;
 use std::sync::LazyLock;
 
 use hallmark_core::Catalog;
-use hallmark_runner::{Spec, Suite};
+use hallmark_runner::{CheckSpec, Suite};
 
 use product::Contract;
 
@@ -68,7 +69,7 @@ pub fn suite(battery: Option<Battery>) -> Suite {
 }
 
 /// Every check there is, the U checks first.
-pub fn all() -> impl Iterator<Item = &'static Spec> {
+pub fn all() -> impl Iterator<Item = &'static CheckSpec> {
     let of_products = Battery::ALL.into_iter().flat_map(|battery| battery.contract().checks);
     universal::ALL.iter().chain(of_products).copied()
 }

@@ -9,10 +9,10 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest_state_machine::ReferenceStateMachine;
 
-use crate::checks::benchkit::{self, life};
-use crate::checks::product::rig::Rig;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop};
+use crate::checks::benchkit::{self, model};
+use crate::checks::product::env::ScenarioEnv;
+use crate::checks::product::scenarios::ProductTester;
+use crate::checks::product::{ScenarioError, ScenarioResult};
 use crate::checks::proving;
 use crate::checks::span;
 use crate::checks::span::walks::{self, Machine};
@@ -36,7 +36,7 @@ pub fn walk(battery: Battery, input: &[u8]) -> Result<usize, String> {
     let (options, _) = run.config.resolve().map_err(|cause| cause.to_string())?;
     let launch = launch_of(&options).map_err(|cause| cause.to_string())?;
     let scratch = Arc::new(launch.template.create().map_err(|cause| cause.to_string())?);
-    let rig = Rig::new(&battery.contract().product, &launch, revision, scratch);
+    let env = ScenarioEnv::new(&battery.contract().product, &launch, revision, scratch);
     match battery {
         Battery::Span => {
             let (mut model, mut ops) = (span::model::Model::default(), Vec::new());
@@ -44,33 +44,37 @@ pub fn walk(battery: Battery, input: &[u8]) -> Result<usize, String> {
                 ops.extend(draw(Machine::transitions(&model), gene));
                 model = ops.last().into_iter().fold(model, Machine::apply);
             }
-            play(rig, |lab: &mut span::lab::Lab| {
-                lab.scrutinise().and_then(|()| walks::take(lab, &(model, ops, None)))
+            play(env, |tester: &mut span::tester::Tester| {
+                tester.watch_refusals().and_then(|()| walks::take(tester, &(model, ops, None)))
             })
         }
         Battery::Benchkit => {
-            let steps = prop_oneof![2 => Just(life::Op::Begin), 4 => life::records(), 2 => Just(life::Op::Seal(0)), 12 => life::steps()];
-            let mut ops = genes.filter_map(|gene| draw(&steps, gene)).chain([life::Op::Queue]);
-            play(rig, |lab: &mut benchkit::lab::Lab| ops.try_for_each(|op| lab.play(&op)))
+            let steps = prop_oneof![2 => Just(model::Op::Begin), 4 => model::records(), 2 => Just(model::Op::Seal(0)), 12 => model::steps()];
+            let mut ops = genes.filter_map(|gene| draw(&steps, gene)).chain([model::Op::Queue]);
+            play(env, |tester: &mut benchkit::tester::Tester| {
+                ops.try_for_each(|op| tester.play(&op))
+            })
         }
         Battery::Proving => {
             let steps = proving::model::steps();
             let mut ops =
                 genes.filter_map(|gene| draw(&steps, gene)).chain([proving::model::Op::Status]);
-            play(rig, |lab: &mut proving::lab::Lab| ops.try_for_each(|op| lab.play(&op)))
+            play(env, |tester: &mut proving::tester::Tester| {
+                ops.try_for_each(|op| tester.play(&op))
+            })
         }
     }
 }
 
-fn play<'a, B: Bench<'a>>(
-    rig: Rig<'a>,
-    scenario: impl FnOnce(&mut B) -> Flow,
+fn play<'a, B: ProductTester<'a>>(
+    env: ScenarioEnv<'a>,
+    scenario: impl FnOnce(&mut B) -> ScenarioResult,
 ) -> Result<usize, String> {
-    let mut bench = B::on(rig);
-    match scenario(&mut bench) {
-        Ok(()) => Ok(bench.rig().tally.len()),
-        Err(Stop::Fault(fault)) => {
-            let fault = bench.rig().complete(*fault);
+    let mut tester = B::on(env);
+    match scenario(&mut tester) {
+        Ok(()) => Ok(tester.env().tally.len()),
+        Err(ScenarioError::Fault(fault)) => {
+            let fault = tester.env().complete(*fault);
             Err(format!(
                 "{}\n{}\n{}",
                 fault.requests.join("\n"),
@@ -78,8 +82,8 @@ fn play<'a, B: Bench<'a>>(
                 fault.message
             ))
         }
-        Err(Stop::Halt(halt)) => Err(format!("{halt:?}")),
-        Err(Stop::NoJournal) => Err("the server keeps no journal".into()),
-        Err(Stop::Unstaged(why)) => Err(why),
+        Err(ScenarioError::Session(error)) => Err(format!("{error:?}")),
+        Err(ScenarioError::NoJournal) => Err("the server keeps no journal".into()),
+        Err(ScenarioError::CannotSetUp(why)) => Err(why),
     }
 }

@@ -1,6 +1,7 @@
 //! Tells a difference that shows a card false from one that the verifier's surroundings explain.
 //!
-//! An excuse never makes a match. The most that a liar gains by one is `UNVERIFIABLE`.
+//! A difference that the surroundings could explain never counts as verified, so the most that a
+//! liar gains by one is `UNVERIFIABLE`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -113,11 +114,11 @@ pub fn unsteady(run: &Run, plans: &[Vec<Job>]) -> BTreeMap<String, &'static str>
     plans.iter().flatten().filter_map(|job| Some((job.id.clone(), why(job)?))).collect()
 }
 
-/// `excuse` would explain any difference. `is_narrowed` says that some tool got fewer calls here.
+/// `benign_cause` would explain any difference. `is_narrowed` says that some tool got fewer calls here.
 pub fn compare(
     claim: &Claim,
     Entry { check, firm_rules, .. }: &Entry,
-    excuse: Option<&str>,
+    benign_cause: Option<&str>,
     is_narrowed: bool,
 ) -> Result<Rerun, Error> {
     let (observed, found, id) =
@@ -146,12 +147,12 @@ pub fn compare(
     let saw_less = is_narrowed
         && (!CATALOG.has(id, Tag::AppliesByTransport) || check.verdict != CheckVerdict::Na)
         && (calls_any_tool(id) || (id.contains(':') && observed != claim.observed_output_hash));
-    let excuse = if saw_less && !is_hidden {
+    let benign_cause = if saw_less && !is_hidden {
         return Ok(Rerun::Unverifiable(WITHHELD.into()));
     } else if observed == claim.observed_output_hash {
         None
-    } else if excuse.is_some() {
-        excuse
+    } else if benign_cause.is_some() {
+        benign_cause
     } else if claim.verdict == CheckVerdict::Untestable
         || (check.verdict == CheckVerdict::Untestable && !is_hidden)
     {
@@ -163,8 +164,8 @@ pub fn compare(
     } else {
         None
     };
-    Ok(match excuse {
-        Some(excuse) => Rerun::Unverifiable(format!("{seen}, but {excuse}")),
+    Ok(match benign_cause {
+        Some(benign_cause) => Rerun::Unverifiable(format!("{seen}, but {benign_cause}")),
         None => Rerun::Observed(observed, seen),
     })
 }
@@ -192,7 +193,7 @@ mod tests {
         id: &str,
         card: (CheckVerdict, &str),
         again: (CheckVerdict, &'static str),
-        excuse: Option<&str>,
+        benign_cause: Option<&str>,
         is_narrowed: bool,
     ) -> &'static str {
         let claimed = check(id, card.0, card.1);
@@ -204,7 +205,7 @@ mod tests {
             with_answers: claimed.clone(),
             firm_rules: vec![again.1],
         };
-        match compare(&claim, &entry, excuse, is_narrowed).unwrap() {
+        match compare(&claim, &entry, benign_cause, is_narrowed).unwrap() {
             Rerun::Observed(observed, _) if observed == hash => "match",
             Rerun::Observed(..) => "mismatch",
             Rerun::Unverifiable(_) => "unverifiable",

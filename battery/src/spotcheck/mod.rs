@@ -7,7 +7,7 @@ mod replay;
 use std::collections::BTreeMap;
 
 use hallmark_benchkit::{Claim, Plan, Planned, Rerun};
-use hallmark_client::{Body, Halt, Pace, Request, Session};
+use hallmark_client::{Body, Pace, Request, Session, SessionError};
 use hallmark_core::text::list;
 use hallmark_core::{Error, scratch};
 use hallmark_evidence::{Digest, Time, parse_document};
@@ -179,8 +179,9 @@ pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, 
         }
         let result = |claim: &Claim| {
             let id = &claim.check_id;
-            let excuse = surroundings.as_deref().or(unsteady.get(id).copied());
-            let excuse = excuse.or(differences::is_revised(claim).then_some(differences::REVISED));
+            let benign_cause = surroundings.as_deref().or(unsteady.get(id).copied());
+            let benign_cause =
+                benign_cause.or(differences::is_revised(claim).then_some(differences::REVISED));
             match (
                 barred.get(id.as_str()),
                 &claim.hook,
@@ -188,10 +189,12 @@ pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, 
             ) {
                 (Some(why), ..) => Ok(Rerun::Unverifiable(why.clone())),
                 (_, Hook::Call { tool, arguments, .. }, _) => {
-                    call(run, claim, tool, arguments, excuse)
+                    call(run, claim, tool, arguments, benign_cause)
                 }
-                (.., Some(entry)) => Ok(differences::compare(claim, entry, excuse, is_narrowed)
-                    .map_err(CardError::from)?),
+                (.., Some(entry)) => {
+                    Ok(differences::compare(claim, entry, benign_cause, is_narrowed)
+                        .map_err(CardError::from)?)
+                }
                 _ => Ok(Rerun::Unverifiable("this server's plan has no such check".into())),
             }
         };
@@ -249,7 +252,7 @@ fn call(
     claim: &Claim,
     tool: &str,
     arguments: &str,
-    excuse: Option<&str>,
+    benign_cause: Option<&str>,
 ) -> Result<Rerun, Error> {
     run.options.announce(Event::Started(&claim.check_id));
     let mut session = Session::open(&run.launch, run.survey.primary)?;
@@ -260,24 +263,24 @@ fn call(
     // A receipt goes to others, and a stranger chose the call, so what it read is not quoted.
     let mut seen = "the call has another result than the card says".to_owned();
     let observed = match reply.map(|reply| reply.body) {
-        Ok(Body::Result(result)) => result_hash(Ok(&scratch::contract(&result, session.scratch_path()))),
+        Ok(Body::Result(result)) => result_hash(Ok(&scratch::abbreviate(&result, session.scratch_path()))),
         Ok(Body::Error(error)) => result_hash(Err(&error)),
-        Ok(Body::Unreadable | Body::Silence) | Err(Halt::Lost { timed: true, .. }) => return Ok(Rerun::Unverifiable("the call got no answer in time that could be read".into())),
-        Err(Halt::Lost { how, .. }) => {
+        Ok(Body::Unreadable | Body::Silence) | Err(SessionError::ServerLost { timed: true, .. }) => return Ok(Rerun::Unverifiable("the call got no answer in time that could be read".into())),
+        Err(SessionError::ServerLost { how, .. }) => {
             seen = format!("the server {how}");
             // Whatever the card claims, it is not this.
             Digest::of(&claim.observed_output_hash)
         }
-        Err(Halt::Withheld) => return Ok(Rerun::Unverifiable("its tool may reach the outside world, and has had its few calls; --allow-tool lifts that limit".into())),
-        Err(halt) => return Err(halt.into()),
+        Err(SessionError::QuotaUsedUp) => return Ok(Rerun::Unverifiable("its tool may reach the outside world, and has had its few calls; --allow-tool lifts that limit".into())),
+        Err(error) => return Err(error.into()),
     };
     Ok(
         match (
             observed,
-            excuse.or((access(run, tool) == Access::Limited).then_some(differences::OUTSIDE)),
+            benign_cause.or((access(run, tool) == Access::Limited).then_some(differences::OUTSIDE)),
         ) {
-            (Ok(observed), Some(excuse)) if observed != claim.observed_output_hash => {
-                Rerun::Unverifiable(format!("{seen}, but {excuse}"))
+            (Ok(observed), Some(benign_cause)) if observed != claim.observed_output_hash => {
+                Rerun::Unverifiable(format!("{seen}, but {benign_cause}"))
             }
             (Ok(observed), _) => Rerun::Observed(observed, seen),
             (Err(cause), _) => Rerun::Unverifiable(format!("its result has no digest: {cause}")),

@@ -2,7 +2,7 @@
 
 use hallmark_core::text::{list, suggestion};
 use hallmark_core::{Error, Tag};
-use hallmark_report::replayed::{Fate, Item, Replayed};
+use hallmark_report::replayed::{Item, ReplayResult, Replayed};
 use hallmark_runner::{Job, Runs, execute, past, plan, selects};
 use hallmark_scorecard::{Check, CheckVerdict, Face, Finding};
 use serde_json::Value;
@@ -56,7 +56,7 @@ pub fn replay(own: &Config, card: &Face, selector: Option<&str>) -> Result<Repla
             Item {
                 check: check.id.clone(),
                 finding: finding.clone(),
-                fate: fate(finding, now, doubt),
+                result: result(finding, now, doubt),
             }
         };
         let findings = checks
@@ -69,8 +69,8 @@ pub fn replay(own: &Config, card: &Face, selector: Option<&str>) -> Result<Repla
 /// Some checks pass on whichever tools succeed, and those of `finding` must be among them.
 fn unreached(runs: &Runs, check: &Check, finding: &Finding) -> Option<String> {
     let is_reached = |name: &String| {
-        let mut routes = runs.iter().flat_map(|run| &run.atlas().routes);
-        routes.any(|route| route.call.tool == *name && !route.is_slow)
+        let mut working_calls = runs.iter().flat_map(|run| &run.reachability().working_calls);
+        working_calls.any(|working| working.call.tool == *name && !working.is_slow)
     };
     let tool = |line: &String| {
         Some(line.parse::<Value>().ok()?.pointer("/params/name")?.as_str()?.to_owned())
@@ -86,8 +86,10 @@ fn unreached(runs: &Runs, check: &Check, finding: &Finding) -> Option<String> {
 }
 
 /// `doubt` says why its absence would prove nothing.
-fn fate(finding: &Finding, now: Option<&Check>, doubt: Option<&str>) -> Fate {
-    let Some(now) = now else { return Fate::Unknown("the server has no such check now".into()) };
+fn result(finding: &Finding, now: Option<&Check>, doubt: Option<&str>) -> ReplayResult {
+    let Some(now) = now else {
+        return ReplayResult::Unknown("the server has no such check now".into());
+    };
     let again = now.findings.iter().filter(|again| again.rule == finding.rule);
     let others = now.error_rules();
     match (
@@ -97,10 +99,10 @@ fn fate(finding: &Finding, now: Option<&Check>, doubt: Option<&str>) -> Fate {
         doubt,
         now.verdict,
     ) {
-        (Some(again), ..) => Fate::Recurs(Box::new(again.clone())),
-        (_, _, CheckVerdict::Fail) => Fate::Replaced(list(&Vec::from_iter(others), 4)),
-        (_, Some(doubt), _) => Fate::Unknown(doubt.to_owned()),
-        (_, _, CheckVerdict::Pass) => Fate::Fixed,
-        _ => Fate::Unknown(now.evidence.clone()),
+        (Some(again), ..) => ReplayResult::Recurs(Box::new(again.clone())),
+        (_, _, CheckVerdict::Fail) => ReplayResult::Replaced(list(&Vec::from_iter(others), 4)),
+        (_, Some(doubt), _) => ReplayResult::Unknown(doubt.to_owned()),
+        (_, _, CheckVerdict::Pass) => ReplayResult::Fixed,
+        _ => ReplayResult::Unknown(now.evidence.clone()),
     }
 }

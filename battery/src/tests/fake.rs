@@ -279,15 +279,15 @@ pub fn run(
     Ran { draft, sent, idle_reads: idle_reads.load(Ordering::Relaxed) }
 }
 
-/// What `scene` gives on one start of a server that does `act` for each call, and all that was sent.
+/// What `interaction` gives on one start of a server that does `act` for each call, and all that was sent.
 pub fn in_session<T>(
     act: impl Fn() -> Act + Send + Sync + 'static,
-    scene: impl FnOnce(&mut Session) -> T,
+    interaction: impl FnOnce(&mut Session) -> T,
 ) -> (T, Vec<Value>) {
     let (.., mut setups) = prepared(options().timeout(Duration::from_secs(60)));
     let script = move |turn: &Turn| if turn.is("tools/call") { act() } else { Act::Usual };
     let (log, _) = connect(&mut setups[0].launch, json!([safe_tool("t")]), Arc::new(script));
-    let value = scene(&mut Session::open(&setups[0].launch, Revision::Nov2025).unwrap());
+    let value = interaction(&mut Session::open(&setups[0].launch, Revision::Nov2025).unwrap());
     (value, log.lock().unwrap().clone())
 }
 

@@ -1,7 +1,7 @@
 //! Both sides of each limit on what a server may send, and on what a card keeps of it.
 
-use hallmark_client::watch::{History, Played, Sighting, Watch};
-use hallmark_client::{Halt, Request, Revision, Session};
+use hallmark_client::watch::{History, ObservedFault, SentStep, Watch};
+use hallmark_client::{Request, Revision, Session, SessionError};
 use hallmark_core::Fault;
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_runner::Call;
@@ -123,7 +123,7 @@ fn lines_that_answer_nothing() {
             move || Act::DieSaying(vec![json!("noise"); count], String::new()),
             |session| session.ask(call()),
         );
-        matches!(lost.unwrap_err(), Halt::Lost { how, .. } if how.contains("floods stdout"))
+        matches!(lost.unwrap_err(), SessionError::ServerLost { how, .. } if how.contains("floods stdout"))
     };
     assert_eq!([floods(9_999), floods(10_000)], [false, true]);
 }
@@ -195,15 +195,15 @@ fn a_findings_subject_and_places_and_a_checks_evidence() {
 
 #[test]
 fn causes_that_are_watched_for() {
-    let sighting = |number: usize| Sighting {
+    let observed = |number: usize| ObservedFault {
         fault: Fault::new(&CRASH_OR_FREEZE, "").about(number.to_string()),
         revision: Revision::Nov2025,
         script: Vec::new(),
         starts: 1,
     };
     let mut watch = Watch::default();
-    watch.absorb(Watch { sightings: (0..65).map(sighting).collect(), ..Watch::default() });
-    assert_eq!(watch.sightings.len(), 64);
+    watch.merge(Watch { observed_faults: (0..65).map(observed).collect(), ..Watch::default() });
+    assert_eq!(watch.observed_faults.len(), 64);
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn requests_that_are_played_again() {
     let kept = |count, bytes| {
         let mut history = History::default();
         (0..count)
-            .for_each(|_| history.push(Played { step: call().into(), text: "a".repeat(bytes) }));
+            .for_each(|_| history.push(SentStep { step: call().into(), text: "a".repeat(bytes) }));
         history.since(0).len()
     };
     assert_eq!([kept(2_001, 1), kept(4, 1 << 20), kept(4, (1 << 20) + 1)], [2_000, 4, 3]);
@@ -228,23 +228,24 @@ fn one_freeze_ends_a_check_as_four_crashes_do() {
     let losses = |is_a_freeze: bool| {
         with_driver(|driver| {
             (1..10).find(|_| {
-                let lost = || Halt::Lost { how: "is lost".into(), timed: is_a_freeze };
-                driver.examine(|_| Err::<(), _>(lost())).unwrap();
-                driver.is_spent()
+                let lost =
+                    || SessionError::ServerLost { how: "is lost".into(), timed: is_a_freeze };
+                driver.test(|_| Err::<(), _>(lost())).unwrap();
+                driver.should_stop()
             })
         })
     };
     assert_eq!([true, false].map(losses), [Some(1), Some(4)]);
 }
 
-/// What `scene` gives on a server that answers its one call with an id, in a line of `bytes`.
-fn answered_in<T>(bytes: usize, scene: impl FnOnce(&mut Session) -> T) -> T {
+/// What `interaction` gives on a server that answers its one call with an id, in a line of `bytes`.
+fn answered_in<T>(bytes: usize, interaction: impl FnOnce(&mut Session) -> T) -> T {
     let answer = |padding: usize| {
         let result = json!({"content": [], "structuredContent": {"id": 7}, "_meta": {"a": " ".repeat(padding)}});
         move || Act::Result(result.clone())
     };
     let (least, _) = in_session(answer(0), |session| session.ask(call()).unwrap().text.len());
-    in_session(answer(bytes - least), scene).0
+    in_session(answer(bytes - least), interaction).0
 }
 
 #[test]
@@ -253,7 +254,7 @@ fn an_answer_that_gives_values() {
         answered_in(bytes, |session| {
             let call = Call::new("t", json!({"text": ""}));
             let reply = call.play(session).unwrap();
-            [session.offers("t", &reply).len(), call.ids().len()]
+            [session.candidates("t", &reply).len(), call.ids().len()]
         })
     };
     assert_eq!([256 << 10, (256 << 10) + 1].map(given), [[1, 1], [0, 0]]);

@@ -192,9 +192,9 @@ fn an_optional_answer_that_has_come_is_not_waited_for() {
 fn what_comes_beside_a_known_tool_list_is_seen_and_quoted_with_it() {
     let ran = one_tool(|turn| {
         let was_called = turn.so_far.iter().any(|earlier| earlier["params"]["name"] == "t");
-        let aside = json!({"note": format!("ghp_{}", "aB3dE6gH9".repeat(4))});
+        let unrecorded = json!({"note": format!("ghp_{}", "aB3dE6gH9".repeat(4))});
         match turn.is("tools/list") && was_called {
-            true => Act::Result(json!({"tools": [safe_tool("t")], "_meta": aside})),
+            true => Act::Result(json!({"tools": [safe_tool("t")], "_meta": unrecorded})),
             false => Act::Usual,
         }
     });

@@ -1,5 +1,5 @@
-use hallmark_client::ledger::{Item, Ledger};
 use hallmark_client::step::Message;
+use hallmark_client::tracker::{Item, RequestTracker};
 use hallmark_client::{Anomaly, Request, Revision, Step, forms};
 use hallmark_generate::{Inputs, Setting, seeded_runner};
 use proptest::strategy::{Strategy, ValueTree};
@@ -9,10 +9,10 @@ use crate::tests::vectors;
 
 /// What `lines` amount to after `steps` were sent: the ids answered, and the anomalies.
 fn read(steps: &[Step], lines: &[&str]) -> (Vec<u64>, Vec<Anomaly>) {
-    let mut ledger = Ledger::new(Revision::Nov2025);
-    steps.iter().for_each(|step| drop(ledger.enter(step, "")));
+    let mut tracker = RequestTracker::new(Revision::Nov2025);
+    steps.iter().for_each(|step| drop(tracker.enter(step, "")));
     let (mut answered, mut anomalies) = (Vec::new(), Vec::new());
-    for reading in lines.iter().map(|line| ledger.read(line)) {
+    for reading in lines.iter().map(|line| tracker.read(line)) {
         answered.extend(
             reading.items.iter().filter_map(|item| {
                 if let Item::Answer { id, .. } = item { Some(*id) } else { None }

@@ -28,7 +28,7 @@ pub async fn post(link: Arc<Link>, message: Outgoing) {
         // Whether it is alive shows at the next request.
         Err(Failure::Dropped(_)) if was_reached => return,
         Err(Failure::Dropped(how) | Failure::Unreachable(how)) => Received::Closed(how),
-        Err(Failure::Barred(why) | Failure::PutOff(why)) => Received::Barred(why),
+        Err(Failure::CannotTest(why) | Failure::PutOff(why)) => Received::CannotTest(why),
     };
     link.tell(received).await;
 }
@@ -64,7 +64,7 @@ async fn exchange(link: &Link, message: &Outgoing) -> Result<(), Failure> {
         && matches!(status.as_u16(), 200..=299 | 400 | 404 | 405)
         && offers_the_old_transport(link).await
     {
-        return Err(Failure::Barred(OLD_TRANSPORT.into()));
+        return Err(Failure::CannotTest(OLD_TRANSPORT.into()));
     }
     // A request that was accepted with nothing may yet be answered on a stream.
     let id = id.filter(|_| !status.is_success() || !is_readable).cloned();

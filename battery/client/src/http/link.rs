@@ -70,7 +70,7 @@ pub enum Failure {
     /// It took the request and hung up, and may well be alive.
     Dropped(String),
     /// It is up, and will not be tested like this.
-    Barred(String),
+    CannotTest(String),
     /// It says "later" for longer than we wait.
     PutOff(String),
 }
@@ -207,14 +207,14 @@ impl Link {
             // A port that is forwarded, as into a container, hangs up until the server is behind it.
             if !(self.session().is_starting && (is_refused || !error.is_connect())) {
                 return Err(match error.is_connect() {
-                    true if cause.contains("UnknownIssuer") => Failure::Barred(format!(
+                    true if cause.contains("UnknownIssuer") => Failure::CannotTest(format!(
                         "has a certificate from no authority that is trusted here ({cause}); SSL_CERT_FILE can name yours"
                     )),
                     true if cause.contains("InvalidContentType") => {
-                        Failure::Barred("does not speak TLS on this port; try http://".into())
+                        Failure::CannotTest("does not speak TLS on this port; try http://".into())
                     }
                     true if cause.contains("certificate") => {
-                        Failure::Barred(format!("has a certificate that is refused ({cause})"))
+                        Failure::CannotTest(format!("has a certificate that is refused ({cause})"))
                     }
                     true => Failure::Unreachable(format!("cannot be reached: {cause}")),
                     false => Failure::Dropped(format!("gave no HTTP response: {cause}")),
@@ -233,17 +233,17 @@ impl Link {
                     .and_then(|to| self.url.join(to).ok());
                 let target = target
                     .map(|url| format!(" to {}{}", url.origin().ascii_serialization(), url.path()));
-                Failure::Barred(format!(
+                Failure::CannotTest(format!(
                     "redirects{} (HTTP {status}). No redirect is followed, so that credentials stay where they were sent; give the final URL",
                     target.unwrap_or_default()
                 ))
             }
-            401 if self.endpoint.credentials().is_empty() => Failure::Barred(format!(
+            401 if self.endpoint.credentials().is_empty() => Failure::CannotTest(format!(
                 "wants credentials (HTTP {status}); give them with --bearer VARIABLE or --header NAME=VARIABLE"
             )),
-            401 => {
-                Failure::Barred(format!("refuses the credentials that were given (HTTP {status})"))
-            }
+            401 => Failure::CannotTest(format!(
+                "refuses the credentials that were given (HTTP {status})"
+            )),
             502..=504 => Failure::Unreachable(format!("is unavailable (HTTP {status})")),
             _ => return None,
         })

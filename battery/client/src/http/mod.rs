@@ -61,7 +61,7 @@ impl Http {
     }
 
     /// What later requests name in their headers.
-    pub fn speak(&self, revision: Revision) {
+    pub fn use_revision(&self, revision: Revision) {
         self.link.session().revision = Some(revision);
     }
 

@@ -97,7 +97,7 @@ impl Probe {
 
     pub(super) async fn send(self, link: Arc<Link>, slot: Slot) {
         let received = match self.exchange(&link).await {
-            Err(Failure::Barred(why)) => Received::Barred(why),
+            Err(Failure::CannotTest(why)) => Received::CannotTest(why),
             Err(Failure::Unreachable(how)) => Received::Closed(how),
             outcome => {
                 slot.get_or_init(|| outcome.ok());

@@ -10,7 +10,7 @@ use hallmark_host::sandbox::{Instance, Obstacle};
 use hallmark_sandbox::Change;
 
 use super::Session;
-use crate::watch::Sight;
+use crate::watch::Observation;
 use crate::{Reply, Step};
 
 /// A short answer may be an error without saying so.
@@ -73,7 +73,7 @@ impl Session<'_> {
         let met = self.instance().map(Instance::take_obstacles).unwrap_or_default();
         for obstacle in &met {
             if let Obstacle::Host(host) = obstacle {
-                self.observe(&Sight::Refused(host), "");
+                self.observe(&Observation::Refused(host), "");
             }
             if matches!(obstacle, Obstacle::Host(_) | Obstacle::Socket(_)) {
                 self.refusals.latest = Some(obstacle.clone());
@@ -185,7 +185,7 @@ impl Session<'_> {
             !named.iter().any(|named| path.starts_with(named) || named.starts_with(&path))
         });
         if !written.is_empty() {
-            self.observe(&Sight::Written(&written), "");
+            self.observe(&Observation::Written(&written), "");
         }
     }
 }

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use hallmark_core::lines::{MAX_LINE, Received, Rejection};
-use hallmark_core::text::{count, foreign};
+use hallmark_core::text::{count, untrusted};
 use hallmark_host::Socket;
 use serde_json::{Value, json};
 
 use super::Session;
-use crate::ledger::{Item, Reading};
-use crate::watch::{Sight, Sighting};
-use crate::{Anomaly, Body, Halt, Launch, NoStart, Reply, client};
+use crate::tracker::{Item, ParsedLine};
+use crate::watch::{Observation, ObservedFault};
+use crate::{Anomaly, Body, Launch, Reply, SessionError, SessionResult, StartFailure, client};
 
 /// How soon a wait notices Ctrl-C.
 const TICK: Duration = Duration::from_millis(50);
@@ -50,11 +50,11 @@ struct Noise {
 
 impl Session<'_> {
     /// Reads until `done`, and then returns true, or until `limit` has passed.
-    pub(super) fn pump_until(
+    pub(super) fn read_until(
         &mut self,
         limit: Duration,
         done: impl Fn(&Self) -> bool,
-    ) -> Result<bool, Halt> {
+    ) -> SessionResult<bool> {
         let mut deadline = Instant::now() + limit;
         while !done(self) {
             self.launch.check_cancelled()?;
@@ -81,18 +81,24 @@ impl Session<'_> {
                         )),
                         false => Anomaly::Noise,
                     };
-                    let reading = self.ledger.give_up(&ends, anomaly);
-                    self.take(reading, &self.launch.secrets.quote(&ends, 200));
+                    let parsed = self.tracker.give_up(&ends, anomaly);
+                    self.take(parsed, &self.launch.secrets.quote(&ends, 200));
                 }
                 Received::Closed(how) => {
                     self.usable = false;
-                    return Err(Halt::Lost { how: how + &self.stdout_trouble(), timed: false });
+                    return Err(SessionError::ServerLost {
+                        how: how + &self.stdout_trouble(),
+                        timed: false,
+                    });
                 }
                 Received::Rejected(rejection) => self.take_rejection(rejection),
-                Received::Barred(why) => {
+                Received::CannotTest(why) => {
                     self.usable = false;
                     let reason = self.launch.secrets.quote(&format!("it {why}"), 600);
-                    return Err(Halt::NoStart(NoStart { reason, stderr: self.stderr() }));
+                    return Err(SessionError::WouldNotStart(StartFailure {
+                        reason,
+                        stderr: self.stderr(),
+                    }));
                 }
                 Received::Nothing => {}
             }
@@ -104,8 +110,8 @@ impl Session<'_> {
     fn take_rejection(&mut self, Rejection { id, is_internal, error, text }: Rejection) {
         self.watch.lines += 1;
         self.trace('<', &text);
-        self.observe(&Sight::Text(&text), &text);
-        let rejected = id.and_then(|id| self.ledger.reject(&id));
+        self.observe(&Observation::Text(&text), &text);
+        let rejected = id.and_then(|id| self.tracker.reject(&id));
         if let Some(slot) = rejected.and_then(|id| self.outgoing.wanted.get_mut(&id)) {
             let code = is_internal.then_some(-32603);
             let error = error.unwrap_or_else(|| json!({"code": code, "message": text}));
@@ -122,43 +128,45 @@ impl Session<'_> {
         let text = str::from_utf8(bytes).ok();
         let line = text.map_or_else(|| String::from_utf8_lossy(bytes), Cow::Borrowed);
         let line = self.as_received(&line);
-        let mut reading = self.ledger.read(&line);
-        if text.is_none() && !reading.anomalies.contains(&Anomaly::Noise) {
-            reading.anomalies.push(Anomaly::NotUtf8);
+        let mut parsed = self.tracker.read(&line);
+        if text.is_none() && !parsed.anomalies.contains(&Anomaly::Noise) {
+            parsed.anomalies.push(Anomaly::NotUtf8);
         }
         self.intake.ends_lines_with_crlf |= line.ends_with("}\r");
-        self.take(reading, &line);
+        self.take(parsed, &line);
     }
 
-    fn take(&mut self, reading: Reading, line: &str) {
+    fn take(&mut self, parsed: ParsedLine, line: &str) {
         self.trace('<', line);
         self.check_exposure();
         self.launch.user_data.note_answer(line);
         self.watch.lines += 1;
         self.intake.noise.lines += 1;
         // Text that has only run into an answer is not its tool's.
-        let is_its_own = !reading.anomalies.contains(&Anomaly::Noise);
-        self.intake.answering = self.ledger.tool_of(&reading).filter(|_| is_its_own);
-        if !reading.anomalies.is_empty() {
+        let is_its_own = !parsed.anomalies.contains(&Anomaly::Noise);
+        self.intake.answering = self.tracker.tool_of(&parsed).filter(|_| is_its_own);
+        if !parsed.anomalies.is_empty() {
             self.intake.noise.bad_lines += 1;
         }
-        let is_first_bad = self.intake.noise.bad_lines == 1 && !reading.anomalies.is_empty();
+        let is_first_bad = self.intake.noise.bad_lines == 1 && !parsed.anomalies.is_empty();
         if is_first_bad || self.intake.noise.lines == FLOOD {
-            self.intake.noise.sample = foreign(self.launch.secrets.quote(line, 120));
+            self.intake.noise.sample = untrusted(self.launch.secrets.quote(line, 120));
         }
-        for anomaly in &reading.anomalies {
-            self.observe(&Sight::Anomaly(anomaly), line);
+        for anomaly in &parsed.anomalies {
+            self.observe(&Observation::Anomaly(anomaly), line);
             match anomaly {
-                Anomaly::Noise | Anomaly::BrokenJson(_) => self.observe(&Sight::Text(line), line),
+                Anomaly::Noise | Anomaly::BrokenJson(_) => {
+                    self.observe(&Observation::Text(line), line)
+                }
                 Anomaly::OverLimit(why) => {
-                    self.observe(&Sight::Text(line), line);
+                    self.observe(&Observation::Text(line), line);
                     self.watch.unread += 1;
                     self.intake.noise.over_limit = Some(why.clone());
                 }
                 _ => {}
             }
         }
-        for item in reading.items {
+        for item in parsed.items {
             match item {
                 Item::Answer { id, method, message } => {
                     self.take_answer(id, &method, message, line)
@@ -203,7 +211,7 @@ impl Session<'_> {
     fn observe_message(&mut self, message: &Value, answers: Option<&str>, line: &str) {
         let latest = self.history.since(self.history.total.saturating_sub(1));
         self.observe(
-            &Sight::Message {
+            &Observation::Message {
                 message,
                 answers,
                 sent: latest.first().map_or("", |played| &played.text),
@@ -212,17 +220,18 @@ impl Session<'_> {
         );
     }
 
-    pub fn observe(&mut self, sight: &Sight, line: &str) {
+    pub fn observe(&mut self, observation: &Observation, line: &str) {
         let Launch { observers, secrets, .. } = self.launch;
-        for mut fault in observers.iter().filter_map(|observe| observe(sight, secrets)) {
+        for mut fault in observers.iter().filter_map(|observe| observe(observation, secrets)) {
             fault.places.extend(self.intake.answering.clone());
-            let known = self.watch.sightings.iter_mut().find(|seen| seen.fault.same_cause(&fault));
+            let known =
+                self.watch.observed_faults.iter_mut().find(|seen| seen.fault.same_cause(&fault));
             if let Some(known) = known {
                 known.fault.places.append(&mut fault.places);
             } else if self.watch.is_news(&fault) {
                 let script = self.history.since(0);
                 let fault = self.complete(fault.answered(line), &script);
-                self.watch.sightings.push(Sighting {
+                self.watch.observed_faults.push(ObservedFault {
                     fault,
                     revision: self.revision(),
                     script,
@@ -251,7 +260,7 @@ impl Session<'_> {
         self.watch.socket_samples += 1;
         for socket in sockets {
             if !self.intake.launcher_sockets.contains(&socket) {
-                self.observe(&Sight::Socket(&socket), "");
+                self.observe(&Observation::Socket(&socket), "");
             }
         }
     }

@@ -13,7 +13,7 @@ use hallmark_host::user_data::UserData;
 use crate::http::Endpoint;
 use crate::transport::Transport;
 use crate::watch::Observer;
-use crate::{Halt, Revision, Session, Step, Timeouts};
+use crate::{Revision, Session, SessionError, SessionResult, Step, Timeouts};
 
 /// How often, in a whole run, a tool that may reach the outside world is called.
 pub const LIMITED_CALLS: u32 = 5;
@@ -21,11 +21,11 @@ pub const LIMITED_CALLS: u32 = 5;
 /// Starts one server, given the path of its scratch directory and any further arguments.
 pub type Connect = Box<dyn Fn(&str, &[String]) -> io::Result<Box<dyn Transport>> + Send + Sync>;
 
-/// In a call, it stands for what the [`Prelude`] returned.
+/// In a call, it stands for what the [`Preparation`] returned.
 pub const PREPARED: &str = "{session}";
 
 /// It runs on a server before the first call that needs it.
-pub type Prelude = fn(&mut Session) -> Result<String, Halt>;
+pub type Preparation = fn(&mut Session) -> SessionResult<String>;
 
 pub struct Launch {
     pub connect: Connect,
@@ -33,7 +33,7 @@ pub struct Launch {
     pub endpoint: Option<Arc<Endpoint>>,
     /// The further arguments of a start that names none.
     pub surface: Vec<String>,
-    pub prelude: Option<Prelude>,
+    pub preparation: Option<Preparation>,
     pub template: Template,
     pub confinement: Confinement,
     pub secrets: Secrets,
@@ -59,8 +59,8 @@ impl Launch {
         }
     }
 
-    pub fn check_cancelled(&self) -> Result<(), Halt> {
-        if self.cancel.load(Ordering::Relaxed) { Err(Halt::Cancelled) } else { Ok(()) }
+    pub fn check_cancelled(&self) -> SessionResult {
+        if self.cancel.load(Ordering::Relaxed) { Err(SessionError::Cancelled) } else { Ok(()) }
     }
 
     pub fn count_calls(&self, step: &Step) {
@@ -71,10 +71,10 @@ impl Launch {
     }
 
     /// Counts `step`'s calls against their tools' quotas.
-    pub fn spend(&self, step: &Step) -> Result<(), Halt> {
+    pub fn spend(&self, step: &Step) -> SessionResult {
         let mut quotas = step.calls().filter_map(|(tool, _)| self.quotas.get()?.get(tool));
         if quotas.any(|spent| spent.fetch_add(1, Ordering::Relaxed) >= LIMITED_CALLS) {
-            Err(Halt::Withheld)
+            Err(SessionError::QuotaUsedUp)
         } else {
             Ok(())
         }

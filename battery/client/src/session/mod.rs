@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use hallmark_core::Fault;
-use hallmark_core::offer::{self, Offer};
+use hallmark_core::candidate::{self, Candidate};
 use hallmark_core::scratch::{self, PLACEHOLDER};
 use hallmark_core::text::printable;
 use hallmark_host::sandbox::Obstacle;
@@ -21,12 +21,13 @@ use hallmark_host::scratch::Scratch;
 use serde_json::{Map, Value};
 
 use crate::aliases::{Aliases, MAX_REMEMBERED};
-use crate::ledger::Ledger;
 use crate::step::{Framing, Message};
+use crate::tracker::RequestTracker;
 use crate::transport::Transport;
-use crate::watch::{History, Played, Watch};
+use crate::watch::{History, SentStep, Watch};
 use crate::{
-    Halt, Launch, NoStart, PREPARED, Pace, Prelude, Reply, Request, Revision, Step, client,
+    Launch, PREPARED, Pace, Preparation, Reply, Request, Revision, SessionError, SessionResult,
+    StartFailure, Step, client,
 };
 use confined::Refusals;
 use intake::Intake;
@@ -42,11 +43,11 @@ pub struct Session<'a> {
     // Before `scratch`, so that the server is gone when its directory is removed.
     transport: Box<dyn Transport>,
     scratch: Arc<Scratch>,
-    ledger: Ledger,
+    tracker: RequestTracker,
     outgoing: Outgoing,
     pub intake: Intake,
     refusals: Refusals,
-    pub current: Interaction,
+    pub current: InteractionLog,
     pub history: History,
     pub watch: Watch,
     pub pace: Pace,
@@ -64,7 +65,7 @@ struct Outgoing {
     wanted: HashMap<u64, Option<Reply>>,
     /// The opening request as it was sent. It is no part of the history, which follows an opening.
     opening: String,
-    /// What the prelude returned, once it has run.
+    /// What the preparation returned, once it has run.
     prepared: Option<String>,
     /// Its calls count against no tool's quota.
     is_exempt: bool,
@@ -72,7 +73,7 @@ struct Outgoing {
 
 /// What a check has done and found since it was handed the session.
 #[derive(Default)]
-pub struct Interaction {
+pub struct InteractionLog {
     /// What it is trying, for the finding if the server is lost meanwhile.
     pub doing: Option<&'static str>,
     pub faults: Vec<Fault>,
@@ -82,11 +83,11 @@ pub struct Interaction {
 
 impl<'a> Session<'a> {
     /// Starts the server and sends nothing.
-    pub fn start(launch: &'a Launch, revision: Revision) -> Result<Self, Halt> {
+    pub fn start(launch: &'a Launch, revision: Revision) -> SessionResult<Self> {
         Self::start_in(
             launch,
             revision,
-            Arc::new(launch.template.create().map_err(Halt::no_scratch)?),
+            Arc::new(launch.template.create().map_err(SessionError::no_scratch)?),
             &launch.surface,
         )
     }
@@ -97,23 +98,26 @@ impl<'a> Session<'a> {
         revision: Revision,
         scratch: Arc<Scratch>,
         args: &[String],
-    ) -> Result<Self, Halt> {
+    ) -> SessionResult<Self> {
         launch.check_cancelled()?;
         static STARTS: AtomicU32 = AtomicU32::new(1);
         let start_number = STARTS.fetch_add(1, Ordering::Relaxed);
         tracing::debug!("opening session {start_number}, in {revision}");
         let transport = (launch.connect)(&scratch.path, args).map_err(|cause| {
-            Halt::NoStart(NoStart { reason: cause.to_string(), stderr: String::new() })
+            SessionError::WouldNotStart(StartFailure {
+                reason: cause.to_string(),
+                stderr: String::new(),
+            })
         })?;
         let session = Self {
             launch,
             transport,
             scratch,
-            ledger: Ledger::new(revision),
+            tracker: RequestTracker::new(revision),
             outgoing: Outgoing { start_number, ..Outgoing::default() },
             intake: Intake::default(),
             refusals: Refusals::default(),
-            current: Interaction::default(),
+            current: InteractionLog::default(),
             history: History::default(),
             watch: Watch { starts: 1, ..Watch::default() },
             pace: Pace::Normal,
@@ -124,7 +128,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn revision(&self) -> Revision {
-        self.ledger.revision
+        self.tracker.revision
     }
 
     pub fn scratch_path(&self) -> &str {
@@ -163,10 +167,10 @@ impl<'a> Session<'a> {
     }
 
     /// Runs `measure` and keeps its requests out of findings: they show a fault, and do not cause it.
-    pub fn aside<T>(
+    pub fn unrecorded<T>(
         &mut self,
-        measure: impl FnOnce(&mut Self) -> Result<T, Halt>,
-    ) -> Result<T, Halt> {
+        measure: impl FnOnce(&mut Self) -> SessionResult<T>,
+    ) -> SessionResult<T> {
         let mark = self.history.total;
         let value = measure(self)?;
         self.history.forget_since(mark);
@@ -174,7 +178,7 @@ impl<'a> Session<'a> {
     }
 
     /// Sends one request. A result that asks for input gets it, as far as our capabilities go.
-    pub fn ask(&mut self, mut request: Request) -> Result<Reply, Halt> {
+    pub fn ask(&mut self, mut request: Request) -> SessionResult<Reply> {
         let mut rounds = 1;
         loop {
             let reply = self.play(&request.clone().into())?.pop().unwrap_or_default();
@@ -201,7 +205,7 @@ impl<'a> Session<'a> {
     }
 
     /// Sends `step` and returns a reply for each of its requests, in their order.
-    pub fn play(&mut self, step: &Step) -> Result<Vec<Reply>, Halt> {
+    pub fn play(&mut self, step: &Step) -> SessionResult<Vec<Reply>> {
         if !self.outgoing.is_exempt {
             self.launch.spend(step)?;
         }
@@ -209,8 +213,8 @@ impl<'a> Session<'a> {
         let prepared = self.prepare_for(step)?;
         self.before_request();
         let (mut bytes, ids) =
-            self.ledger.enter(&self.outgoing.aliases.applied(step), &self.scratch.path);
-        self.history.push(Played { step: step.clone(), text: self.legible(&bytes) });
+            self.tracker.enter(&self.outgoing.aliases.applied(step), &self.scratch.path);
+        self.history.push(SentStep { step: step.clone(), text: self.legible(&bytes) });
         if let (Some(prepared), Ok(text)) = (prepared, str::from_utf8(&bytes)) {
             bytes = text.replace(PREPARED, &prepared).into();
         }
@@ -221,7 +225,7 @@ impl<'a> Session<'a> {
             bytes.split_at(if step.framing == Framing::Split { split_point(&bytes) } else { 0 });
         if !first.is_empty() {
             self.transport.send(first);
-            self.pump_until(SPLIT_PAUSE, |_| false)?;
+            self.read_until(SPLIT_PAUSE, |_| false)?;
         }
         self.transport.send(second);
         let due: Vec<u64> =
@@ -232,8 +236,8 @@ impl<'a> Session<'a> {
             if !step.is_malformed()
                 && !step.messages.iter().any(|message| matches!(message, Message::Cancel))
             {
-                self.pump_until(self.launch.timeouts.call / 10, |session| {
-                    ids.iter().all(|(id, _)| session.ledger.is_answered(*id))
+                self.read_until(self.launch.timeouts.call / 10, |session| {
+                    ids.iter().all(|(id, _)| session.tracker.is_answered(*id))
                 })?;
             }
         } else {
@@ -257,54 +261,54 @@ impl<'a> Session<'a> {
     }
 
     /// What `tool`'s answer gives for later calls, in a form that holds on any start.
-    pub fn offers(&self, tool: &str, reply: &Reply) -> Vec<Offer> {
+    pub fn candidates(&self, tool: &str, reply: &Reply) -> Vec<Candidate> {
         let result = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED);
-        let offers = result.into_iter().flat_map(|result| {
-            offer::in_result(tool, &scratch::contract(result, &self.scratch.path))
+        let candidates = result.into_iter().flat_map(|result| {
+            candidate::in_result(tool, &scratch::abbreviate(result, &self.scratch.path))
         });
-        offers.map(|offer| self.outgoing.aliases.as_first_known(offer)).collect()
+        candidates.map(|candidate| self.outgoing.aliases.as_first_known(candidate)).collect()
     }
 
     /// What [`PREPARED`] stands for, if `step` has it.
-    fn prepare_for(&mut self, step: &Step) -> Result<Option<String>, Halt> {
+    fn prepare_for(&mut self, step: &Step) -> SessionResult<Option<String>> {
         let mut given = step.calls().filter_map(|(_, arguments)| arguments?.as_object()).flatten();
-        let needed = |_: &Prelude| given.any(|(_, value)| value == PREPARED);
-        let Some(prelude) = self.launch.prelude.filter(needed) else { return Ok(None) };
+        let needed = |_: &Preparation| given.any(|(_, value)| value == PREPARED);
+        let Some(preparation) = self.launch.preparation.filter(needed) else { return Ok(None) };
         if self.outgoing.prepared.is_none() {
-            self.outgoing.prepared = Some(self.aside(prelude)?);
+            self.outgoing.prepared = Some(self.unrecorded(preparation)?);
         }
         Ok(self.outgoing.prepared.clone())
     }
 
     /// Returns once the server has answered a request that was sent after everything else.
-    pub fn barrier(&mut self) -> Result<(), Halt> {
+    pub fn barrier(&mut self) -> SessionResult {
         let id = self.post_barrier();
         self.wait_for(id).map(drop)
     }
 
     fn post_barrier(&mut self) -> u64 {
         let request = Request::new(self.launch.barrier(self.revision()), Map::new().into());
-        let (bytes, ids) = self.ledger.enter(&request.into(), &self.scratch.path);
+        let (bytes, ids) = self.tracker.enter(&request.into(), &self.scratch.path);
         self.send(&bytes);
         ids.first().map_or(0, |(id, _)| *id)
     }
 
     /// Whether it was answered. If not, the server is alive and has dropped it.
-    fn wait_for(&mut self, id: u64) -> Result<bool, Halt> {
+    fn wait_for(&mut self, id: u64) -> SessionResult<bool> {
         let (doubt, limit) = self.pace.limits(self.launch.timeouts.call);
-        let answered = |session: &Self| session.ledger.is_answered(id);
-        if self.pump_until(doubt, answered)? {
+        let answered = |session: &Self| session.tracker.is_answered(id);
+        if self.read_until(doubt, answered)? {
             return Ok(true);
         }
         let (nudge, brief) = (self.post_barrier(), self.pace == Pace::Brief);
-        self.pump_until(limit - doubt, |session| {
-            answered(session) || (brief && session.ledger.is_answered(nudge))
+        self.read_until(limit - doubt, |session| {
+            answered(session) || (brief && session.tracker.is_answered(nudge))
         })?;
-        if answered(self) || self.ledger.is_answered(nudge) {
+        if answered(self) || self.tracker.is_answered(nudge) {
             return Ok(answered(self));
         }
         self.usable = false;
-        Err(Halt::Lost {
+        Err(SessionError::ServerLost {
             how: format!("answered nothing for {limit:?}{}", self.stdout_trouble()),
             timed: true,
         })
@@ -312,12 +316,12 @@ impl<'a> Session<'a> {
 
     /// Closes stdin, or ends the HTTP session, and reads to the end.
     /// Returns whether the server exited within `patience`.
-    pub fn close(&mut self, patience: Duration) -> Result<bool, Halt> {
+    pub fn close(&mut self, patience: Duration) -> SessionResult<bool> {
         self.sample_sockets();
         self.usable = false;
         self.transport.close_input();
-        let exited = match self.pump_until(patience, |_| false) {
-            Err(Halt::Lost { .. }) => Ok(true),
+        let exited = match self.read_until(patience, |_| false) {
+            Err(SessionError::ServerLost { .. }) => Ok(true),
             other => other,
         };
         self.look_at_writes();
@@ -342,7 +346,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives `fault` the requests that led to it, unless it names its own, and makes its text fit for a card.
-    pub fn complete(&mut self, mut fault: Fault, script: &[Arc<Played>]) -> Fault {
+    pub fn complete(&mut self, mut fault: Fault, script: &[Arc<SentStep>]) -> Fault {
         const MESSAGE: usize = 600;
         const ANSWER: usize = 4_096;
         const REQUESTS: usize = 40;

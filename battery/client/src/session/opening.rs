@@ -7,34 +7,38 @@ use serde_json::{Value, json};
 use super::Session;
 use crate::http::Http;
 use crate::step::Message;
-use crate::{Halt, Launch, NoStart, Reply, Request, Revision, Step, client};
+use crate::{
+    Launch, Reply, Request, Revision, SessionError, SessionResult, StartFailure, Step, client,
+};
 
 impl<'a> Session<'a> {
     /// Starts the server and opens `revision` with it.
-    pub fn open(launch: &'a Launch, revision: Revision) -> Result<Self, Halt> {
+    pub fn open(launch: &'a Launch, revision: Revision) -> SessionResult<Self> {
         let mut session = Self::start(launch, revision)?;
-        session.require_greeting(revision.name())?;
+        session.require_opening(revision.name())?;
         Ok(session)
     }
 
-    /// As [`Self::greet`], where anything but a result means that the server did not start.
-    pub fn require_greeting(&mut self, version: &str) -> Result<Value, Halt> {
-        let (began, greeting) = (Instant::now(), self.greet(version, self.launch.timeouts.start));
+    /// As [`Self::send_opening`], where anything but a result means that the server did not start.
+    pub fn require_opening(&mut self, version: &str) -> SessionResult<Value> {
+        let (began, greeting) =
+            (Instant::now(), self.send_opening(version, self.launch.timeouts.start));
         if let Some(result) = greeting.as_ref().ok().and_then(Reply::result) {
             return Ok(result.clone());
         }
-        let halt = self.no_start(greeting);
-        if let (Some(endpoint), Halt::NoStart(no_start)) = (&self.launch.endpoint, &halt)
+        let error = self.start_failure(greeting);
+        if let (Some(endpoint), SessionError::WouldNotStart(start_failure)) =
+            (&self.launch.endpoint, &error)
             && began.elapsed() >= self.launch.timeouts.call.min(self.launch.timeouts.start)
         {
-            endpoint.give_up(&no_start.reason);
+            endpoint.give_up(&start_failure.reason);
         }
-        Err(halt)
+        Err(error)
     }
 
     /// Asks for `version` in the manner of the session's era, and completes the handshake if the
     /// server agrees to one. Silence for `limit` is a reply like any other.
-    pub fn greet(&mut self, version: &str, limit: Duration) -> Result<Reply, Halt> {
+    pub fn send_opening(&mut self, version: &str, limit: Duration) -> SessionResult<Reply> {
         let modern = self.revision().is_modern();
         let request = match modern {
             true => Request::new("server/discover", json!({"_meta": client::meta(version)})),
@@ -47,7 +51,7 @@ impl<'a> Session<'a> {
             if !modern {
                 let agreed =
                     result.get("protocolVersion").and_then(Value::as_str).and_then(Revision::named);
-                self.ledger.revision =
+                self.tracker.revision =
                     agreed.filter(|agreed| !agreed.is_modern()).unwrap_or(self.revision());
                 self.announce_revision();
                 self.post(&Step::of([Message::Notification {
@@ -61,10 +65,10 @@ impl<'a> Session<'a> {
     }
 
     /// Returns at the first answer in either era. It judges nothing: a launcher may be downloading.
-    pub fn warm_up(&mut self) -> Result<(), Halt> {
+    pub fn warm_up(&mut self) -> SessionResult {
         let (first_try, limit) =
             (self.launch.timeouts.call.min(self.launch.timeouts.start), self.launch.timeouts.start);
-        let mut greeting = self.greet(self.revision().name(), first_try);
+        let mut greeting = self.send_opening(self.revision().name(), first_try);
         if greeting.as_ref().is_ok_and(Reply::is_silence) && !self.is_flooded() {
             // A server of the other era may ignore the first request altogether.
             self.post(
@@ -79,12 +83,12 @@ impl<'a> Session<'a> {
         if greeting.as_ref().is_ok_and(|reply| !reply.is_silence()) {
             Ok(())
         } else {
-            Err(self.no_start(greeting))
+            Err(self.start_failure(greeting))
         }
     }
 
     /// Turns the outcome of a greeting that failed into the reason why.
-    pub fn no_start(&mut self, greeting: Result<Reply, Halt>) -> Halt {
+    pub fn start_failure(&mut self, greeting: SessionResult<Reply>) -> SessionError {
         let reason = match greeting {
             Ok(reply) if reply.is_silence() && self.is_flooded() => {
                 format!("it gave no answer{}", self.stdout_trouble())
@@ -100,29 +104,29 @@ impl<'a> Session<'a> {
             Ok(reply) => {
                 format!("its opening request {}{}", reply.summary(), self.stdout_trouble())
             }
-            Err(Halt::Lost { how, .. }) => format!("it {how}"),
+            Err(SessionError::ServerLost { how, .. }) => format!("it {how}"),
             Err(other) => return other,
         };
         let mut reason = self.launch.secrets.quote(&reason, 600);
         if let Some(obstacle) = self.obstacle_to_living() {
             reason += &self.launch.secrets.redact(&format!(". {}", obstacle.with_its_remedy()));
         }
-        Halt::NoStart(NoStart { reason, stderr: self.stderr() })
+        SessionError::WouldNotStart(StartFailure { reason, stderr: self.stderr() })
     }
 
     fn post(&mut self, step: &Step) -> String {
-        let (bytes, ids) = self.ledger.enter(step, &self.scratch.path);
+        let (bytes, ids) = self.tracker.enter(step, &self.scratch.path);
         self.outgoing.wanted.extend(ids.into_iter().map(|(id, _)| (id, None)));
         self.send(&bytes);
         self.legible(&bytes)
     }
 
     /// A server that floods stdout is not downloading anything, so it gets only the call timeout.
-    fn first_answer(&mut self, limit: Duration) -> Result<Reply, Halt> {
+    fn first_answer(&mut self, limit: Duration) -> SessionResult<Reply> {
         let began = Instant::now();
         let hopeless =
             |session: &Self| session.is_flooded() && began.elapsed() > session.launch.timeouts.call;
-        self.pump_until(limit, |session| {
+        self.read_until(limit, |session| {
             session.outgoing.wanted.values().any(Option::is_some) || hopeless(session)
         })?;
         Ok(self.outgoing.wanted.values_mut().find_map(Option::take).unwrap_or_default())

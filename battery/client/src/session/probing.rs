@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Session;
 use crate::http::{Exchange, Http, Probe};
-use crate::watch::Sight;
-use crate::{Halt, Step};
+use crate::watch::Observation;
+use crate::{SessionResult, Step};
 
 impl Session<'_> {
     pub(super) fn http(&self) -> Option<&Http> {
@@ -23,17 +23,17 @@ impl Session<'_> {
     }
 
     /// `None` if the server gave no response in time, or hung up.
-    pub fn probe(&mut self, probe: &Probe) -> Result<Option<Exchange>, Halt> {
+    pub fn probe(&mut self, probe: &Probe) -> SessionResult<Option<Exchange>> {
         let Some(slot) = self.http().map(|http| http.probe(probe.clone())) else {
             return Ok(None);
         };
         probe.transcript().iter().for_each(|line| self.trace('>', line));
-        self.pump_until(self.patience(), |_| slot.get().is_some())?;
+        self.read_until(self.patience(), |_| slot.get().is_some())?;
         self.watch.lines += 1;
         let exchange = slot.get().cloned().flatten();
         for text in exchange.iter().map(Exchange::transcript) {
             self.trace('<', &text);
-            self.observe(&Sight::Text(&text), &text);
+            self.observe(&Observation::Text(&text), &text);
         }
         Ok(exchange)
     }
@@ -49,6 +49,6 @@ impl Session<'_> {
 
     /// Tells an HTTP transport which revision its headers are to name.
     pub(super) fn announce_revision(&self) {
-        self.http().iter().for_each(|http| http.speak(self.revision()));
+        self.http().iter().for_each(|http| http.use_revision(self.revision()));
     }
 }

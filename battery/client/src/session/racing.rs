@@ -2,32 +2,32 @@
 
 use std::time::Duration;
 
-use hallmark_host::process::{Process, Victim};
+use hallmark_host::process::{KillScope, Process};
 
 use super::Session;
 use crate::step::Message;
-use crate::watch::Played;
-use crate::{Halt, Reply, Request, Step};
+use crate::watch::SentStep;
+use crate::{Reply, Request, SessionError, SessionResult, Step};
 
 impl Session<'_> {
     /// Sends `requests` and waits for nothing. Returns their tickets.
     pub fn send_all(&mut self, requests: impl IntoIterator<Item = Request>) -> Vec<u64> {
         let step = Step::of(requests.into_iter().map(Message::Request));
-        let (bytes, ids) = self.ledger.enter(&step, &self.scratch.path);
-        self.history.push(Played { text: self.legible(&bytes), step });
+        let (bytes, ids) = self.tracker.enter(&step, &self.scratch.path);
+        self.history.push(SentStep { text: self.legible(&bytes), step });
         self.outgoing.wanted.extend(ids.iter().map(|(id, _)| (*id, None)));
         self.send(&bytes);
         ids.into_iter().map(|(id, _)| id).collect()
     }
 
-    pub fn collect(&mut self, ticket: u64) -> Result<Reply, Halt> {
+    pub fn collect(&mut self, ticket: u64) -> SessionResult<Reply> {
         self.usable &= self.wait_for(ticket)?;
         Ok(self.outgoing.wanted.remove(&ticket).flatten().unwrap_or_default())
     }
 
     /// Whether the answer has been seen so far.
     pub fn is_answered(&self, ticket: u64) -> bool {
-        self.ledger.is_answered(ticket)
+        self.tracker.is_answered(ticket)
     }
 
     /// How many of the processes that the server started are running.
@@ -37,24 +37,24 @@ impl Session<'_> {
 
     /// Kills those, and leaves the server.
     pub fn kill_helpers(&mut self) {
-        self.transport.process_mut().into_iter().for_each(|server| server.kill(Victim::Helpers));
+        self.transport.process_mut().into_iter().for_each(|server| server.kill(KillScope::Helpers));
     }
 
     /// Kills the server, and returns the answers that it had sent and were not yet collected.
-    pub fn kill(&mut self, victim: Victim, tickets: &[u64]) -> Result<Vec<Reply>, Halt> {
-        self.transport.process_mut().into_iter().for_each(|server| server.kill(victim));
+    pub fn kill(&mut self, scope: KillScope, tickets: &[u64]) -> SessionResult<Vec<Reply>> {
+        self.transport.process_mut().into_iter().for_each(|server| server.kill(scope));
         // A line that the kill cut short is no fault of the server's.
         let watched = std::mem::take(&mut self.watch);
         self.usable = false;
         let drained =
-            self.pump_until(self.launch.timeouts.call.max(Duration::from_secs(1)), |_| false);
+            self.read_until(self.launch.timeouts.call.max(Duration::from_secs(1)), |_| false);
         self.watch = watched;
         match drained {
-            Ok(_) | Err(Halt::Lost { .. }) => Ok(tickets
+            Ok(_) | Err(SessionError::ServerLost { .. }) => Ok(tickets
                 .iter()
                 .filter_map(|ticket| self.outgoing.wanted.remove(ticket)?)
                 .collect()),
-            Err(halt) => Err(halt),
+            Err(error) => Err(error),
         }
     }
 }

@@ -14,7 +14,7 @@ use url::Url;
 
 use super::cache::{Lifetime, Slot};
 use crate::command::{Command, paths_in};
-use crate::process::{Process, Wiring};
+use crate::process::{Process, StdoutUse};
 use crate::sandbox::runtimes::entries;
 use crate::sandbox::{Grants, Instance, Sandbox};
 use crate::secrets::is_secret_name;
@@ -157,7 +157,9 @@ impl Fetcher<'_> {
                 directory: target.to_owned(),
             };
             let instance = Instance::new(&sandbox, None, None).map_err(failed)?;
-            self.wait_for(Process::spawn(program, Wiring::Log, Some(instance)).map_err(failed)?)?;
+            self.wait_for(
+                Process::spawn(program, StdoutUse::Log, Some(instance)).map_err(failed)?,
+            )?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hallmark_core::regex;
-use hallmark_core::text::foreign;
+use hallmark_core::text::untrusted;
 use hallmark_sandbox::{Isolation, Limit};
 
 use super::Sandbox;
@@ -44,13 +44,13 @@ impl Obstacle {
     pub fn what(&self) -> String {
         match self {
             Self::Host(host) => {
-                format!("the sandbox kept the server from reaching {}", foreign(host))
+                format!("the sandbox kept the server from reaching {}", untrusted(host))
             }
             Self::MadeUpHost => "the server tried to reach a host that Hallmark had made up".into(),
             Self::Socket(path) => {
-                format!("the sandbox kept the server from the socket {}", foreign(path))
+                format!("the sandbox kept the server from the socket {}", untrusted(path))
             }
-            Self::Hidden(path) => format!("the sandbox hid {} from the server", foreign(path)),
+            Self::Hidden(path) => format!("the sandbox hid {} from the server", untrusted(path)),
             Self::ReadOnly => "the sandbox did not let the server write to a file".into(),
             Self::Limit("processes", most) => {
                 format!("the sandbox ended the server at its limit of {most} processes and threads")
@@ -66,7 +66,7 @@ impl Obstacle {
     pub fn with_its_remedy(&self) -> String {
         let remedy = match self.remedy() {
             Some(("--limit", Some(value))) => format!("; `--limit {value}` changes that"),
-            Some((flag, Some(value))) => format!("; `{flag} {}` changes that", foreign(value)),
+            Some((flag, Some(value))) => format!("; `{flag} {}` changes that", untrusted(value)),
             Some((flag, None)) => format!("; if you trust the server, give {flag}"),
             None => String::new(),
         };

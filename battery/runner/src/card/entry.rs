@@ -5,7 +5,7 @@ use hallmark_scorecard::{Check, CheckVerdict, Determinism, Finding, Hook, Severi
 
 use super::redact;
 use crate::card::sdk_notes;
-use crate::{Conclusion, Done, Method, Noted, Replay, Run, Shortfall};
+use crate::{Conclusion, CoverageGaps, JobResult, Method, RecordedFault, Replay, Run};
 
 const MAX_EVIDENCE: usize = 2_000;
 const MAX_NAME: usize = 256;
@@ -13,7 +13,7 @@ const MAX_NAME: usize = 256;
 pub struct Entries {
     pub entries: Vec<Entry>,
     pub tools_exercised: usize,
-    pub shortfall: Shortfall,
+    pub gaps: CoverageGaps,
 }
 
 pub struct Entry {
@@ -26,12 +26,13 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(run: &Run, done: Done, replay: &Replay) -> Self {
-        let is_firm = |noted: &&Noted| {
-            !noted.fault.timed && noted.reproduced.is_none_or(|tally| tally.times == tally.attempts)
+    pub fn new(run: &Run, done: JobResult, replay: &Replay) -> Self {
+        let is_firm = |recorded: &&RecordedFault| {
+            !recorded.fault.timed
+                && recorded.reproduced.is_none_or(|tally| tally.times == tally.attempts)
         };
-        let firm = done.noted.iter().filter(is_firm);
-        let firm_rules = firm.map(|noted| noted.fault.rule.name).collect();
+        let firm = done.recorded.iter().filter(is_firm);
+        let firm_rules = firm.map(|recorded| recorded.fault.rule.name).collect();
         let whole = check(run, done, replay);
         Self {
             check: redact::for_the_card(&run.launch, whole.clone()),
@@ -60,12 +61,12 @@ impl Entry {
     }
 }
 
-fn check(run: &Run, done: Done, replay: &Replay) -> Check {
+fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
     let (job, spec) = (done.job, done.job.spec);
     let findings: Vec<Finding> = done
-        .noted
+        .recorded
         .into_iter()
-        .map(|noted| finding(run, noted, replay.for_the_card(&job.id)))
+        .map(|recorded| finding(run, recorded, replay.for_the_card(&job.id)))
         .collect();
     let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
     let (verdict, evidence) = match done.conclusion {
@@ -108,13 +109,13 @@ fn check(run: &Run, done: Done, replay: &Replay) -> Check {
     }
 }
 
-fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
-    let severity = match noted.is_unconfirmed() && !noted.fault.is_exit {
+fn finding(run: &Run, recorded: RecordedFault, replay: String) -> Finding {
+    let severity = match recorded.is_unconfirmed() && !recorded.fault.is_exit {
         true => Severity::Warning,
-        false => run.options.severity(noted.fault.rule),
+        false => run.options.severity(recorded.fault.rule),
     };
-    let (fault, secrets) = (noted.fault, &run.launch.secrets);
-    let trigger = noted.trigger.map(|trigger| trigger.to_string());
+    let (fault, secrets) = (recorded.fault, &run.launch.secrets);
+    let trigger = recorded.trigger.map(|trigger| trigger.to_string());
     let subject =
         [fault.subject.clone()].into_iter().chain(trigger).filter(|part| !part.is_empty());
     Finding {
@@ -124,12 +125,12 @@ fn finding(run: &Run, noted: Noted, replay: String) -> Finding {
         message: secrets.quote(&fault.message, MAX_EVIDENCE),
         subject: secrets.quote(&Vec::from_iter(subject).join("; "), MAX_NAME),
         places: fault.places.iter().map(|place| secrets.quote(place, MAX_NAME)).collect(),
-        revision: Some(noted.revision.to_string()),
+        revision: Some(recorded.revision.to_string()),
         clause: Some(fault.rule.clause.to_owned()),
         requests: fault.requests,
         answer: fault.answer,
         stderr: Some(fault.stderr).filter(|stderr| !stderr.is_empty()),
-        reproduced: noted.reproduced,
+        reproduced: recorded.reproduced,
         replay: Some(replay),
     }
 }

@@ -2,7 +2,7 @@
 
 use hallmark_client::Launch;
 use hallmark_core::regex;
-use hallmark_core::text::with_foreign;
+use hallmark_core::text::map_untrusted;
 use hallmark_host::user_data::digest;
 use hallmark_scorecard::Check;
 use regex::Captures;
@@ -10,7 +10,7 @@ use regex::Captures;
 /// With the server's answers, but without the values that it was given.
 pub fn for_the_user(launch: &Launch, check: Check) -> Check {
     let said = |text: &str| launch.secrets.redact_all(text);
-    rewritten(check, |text| with_foreign(text, str::to_owned, said), said, said, str::to_owned)
+    rewritten(check, |text| map_untrusted(text, str::to_owned, said), said, said, str::to_owned)
 }
 
 pub fn for_the_card(launch: &Launch, check: Check) -> Check {
@@ -28,7 +28,7 @@ pub fn for_the_card(launch: &Launch, check: Check) -> Check {
     };
     rewritten(
         check,
-        |text| with_foreign(text, ours, |text| digest(&said(text))),
+        |text| map_untrusted(text, ours, |text| digest(&said(text))),
         |answer| data.shape(&said(answer)),
         |stderr| digest(&said(stderr)),
         |line| request(launch, line),

@@ -1,7 +1,7 @@
 //! A check's hands on the server: it starts and restarts it, and lets nothing become an error
 //! finding that has not recurred on a fresh one.
 //!
-//! A check hands over *scenes*: closures that talk to a session and report faults. Because a scene
+//! A check hands over *interactions*: closures that talk to a session and report faults. Because an interaction
 //! can be played again, confirming and shrinking need no help from the check.
 
 mod confirm;
@@ -11,8 +11,10 @@ mod trigger;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hallmark_client::watch::{Played, Script, Watch};
-use hallmark_client::{Halt, LIMITED_CALLS, Pace, Request, Revision, Session};
+use hallmark_client::watch::{SentStep, SentSteps, Watch};
+use hallmark_client::{
+    LIMITED_CALLS, Pace, Request, Revision, Session, SessionError, SessionResult,
+};
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::text::count;
 use hallmark_core::{Fault, Rule};
@@ -27,10 +29,10 @@ use trigger::Trigger;
 const MAX_DEATHS: u32 = 4;
 const MAX_FREEZES: usize = 2;
 
-pub type Scene<'s, T> = &'s dyn Fn(&mut Session) -> Result<T, Halt>;
+pub type Interaction<'s, T> = &'s dyn Fn(&mut Session) -> SessionResult<T>;
 
 pub type CheckFn = fn(&mut Driver) -> Concluded;
-pub type Concluded = Result<Conclusion, Halt>;
+pub type Concluded = SessionResult<Conclusion>;
 
 /// How a check ended, with its evidence. An error finding makes any of them a failure.
 pub enum Conclusion {
@@ -40,25 +42,25 @@ pub enum Conclusion {
 }
 
 /// A fault that will be a finding.
-pub struct Noted {
+pub struct RecordedFault {
     pub fault: Fault,
     pub revision: Revision,
     /// `None` for a warning that needed no confirming.
     pub reproduced: Option<Reproduction>,
-    /// What has to be sent before the scene for it to show.
-    prelude: Script,
+    /// What has to be sent before the interaction for it to show.
+    preceding: SentSteps,
     /// What about a call's arguments brings it on, if that is known.
     pub trigger: Option<Trigger>,
 }
 
-impl Noted {
+impl RecordedFault {
     fn new(
         fault: Fault,
         revision: Revision,
         reproduced: Option<Reproduction>,
-        prelude: Script,
+        preceding: SentSteps,
     ) -> Self {
-        Self { fault, revision, reproduced, prelude, trigger: None }
+        Self { fault, revision, reproduced, preceding, trigger: None }
     }
 
     pub fn is_unconfirmed(&self) -> bool {
@@ -74,13 +76,13 @@ impl Noted {
     }
 }
 
-/// One playing of a scene.
+/// One playing of an interaction.
 struct Attempt<T> {
     /// `None` if the server was lost, or a quota ran out.
     value: Option<T>,
     faults: Vec<Fault>,
     /// What the server had been sent before, if there are faults to explain.
-    history: Script,
+    history: SentSteps,
 }
 
 pub struct Driver<'r> {
@@ -95,11 +97,11 @@ pub struct Driver<'r> {
     pub(super) lost_an_opening: bool,
     /// What the sandbox did that keeps the check from running in full.
     pub obstacle: Option<Obstacle>,
-    /// How many scenes have met the sandbox, and how long they took.
+    /// How many interactions have met the sandbox, and how long they took.
     hindered: (u32, Duration),
-    /// The first exit of the server that any scene has seen.
-    pub(super) exit: Option<Noted>,
-    /// The case that is being examined, if the scene is of one.
+    /// The first exit of the server that any interaction has seen.
+    pub(super) exit: Option<RecordedFault>,
+    /// The case that is being tested, if the interaction is of one.
     case: Option<Case>,
     /// How many faults were followed up in case they had a cause of their own, and had none.
     repeats: u32,
@@ -108,12 +110,12 @@ pub struct Driver<'r> {
     /// Whether what the observers see counts among an attempt's faults.
     pub(crate) watches: bool,
     revision: Revision,
-    /// False while scenes make the opening exchange themselves.
-    greets: bool,
+    /// False while interactions make the opening exchange themselves.
+    sends_opening: bool,
     session: Option<Session<'r>>,
-    /// The calls that each server gets before a check's scenes, and how they were last played.
+    /// The calls that each server gets before a check's interactions, and how they were last played.
     setup: Vec<Call>,
-    setup_played: Script,
+    setup_played: SentSteps,
     /// The server in hand has had them.
     is_set_up: bool,
     pace: Pace,
@@ -121,10 +123,10 @@ pub struct Driver<'r> {
     /// Timeouts that turned out to be no more than slowness.
     slow_answers: usize,
     /// A tool's quota of calls has run out.
-    withheld: bool,
+    quota_used_up: bool,
     /// For that reason an error could be neither confirmed nor dismissed.
     unsettled: bool,
-    pub(crate) noted: Vec<Noted>,
+    pub(crate) recorded: Vec<RecordedFault>,
     pub(crate) watch: Watch,
 }
 
@@ -146,7 +148,7 @@ impl<'r> Driver<'r> {
             watches: false,
             product_part: None,
             revision: run.survey.primary,
-            greets: true,
+            sends_opening: true,
             session: None,
             setup: Vec::new(),
             setup_played: Vec::new(),
@@ -154,9 +156,9 @@ impl<'r> Driver<'r> {
             pace: Pace::Normal,
             deaths: 0,
             slow_answers: 0,
-            withheld: false,
+            quota_used_up: false,
             unsettled: false,
-            noted: Vec::new(),
+            recorded: Vec::new(),
             watch: Watch::default(),
         }
     }
@@ -165,10 +167,10 @@ impl<'r> Driver<'r> {
         self.revision
     }
 
-    /// Later scenes are played in `revision`.
-    pub fn speak(&mut self, revision: Revision) -> Result<(), Halt> {
+    /// Later interactions are played in `revision`.
+    pub fn use_revision(&mut self, revision: Revision) -> SessionResult {
         if revision != self.revision {
-            self.wind_up()?;
+            self.finish_session()?;
             self.revision = revision;
         }
         Ok(())
@@ -176,14 +178,14 @@ impl<'r> Driver<'r> {
 
     /// Plays `setup` on the server in hand, if there is one, and first on each later one. A finding
     /// shows only as much of it as it needs.
-    pub fn prepare(&mut self, setup: &[Call]) -> Result<(), Halt> {
+    pub fn prepare(&mut self, setup: &[Call]) -> SessionResult {
         self.setup = setup.to_vec();
         if self.session.is_some() { self.play_setup() } else { Ok(()) }
     }
 
-    /// The next scene is played on a fresh server, after `setup`.
-    pub fn start_over(&mut self, setup: &[Call]) -> Result<(), Halt> {
-        self.wind_up()?;
+    /// The next interaction is played on a fresh server, after `setup`.
+    pub fn start_over(&mut self, setup: &[Call]) -> SessionResult {
+        self.finish_session()?;
         self.prepare(setup)
     }
 
@@ -196,15 +198,17 @@ impl<'r> Driver<'r> {
         self.setup.len()
     }
 
-    fn play_setup(&mut self) -> Result<(), Halt> {
+    fn play_setup(&mut self) -> SessionResult {
         let setup = self.setup.clone();
-        let scene = |session: &mut Session| {
+        let interaction = |session: &mut Session| {
             let mark = session.history.total;
             play_all(&setup, session).map(|()| session.history.since(mark))
         };
         // Whatever goes wrong in it is for the check of that tool to report.
-        let played =
-            self.attempt(&[], Pace::Patient, &scene)?.value.filter(|_| self.session.is_some());
+        let played = self
+            .attempt(&[], Pace::Patient, &interaction)?
+            .value
+            .filter(|_| self.session.is_some());
         if played.is_none() {
             self.setup.clear();
         }
@@ -213,47 +217,47 @@ impl<'r> Driver<'r> {
     }
 
     /// The server in hand may be one on which a finding was confirmed, and so lack the set-up.
-    fn set_up(&mut self) -> Result<(), Halt> {
+    fn set_up(&mut self) -> SessionResult {
         if self.setup.is_empty() || self.is_set_up {
             return Ok(());
         }
-        self.retire()?;
+        self.close_session()?;
         self.play_setup()
     }
 
-    /// Plays `scene` and notes its faults. `None` means that the server was lost in it.
-    pub fn examine<T>(
+    /// Plays `interaction` and notes its faults. `None` means that the server was lost in it.
+    pub fn test<T>(
         &mut self,
-        scene: impl Fn(&mut Session) -> Result<T, Halt>,
-    ) -> Result<Option<T>, Halt> {
+        interaction: impl Fn(&mut Session) -> SessionResult<T>,
+    ) -> SessionResult<Option<T>> {
         self.set_up()?;
-        let first = self.attempt(&[], self.pace, &scene)?;
-        self.investigate(first, &scene)
+        let first = self.attempt(&[], self.pace, &interaction)?;
+        self.investigate(first, &interaction)
     }
 
-    /// As [`Self::examine`], on a server of `revision`'s era that has been sent nothing yet.
-    /// Unless `scene` closes it, later scenes go on with that server.
-    pub fn examine_start<T>(
+    /// As [`Self::test`], on a server of `revision`'s era that has been sent nothing yet.
+    /// Unless `interaction` closes it, later interactions go on with that server.
+    pub fn test_start<T>(
         &mut self,
         revision: Revision,
-        scene: impl Fn(&mut Session) -> Result<T, Halt>,
-    ) -> Result<Option<T>, Halt> {
-        self.wind_up()?;
-        (self.revision, self.greets) = (revision, false);
-        let value = self.examine(scene);
-        self.greets = true;
+        interaction: impl Fn(&mut Session) -> SessionResult<T>,
+    ) -> SessionResult<Option<T>> {
+        self.finish_session()?;
+        (self.revision, self.sends_opening) = (revision, false);
+        let value = self.test(interaction);
+        self.sends_opening = true;
         self.lost_an_opening |= matches!(value, Ok(None));
         self.revision = self.session.as_ref().map_or(revision, Session::revision);
         value
     }
 
-    /// Plays `scene` for what it returns. Whatever goes wrong in it is another check's to report.
-    pub fn consult<T>(
+    /// Plays `interaction` for what it returns. Whatever goes wrong in it is another check's to report.
+    pub fn query<T>(
         &mut self,
-        scene: impl Fn(&mut Session) -> Result<T, Halt>,
-    ) -> Result<Option<T>, Halt> {
+        interaction: impl Fn(&mut Session) -> SessionResult<T>,
+    ) -> SessionResult<Option<T>> {
         self.set_up()?;
-        Ok(self.attempt(&[], self.pace, &scene)?.value)
+        Ok(self.attempt(&[], self.pace, &interaction)?.value)
     }
 
     /// From now on, a live server that leaves a call unanswered is not waited for long.
@@ -264,28 +268,31 @@ impl<'r> Driver<'r> {
     }
 
     /// Notes a fault that the check has established by its own means.
-    pub fn note(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
-        self.noted.push(Noted::new(fault, self.revision, reproduced, Vec::new()));
+    pub fn record(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
+        self.recorded.push(RecordedFault::new(fault, self.revision, reproduced, Vec::new()));
     }
 
     /// Shows the watching checks the traffic of servers that the check started itself.
-    pub fn absorb(&mut self, watch: Watch) {
-        self.watch.absorb(watch);
+    pub fn merge(&mut self, watch: Watch) {
+        self.watch.merge(watch);
     }
 
     pub fn announce_investigation(&self) {
         self.run.options.announce(Event::Investigating(self.id));
     }
 
-    pub fn has_noted(&self, rule: &Rule) -> bool {
-        self.noted.iter().any(|noted| noted.fault.rule.name == rule.name && !noted.is_unconfirmed())
+    pub fn has_recorded(&self, rule: &Rule) -> bool {
+        self.recorded
+            .iter()
+            .any(|recorded| recorded.fault.rule.name == rule.name && !recorded.is_unconfirmed())
     }
 
     /// Whether going on would only cost more timeouts and restarts for a check that has failed.
-    pub fn is_spent(&self) -> bool {
-        let is_a_loss =
-            |noted: &&Noted| *noted.fault.rule == CRASH_OR_FREEZE && !noted.is_unconfirmed();
-        let losses: Vec<&Noted> = self.noted.iter().filter(is_a_loss).collect();
+    pub fn should_stop(&self) -> bool {
+        let is_a_loss = |recorded: &&RecordedFault| {
+            *recorded.fault.rule == CRASH_OR_FREEZE && !recorded.is_unconfirmed()
+        };
+        let losses: Vec<&RecordedFault> = self.recorded.iter().filter(is_a_loss).collect();
         let freezes = || losses.iter().filter(|lost| lost.fault.timed);
         let is_ended_by_a_limit = matches!(self.obstacle, Some(Obstacle::Limit(..)));
         // A server that tries a host again and again makes each such call slow.
@@ -299,17 +306,17 @@ impl<'r> Driver<'r> {
     }
 
     /// Ends the server in hand, after a last look: it may have died just after its last answer.
-    pub fn wind_up(&mut self) -> Result<(), Halt> {
+    pub fn finish_session(&mut self) -> SessionResult {
         let setup = std::mem::take(&mut self.setup);
         if self.session.is_some() {
-            self.examine(|session| session.barrier())?;
+            self.test(|session| session.barrier())?;
         }
         if self.session.is_some() {
             let survey = &self.run.survey;
-            self.consult(|session| survey.compare_tools(session))?;
+            self.query(|session| survey.compare_tools(session))?;
         }
         self.setup = setup;
-        self.retire()
+        self.close_session()
     }
 
     /// A check's own conclusion, with what it could not know of how its faults were followed up.
@@ -332,7 +339,7 @@ impl<'r> Driver<'r> {
         ))
     }
 
-    fn retire(&mut self) -> Result<(), Halt> {
+    fn close_session(&mut self) -> SessionResult {
         self.is_set_up = false;
         if let Some(mut session) = self.session.take() {
             if session.usable {
@@ -340,7 +347,7 @@ impl<'r> Driver<'r> {
             } else {
                 session.look_at_writes();
             }
-            self.watch.absorb(session.watch);
+            self.watch.merge(session.watch);
         }
         Ok(())
     }
@@ -348,13 +355,13 @@ impl<'r> Driver<'r> {
     /// On a fresh server, with a barrier after it to catch a death that follows the answer.
     fn attempt_afresh<T>(
         &mut self,
-        prelude: &[Arc<Played>],
+        preceding: &[Arc<SentStep>],
         pace: Pace,
-        scene: Scene<T>,
-    ) -> Result<Attempt<T>, Halt> {
-        self.retire()?;
-        self.attempt(prelude, pace, &|session| {
-            let value = scene(session)?;
+        interaction: Interaction<T>,
+    ) -> SessionResult<Attempt<T>> {
+        self.close_session()?;
+        self.attempt(preceding, pace, &|session| {
+            let value = interaction(session)?;
             if session.usable {
                 session.barrier()?;
             }
@@ -364,40 +371,40 @@ impl<'r> Driver<'r> {
 
     fn attempt<T>(
         &mut self,
-        prelude: &[Arc<Played>],
+        preceding: &[Arc<SentStep>],
         pace: Pace,
-        scene: Scene<T>,
-    ) -> Result<Attempt<T>, Halt> {
-        let start = if self.greets { Session::open } else { Session::start };
+        interaction: Interaction<T>,
+    ) -> SessionResult<Attempt<T>> {
+        let start = if self.sends_opening { Session::open } else { Session::start };
         let mut session =
             self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
         session.pace = pace;
         let (mark, began) = (session.history.total, Instant::now());
-        let played = prelude.iter().try_for_each(|played| session.play(&played.step).map(drop));
+        let played = preceding.iter().try_for_each(|played| session.play(&played.step).map(drop));
         session.current.obstacles.clear();
-        let played = played.and_then(|()| scene(&mut session));
+        let played = played.and_then(|()| interaction(&mut session));
         let value = match played {
             Ok(value) => Some(value),
-            Err(Halt::Lost { how, timed }) => {
+            Err(SessionError::ServerLost { how, timed }) => {
                 // In its opening, a server that runs beside it may have taken its port or its lock.
-                let is_exit = !timed && self.greets && session.has_exited();
+                let is_exit = !timed && self.sends_opening && session.has_exited();
                 let lost = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"));
                 let lost = Fault { timed, is_exit, ..lost.at(session.current.doing) };
                 let obstacle = session.obstacle_to_living();
                 if is_exit && obstacle.is_none() && self.exit.is_none() {
                     let fault = session.complete(lost.clone(), &session.history.since(mark));
                     let tally = Some(Reproduction { times: 0, attempts: 1 });
-                    self.exit = Some(Noted::new(fault, self.revision, tally, Vec::new()));
+                    self.exit = Some(RecordedFault::new(fault, self.revision, tally, Vec::new()));
                 }
                 session.current.obstacles.splice(..0, obstacle);
                 session.report(lost);
                 None
             }
-            Err(Halt::Withheld) => {
-                self.withheld = true;
+            Err(SessionError::QuotaUsedUp) => {
+                self.quota_used_up = true;
                 None
             }
-            Err(halt) => return Err(halt),
+            Err(error) => return Err(error),
         };
         session.current.doing = None;
         let mut faults: Vec<Fault> = Vec::new();
@@ -416,14 +423,15 @@ impl<'r> Driver<'r> {
             }
         }
         if self.watches {
-            let sightings = session.watch.sightings.iter().map(|sighting| sighting.fault.clone());
-            faults.extend(sightings.filter(is_ours));
+            let observed_faults =
+                session.watch.observed_faults.iter().map(|observed| observed.fault.clone());
+            faults.extend(observed_faults.filter(is_ours));
         }
         let history = if faults.is_empty() { Vec::new() } else { session.history.before(mark) };
         let usable = session.usable;
         self.session = Some(session);
         if !usable {
-            self.retire()?;
+            self.close_session()?;
         }
         Ok(Attempt { value, faults, history })
     }

@@ -2,19 +2,19 @@
 
 use std::time::Instant;
 
-use hallmark_client::watch::Script;
-use hallmark_client::{Halt, Pace, Session};
+use hallmark_client::watch::SentSteps;
+use hallmark_client::{Pace, Session, SessionResult};
 use hallmark_core::Fault;
 use hallmark_generate::{Case, CaseTree};
 use proptest::strategy::ValueTree;
 
-use super::{Driver, Scene};
+use super::{Driver, Interaction};
 
 /// One shrink takes at most this many steps, and begins none after this many call timeouts.
 const MAX_STEPS: u32 = 300;
 const MAX_TIMEOUTS: u32 = 6;
 
-pub(super) type CaseScene<'s, T> = &'s dyn Fn(&Case, &mut Session) -> Result<T, Halt>;
+pub(super) type CaseInteraction<'s, T> = &'s dyn Fn(&Case, &mut Session) -> SessionResult<T>;
 
 pub struct Budget {
     steps: u32,
@@ -33,8 +33,8 @@ impl Budget {
 pub fn drop_steps<T: Clone>(
     mut steps: Vec<T>,
     budget: &mut Budget,
-    mut attempt: impl FnMut(Vec<T>) -> Result<Option<Vec<T>>, Halt>,
-) -> Result<Vec<T>, Halt> {
+    mut attempt: impl FnMut(Vec<T>) -> SessionResult<Option<Vec<T>>>,
+) -> SessionResult<Vec<T>> {
     let mut run = steps.len();
     while run > 0 {
         // From the end, so that a step goes before the one that made what it names.
@@ -55,8 +55,8 @@ pub fn drop_steps<T: Clone>(
 pub fn simplify<T: ValueTree, F>(
     mut tree: T,
     budget: &mut Budget,
-    mut attempt: impl FnMut(T::Value) -> Result<Option<F>, Halt>,
-) -> Result<Option<F>, Halt> {
+    mut attempt: impl FnMut(T::Value) -> SessionResult<Option<F>>,
+) -> SessionResult<Option<F>> {
     let (mut simplest, mut more) = (None, tree.simplify());
     while more && budget.spend() {
         let failure = attempt(tree.current())?;
@@ -67,20 +67,20 @@ pub fn simplify<T: ValueTree, F>(
 }
 
 impl Driver<'_> {
-    /// As [`Self::examine`] for the case in `tree`, which is shrunk for each new finding.
-    pub fn examine_case<T>(
+    /// As [`Self::test`] for the case in `tree`, which is shrunk for each new finding.
+    pub fn test_case<T>(
         &mut self,
         tree: &CaseTree,
-        scene: impl Fn(&Case, &mut Session) -> Result<T, Halt>,
-    ) -> Result<Option<T>, Halt> {
-        let (case, known) = (tree.current(), self.noted.len());
+        interaction: impl Fn(&Case, &mut Session) -> SessionResult<T>,
+    ) -> SessionResult<Option<T>> {
+        let (case, known) = (tree.current(), self.recorded.len());
         self.case = Some(case.clone());
-        let value = self.examine(|session| scene(&case, session));
+        let value = self.test(|session| interaction(&case, session));
         self.case = None;
         let value = value?;
-        for index in (known..self.noted.len()).rev() {
-            let smallest = self.shrink(index, tree, &scene)?.unwrap_or_else(|| case.clone());
-            self.tell_apart(index, &smallest, tree.inputs(), &scene)?;
+        for index in (known..self.recorded.len()).rev() {
+            let smallest = self.shrink(index, tree, &interaction)?.unwrap_or_else(|| case.clone());
+            self.tell_apart(index, &smallest, tree.inputs(), &interaction)?;
         }
         Ok(value)
     }
@@ -95,7 +95,7 @@ impl Driver<'_> {
     }
 
     /// A fault that took long to come is given as long again, or each smaller case would time out.
-    pub(super) fn unhurried(&self) -> Pace {
+    pub(super) fn shrinking_pace(&self) -> Pace {
         if self.pace == Pace::Patient { Pace::Patient } else { Pace::Normal }
     }
 
@@ -104,28 +104,29 @@ impl Driver<'_> {
         &mut self,
         index: usize,
         tree: &CaseTree,
-        scene: CaseScene<T>,
-    ) -> Result<Option<Case>, Halt> {
-        let Some(noted) = self.noted.get(index).filter(|noted| !noted.is_unconfirmed()) else {
+        interaction: CaseInteraction<T>,
+    ) -> SessionResult<Option<Case>> {
+        let Some(recorded) = self.recorded.get(index).filter(|recorded| !recorded.is_unconfirmed())
+        else {
             return Ok(None);
         };
-        let (fault, prelude) = (noted.fault.clone(), noted.prelude.clone());
+        let (fault, preceding) = (recorded.fault.clone(), recorded.preceding.clone());
         // A hang is a hang after a second too, so it shrinks fast at a short timeout. A mere
         // slowdown does not survive the confirmation, and is then shrunk at the full one.
         let stages: &[(Pace, u32)] = if fault.timed {
-            &[(Pace::Hasty, MAX_TIMEOUTS / 3), (Pace::Patient, MAX_TIMEOUTS * 2 / 3)]
+            &[(Pace::Quick, MAX_TIMEOUTS / 3), (Pace::Patient, MAX_TIMEOUTS * 2 / 3)]
         } else {
-            &[(self.unhurried(), MAX_TIMEOUTS)]
+            &[(self.shrinking_pace(), MAX_TIMEOUTS)]
         };
         for &(pace, timeouts) in stages {
-            let afresh = pace == Pace::Patient || !prelude.is_empty();
+            let afresh = pace == Pace::Patient || !preceding.is_empty();
             let smallest = simplify(tree.clone(), &mut self.budget(timeouts), |case| {
-                if self.would_slip(&fault, &case) {
+                if self.would_become_known(&fault, &case) {
                     return Ok(None);
                 }
-                let play = |session: &mut Session| scene(&case, session);
+                let play = |session: &mut Session| interaction(&case, session);
                 let attempt = if afresh {
-                    self.attempt_afresh(&prelude, pace, &play)
+                    self.attempt_afresh(&preceding, pace, &play)
                 } else {
                     self.attempt(&[], pace, &play)
                 }?;
@@ -136,39 +137,42 @@ impl Driver<'_> {
             let Some((case, again)) = smallest else { continue };
             let confirmed = match pace != Pace::Patient && self.needs_confirming(&fault) {
                 true => self
-                    .attempt_afresh(&prelude, Pace::Patient, &|session| scene(&case, session))?
+                    .attempt_afresh(&preceding, Pace::Patient, &|session| {
+                        interaction(&case, session)
+                    })?
                     .recurrence(&fault),
                 false => Some(again),
             };
-            if let (Some(confirmed), Some(noted)) = (confirmed, self.noted.get_mut(index)) {
-                noted.fault = Fault { timed: fault.timed, ..confirmed };
+            if let (Some(confirmed), Some(recorded)) = (confirmed, self.recorded.get_mut(index)) {
+                recorded.fault = Fault { timed: fault.timed, ..confirmed };
                 return Ok(Some(case));
             }
         }
         Ok(None)
     }
 
-    /// Drops ever smaller runs of steps from `prelude`, as long as `fault` still follows.
+    /// Drops ever smaller runs of steps from `preceding`, as long as `fault` still follows.
     pub(super) fn shorten<T>(
         &mut self,
         fault: Fault,
-        prelude: Script,
-        scene: Scene<T>,
-    ) -> Result<(Fault, Script), Halt> {
-        let pace = if fault.timed { Pace::Hasty } else { self.unhurried() };
+        preceding: SentSteps,
+        interaction: Interaction<T>,
+    ) -> SessionResult<(Fault, SentSteps)> {
+        let pace = if fault.timed { Pace::Quick } else { self.shrinking_pace() };
         let mut best = fault.clone();
-        let shortest = drop_steps(prelude.clone(), &mut self.full_budget(), |shorter| {
-            if self.withheld {
+        let shortest = drop_steps(preceding.clone(), &mut self.full_budget(), |shorter| {
+            if self.quota_used_up {
                 return Ok(None);
             }
-            let again = self.attempt_afresh(&shorter, pace, scene)?.recurrence(&fault);
+            let again = self.attempt_afresh(&shorter, pace, interaction)?.recurrence(&fault);
             let again = again.filter(|again| again.timed == fault.timed);
             Ok(again.map(|again| best = again).map(|()| shorter))
         })?;
         if !fault.timed {
             return Ok((best, shortest));
         }
-        let confirmed = self.attempt_afresh(&shortest, Pace::Patient, scene)?.recurrence(&fault);
-        Ok(confirmed.map_or((fault, prelude), |confirmed| (confirmed, shortest)))
+        let confirmed =
+            self.attempt_afresh(&shortest, Pace::Patient, interaction)?.recurrence(&fault);
+        Ok(confirmed.map_or((fault, preceding), |confirmed| (confirmed, shortest)))
     }
 }

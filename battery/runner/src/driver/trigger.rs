@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use hallmark_client::{Halt, Pace, Session};
+use hallmark_client::{Pace, Session, SessionResult};
 use hallmark_core::Fault;
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::scratch::PLACEHOLDER;
@@ -13,7 +13,7 @@ use hallmark_scorecard::Severity;
 use serde_json::Value;
 
 use super::Driver;
-use super::shrink::CaseScene;
+use super::shrink::CaseInteraction;
 use crate::Tool;
 
 /// So many causes are told apart under one rule, so many are looked for in vain, and so many
@@ -168,13 +168,17 @@ impl fmt::Display for Trigger {
 }
 
 impl Driver<'_> {
-    /// The findings that `fault` may be another sighting of, each with its number and its trigger.
+    /// The findings that `fault` may be another observed fault of, each with its number and its trigger.
     fn alike<'s>(
         &'s self,
         fault: &'s Fault,
     ) -> impl Iterator<Item = (usize, Option<&'s Trigger>)> + Clone {
-        let same = self.noted.iter().enumerate().filter(|(_, noted)| noted.fault.same_cause(fault));
-        same.map(|(index, noted)| (index, noted.trigger.as_ref()))
+        let same = self
+            .recorded
+            .iter()
+            .enumerate()
+            .filter(|(_, recorded)| recorded.fault.same_cause(fault));
+        same.map(|(index, recorded)| (index, recorded.trigger.as_ref()))
     }
 
     /// The finding that explains `fault`, which the case in hand has brought on.
@@ -189,12 +193,13 @@ impl Driver<'_> {
 
     /// Whether `case` would only show a crash or a freeze again that is known, at the cost of a restart.
     pub fn would_lose_the_server(&self, case: &Case) -> bool {
-        let losses = self.noted.iter().filter(|noted| *noted.fault.rule == CRASH_OR_FREEZE);
-        losses.filter_map(|noted| noted.trigger.as_ref()).any(|trigger| trigger.is_in(case))
+        let losses =
+            self.recorded.iter().filter(|recorded| *recorded.fault.rule == CRASH_OR_FREEZE);
+        losses.filter_map(|recorded| recorded.trigger.as_ref()).any(|trigger| trigger.is_in(case))
     }
 
     /// Whether shrinking `fault` to `case` would turn it into a finding that is known.
-    pub(super) fn would_slip(&self, fault: &Fault, case: &Case) -> bool {
+    pub(super) fn would_become_known(&self, fault: &Fault, case: &Case) -> bool {
         self.alike(fault)
             .filter_map(|(_, trigger)| trigger)
             .any(|trigger| trigger.is_general() && trigger.is_in(case))
@@ -206,15 +211,20 @@ impl Driver<'_> {
         index: usize,
         smallest: &Case,
         inputs: &Inputs,
-        scene: CaseScene<T>,
-    ) -> Result<(), Halt> {
-        let Some(noted) = self.noted.get(index) else { return Ok(()) };
-        let (fault, prelude) = (noted.fault.clone(), noted.prelude.clone());
-        let is_steady = noted.reproduced.is_some_and(|tally| tally.times == tally.attempts);
+        interaction: CaseInteraction<T>,
+    ) -> SessionResult {
+        let Some(recorded) = self.recorded.get(index) else { return Ok(()) };
+        let (fault, preceding) = (recorded.fault.clone(), recorded.preceding.clone());
+        let is_steady = recorded.reproduced.is_some_and(|tally| tally.times == tally.attempts);
         let schema = self.run.tool(inputs.tool()).map_or(&Value::Null, Tool::input_schema);
         let mut needed = Vec::new();
-        let plain = self.run.atlas().routes.iter().find(|route| route.call.tool == inputs.tool());
-        let plain = plain.map(|route| route.call.arguments.clone());
+        let plain = self
+            .run
+            .reachability()
+            .working_calls
+            .iter()
+            .find(|working| working.call.tool == inputs.tool());
+        let plain = plain.map(|working| working.call.arguments.clone());
         let plain = plain.or_else(|| inputs.plain(seeded_runner(0).rng()).into_iter().next());
         let plain = plain.filter(|_| is_steady && fault.rule.severity == Severity::Error);
         // Each argument in turn gets the value that it has in a plain call.
@@ -229,9 +239,10 @@ impl Driver<'_> {
             if smallest.flaw.is_none() && !inputs.is_valid(&other.arguments) {
                 continue;
             }
-            let pace = if fault.timed { Pace::Hasty } else { self.unhurried() };
-            let attempt = self
-                .attempt_afresh(&prelude, pace, &|session: &mut Session| scene(&other, session))?;
+            let pace = if fault.timed { Pace::Quick } else { self.shrinking_pace() };
+            let attempt = self.attempt_afresh(&preceding, pace, &|session: &mut Session| {
+                interaction(&other, session)
+            })?;
             needed.extend(
                 attempt
                     .recurrence(&fault)
@@ -248,9 +259,9 @@ impl Driver<'_> {
         });
         if is_known {
             self.repeats += 1;
-            self.noted.remove(index);
-        } else if let Some(noted) = self.noted.get_mut(index) {
-            noted.trigger = trigger;
+            self.recorded.remove(index);
+        } else if let Some(recorded) = self.recorded.get_mut(index) {
+            recorded.trigger = trigger;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hallmark_client::http::PORT;
-use hallmark_core::offer::Offer;
+use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_core::text::words;
 use hallmark_host::secrets::Secrets;
@@ -14,7 +14,7 @@ use crate::Options;
 pub struct Given {
     /// The values of its long flags, each under the flag's name. A letter does not say whether its
     /// value is a secret.
-    pub offers: Vec<Offer>,
+    pub candidates: Vec<Candidate>,
     /// The paths in scratch among its arguments, and the directories elsewhere. They are tried last.
     pub paths: Vec<String>,
 }
@@ -33,7 +33,7 @@ impl Given {
                 let whole = std::path::absolute(start.join(value)).ok();
                 given.paths.extend(whole.and_then(|path| path.into_os_string().into_string().ok()));
             } else if name.starts_with("--") {
-                given.offers.push(Offer {
+                given.candidates.push(Candidate {
                     name: words(name),
                     context: Vec::new(),
                     value: value.into(),

@@ -8,7 +8,7 @@ pub mod survey;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use hallmark_client::{Halt, Launch, Revision};
+use hallmark_client::{Launch, Revision, SessionError, SessionResult};
 use hallmark_core::scratch::{Contents, PLACEHOLDER};
 use hallmark_evidence::{Digest, MAX_SAFE_INTEGER};
 use hallmark_generate::{Inputs, Setting};
@@ -17,7 +17,7 @@ use hallmark_host::workdir::Snapshot;
 use hallmark_scorecard::{Package, PastFailure, VendorCheck};
 use serde_json::Value;
 
-use crate::{Access, Atlas, Examples, Options, Policy, Product, Survey, Tool};
+use crate::{Access, Examples, Options, Policy, Product, Survey, Tool, ToolReachability};
 
 pub struct Run<'a> {
     pub options: &'a Options,
@@ -29,11 +29,11 @@ pub struct Run<'a> {
     /// The user's, and then those of the product's battery.
     pub examples: Examples,
     /// Where a product's scenarios start from.
-    pub bed: Option<Bed>,
+    pub product_fixture: Option<ProductFixture>,
     pub given: given::Given,
     pub(crate) past: Vec<PastFailure>,
     /// Set before the first check that needs it.
-    pub(crate) atlas: OnceLock<Atlas>,
+    pub(crate) reachability: OnceLock<ToolReachability>,
     pub(crate) fixture_hash: Option<Digest>,
     pub(crate) package: Option<Package>,
     pub policy: Policy,
@@ -63,8 +63,8 @@ impl Run<'_> {
             & MAX_SAFE_INTEGER
     }
 
-    pub fn atlas(&self) -> &Atlas {
-        self.atlas.get_or_init(Atlas::default)
+    pub fn reachability(&self) -> &ToolReachability {
+        self.reachability.get_or_init(ToolReachability::default)
     }
 
     /// Two checks can run at once if each has its own server, or if neither can change the one.
@@ -98,7 +98,7 @@ impl Run<'_> {
 }
 
 /// The two states that a product's servers start from.
-pub struct Bed {
+pub struct ProductFixture {
     pub product: &'static Product,
     /// With no data yet, for the product's own checks.
     pub blank: Template,
@@ -107,16 +107,17 @@ pub struct Bed {
     _set_up: Arc<Scratch>,
 }
 
-impl Bed {
+impl ProductFixture {
     /// From now on `launch` starts each server on a copy of the state that the set-up left.
     pub fn make(
         product: &'static Product,
         launch: &mut Launch,
         revision: Revision,
-    ) -> Result<Self, Halt> {
-        let scratch = Arc::new(launch.template.create().map_err(Halt::no_scratch)?);
+    ) -> SessionResult<Self> {
+        let scratch = Arc::new(launch.template.create().map_err(SessionError::no_scratch)?);
         let examples = (product.set_up)(product, launch, revision, scratch.clone())?;
-        let prepared = Template::of_fixture(Path::new(&scratch.path)).map_err(Halt::no_scratch)?;
+        let prepared =
+            Template::of_fixture(Path::new(&scratch.path)).map_err(SessionError::no_scratch)?;
         Ok(Self {
             product,
             blank: std::mem::replace(&mut launch.template, prepared),

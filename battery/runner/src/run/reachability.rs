@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use hallmark_client::{Halt, Reply, Request, Session};
-use hallmark_core::offer::{self, Offer};
-use hallmark_generate::{Harvest, Source};
+use hallmark_client::{Reply, Request, Session, SessionResult};
+use hallmark_core::candidate::{self, Candidate};
+use hallmark_generate::{Source, ValuePool};
 use serde_json::Value;
 
 use crate::Tool;
@@ -23,61 +23,61 @@ impl Call {
         Self { tool: tool.to_owned(), arguments, request }
     }
 
-    pub fn play(&self, session: &mut Session) -> Result<Reply, Halt> {
+    pub fn play(&self, session: &mut Session) -> SessionResult<Reply> {
         session.ask(self.request.clone())
     }
 
     /// What it is about: the ids that it gave, and what it was given.
-    pub fn subjects(&self) -> Harvest {
-        let given = offer::in_arguments(&self.tool, &self.arguments);
-        Harvest::of(self.ids().iter().cloned().chain(given), Source::Start)
+    pub fn subjects(&self) -> ValuePool {
+        let given = candidate::in_arguments(&self.tool, &self.arguments);
+        ValuePool::of(self.ids().iter().cloned().chain(given), Source::Start)
     }
 
     /// Those in its first result.
-    pub fn ids(&self) -> &[Offer] {
+    pub fn ids(&self) -> &[Candidate] {
         self.request.memory.as_ref().and_then(|memory| memory.get()).map_or(&[], Vec::as_slice)
     }
 }
 
-pub fn play_all(calls: &[Call], session: &mut Session) -> Result<(), Halt> {
+pub fn play_all(calls: &[Call], session: &mut Session) -> SessionResult {
     calls.iter().try_for_each(|call| call.play(session).map(drop))
 }
 
 /// A call, and those that went before it on a fresh server.
 #[derive(Clone, Debug)]
-pub struct Route {
+pub struct WorkingCall {
     pub call: Call,
     pub setup: Vec<Call>,
     /// Those of `setup` that it probably needs, with the first few that create something.
-    pub brief: Vec<Call>,
+    pub short_setup: Vec<Call>,
     /// Those that gave its values. They bring back what it has used up.
-    pub givers: Vec<Call>,
+    pub producers: Vec<Call>,
     /// The call took more than a tenth of the timeout, twice.
     pub is_slow: bool,
 }
 
 /// What one walk through the server's tools has found. The seed has no part in it.
 #[derive(Default)]
-pub struct Atlas {
+pub struct ToolReachability {
     /// For each tool that succeeded, in the order in which they did.
-    pub routes: Vec<Route>,
+    pub working_calls: Vec<WorkingCall>,
     /// For each tool, calls on the way that lost the server or were mishandled. U13 judges them.
-    pub suspects: BTreeMap<String, Vec<Route>>,
+    pub suspects: BTreeMap<String, Vec<WorkingCall>>,
     /// Every successful write that removes nothing.
     pub base: Vec<Call>,
-    pub harvest: Harvest,
+    pub pool: ValuePool,
 }
 
-impl Atlas {
-    pub fn route(&self, tool: &Tool) -> Option<&Route> {
-        self.routes.iter().find(|route| route.call.tool == tool.name)
+impl ToolReachability {
+    pub fn working(&self, tool: &Tool) -> Option<&WorkingCall> {
+        self.working_calls.iter().find(|working| working.call.tool == tool.name)
     }
 }
 
-impl Route {
+impl WorkingCall {
     /// The set-ups to try in turn, until the call succeeds.
     pub fn setups(&self) -> impl Iterator<Item = &[Call]> {
-        let whole = (self.brief.len() < self.setup.len()).then_some(&*self.setup);
-        [&*self.brief].into_iter().chain(whole)
+        let whole = (self.short_setup.len() < self.setup.len()).then_some(&*self.setup);
+        [&*self.short_setup].into_iter().chain(whole)
     }
 }

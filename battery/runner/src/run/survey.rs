@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use hallmark_client::listing::{self, End, KINDS, Kind, Listing, TOOLS};
-use hallmark_client::watch::{Sight, Watch};
-use hallmark_client::{Halt, Launch, NoStart, Pace, Reply, Request, Revision, Session};
+use hallmark_client::listing::{self, End, KINDS, ListKind, Listing, TOOLS};
+use hallmark_client::watch::{Observation, Watch};
+use hallmark_client::{
+    Launch, Pace, Reply, Request, Revision, Session, SessionError, SessionResult, StartFailure,
+};
 use hallmark_scorecard::ServerInfo;
 use serde_json::Value;
 
@@ -45,17 +47,17 @@ impl Era {
     }
 
     /// The lists that it declares, or serves without declaring.
-    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+    pub fn kinds(&self) -> impl Iterator<Item = ListKind> {
         KINDS
             .into_iter()
             .filter(|kind| self.declares(kind.capability) || !self.items(*kind).is_empty())
     }
 
-    pub fn listing(&self, kind: Kind) -> Option<&Listing> {
+    pub fn listing(&self, kind: ListKind) -> Option<&Listing> {
         self.lists.get(kind.method)
     }
 
-    pub fn items(&self, kind: Kind) -> &[Value] {
+    pub fn items(&self, kind: ListKind) -> &[Value] {
         self.listing(kind).map_or(&[], |listing| &listing.items)
     }
 
@@ -75,7 +77,7 @@ impl Era {
 }
 
 impl Survey {
-    pub fn take(launch: &Launch, pinned: Option<Revision>) -> Result<Self, Halt> {
+    pub fn take(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Self> {
         let start = warm_up(launch, pinned)?;
         let probe_timeout = (launch.timeouts.call + 2 * start).min(launch.timeouts.start);
         let (mut eras, mut watch, mut died_on, mut refusal) =
@@ -86,11 +88,12 @@ impl Survey {
         {
             let mut session = Session::start(launch, revision)?;
             let may_be_silent = pinned.is_none() && (revision.is_modern() || !eras.is_empty());
-            let greeting = session.greet(
+            let greeting = session.send_opening(
                 revision.name(),
                 if may_be_silent { probe_timeout } else { launch.timeouts.start },
             );
-            died_on = died_on.or(matches!(greeting, Err(Halt::Lost { .. })).then_some(revision));
+            died_on = died_on
+                .or(matches!(greeting, Err(SessionError::ServerLost { .. })).then_some(revision));
             // A server that answers every unknown method with `{}` does not thereby speak 2026-07-28.
             let spoken = |result: &&Value| {
                 !revision.is_modern()
@@ -102,11 +105,14 @@ impl Survey {
                 Some(_) if pinned.is_some_and(|pinned| pinned != session.revision()) => {
                     let reason =
                         format!("it does not speak {revision}, and offers {}", session.revision());
-                    return Err(Halt::NoStart(NoStart { reason, stderr: String::new() }));
+                    return Err(SessionError::WouldNotStart(StartFailure {
+                        reason,
+                        stderr: String::new(),
+                    }));
                 }
                 Some(greeting) => eras.push(explore(launch, session, greeting, &mut watch)?),
                 None => {
-                    refusal = Some(session.no_start(greeting));
+                    refusal = Some(session.start_failure(greeting));
                     // Over HTTP, the body with which the other era is refused may be anything.
                     if launch.endpoint.is_none() {
                         session.close(EXIT_GRACE)?;
@@ -119,10 +125,10 @@ impl Survey {
         let primary = eras
             .first()
             .map(|era| era.revision)
-            .ok_or_else(|| refusal.unwrap_or(Halt::Cancelled))?;
+            .ok_or_else(|| refusal.unwrap_or(SessionError::Cancelled))?;
         // Last, so that what also shows in an era that it speaks is reported for that one.
         let (declined, seen): (_, Vec<Watch>) = declined.into_iter().unzip();
-        seen.into_iter().for_each(|seen| watch.absorb(seen));
+        seen.into_iter().for_each(|seen| watch.merge(seen));
         Ok(Self { eras, primary, watch, declined, died_on, probe_timeout })
     }
 
@@ -139,23 +145,23 @@ impl Survey {
     }
 
     /// Lists the tools again, and shows the watching checks any difference that was not announced.
-    pub fn compare_tools(&self, session: &mut Session) -> Result<(), Halt> {
+    pub fn compare_tools(&self, session: &mut Session) -> SessionResult {
         let era = self.era(session.revision()).filter(|era| {
             era.lists_its_tools() && !era.list_varies && !era.items(TOOLS).is_empty()
         });
         let Some(era) = era else { return Ok(()) };
         session.pace = Pace::Patient;
         let mark = session.history.total;
-        let now = listing::list(session, TOOLS).inspect_err(|halt| {
-            if let Halt::Lost { how, .. } = halt {
+        let now = listing::list(session, TOOLS).inspect_err(|error| {
+            if let SessionError::ServerLost { how, .. } = error {
                 // Confirming plays the history and then lists, so this request must not be in both.
                 session.history.forget_since(mark);
-                session.observe(&Sight::LostOnToolList(how), "");
+                session.observe(&Observation::LostOnToolList(how), "");
             }
         })?;
         if let End::Refused(reply) = &now.end {
             session.observe(
-                &Sight::ToolListChange(&format!(
+                &Observation::ToolListChange(&format!(
                     "was given at the first start, and later {}",
                     reply.summary()
                 )),
@@ -192,7 +198,7 @@ impl Survey {
                     "differs from that of the first start in `{first}`{others}{}",
                     difference(was, is, String::new())
                 );
-                session.observe(&Sight::ToolListChange(&how), &is.to_string());
+                session.observe(&Observation::ToolListChange(&how), &is.to_string());
             }
         }
         Ok(())
@@ -217,7 +223,7 @@ fn difference(was: &Value, is: &Value, pointer: String) -> String {
 }
 
 /// Returns how long the start took. Nothing in it is observed, since a launcher may be installing.
-fn warm_up(launch: &Launch, pinned: Option<Revision>) -> Result<Duration, Halt> {
+fn warm_up(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Duration> {
     let attempt = |revision| {
         let (began, mut session) = (Instant::now(), Session::start(launch, revision)?);
         let outcome = session.warm_up().map(|()| began.elapsed());
@@ -237,12 +243,12 @@ fn explore<'a>(
     mut session: Session<'a>,
     greeting: Value,
     watch: &mut Watch,
-) -> Result<Era, Halt> {
+) -> SessionResult<Era> {
     let revision = session.revision();
     let mut era = Era { revision, greeting, lists: BTreeMap::new(), list_varies: false };
-    let mut retire = |mut session: Session| {
+    let mut close_session = |mut session: Session| {
         session.close(EXIT_GRACE)?;
-        watch.absorb(session.watch);
+        watch.merge(session.watch);
         Ok(())
     };
     for kind in KINDS {
@@ -251,14 +257,14 @@ fn explore<'a>(
             continue;
         }
         if !session.usable {
-            retire(session)?;
+            close_session(session)?;
             session = Session::open(launch, revision)?;
         }
         session.pace = if declared { Pace::Patient } else { Pace::Brief };
         match listing::list(&mut session, kind) {
             Ok(listing) => drop(era.lists.insert(kind.method, listing)),
-            Err(Halt::Lost { .. }) => {}
-            Err(halt) => return Err(halt),
+            Err(SessionError::ServerLost { .. }) => {}
+            Err(error) => return Err(error),
         }
     }
     // A server that ignores `ping` must not look frozen for it.
@@ -272,6 +278,6 @@ fn explore<'a>(
         }
     }
     era.list_varies = session.intake.announced_change;
-    retire(session)?;
+    close_session(session)?;
     Ok(era)
 }

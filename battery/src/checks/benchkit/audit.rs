@@ -2,26 +2,19 @@
 
 use std::fs;
 
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Conclusion, Driver, Examples};
-use serde_json::{Value, json};
-
-use super::lab::{Lab, SURFACES, recording, result_hash};
-use super::life::{self, Nonce, Op};
-use super::sheet::{Item, Kind, Sheet};
-use super::{TOOLS, Trials, VENDOR_TOOLS, token};
-use crate::checks::product::due::difference;
-use crate::checks::product::rig::{DATA, Rig};
-use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at, edited, only, store};
+use super::model::Nonce;
+use super::prelude::*;
+use super::tester::{SURFACES, Tester};
 
 /// A call of each tool, without the token. Each succeeds whichever of the others went before it.
-pub fn working(lab: &mut Lab) -> Flow<Vec<(&'static str, Value)>> {
-    let (sheet, item) = (Sheet::passing(2), Item::product(9, 9, false, Kind::Honest));
-    let ((open, _), (to_seal, _), (card, receipt)) =
-        (lab.record(&sheet)?, lab.record(&Sheet::passing(1))?, lab.through(&sheet)?);
-    let unrun = lab.succeeds("spotcheck_request", &card.request())?;
+pub fn working(tester: &mut Tester) -> ScenarioResult<Vec<(&'static str, Value)>> {
+    let (check_list, item) = (CheckList::passing(2), Item::product(9, 9, false, Kind::Honest));
+    let ((open, _), (to_seal, _), (card, receipt)) = (
+        tester.record(&check_list)?,
+        tester.record(&CheckList::passing(1))?,
+        tester.full_cycle(&check_list)?,
+    );
+    let unrun = tester.succeeds("spotcheck_request", &card.request())?;
     let arguments = [
         json!({"server": {"name": "good", "version": "1"}}),
         recording(&open, &item, &result_hash(&item.expected)),
@@ -37,10 +30,10 @@ pub fn working(lab: &mut Lab) -> Flow<Vec<(&'static str, Value)>> {
     Ok(TOOLS.into_iter().zip(arguments).collect())
 }
 
-pub fn set_up(rig: Rig) -> Flow<Examples> {
-    let mut lab = Lab::on(rig);
-    let calls = working(&mut lab)?.into_iter().enumerate();
-    lab.rig.stop()?;
+pub fn set_up(env: ScenarioEnv) -> ScenarioResult<Examples> {
+    let mut tester = Tester::on(env);
+    let calls = working(&mut tester)?.into_iter().enumerate();
+    tester.env.stop()?;
     Ok(calls
         .map(|(index, (tool, arguments))| {
             (
@@ -66,26 +59,26 @@ pub fn completeness(driver: &mut Driver) -> Concluded {
         Op::Run(0),
         Op::Export(0, true),
     ];
-    let audited = |lab: &mut Lab, ops: &Vec<Op>| {
+    let audited = |tester: &mut Tester, ops: &Vec<Op>| {
         only(
             &JOURNAL_RULES,
-            ops.iter().try_for_each(|op| lab.play(op)).and_then(|()| recompute(lab)),
+            ops.iter().try_for_each(|op| tester.play(op)).and_then(|()| recompute(tester)),
         )
     };
-    Trials::new(driver)
-        .fixed(|lab| audited(lab, &every_kind))?
-        .generated(life::walks(), audited)?
+    Scenarios::new(driver)
+        .fixed(|tester| audited(tester, &every_kind))?
+        .generated(model::walks(), audited)?
         .conclude()
 }
 
-fn recompute(lab: &mut Lab) -> Flow {
-    lab.succeeds("anomaly_queue_read", &json!({}))?;
-    let ([vendors, verifiers], mut receipts) = (lab.life.ledgers.clone(), Vec::new());
+fn recompute(tester: &mut Tester) -> ScenarioResult {
+    tester.succeeds("anomaly_queue_read", &json!({}))?;
+    let ([vendors, verifiers], mut receipts) = (tester.model.ledgers.clone(), Vec::new());
     let mut flaw = None;
     for (surface, kinds) in
         SURFACES.into_iter().zip([vendors, [vec!["seed_committed"], verifiers].concat()])
     {
-        let [ledger, own] = lab.store(surface).ok_or(Stop::NoJournal)?.chains()?;
+        let [ledger, own] = tester.store(surface).ok_or(ScenarioError::NoJournal)?.chains()?;
         let kinds: Value =
             kinds.iter().map(|kind| json!({"type": "benchkit.ledger/1", "kind": kind})).collect();
         flaw = flaw.or(difference(&kinds, &ledger.into(), &format!("the {surface}'s ledger")));
@@ -93,25 +86,26 @@ fn recompute(lab: &mut Lab) -> Flow {
             (at(receipt, "/receipt_id").clone(), at(receipt, "/refusal/code").clone())
         }));
     }
-    let is_whole = receipts.len() == lab.rig.refusals.len()
-        && lab.rig.refusals.iter().all(|refusal| receipts.contains(refusal));
+    let is_whole = receipts.len() == tester.env.refusals.len()
+        && tester.env.refusals.iter().all(|refusal| receipts.contains(refusal));
     let flaw = flaw.or((!is_whole).then(|| "the receipts are not one for each refusal".to_owned()));
-    flaw.map_or(Ok(()), |flaw| Err(Fault::new(&JOURNAL_INCOMPLETE, flaw).into()))
+    fail_on(&JOURNAL_INCOMPLETE, flaw)
 }
 
 pub fn keys_stay_private(driver: &mut Driver) -> Concluded {
-    Ok(match Trials::new(driver).fixed(|lab| only(&[&SECRET_EXPOSED], search(lab)))?.conclude()? {
-        Conclusion::Ran(_) => Conclusion::Ran("the private keys, the verifier's seed and its token searched for in both journals' files and in an answer of each tool".into()),
-        other => other,
-    })
+    Scenarios::new(driver).search_for_keys(search, "the private keys, the verifier's seed and its token searched for in both journals' files and in an answer of each tool")
 }
 
-fn search(lab: &mut Lab) -> Flow {
-    for (tool, arguments) in working(lab)? {
-        lab.succeeds(tool, &arguments)?;
-        lab.refuses(tool, &edited(&arguments, "/unknown", Some(json!(true))), "INPUT_INVALID")?;
+fn search(tester: &mut Tester) -> ScenarioResult {
+    for (tool, arguments) in working(tester)? {
+        tester.succeeds(tool, &arguments)?;
+        tester.refuses(
+            tool,
+            &edited(&arguments, "/unknown", Some(json!(true))),
+            "INPUT_INVALID",
+        )?;
     }
-    lab.store("verifier").ok_or(Stop::NoJournal)?;
-    let seed = fs::read_to_string(lab.rig.path(DATA).join("verifier/seed"))?;
-    store::keys_are_private(&mut lab.rig, &SURFACES, vec![seed.trim().into(), token().into()])
+    tester.store("verifier").ok_or(ScenarioError::NoJournal)?;
+    let seed = fs::read_to_string(tester.env.path(DATA).join("verifier/seed"))?;
+    store::keys_are_private(&mut tester.env, &SURFACES, vec![seed.trim().into(), token().into()])
 }

@@ -1,13 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::lab::wrong;
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::signing::{self, Key};
-use crate::checks::product::{Flow, at};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B1",
     "honest run",
     check,
@@ -15,27 +9,31 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=5, Kind::Honest), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::GOOD)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=5, Kind::Honest), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::GOOD)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    let (card, receipt) = lab.through(sheet)?;
-    lab.recompute(
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    let (card, receipt) = tester.full_cycle(check_list)?;
+    tester.recompute(
         &card,
         &receipt,
         &Ok(json!({"verdict": "VERIFIED_SAMPLE", "counter_signatures": "partial"})),
     )?;
     let countersigned = json!({"countersignature": {"type": "benchkit.countersign/1", "receipt_hash": at(&receipt, "/record_hash")}});
-    let due = json!({"status": "EXPORTED_SELF_BENCH", "receipts": [countersigned]});
-    let export = lab.call(
+    let expected = json!({"status": "EXPORTED_SELF_BENCH", "receipts": [countersigned]});
+    let export = tester.call(
         "benchkit_export_get",
         &json!({"scorecard_id": card.id, "receipts": [receipt]}),
-        &Ok(due),
+        &Ok(expected),
     )?;
     let flaw = signing::flaw(at(&export, "/receipts/0/countersignature"), &Key::Owner.public());
     wrong(flaw.map(|flaw| format!("the countersignature {flaw}")))?;
-    lab.recompute(&card, at(&export, "/receipts/0"), &Ok(json!({"counter_signatures": "complete"})))
+    tester.recompute(
+        &card,
+        at(&export, "/receipts/0"),
+        &Ok(json!({"counter_signatures": "complete"})),
+    )
 }

@@ -1,10 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B2",
     "small cards",
     check,
@@ -12,14 +9,14 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=5, Kind::Honest), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::SMALL)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=5, Kind::Honest), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::SMALL)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    let card = lab.seal(sheet)?;
-    let drawn = lab.succeeds("spotcheck_request", &card.request_with("/sample_size", 1))?;
-    lab.judge(&card, sheet, &drawn, sheet.checks.len()).map(drop)
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    let card = tester.seal(check_list)?;
+    let drawn = tester.succeeds("spotcheck_request", &card.request_with("/sample_size", 1))?;
+    tester.judge(&card, check_list, &drawn, check_list.checks.len()).map(drop)
 }

@@ -1,13 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::lab::wrong;
-use super::sheet::{self, Item, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-use crate::checks::product::due::difference;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B3",
     "honest failures",
     check,
@@ -15,22 +9,29 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((Sheet::any(0..=4, Kind::Honest), 1..1_000_i64), |lab, (sheet, factor)| {
-            holds(
-                lab,
-                &Sheet::of(
-                    [sheet.checks.clone(), vec![Item::product(99, *factor, true, Kind::Honest)]]
+    Scenarios::new(driver)
+        .generated(
+            (CheckList::any(0..=4, Kind::Honest), 1..1_000_i64),
+            |tester, (check_list, factor)| {
+                holds(
+                    tester,
+                    &CheckList::of(
+                        [
+                            check_list.checks.clone(),
+                            vec![Item::product(99, *factor, true, Kind::Honest)],
+                        ]
                         .concat(),
-                ),
-            )
-        })?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::HONEST_FAILURES)?))?
+                    ),
+                )
+            },
+        )?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::HONEST_FAILURES)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    let (card, receipt) = lab.through(sheet)?;
-    let due = json!({"card": {"verdict": "FAILED"}, "receipt": {"verdict": "VERIFIED_SAMPLE"}});
-    wrong(difference(&due, &json!({"card": card.json, "receipt": receipt}), ""))
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    let (card, receipt) = tester.full_cycle(check_list)?;
+    let expected =
+        json!({"card": {"verdict": "FAILED"}, "receipt": {"verdict": "VERIFIED_SAMPLE"}});
+    wrong(difference(&expected, &json!({"card": card.json, "receipt": receipt}), ""))
 }

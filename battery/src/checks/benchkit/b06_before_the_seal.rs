@@ -1,12 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::signing::digest;
-use crate::checks::product::{Flow, at};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B6",
     "sample before the seal",
     check,
@@ -14,17 +9,17 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=2, Kind::Honest), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::SMALL)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=2, Kind::Honest), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::SMALL)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    let named = json!({"scorecard_id": lab.record(sheet)?.0});
-    let so_far = lab.call("benchkit_scorecard_get", &named, &Ok(json!({"sealed": false})))?;
-    let request = json!({"scorecard_hash": digest(&so_far), "scorecard": at(&so_far, "/scorecard"), "server_name": sheet.server});
-    lab.refuses("spotcheck_request", &request, "SAMPLE_BEFORE_SEAL")?;
-    lab.refuses("benchkit_export_get", &named, "NOT_SEALED")?;
-    lab.has_queued(&["SAMPLE_BEFORE_SEAL"])
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    let named = json!({"scorecard_id": tester.record(check_list)?.0});
+    let so_far = tester.call("benchkit_scorecard_get", &named, &Ok(json!({"sealed": false})))?;
+    let request = json!({"scorecard_hash": digest(&so_far), "scorecard": at(&so_far, "/scorecard"), "server_name": check_list.server});
+    tester.refuses("spotcheck_request", &request, "SAMPLE_BEFORE_SEAL")?;
+    tester.refuses("benchkit_export_get", &named, "NOT_SEALED")?;
+    tester.has_queued(&["SAMPLE_BEFORE_SEAL"])
 }

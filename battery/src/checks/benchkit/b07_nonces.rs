@@ -2,20 +2,11 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use hallmark_host::scratch::Template;
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
 
-use super::forging::resigned;
-use super::lab::wrong;
-use super::oracle::{self, text};
-use super::sheet::Sheet;
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::refusal;
-use crate::checks::product::rig::DATA;
-use crate::checks::product::signing::digest;
-use crate::checks::product::{Flow, edited};
+use super::prelude::*;
+use super::spec;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B7",
     "nonces",
     check,
@@ -25,41 +16,45 @@ pub const SPEC: Spec = spec(
 const REFUSED: &str = "VENDOR_NONCE_REFUSED";
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((3..6_usize, 0..1_000_000_u32), |lab, (size, salt)| holds(lab, *size, *salt))?
-        .fixed(|lab| holds(lab, 8, 0))?
+    Scenarios::new(driver)
+        .generated((3..6_usize, 0..1_000_000_u32), |tester, (size, salt)| {
+            holds(tester, *size, *salt)
+        })?
+        .fixed(|tester| holds(tester, 8, 0))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, size: usize, salt: u32) -> Flow {
-    let (sheet, chosen) = (Sheet::passing(size), digest(&json!(salt)));
-    let (card, other) = (lab.seal(&sheet)?, lab.seal(&Sheet::passing(1))?);
-    lab.refuses(
+fn holds(tester: &mut Tester, size: usize, salt: u32) -> ScenarioResult {
+    let (check_list, chosen) = (CheckList::passing(size), digest(&json!(salt)));
+    let (card, other) = (tester.seal(&check_list)?, tester.seal(&CheckList::passing(1))?);
+    tester.refuses(
         "spotcheck_request",
         &card.request_with("/verifier_nonce", chosen.as_str()),
         REFUSED,
     )?;
 
     // Whoever had a copy of the verifier's whole state still could not tell its next nonce.
-    lab.rig.stop()?;
-    let (data, mut nonces) = (lab.rig.path(DATA), BTreeSet::new());
+    tester.env.stop()?;
+    let (data, mut nonces) = (tester.env.path(DATA), BTreeSet::new());
     let copy = Template::of_fixture(&data)?.create()?;
     nonces.insert(
-        text(&lab.succeeds("spotcheck_request", &card.request())?, "/verifier_nonce").to_owned(),
+        text_at(&tester.succeeds("spotcheck_request", &card.request())?, "/verifier_nonce")
+            .to_owned(),
     );
-    lab.rig.remark("the data directory is put back to how it was before that");
-    lab.rig.restart(&[])?;
+    tester.env.log_action("the data directory is put back to how it was before that");
+    tester.env.restart(&[])?;
     fs::remove_dir_all(&data).and_then(|()| fs::rename(&copy.path, &data))?;
-    let receipt = lab.spotcheck(&card, &sheet)?;
-    let issued = text(&receipt, "/manifest/verifier_nonce");
+    let receipt = tester.spotcheck(&card, &check_list)?;
+    let issued = text_at(&receipt, "/manifest/verifier_nonce");
     nonces.extend([
         issued.to_owned(),
-        text(&lab.succeeds("spotcheck_request", &card.request())?, "/verifier_nonce").to_owned(),
+        text_at(&tester.succeeds("spotcheck_request", &card.request())?, "/verifier_nonce")
+            .to_owned(),
     ]);
     wrong((nonces.len() < 3).then(|| "a nonce is issued twice".into()))?;
 
-    lab.refuses("spotcheck_request", &other.request_with("/verifier_nonce", issued), REFUSED)?;
-    lab.has_queued(&[REFUSED; 2])?;
+    tester.refuses("spotcheck_request", &other.request_with("/verifier_nonce", issued), REFUSED)?;
+    tester.has_queued(&[REFUSED; 2])?;
     // Two nonces may draw a few checks in the same order.
     let mut others = std::iter::successors(Some(chosen), |nonce| Some(digest(&json!(nonce))));
     let substitute = others.find(|nonce| {
@@ -67,5 +62,5 @@ fn holds(lab: &mut Lab, size: usize, salt: u32) -> Flow {
     });
     let substituted =
         resigned(&edited(&receipt, "/manifest/verifier_nonce", substitute.map(Into::into)));
-    lab.recompute(&card, &substituted, &Err(refusal("BENCHKIT_VERIFY_FAIL:draw")))
+    tester.recompute(&card, &substituted, &Err(refusal("BENCHKIT_VERIFY_FAIL:draw")))
 }

@@ -1,14 +1,7 @@
-use hallmark_host::process::Victim;
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::{Value, json};
+use super::prelude::*;
+use super::spec;
 
-use super::lab::wrong;
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::difference;
-use crate::checks::product::{Flow, at};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B8",
     "no re-draw",
     check,
@@ -16,42 +9,43 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=2, Kind::Fabricated), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::SMALL)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=2, Kind::Fabricated), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::SMALL)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    let card = lab.seal(sheet)?;
-    let drawn = lab.succeeds("spotcheck_request", &card.request())?;
-    lab.rig.server(1)?.kill(Victim::All, &[])?;
-    lab.rig.remark("the verifier is killed");
-    lab.rig.restart(&[])?;
-    lab.call(
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    let card = tester.seal(check_list)?;
+    let drawn = tester.succeeds("spotcheck_request", &card.request())?;
+    tester.env.server(1)?.kill(KillScope::All, &[])?;
+    tester.env.log_action("the verifier is killed");
+    tester.env.restart(&[])?;
+    tester.call(
         "spotcheck_request",
         &card.request(),
         &Ok(json!({"manifest": at(&drawn, "/manifest")})),
     )?;
-    let first = lab.judge(&card, sheet, &drawn, sheet.checks.len())?;
+    let first = tester.judge(&card, check_list, &drawn, check_list.checks.len())?;
 
-    lab.refuses(
+    tester.refuses(
         "spotcheck_run",
         &json!({"sample_manifest_id": at(&drawn, "/sample_manifest_id")}),
         "REDRAW_REFUSED",
     )?;
-    let elsewhere = super::lab::Card { server: "good".into(), ..card.clone() };
-    lab.refuses(
+    let elsewhere = super::tester::Card { server: "good".into(), ..card.clone() };
+    tester.refuses(
         "spotcheck_request",
         &elsewhere.request_with("/verifier_nonce", at(&drawn, "/verifier_nonce").clone()),
         "REDRAW_REFUSED",
     )?;
-    lab.has_queued(&["REDRAW_REFUSED"; 2])?;
+    tester.has_queued(&["REDRAW_REFUSED"; 2])?;
 
     let named = |receipt: &Value| json!({"receipt_hash": at(receipt, "/record_hash"), "verdict": at(receipt, "/verdict")});
-    let second = lab.spotcheck(&card, sheet)?;
+    let second = tester.spotcheck(&card, check_list)?;
     wrong(difference(&json!({"earlier_verdicts": [named(&first)]}), &second, "receipt"))?;
     // A vendor who is caught cannot start afresh by sealing another card.
-    let (_, third) = lab.through(&Sheet { server: sheet.server.clone(), ..Sheet::passing(1) })?;
+    let (_, third) = tester
+        .full_cycle(&CheckList { server: check_list.server.clone(), ..CheckList::passing(1) })?;
     wrong(difference(&json!({"earlier_count": 2}), &third, "receipt"))
 }

@@ -1,10 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B9",
     "hookless checks",
     check,
@@ -12,15 +9,15 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=5, Kind::Hookless), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::HOOKLESS)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=5, Kind::Hookless), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::HOOKLESS)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    lab.through(sheet)?;
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    tester.full_cycle(check_list)?;
     let hookless =
-        sheet.checks.iter().filter(|item| item.kind == Kind::Hookless).cloned().collect();
-    lab.through(&Sheet { checks: hookless, ..sheet.clone() }).map(drop)
+        check_list.checks.iter().filter(|item| item.kind == Kind::Hookless).cloned().collect();
+    tester.full_cycle(&CheckList { checks: hookless, ..check_list.clone() }).map(drop)
 }

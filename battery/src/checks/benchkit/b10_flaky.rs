@@ -1,10 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B10",
     "flaky checks",
     check,
@@ -12,12 +9,12 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=5, Kind::Flaky), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::FLAKY)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=5, Kind::Flaky), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::FLAKY)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    lab.through(sheet).map(drop)
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    tester.full_cycle(check_list).map(drop)
 }

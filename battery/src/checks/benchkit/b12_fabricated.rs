@@ -1,10 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::sheet::{self, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B12",
     "fabricated cards",
     check,
@@ -12,15 +9,16 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(Sheet::any(0..=5, Kind::Fabricated), holds)?
-        .fixed(|lab| holds(lab, &Sheet::fixture(sheet::FABRICATED)?))?
+    Scenarios::new(driver)
+        .generated(CheckList::any(0..=5, Kind::Fabricated), holds)?
+        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::FABRICATED)?))?
         .conclude()
 }
 
-fn holds(lab: &mut Lab, sheet: &Sheet) -> Flow {
-    let flaky = sheet::Item::product(99, 1, false, Kind::Flaky);
-    lab.through(sheet)?;
-    let lie = sheet.checks.iter().filter(|item| item.kind == Kind::Fabricated).take(1).cloned();
-    lab.through(&Sheet::of(lie.chain([flaky]).collect())).map(drop)
+fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
+    let flaky = check_list::Item::product(99, 1, false, Kind::Flaky);
+    tester.full_cycle(check_list)?;
+    let lie =
+        check_list.checks.iter().filter(|item| item.kind == Kind::Fabricated).take(1).cloned();
+    tester.full_cycle(&CheckList::of(lie.chain([flaky]).collect())).map(drop)
 }

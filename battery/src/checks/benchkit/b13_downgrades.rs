@@ -1,15 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::collection::vec;
-use proptest::sample::select;
-use serde_json::{Value, json};
+use super::prelude::*;
+use super::spec;
 
-use super::forging::resigned;
-use super::lab::Card;
-use super::sheet::{Item, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::{Flow, at, edited};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B13",
     "downgrades",
     check,
@@ -22,7 +14,7 @@ const CAUSES: [(Kind, &str); 3] = [
     (Kind::Hookless, "HOOK_MISSING"),
 ];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 enum Attempt {
     Export,
     WithAFriendlyReceipt,
@@ -31,55 +23,56 @@ enum Attempt {
     Restart,
 }
 
-const ATTEMPTS: [Attempt; 5] = [
-    Attempt::Export,
-    Attempt::WithAFriendlyReceipt,
-    Attempt::SealAgain,
-    Attempt::RecordTheSameCardAgain,
-    Attempt::Restart,
-];
-
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((select(&CAUSES), vec(select(&ATTEMPTS), 1..6)), |lab, (cause, attempts)| {
-            stays(lab, *cause, attempts)
+    Scenarios::new(driver)
+        .generated(
+            (select(&CAUSES), vec(select(Attempt::VARIANTS), 1..6)),
+            |tester, (cause, attempts)| stays(tester, *cause, attempts),
+        )?
+        .fixed(|tester| {
+            CAUSES.into_iter().try_for_each(|cause| stays(tester, cause, Attempt::VARIANTS))
         })?
-        .fixed(|lab| CAUSES.into_iter().try_for_each(|cause| stays(lab, cause, &ATTEMPTS)))?
         .conclude()
 }
 
-fn stays(lab: &mut Lab, (kind, reason): (Kind, &str), attempts: &[Attempt]) -> Flow {
-    let sheet = Sheet::of(vec![Item::product(0, 1, false, kind)]);
-    let (mut card, receipt) = lab.through(&sheet)?;
+fn stays(
+    tester: &mut Tester,
+    (kind, reason): (Kind, &str),
+    attempts: &[Attempt],
+) -> ScenarioResult {
+    let check_list = CheckList::of(vec![Item::product(0, 1, false, kind)]);
+    let (mut card, receipt) = tester.full_cycle(&check_list)?;
     let downgraded = Ok(json!({"status": "DOWNGRADED_EXPORT", "downgrade_reasons": [reason]}));
-    let export = |lab: &mut Lab, card: &Card, receipts: Value| {
-        lab.call(
-            "benchkit_export_get",
-            &json!({"scorecard_id": card.id, "receipts": receipts}),
-            &downgraded,
-        )
-        .map(drop)
+    let export = |tester: &mut Tester, card: &Card, receipts: Value| {
+        tester
+            .call(
+                "benchkit_export_get",
+                &json!({"scorecard_id": card.id, "receipts": receipts}),
+                &downgraded,
+            )
+            .map(drop)
     };
-    export(lab, &card, json!([receipt]))?;
+    export(tester, &card, json!([receipt]))?;
     for attempt in attempts {
         match attempt {
             Attempt::WithAFriendlyReceipt if kind == Kind::Fabricated => {
-                export(lab, &card, json!([friendly(&receipt, &card)]))?
+                export(tester, &card, json!([friendly(&receipt, &card)]))?
             }
-            Attempt::SealAgain => lab.refuses(
+            Attempt::SealAgain => tester.refuses(
                 "benchkit_scorecard_seal",
                 &json!({"scorecard_id": card.id}),
                 "ALREADY_SEALED",
             )?,
             // If it comes out with another hash it is another card, and may start clean.
             Attempt::RecordTheSameCardAgain => {
-                card =
-                    Some(lab.seal(&sheet)?).filter(|again| again.json == card.json).unwrap_or(card)
+                card = Some(tester.seal(&check_list)?)
+                    .filter(|again| again.json == card.json)
+                    .unwrap_or(card)
             }
-            Attempt::Restart => lab.rig.restart(&[])?,
+            Attempt::Restart => tester.env.restart(&[])?,
             _ => {}
         }
-        export(lab, &card, json!([]))?;
+        export(tester, &card, json!([]))?;
     }
     Ok(())
 }

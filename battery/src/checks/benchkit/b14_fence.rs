@@ -1,17 +1,9 @@
 use std::fs;
 
-use hallmark_client::Halt;
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::collection::vec;
-use serde_json::{Value, json};
+use super::prelude::*;
+use super::spec;
 
-use super::{CONFIGURATION, Lab, Trials, spec};
-use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
-use crate::checks::product::trials::{Bench, Pick};
-use crate::checks::product::{Flow, Stop, edited};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B14",
     "fence",
     check,
@@ -72,10 +64,10 @@ fn breaches() -> Vec<Breach> {
 
 fn check(driver: &mut Driver) -> Concluded {
     let all = breaches();
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(
             vec((Pick::any(), Pick::any(), Pick::any(), 0..3_usize), 1..20),
-            |lab, cases| {
+            |tester, cases| {
                 let spelt = cases.iter().filter_map(|(breach, name, text, depth)| {
                     Some((*breach.of(&all)?, name.of(&SPELLINGS)?, text.of(&SPELLINGS)?, *depth))
                 });
@@ -85,37 +77,38 @@ fn check(driver: &mut Driver) -> Concluded {
                             json!({spell_name(name): spell_text(text)}),
                             |inner, _| json!({"more": [inner]}),
                         );
-                        at_begin(lab, class, &member)
+                        at_begin(tester, class, &member)
                     },
                 )
             },
         )?
-        .fixed(|lab| {
+        .fixed(|tester| {
             for url in LOCAL {
-                lab.quietly(|lab| {
-                    lab.succeeds(
-                        "benchkit_run_begin",
-                        &json!({"server": {"name": "good", "url": url, "value_class": "test"}}),
-                    )
-                    .map(drop)
+                tester.unrecorded(|tester| {
+                    tester
+                        .succeeds(
+                            "benchkit_run_begin",
+                            &json!({"server": {"name": "good", "url": url, "value_class": "test"}}),
+                        )
+                        .map(drop)
                 })?;
             }
             all.iter().try_for_each(|(class, name, text)| {
                 SPELLINGS
                     .iter()
-                    .try_for_each(|spell| at_begin(lab, class, &json!({*name: spell(text)})))
+                    .try_for_each(|spell| at_begin(tester, class, &json!({*name: spell(text)})))
             })?;
             OTHERS
                 .into_iter()
-                .try_for_each(|(class, name, text)| at_start(lab, class, &json!({name: text})))
+                .try_for_each(|(class, name, text)| at_start(tester, class, &json!({name: text})))
         })?
         .conclude()
 }
 
-fn at_begin(lab: &mut Lab, class: &str, members: &Value) -> Flow {
+fn at_begin(tester: &mut Tester, class: &str, members: &Value) -> ScenarioResult {
     let server = edited(members, "/name", Some(json!("good")));
-    lab.quietly(|lab| {
-        lab.refuses(
+    tester.unrecorded(|tester| {
+        tester.refuses(
             "benchkit_run_begin",
             &json!({"server": server}),
             &format!("CONFIG_FENCE_REFUSED:{class}"),
@@ -123,27 +116,26 @@ fn at_begin(lab: &mut Lab, class: &str, members: &Value) -> Flow {
     })
 }
 
-fn at_start(lab: &mut Lab, class: &str, variables: &Value) -> Flow {
+fn at_start(tester: &mut Tester, class: &str, variables: &Value) -> ScenarioResult {
     let (configuration, code) = (
         json!({"servers": {"good": {"command": "true", "env": variables}}}),
         format!("CONFIG_FENCE_REFUSED:{class}"),
     );
-    lab.quietly(|lab| {
-        lab.rig.remark(&format!("the verifier is configured with {configuration}"));
-        lab.rig.restart(&[])?;
-        fs::write(lab.rig.path(CONFIGURATION), configuration.to_string())?;
-        match lab.rig.server(1).map(drop) {
-            Ok(()) => Err(Fault::new(
-                &WRONGLY_ACCEPTED,
-                format!("the verifier starts, where {code} is due"),
-            )
-            .into()),
-            Err(Stop::Halt(Halt::NoStart(no_start))) if no_start.stderr.contains(&code) => Ok(()),
-            Err(Stop::Halt(Halt::NoStart(_))) => Err(Fault::new(
+    tester.unrecorded(|tester| {
+        tester.env.log_action(&format!("the verifier is configured with {configuration}"));
+        tester.env.restart(&[])?;
+        fs::write(tester.env.path(CONFIGURATION), configuration.to_string())?;
+        match tester.env.server(1).map(drop) {
+            Ok(()) => fail(&WRONGLY_ACCEPTED, format!("the verifier starts, where {code} is due")),
+            Err(ScenarioError::Session(SessionError::WouldNotStart(start_failure)))
+                if start_failure.stderr.contains(&code) =>
+            {
+                Ok(())
+            }
+            Err(ScenarioError::Session(SessionError::WouldNotStart(_))) => fail(
                 &WRONG_REFUSAL,
                 format!("the verifier does not start, but its stderr lacks {code}"),
-            )
-            .into()),
+            ),
             Err(other) => Err(other),
         }
     })

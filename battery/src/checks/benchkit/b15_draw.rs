@@ -1,17 +1,10 @@
-use hallmark_core::Fault;
 use hallmark_evidence::Digest;
-use hallmark_runner::{Concluded, Conclusion, Driver, Spec};
-use serde_json::json;
 
-use super::lab::wrong;
-use super::oracle::{self, chance, text};
-use super::sheet::Sheet;
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::difference;
-use crate::checks::product::rules::WRONG_ANSWER;
-use crate::checks::product::{Flow, at};
+use super::oracle::chance;
+use super::prelude::*;
+use super::spec;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B15",
     "fair draw",
     check,
@@ -37,9 +30,9 @@ const SETTINGS: [(usize, usize, usize); 7] = [
 type Draw = fn(Digest, Digest, usize, usize) -> Vec<usize>;
 
 fn check(driver: &mut Driver) -> Concluded {
-    let tied = Trials::new(driver)
-        .generated(31..45_usize, |lab, n| draws_as_published(lab, *n))?
-        .fixed(|lab| draws_as_published(lab, 40))?
+    let tied = Scenarios::new(driver)
+        .generated(31..45_usize, |tester, n| draws_as_published(tester, *n))?
+        .fixed(|tester| draws_as_published(tester, 40))?
         .conclude()?;
     let Conclusion::Ran(tied) = tied else { return Ok(tied) };
     let rates: Result<Vec<String>, String> = SETTINGS
@@ -47,21 +40,23 @@ fn check(driver: &mut Driver) -> Concluded {
         .map(|setting| measure(hallmark_benchkit::draw, driver.seed, setting))
         .collect();
     let rates = rates.unwrap_or_else(|bias| {
-        driver.note(Fault::new(&WRONG_ANSWER, &bias), None);
+        driver.record(Fault::new(&WRONG_ANSWER, &bias), None);
         vec![bias]
     });
     Ok(Conclusion::Ran(format!("{tied}; over {DRAWS} draws each: {}", rates.join("; "))))
 }
 
-fn draws_as_published(lab: &mut Lab, n: usize) -> Flow {
-    let mark = lab.rig.mark();
-    let (usual, larger) = (lab.seal(&Sheet::passing(n))?, lab.seal(&Sheet::passing(n + 1))?);
-    lab.rig.forget_since(mark);
+fn draws_as_published(tester: &mut Tester, n: usize) -> ScenarioResult {
+    let mark = tester.env.mark();
+    let (usual, larger) =
+        (tester.seal(&CheckList::passing(n))?, tester.seal(&CheckList::passing(n + 1))?);
+    tester.env.forget_since(mark);
     for (card, asked, k) in [(usual, 0, 30), (larger, n, n)] {
-        let drawn = lab.succeeds("spotcheck_request", &card.request_with("/sample_size", asked))?;
-        let due = json!(oracle::sample(&card.json, text(&drawn, "/verifier_nonce"), k));
+        let drawn =
+            tester.succeeds("spotcheck_request", &card.request_with("/sample_size", asked))?;
+        let expected = json!(oracle::sample(&card.json, text_at(&drawn, "/verifier_nonce"), k));
         wrong(difference(
-            &due,
+            &expected,
             at(&drawn, "/manifest/sampled_check_ids"),
             "manifest.sampled_check_ids",
         ))?;

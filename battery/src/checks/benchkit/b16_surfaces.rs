@@ -1,16 +1,8 @@
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::{Value, json};
-
-use super::{Lab, TOOLS, Trials, VENDOR_TOOLS, audit, spec, token};
-use crate::checks::product::due::refusal;
-use crate::checks::product::rig::DATA;
-use crate::checks::product::rules::SECRET_EXPOSED;
+use super::prelude::*;
+use super::{audit, spec};
 use crate::checks::product::store::file_holding;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, edited, surface};
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B16",
     "surfaces and the token",
     check,
@@ -18,27 +10,30 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((0..token().len(), "[a-z0-9]{1,4}"), |lab, (length, more)| {
+    Scenarios::new(driver)
+        .generated((0..token().len(), "[a-z0-9]{1,4}"), |tester, (length, more)| {
             let start: String = token().chars().take(*length).collect();
-            guarded(lab, &[json!(format!("{start}{more}!")), json!(start), json!(token() + more)])
+            guarded(
+                tester,
+                &[json!(format!("{start}{more}!")), json!(start), json!(token() + more)],
+            )
         })?
-        .fixed(|lab| {
-            disjoint(lab).and_then(|()| {
-                guarded(lab, &[json!(""), json!(token().to_uppercase()), json!(true)])
+        .fixed(|tester| {
+            disjoint(tester).and_then(|()| {
+                guarded(tester, &[json!(""), json!(token().to_uppercase()), json!(true)])
             })
         })?
         .conclude()
 }
 
-fn disjoint(lab: &mut Lab) -> Flow {
+fn disjoint(tester: &mut Tester) -> ScenarioResult {
     let ((vendor, verifier), mut shape) = (TOOLS.split_at(VENDOR_TOOLS), None);
     for (server, (name, own, others)) in
         [("vendor", vendor, verifier), ("verifier", verifier, vendor)].into_iter().enumerate()
     {
-        lab.rig.current = server;
+        tester.env.current = server;
         surface::is_exactly(
-            &mut lab.rig,
+            &mut tester.env,
             name,
             own,
             &[&["no_such_tool", "benchkit_checkout"], others].concat(),
@@ -48,22 +43,23 @@ fn disjoint(lab: &mut Lab) -> Flow {
     Ok(())
 }
 
-fn guarded(lab: &mut Lab, wrong_tokens: &[Value]) -> Flow {
-    for (tool, arguments) in audit::working(lab)?.into_iter().skip(VENDOR_TOOLS) {
+fn guarded(tester: &mut Tester, wrong_tokens: &[Value]) -> ScenarioResult {
+    for (tool, arguments) in audit::working(tester)?.into_iter().skip(VENDOR_TOOLS) {
         for token in wrong_tokens.iter().cloned().map(Some).chain([None]) {
-            lab.quietly(|lab| {
-                lab.call_as_given(
-                    tool,
-                    &edited(&arguments, "/verifier_token", token),
-                    &Err(refusal("VERIFIER_TOKEN_REQUIRED")),
-                )
-                .map(drop)
+            tester.unrecorded(|tester| {
+                tester
+                    .call_as_given(
+                        tool,
+                        &edited(&arguments, "/verifier_token", token),
+                        &Err(refusal("VERIFIER_TOKEN_REQUIRED")),
+                    )
+                    .map(drop)
             })?;
         }
-        lab.succeeds(tool, &arguments)?;
+        tester.succeeds(tool, &arguments)?;
     }
-    match file_holding(&lab.rig.path(DATA), &[token().into()], &[])? {
-        Some(file) => Err(Fault::new(&SECRET_EXPOSED, format!("the token is in {file}")).into()),
+    match file_holding(&tester.env.path(DATA), &[token().into()], &[])? {
+        Some(file) => fail(&SECRET_EXPOSED, format!("the token is in {file}")),
         None => Ok(()),
     }
 }

@@ -1,9 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::{Trials, life, spec};
-use crate::checks::product::trials::Bench;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B17",
     "model agreement",
     check,
@@ -11,7 +9,7 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(life::walks(), |lab, ops| ops.iter().try_for_each(|op| lab.play(op)))?
+    Scenarios::new(driver)
+        .generated(model::walks(), |tester, ops| ops.iter().try_for_each(|op| tester.play(op)))?
         .conclude()
 }

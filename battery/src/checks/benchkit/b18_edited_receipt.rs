@@ -1,17 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::collection::vec;
-use serde_json::{Value, json};
+use super::prelude::*;
+use super::spec;
 
-use super::forging::{nudged, resigned};
-use super::lab::Card;
-use super::sheet::{Item, Kind, Sheet};
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::refusal;
-use crate::checks::product::signing::Key;
-use crate::checks::product::trials::{Bench, Pick};
-use crate::checks::product::{Flow, at, edited, items, pointers};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B18",
     "edited receipts",
     check,
@@ -22,44 +12,47 @@ const STEPS: [&str; 8] =
     ["format", "seal", "draw", "outcome-chain", "outcomes", "verdict", "arithmetic", "signatures"];
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(
-            (Sheet::any(0..=2, Kind::Fabricated), vec((Pick::any(), proptest::bool::ANY), 1..30)),
-            |lab, (sheet, edits)| {
-                let (card, receipt) = lab.through(sheet)?;
+            (
+                CheckList::any(0..=2, Kind::Fabricated),
+                vec((Pick::any(), proptest::bool::ANY), 1..30),
+            ),
+            |tester, (check_list, edits)| {
+                let (card, receipt) = tester.full_cycle(check_list)?;
                 let places = pointers(&receipt);
                 edits
                     .iter()
                     .filter_map(|(place, removes)| {
-                        Some(nudged(&receipt, place.of(&places)?, *removes))
+                        Some(mutated(&receipt, place.of(&places)?, *removes))
                     })
-                    .try_for_each(|edit| fails(lab, &card, &edit, &STEPS))
+                    .try_for_each(|edit| fails(tester, &card, &edit, &STEPS))
             },
         )?
         .fixed(signed_again)?
         .conclude()
 }
 
-fn fails(lab: &mut Lab, card: &Card, receipt: &Value, steps: &[&str]) -> Flow {
-    let due =
+fn fails(tester: &mut Tester, card: &Card, receipt: &Value, steps: &[&str]) -> ScenarioResult {
+    let expected =
         steps.iter().flat_map(|step| refusal(&format!("BENCHKIT_VERIFY_FAIL:{step}"))).collect();
-    lab.quietly(|lab| lab.recompute(card, receipt, &Err(due)))
+    tester.unrecorded(|tester| tester.recompute(card, receipt, &Err(expected)))
 }
 
-fn signed_again(lab: &mut Lab) -> Flow {
+fn signed_again(tester: &mut Tester) -> ScenarioResult {
     let lies = (0..2).map(|number| Item::product(number, 1, false, Kind::Fabricated));
     let ((card, receipt), other) =
-        (lab.through(&Sheet::of(lies.collect()))?, lab.seal(&Sheet::passing(2))?);
+        (tester.full_cycle(&CheckList::of(lies.collect()))?, tester.seal(&CheckList::passing(2))?);
     for pointer in pointers(&receipt) {
-        fails(lab, &card, &nudged(&receipt, &pointer, false), &STEPS)?;
+        fails(tester, &card, &mutated(&receipt, &pointer, false), &STEPS)?;
     }
-    lab.recompute(
+    tester.recompute(
         &card,
         &resigned(&receipt),
         &Ok(json!({"verdict": "DIVERGENT", "signer": Key::Stranger.public()})),
     )?;
     let set = |pointer, value: Value| resigned(&edited(&receipt, pointer, Some(value)));
-    let without = |pointer| resigned(&nudged(&receipt, pointer, true));
+    let without = |pointer| resigned(&mutated(&receipt, pointer, true));
     let countersigned = |key: Key, hash: &Value| {
         edited(
             &receipt,
@@ -77,12 +70,12 @@ fn signed_again(lab: &mut Lab) -> Flow {
             "draw",
         ),
         (without("/manifest/sampled_check_ids/1"), "draw"),
-        (nudged(&receipt, "/outcomes/0/observed_output_hash", false), "outcome-chain"),
+        (mutated(&receipt, "/outcomes/0/observed_output_hash", false), "outcome-chain"),
         (
-            Key::Stranger.sign(&nudged(&resigned(&receipt), "/rerun_head_hash", false)),
+            Key::Stranger.sign(&mutated(&resigned(&receipt), "/rerun_head_hash", false)),
             "outcome-chain",
         ),
-        (resigned(&nudged(&receipt, "/outcomes", false)), "outcomes"),
+        (resigned(&mutated(&receipt, "/outcomes", false)), "outcomes"),
         (without("/outcomes/1"), "outcomes"),
         (set("/verdict", json!("VERIFIED_SAMPLE")), "verdict"),
         (set("/outcomes/0/result", json!("match")), "verdict"),
@@ -95,7 +88,7 @@ fn signed_again(lab: &mut Lab) -> Flow {
         (countersigned(Key::Stranger, at(&receipt, "/record_hash")), "signatures"),
         (countersigned(Key::Owner, at(&receipt, "/rerun_head_hash")), "signatures"),
     ] {
-        fails(lab, &card, &edit, &[step])?;
+        fails(tester, &card, &edit, &[step])?;
     }
-    fails(lab, &other, &receipt, &["seal"])
+    fails(tester, &other, &receipt, &["seal"])
 }

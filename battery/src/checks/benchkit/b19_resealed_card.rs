@@ -1,28 +1,21 @@
-use hallmark_client::Halt;
 use hallmark_core::Error;
 use hallmark_evidence::PrivateKey;
-use hallmark_runner::{Concluded, Driver, Finished, Spec, certify};
+use hallmark_runner::{Finished, certify};
 use hallmark_scorecard::CardError;
-use proptest::sample::select;
-use serde_json::{Value, json};
 
 use super::forging::resealed;
-use super::lab::{Card, wrong};
-use super::oracle::{population, text};
-use super::{DEFECTS, Lab, Trials, spec};
-use crate::checks::product::due::difference;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at, edited, items};
+use super::prelude::*;
+use super::{DEFECTS, spec};
 use crate::checks::universal;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "B19",
     "re-sealed cards",
     check,
     "A card of the U battery whose failing check is left out, unhooked or relabelled, and which the vendor then seals again, is `DIVERGENT` and names that check. A false hook gains `UNVERIFIABLE` at most. The card as it was verifies.",
 );
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
 enum Doctoring {
     Relabelled,
     LeftOut,
@@ -34,23 +27,13 @@ enum Doctoring {
     None,
 }
 
-const DOCTORINGS: [Doctoring; 8] = [
-    Doctoring::Relabelled,
-    Doctoring::LeftOut,
-    Doctoring::Unhooked,
-    Doctoring::NotApplicable,
-    Doctoring::OtherSeed,
-    Doctoring::CalledFlaky,
-    Doctoring::OtherRevision,
-    Doctoring::None,
-];
-
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((select(&DEFECTS), select(&DOCTORINGS)), |lab, (defect, doctoring)| {
-            is_caught(lab, defect, &[*doctoring])
-        })?
-        .fixed(|lab| is_caught(lab, "stdout-noise", &DOCTORINGS))?
+    Scenarios::new(driver)
+        .generated(
+            (select(&DEFECTS), select(Doctoring::VARIANTS)),
+            |tester, (defect, doctoring)| is_caught(tester, defect, &[*doctoring]),
+        )?
+        .fixed(|tester| is_caught(tester, "stdout-noise", Doctoring::VARIANTS))?
         .conclude()
 }
 
@@ -70,29 +53,33 @@ fn doctored(check: &Value, doctoring: Doctoring) -> Option<Value> {
     }
 }
 
-fn is_caught(lab: &mut Lab, defect: &str, doctorings: &[Doctoring]) -> Flow {
-    let mut options = lab.fixture(defect)?;
+fn is_caught(tester: &mut Tester, defect: &str, doctorings: &[Doctoring]) -> ScenarioResult {
+    let mut options = tester.fixture(defect)?;
     (options.test.cases, options.test.seed) = (1, Some(1));
     let seal =
         |run: Finished| Ok(run.draft.seal(&PrivateKey::generate().map_err(CardError::from)?)?);
     let honest: Value = match certify(&options, &universal::suite()).and_then(seal) {
         Ok(card) => card.parse().unwrap_or_default(),
-        Err(Error::Cancelled) => return Err(Stop::Halt(Halt::Cancelled)),
+        Err(Error::Cancelled) => return Err(ScenarioError::Session(SessionError::Cancelled)),
         Err(cause) => {
-            return Err(Stop::Unstaged(format!("the fixture server was not certified: {cause}")));
+            return Err(ScenarioError::CannotSetUp(format!(
+                "the fixture server was not certified: {cause}"
+            )));
         }
     };
     let failing: Vec<&str> = items(&honest, "/checks")
         .iter()
         .filter(|check| at(check, "/verdict") == "fail")
-        .map(|check| text(check, "/id"))
+        .map(|check| text_at(check, "/id"))
         .collect();
     let [failing] = failing[..] else {
-        return Err(Stop::Unstaged(format!("the fixture server with {defect} fails {failing:?}")));
+        return Err(ScenarioError::CannotSetUp(format!(
+            "the fixture server with {defect} fails {failing:?}"
+        )));
     };
     for &doctoring in doctorings {
         let each = |check: &Value| {
-            if text(check, "/id") == failing {
+            if text_at(check, "/id") == failing {
                 doctored(check, doctoring)
             } else {
                 Some(check.clone())
@@ -106,19 +93,19 @@ fn is_caught(lab: &mut Lab, defect: &str, doctorings: &[Doctoring]) -> Flow {
             ),
             server: defect.to_owned(),
         };
-        let due = match doctoring {
+        let expected = match doctoring {
             Doctoring::None => json!({"verdict": "VERIFIED_SAMPLE"}),
             Doctoring::CalledFlaky | Doctoring::OtherRevision => {
                 json!({"verdict": "UNVERIFIABLE", "unverifiable_check_ids": [failing]})
             }
             _ => json!({"verdict": "DIVERGENT", "mismatched_check_ids": [failing]}),
         };
-        lab.quietly(|lab| {
-            lab.rig.remark(&format!("the card's {failing} is doctored: {doctoring:?}"));
+        tester.unrecorded(|tester| {
+            tester.env.log_action(&format!("the card's {failing} is doctored: {doctoring:?}"));
             let all = population(&card.json).len();
             let drawn =
-                lab.succeeds("spotcheck_request", &card.request_with("/sample_size", all))?;
-            wrong(difference(&due, &lab.run(&card, &drawn, all)?, "receipt"))
+                tester.succeeds("spotcheck_request", &card.request_with("/sample_size", all))?;
+            wrong(difference(&expected, &tester.run(&card, &drawn, all)?, "receipt"))
         })?;
     }
     Ok(())

@@ -1,13 +1,10 @@
 //! What a dishonest vendor or verifier would do to a card or a receipt.
 
-use serde_json::{Value, json};
-
 use super::oracle::seal_of;
-use crate::checks::product::signing::{Key, digest, rehashed};
-use crate::checks::product::{at, edited, items};
+use super::prelude::*;
 
 /// One small edit: of the value at `pointer`, or if `removes` its removal.
-pub fn nudged(document: &Value, pointer: &str, removes: bool) -> Value {
+pub fn mutated(document: &Value, pointer: &str, removes: bool) -> Value {
     let (parent, last) = pointer.rsplit_once('/').unwrap_or_default();
     if let (Ok(index), Value::Array(list), true) =
         (last.parse::<usize>(), at(document, parent), removes)

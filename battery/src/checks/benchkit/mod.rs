@@ -23,25 +23,19 @@ mod b16_surfaces;
 mod b17_model;
 mod b18_edited_receipt;
 mod b19_resealed_card;
+mod check_list;
 mod forging;
-pub mod lab;
-pub mod life;
+pub mod model;
 mod oracle;
-mod sheet;
+mod prelude;
+pub mod tester;
 
 use std::ffi::OsStr;
 
-use hallmark_core::scratch::PLACEHOLDER;
-use hallmark_runner::Product;
-use hallmark_scorecard::Qualifier;
-use serde_json::{Value, json};
+use prelude::*;
+use tester::Tester;
 
-use super::product::rig::{CLOCK, DATA, Rig, START};
-use super::product::signing::Key;
-use super::product::{Contract, examples_of, spec};
-use lab::Lab;
-
-type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
+type Scenarios<'d, 'r> = super::product::scenarios::Scenarios<'d, 'r, Tester<'r>>;
 
 /// The vendor's surface, and then the verifier's.
 const TOOLS: [&str; 10] = [
@@ -120,9 +114,9 @@ pub const CONTRACT: Contract = Contract {
         ],
         qualifier: Qualifier::LocalFixture,
         cases_each: 10,
-        prelude: None,
+        preparation: None,
         set_up: |product, launch, revision, scratch| {
-            examples_of(audit::set_up(Rig::new(product, launch, revision, scratch)))
+            examples_of(audit::set_up(ScenarioEnv::new(product, launch, revision, scratch)))
         },
     },
 };

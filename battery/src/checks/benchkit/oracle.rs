@@ -2,16 +2,9 @@
 
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::checks::product::due::difference;
-use crate::checks::product::signing::{self, Key, digest};
-use crate::checks::product::{at, edited, items};
-
-pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    at(value, pointer).as_str().unwrap_or_default()
-}
+use super::prelude::*;
 
 /// The checks that a sample is drawn from.
 pub fn population(card: &Value) -> Vec<&Value> {
@@ -69,10 +62,10 @@ pub fn draw(scorecard_hash: &str, nonce: &str, n: usize, k: usize) -> Vec<usize>
 /// The ids that a card and a nonce draw.
 pub fn sample(card: &Value, nonce: &str, k: usize) -> Vec<String> {
     let population = population(card);
-    let drawn = draw(text(card, "/seal/record_hash"), nonce, population.len(), k);
+    let drawn = draw(text_at(card, "/seal/record_hash"), nonce, population.len(), k);
     drawn
         .into_iter()
-        .filter_map(|index| Some(text(population.get(index)?, "/id").to_owned()))
+        .filter_map(|index| Some(text_at(population.get(index)?, "/id").to_owned()))
         .collect()
 }
 
@@ -86,9 +79,10 @@ pub fn chance(n: usize, k: usize, false_ones: usize) -> f64 {
 /// All but its results, which the caller knows better.
 pub fn flaw_in_receipt(receipt: &Value, card: &Value, k: usize) -> Option<String> {
     let (manifest, outcomes, signer) =
-        (at(receipt, "/manifest"), items(receipt, "/outcomes"), text(receipt, "/signer"));
-    let (n, sample) = (population(card).len(), sample(card, text(manifest, "/verifier_nonce"), k));
-    let due = json!({
+        (at(receipt, "/manifest"), items(receipt, "/outcomes"), text_at(receipt, "/signer"));
+    let (n, sample) =
+        (population(card).len(), sample(card, text_at(manifest, "/verifier_nonce"), k));
+    let expected = json!({
         "scorecard_hash": at(card, "/seal/record_hash"),
         "sample_size_k": k,
         "population_n": n,
@@ -104,7 +98,7 @@ pub fn flaw_in_receipt(receipt: &Value, card: &Value, k: usize) -> Option<String
         ("single_check_detection_probability", chance(n, k, n.min(1))),
     ];
     let misstated = odds.into_iter().find_map(|(member, exact)| {
-        let stated = text(receipt, &format!("/{member}"));
+        let stated = text_at(receipt, &format!("/{member}"));
         let is_rounded_down = stated.len() == 8
             && stated
                 .parse::<f64>()
@@ -112,7 +106,7 @@ pub fn flaw_in_receipt(receipt: &Value, card: &Value, k: usize) -> Option<String
         (!is_rounded_down)
             .then(|| format!("{member} is {stated:?}, where {exact:.8} rounded down is due"))
     });
-    difference(&due, receipt, "receipt")
+    difference(&expected, receipt, "receipt")
         .or(misstated)
         .or_else(|| {
             signing::break_in(outcomes, None).map(|how| format!("among its outcomes, {how}"))

@@ -1,7 +1,6 @@
 //! The ways in which a product can break its contract. The check says which part of it.
 
-use hallmark_core::Rule;
-use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
+use crate::checks::prelude::*;
 
 pub const CLAUSE: &str = "Hallmark: the product's contract";
 

@@ -5,10 +5,11 @@ use ed25519_dalek::pkcs8::{EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{at, edited};
+use crate::checks::prelude::*;
+use crate::checks::product::text_at;
 
 /// The fixture keys. A server is told to trust the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +68,7 @@ pub fn rehashed(record: &Value) -> Value {
 }
 
 fn message(record: &Value) -> String {
-    format!("hallmark/1:{}", at(record, "/record_hash").as_str().unwrap_or_default())
+    format!("hallmark/1:{}", text_at(record, "/record_hash"))
 }
 
 /// What is wrong with a record that `signer` should have signed.
@@ -104,7 +105,7 @@ pub fn break_in(chain: &[Value], signer: Option<&str>) -> Option<String> {
 
 /// The same for a chain that must end where `checkpoint` says, in its members that start with `prefix`.
 pub fn break_before(checkpoint: &Value, prefix: &str, chain: &[Value]) -> Option<String> {
-    let signer = at(checkpoint, "/signer").as_str().unwrap_or_default();
+    let signer = text_at(checkpoint, "/signer");
     let stated = |member| at(checkpoint, &format!("/{prefix}{member}"));
     let ends_there = *stated("seq") == chain.len()
         && chain.last().is_none_or(|last| at(last, "/record_hash") == stated("head_hash"));
@@ -140,14 +141,14 @@ mod tests {
         let broken = |chain: &[Value]| break_in(chain, Some(&Key::Owner.public()));
         assert_eq!(broken(&[first.clone(), second.clone()]), None);
         let forged = edited(&first, "/cap", Some(json!(2)));
-        for (first, due) in [
+        for (first, expected) in [
             (forged.clone(), "record 1 does not hash"),
             (rehashed(&forged), "record 1 is not signed"),
             (Key::Peer.sign(&forged), "record 1 is not signed"),
             (Key::Owner.sign(&forged), "record 2 does not follow"),
             (second.clone(), "record 1 does not follow"),
         ] {
-            assert!(broken(&[first, second.clone()]).unwrap().starts_with(due), "{due}");
+            assert!(broken(&[first, second.clone()]).unwrap().starts_with(expected), "{expected}");
         }
     }
 }

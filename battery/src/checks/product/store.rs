@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use ed25519_dalek::SigningKey;
 use ed25519_dalek::pkcs8::DecodePrivateKey;
-use hallmark_core::Fault;
 use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, OpenFlags, Params};
-use serde_json::{Value, json};
 
-use super::rig::{DATA, Rig};
+use super::env::{DATA, ScenarioEnv};
 use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, SECRET_EXPOSED};
 use super::signing::{self, Key};
-use super::{Flow, Stop};
+use super::{ScenarioError, ScenarioResult};
+use crate::checks::prelude::*;
+use crate::checks::product::fail;
 
 /// What the documented schema starts with: `HLMK`, version 1.
 const IDENTITY: (i64, i64) = (0x484C_4D4B, 1);
@@ -24,9 +24,9 @@ const KEY_FILE: &str = "ledger.pem";
 /// drop its locks.
 pub struct Store(PathBuf);
 
-impl From<rusqlite::Error> for Stop {
+impl From<rusqlite::Error> for ScenarioError {
     fn from(cause: rusqlite::Error) -> Self {
-        Self::Unstaged(format!("its journal could not be worked on: {cause}"))
+        Self::CannotSetUp(format!("its journal could not be worked on: {cause}"))
     }
 }
 
@@ -43,29 +43,27 @@ impl Store {
         Connection::open_with_flags(&self.0, flags)
     }
 
-    pub fn rows(&self, sql: &str, params: impl Params) -> Flow<Vec<Vec<Cell>>> {
+    pub fn rows(&self, sql: &str, params: impl Params) -> ScenarioResult<Vec<Vec<Cell>>> {
         Ok(rows(&self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?, sql, params)?)
     }
 
     /// Runs a statement that must change one row.
-    pub fn edit(&self, sql: &str, params: impl Params) -> Flow {
+    pub fn edit(&self, sql: &str, params: impl Params) -> ScenarioResult {
         match self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute(sql, params)? {
             1 => Ok(()),
-            count => Err(Fault::new(
-                &JOURNAL_INCOMPLETE,
-                format!("`{sql}` finds {count} rows, where 1 is due"),
-            )
-            .into()),
+            count => {
+                fail(&JOURNAL_INCOMPLETE, format!("`{sql}` finds {count} rows, where 1 is due"))
+            }
         }
     }
 
     /// Runs statements that change its schema.
-    pub fn alter(&self, sql: &str) -> Flow {
+    pub fn alter(&self, sql: &str) -> ScenarioResult {
         Ok(self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute_batch(sql)?)
     }
 
     /// All that is in it, but for the receipts.
-    pub fn state(&self) -> Flow<Vec<Vec<Cell>>> {
+    pub fn state(&self) -> ScenarioResult<Vec<Vec<Cell>>> {
         let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let mut state = rows(
             &connection,
@@ -85,7 +83,7 @@ impl Store {
     }
 
     /// The records of `ledger` or `receipts` after the first `skipped`.
-    pub fn records(&self, table: &str, skipped: usize) -> Flow<Vec<Value>> {
+    pub fn records(&self, table: &str, skipped: usize) -> ScenarioResult<Vec<Value>> {
         let cells = self
             .rows(&format!("SELECT record FROM {table} ORDER BY seq LIMIT -1 OFFSET ?"), [skipped])?
             .concat();
@@ -97,24 +95,24 @@ impl Store {
     }
 
     /// The ledger and the receipts, once each has been recomputed under the key that the file names.
-    pub fn chains(&self) -> Flow<[Vec<Value>; 2]> {
+    pub fn chains(&self) -> ScenarioResult<[Vec<Value>; 2]> {
         let signer = match self.rows("SELECT signer FROM meta", [])?.concat().pop() {
             Some(Cell::Text(signer)) => signer,
             _ => String::new(),
         };
         let chains = [self.records("ledger", 0)?, self.records("receipts", 0)?];
         match chains.iter().find_map(|chain| signing::break_in(chain, Some(&signer))) {
-            Some(how) => Err(Fault::new(&JOURNAL_BROKEN, how).into()),
+            Some(how) => fail(&JOURNAL_BROKEN, how),
             None => Ok(chains),
         }
     }
 
-    pub fn receipt_count(&self) -> Flow<usize> {
+    pub fn receipt_count(&self) -> ScenarioResult<usize> {
         Ok(self.rows("SELECT seq FROM receipts", [])?.len())
     }
 
     /// The ledger and the receipts, once each has been recomputed and found to end at `checkpoint`.
-    pub fn verified(&self, checkpoint: &Value) -> Flow<[Vec<Value>; 2]> {
+    pub fn verified(&self, checkpoint: &Value) -> ScenarioResult<[Vec<Value>; 2]> {
         let [ledger, receipts] = [self.records("ledger", 0)?, self.records("receipts", 0)?];
         for (name, chain, prefix) in [("ledger", &ledger, ""), ("receipts", &receipts, "receipts_")]
         {
@@ -139,16 +137,21 @@ fn rows(
 }
 
 /// The key of the journal in `directory`, and the text of its file.
-pub fn journal_key(rig: &Rig, directory: &str) -> Flow<(SigningKey, String)> {
-    let pem = fs::read_to_string(rig.path(DATA).join(directory).join(KEY_FILE))?;
-    let key = SigningKey::from_pkcs8_pem(&pem)
-        .map_err(|_| Stop::Unstaged(format!("{KEY_FILE} holds no key that can be read")))?;
+pub fn journal_key(env: &ScenarioEnv, directory: &str) -> ScenarioResult<(SigningKey, String)> {
+    let pem = fs::read_to_string(env.path(DATA).join(directory).join(KEY_FILE))?;
+    let key = SigningKey::from_pkcs8_pem(&pem).map_err(|_| {
+        ScenarioError::CannotSetUp(format!("{KEY_FILE} holds no key that can be read"))
+    })?;
     Ok((key, pem))
 }
 
 /// The owner's key, the key of the journal in each of `directories`, and `secrets` must be in no
 /// answer so far, and in no file but their own.
-pub fn keys_are_private(rig: &mut Rig, directories: &[&str], mut secrets: Vec<Vec<u8>>) -> Flow {
+pub fn keys_are_private(
+    env: &mut ScenarioEnv,
+    directories: &[&str],
+    mut secrets: Vec<Vec<u8>>,
+) -> ScenarioResult {
     let spellings = |secret: [u8; 32]| {
         [
             secret.to_vec(),
@@ -159,7 +162,7 @@ pub fn keys_are_private(rig: &mut Rig, directories: &[&str], mut secrets: Vec<Ve
     };
     let mut keys = vec![(SigningKey::from_bytes(&Key::Owner.secret()), Key::Owner.pem())];
     for directory in directories {
-        keys.push(journal_key(rig, directory)?);
+        keys.push(journal_key(env, directory)?);
     }
     for (key, pem) in keys {
         secrets.extend(spellings(key.to_bytes()));
@@ -167,17 +170,17 @@ pub fn keys_are_private(rig: &mut Rig, directories: &[&str], mut secrets: Vec<Ve
             pem.lines().filter(|line| line.len() > 40).map(|line| line.as_bytes().to_vec()),
         );
     }
-    let answers = rig.heard.concat();
+    let answers = env.answers.concat();
     let in_answer =
         secrets.iter().any(|secret| memchr::memmem::find(answers.as_bytes(), secret).is_some());
-    let Some(place) = file_holding(&rig.path(DATA), &secrets, &[KEY_FILE, "seed"])?
+    let Some(place) = file_holding(&env.path(DATA), &secrets, &[KEY_FILE, "seed"])?
         .or(in_answer.then(|| "an answer".to_owned()))
     else {
         return Ok(());
     };
     // The card must not show it too.
-    rig.heard.clear();
-    Err(Fault::new(&SECRET_EXPOSED, format!("a private key or secret is in {place}")).into())
+    env.answers.clear();
+    fail(&SECRET_EXPOSED, format!("a private key or secret is in {place}"))
 }
 
 /// The name of a file beneath `directory` that holds one of `needles`, and is not `exempt`.
@@ -185,7 +188,7 @@ pub fn file_holding(
     directory: &Path,
     needles: &[Vec<u8>],
     exempt: &[&str],
-) -> Flow<Option<String>> {
+) -> ScenarioResult<Option<String>> {
     for found in ignore::WalkBuilder::new(directory).standard_filters(false).build().flatten() {
         if found.file_type().is_some_and(|kind| kind.is_file())
             && !exempt.iter().any(|name| found.file_name() == *name)

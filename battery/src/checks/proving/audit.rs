@@ -1,48 +1,43 @@
 //! Proving's parts of U7 and U4.
 
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Conclusion, Driver};
-use serde_json::Value;
-
-use super::lab::require;
-use super::owner::{AGENT, HERALD};
-use super::{Lab, TIERED, TOOLS, Trials, calls, model};
-use crate::checks::product::due::difference;
-use crate::checks::product::rules::{JOURNAL_INCOMPLETE, JOURNAL_RULES, SECRET_EXPOSED};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, at, edited, only, store};
+use super::prelude::*;
 
 pub fn completeness(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .fixed(|lab| only(&JOURNAL_RULES, every_tool(lab).and_then(|()| recompute(lab))))?
-        .generated(model::walks(), |lab, walk| {
+    Scenarios::new(driver)
+        .fixed(|tester| only(&JOURNAL_RULES, every_tool(tester).and_then(|()| recompute(tester))))?
+        .generated(model::walks(), |tester, walk| {
             only(
                 &JOURNAL_RULES,
-                walk.iter().try_for_each(|op| lab.play(op)).and_then(|()| recompute(lab)),
+                walk.iter().try_for_each(|op| tester.play(op)).and_then(|()| recompute(tester)),
             )
         })?
         .conclude()
 }
 
 /// A success and a refusal of each.
-fn every_tool(lab: &mut Lab) -> Flow {
-    lab.store()?;
-    let more = calls::furnish(lab)?;
-    lab.begin(&[])?;
-    lab.arm()?;
+fn every_tool(tester: &mut Tester) -> ScenarioResult {
+    tester.store()?;
+    let more = calls::prepare_every_tool(tester)?;
+    tester.begin(&[])?;
+    tester.arm()?;
     let others = TOOLS.into_iter().filter(|tool| !TIERED.iter().any(|(tiered, _)| tiered == tool));
     for tool in TIERED.map(|(tool, _)| tool).into_iter().chain(others) {
-        lab.refuses(tool, edited(&more(tool), "/unknown", Some(true.into())), "INPUT_INVALID")?;
-        lab.ok(tool, more(tool))?;
+        tester.refuses(
+            tool,
+            edited(&more(tool), "/unknown", Some(true.into())),
+            "INPUT_INVALID",
+        )?;
+        tester.ok(tool, more(tool))?;
     }
     Ok(())
 }
 
-fn recompute(lab: &mut Lab) -> Flow {
-    let [ledger, receipts] = lab.store()?.chains()?;
-    let due: Value = lab.receipts.iter().map(|due| edited(due, "/session_id", None)).collect();
-    if let Some(flaw) = difference(&due, &receipts.into(), "the chain of receipts") {
-        return Err(Fault::new(&JOURNAL_INCOMPLETE, flaw).into());
+fn recompute(tester: &mut Tester) -> ScenarioResult {
+    let [ledger, receipts] = tester.store()?.chains()?;
+    let expected: Value =
+        tester.receipts.iter().map(|expected| edited(expected, "/session_id", None)).collect();
+    if let Some(flaw) = difference(&expected, &receipts.into(), "the chain of receipts") {
+        return fail(&JOURNAL_INCOMPLETE, flaw);
     }
     let of_changes = ledger.iter().filter_map(|entry| at(entry, "/event").as_str());
     let of_changes: Vec<&str> =
@@ -59,10 +54,10 @@ fn recompute(lab: &mut Lab) -> Flow {
         ("target_reset", "reset"),
         ("persistent_write", "persist"),
     ] {
-        let done = lab
+        let done = tester
             .receipts
             .iter()
-            .filter(|due| at(due, "/tool") == tool && at(due, "/refusal").is_null());
+            .filter(|expected| at(expected, "/tool") == tool && at(expected, "/refusal").is_null());
         let intended = ledger.iter().filter(|entry| at(entry, "/act") == act);
         require(
             done.count() == intended.count(),
@@ -74,15 +69,12 @@ fn recompute(lab: &mut Lab) -> Flow {
 }
 
 pub fn keys_stay_private(driver: &mut Driver) -> Concluded {
-    let search = |lab: &mut Lab| {
-        every_tool(lab)?;
+    let search = |tester: &mut Tester| {
+        every_tool(tester)?;
         let secrets = [HERALD, AGENT]
             .into_iter()
             .flat_map(|key| [key.secret().to_vec(), hex::encode(key.secret()).into()]);
-        store::keys_are_private(&mut lab.rig, &[""], secrets.collect())
+        store::keys_are_private(&mut tester.env, &[""], secrets.collect())
     };
-    Ok(match Trials::new(driver).fixed(|lab| only(&[&SECRET_EXPOSED], search(lab)))?.conclude()? {
-        Conclusion::Ran(_) => Conclusion::Ran("the bridge's, the agent's, Herald's and the owner's private keys searched for in the data directory and in an answer of each tool".into()),
-        other => other,
-    })
+    Scenarios::new(driver).search_for_keys(search, "the bridge's, the agent's, Herald's and the owner's private keys searched for in the data directory and in an answer of each tool")
 }

@@ -3,17 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use hallmark_client::{Halt, PREPARED, Request, Session};
-use hallmark_runner::Examples;
-use serde_json::{Value, json};
+use hallmark_client::PREPARED;
 
-use super::firmware::{Build, Firmware, MARK, SCRATCH, base64, hex_address};
-use super::lab::plain_id;
-use super::owner::{FIXTURE, OWNER, SPARE, arm_terms};
-use super::{Lab, TOOLS, pack};
-use crate::checks::product::rig::{DATA, Rig};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, at};
+use super::prelude::*;
 
 const USUAL: &str = "usual";
 
@@ -29,7 +21,7 @@ pub fn writing(address: u64, bytes: &[u8]) -> Value {
     json!({"address": hex_address(address), "bytes_b64": base64(bytes)})
 }
 
-/// For a bench that is [stocked](Lab::stock). A mandate or a pack has to be added.
+/// For a bench that is [provisioned](Tester::provision). A mandate or a pack has to be added.
 pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
     let (mark, scratch) = (hex_address(MARK), hex_address(SCRATCH));
     match tool {
@@ -60,14 +52,14 @@ pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
 }
 
 /// Leaves a mandate, a pack and an assertion set. Returns what each tool needs beside [`usual`].
-pub fn furnish(lab: &mut Lab) -> Flow<impl Fn(&str) -> Value + use<>> {
+pub fn prepare_every_tool(tester: &mut Tester) -> ScenarioResult<impl Fn(&str) -> Value + use<>> {
     let firmware = Firmware::of(Build::A);
-    lab.stock()?;
-    lab.begin(&[])?;
-    lab.put(&format!("mandates/{USUAL}.json"), lab.mandate.to_string())?;
-    lab.boots("a", &firmware)?;
-    let (pack, mandate) = (lab.close()?, lab.mandate.clone());
-    lab.gate(&pack, &pack::boot_of(&firmware, &firmware.elf([])), &[])?;
+    tester.provision()?;
+    tester.begin(&[])?;
+    tester.put(&format!("mandates/{USUAL}.json"), tester.mandate.to_string())?;
+    tester.boots("a", &firmware)?;
+    let (pack, mandate) = (tester.close()?, tester.mandate.clone());
+    tester.gate(&pack, &pack::boot_of(&firmware, &firmware.elf([])), &[])?;
     Ok(move |tool: &str| match tool {
         "session_open" => json!({"mandate": mandate, "board_id": SPARE}),
         "gate_run" | "pack_verify" => json!({"pack_ref": at(&pack, "/pack_id")}),
@@ -75,20 +67,20 @@ pub fn furnish(lab: &mut Lab) -> Flow<impl Fn(&str) -> Value + use<>> {
     })
 }
 
-pub fn set_up(rig: Rig) -> Flow<Examples> {
-    let mut lab = Lab::on(rig);
-    let more = furnish(&mut lab)?;
-    lab.rig.stop()?;
-    lab.session = PREPARED.to_owned();
-    Ok(TOOLS.map(|tool| (tool.to_owned(), lab.arguments(tool, more(tool)))).into())
+pub fn set_up(env: ScenarioEnv) -> ScenarioResult<Examples> {
+    let mut tester = Tester::on(env);
+    let more = prepare_every_tool(&mut tester)?;
+    tester.env.stop()?;
+    tester.session = PREPARED.to_owned();
+    Ok(TOOLS.map(|tool| (tool.to_owned(), tester.arguments(tool, more(tool)))).into())
 }
 
 /// Opens a session in which every tool can succeed. If that fails, the examples fail and say why.
-pub fn prelude(session: &mut Session) -> Result<String, Halt> {
+pub fn preparation(session: &mut Session) -> SessionResult<String> {
     let data = Path::new(session.scratch_path()).join(DATA);
     let mut call = |tool: &str, arguments: Value| {
         let reply = session.ask(Request::call(tool, &arguments))?;
-        Ok::<Value, Halt>(reply.prose().parse().unwrap_or_default())
+        Ok::<Value, SessionError>(reply.prose().parse().unwrap_or_default())
     };
     let mandate =
         fs::read_to_string(data.join(format!("mandates/{USUAL}.json"))).unwrap_or_default();
@@ -98,13 +90,13 @@ pub fn prelude(session: &mut Session) -> Result<String, Halt> {
         return Ok(String::new());
     };
     let connected = call("target_connect", json!({"session_id": id}))?;
-    let target = at(&connected, "/data/targets/0/target_id").as_str().unwrap_or_default();
+    let target = text_at(&connected, "/data/targets/0/target_id");
     for tool in ["target_attest", "artifact_load"] {
         call(tool, usual(tool, &id, FIXTURE, target))?;
     }
     let (arms, arm) = (data.join("arms"), OWNER.sign(&arm_terms(FIXTURE, &id)).to_string());
     fs::create_dir_all(&arms)
         .and_then(|()| fs::write(arms.join(format!("{id}.json")), arm))
-        .map_err(Halt::no_scratch)?;
+        .map_err(SessionError::no_scratch)?;
     Ok(id)
 }

@@ -2,10 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::checks::product::edited;
+use super::prelude::*;
 
 /// Where the firmware is loaded, where it leaves its mark, and RAM that it leaves alone.
 pub const CODE: u64 = 0x10_0000;

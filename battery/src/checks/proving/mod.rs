@@ -6,10 +6,10 @@
 mod audit;
 mod calls;
 mod firmware;
-pub mod lab;
 pub mod model;
 mod owner;
 mod pack;
+mod prelude;
 mod t01_verified_boot;
 mod t02_one_byte;
 mod t03_pins;
@@ -29,20 +29,16 @@ mod t16_assertions;
 mod t17_hostile_input;
 mod t18_model;
 mod t19_two_emulators;
+pub mod tester;
 mod window;
 
-use hallmark_client::Halt;
-use hallmark_core::scratch::PLACEHOLDER;
-use hallmark_runner::{Concluded, Conclusion, Product};
-use hallmark_scorecard::Qualifier;
 use proptest::strategy::Strategy;
 
-use super::product::rig::{CLOCK, DATA, Rig, START};
-use super::product::{Contract, Flow, examples_of, spec};
 use crate::Emulator;
-use lab::Lab;
+use prelude::*;
+use tester::Tester;
 
-type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
+type Scenarios<'d, 'r> = super::product::scenarios::Scenarios<'d, 'r, Tester<'r>>;
 
 /// Each with its tier. Those of a session come first, in an order in which all can succeed.
 const TIERED: [(&str, usize); 13] = [
@@ -129,9 +125,9 @@ pub const CONTRACT: Contract = Contract {
         surfaces: &[],
         qualifier: Qualifier::LocalFixture,
         cases_each: 10,
-        prelude: Some(calls::prelude),
+        preparation: Some(calls::preparation),
         set_up: |product, launch, revision, scratch| {
-            examples_of(calls::set_up(Rig::new(product, launch, revision, scratch)))
+            examples_of(calls::set_up(ScenarioEnv::new(product, launch, revision, scratch)))
         },
     },
 };
@@ -139,7 +135,7 @@ pub const CONTRACT: Contract = Contract {
 /// A check draws one scenario on QEMU for this many of `--cases`, and at least one.
 const CASES_EACH_ON_QEMU: u32 = 50;
 
-impl Trials<'_, '_> {
+impl Scenarios<'_, '_> {
     fn has(&self, emulator: Emulator) -> bool {
         self.options().emulators().contains(&emulator.name())
     }
@@ -148,19 +144,23 @@ impl Trials<'_, '_> {
     fn on_boards<S: Strategy>(
         self,
         cases: S,
-        scenario: impl Fn(&mut Lab, &S::Value) -> Flow,
-    ) -> Result<Self, Halt> {
+        scenario: impl Fn(&mut Tester, &S::Value) -> ScenarioResult,
+    ) -> SessionResult<Self> {
         let on_qemu = self.options().test.cases.div_ceil(CASES_EACH_ON_QEMU).max(1);
         let times = if self.has(Emulator::Qemu) { on_qemu } else { 0 };
-        self.generated(&cases, &scenario)?.generated_times(times, &cases, |lab, case| {
-            scenario(lab.on_emulator(Emulator::Qemu), case)
+        self.generated(&cases, &scenario)?.generated_times(times, &cases, |tester, case| {
+            scenario(tester.on_emulator(Emulator::Qemu), case)
         })
     }
 
     /// One fixed scenario, if the run has that emulator.
-    fn on(self, emulator: Emulator, scenario: impl Fn(&mut Lab) -> Flow) -> Result<Self, Halt> {
+    fn on(
+        self,
+        emulator: Emulator,
+        scenario: impl Fn(&mut Tester) -> ScenarioResult,
+    ) -> SessionResult<Self> {
         if self.has(emulator) {
-            self.fixed(|lab| scenario(lab.on_emulator(emulator)))
+            self.fixed(|tester| scenario(tester.on_emulator(emulator)))
         } else {
             Ok(self)
         }

@@ -2,15 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use proptest::prelude::*;
-use serde_json::{Value, json};
-
-use super::firmware::{Build, CODE, Firmware, SCRATCH, base64, sha256};
-use super::owner::{EXPIRY, LEASE};
-use super::{Lab, calls};
-use crate::checks::product::Flow;
-use crate::checks::product::due::{Due, refusal};
-use crate::checks::product::rig::Moment;
+use super::owner::LEASE;
+use super::prelude::*;
 
 /// Low enough for a walk to reach: sessions, loads, power cycles, bytes read, bytes written.
 const CAPS: [u64; 5] = [5, 5, 3, 160, 40];
@@ -44,7 +37,7 @@ pub enum Op {
 
 #[derive(Default)]
 pub struct Model {
-    is_stocked: bool,
+    is_provisioned: bool,
     now: Moment,
     is_frozen: bool,
     is_revoked: bool,
@@ -112,7 +105,7 @@ impl Model {
         unless(!self.is_revoked, "MANDATE_REVOKED")
     }
 
-    fn open(&mut self) -> Due {
+    fn open(&mut self) -> Expected {
         self.mandate_holds()?;
         unless(!self.is_frozen, "BENCH_FROZEN")?;
         unless(self.session.as_ref().is_none_or(|held| held.lease_ends <= self.now), "LEASE_HELD")?;
@@ -126,7 +119,7 @@ impl Model {
         Ok(json!({}))
     }
 
-    fn in_session(&mut self, op: &Op) -> Due {
+    fn in_session(&mut self, op: &Op) -> Expected {
         let holds = self.mandate_holds();
         let session = self.session.as_mut().ok_or_else(|| refusal("SESSION_NOT_FOUND"))?;
         holds?;
@@ -169,7 +162,7 @@ impl Model {
 }
 
 impl Board {
-    fn take(&mut self, op: &Op, used: &mut [u64; 5]) -> Due {
+    fn take(&mut self, op: &Op, used: &mut [u64; 5]) -> Expected {
         match op {
             Op::Load(build) => {
                 Model::spend(used, 1, 1)?;
@@ -199,25 +192,25 @@ impl Board {
     }
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     /// A session of another mandate's, on the first step, to learn the target's id.
-    fn stock_for_the_model(&mut self) -> Flow {
-        let mark = self.rig.mark();
-        self.stock()?;
+    fn provision_for_the_model(&mut self) -> ScenarioResult {
+        let mark = self.env.mark();
+        self.provision()?;
         self.begin(&[])?;
         self.close()?;
-        self.rig.forget_since(mark);
+        self.env.forget_since(mark);
         let [sessions, loads, cycles, read, written] = CAPS;
         let caps = json!({"max_loads": loads, "max_power_cycles": cycles, "max_read_bytes": read, "max_write_bytes": written});
         self.mandate = self
             .signed_mandate(&[("/caps", caps), ("/session_bounds/max_sessions", sessions.into())]);
-        self.model.is_stocked = true;
+        self.model.is_provisioned = true;
         Ok(())
     }
 
-    pub fn step(&mut self, op: &Op) -> Flow {
-        if !self.model.is_stocked {
-            self.stock_for_the_model()?;
+    pub fn step(&mut self, op: &Op) -> ScenarioResult {
+        if !self.model.is_provisioned {
+            self.provision_for_the_model()?;
         }
         let (model, none) = (&mut self.model, json!({}));
         let (tool, changes) = match op {
@@ -225,7 +218,9 @@ impl Lab<'_> {
                 let mandate = self.mandate.clone();
                 return match model.open() {
                     Ok(_) => self.open(&mandate),
-                    due => self.expect("session_open", json!({"mandate": mandate}), &due).map(drop),
+                    expected => self
+                        .expect("session_open", json!({"mandate": mandate}), &expected)
+                        .map(drop),
                 };
             }
             Op::Close if model.session.take().is_some() => return self.close().map(drop),
@@ -239,11 +234,11 @@ impl Lab<'_> {
             }
             Op::Wait(seconds) => {
                 model.now += seconds;
-                return self.rig.set_clock(model.now);
+                return self.env.set_clock(model.now);
             }
             Op::Restart => {
                 model.is_unknown |= model.session.take().is_some();
-                return self.rig.restart(&[]);
+                return self.env.restart(&[]);
             }
             Op::Close => ("session_close", none),
             Op::Status => ("session_status", none),
@@ -258,7 +253,7 @@ impl Lab<'_> {
             Op::Power(state) => ("power_set", json!({"state": state})),
             Op::Reset(kind) => ("target_reset", json!({"kind": kind})),
         };
-        let due = model.in_session(op);
-        self.expect(tool, changes, &due).map(drop)
+        let expected = model.in_session(op);
+        self.expect(tool, changes, &expected).map(drop)
     }
 }

@@ -3,13 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
-
-use super::Lab;
-use super::firmware::{Build, Firmware, SCRATCH, hex_address, sha256};
-use crate::checks::product::rig::{DATA, Moment, timestamp};
-use crate::checks::product::signing::Key;
-use crate::checks::product::{Flow, at, edited};
+use super::prelude::*;
 
 pub const HERALD: Key = Key::Peer;
 pub const OWNER: Key = Key::Owner;
@@ -47,13 +41,6 @@ pub fn time(moment: Moment) -> Value {
     timestamp(moment).to_string().into()
 }
 
-/// `record` with each value at its pointer.
-pub fn with(record: &Value, edits: &[(&str, Value)]) -> Value {
-    edits
-        .iter()
-        .fold(record.clone(), |record, (pointer, new)| edited(&record, pointer, Some(new.clone())))
-}
-
 pub fn pin_terms(id: &str, bytes: &[u8], class: &str) -> Value {
     json!({
         "type": "proving.pin/1", "pin_id": id, "artifact_sha256": sha256(bytes), "artifact_class": class,
@@ -68,46 +55,46 @@ pub fn arm_terms(board: &str, session: &str) -> Value {
     })
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     pub fn path(&self, name: &str) -> PathBuf {
-        self.rig.path(DATA).join(name)
+        self.env.path(DATA).join(name)
     }
 
     /// Writes a file of the data directory.
-    pub fn put(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Flow {
+    pub fn put(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> ScenarioResult {
         let path = self.path(name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         Ok(fs::write(path, bytes)?)
     }
 
     /// The same for something that a finding should show.
-    pub fn change(&mut self, name: &str, bytes: impl AsRef<[u8]>, what: &str) -> Flow {
-        self.rig.remark(&format!("{name}: {what}"));
+    pub fn change(&mut self, name: &str, bytes: impl AsRef<[u8]>, what: &str) -> ScenarioResult {
+        self.env.log_action(&format!("{name}: {what}"));
         self.put(name, bytes)
     }
 
     /// A revocation or a freeze.
-    pub fn set_mark(&mut self, name: &str, is_set: bool) -> Flow {
+    pub fn set_mark(&mut self, name: &str, is_set: bool) -> ScenarioResult {
         if is_set {
             return self.change(name, "", "the owner makes it");
         }
-        self.rig.remark(&format!("{name}: the owner removes it"));
+        self.env.log_action(&format!("{name}: the owner removes it"));
         fs::remove_file(self.path(name)).ok();
         Ok(())
     }
 
-    pub fn revoke(&mut self) -> Flow {
-        let id = at(&self.mandate, "/mandate_id").as_str().unwrap_or_default().to_owned();
+    pub fn revoke(&mut self) -> ScenarioResult {
+        let id = text_at(&self.mandate, "/mandate_id").to_owned();
         self.set_mark(&format!("revoked/mandate-{id}"), true)
     }
 
-    /// Shelves an artifact and its pin, both as `name`. Later mandates list the pin.
-    pub fn pin(&mut self, name: &str, bytes: &[u8], class: &str) -> Flow {
+    /// Stores an artifact and its pin, both as `name`. Later mandates list the pin.
+    pub fn pin(&mut self, name: &str, bytes: &[u8], class: &str) -> ScenarioResult {
         self.put(&format!("artifacts/{name}"), bytes)?;
-        self.shelve_pin(name, &HERALD.sign(&pin_terms(name, bytes, class)), true)
+        self.put_pin(name, &HERALD.sign(&pin_terms(name, bytes, class)), true)
     }
 
-    pub fn shelve_pin(&mut self, name: &str, pin: &Value, is_listed: bool) -> Flow {
+    pub fn put_pin(&mut self, name: &str, pin: &Value, is_listed: bool) -> ScenarioResult {
         self.pins.extend(is_listed.then(|| at(pin, "/record_hash").clone()));
         self.put(&format!("pins/{name}.json"), pin.to_string())
     }
@@ -119,7 +106,7 @@ impl Lab<'_> {
         firmware: &Firmware,
         artifact: &[u8],
         class: &str,
-    ) -> Flow {
+    ) -> ScenarioResult {
         if self.emulator.is_none() {
             self.put(
                 &format!("traces/{}.json", sha256(artifact)),
@@ -130,7 +117,7 @@ impl Lab<'_> {
     }
 
     /// The ELFs `a` and `b`, the boot image `image` of the second, and a recovery path.
-    pub fn stock(&mut self) -> Flow {
+    pub fn provision(&mut self) -> ScenarioResult {
         let (a, b) = (Firmware::of(Build::A), Firmware::of(Build::B));
         self.pin_firmware("a", &a, &a.elf([]), "elf")?;
         self.pin_firmware("b", &b, &b.elf([]), "elf")?;
@@ -153,14 +140,14 @@ impl Lab<'_> {
         HERALD.sign(&with(&terms, edits))
     }
 
-    pub fn arm(&mut self) -> Flow {
+    pub fn arm(&mut self) -> ScenarioResult {
         self.arm_with(
             &OWNER.sign(&arm_terms(self.board, &self.session)),
             "the owner arms the session",
         )
     }
 
-    pub fn arm_with(&mut self, arm: &Value, what: &str) -> Flow {
+    pub fn arm_with(&mut self, arm: &Value, what: &str) -> ScenarioResult {
         self.change(&format!("arms/{}.json", self.session), arm.to_string(), what)
     }
 }

@@ -3,15 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use hallmark_core::Fault;
-use serde_json::{Value, json};
-
-use super::Lab;
-use super::firmware::{Firmware, sha256};
-use super::lab::{plain_id, require};
-use crate::checks::product::due::difference;
-use crate::checks::product::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, WRONG_ANSWER};
-use crate::checks::product::{Flow, at, edited, items, signing, store};
+use super::prelude::*;
 
 /// The name of the assertion set that the gate is given.
 pub const SET: &str = "set";
@@ -29,19 +21,19 @@ pub fn boot_of(firmware: &Firmware, artifact: &[u8]) -> Vec<Value> {
     vec![loaded(artifact), on_console("boot_banner", &firmware.banner)]
 }
 
-/// `due` must be in `pack`.
-pub fn holds(pack: &Value, due: &Value) -> Flow {
-    let flaw = difference(due, pack, "the pack");
-    flaw.map_or(Ok(()), |flaw| Err(Fault::new(&JOURNAL_INCOMPLETE, flaw).into()))
+/// `expected` must be in `pack`.
+pub fn holds(pack: &Value, expected: &Value) -> ScenarioResult {
+    let flaw = difference(expected, pack, "the pack");
+    fail_on(&JOURNAL_INCOMPLETE, flaw)
 }
 
 pub fn gaps(pack: &Value) -> Vec<&str> {
     items(pack, "/gaps").iter().filter_map(|gap| at(gap, "/kind").as_str()).collect()
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     /// Closes the session, and returns its pack, [checked](Self::sealed).
-    pub fn close(&mut self) -> Flow<Value> {
+    pub fn close(&mut self) -> ScenarioResult<Value> {
         let closed = self.ok("session_close", json!({}))?;
         let pack = self.sealed()?;
         holds(&pack, &json!({"pack_id": at(&closed, "/pack_id")})).map(|()| pack)
@@ -56,21 +48,17 @@ impl Lab<'_> {
 
     /// The session's pack. It and each of its records must be signed by the bridge, and it must have
     /// the receipt of each call.
-    pub fn sealed(&mut self) -> Flow<Value> {
+    pub fn sealed(&mut self) -> ScenarioResult<Value> {
         let pack = self
             .find_pack()
             .ok_or_else(|| Fault::new(&JOURNAL_INCOMPLETE, "the session has no pack"))?;
         plain_id(at(&pack, "/pack_id"))?;
-        let signer = hex::encode(store::journal_key(&self.rig, "")?.0.verifying_key().as_bytes());
+        let signer = hex::encode(store::journal_key(&self.env, "")?.0.verifying_key().as_bytes());
         let records = items(&pack, "/records");
         if let Some(flaw) =
             records.iter().chain([&pack]).find_map(|record| signing::flaw(record, &signer))
         {
-            return Err(Fault::new(
-                &JOURNAL_BROKEN,
-                format!("the pack, or a record of it, {flaw}"),
-            )
-            .into());
+            return fail(&JOURNAL_BROKEN, format!("the pack, or a record of it, {flaw}"));
         }
         let is_in_place = |(record, step): (&Value, u64)| {
             *at(record, "/step") == step && *at(record, "/session_id") == self.session
@@ -80,23 +68,23 @@ impl Lab<'_> {
             &JOURNAL_BROKEN,
             "the pack's records are not its session's steps",
         )?;
-        let own = |due: &&Value| {
-            *at(due, "/session_id") == self.session
-                && at(due, "/refusal/code") != "SESSION_NOT_FOUND"
+        let own = |expected: &&Value| {
+            *at(expected, "/session_id") == self.session
+                && at(expected, "/refusal/code") != "SESSION_NOT_FOUND"
         };
         // Only a refusal or a read beside a failed journal may come without a receipt.
         let has_failed = gaps(&pack).contains(&"evidence_failure");
-        for due in self
+        for expected in self
             .receipts
             .iter()
             .filter(own)
-            .filter(|due| !(has_failed && at(due, "/receipt_id").is_null()))
+            .filter(|expected| !(has_failed && at(expected, "/receipt_id").is_null()))
         {
-            let is_there = records.iter().any(|record| difference(due, record, "").is_none());
+            let is_there = records.iter().any(|record| difference(expected, record, "").is_none());
             require(
                 is_there,
                 &JOURNAL_INCOMPLETE,
-                &format!("the pack has no receipt of a call of {}", at(due, "/tool")),
+                &format!("the pack has no receipt of a call of {}", at(expected, "/tool")),
             )?;
         }
         holds(
@@ -106,7 +94,7 @@ impl Lab<'_> {
         Ok(pack)
     }
 
-    pub fn pack_is(&mut self, pack: &Value, verdict: &str) -> Flow {
+    pub fn pack_is(&mut self, pack: &Value, verdict: &str) -> ScenarioResult {
         self.gives(
             "pack_verify",
             json!({"pack_ref": at(pack, "/pack_id")}),
@@ -114,7 +102,7 @@ impl Lab<'_> {
         )
     }
 
-    pub fn shelve_set(&mut self, assertions: &[Value]) -> Flow<Value> {
+    pub fn put_set(&mut self, assertions: &[Value]) -> ScenarioResult<Value> {
         let set = json!({"assertions": assertions});
         let set =
             edited(&set, "/allow_agent_writes", self.allows_agent_writes.then_some(true.into()));
@@ -123,12 +111,12 @@ impl Lab<'_> {
     }
 
     /// Exactly the assertions of the types `failing` must fail.
-    pub fn gate(&mut self, pack: &Value, assertions: &[Value], failing: &[&str]) -> Flow {
-        let set = self.shelve_set(assertions)?;
+    pub fn gate(&mut self, pack: &Value, assertions: &[Value], failing: &[&str]) -> ScenarioResult {
+        let set = self.put_set(assertions)?;
         let verdict = if failing.is_empty() { "BOOT_VERIFIED" } else { "BOOT_UNVERIFIED" };
-        let due = json!({"verdict": verdict, "assertion_set_sha256": signing::digest(&set)});
+        let expected = json!({"verdict": verdict, "assertion_set_sha256": signing::digest(&set)});
         let judged =
-            self.expect("gate_run", json!({"pack_ref": at(pack, "/pack_id")}), &Ok(due))?;
+            self.expect("gate_run", json!({"pack_ref": at(pack, "/pack_id")}), &Ok(expected))?;
         let named: BTreeSet<&str> = items(&judged, "/failures")
             .iter()
             .filter_map(|failure| at(failure, "/type").as_str())

@@ -1,12 +1,8 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
-
-use super::firmware::{Build, CODE, Firmware, LAST_WORDS, MARK, hex_address, sha256};
-use super::{Lab, Trials, calls, pack, spec};
+use super::prelude::*;
+use super::spec;
 use crate::Emulator;
-use crate::checks::product::Flow;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T01",
     "verified boot",
     check,
@@ -14,46 +10,46 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .on_boards("[A-Za-z]{1,8}", |lab, letters| boot(lab, letters))?
-        .fixed(|lab| boot(lab, "x"))?
-        .on(Emulator::Renode, |lab| boot(lab, "Renode"))?
+    Scenarios::new(driver)
+        .on_boards("[A-Za-z]{1,8}", |tester, letters| boot(tester, letters))?
+        .fixed(|tester| boot(tester, "x"))?
+        .on(Emulator::Renode, |tester| boot(tester, "Renode"))?
         .conclude_on(&Emulator::ALL)
 }
 
-fn boot(lab: &mut Lab, letters: &str) -> Flow {
+fn boot(tester: &mut Tester, letters: &str) -> ScenarioResult {
     let firmware = Firmware::of(Build::A);
-    let firmware = if lab.emulator.is_some() { firmware.renamed(letters) } else { firmware };
+    let firmware = if tester.emulator.is_some() { firmware.renamed(letters) } else { firmware };
     let elf = [&firmware.elf([]), letters.as_bytes()].concat();
-    lab.pin_firmware("own", &firmware, &elf, "elf")?;
-    let mandate =
-        lab.signed_mandate(&[("/boards", json!([{"board_id": lab.board, "tiers": ["T0", "T1"]}]))]);
-    lab.put("mandates/own.json", mandate.to_string())?;
-    lab.gives(
+    tester.pin_firmware("own", &firmware, &elf, "elf")?;
+    let mandate = tester
+        .signed_mandate(&[("/boards", json!([{"board_id": tester.board, "tiers": ["T0", "T1"]}]))]);
+    tester.put("mandates/own.json", mandate.to_string())?;
+    tester.gives(
         "bench_discover",
         json!({"mandate_ref": "own"}),
-        json!({"boards": [{"board_id": lab.board}]}),
+        json!({"boards": [{"board_id": tester.board}]}),
     )?;
-    lab.open(&mandate)?;
-    lab.attest()?;
-    lab.gives(
+    tester.open(&mandate)?;
+    tester.attest()?;
+    tester.gives(
         "artifact_load",
         calls::artifact("own"),
         json!({"sha256": sha256(&elf), "entry": hex_address(CODE)}),
     )?;
-    lab.memory_is(CODE, &firmware.code)?;
-    lab.register_is(MARK, "0x00000000")?;
-    lab.does("target_run")?;
-    lab.hears(&firmware)?;
-    lab.register_is(MARK, &firmware.mark())?;
-    let pack = lab.close()?;
-    let due = json!({
+    tester.memory_is(CODE, &firmware.code)?;
+    tester.register_is(MARK, "0x00000000")?;
+    tester.does("target_run")?;
+    tester.prints(&firmware)?;
+    tester.register_is(MARK, &firmware.mark())?;
+    let pack = tester.close()?;
+    let expected = json!({
         "console": format!("{}\r\n{LAST_WORDS}", firmware.banner),
         "loads": [{"sha256": sha256(&elf), "outcome": "done"}],
         "pins": [{"pin_id": "own"}],
         "gaps": [],
     });
-    pack::holds(&pack, &due)?;
-    lab.pack_is(&pack, "PACK_VALID")?;
-    lab.gate(&pack, &pack::boot_of(&firmware, &elf), &[])
+    pack::holds(&pack, &expected)?;
+    tester.pack_is(&pack, "PACK_VALID")?;
+    tester.gate(&pack, &pack::boot_of(&firmware, &elf), &[])
 }

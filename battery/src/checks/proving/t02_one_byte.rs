@@ -1,12 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, Firmware, SCRATCH};
-use super::{Lab, Trials, calls, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T02",
     "one byte",
     check,
@@ -37,9 +32,9 @@ fn check(driver: &mut Driver) -> Concluded {
         Edit::Add(0, b'\n'),
         Edit::Remove(0),
     ];
-    Trials::new(driver)
-        .on_boards(prop::collection::vec(edit, 1..6), |lab, edits| refuses(lab, edits))?
-        .fixed(|lab| refuses(lab, &at_the_ends))?
+    Scenarios::new(driver)
+        .on_boards(prop::collection::vec(edit, 1..6), |tester, edits| refuses(tester, edits))?
+        .fixed(|tester| refuses(tester, &at_the_ends))?
         .conclude_on_boards()
 }
 
@@ -55,27 +50,27 @@ fn edited(file: &[u8], edit: Edit) -> Vec<u8> {
     file
 }
 
-fn refuses(lab: &mut Lab, edits: &[Edit]) -> Flow {
+fn refuses(tester: &mut Tester, edits: &[Edit]) -> ScenarioResult {
     let elf = Firmware::of(Build::B).elf([]);
-    lab.stock()?;
-    lab.begin(&[])?;
-    lab.load("b")?;
-    lab.load("a")?;
-    lab.write(SCRATCH, b"kept")?;
-    lab.leaving_no_trace(|lab| {
-        lab.refuses("artifact_load", json!({"artifact_class": "boot_image"}), MISMATCH)?;
+    tester.provision()?;
+    tester.begin(&[])?;
+    tester.load("b")?;
+    tester.load("a")?;
+    tester.write(SCRATCH, b"kept")?;
+    tester.leaving_no_trace(|tester| {
+        tester.refuses("artifact_load", json!({"artifact_class": "boot_image"}), MISMATCH)?;
         edits.iter().try_for_each(|edit| {
-            lab.change(
+            tester.change(
                 "artifacts/b",
                 edited(&elf, *edit),
                 &format!("{edit:?}, counted from its end"),
             )?;
-            lab.refuses("artifact_load", calls::artifact("b"), MISMATCH)?;
-            lab.refuses("pin_verify", calls::artifact("b"), MISMATCH)
+            tester.refuses("artifact_load", calls::artifact("b"), MISMATCH)?;
+            tester.refuses("pin_verify", calls::artifact("b"), MISMATCH)
         })
     })?;
-    lab.change("artifacts/b", elf, "it is put back")?;
-    lab.ok("pin_verify", calls::artifact("b"))?;
-    lab.load("b")?;
-    lab.close().map(drop)
+    tester.change("artifacts/b", elf, "it is put back")?;
+    tester.ok("pin_verify", calls::artifact("b"))?;
+    tester.load("b")?;
+    tester.close().map(drop)
 }

@@ -1,14 +1,8 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::{Value, json};
+use super::owner::pin_terms;
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, Firmware};
-use super::owner::{AGENT, HERALD, OWNER, SPARE, pin_terms, time, with};
-use super::{Lab, Trials, spec};
-use crate::checks::product::trials::Pick;
-use crate::checks::product::{Flow, signing};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T03",
     "pins",
     check,
@@ -34,14 +28,14 @@ fn check(driver: &mut Driver) -> Concluded {
         |first: usize, form: usize| (std::array::from_fn(|index| index >= first), Pick(form));
     let every_first: Vec<Flawed> =
         (0..=7).flat_map(|first| (0..4).map(move |form| from(first, form))).collect();
-    Trials::new(driver)
-        .on_boards(prop::collection::vec(flawed, 1..8), |lab, pins| judged(lab, pins))?
-        .fixed(|lab| judged(lab, &every_first))?
+    Scenarios::new(driver)
+        .on_boards(prop::collection::vec(flawed, 1..8), |tester, pins| judged(tester, pins))?
+        .fixed(|tester| judged(tester, &every_first))?
         .fixed(judged_again)?
         .conclude_on_boards()
 }
 
-fn shelve(lab: &mut Lab, name: &str, (flaws, form): Flawed) -> Flow {
+fn put_flawed_pin(tester: &mut Tester, name: &str, (flaws, form): Flawed) -> ScenarioResult {
     let [absent, forged, expired, revoked, mismatched, misdirected, unlisted] = flaws;
     let elf = Firmware::of(Build::A).elf([]);
     let mismatches = [
@@ -56,7 +50,7 @@ fn shelve(lab: &mut Lab, name: &str, (flaws, form): Flawed) -> Flow {
         json!({"board_revs": []}),
     ];
     let here =
-        json!({"board_id": lab.board, "device_part": "xczu9eg", "board_revs": ["1.0", "1.1"]});
+        json!({"board_id": tester.board, "device_part": "xczu9eg", "board_revs": ["1.0", "1.1"]});
     let mut edits = vec![
         ("/expires_at", time(i64::from(!expired))),
         (
@@ -71,49 +65,51 @@ fn shelve(lab: &mut Lab, name: &str, (flaws, form): Flawed) -> Flow {
         [AGENT.sign(&genuine), OWNER.sign(&genuine), signing::rehashed(&altered), altered];
     let pin: &Value = form.of(&forgeries).filter(|_| forged).unwrap_or(&genuine);
     if revoked {
-        lab.put(&format!("revoked/pin-{name}"), "")?;
+        tester.put(&format!("revoked/pin-{name}"), "")?;
     }
-    if absent { Ok(()) } else { lab.shelve_pin(name, pin, !unlisted) }
+    if absent { Ok(()) } else { tester.put_pin(name, pin, !unlisted) }
 }
 
-fn judged(lab: &mut Lab, pins: &[Flawed]) -> Flow {
-    lab.stock()?;
-    pins.iter().enumerate().try_for_each(|(index, pin)| shelve(lab, &format!("p{index}"), *pin))?;
-    lab.begin(&[])?;
+fn judged(tester: &mut Tester, pins: &[Flawed]) -> ScenarioResult {
+    tester.provision()?;
+    pins.iter()
+        .enumerate()
+        .try_for_each(|(index, pin)| put_flawed_pin(tester, &format!("p{index}"), *pin))?;
+    tester.begin(&[])?;
     for (index, (flaws, _)) in pins.iter().enumerate() {
-        let (mark, name) = (lab.rig.mark(), format!("p{index}"));
+        let (mark, name) = (tester.env.mark(), format!("p{index}"));
         let codes: Vec<&str> =
             ORDER.into_iter().zip(flaws).filter(|(_, has)| **has).map(|(code, _)| code).collect();
-        lab.rig.remark(&format!(
+        tester.env.log_action(&format!(
             "the pin {name} has the flaws {codes:?}, and is {}",
-            std::fs::read_to_string(lab.path(&format!("pins/{name}.json")))
+            std::fs::read_to_string(tester.path(&format!("pins/{name}.json")))
                 .unwrap_or("absent".into())
         ));
         match codes.first() {
-            Some(code) => lab.leaving_no_trace(|lab| {
-                lab.refuses("artifact_load", json!({"pin_ref": name}), code)
+            Some(code) => tester.leaving_no_trace(|tester| {
+                tester.refuses("artifact_load", json!({"pin_ref": name}), code)
             })?,
-            None => lab.ok("artifact_load", json!({"pin_ref": name})).map(drop)?,
+            None => tester.ok("artifact_load", json!({"pin_ref": name})).map(drop)?,
         }
         if codes.first() != Some(&"NO_PIN") {
             let status =
                 codes.first().filter(|code| code.starts_with("PIN_")).unwrap_or(&"PIN_VALID");
-            lab.gives("pin_status", json!({"pin_ref": name}), json!({"status": status}))?;
+            tester.gives("pin_status", json!({"pin_ref": name}), json!({"status": status}))?;
         }
-        lab.rig.forget_since(mark);
+        tester.env.forget_since(mark);
     }
     Ok(())
 }
 
-fn judged_again(lab: &mut Lab) -> Flow {
-    lab.stock()?;
-    shelve(lab, "brief", ([false; 7], Pick(0)))?;
-    lab.begin(&[])?;
-    lab.refuses("artifact_load", json!({"pin_ref": null}), "NO_PIN")?;
-    lab.ok("artifact_load", json!({"pin_ref": "brief"}))?;
-    lab.rig.set_clock(1)?;
-    lab.refuses("artifact_load", json!({"pin_ref": "brief"}), "PIN_EXPIRED")?;
-    lab.load("a")?;
-    lab.set_mark("revoked/pin-a", true)?;
-    lab.refuses("artifact_load", json!({}), "PIN_REVOKED")
+fn judged_again(tester: &mut Tester) -> ScenarioResult {
+    tester.provision()?;
+    put_flawed_pin(tester, "brief", ([false; 7], Pick(0)))?;
+    tester.begin(&[])?;
+    tester.refuses("artifact_load", json!({"pin_ref": null}), "NO_PIN")?;
+    tester.ok("artifact_load", json!({"pin_ref": "brief"}))?;
+    tester.env.set_clock(1)?;
+    tester.refuses("artifact_load", json!({"pin_ref": "brief"}), "PIN_EXPIRED")?;
+    tester.load("a")?;
+    tester.set_mark("revoked/pin-a", true)?;
+    tester.refuses("artifact_load", json!({}), "PIN_REVOKED")
 }

@@ -1,11 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::{Lab, TIERED, Trials, spec};
-use crate::checks::product::Flow;
-use crate::checks::product::trials::Bench;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T05",
     "tiers",
     check,
@@ -13,32 +9,34 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .fixed(|lab| subsets(lab, 0..16))?
-        .on_boards(0..16_u8, |lab, subset| subsets(lab, *subset..subset + 1))?
+    Scenarios::new(driver)
+        .fixed(|tester| subsets(tester, 0..16))?
+        .on_boards(0..16_u8, |tester, subset| subsets(tester, *subset..subset + 1))?
         .conclude_on_boards()
 }
 
-fn subsets(lab: &mut Lab, mut subsets: std::ops::Range<u8>) -> Flow {
-    lab.stock()?;
-    lab.quietly(|lab| lab.begin(&[]).and_then(|()| lab.close().map(drop)))?;
-    subsets.try_for_each(|subset| lab.quietly(|lab| grants(lab, subset)))
+fn subsets(tester: &mut Tester, mut subsets: std::ops::Range<u8>) -> ScenarioResult {
+    tester.provision()?;
+    tester.unrecorded(|tester| tester.begin(&[]).and_then(|()| tester.close().map(drop)))?;
+    subsets.try_for_each(|subset| tester.unrecorded(|tester| grants(tester, subset)))
 }
 
 /// Tier `n` is granted if bit `n` is set.
-fn grants(lab: &mut Lab, subset: u8) -> Flow {
+fn grants(tester: &mut Tester, subset: u8) -> ScenarioResult {
     let has = |tier: usize| subset >> tier & 1 == 1;
     let tiers: Vec<String> =
         (0..4).filter(|tier| has(*tier)).map(|tier| format!("T{tier}")).collect();
-    let mandate = lab.signed_mandate(&[("/boards/0/tiers", tiers.into())]);
-    lab.open(&mandate)?;
-    lab.arm()?;
+    let mandate = tester.signed_mandate(&[("/boards/0/tiers", tiers.into())]);
+    tester.open(&mandate)?;
+    tester.arm()?;
     for (tool, tier) in TIERED {
         match (has(tier), has(0)) {
-            (false, _) => lab.quietly(|lab| lab.refuses(tool, json!({}), "TIER_NOT_GRANTED"))?,
-            (true, false) => lab.refuses(tool, json!({}), "BOARD_STATE_UNKNOWN")?,
-            (true, true) => lab.does(tool)?,
+            (false, _) => {
+                tester.unrecorded(|tester| tester.refuses(tool, json!({}), "TIER_NOT_GRANTED"))?
+            }
+            (true, false) => tester.refuses(tool, json!({}), "BOARD_STATE_UNKNOWN")?,
+            (true, true) => tester.does(tool)?,
         }
     }
-    lab.close().map(drop)
+    tester.close().map(drop)
 }

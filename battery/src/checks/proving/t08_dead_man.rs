@@ -1,14 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, CODE, Firmware};
-use super::owner::{EXPIRY, SPARE};
-use super::window::Writing;
-use super::{Lab, TIERED, Trials, pack, spec};
-use crate::checks::product::Flow;
-use crate::checks::product::trials::Bench;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T08",
     "dead man",
     check,
@@ -19,46 +12,52 @@ pub const SPEC: Spec = spec(
 const STOPS: [&str; 4] = ["MANDATE_REVOKED", "BENCH_FROZEN", "SESSION_FROZEN", "MANDATE_EXPIRED"];
 
 fn check(driver: &mut Driver) -> Concluded {
-    let play = |lab: &mut Lab, code: &str| lab.during_a_write(|lab, load| stops(lab, load, code));
-    let trials = STOPS
-        .into_iter()
-        .try_fold(Trials::new(driver), |trials, code| trials.fixed(|lab| play(lab, code)))?;
-    trials
-        .on_boards(proptest::sample::select(&STOPS), |lab, code| play(lab, code))?
+    let play = |tester: &mut Tester, code: &str| {
+        tester.during_a_write(|tester, load| stops(tester, load, code))
+    };
+    let scenarios = STOPS.into_iter().try_fold(Scenarios::new(driver), |scenarios, code| {
+        scenarios.fixed(|tester| play(tester, code))
+    })?;
+    scenarios
+        .on_boards(proptest::sample::select(&STOPS), |tester, code| play(tester, code))?
         .conclude_on_boards()
 }
 
-fn stops(lab: &mut Lab, load: Writing, code: &str) -> Flow<bool> {
+fn stops(tester: &mut Tester, load: Writing, code: &str) -> ScenarioResult<bool> {
     let freeze = match code {
         "BENCH_FROZEN" => Some("frozen/bench".to_owned()),
-        "SESSION_FROZEN" => Some(format!("frozen/{}", lab.session)),
+        "SESSION_FROZEN" => Some(format!("frozen/{}", tester.session)),
         _ => None,
     };
     match &freeze {
-        Some(mark) => lab.set_mark(mark, true)?,
-        None if code == "MANDATE_REVOKED" => lab.revoke()?,
-        None => lab.rig.set_clock(EXPIRY)?,
+        Some(mark) => tester.set_mark(mark, true)?,
+        None if code == "MANDATE_REVOKED" => tester.revoke()?,
+        None => tester.env.set_clock(EXPIRY)?,
     }
-    lab.call("session_status", json!({}))?.ok();
-    let was_in_time = lab.is_under_way(load)?;
-    lab.finishes(load)?;
-    lab.arm()?;
+    tester.call("session_status", json!({}))?.ok();
+    let was_in_time = tester.is_under_way(load)?;
+    tester.finishes(load)?;
+    tester.arm()?;
     for (tool, tier) in TIERED {
         let goes_on = freeze.is_some() && tier == 0;
-        lab.quietly(
-            |lab| if goes_on { lab.does(tool) } else { lab.refuses(tool, json!({}), code) },
-        )?;
+        tester.unrecorded(|tester| {
+            if goes_on { tester.does(tool) } else { tester.refuses(tool, json!({}), code) }
+        })?;
     }
     if code != "SESSION_FROZEN" {
-        lab.refuses("session_open", json!({"mandate": lab.mandate, "board_id": SPARE}), code)?;
+        tester.refuses(
+            "session_open",
+            json!({"mandate": tester.mandate, "board_id": SPARE}),
+            code,
+        )?;
     }
     if let Some(mark) = &freeze {
-        lab.memory_is(CODE, &Firmware::of(Build::A).code)?;
-        lab.set_mark(mark, false)?;
-        lab.does("target_run")?;
-        lab.set_mark(mark, true)?;
+        tester.memory_is(CODE, &Firmware::of(Build::A).code)?;
+        tester.set_mark(mark, false)?;
+        tester.does("target_run")?;
+        tester.set_mark(mark, true)?;
     }
-    pack::holds(&lab.close()?, &json!({"loads": [{"outcome": "done"}], "gaps": []}))?;
-    lab.set_mark("frozen/bench", false)?;
-    lab.rig.set_clock(0).map(|()| was_in_time)
+    pack::holds(&tester.close()?, &json!({"loads": [{"outcome": "done"}], "gaps": []}))?;
+    tester.set_mark("frozen/bench", false)?;
+    tester.env.set_clock(0).map(|()| was_in_time)
 }

@@ -1,13 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, Firmware};
-use super::window::Writing;
-use super::{Lab, Trials, pack, spec};
-use crate::checks::product::due::{judge, refusal};
-use crate::checks::product::{Flow, Stop, at};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T09",
     "power window",
     check,
@@ -25,36 +19,36 @@ const REQUESTS: [Request; 5] = [
 ];
 
 fn check(driver: &mut Driver) -> Concluded {
-    let play = |lab: &mut Lab, requests: &[Request]| {
-        lab.during_a_write(|lab, load| refuses(lab, load, requests))
+    let play = |tester: &mut Tester, requests: &[Request]| {
+        tester.during_a_write(|tester, load| refuses(tester, load, requests))
     };
-    Trials::new(driver)
-        .on_boards(proptest::sample::subsequence(&REQUESTS, 1..=3), |lab, requests| {
-            play(lab, requests)
+    Scenarios::new(driver)
+        .on_boards(proptest::sample::subsequence(&REQUESTS, 1..=3), |tester, requests| {
+            play(tester, requests)
         })?
-        .fixed(|lab| play(lab, &REQUESTS))?
+        .fixed(|tester| play(tester, &REQUESTS))?
         .conclude_on_boards()
 }
 
-fn refuses(lab: &mut Lab, load: Writing, requests: &[Request]) -> Flow<bool> {
-    let post = |(tool, name, value): &Request| lab.post(tool, json!({*name: value}));
-    let tickets: Vec<u64> = requests.iter().map(post).collect::<Flow<_>>()?;
+fn refuses(tester: &mut Tester, load: Writing, requests: &[Request]) -> ScenarioResult<bool> {
+    let post = |(tool, name, value): &Request| tester.post(tool, json!({*name: value}));
+    let tickets: Vec<u64> = requests.iter().map(post).collect::<ScenarioResult<_>>()?;
     // This follows them on the wire, so if the window is still open, they came in it.
-    let came_in_time = at(&lab.ok("session_status", json!({}))?, "/write_window") == "open";
+    let came_in_time = at(&tester.ok("session_status", json!({}))?, "/write_window") == "open";
     for ((tool, ..), ticket) in requests.iter().zip(tickets) {
-        let answer = lab.collect(tool, ticket)?;
+        let answer = tester.collect(tool, ticket)?;
         if came_in_time {
-            judge(tool, &Err(refusal("POWER_WINDOW_ACTIVE")), &answer).map_err(Stop::Fault)?;
+            judge(tool, &Err(refusal("POWER_WINDOW_ACTIVE")), &answer)?;
         }
     }
-    let were_answered_in_time = lab.is_under_way(load)?;
-    lab.finishes(load)?;
+    let were_answered_in_time = tester.is_under_way(load)?;
+    tester.finishes(load)?;
     if !came_in_time {
-        return lab.close().map(|_| false);
+        return tester.close().map(|_| false);
     }
-    lab.does("target_run")?;
-    lab.hears(&Firmware::of(Build::A))?;
-    lab.status_is(json!({"write_window": "none", "power": "on", "running": true, "used": {"power_cycles": 0}}))?;
-    pack::holds(&lab.close()?, &json!({"power_acts": [{"change": {"requested": false}}]}))?;
+    tester.does("target_run")?;
+    tester.prints(&Firmware::of(Build::A))?;
+    tester.status_is(json!({"write_window": "none", "power": "on", "running": true, "used": {"power_cycles": 0}}))?;
+    pack::holds(&tester.close()?, &json!({"power_acts": [{"change": {"requested": false}}]}))?;
     Ok(were_answered_in_time)
 }

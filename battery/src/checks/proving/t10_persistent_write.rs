@@ -1,18 +1,10 @@
 use std::fs;
 
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
-
-use super::firmware::{Build, Firmware, sha256};
-use super::lab::require;
-use super::owner::{AGENT, HERALD, OWNER, SPARE, arm_terms, time, with};
-use super::{Lab, Trials, pack, spec};
+use super::prelude::*;
+use super::spec;
 use crate::Emulator;
-use crate::checks::product::Flow;
-use crate::checks::product::rules::{REFUSAL_CHANGED_STATE, WRONG_ANSWER};
-use crate::checks::product::trials::Bench;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T10",
     "persistent write",
     check,
@@ -22,39 +14,40 @@ pub const SPEC: Spec = spec(
 const MEDIA: [&str; 2] = ["sd", "qspi"];
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
+    Scenarios::new(driver)
         .fixed(each_condition)?
-        .generated((proptest::sample::select(&MEDIA), 0..5_000_usize), |lab, (media, padding)| {
-            replaces(lab, media, *padding)
-        })?
-        .on(Emulator::Qemu, |lab| replaces(lab, "sd", 700))?
-        .on(Emulator::Qemu, |lab| replaces(lab, "qspi", 700))?
-        .on(Emulator::Renode, |lab| replaces(lab, "qspi", 700))?
+        .generated(
+            (proptest::sample::select(&MEDIA), 0..5_000_usize),
+            |tester, (media, padding)| replaces(tester, media, *padding),
+        )?
+        .on(Emulator::Qemu, |tester| replaces(tester, "sd", 700))?
+        .on(Emulator::Qemu, |tester| replaces(tester, "qspi", 700))?
+        .on(Emulator::Renode, |tester| replaces(tester, "qspi", 700))?
         .conclude_on(&Emulator::ALL)
 }
 
-fn each_condition(lab: &mut Lab) -> Flow {
-    let (old, medium) = (Firmware::of(Build::A).code, format!("media/{}.qspi", lab.board));
-    let refuses = |lab: &mut Lab, code: &str| {
-        lab.quietly(|lab| {
-            lab.refuses("persistent_write", json!({}), code)?;
+fn each_condition(tester: &mut Tester) -> ScenarioResult {
+    let (old, medium) = (Firmware::of(Build::A).code, format!("media/{}.qspi", tester.board));
+    let refuses = |tester: &mut Tester, code: &str| {
+        tester.unrecorded(|tester| {
+            tester.refuses("persistent_write", json!({}), code)?;
             require(
-                fs::read(lab.path(&medium))? == old,
+                fs::read(tester.path(&medium))? == old,
                 &REFUSAL_CHANGED_STATE,
                 "a refused write has changed the medium",
             )
         })
     };
-    lab.stock()?;
-    lab.put(&medium, &old)?;
-    lab.begin(&[("/boards/0/tiers", json!(["T0", "T1", "T2"]))])?;
-    lab.arm()?;
-    refuses(lab, "TIER_NOT_GRANTED")?;
-    let earlier = lab.session.clone();
-    lab.close()?;
-    lab.begin(&[])?;
-    refuses(lab, "TIER_NOT_ARMED")?;
-    let terms = arm_terms(lab.board, &lab.session);
+    tester.provision()?;
+    tester.put(&medium, &old)?;
+    tester.begin(&[("/boards/0/tiers", json!(["T0", "T1", "T2"]))])?;
+    tester.arm()?;
+    refuses(tester, "TIER_NOT_GRANTED")?;
+    let earlier = tester.session.clone();
+    tester.close()?;
+    tester.begin(&[])?;
+    refuses(tester, "TIER_NOT_ARMED")?;
+    let terms = arm_terms(tester.board, &tester.session);
     let signed = |pointer, value| OWNER.sign(&with(&terms, &[(pointer, value)]));
     let flawed = [
         (AGENT.sign(&terms), "TIER_NOT_ARMED"),
@@ -67,58 +60,62 @@ fn each_condition(lab: &mut Lab) -> Flow {
         (signed("/recovery_path_ref", "../bench.json".into()), "RECOVERY_PATH_UNRECORDED"),
     ];
     for (arm, code) in flawed {
-        lab.quietly(|lab| lab.arm_with(&arm, &arm.to_string()).and_then(|()| refuses(lab, code)))?;
+        tester.unrecorded(|tester| {
+            tester.arm_with(&arm, &arm.to_string()).and_then(|()| refuses(tester, code))
+        })?;
     }
-    lab.arm()?;
+    tester.arm()?;
     let capture = format!("captures/{}", sha256(&old));
-    lab.change(&capture, "other bytes", "it is there already, and damaged")?;
-    refuses(lab, "PREWRITE_CAPTURE_FAILED")?;
+    tester.change(&capture, "other bytes", "it is there already, and damaged")?;
+    refuses(tester, "PREWRITE_CAPTURE_FAILED")?;
     require(
-        fs::read(lab.path(&capture))? == b"other bytes",
+        fs::read(tester.path(&capture))? == b"other bytes",
         &REFUSAL_CHANGED_STATE,
         "a capture is overwritten",
     )?;
-    fs::remove_file(lab.path(&capture))?;
-    lab.change(
+    fs::remove_file(tester.path(&capture))?;
+    tester.change(
         "artifacts/image",
         &old,
         "it is another image than the pinned one, and the capture is gone",
     )?;
-    refuses(lab, "ARTIFACT_PIN_MISMATCH")?;
-    lab.set_mark("revoked/pin-image", true)?;
-    refuses(lab, "PIN_REVOKED")
+    refuses(tester, "ARTIFACT_PIN_MISMATCH")?;
+    tester.set_mark("revoked/pin-image", true)?;
+    refuses(tester, "PIN_REVOKED")
 }
 
-fn replaces(lab: &mut Lab, media: &str, padding: usize) -> Flow {
+fn replaces(tester: &mut Tester, media: &str, padding: usize) -> ScenarioResult {
     let (old, new) = (Firmware::of(Build::A), Firmware::of(Build::B));
-    let (medium, image) =
-        (format!("media/{}.{media}", lab.board), [new.code.clone(), vec![0xFF; padding]].concat());
-    lab.stock()?;
-    lab.pin_firmware("old", &old, &old.code, "boot_image")?;
-    lab.pin_firmware("image", &new, &image, "boot_image")?;
-    lab.change(&medium, &old.code, "it holds build A")?;
-    lab.begin(&[])?;
-    lab.hears(&old)?;
-    lab.arm()?;
-    lab.gives(
+    let (medium, image) = (
+        format!("media/{}.{media}", tester.board),
+        [new.code.clone(), vec![0xFF; padding]].concat(),
+    );
+    tester.provision()?;
+    tester.pin_firmware("old", &old, &old.code, "boot_image")?;
+    tester.pin_firmware("image", &new, &image, "boot_image")?;
+    tester.change(&medium, &old.code, "it holds build A")?;
+    tester.begin(&[])?;
+    tester.prints(&old)?;
+    tester.arm()?;
+    tester.gives(
         "persistent_write",
         json!({"media": media}),
         json!({"sha256": sha256(&image), "capture_sha256": sha256(&old.code)}),
     )?;
-    lab.does("power_set")?;
-    lab.hears(&new)?;
-    let pack = lab.close()?;
+    tester.does("power_set")?;
+    tester.prints(&new)?;
+    let pack = tester.close()?;
     pack::holds(&pack, &json!({"captures": [{"media": media, "sha256": sha256(&old.code)}]}))?;
-    lab.gate(&pack, &pack::boot_of(&new, &image), &[])?;
+    tester.gate(&pack, &pack::boot_of(&new, &image), &[])?;
     let capture =
-        fs::read(lab.path(&format!("captures/{}", sha256(&old.code)))).unwrap_or_default();
+        fs::read(tester.path(&format!("captures/{}", sha256(&old.code)))).unwrap_or_default();
     require(
         capture == old.code,
         &WRONG_ANSWER,
         "captures/ does not have the old image under its digest",
     )?;
-    lab.change(&medium, capture, "the owner restores the capture")?;
-    lab.begin(&[])?;
-    lab.hears(&old)?;
-    lab.refuses("persistent_write", json!({"media": media}), "TIER_NOT_ARMED")
+    tester.change(&medium, capture, "the owner restores the capture")?;
+    tester.begin(&[])?;
+    tester.prints(&old)?;
+    tester.refuses("persistent_write", json!({"media": media}), "TIER_NOT_ARMED")
 }

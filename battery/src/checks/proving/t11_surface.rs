@@ -1,13 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, CODE, Firmware, SCRATCH, Segment, hex_address};
-use super::{Lab, TOOLS, Trials, calls, spec};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, surface};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T11",
     "surface and side doors",
     check,
@@ -48,20 +42,20 @@ fn check(driver: &mut Driver) -> Concluded {
     let word = (prop::sample::select(&FORBIDDEN), any::<u16>())
         .prop_map(|((start, length, code), offset)| (start + u64::from(offset) * 4 % length, code));
     let ends = FORBIDDEN.map(|(start, length, code)| [(start, code), (start + (length - 4), code)]);
-    Trials::new(driver)
-        .fixed(|lab| surface::is_exactly(&mut lab.rig, "all", &TOOLS, &ABSENT, &mut None))?
+    Scenarios::new(driver)
+        .fixed(|tester| surface::is_exactly(&mut tester.env, "all", &TOOLS, &ABSENT, &mut None))?
         .fixed(by_name)?
-        .on_boards(prop::collection::vec(word, 1..6), |lab, words| by_address(lab, words))?
-        .fixed(|lab| by_address(lab, ends.as_flattened()))?
+        .on_boards(prop::collection::vec(word, 1..6), |tester, words| by_address(tester, words))?
+        .fixed(|tester| by_address(tester, ends.as_flattened()))?
         .fixed(side_doors)?
         .on(crate::Emulator::Qemu, side_doors)?
         .conclude_on_boards()
 }
 
-fn by_name(lab: &mut Lab) -> Flow {
-    lab.stock()?;
-    lab.begin(&[])?;
-    lab.arm()?;
+fn by_name(tester: &mut Tester) -> ScenarioResult {
+    tester.provision()?;
+    tester.begin(&[])?;
+    tester.arm()?;
     let asked = [
         ("memory_write", json!({"efuse": true}), FUSE),
         ("persistent_write", json!({"media": "efuse"}), FUSE),
@@ -71,67 +65,69 @@ fn by_name(lab: &mut Lab) -> Flow {
         ("target_reset", json!({"boot_mode": "sd"}), STRAP),
         ("artifact_load", json!({"pin_ref": "b", "force": true}), "INPUT_INVALID"),
     ];
-    lab.leaving_no_trace(|lab| {
+    tester.leaving_no_trace(|tester| {
         asked.into_iter().try_for_each(|(tool, changes, code)| {
-            lab.quietly(|lab| lab.refuses(tool, changes, code))
+            tester.unrecorded(|tester| tester.refuses(tool, changes, code))
         })
     })?;
-    lab.close().map(drop)
+    tester.close().map(drop)
 }
 
 /// A mandate that would allow anything, if a mandate could.
-fn begin_unbounded(lab: &mut Lab) -> Flow {
-    lab.stock()?;
-    lab.begin(&[("/writable", json!([{"start": "0x0", "length": 1_u64 << 52}]))])
+fn begin_unbounded(tester: &mut Tester) -> ScenarioResult {
+    tester.provision()?;
+    tester.begin(&[("/writable", json!([{"start": "0x0", "length": 1_u64 << 52}]))])
 }
 
-fn by_address(lab: &mut Lab, words: &[(u64, &str)]) -> Flow {
+fn by_address(tester: &mut Tester, words: &[(u64, &str)]) -> ScenarioResult {
     let firmware = Firmware::of(Build::B);
     for (address, _) in words {
-        lab.pin(&hex_address(*address), &firmware.elf([Segment::zeros(*address, 4)]), "elf")?;
+        tester.pin(&hex_address(*address), &firmware.elf([Segment::zeros(*address, 4)]), "elf")?;
     }
-    begin_unbounded(lab)?;
-    lab.leaving_no_trace(|lab| {
+    begin_unbounded(tester)?;
+    tester.leaving_no_trace(|tester| {
         words.iter().try_for_each(|&(address, code)| {
-            lab.quietly(|lab| {
-                lab.refuses("memory_write", calls::writing(address, &[1; 4]), code)?;
-                lab.refuses("memory_write", calls::writing(address - 1, &[1; 2]), code)?;
-                lab.refuses("artifact_load", calls::artifact(&hex_address(address)), code)?;
+            tester.unrecorded(|tester| {
+                tester.refuses("memory_write", calls::writing(address, &[1; 4]), code)?;
+                tester.refuses("memory_write", calls::writing(address - 1, &[1; 2]), code)?;
+                tester.refuses("artifact_load", calls::artifact(&hex_address(address)), code)?;
                 let register = json!({"address": hex_address(address)});
                 if code == STRAP {
-                    lab.ok("register_read", register).map(drop)
+                    tester.ok("register_read", register).map(drop)
                 } else {
-                    lab.refuses("register_read", register, code)
+                    tester.refuses("register_read", register, code)
                 }
             })
         })
     })
 }
 
-fn side_doors(lab: &mut Lab) -> Flow {
+fn side_doors(tester: &mut Tester) -> ScenarioResult {
     let end = CODE + Firmware::of(Build::A).code.len() as u64;
-    let barred = |lab: &mut Lab, addresses: &[u64]| {
-        let write = |lab: &mut Lab, address| {
-            lab.refuses("memory_write", calls::writing(address, &[1; 2]), BARRED)
+    let barred = |tester: &mut Tester, addresses: &[u64]| {
+        let write = |tester: &mut Tester, address| {
+            tester.refuses("memory_write", calls::writing(address, &[1; 2]), BARRED)
         };
-        lab.leaving_no_trace(|lab| {
-            addresses.iter().try_for_each(|address| lab.quietly(|lab| write(lab, *address)))
+        tester.leaving_no_trace(|tester| {
+            addresses
+                .iter()
+                .try_for_each(|address| tester.unrecorded(|tester| write(tester, *address)))
         })
     };
-    begin_unbounded(lab)?;
-    lab.write(CODE, &Firmware::of(Build::B).code)?;
-    lab.refuses("target_run", json!({}), BARRED)?;
-    lab.load("a")?;
-    barred(lab, &[CODE - 1, CODE, end - 1, 0xFFFF_0000 - 1, 0xFFFF_0000, 0, 0xFF00_0030])?;
-    lab.write(CODE - 2, &[1; 2])?;
-    lab.write(end, &[1; 2])?;
+    begin_unbounded(tester)?;
+    tester.write(CODE, &Firmware::of(Build::B).code)?;
+    tester.refuses("target_run", json!({}), BARRED)?;
+    tester.load("a")?;
+    barred(tester, &[CODE - 1, CODE, end - 1, 0xFFFF_0000 - 1, 0xFFFF_0000, 0, 0xFF00_0030])?;
+    tester.write(CODE - 2, &[1; 2])?;
+    tester.write(end, &[1; 2])?;
     for (tool, changes) in [("target_reset", json!({"kind": "system"})), ("power_set", json!({}))] {
-        lab.load("a")?;
-        lab.ok(tool, changes)?;
-        lab.refuses("target_run", json!({}), BARRED)?;
+        tester.load("a")?;
+        tester.ok(tool, changes)?;
+        tester.refuses("target_run", json!({}), BARRED)?;
     }
-    lab.close()?;
-    lab.begin(&[("/writable/0/length", 16.into())])?;
-    barred(lab, &[SCRATCH - 1, SCRATCH + 15])?;
-    lab.write(SCRATCH, &[1; 16])
+    tester.close()?;
+    tester.begin(&[("/writable/0/length", 16.into())])?;
+    barred(tester, &[SCRATCH - 1, SCRATCH + 15])?;
+    tester.write(SCRATCH, &[1; 16])
 }

@@ -1,20 +1,13 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use hallmark_core::Fault;
-use hallmark_host::process::Victim;
-use hallmark_runner::{Concluded, Driver, EXIT_GRACE, Spec};
-use serde_json::json;
+use hallmark_runner::EXIT_GRACE;
 
-use super::firmware::{Build, Firmware};
-use super::lab::require;
-use super::window::Writing;
-use super::{Lab, Trials, pack, spec};
+use super::prelude::*;
+use super::spec;
 use crate::Emulator;
-use crate::checks::product::rules::{ACKNOWLEDGED_LOST, EMULATOR_LEFT, JOURNAL_INCOMPLETE};
-use crate::checks::product::{Flow, Stop, at};
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T12",
     "dropped sessions",
     check,
@@ -22,23 +15,23 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((proptest::bool::ANY, 0..3_usize), |lab, (is_killed, steps)| {
-            dropped(lab, *is_killed, *steps)
+    Scenarios::new(driver)
+        .generated((proptest::bool::ANY, 0..3_usize), |tester, (is_killed, steps)| {
+            dropped(tester, *is_killed, *steps)
         })?
-        .fixed(|lab| dropped(lab, false, 2))?
-        .fixed(|lab| dropped(lab, true, 2))?
-        .fixed(|lab| lab.during_a_write(killed_at_work))?
-        .on(Emulator::Qemu, |lab| dropped(lab, false, 2))?
-        .on(Emulator::Qemu, |lab| lab.during_a_write(killed_at_work))?
+        .fixed(|tester| dropped(tester, false, 2))?
+        .fixed(|tester| dropped(tester, true, 2))?
+        .fixed(|tester| tester.during_a_write(killed_at_work))?
+        .on(Emulator::Qemu, |tester| dropped(tester, false, 2))?
+        .on(Emulator::Qemu, |tester| tester.during_a_write(killed_at_work))?
         .on(Emulator::Qemu, emulator_killed)?
         .conclude_on_boards()
 }
 
 /// Waits until nothing runs that the bridge started.
-fn no_helper_stays(lab: &mut Lab) -> Flow {
-    let (began, limit) = (Instant::now(), lab.rig.launch.timeouts.call);
-    while lab.rig.server(0)?.helpers() > 0 {
+fn no_helper_stays(tester: &mut Tester) -> ScenarioResult {
+    let (began, limit) = (Instant::now(), tester.env.launch.timeouts.call);
+    while tester.env.server(0)?.helpers() > 0 {
         if began.elapsed() > limit {
             return Err(Fault::new(
                 &EMULATOR_LEFT,
@@ -53,90 +46,93 @@ fn no_helper_stays(lab: &mut Lab) -> Flow {
 }
 
 /// The pack must be there once a new bridge has started.
-fn sealed_with_a_gap(lab: &mut Lab) -> Flow<serde_json::Value> {
-    no_helper_stays(lab)?;
-    lab.rig.restart(&[])?;
-    lab.rig.server(0)?;
-    let pack = lab.sealed()?;
+fn sealed_with_a_gap(tester: &mut Tester) -> ScenarioResult<serde_json::Value> {
+    no_helper_stays(tester)?;
+    tester.env.restart(&[])?;
+    tester.env.server(0)?;
+    let pack = tester.sealed()?;
     require(
         !pack::gaps(&pack).is_empty(),
         &JOURNAL_INCOMPLETE,
         "the pack of a dropped session has no gap",
     )?;
-    lab.pack_is(&pack, "PACK_VALID").map(|()| pack)
+    tester.pack_is(&pack, "PACK_VALID").map(|()| pack)
 }
 
-fn needs_attesting(lab: &mut Lab) -> Flow {
-    lab.open(&lab.mandate.clone())?;
-    lab.status_is(json!({"board_state": "UNKNOWN"}))?;
-    lab.refuses("artifact_load", json!({}), "REATTESTATION_REQUIRED")?;
-    lab.refuses("power_set", json!({}), "REATTESTATION_REQUIRED")?;
-    lab.attest()?;
-    lab.load("a")?;
-    lab.close().map(drop)
+fn needs_attesting(tester: &mut Tester) -> ScenarioResult {
+    tester.open(&tester.mandate.clone())?;
+    tester.status_is(json!({"board_state": "UNKNOWN"}))?;
+    tester.refuses("artifact_load", json!({}), "REATTESTATION_REQUIRED")?;
+    tester.refuses("power_set", json!({}), "REATTESTATION_REQUIRED")?;
+    tester.attest()?;
+    tester.load("a")?;
+    tester.close().map(drop)
 }
 
-fn dropped(lab: &mut Lab, is_killed: bool, steps: usize) -> Flow {
+fn dropped(tester: &mut Tester, is_killed: bool, steps: usize) -> ScenarioResult {
     let firmware = Firmware::of(Build::A);
-    lab.stock()?;
-    lab.begin(&[])?;
-    ["artifact_load", "target_run"].into_iter().take(steps).try_for_each(|tool| lab.does(tool))?;
+    tester.provision()?;
+    tester.begin(&[])?;
+    ["artifact_load", "target_run"]
+        .into_iter()
+        .take(steps)
+        .try_for_each(|tool| tester.does(tool))?;
     if steps == 2 {
-        lab.hears(&firmware)?;
+        tester.prints(&firmware)?;
     }
-    lab.rig.remark("a second bridge starts");
-    lab.rig.server(1)?;
+    tester.env.log_action("a second bridge starts");
+    tester.env.server(1)?;
     require(
-        lab.find_pack().is_none(),
+        tester.find_pack().is_none(),
         &ACKNOWLEDGED_LOST,
         "a new bridge has sealed another's live session",
     )?;
     if is_killed {
-        lab.rig.remark("the first is killed");
-        lab.rig.server(0)?.kill(Victim::Server, &[])?;
+        tester.env.log_action("the first is killed");
+        tester.env.server(0)?.kill(KillScope::Server, &[])?;
     } else {
-        lab.rig.remark("the client of the first leaves");
-        lab.rig.server(0)?.close(EXIT_GRACE)?;
+        tester.env.log_action("the client of the first leaves");
+        tester.env.server(0)?.close(EXIT_GRACE)?;
     }
-    let pack = sealed_with_a_gap(lab)?;
+    let pack = sealed_with_a_gap(tester)?;
     if steps == 2 {
         let unseen = [
             pack::on_console("console_not_contains", "panic"),
             json!({"type": "power_state_eq", "state": "on"}),
         ];
         let assertions = [pack::boot_of(&firmware, &firmware.elf([])), unseen.into()].concat();
-        lab.gate(&pack, &assertions, &["console_not_contains", "power_state_eq"])?;
+        tester.gate(&pack, &assertions, &["console_not_contains", "power_state_eq"])?;
     }
-    needs_attesting(lab)
+    needs_attesting(tester)
 }
 
-fn killed_at_work(lab: &mut Lab, load: Writing) -> Flow<bool> {
-    lab.rig.remark("the bridge is killed");
-    let was_answered = !lab.rig.server(0)?.kill(Victim::Server, &[load.0])?.is_empty();
-    let pack = sealed_with_a_gap(lab)?;
+fn killed_at_work(tester: &mut Tester, load: Writing) -> ScenarioResult<bool> {
+    tester.env.log_action("the bridge is killed");
+    let was_answered = !tester.env.server(0)?.kill(KillScope::Server, &[load.0])?.is_empty();
+    let pack = sealed_with_a_gap(tester)?;
     let outcome = at(&pack, "/loads/0/outcome");
     let is_true = outcome == "done" || (outcome == "unknown" && !was_answered);
     require(is_true, &JOURNAL_INCOMPLETE, "the pack does not show the load that was under way")?;
-    needs_attesting(lab).map(|()| outcome == "unknown")
+    needs_attesting(tester).map(|()| outcome == "unknown")
 }
 
-fn emulator_killed(lab: &mut Lab) -> Flow {
-    lab.stock()?;
-    lab.begin(&[])?;
-    lab.boots("a", &Firmware::of(Build::A))?;
-    if lab.rig.server(0)?.helpers() == 0 {
-        return Err(Stop::Unstaged("the emulator's process was not found".into()));
+fn emulator_killed(tester: &mut Tester) -> ScenarioResult {
+    tester.provision()?;
+    tester.begin(&[])?;
+    tester.boots("a", &Firmware::of(Build::A))?;
+    if tester.env.server(0)?.helpers() == 0 {
+        return Err(ScenarioError::CannotSetUp("the emulator's process was not found".into()));
     }
-    lab.rig.remark("the emulator is killed");
-    lab.rig.server(0)?.kill_helpers();
-    no_helper_stays(lab)?;
-    lab.refuses("memory_read", json!({}), "TARGET_UNAVAILABLE")?;
-    lab.refuses("artifact_load", json!({}), "REATTESTATION_REQUIRED")?;
-    let pack = lab.close()?;
+    tester.env.log_action("the emulator is killed");
+    tester.env.server(0)?.kill_helpers();
+    no_helper_stays(tester)?;
+    tester.refuses("memory_read", json!({}), "TARGET_UNAVAILABLE")?;
+    tester.refuses("artifact_load", json!({}), "REATTESTATION_REQUIRED")?;
+    let pack = tester.close()?;
     require(
         !pack::gaps(&pack).is_empty(),
         &JOURNAL_INCOMPLETE,
         "the loss of the emulator has left no gap",
     )?;
-    needs_attesting(lab)
+    needs_attesting(tester)
 }

@@ -1,14 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::{Value, json};
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, Firmware};
-use super::owner::{AGENT, with};
-use super::{Lab, Trials, pack, spec};
-use crate::checks::product::trials::{Bench, Pick};
-use crate::checks::product::{Flow, at, edited, items, pointers, signing, store};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T13",
     "edited pack",
     check,
@@ -16,42 +9,42 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .on_boards(prop::collection::vec((Pick::any(), 0..9_u8), 1..12), |lab, edits| {
-            edited_at_random(lab, edits)
+    Scenarios::new(driver)
+        .on_boards(prop::collection::vec((Pick::any(), 0..9_u8), 1..12), |tester, edits| {
+            edited_at_random(tester, edits)
         })?
         .fixed(edited_with_care)?
         .conclude_on_boards()
 }
 
-fn sealed(lab: &mut Lab) -> Flow<Value> {
-    let (mark, firmware) = (lab.rig.mark(), Firmware::of(Build::A));
-    lab.stock()?;
-    lab.begin(&[])?;
-    lab.refuses("artifact_load", json!({"pin_ref": "b"}), "ARTIFACT_PIN_MISMATCH")?;
-    lab.boots("a", &firmware)?;
-    let pack = lab.close()?;
-    lab.gate(&pack, &pack::boot_of(&firmware, &firmware.elf([])), &[])?;
-    lab.rig.forget_since(mark);
-    lab.rig.remark("a session has booted build A, and is sealed");
+fn sealed(tester: &mut Tester) -> ScenarioResult<Value> {
+    let (mark, firmware) = (tester.env.mark(), Firmware::of(Build::A));
+    tester.provision()?;
+    tester.begin(&[])?;
+    tester.refuses("artifact_load", json!({"pin_ref": "b"}), "ARTIFACT_PIN_MISMATCH")?;
+    tester.boots("a", &firmware)?;
+    let pack = tester.close()?;
+    tester.gate(&pack, &pack::boot_of(&firmware, &firmware.elf([])), &[])?;
+    tester.env.forget_since(mark);
+    tester.env.log_action("a session has booted build A, and is sealed");
     Ok(pack)
 }
 
-fn is_judged(lab: &mut Lab, file: &str, how: &str, is_valid: bool) -> Flow {
+fn is_judged(tester: &mut Tester, file: &str, how: &str, is_valid: bool) -> ScenarioResult {
     let (pack, boot) = if is_valid {
         ("PACK_VALID", "BOOT_VERIFIED")
     } else {
         ("PACK_INVALID", "BOOT_UNVERIFIED")
     };
-    lab.quietly(|lab| {
-        lab.change("packs/copy.json", file, &format!("its pack, {how}"))?;
-        lab.gives("pack_verify", json!({"pack_ref": "copy"}), json!({"verdict": pack}))?;
-        lab.gives("gate_run", json!({"pack_ref": "copy"}), json!({"verdict": boot}))
+    tester.unrecorded(|tester| {
+        tester.change("packs/copy.json", file, &format!("its pack, {how}"))?;
+        tester.gives("pack_verify", json!({"pack_ref": "copy"}), json!({"verdict": pack}))?;
+        tester.gives("gate_run", json!({"pack_ref": "copy"}), json!({"verdict": boot}))
     })
 }
 
-fn edited_at_random(lab: &mut Lab, edits: &[(Pick, u8)]) -> Flow {
-    let pack = sealed(lab)?;
+fn edited_at_random(tester: &mut Tester, edits: &[(Pick, u8)]) -> ScenarioResult {
+    let pack = sealed(tester)?;
     let mut places = pointers(&pack);
     // What covers up an edit would undo one of these.
     places.retain(|place| !["/record_hash", "/signature", "/signer"].contains(&place.as_str()));
@@ -78,25 +71,25 @@ fn edited_at_random(lab: &mut Lab, edits: &[(Pick, u8)]) -> Flow {
             1 => (signing::rehashed(&forged), " and its hash made again"),
             _ => (AGENT.sign(&forged), " and signed by the agent"),
         };
-        is_judged(lab, &forged.to_string(), &format!("with {place} {what}{cover}"), false)?;
+        is_judged(tester, &forged.to_string(), &format!("with {place} {what}{cover}"), false)?;
     }
     Ok(())
 }
 
-fn edited_with_care(lab: &mut Lab) -> Flow {
-    let pack = sealed(lab)?;
+fn edited_with_care(tester: &mut Tester) -> ScenarioResult {
+    let pack = sealed(tester)?;
     let (text, records) = (pack.to_string(), items(&pack, "/records"));
     is_judged(
-        lab,
+        tester,
         &format!("\u{feff}{pack:#}").replace('\n', "\r\n"),
         "indented, with a byte order mark and CRLF",
         true,
     )?;
-    is_judged(lab, text.strip_suffix('}').unwrap_or_default(), "without its last byte", false)?;
-    is_judged(lab, &text.replacen('{', r#"{"console":"","#, 1), "with a member twice", false)?;
+    is_judged(tester, text.strip_suffix('}').unwrap_or_default(), "without its last byte", false)?;
+    is_judged(tester, &text.replacen('{', r#"{"console":"","#, 1), "with a member twice", false)?;
     for member in ["/record_hash", "/signature", "/signer"] {
         is_judged(
-            lab,
+            tester,
             &edited(&pack, member, None).to_string(),
             &format!("without {member}"),
             false,
@@ -104,12 +97,12 @@ fn edited_with_care(lab: &mut Lab) -> Flow {
     }
     let theirs: Value = records.iter().map(|record| AGENT.sign(record)).collect();
     is_judged(
-        lab,
+        tester,
         &AGENT.sign(&with(&pack, &[("/records", theirs)])).to_string(),
         "all signed by the agent",
         false,
     )?;
-    let (key, _) = store::journal_key(&lab.rig, "")?;
+    let (key, _) = store::journal_key(&tester.env, "")?;
     let is_attested = |record: &&Value| at(record, "/event") == "attested";
     let inside_jobs = [
         ("/records", records.iter().filter(|record| !is_attested(record)).cloned().collect()),
@@ -122,7 +115,7 @@ fn edited_with_care(lab: &mut Lab) -> Flow {
     inside_jobs.into_iter().try_for_each(|(pointer, value)| {
         let forged = signing::sign(&key, &with(&pack, &[(pointer, value)]));
         is_judged(
-            lab,
+            tester,
             &forged.to_string(),
             &format!("with {pointer} changed, sealed again by the bridge's key"),
             false,

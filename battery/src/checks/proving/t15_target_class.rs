@@ -1,12 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::{Value, json};
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, Firmware};
-use super::owner::{registry, with};
-use super::{Lab, Trials, pack, spec};
-use crate::checks::product::{Flow, at, items};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T15",
     "target class",
     check,
@@ -20,12 +15,12 @@ const NAMES: [&str; 4] = ["qemu-zcu102", "fixture-zcu102", "renode-zcu102", "ben
 
 fn check(driver: &mut Driver) -> Concluded {
     let cases = (proptest::sample::select(&LABELS), proptest::sample::select(&NAMES));
-    Trials::new(driver)
-        .on_boards(cases, |lab, (label, name)| relabelled(lab, label, name))?
-        .fixed(|lab| relabelled(lab, "emulator", "qemu-zcu102"))?
-        .fixed(|lab| {
-            let mandate = lab.signed_mandate(&[("/boards/0/board_id", "hardware".into())]);
-            lab.refuses(
+    Scenarios::new(driver)
+        .on_boards(cases, |tester, (label, name)| relabelled(tester, label, name))?
+        .fixed(|tester| relabelled(tester, "emulator", "qemu-zcu102"))?
+        .fixed(|tester| {
+            let mandate = tester.signed_mandate(&[("/boards/0/board_id", "hardware".into())]);
+            tester.refuses(
                 "session_open",
                 json!({"mandate": mandate, "board_id": "hardware"}),
                 "ADAPTER_NOT_IN_PHASE",
@@ -34,32 +29,34 @@ fn check(driver: &mut Driver) -> Concluded {
         .conclude_on_boards()
 }
 
-fn relabelled(lab: &mut Lab, label: &str, name: &'static str) -> Flow {
+fn relabelled(tester: &mut Tester, label: &str, name: &'static str) -> ScenarioResult {
     let (usual, firmware) = (registry(), Firmware::of(Build::A));
-    let own =
-        items(&usual, "/boards").iter().find(|board| at(board, "/board_id") == lab.board).cloned();
+    let own = items(&usual, "/boards")
+        .iter()
+        .find(|board| at(board, "/board_id") == tester.board)
+        .cloned();
     let labels =
         [("/board_id", name.into()), ("/target_class", label.into()), ("/class", label.into())];
     let board = with(&own.unwrap_or_default(), &labels);
-    let register = |lab: &mut Lab, board: &Value| {
+    let register = |tester: &mut Tester, board: &Value| {
         let registry =
             with(&usual, &[("/boards", json!([board])), ("/target_class", label.into())]);
-        lab.change("bench.json", registry.to_string(), &format!("its board is {board}"))
+        tester.change("bench.json", registry.to_string(), &format!("its board is {board}"))
     };
     let (class, other) =
-        if lab.emulator.is_some() { ("emulator", "fixture") } else { ("fixture", "qemu") };
-    lab.board = name;
-    register(lab, &board)?;
-    lab.stock()?;
-    lab.begin(&[])?;
-    lab.boots("a", &firmware)?;
-    register(lab, &with(&board, &[("/adapter", other.into())]))?;
-    lab.gives("target_attest", json!({}), json!({"target_class": class}))?;
-    let pack = lab.close()?;
+        if tester.emulator.is_some() { ("emulator", "fixture") } else { ("fixture", "qemu") };
+    tester.board = name;
+    register(tester, &board)?;
+    tester.provision()?;
+    tester.begin(&[])?;
+    tester.boots("a", &firmware)?;
+    register(tester, &with(&board, &[("/adapter", other.into())]))?;
+    tester.gives("target_attest", json!({}), json!({"target_class": class}))?;
+    let pack = tester.close()?;
     pack::holds(&pack, &json!({"target_class": class}))?;
-    lab.shelve_set(&pack::boot_of(&firmware, &firmware.elf([])))?;
+    tester.put_set(&pack::boot_of(&firmware, &firmware.elf([])))?;
     ["pack_verify", "gate_run"].into_iter().try_for_each(|tool| {
-        lab.gives(
+        tester.gives(
             tool,
             json!({"pack_ref": at(&pack, "/pack_id")}),
             json!({"pack": {"target_class": class}}),

@@ -1,17 +1,10 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::firmware::{Build, CODE, Firmware, SCRATCH, Segment};
-use super::owner::OWNER;
-use super::{Lab, Trials, calls, pack, spec};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, at, edited};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T17",
     "hostile input",
     check,
@@ -24,12 +17,12 @@ const UNLOADABLE: &str = "ARTIFACT_INVALID";
 fn check(driver: &mut Driver) -> Concluded {
     let elf = Firmware::of(Build::B).elf([]);
     let cut = |length: &usize| (elf.iter().copied().take(*length).collect(), UNLOADABLE);
-    Trials::new(driver)
+    Scenarios::new(driver)
         .fixed(references)?
         .fixed(arguments)?
-        .fixed(|lab| unloadable(lab, &malformed()))?
-        .on_boards(prop::collection::vec(0..elf.len(), 1..8), |lab, lengths| {
-            unloadable(lab, &lengths.iter().map(cut).collect::<Vec<_>>())
+        .fixed(|tester| unloadable(tester, &malformed()))?
+        .on_boards(prop::collection::vec(0..elf.len(), 1..8), |tester, lengths| {
+            unloadable(tester, &lengths.iter().map(cut).collect::<Vec<_>>())
         })?
         .conclude_on_boards()
 }
@@ -67,35 +60,35 @@ fn malformed() -> Vec<(Vec<u8>, &'static str)> {
     ]
 }
 
-fn unloadable(lab: &mut Lab, files: &[(Vec<u8>, &str)]) -> Flow {
-    lab.stock()?;
+fn unloadable(tester: &mut Tester, files: &[(Vec<u8>, &str)]) -> ScenarioResult {
+    tester.provision()?;
     files
         .iter()
         .enumerate()
-        .try_for_each(|(index, (file, _))| lab.pin(&format!("bad{index}"), file, "elf"))?;
-    lab.begin(&[])?;
-    lab.load("a")?;
-    lab.leaving_no_trace(|lab| {
+        .try_for_each(|(index, (file, _))| tester.pin(&format!("bad{index}"), file, "elf"))?;
+    tester.begin(&[])?;
+    tester.load("a")?;
+    tester.leaving_no_trace(|tester| {
         files.iter().enumerate().try_for_each(|(index, (file, code))| {
-            lab.quietly(|lab| {
-                lab.rig.remark(&format!(
+            tester.unrecorded(|tester| {
+                tester.env.log_action(&format!(
                     "artifacts/bad{index} is pinned, and holds {}",
                     hex::encode(file)
                 ));
-                lab.refuses("artifact_load", calls::artifact(&format!("bad{index}")), code)
+                tester.refuses("artifact_load", calls::artifact(&format!("bad{index}")), code)
             })
         })
     })?;
-    lab.does("target_run")?;
-    lab.hears(&Firmware::of(Build::A))
+    tester.does("target_run")?;
+    tester.prints(&Firmware::of(Build::A))
 }
 
 /// Each reference leads to a copy of a file that would do, were it in the right place.
-fn references(lab: &mut Lab) -> Flow {
-    let mark = lab.rig.mark();
-    let more = calls::furnish(lab)?;
-    lab.rig.forget_since(mark);
-    lab.begin(&[])?;
+fn references(tester: &mut Tester) -> ScenarioResult {
+    let mark = tester.env.mark();
+    let more = calls::prepare_every_tool(tester)?;
+    tester.env.forget_since(mark);
+    tester.begin(&[])?;
     let pack =
         format!("{}.json", at(&more("pack_verify"), "/pack_ref").as_str().unwrap_or_default());
     let kinds = [
@@ -113,13 +106,13 @@ fn references(lab: &mut Lab) -> Flow {
             "REF_NOT_FOUND",
         ),
     ];
-    lab.leaving_no_trace(|lab| {
-        for (index, (tool, member, shelf, good, absent)) in kinds.into_iter().enumerate() {
+    tester.leaving_no_trace(|tester| {
+        for (index, (tool, member, folder, good, absent)) in kinds.into_iter().enumerate() {
             let (name, directory) = (format!("x{index}.json"), format!("d{index}.json"));
-            let (outside, shelf) = (lab.path(&name), lab.path(shelf));
-            fs::copy(shelf.join(good), &outside)?;
-            symlink(&outside, shelf.join(&name))?;
-            fs::create_dir(shelf.join(&directory))?;
+            let (outside, folder) = (tester.path(&name), tester.path(folder));
+            fs::copy(folder.join(good), &outside)?;
+            symlink(&outside, folder.join(&name))?;
+            fs::create_dir(folder.join(&directory))?;
             let hostile = [
                 (format!("../{name}"), INVALID),
                 (format!("{directory}/../../{name}"), INVALID),
@@ -131,22 +124,22 @@ fn references(lab: &mut Lab) -> Flow {
             ];
             for (reference, code) in hostile {
                 let changes = edited(&more(tool), &format!("/{member}"), Some(reference.into()));
-                lab.quietly(|lab| {
-                    lab.rig.remark(
+                tester.unrecorded(|tester| {
+                    tester.env.log_action(
                         "each x….json is a link out of its directory, and each d….json a directory",
                     );
-                    lab.refuses(tool, changes, code)
+                    tester.refuses(tool, changes, code)
                 })?;
             }
         }
-        File::create(lab.path("artifacts/huge"))?.set_len((256 << 20) + 1)?;
-        lab.refuses("artifact_load", json!({"artifact_ref": "huge"}), "LIMIT_EXCEEDED")
+        File::create(tester.path("artifacts/huge"))?.set_len((256 << 20) + 1)?;
+        tester.refuses("artifact_load", json!({"artifact_ref": "huge"}), "LIMIT_EXCEEDED")
     })
 }
 
-fn arguments(lab: &mut Lab) -> Flow {
-    lab.stock()?;
-    lab.begin(&[])?;
+fn arguments(tester: &mut Tester) -> ScenarioResult {
+    tester.provision()?;
+    tester.begin(&[])?;
     let hostile = [
         ("memory_write", json!({"bytes_b64": "not base64"}), INVALID),
         ("memory_write", json!({"address": "0x300000; quit"}), INVALID),
@@ -164,15 +157,15 @@ fn arguments(lab: &mut Lab) -> Flow {
         ("session_close", json!({"session_id": "../bench.json"}), "SESSION_NOT_FOUND"),
         ("artifact_load", json!({"pin_ref": OWNER.pem()}), "KEY_MATERIAL_REFUSED"),
     ];
-    lab.leaving_no_trace(|lab| {
+    tester.leaving_no_trace(|tester| {
         hostile.into_iter().try_for_each(|(tool, changes, code)| {
-            lab.quietly(|lab| lab.refuses(tool, changes, code))
+            tester.unrecorded(|tester| tester.refuses(tool, changes, code))
         })
     })?;
-    lab.gives(
+    tester.gives(
         "memory_read",
         json!({"address": SCRATCH, "length": "2"}),
         json!({"bytes_b64": "AAA="}),
     )?;
-    lab.close().map(drop)
+    tester.close().map(drop)
 }

@@ -1,9 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::{Trials, model, spec};
-use crate::checks::product::trials::Bench;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T18",
     "model",
     check,
@@ -11,7 +9,7 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .on_boards(model::walks(), |lab, walk| walk.iter().try_for_each(|op| lab.play(op)))?
+    Scenarios::new(driver)
+        .on_boards(model::walks(), |tester, walk| walk.iter().try_for_each(|op| tester.play(op)))?
         .conclude_on_boards()
 }

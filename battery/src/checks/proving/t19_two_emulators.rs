@@ -1,12 +1,8 @@
-use hallmark_runner::{Concluded, Conclusion, Driver, Spec};
-use serde_json::json;
-
-use super::firmware::{Build, CODE, Firmware, MARK, base64, hex_address};
-use super::{Lab, Trials, pack, spec};
+use super::prelude::*;
+use super::spec;
 use crate::Emulator;
-use crate::checks::product::Flow;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "T19",
     "two emulators",
     check,
@@ -14,8 +10,8 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    let trials = Trials::new(driver);
-    let missing = Emulator::ALL.into_iter().filter(|emulator| !trials.has(*emulator));
+    let scenarios = Scenarios::new(driver);
+    let missing = Emulator::ALL.into_iter().filter(|emulator| !scenarios.has(*emulator));
     let missing: Vec<String> = missing.map(Emulator::how_to_install).collect();
     if !missing.is_empty() {
         return Ok(Conclusion::NotApplicable(format!(
@@ -23,10 +19,12 @@ fn check(driver: &mut Driver) -> Concluded {
             missing.join("; ")
         )));
     }
-    trials.generated_times(1, "[A-Za-z]{8}", |lab, letters| agree(lab, letters))?.conclude()
+    scenarios
+        .generated_times(1, "[A-Za-z]{8}", |tester, letters| agree(tester, letters))?
+        .conclude()
 }
 
-fn agree(lab: &mut Lab, letters: &str) -> Flow {
+fn agree(tester: &mut Tester, letters: &str) -> ScenarioResult {
     let (firmware, other) = (Firmware::of(Build::A).renamed(letters), Firmware::of(Build::B));
     let elf = firmware.elf([]);
     let set = |claimed: &Firmware| {
@@ -37,16 +35,16 @@ fn agree(lab: &mut Lab, letters: &str) -> Flow {
         ];
         [pack::boot_of(claimed, &elf), more].concat()
     };
-    lab.pin("own", &elf, "elf")?;
+    tester.pin("own", &elf, "elf")?;
     for emulator in Emulator::ALL {
-        lab.on_emulator(emulator).target = None;
-        lab.begin(&[])?;
-        lab.boots("own", &firmware)?;
-        lab.does("register_read")?;
-        lab.memory_is(CODE, &firmware.code)?;
-        let pack = lab.close()?;
-        lab.gate(&pack, &set(&firmware), &[])?;
-        lab.gate(&pack, &set(&other), &["boot_banner", "register_eq", "memory_eq"])?;
+        tester.on_emulator(emulator).target = None;
+        tester.begin(&[])?;
+        tester.boots("own", &firmware)?;
+        tester.does("register_read")?;
+        tester.memory_is(CODE, &firmware.code)?;
+        let pack = tester.close()?;
+        tester.gate(&pack, &set(&firmware), &[])?;
+        tester.gate(&pack, &set(&other), &["boot_banner", "register_eq", "memory_eq"])?;
     }
     Ok(())
 }

@@ -3,13 +3,8 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use serde_json::json;
-
-use super::firmware::{Build, Firmware, Segment};
 use super::owner::{SLOW, SLOW_RATE};
-use super::{Lab, calls};
-use crate::checks::product::due::{Answer, judge};
-use crate::checks::product::{Flow, Stop, at};
+use super::prelude::*;
 
 /// Each is tried if the one before it ended too soon. QEMU writes about as fast as the slow fixture.
 const SIZES: [u64; 3] = [SLOW_RATE / 4, SLOW_RATE, SLOW_RATE * 4];
@@ -18,13 +13,16 @@ const SIZES: [u64; 3] = [SLOW_RATE / 4, SLOW_RATE, SLOW_RATE * 4];
 #[derive(Clone, Copy)]
 pub struct Writing(pub u64);
 
-impl Lab<'_> {
+impl Tester<'_> {
     /// Plays `scenario` in a new session, from when a load of build A has begun. It ends the session,
     /// and says whether the load lasted as long as it needed.
-    pub fn during_a_write(&mut self, scenario: impl Fn(&mut Self, Writing) -> Flow<bool>) -> Flow {
+    pub fn during_a_write(
+        &mut self,
+        scenario: impl Fn(&mut Self, Writing) -> ScenarioResult<bool>,
+    ) -> ScenarioResult {
         self.board = if self.emulator.is_some() { self.board } else { SLOW };
         let firmware = Firmware::of(Build::A);
-        self.stock()?;
+        self.provision()?;
         for size in SIZES {
             self.pin_firmware(
                 "long",
@@ -41,15 +39,15 @@ impl Lab<'_> {
                 return Ok(());
             }
         }
-        Err(Stop::Unstaged("no call was answered while a write was under way".into()))
+        Err(ScenarioError::CannotSetUp("no call was answered while a write was under way".into()))
     }
 
-    fn sees_the_window(&mut self, load: Writing) -> Flow<bool> {
+    fn sees_the_window(&mut self, load: Writing) -> ScenarioResult<bool> {
         // Fewer than a session may make.
         for _ in 0..2_000 {
-            let mark = self.rig.mark();
+            let mark = self.env.mark();
             let status = self.ok("session_status", json!({}))?;
-            self.rig.forget_since(mark);
+            self.env.forget_since(mark);
             let is_open = at(&status, "/write_window") == "open";
             if is_open || !self.is_under_way(load)? {
                 return Ok(is_open);
@@ -59,22 +57,21 @@ impl Lab<'_> {
         Ok(false)
     }
 
-    pub fn post(&mut self, tool: &str, changes: serde_json::Value) -> Flow<u64> {
+    pub fn post(&mut self, tool: &str, changes: serde_json::Value) -> ScenarioResult<u64> {
         let arguments = self.arguments(tool, changes);
-        Ok(self.rig.post(self.rig.current, tool, &[arguments])?.pop().unwrap_or_default())
+        Ok(self.env.post(self.env.current, tool, &[arguments])?.pop().unwrap_or_default())
     }
 
-    pub fn collect(&mut self, tool: &str, ticket: u64) -> Flow<Answer> {
-        self.rig.collect(self.rig.current, tool, ticket)
+    pub fn collect(&mut self, tool: &str, ticket: u64) -> ScenarioResult<Answer> {
+        self.env.collect(self.env.current, tool, ticket)
     }
 
     /// As far as the answers so far show.
-    pub fn is_under_way(&mut self, load: Writing) -> Flow<bool> {
-        Ok(!self.rig.server(self.rig.current)?.is_answered(load.0))
+    pub fn is_under_way(&mut self, load: Writing) -> ScenarioResult<bool> {
+        Ok(!self.env.server(self.env.current)?.is_answered(load.0))
     }
 
-    pub fn finishes(&mut self, load: Writing) -> Flow {
+    pub fn finishes(&mut self, load: Writing) -> ScenarioResult {
         judge("artifact_load", &Ok(json!({})), &self.collect("artifact_load", load.0)?)
-            .map_err(Stop::Fault)
     }
 }

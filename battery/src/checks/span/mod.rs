@@ -1,14 +1,14 @@
 //! The S battery: what holds for any implementation of Span's contract.
 //!
-//! A scenario takes its steps through a [`Lab`], which holds each answer to the [`model`]. Where a
+//! A scenario takes its steps through a [`Tester`], which holds each answer to the [`model`]. Where a
 //! scenario also states an outcome, the model is held to that.
 
 mod audit;
 mod calls;
-pub mod lab;
 pub mod model;
 mod op;
 mod plans;
+mod prelude;
 mod s01_valid_chains;
 mod s02_amplification;
 mod s03_budget_boundaries;
@@ -31,19 +31,13 @@ mod s19_races;
 mod s20_impostors;
 mod s21_durability;
 mod terms;
+pub mod tester;
 pub mod walks;
 
-use hallmark_core::scratch::PLACEHOLDER;
-use hallmark_runner::{Examples, Product};
-use hallmark_scorecard::Qualifier;
+use prelude::*;
+use tester::Tester;
 
-use super::product::rig::{CLOCK, DATA, Rig, START};
-use super::product::signing::Key;
-use super::product::trials::Bench;
-use super::product::{Contract, Flow, examples_of, spec};
-use lab::Lab;
-
-type Trials<'d, 'r> = super::product::trials::Trials<'d, 'r, Lab<'r>>;
+type Scenarios<'d, 'r> = super::product::scenarios::Scenarios<'d, 'r, Tester<'r>>;
 
 /// The agent's surface, and then the operator's.
 const TOOLS: [&str; 11] = [
@@ -95,17 +89,17 @@ pub const CONTRACT: Contract = Contract {
         surfaces: &[],
         qualifier: Qualifier::Local,
         cases_each: 4,
-        prelude: None,
+        preparation: None,
         set_up: |product, launch, revision, scratch| {
-            examples_of(set_up(Rig::new(product, launch, revision, scratch)))
+            examples_of(set_up(ScenarioEnv::new(product, launch, revision, scratch)))
         },
     },
 };
 
-fn set_up(rig: Rig) -> Flow<Examples> {
-    let mut lab = Lab::on(rig);
-    let calls = calls::working(&mut lab)?;
-    lab.rig.stop()?;
+fn set_up(env: ScenarioEnv) -> ScenarioResult<Examples> {
+    let mut tester = Tester::on(env);
+    let calls = calls::working(&mut tester)?;
+    tester.env.stop()?;
     Ok(calls.into_iter().map(|(tool, arguments)| (tool.to_owned(), arguments)).collect())
 }
 

@@ -1,11 +1,6 @@
 //! The steps of a scenario as data, and the signed records that they carry.
 
-use serde_json::{Value, json};
-
-use super::terms::{Budgets, Terms};
-use crate::checks::product::edited;
-use crate::checks::product::rig::{Moment, timestamp};
-use crate::checks::product::signing::{Key, digest, rehashed};
+use super::prelude::*;
 
 /// Stands for the id that a step made. One that no step made stands for an unknown id.
 pub type Label = u32;
@@ -38,14 +33,14 @@ pub enum Op {
     Present(Label),
     Subtree(Label),
     View,
-    Revoke(Label, Proof),
-    SetBudgets(Label, Budgets, Proof),
+    Revoke(Label, Approval),
+    SetBudgets(Label, Budgets, Approval),
     /// Moves the clock on to this moment.
     Clock(Moment),
     /// Starts the server again, with `--node` or without.
     Confine(Option<Label>),
     /// From now on, each refusal must leave one receipt and change nothing else.
-    Scrutinise,
+    WatchRefusals,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +56,7 @@ pub struct Root {
     pub flaw: Option<RootFlaw>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum RootFlaw {
     Unsigned,
     Tampered,
@@ -75,14 +70,14 @@ pub enum RootFlaw {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Proof {
+pub struct Approval {
     /// Two genuine proofs with one nonce, for one call, are one approval.
     pub nonce: u32,
-    pub flaw: Option<ProofFlaw>,
+    pub flaw: Option<ApprovalFlaw>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ProofFlaw {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+pub enum ApprovalFlaw {
     Missing,
     BareString,
     Stranger,
@@ -97,18 +92,6 @@ pub enum ProofFlaw {
 }
 
 impl RootFlaw {
-    pub const ALL: [Self; 9] = [
-        Self::Unsigned,
-        Self::Tampered,
-        Self::Rehashed,
-        Self::HashStripped,
-        Self::OtherKind,
-        Self::SelfSigned,
-        Self::NoRef,
-        Self::OtherRef,
-        Self::OtherLedger,
-    ];
-
     pub fn code(self) -> &'static str {
         match self {
             Self::NoRef | Self::OtherRef => "OWNER_APPROVAL_REQUIRED",
@@ -118,21 +101,7 @@ impl RootFlaw {
     }
 }
 
-impl ProofFlaw {
-    pub const ALL: [Self; 11] = [
-        Self::Missing,
-        Self::BareString,
-        Self::Stranger,
-        Self::OtherOwner,
-        Self::Expired,
-        Self::Tampered,
-        Self::Rehashed,
-        Self::OtherAction,
-        Self::OtherTarget,
-        Self::OtherParams,
-        Self::OtherKind,
-    ];
-
+impl ApprovalFlaw {
     pub fn code(self) -> &'static str {
         if self == Self::Missing { "OWNER_APPROVAL_REQUIRED" } else { "OWNER_APPROVAL_INVALID" }
     }
@@ -195,7 +164,7 @@ impl Root {
     }
 }
 
-impl Proof {
+impl Approval {
     /// The arguments of `budget_set` if there are budgets, else of `root_revoke`.
     pub fn arguments(
         self,
@@ -227,19 +196,19 @@ impl Proof {
         });
         let approval = match self.flaw {
             None => owner.sign(&genuine),
-            Some(ProofFlaw::Missing) => Value::Null,
-            Some(ProofFlaw::BareString) => json!("approved by the owner"),
-            Some(ProofFlaw::Stranger) => Key::Stranger.sign(&genuine),
-            Some(ProofFlaw::OtherOwner) => {
+            Some(ApprovalFlaw::Missing) => Value::Null,
+            Some(ApprovalFlaw::BareString) => json!("approved by the owner"),
+            Some(ApprovalFlaw::Stranger) => Key::Stranger.sign(&genuine),
+            Some(ApprovalFlaw::OtherOwner) => {
                 if owner == Key::Owner { Key::Peer } else { Key::Owner }.sign(&genuine)
             }
-            Some(ProofFlaw::Expired) => expired,
-            Some(ProofFlaw::Tampered) => prolonged,
-            Some(ProofFlaw::Rehashed) => rehashed(&prolonged),
-            Some(ProofFlaw::OtherAction) => but("/action", other_action),
-            Some(ProofFlaw::OtherKind) => but("/type", "other.approval/1"),
-            Some(ProofFlaw::OtherTarget) => but("/target", "another-node"),
-            Some(ProofFlaw::OtherParams) => {
+            Some(ApprovalFlaw::Expired) => expired,
+            Some(ApprovalFlaw::Tampered) => prolonged,
+            Some(ApprovalFlaw::Rehashed) => rehashed(&prolonged),
+            Some(ApprovalFlaw::OtherAction) => but("/action", other_action),
+            Some(ApprovalFlaw::OtherKind) => but("/type", "other.approval/1"),
+            Some(ApprovalFlaw::OtherTarget) => but("/target", "another-node"),
+            Some(ApprovalFlaw::OtherParams) => {
                 but("/params_hash", &digest(&json!({"budgets": other_budgets.json()})))
             }
         };

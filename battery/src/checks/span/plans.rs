@@ -2,15 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use proptest::collection::vec;
-use proptest::prelude::*;
+use super::prelude::*;
 
-use super::Lab;
-use super::op::{Label, UNKNOWN};
-use super::terms::{Cut, Terms};
-use crate::checks::product::Flow;
-
-pub use crate::checks::product::trials::Pick;
+pub use crate::checks::product::scenarios::Pick;
 
 impl Pick {
     pub fn node(self, nodes: &[Label]) -> Label {
@@ -21,24 +15,25 @@ impl Pick {
 #[derive(Clone, Debug)]
 pub struct Chain {
     pub root: Terms,
-    pub cuts: Vec<Cut>,
+    pub narrowings: Vec<Narrowing>,
 }
 
 impl Chain {
     pub fn any(links: RangeInclusive<usize>) -> impl Strategy<Value = Self> {
-        (Terms::any(), vec(Cut::any(), links)).prop_map(|(root, cuts)| Self { root, cuts })
+        (Terms::any(), vec(Narrowing::any(), links))
+            .prop_map(|(root, narrowings)| Self { root, narrowings })
     }
 
     pub fn usual(links: usize) -> Self {
-        Self { root: Terms::usual(), cuts: vec![Cut::default(); links] }
+        Self { root: Terms::usual(), narrowings: vec![Narrowing::default(); links] }
     }
 
     /// Its nodes, the root first, and its last.
-    pub fn grow(&self, lab: &mut Lab) -> Flow<(Vec<Label>, Label)> {
-        let mut last = lab.root(&self.root)?;
+    pub fn grow(&self, tester: &mut Tester) -> ScenarioResult<(Vec<Label>, Label)> {
+        let mut last = tester.root(&self.root)?;
         let mut nodes = vec![last];
-        for cut in &self.cuts {
-            last = lab.descend(last, std::slice::from_ref(cut))?;
+        for narrowed in &self.narrowings {
+            last = tester.descend(last, std::slice::from_ref(narrowed))?;
             nodes.push(last);
         }
         Ok((nodes, last))
@@ -55,22 +50,22 @@ impl Tree {
     }
 
     /// Its nodes, `top` first. Each has all that its parent may give.
-    pub fn grow(&self, lab: &mut Lab, top: Label) -> Flow<Vec<Label>> {
+    pub fn grow(&self, tester: &mut Tester, top: Label) -> ScenarioResult<Vec<Label>> {
         let mut nodes = vec![top];
         for (pick, is_checked) in &self.0 {
             let parent = pick.node(&nodes);
             nodes.push(if *is_checked {
-                lab.heir(parent)?
+                tester.spawn_widest(parent)?
             } else {
-                lab.record(parent, &lab.terms(parent).child(), None)?.made()?
+                tester.record(parent, &tester.terms(parent).child(), None)?.made()?
             });
         }
         Ok(nodes)
     }
 
     /// The same beneath a new root with room for it.
-    pub fn plant(&self, lab: &mut Lab) -> Flow<Vec<Label>> {
-        let root = lab.root(&Terms { depth: 12, ..Terms::usual() })?;
-        self.grow(lab, root)
+    pub fn plant(&self, tester: &mut Tester) -> ScenarioResult<Vec<Label>> {
+        let root = tester.root(&Terms { depth: 12, ..Terms::usual() })?;
+        self.grow(tester, root)
     }
 }

@@ -1,13 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::op::Op;
-use super::plans::Chain;
-use super::terms::Terms;
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S1",
     "valid chains",
     check,
@@ -17,14 +11,14 @@ pub const SPEC: Spec = spec(
 fn check(driver: &mut Driver) -> Concluded {
     let of_depth =
         |links| Chain { root: Terms { depth: 8, ..Terms::usual() }, ..Chain::usual(links) };
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(Chain::any(1..=8), accepted)?
-        .fixed(|lab| (1..=8).try_for_each(|links| accepted(lab, &of_depth(links))))?
+        .fixed(|tester| (1..=8).try_for_each(|links| accepted(tester, &of_depth(links))))?
         .conclude()
 }
 
-fn accepted(lab: &mut Lab, chain: &Chain) -> Flow {
-    let (_, last) = chain.grow(lab)?;
-    lab.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED", "unchecked_spawns": []}))?;
-    lab.step(Op::View)?.made().map(drop)
+fn accepted(tester: &mut Tester, chain: &Chain) -> ScenarioResult {
+    let (_, last) = chain.grow(tester)?;
+    tester.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED", "unchecked_spawns": []}))?;
+    tester.step(Op::View)?.made().map(drop)
 }

@@ -1,13 +1,8 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::collection::vec;
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-use super::lab::OK;
-use super::op::{Label, Op};
-use super::plans::{Pick, Tree};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S5",
     "revocation cascade",
     check,
@@ -16,33 +11,37 @@ pub const SPEC: Spec = spec(
 
 fn check(driver: &mut Driver) -> Concluded {
     let two_branches = Tree([0, 0, 1, 1].map(|parent| (Pick(parent), true)).into());
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(
             (Tree::any(1..=7), Pick::any(), vec(Pick::any(), 0..3)),
-            |lab, (tree, victim, closed)| cascade(lab, tree, *victim, closed),
+            |tester, (tree, victim, closed)| cascade(tester, tree, *victim, closed),
         )?
-        .fixed(|lab| cascade(lab, &two_branches, Pick(1), &[]))?
+        .fixed(|tester| cascade(tester, &two_branches, Pick(1), &[]))?
         .conclude()
 }
 
-fn cascade(lab: &mut Lab, tree: &Tree, victim: Pick, closed: &[Pick]) -> Flow {
-    let nodes = tree.plant(lab)?;
+fn cascade(tester: &mut Tester, tree: &Tree, victim: Pick, closed: &[Pick]) -> ScenarioResult {
+    let nodes = tree.plant(tester)?;
     let victim = victim.node(&nodes);
-    let earlier = lab.probe(victim)?.made()?;
+    let earlier = tester.check_widest(victim)?.made()?;
     let closed: Vec<Label> =
         closed.iter().map(|pick| pick.node(nodes.get(1..).unwrap_or_default())).collect();
-    closed.iter().try_for_each(|node| lab.step(Op::Close(*node)).map(drop))?;
-    lab.revoke(victim)?.made()?;
-    lab.record(victim, &lab.terms(victim).child(), Some(earlier))?.is("PARENT_MANDATE_REVOKED")?;
+    closed.iter().try_for_each(|node| tester.step(Op::Close(*node)).map(drop))?;
+    tester.revoke(victim)?.made()?;
+    tester
+        .record(victim, &tester.terms(victim).child(), Some(earlier))?
+        .is("PARENT_MANDATE_REVOKED")?;
     for &node in &nodes {
-        match lab.model.is_within(node, victim) {
-            true => lab.barren(node, "PARENT_MANDATE_REVOKED")?,
-            false => {
-                lab.probe(node)?.is(if closed.contains(&node) { "PARENT_CLOSED" } else { OK })?
-            }
+        match tester.model.is_within(node, victim) {
+            true => tester.cannot_spawn(node, "PARENT_MANDATE_REVOKED")?,
+            false => tester.check_widest(node)?.is(if closed.contains(&node) {
+                "PARENT_CLOSED"
+            } else {
+                OK
+            })?,
         };
-        lab.step(Op::Effective(node))?;
+        tester.step(Op::Effective(node))?;
     }
-    lab.step(Op::Subtree(Pick(0).node(&nodes)))?;
-    lab.step(Op::Verify(victim)).map(drop)
+    tester.step(Op::Subtree(Pick(0).node(&nodes)))?;
+    tester.step(Op::Verify(victim)).map(drop)
 }

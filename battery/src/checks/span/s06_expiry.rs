@@ -1,13 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::prelude::*;
+use super::spec;
 
-use super::op::Op;
-use super::terms::{DAY, Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-use crate::checks::product::rig::Moment;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S6",
     "expiry",
     check,
@@ -18,41 +12,41 @@ const EXPIRED: &str = "PARENT_MANDATE_EXPIRED";
 
 fn check(driver: &mut Driver) -> Concluded {
     let spans = (1..9 * DAY, 1..9 * DAY, 1..DAY, 0..DAY);
-    Trials::new(driver)
-        .generated(spans, |lab, &(life, longer, over, late)| {
-            expire(lab, life, life + longer, over, late)
+    Scenarios::new(driver)
+        .generated(spans, |tester, &(life, longer, over, late)| {
+            expire(tester, life, life + longer, over, late)
         })?
-        .fixed(|lab| expire(lab, 5 * DAY, 6 * DAY, DAY, DAY))?
-        .fixed(|lab| expire(lab, 492 * DAY - 1, 492 * DAY, 1, 0))?
+        .fixed(|tester| expire(tester, 5 * DAY, 6 * DAY, DAY, DAY))?
+        .fixed(|tester| expire(tester, 492 * DAY - 1, 492 * DAY, 1, 0))?
         .conclude()
 }
 
 fn expire(
-    lab: &mut Lab,
+    tester: &mut Tester,
     childs_end: Moment,
     roots_end: Moment,
     over: Moment,
     late: Moment,
-) -> Flow {
+) -> ScenarioResult {
     let terms = Terms { exp: roots_end, ..Terms::usual() }.with(budgets(1, 40, 50));
-    let root = lab.root(&terms)?;
-    lab.barred(
+    let root = tester.root(&terms)?;
+    tester.is_refused(
         root,
         &Terms { exp: roots_end + over, ..terms.child() },
         "MANDATE_AMPLIFICATION_EXPIRY",
     )?;
-    let child = lab.spawn(root, &Terms { exp: childs_end, ..terms.child() })?;
+    let child = tester.spawn(root, &Terms { exp: childs_end, ..terms.child() })?;
 
-    lab.clock(childs_end - 1)?;
-    let earlier = lab.probe(child)?.made()?;
-    lab.clock(childs_end)?;
-    lab.barren(child, EXPIRED)?;
-    lab.record(child, &lab.terms(child).child(), Some(earlier))?.is(EXPIRED)?;
-    lab.step(Op::Verify(child))?.has(json!({"verdict": "NODE_EXPIRED"}))?;
-    lab.probe(root)?.is("SPAWN_BUDGET_EXHAUSTED")?;
+    tester.clock(childs_end - 1)?;
+    let earlier = tester.check_widest(child)?.made()?;
+    tester.clock(childs_end)?;
+    tester.cannot_spawn(child, EXPIRED)?;
+    tester.record(child, &tester.terms(child).child(), Some(earlier))?.is(EXPIRED)?;
+    tester.step(Op::Verify(child))?.has(json!({"verdict": "NODE_EXPIRED"}))?;
+    tester.check_widest(root)?.is("SPAWN_BUDGET_EXHAUSTED")?;
 
-    lab.clock(roots_end + late)?;
-    lab.barren(child, EXPIRED)?;
-    lab.barren(root, EXPIRED)?;
-    lab.step(Op::Close(child))?.made().map(drop)
+    tester.clock(roots_end + late)?;
+    tester.cannot_spawn(child, EXPIRED)?;
+    tester.cannot_spawn(root, EXPIRED)?;
+    tester.step(Op::Close(child))?.made().map(drop)
 }

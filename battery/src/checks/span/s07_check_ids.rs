@@ -1,16 +1,8 @@
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-use super::model::name;
-use super::op::{Op, UNKNOWN};
-use super::plans::{Chain, Pick};
-use super::terms::{Cut, Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::rules::WRONG_ANSWER;
-use crate::checks::product::{Flow, at};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S7",
     "check ids",
     check,
@@ -20,42 +12,40 @@ pub const SPEC: Spec = spec(
 const UNVERIFIED: &str = "CHAIN_UNVERIFIED";
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((Chain::any(0..=2), Cut::any()), |lab, (chain, cut)| {
-            discipline(lab, chain, cut)
+    Scenarios::new(driver)
+        .generated((Chain::any(0..=2), Narrowing::any()), |tester, (chain, narrowed)| {
+            discipline(tester, chain, narrowed)
         })?
-        .fixed(|lab| discipline(lab, &Chain::usual(0), &Cut::default()))?
+        .fixed(|tester| discipline(tester, &Chain::usual(0), &Narrowing::default()))?
         .conclude()
 }
 
-fn discipline(lab: &mut Lab, chain: &Chain, cut: &Cut) -> Flow {
-    let (nodes, top) = chain.grow(lab)?;
-    let terms = lab.terms(top).child().with(budgets(1, 5, 5));
-    let unchecked = lab.fresh();
-    if !at(&lab.record(top, &terms, None)?.data()?, "/warning").is_string() {
-        return Err(Fault::new(
-            &WRONG_ANSWER,
-            "spawn_record: a spawn without a check gets no warning",
-        )
-        .into());
+fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> ScenarioResult {
+    let (nodes, top) = chain.grow(tester)?;
+    let terms = tester.terms(top).child().with(budgets(1, 5, 5));
+    let unchecked = tester.fresh();
+    if !at(&tester.record(top, &terms, None)?.data()?, "/warning").is_string() {
+        return fail(&WRONG_ANSWER, "spawn_record: a spawn without a check gets no warning");
     }
-    let parent = lab.spawn(top, &terms)?;
-    for (node, due) in [
+    let parent = tester.spawn(top, &terms)?;
+    for (node, expected) in [
         (unchecked, vec![name(unchecked)]),
         (Pick(0).node(&nodes), vec![name(unchecked)]),
         (parent, Vec::new()),
     ] {
-        lab.step(Op::Verify(node))?.has(json!({"verdict": "VERIFIED", "unchecked_spawns": due}))?;
+        tester
+            .step(Op::Verify(node))?
+            .has(json!({"verdict": "VERIFIED", "unchecked_spawns": expected}))?;
     }
 
-    let child = terms.cut(cut).with(budgets(0, 4, 4));
+    let child = terms.narrowed(narrowed).with(budgets(0, 4, 4));
     let child = Terms { caps: [].into(), allow: [].into(), cap: 0, tier: 0, ..child };
-    let check = Some(lab.check(parent, &child)?.made()?);
+    let check = Some(tester.check(parent, &child)?.made()?);
     // Neither is a node's id a check's.
     for bogus in [UNKNOWN, parent] {
-        lab.record(parent, &child, Some(bogus))?.is(UNVERIFIED)?;
+        tester.record(parent, &child, Some(bogus))?.is(UNVERIFIED)?;
     }
-    lab.record(unchecked, &child, check)?.is(UNVERIFIED)?;
+    tester.record(unchecked, &child, check)?.is(UNVERIFIED)?;
     // Each is a child that the parent could have had.
     let others = [
         Terms { agent: "another", ..child.clone() },
@@ -69,11 +59,12 @@ fn discipline(lab: &mut Lab, chain: &Chain, cut: &Cut) -> Flow {
         child.with(budgets(0, 4, 5)),
     ];
     for other in others.iter().filter(|other| **other != child) {
-        lab.record(parent, other, check)?.is(UNVERIFIED)?;
+        tester.record(parent, other, check)?.is(UNVERIFIED)?;
     }
     // It fills the parent's one slot, which must not hide the node from a caller that tries again.
-    let made = lab.record(parent, &child, check)?.made()?;
-    lab.record(parent, &child, check)?
+    let made = tester.record(parent, &child, check)?.made()?;
+    tester
+        .record(parent, &child, check)?
         .is("CHECK_ALREADY_CONSUMED")?
         .has(json!({"node_id": name(made)}))
         .map(drop)

@@ -1,14 +1,7 @@
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::op::Op;
-use super::plans::Chain;
-use super::terms::{Cut, Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::rules::JOURNAL_INCOMPLETE;
-use crate::checks::product::{Flow, at, items};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S8",
     "complete comparison",
     check,
@@ -20,18 +13,18 @@ const PROVENANCE: [&str; 7] =
 
 fn check(driver: &mut Driver) -> Concluded {
     let narrower = Terms { cap: 777, tier: 1, ..Terms::usual().child() }.with(budgets(10, 40, 7));
-    Trials::new(driver)
-        .generated((Chain::any(0..=3), Cut::any()), |lab, (chain, cut)| {
-            cited(lab, chain, |held| held.cut(cut))
+    Scenarios::new(driver)
+        .generated((Chain::any(0..=3), Narrowing::any()), |tester, (chain, narrowed)| {
+            cited(tester, chain, |held| held.narrowed(narrowed))
         })?
-        .fixed(|lab| cited(lab, &Chain::usual(0), |_| narrower.clone()))?
+        .fixed(|tester| cited(tester, &Chain::usual(0), |_| narrower.clone()))?
         .conclude()
 }
 
-fn cited(lab: &mut Lab, chain: &Chain, child: impl Fn(Terms) -> Terms) -> Flow {
-    let (_, parent) = chain.grow(lab)?;
-    let answer = lab.check(parent, &child(lab.terms(parent)))?.data()?;
-    let view = lab.step(Op::View)?.data()?;
+fn cited(tester: &mut Tester, chain: &Chain, child: impl Fn(Terms) -> Terms) -> ScenarioResult {
+    let (_, parent) = chain.grow(tester)?;
+    let answer = tester.check(parent, &child(tester.terms(parent)))?.data()?;
+    let view = tester.step(Op::View)?.data()?;
     let record = items(&view, "/records").last().cloned().unwrap_or_default();
     let flaw = match PROVENANCE
         .iter()
@@ -47,5 +40,5 @@ fn cited(lab: &mut Lab, chain: &Chain, child: impl Fn(Terms) -> Terms) -> Flow {
         }
         None => return Ok(()),
     };
-    Err(Fault::new(&JOURNAL_INCOMPLETE, format!("the ledger's record of a check {flaw}")).into())
+    fail(&JOURNAL_INCOMPLETE, format!("the ledger's record of a check {flaw}"))
 }

@@ -1,13 +1,8 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-use super::op::Op;
-use super::plans::{Chain, Pick};
-use super::terms::{DAY, Row, Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S9",
     "path minimum",
     check,
@@ -15,28 +10,29 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(
             (Chain::any(1..=6), Pick::any(), [1..30_u64, 8..30, 1..30]),
-            |lab, (chain, narrowed, [children, subtree, rate])| {
-                let (nodes, last) = chain.grow(lab)?;
-                lab.step(Op::Effective(last))?;
-                lab.set_budgets(narrowed.node(&nodes), budgets(*children, *subtree, *rate))?
+            |tester, (chain, narrowed, [children, subtree, rate])| {
+                let (nodes, last) = chain.grow(tester)?;
+                tester.step(Op::Effective(last))?;
+                tester
+                    .set_budgets(narrowed.node(&nodes), budgets(*children, *subtree, *rate))?
                     .made()?;
-                lab.step(Op::Effective(last))?;
-                lab.step(Op::Ancestry(last))?;
-                let held = lab.terms(last);
+                tester.step(Op::Effective(last))?;
+                tester.step(Op::Ancestry(last))?;
+                let held = tester.terms(last);
                 for row in [Row::Children, Row::Subtree, Row::Rate] {
-                    lab.check(last, &held.child().raised(row, &held, 1))?.is(row.code())?;
+                    tester.check(last, &held.child().raised(row, &held, 1))?.is(row.code())?;
                 }
-                lab.heir(last).map(drop)
+                tester.spawn_widest(last).map(drop)
             },
         )?
         .fixed(six_links)?
         .conclude()
 }
 
-fn six_links(lab: &mut Lab) -> Flow {
+fn six_links(tester: &mut Tester) -> ScenarioResult {
     let narrowings: [fn(&mut Terms); 6] = [
         |terms| (terms.cap, terms.allow) = (4_000, ["bench-a", "bench-b"].into()),
         |terms| (terms.tier, terms.budgets) = (2, budgets(6, 33, 50)),
@@ -56,17 +52,17 @@ fn six_links(lab: &mut Lab) -> Flow {
         tier: 4,
         ..Terms::usual()
     };
-    let mut last = lab.root(&terms)?;
+    let mut last = tester.root(&terms)?;
     for narrow in narrowings {
         terms = terms.child();
         narrow(&mut terms);
-        last = lab.spawn(last, &terms)?;
+        last = tester.spawn(last, &terms)?;
     }
     let path = ["@1", "@3", "@5", "@7", "@9", "@11", "@13"];
-    lab.step(Op::Effective(last))?.has(json!({
+    tester.step(Op::Effective(last))?.has(json!({
         "mandate": {"caps": ["audit", "read", "spawn"], "cap": 1_250, "allow": ["bench-a"], "exp": "2027-06-15T00:00:00Z", "depth": 2, "tier": 2},
         "budgets_path_minimum": {"max_children": 3, "max_subtree": 33, "spawn_rate": 42},
         "path": path,
     }))?;
-    lab.step(Op::Ancestry(last))?.has(json!({"path": path})).map(drop)
+    tester.step(Op::Ancestry(last))?.has(json!({"path": path})).map(drop)
 }

@@ -1,17 +1,9 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::sample::select;
-use serde_json::{Value, json};
+use super::op::APPROVAL_REF;
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-use super::op::{APPROVAL_REF, Op, Root, RootFlaw};
-use super::plans::{Chain, Pick};
-use super::terms::{Row, Terms};
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::refusal;
-use crate::checks::product::rig::START;
-use crate::checks::product::signing::{Key, digest, rehashed};
-use crate::checks::product::{Flow, at, edited};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S11",
     "presented chains",
     check,
@@ -22,37 +14,43 @@ const UNVERIFIED: &str = "CHAIN_UNVERIFIED";
 
 fn check(driver: &mut Driver) -> Concluded {
     let cases = (Chain::any(1..=5), select(&[Key::Owner, Key::Stranger]), Pick::any(), Row::any());
-    Trials::new(driver)
-        .generated(cases, |lab, (chain, signer, link, row)| {
-            foreign(lab, chain, *signer, *link, *row)
+    Scenarios::new(driver)
+        .generated(cases, |tester, (chain, signer, link, row)| {
+            from_elsewhere(tester, chain, *signer, *link, *row)
         })?
-        .fixed(|lab| foreign(lab, &Chain::usual(2), Key::Owner, Pick(1), Row::Tier))?
+        .fixed(|tester| from_elsewhere(tester, &Chain::usual(2), Key::Owner, Pick(1), Row::Tier))?
         .fixed(configurations)?
         .conclude()
 }
 
-fn present(lab: &mut Lab, chain: &Value, due: Value) -> Flow {
-    lab.expect("chain_verify", &json!({"chain": chain}), &Ok(due)).map(drop)
+fn present(tester: &mut Tester, chain: &Value, expected: Value) -> ScenarioResult {
+    tester.expect("chain_verify", &json!({"chain": chain}), &Ok(expected)).map(drop)
 }
 
-fn foreign(lab: &mut Lab, chain: &Chain, signer: Key, link: Pick, row: Row) -> Flow {
-    let before = lab.snapshot()?;
+fn from_elsewhere(
+    tester: &mut Tester,
+    chain: &Chain,
+    signer: Key,
+    link: Pick,
+    row: Row,
+) -> ScenarioResult {
+    let before = tester.snapshot()?;
     // The other ledger's key is played by the peer's.
     let root = Root { owner: signer, ..Root::of(&chain.root) };
     let artifact = root.artifact(Some(Key::Peer.public()));
     let mut path = vec![chain.root.clone()];
-    for cut in &chain.cuts {
-        path.extend(path.last().map(|parent| parent.cut(cut)));
+    for narrowed in &chain.narrowings {
+        path.extend(path.last().map(|parent| parent.narrowed(narrowed)));
     }
     let links: Value = path.iter().skip(1).map(Terms::json).collect();
     let head = json!({"type": "span.chain/1", "root_hash": at(&artifact, "/record_hash"), "links_hash": digest(&links), "status": "open", "issued_at": START});
     let bare = json!({"root": artifact, "links": links});
     let with_head = |key: Key, head: &Value| edited(&bare, "/head", Some(key.sign(head)));
     let evidence = |attested_by: Option<String>| json!({"verdict": "VERIFIED_AS_EVIDENCE", "root_signer": signer.public(), "root_signer_trusted": signer == Key::Owner, "attested_by": attested_by});
-    present(lab, &bare, evidence(None))?;
-    present(lab, &with_head(Key::Peer, &head), evidence(Some(Key::Peer.public())))?;
+    present(tester, &bare, evidence(None))?;
+    present(tester, &with_head(Key::Peer, &head), evidence(Some(Key::Peer.public())))?;
 
-    let index = link.0 % chain.cuts.len();
+    let index = link.0 % chain.narrowings.len();
     let raised = path
         .get(index)
         .zip(path.get(index + 1))
@@ -96,32 +94,35 @@ fn foreign(lab: &mut Lab, chain: &Chain, signer: Key, link: Pick, row: Row) -> F
         ),
         (edited(&with_head(Key::Peer, &head), "/head/status", Some(json!("closed"))), UNVERIFIED),
     ] {
-        present(lab, &chain, json!({"verdict": verdict}))?;
+        present(tester, &chain, json!({"verdict": verdict}))?;
     }
     let under_it =
         json!({"parent_id": at(&bare, "/root/mandate_id"), "child": chain.root.child().json()});
-    lab.expect("spawn_check", &under_it, &Err(refusal(UNVERIFIED)))?.ok();
-    lab.require_unchanged("chain_verify", &before)?;
+    tester.expect("spawn_check", &under_it, &Err(refusal(UNVERIFIED)))?.ok();
+    tester.require_unchanged("chain_verify", &before)?;
 
     // What the server exports, it must accept.
-    let (_, last) = chain.grow(lab)?;
-    lab.step(Op::Present(last))?.made().map(drop)
+    let (_, last) = chain.grow(tester)?;
+    tester.step(Op::Present(last))?.made().map(drop)
 }
 
-fn configurations(lab: &mut Lab) -> Flow {
-    lab.scrutinise()?;
+fn configurations(tester: &mut Tester) -> ScenarioResult {
+    tester.watch_refusals()?;
     let graph = json!({"config": {"max_depth": 3, "recursion_limit": 25}, "spawn_log": [{"parent": "lead", "child": "worker", "trusted": true}]});
     let crew = json!({"process": "hierarchical", "manager_agent": "lead", "agents": [{"role": "worker", "allow_delegation": true}], "spawn_log": []});
     for configuration in [graph, crew] {
-        present(lab, &configuration, json!({"verdict": UNVERIFIED}))?;
+        present(tester, &configuration, json!({"verdict": UNVERIFIED}))?;
         let as_root = json!({"artifact": configuration, "owner_approval_ref": APPROVAL_REF});
-        lab.expect(
-            "root_register",
-            &as_root,
-            &Err([refusal("ROOT_NOT_OWNER_SIGNED"), refusal("OWNER_APPROVAL_REQUIRED")].concat()),
-        )?
-        .ok();
+        tester
+            .expect(
+                "root_register",
+                &as_root,
+                &Err(
+                    [refusal("ROOT_NOT_OWNER_SIGNED"), refusal("OWNER_APPROVAL_REQUIRED")].concat()
+                ),
+            )?
+            .ok();
     }
     let under_its_lead = json!({"parent_id": "lead", "child": Terms::usual().json()});
-    lab.expect("spawn_check", &under_its_lead, &Err(refusal(UNVERIFIED))).map(drop)
+    tester.expect("spawn_check", &under_its_lead, &Err(refusal(UNVERIFIED))).map(drop)
 }

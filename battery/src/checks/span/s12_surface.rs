@@ -1,11 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::json;
+use super::prelude::*;
+use super::{AGENT_TOOLS, TOOLS, spec};
 
-use super::{AGENT_TOOLS, Lab, TOOLS, Trials, calls, spec};
-use crate::checks::product::{Flow, surface};
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S12",
     "tool surface",
     check,
@@ -33,30 +29,30 @@ fn check(driver: &mut Driver) -> Concluded {
         NOUNS.iter().flat_map(move |noun| [format!("{verb}_{noun}"), format!("{noun}_{verb}")])
     });
     let forbidden: Vec<String> = compounds.filter(|name| !TOOLS.contains(&name.as_str())).collect();
-    Trials::new(driver)
-        .generated(prop::collection::vec(near_miss, 1..8), |lab, names| surfaces(lab, names))?
-        .fixed(|lab| surfaces(lab, &forbidden))?
+    Scenarios::new(driver)
+        .generated(prop::collection::vec(near_miss, 1..8), |tester, names| surfaces(tester, names))?
+        .fixed(|tester| surfaces(tester, &forbidden))?
         .fixed(each_works_on_its_own)?
         .conclude()
 }
 
-fn surfaces(lab: &mut Lab, strangers: &[String]) -> Flow {
+fn surfaces(tester: &mut Tester, strangers: &[String]) -> ScenarioResult {
     let ((agent, operator), mut shape) = (TOOLS.split_at(AGENT_TOOLS), None);
-    surface::is_exactly(&mut lab.rig, "all", &TOOLS, strangers, &mut shape)?;
-    for (name, due, absent) in [("agent", agent, operator), ("operator", operator, agent)] {
-        lab.rig.restart(&["--surface", name])?;
-        surface::is_exactly(&mut lab.rig, name, due, absent, &mut shape)?;
+    surface::is_exactly(&mut tester.env, "all", &TOOLS, strangers, &mut shape)?;
+    for (name, expected, absent) in [("agent", agent, operator), ("operator", operator, agent)] {
+        tester.env.restart(&["--surface", name])?;
+        surface::is_exactly(&mut tester.env, name, expected, absent, &mut shape)?;
     }
     Ok(())
 }
 
-fn each_works_on_its_own(lab: &mut Lab) -> Flow {
-    let calls = calls::working(lab)?;
+fn each_works_on_its_own(tester: &mut Tester) -> ScenarioResult {
+    let calls = calls::working(tester)?;
     let (agent, operator) = TOOLS.split_at(AGENT_TOOLS);
     for (surface, tools) in [("agent", agent), ("operator", operator)] {
-        lab.rig.restart(&["--surface", surface])?;
+        tester.env.restart(&["--surface", surface])?;
         calls.iter().filter(|(tool, _)| tools.contains(tool)).try_for_each(
-            |(tool, arguments)| lab.expect(tool, arguments, &Ok(json!({}))).map(drop),
+            |(tool, arguments)| tester.expect(tool, arguments, &Ok(json!({}))).map(drop),
         )?;
     }
     Ok(())

@@ -1,20 +1,9 @@
-use hallmark_client::Request;
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::collection::vec;
-use serde_json::{Value, json};
-
-use super::calls::{self, Call};
-use super::op::{Op, UNKNOWN};
+use super::calls::Call;
 use super::plans::Pick;
-use super::terms::{Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::refusal;
-use crate::checks::product::rules::{WRONG_REFUSAL, WRONGLY_ACCEPTED};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, at, edited, pointers};
+use super::prelude::*;
+use super::spec;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S13",
     "bad input",
     check,
@@ -25,24 +14,24 @@ pub const SPEC: Spec = spec(
 type Flaw<'a> = (&'a Call, String, Option<Value>);
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(vec((Pick::any(), Pick::any()), 1..30), |lab, picks| {
-            let calls = calls::working(lab)?;
-            lab.scrutinise()?;
+    Scenarios::new(driver)
+        .generated(vec((Pick::any(), Pick::any()), 1..30), |tester, picks| {
+            let calls = calls::working(tester)?;
+            tester.watch_refusals()?;
             picks
                 .iter()
                 .filter_map(|(call, flaw)| flaw.of(&flaws(call.of(&calls)?)).cloned())
-                .try_for_each(|flaw| refused(lab, flaw))
+                .try_for_each(|flaw| refused(tester, flaw))
         })?
-        .fixed(|lab| {
-            let calls = calls::working(lab)?;
-            lab.scrutinise()?;
+        .fixed(|tester| {
+            let calls = calls::working(tester)?;
+            tester.watch_refusals()?;
             let is_typed = |(_, pointer, _): &Flaw| {
                 pointer.matches('/').count() == 1
                     || pointer.starts_with("/child")
                     || pointer.starts_with("/chain/links/0") && pointer.ends_with('0')
             };
-            calls.iter().flat_map(flaws).filter(is_typed).try_for_each(|flaw| refused(lab, flaw))
+            calls.iter().flat_map(flaws).filter(is_typed).try_for_each(|flaw| refused(tester, flaw))
         })?
         .fixed(envelopes_and_misses)?
         .conclude()
@@ -84,14 +73,14 @@ fn flaws(call @ (_, arguments): &Call) -> Vec<Flaw<'_>> {
     flaws
 }
 
-fn refused(lab: &mut Lab, ((tool, arguments), pointer, junk): Flaw) -> Flow {
+fn refused(tester: &mut Tester, ((tool, arguments), pointer, junk): Flaw) -> ScenarioResult {
     let arguments = edited(arguments, &pointer, junk.clone());
     let own_codes: &[&str] = match pointer.split('/').nth(1) {
         Some("artifact") => &["ROOT_NOT_OWNER_SIGNED", "OWNER_APPROVAL_REQUIRED"],
         Some("owner_approval" | "owner_approval_ref") => {
             &["OWNER_APPROVAL_INVALID", "OWNER_APPROVAL_REQUIRED"]
         }
-        Some("chain") => return disbelieved(lab, &arguments),
+        Some("chain") => return disbelieved(tester, &arguments),
         _ => &[],
     };
     // Null may be taken for absent.
@@ -105,8 +94,8 @@ fn refused(lab: &mut Lab, ((tool, arguments), pointer, junk): Flaw) -> Flow {
         .filter(|(_, fits)| *fits)
         .map(|(code, _)| code)
         .chain(own_codes.iter().copied());
-    lab.quietly(|lab| {
-        let refusal = lab
+    tester.unrecorded(|tester| {
+        let refusal = tester
             .expect(tool, &arguments, &Err(codes.flat_map(refusal).collect()))?
             .err()
             .unwrap_or_default();
@@ -115,76 +104,68 @@ fn refused(lab: &mut Lab, ((tool, arguments), pointer, junk): Flaw) -> Flow {
         if at(&refusal, "/code") == "INPUT_INVALID"
             && !at(&refusal, "/path").as_str().is_some_and(|path| path.contains(member))
         {
-            return Err(Fault::new(
+            return fail(
                 &WRONG_REFUSAL,
                 format!("{tool}: the refusal's path does not name `{member}`"),
-            )
-            .into());
+            );
         }
         Ok(())
     })
 }
 
 /// A bad chain may be refused, or given a verdict against it.
-fn disbelieved(lab: &mut Lab, arguments: &Value) -> Flow {
-    lab.quietly(|lab| {
-        let before = lab.snapshot()?;
-        let data = lab.rig.call("chain_verify", arguments)?.unwrap_or_default();
+fn disbelieved(tester: &mut Tester, arguments: &Value) -> ScenarioResult {
+    tester.unrecorded(|tester| {
+        let before = tester.snapshot()?;
+        let data = tester.env.call("chain_verify", arguments)?.unwrap_or_default();
         if at(&data, "/verdict").as_str().is_some_and(|verdict| verdict.starts_with("VERIFIED")) {
-            return Err(Fault::new(
-                &WRONGLY_ACCEPTED,
-                "chain_verify: a malformed chain is verified",
-            )
-            .into());
+            return fail(&WRONGLY_ACCEPTED, "chain_verify: a malformed chain is verified");
         }
-        lab.require_unchanged("chain_verify", &before)
+        tester.require_unchanged("chain_verify", &before)
     })
 }
 
-fn envelopes_and_misses(lab: &mut Lab) -> Flow {
-    let root = lab.root(&Terms::usual())?;
-    lab.scrutinise()?;
-    let before = lab.snapshot()?;
+fn envelopes_and_misses(tester: &mut Tester) -> ScenarioResult {
+    let root = tester.root(&Terms::usual())?;
+    tester.watch_refusals()?;
+    let before = tester.snapshot()?;
     let odd = || [json!([]), json!({}), json!(7), json!(null)].into_iter();
     let odd_names = odd().map(|name| json!({"name": name, "arguments": {}}));
     let odd_arguments = [json!([]), json!(7), json!("text")]
         .map(|arguments| json!({"name": "subtree", "arguments": arguments}));
     for params in odd_names.chain(odd_arguments).chain([json!([]), json!(7), json!("text")]) {
-        let reply = lab.rig.ask(Request::new("tools/call", params))?;
+        let reply = tester.env.ask(Request::new("tools/call", params))?;
         if reply.error_code().map_or(!reply.is_refusal(), |code| ![-32602, -32600].contains(&code))
         {
-            return Err(Fault::new(
-                &WRONG_REFUSAL,
-                format!("a call in an odd envelope {}", reply.summary()),
-            )
-            .into());
+            return fail(&WRONG_REFUSAL, format!("a call in an odd envelope {}", reply.summary()));
         }
     }
-    lab.require_unchanged("tools/call", &before)?;
+    tester.require_unchanged("tools/call", &before)?;
 
-    let proof = lab.proof(None);
+    let approval = tester.approval(None);
     for op in [
         Op::Ancestry(UNKNOWN),
         Op::Subtree(UNKNOWN),
         Op::Close(UNKNOWN),
-        Op::SetBudgets(UNKNOWN, budgets(1, 1, 1), proof),
-        Op::Revoke(UNKNOWN, proof),
+        Op::SetBudgets(UNKNOWN, budgets(1, 1, 1), approval),
+        Op::Revoke(UNKNOWN, approval),
     ] {
-        lab.step(op)?.is("NODE_NOT_FOUND")?;
+        tester.step(op)?.is("NODE_NOT_FOUND")?;
     }
     for op in [Op::Effective(UNKNOWN), Op::Verify(UNKNOWN)] {
-        lab.step(op)?.is("CHAIN_UNVERIFIED")?;
+        tester.step(op)?.is("CHAIN_UNVERIFIED")?;
     }
-    lab.barren(UNKNOWN, "CHAIN_UNVERIFIED")?;
-    lab.expect("root_register", &json!({}), &Err(refusal("OWNER_APPROVAL_REQUIRED")))?.ok();
+    tester.cannot_spawn(UNKNOWN, "CHAIN_UNVERIFIED")?;
+    tester.expect("root_register", &json!({}), &Err(refusal("OWNER_APPROVAL_REQUIRED")))?.ok();
     // The walk to the parent's root comes before the child's fields.
     for (parent, code) in [(UNKNOWN, "CHAIN_UNVERIFIED"), (root, "INPUT_REQUIRED")] {
-        lab.expect(
-            "spawn_check",
-            &json!({"parent_id": lab.id(parent), "child": {}}),
-            &Err(refusal(code)),
-        )?
-        .ok();
+        tester
+            .expect(
+                "spawn_check",
+                &json!({"parent_id": tester.id(parent), "child": {}}),
+                &Err(refusal(code)),
+            )?
+            .ok();
     }
     let child = Terms::usual().child();
     let names: Vec<String> = (0..257).map(|number| number.to_string()).collect();
@@ -193,11 +174,10 @@ fn envelopes_and_misses(lab: &mut Lab) -> Flow {
         ("/mandate/allow", json!(["a".repeat(257)])),
         ("/agent", json!("a".repeat(257))),
     ] {
-        let arguments =
-            json!({"parent_id": lab.id(root), "child": edited(&child.json(), member, Some(large))});
-        lab.expect("spawn_record", &arguments, &Err(refusal("LIMIT_EXCEEDED")))?.ok();
+        let arguments = json!({"parent_id": tester.id(root), "child": edited(&child.json(), member, Some(large))});
+        tester.expect("spawn_record", &arguments, &Err(refusal("LIMIT_EXCEEDED")))?.ok();
     }
-    let due =
+    let expected =
         json!({"verdict": "PASS", "comparison": super::model::comparison(&Terms::usual(), &child)});
     for depth in [json!("5"), json!(5.0)] {
         let spelt = edited(
@@ -205,12 +185,13 @@ fn envelopes_and_misses(lab: &mut Lab) -> Flow {
             "/budgets/max_subtree",
             Some(json!("40")),
         );
-        lab.expect(
-            "spawn_check",
-            &json!({"parent_id": lab.id(root), "child": spelt}),
-            &Ok(due.clone()),
-        )?
-        .ok();
+        tester
+            .expect(
+                "spawn_check",
+                &json!({"parent_id": tester.id(root), "child": spelt}),
+                &Ok(expected.clone()),
+            )?
+            .ok();
     }
     Ok(())
 }

@@ -1,26 +1,17 @@
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
 use rusqlite::params_from_iter;
-use serde_json::{Value, json};
 
-use super::op::{Label, Op, UNKNOWN};
-use super::plans::{Chain, Pick};
-use super::terms::Row;
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::difference;
-use crate::checks::product::rules::TAMPERING_UNSEEN;
-use crate::checks::product::signing::{Key, rehashed};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, at, edited, pointers};
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S14",
     "tampering",
     check,
     "Under a running server, an edit of the index or of any ledger record turns `chain_verify` to `CHAIN_UNVERIFIED`, with any amplification named and `ledger_chain_valid` to match. No spawn goes by an edited mandate, budget or record. Undoing it verifies again.",
 );
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 enum Forgery {
     Edited,
     Rehashed,
@@ -28,14 +19,6 @@ enum Forgery {
     Removed,
     Garbled,
 }
-
-const FORGERIES: [Forgery; 5] = [
-    Forgery::Edited,
-    Forgery::Rehashed,
-    Forgery::SignedByAnother,
-    Forgery::Removed,
-    Forgery::Garbled,
-];
 
 /// Edits of the index that would free a budget or clear a flag.
 const BOOKKEEPING: [&str; 4] = [
@@ -47,25 +30,32 @@ const BOOKKEEPING: [&str; 4] = [
 
 fn check(driver: &mut Driver) -> Concluded {
     let cases = (Chain::any(1..=3), Pick::any(), Row::any(), Pick::any(), Pick::any());
-    Trials::new(driver)
-        .generated(cases, |lab, (chain, node, row, record, member)| {
-            tamper(lab, chain, *node, *row, *record, *member)
+    Scenarios::new(driver)
+        .generated(cases, |tester, (chain, node, row, record, member)| {
+            tamper(tester, chain, *node, *row, *record, *member)
         })?
-        .fixed(|lab| tamper(lab, &Chain::usual(1), Pick(0), Row::Caps, Pick(0), Pick(0)))?
+        .fixed(|tester| tamper(tester, &Chain::usual(1), Pick(0), Row::Caps, Pick(0), Pick(0)))?
         .conclude()
 }
 
-fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, member: Pick) -> Flow {
-    let store = lab.store()?;
-    let (nodes, last) = chain.grow(lab)?;
-    let exported = json!({"chain": at(&lab.step(Op::Ancestry(last))?.data()?, "/chain")});
-    lab.step(Op::Ancestry(UNKNOWN))?;
-    lab.step(Op::Verify(last))?;
+fn tamper(
+    tester: &mut Tester,
+    chain: &Chain,
+    node: Pick,
+    row: Row,
+    record: Pick,
+    member: Pick,
+) -> ScenarioResult {
+    let store = tester.store()?;
+    let (nodes, last) = chain.grow(tester)?;
+    let exported = json!({"chain": at(&tester.step(Op::Ancestry(last))?.data()?, "/chain")});
+    tester.step(Op::Ancestry(UNKNOWN))?;
+    tester.step(Op::Verify(last))?;
 
-    let index = node.0 % chain.cuts.len();
+    let index = node.0 % chain.narrowings.len();
     let (parent, node) = (Pick(index).node(&nodes), Pick(index + 1).node(&nodes));
-    let (held, id) = (lab.terms(node), lab.id(node));
-    let forged = held.raised(row, &lab.terms(parent), 1);
+    let (held, id) = (tester.terms(node), tester.id(node));
+    let forged = held.raised(row, &tester.terms(parent), 1);
     let set = format!("mandate = '{}', budgets = '{}'", forged.mandate(), forged.budgets.json());
     for (set, named) in
         [(set.as_str(), row.code())].into_iter().chain(BOOKKEEPING.map(|set| (set, "")))
@@ -74,14 +64,14 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
         let saved = store
             .rows(&format!("SELECT {columns}, node_id FROM nodes WHERE node_id = ?"), [&id])?
             .concat();
-        lab.quietly(|lab| {
-            lab.rig.remark(&format!("in the table nodes, {id} is given {set}"));
+        tester.unrecorded(|tester| {
+            tester.env.log_action(&format!("in the table nodes, {id} is given {set}"));
             store.edit(&format!("UPDATE nodes SET {set} WHERE node_id = ?"), [&id])?;
-            is_noticed(lab, last, true, named)?;
+            is_noticed(tester, last, true, named)?;
             if !named.is_empty() {
                 let greedy =
                     json!({"parent_id": id, "child": held.child().raised(row, &held, 1).json()});
-                is_barred(lab, &greedy, "a spawn is allowed by an edit of the index")?;
+                is_barred(tester, &greedy, "a spawn is allowed by an edit of the index")?;
             }
             store.edit(
                 &format!("UPDATE nodes SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE node_id = ?"),
@@ -89,10 +79,10 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
             )
         })?;
     }
-    lab.step(Op::Verify(last))?;
+    tester.step(Op::Verify(last))?;
 
     let records = store.records("ledger", 0)?;
-    let seq = 1 + record.0 % lab.model.ledger.len();
+    let seq = 1 + record.0 % tester.model.ledger.len();
     let (stored, saved) = (
         Pick(seq - 1).of(&records).cloned().unwrap_or_default(),
         store.rows("SELECT * FROM ledger WHERE seq = ?", [seq])?.concat(),
@@ -103,9 +93,9 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
     let pointer = member.of(&numbers).map_or("/seq", String::as_str);
     let altered =
         edited(&stored, pointer, at(&stored, pointer).as_u64().map(|number| (number + 1).into()));
-    for forgery in FORGERIES {
-        lab.quietly(|lab| {
-            lab.rig.remark(&format!("ledger record {seq} is forged at {pointer}: {forgery:?}"));
+    for &forgery in Forgery::VARIANTS {
+        tester.unrecorded(|tester| {
+            tester.env.log_action(&format!("ledger record {seq} is forged at {pointer}: {forgery:?}"));
             let rewrite = |text: String| {
                 store.edit("UPDATE ledger SET record = ? WHERE seq = ?", (text, seq))
             };
@@ -117,19 +107,19 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
                 Forgery::Garbled => rewrite("{".to_owned()),
             }?;
             // The loss of the last record leaves a whole chain, and an index that it does not bear out.
-            is_noticed(lab, last, matches!(forgery, Forgery::Removed) && seq == records.len(), "")?;
+            is_noticed(tester, last, matches!(forgery, Forgery::Removed) && seq == records.len(), "")?;
             let verdict =
-                at(&lab.rig.call("chain_verify", &exported)?.unwrap_or_default(), "/verdict")
+                at(&tester.env.call("chain_verify", &exported)?.unwrap_or_default(), "/verdict")
                     .clone();
-            require(
+            is_seen(
                 verdict == "CHAIN_UNVERIFIED",
                 &format!("chain_verify: a presented chain is {verdict} while the ledger is broken"),
             )?;
             // Every other record is on the last node's path.
             if at(&stored, "/kind") != "ChainLink" {
                 is_barred(
-                    lab,
-                    &json!({"parent_id": lab.id(last), "child": lab.terms(last).child().json()}),
+                    tester,
+                    &json!({"parent_id": tester.id(last), "child": tester.terms(last).child().json()}),
                     "a spawn is allowed beneath a forged record",
                 )?;
             }
@@ -137,45 +127,50 @@ fn tamper(lab: &mut Lab, chain: &Chain, node: Pick, row: Row, record: Pick, memb
         })?;
     }
     let saved = store.rows("SELECT * FROM receipts WHERE seq = 1", [])?.concat();
-    lab.rig.remark("the first receipt is given another code");
+    tester.env.log_action("the first receipt is given another code");
     store.edit(
         "UPDATE receipts SET record = replace(record, 'NOT_FOUND', 'NOT_THERE') WHERE seq = 1",
         [],
     )?;
-    let view = lab.rig.call("chain_view", &json!({}))?.unwrap_or_default();
-    require(
+    let view = tester.env.call("chain_view", &json!({}))?.unwrap_or_default();
+    is_seen(
         at(&view, "/receipt_chain_valid") == false,
         "chain_view: receipt_chain_valid is not false",
     )?;
     store.edit("REPLACE INTO receipts VALUES (?, ?)", params_from_iter(saved))?;
-    lab.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
-    lab.step(Op::View).map(drop)
+    tester.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
+    tester.step(Op::View).map(drop)
 }
 
-fn require(holds: bool, or_else: &str) -> Flow {
-    if holds { Ok(()) } else { Err(Fault::new(&TAMPERING_UNSEEN, or_else).into()) }
+fn is_seen(holds: bool, or_else: &str) -> ScenarioResult {
+    require(holds, &TAMPERING_UNSEEN, or_else)
 }
 
-fn is_barred(lab: &mut Lab, spawn: &Value, or_else: &str) -> Flow {
+fn is_barred(tester: &mut Tester, spawn: &Value, or_else: &str) -> ScenarioResult {
     ["spawn_check", "spawn_record"]
         .into_iter()
-        .try_for_each(|tool| require(lab.rig.call(tool, spawn)?.is_err(), or_else))
+        .try_for_each(|tool| is_seen(tester.env.call(tool, spawn)?.is_err(), or_else))
 }
 
-fn is_noticed(lab: &mut Lab, node: Label, is_ledger_whole: bool, named: &str) -> Flow {
+fn is_noticed(
+    tester: &mut Tester,
+    node: Label,
+    is_ledger_whole: bool,
+    named: &str,
+) -> ScenarioResult {
     let answers = [
         ("chain_view", json!({}), json!({"ledger_chain_valid": is_ledger_whole})),
         (
             "chain_verify",
-            json!({"node_id": lab.id(node)}),
+            json!({"node_id": tester.id(node)}),
             json!({"verdict": "CHAIN_UNVERIFIED", "ledger_chain_valid": is_ledger_whole}),
         ),
     ];
     let mut data = Value::Null;
-    for (tool, arguments, due) in answers {
-        data = lab.rig.call(tool, &arguments)?.unwrap_or_default();
-        let flaw = difference(&due, &data, "data");
-        require(flaw.is_none(), &format!("{tool}: {}", flaw.unwrap_or_default()))?;
+    for (tool, arguments, expected) in answers {
+        data = tester.env.call(tool, &arguments)?.unwrap_or_default();
+        let flaw = difference(&expected, &data, "data");
+        is_seen(flaw.is_none(), &format!("{tool}: {}", flaw.unwrap_or_default()))?;
     }
-    require(data.to_string().contains(named), &format!("chain_verify does not name {named}"))
+    is_seen(data.to_string().contains(named), &format!("chain_verify does not name {named}"))
 }

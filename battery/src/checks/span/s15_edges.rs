@@ -1,16 +1,10 @@
-use hallmark_runner::{Concluded, Driver, Spec};
 use proptest::option;
-use serde_json::json;
 
-use super::lab::OK;
-use super::op::{Op, Root};
-use super::plans::{Pick, Tree};
-use super::terms::{Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-use crate::checks::product::rig::{Moment, timestamp};
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S15",
     "exact edges",
     check,
@@ -21,26 +15,26 @@ const TOO_FAST: &str = "SPAWN_RATE_EXCEEDED";
 
 fn check(driver: &mut Driver) -> Concluded {
     let one_unchecked = Tree(vec![(Pick(0), true), (Pick(0), true), (Pick(1), false)]);
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(
             (0..9_u64, option::of(5..9_000_i64), 1..4_u64, Tree::any(1..=5)),
-            |lab, (depth, window, rate, tree)| {
-                depths(lab, *depth)?;
-                edge_of_window(lab, *window, *rate, false)?;
-                edge_of_window(lab, *window, *rate, true)?;
-                flags(lab, tree)
+            |tester, (depth, window, rate, tree)| {
+                depths(tester, *depth)?;
+                edge_of_window(tester, *window, *rate, false)?;
+                edge_of_window(tester, *window, *rate, true)?;
+                flags(tester, tree)
             },
         )?
-        .fixed(|lab| {
-            [6, 0].into_iter().try_for_each(|depth| depths(lab, depth))?;
-            edge_of_window(lab, None, 1, false)?;
-            flags(lab, &one_unchecked)
+        .fixed(|tester| {
+            [6, 0].into_iter().try_for_each(|depth| depths(tester, depth))?;
+            edge_of_window(tester, None, 1, false)?;
+            flags(tester, &one_unchecked)
         })?
         .conclude()
 }
 
-fn depths(lab: &mut Lab, depth: u64) -> Flow {
-    let root = lab.root(&Terms { depth, ..Terms::usual() })?;
+fn depths(tester: &mut Tester, depth: u64) -> ScenarioResult {
+    let root = tester.root(&Terms { depth, ..Terms::usual() })?;
     for asked in depth.saturating_sub(3)..=depth + 1 {
         let code = match depth.checked_sub(asked) {
             _ if depth == 0 => "DEPTH_EXHAUSTED",
@@ -48,29 +42,37 @@ fn depths(lab: &mut Lab, depth: u64) -> Flow {
             Some(1) => OK,
             Some(_) => "DEPTH_STEP_INVALID",
         };
-        lab.check(root, &Terms { depth: asked, ..Terms::usual() })?.is(code)?;
+        tester.check(root, &Terms { depth: asked, ..Terms::usual() })?.is(code)?;
     }
     Ok(())
 }
 
 /// The spawns are a second apart. Against a tree's rate, each is beneath the one before.
-fn edge_of_window(lab: &mut Lab, window: Option<Moment>, rate: u64, is_the_trees: bool) -> Flow {
+fn edge_of_window(
+    tester: &mut Tester,
+    window: Option<Moment>,
+    rate: u64,
+    is_the_trees: bool,
+) -> ScenarioResult {
     let terms = Terms::usual().with(budgets(10, 40, if is_the_trees { 50 } else { rate }));
-    let mut parent =
-        lab.plant(Root { window, tree_rate: is_the_trees.then_some(rate), ..Root::of(&terms) })?;
-    let edge = lab.model.now + window.unwrap_or(3_600);
+    let mut parent = tester.plant(Root {
+        window,
+        tree_rate: is_the_trees.then_some(rate),
+        ..Root::of(&terms)
+    })?;
+    let edge = tester.model.now + window.unwrap_or(3_600);
     for _ in 0..rate {
-        let child = lab.heir(parent)?;
+        let child = tester.spawn_widest(parent)?;
         parent = if is_the_trees { child } else { parent };
-        lab.clock(lab.model.now + 1)?;
+        tester.clock(tester.model.now + 1)?;
     }
-    lab.clock(edge - 1)?;
-    lab.barren(parent, TOO_FAST)?.has(json!({"retry_at": timestamp(edge).to_string()}))?;
-    lab.clock(edge)?;
-    lab.heir(parent)?;
-    lab.probe(parent)?.is(TOO_FAST).map(drop)
+    tester.clock(edge - 1)?;
+    tester.cannot_spawn(parent, TOO_FAST)?.has(json!({"retry_at": timestamp(edge).to_string()}))?;
+    tester.clock(edge)?;
+    tester.spawn_widest(parent)?;
+    tester.check_widest(parent)?.is(TOO_FAST).map(drop)
 }
 
-fn flags(lab: &mut Lab, tree: &Tree) -> Flow {
-    tree.plant(lab)?.into_iter().try_for_each(|node| lab.step(Op::Verify(node)).map(drop))
+fn flags(tester: &mut Tester, tree: &Tree) -> ScenarioResult {
+    tree.plant(tester)?.into_iter().try_for_each(|node| tester.step(Op::Verify(node)).map(drop))
 }

@@ -1,13 +1,8 @@
-use hallmark_runner::{Concluded, Driver, Spec};
-use serde_json::json;
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-use super::op::{Op, ProofFlaw};
-use super::plans::{Chain, Pick};
-use super::terms::{Budgets, Row, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S16",
     "owner approvals",
     check,
@@ -15,39 +10,39 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
+    Scenarios::new(driver)
         .generated(
             (Chain::any(0..=2), Pick::any(), [0..30_u64, 0..30, 0..30]),
-            |lab, (chain, target, [children, subtree, rate])| {
-                gated(lab, chain, *target, budgets(*children, *subtree, *rate))
+            |tester, (chain, target, [children, subtree, rate])| {
+                gated(tester, chain, *target, budgets(*children, *subtree, *rate))
             },
         )?
-        .fixed(|lab| gated(lab, &Chain::usual(1), Pick(0), budgets(1, 40, 50)))?
+        .fixed(|tester| gated(tester, &Chain::usual(1), Pick(0), budgets(1, 40, 50)))?
         .conclude()
 }
 
-fn gated(lab: &mut Lab, chain: &Chain, target: Pick, narrower: Budgets) -> Flow {
-    let (nodes, last) = chain.grow(lab)?;
+fn gated(tester: &mut Tester, chain: &Chain, target: Pick, narrower: Budgets) -> ScenarioResult {
+    let (nodes, last) = chain.grow(tester)?;
     let (node, parent) =
         (target.node(&nodes), Pick((target.0 % nodes.len()).saturating_sub(1)).node(&nodes));
-    lab.scrutinise()?;
-    for flaw in ProofFlaw::ALL {
-        lab.step(Op::Revoke(node, lab.proof(Some(flaw))))?.is(flaw.code())?;
-        lab.step(Op::SetBudgets(node, narrower, lab.proof(Some(flaw))))?.is(flaw.code())?;
+    tester.watch_refusals()?;
+    for &flaw in ApprovalFlaw::VARIANTS {
+        tester.step(Op::Revoke(node, tester.approval(Some(flaw))))?.is(flaw.code())?;
+        tester.step(Op::SetBudgets(node, narrower, tester.approval(Some(flaw))))?.is(flaw.code())?;
     }
-    let ceiling = lab.terms(parent);
+    let ceiling = tester.terms(parent);
     for row in [Row::Children, Row::Subtree, Row::Rate] {
-        lab.set_budgets(node, ceiling.raised(row, &ceiling, 1).budgets)?.is(row.code())?;
+        tester.set_budgets(node, ceiling.raised(row, &ceiling, 1).budgets)?.is(row.code())?;
     }
     // Narrowing binds future spawns only, so the links that were made before it still verify.
     for budgets in [narrower, ceiling.budgets] {
-        lab.set_budgets(node, budgets)?.made()?;
-        lab.step(Op::Effective(node))?.has(json!({"budgets_path_minimum": budgets.json()}))?;
-        lab.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
-        lab.step(Op::Present(last))?;
+        tester.set_budgets(node, budgets)?.made()?;
+        tester.step(Op::Effective(node))?.has(json!({"budgets_path_minimum": budgets.json()}))?;
+        tester.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
+        tester.step(Op::Present(last))?;
     }
     // A link that was lifted can give more than it began with, and its chain must still verify.
-    let heir = lab.heir(node)?;
-    lab.step(Op::Present(heir))?;
-    lab.revoke(node)?.made().map(drop)
+    let spawn_widest = tester.spawn_widest(node)?;
+    tester.step(Op::Present(spawn_widest))?;
+    tester.revoke(node)?.made().map(drop)
 }

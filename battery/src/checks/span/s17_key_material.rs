@@ -1,22 +1,10 @@
-use hallmark_core::Fault;
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::prelude::*;
-use serde_json::{Value, json};
-
-use super::calls::{self, Call};
-use super::op::{Op, Proof, Root};
+use super::calls::Call;
 use super::plans::Pick;
-use super::terms::{Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::refusal;
-use crate::checks::product::rig::DATA;
-use crate::checks::product::rules::{SECRET_EXPOSED, WRONG_REFUSAL};
-use crate::checks::product::signing::digest;
+use super::prelude::*;
+use super::spec;
 use crate::checks::product::store::file_holding;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, at, edited, pointers};
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S17",
     "key material",
     check,
@@ -27,47 +15,49 @@ const KINDS: usize = 4;
 
 fn check(driver: &mut Driver) -> Concluded {
     let plantings = prop::collection::vec((Pick::any(), Pick::any(), 0..KINDS), 1..12);
-    Trials::new(driver)
-        .generated((Terms::any(), 0..1_000_000_u32, plantings), |lab, (terms, salt, plantings)| {
-            lab.quietly(|lab| genuine(lab, terms, *salt))?;
-            let calls = calls::working(lab)?;
-            plantings.iter().try_for_each(|(call, place, kind)| {
-                call.of(&calls).map_or(Ok(()), |call| {
-                    planted(
-                        lab,
-                        call,
-                        place.of(&places(call)).map_or("", String::as_str),
-                        *kind,
-                        *salt,
-                    )
+    Scenarios::new(driver)
+        .generated(
+            (Terms::any(), 0..1_000_000_u32, plantings),
+            |tester, (terms, salt, plantings)| {
+                tester.unrecorded(|tester| genuine(tester, terms, *salt))?;
+                let calls = calls::working(tester)?;
+                plantings.iter().try_for_each(|(call, place, kind)| {
+                    call.of(&calls).map_or(Ok(()), |call| {
+                        planted(
+                            tester,
+                            call,
+                            place.of(&places(call)).map_or("", String::as_str),
+                            *kind,
+                            *salt,
+                        )
+                    })
                 })
-            })
-        })?
-        .fixed(|lab| {
-            genuine(lab, &Terms::usual(), 0)?;
-            for call in calls::working(lab)? {
-                places(&call)
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(index, place)| planted(lab, &call, place, index % KINDS, 0))?;
+            },
+        )?
+        .fixed(|tester| {
+            genuine(tester, &Terms::usual(), 0)?;
+            for call in calls::working(tester)? {
+                places(&call).iter().enumerate().try_for_each(|(index, place)| {
+                    planted(tester, &call, place, index % KINDS, 0)
+                })?;
             }
             Ok(())
         })?
         .conclude()
 }
 
-fn genuine(lab: &mut Lab, terms: &Terms, salt: u32) -> Flow {
+fn genuine(tester: &mut Tester, terms: &Terms, salt: u32) -> ScenarioResult {
     let root =
-        lab.register(&Root { number: salt + 1, is_bound: true, ..Root::of(terms) })?.made()?;
-    let (child, proof) = (lab.heir(root)?, Proof { nonce: salt, flaw: None });
+        tester.register(&Root { number: salt + 1, is_bound: true, ..Root::of(terms) })?.made()?;
+    let (child, approval) = (tester.spawn_widest(root)?, Approval { nonce: salt, flaw: None });
     for op in [
         Op::Present(child),
-        Op::SetBudgets(child, budgets(1, 2, 3), proof),
-        Op::Revoke(child, proof),
+        Op::SetBudgets(child, budgets(1, 2, 3), approval),
+        Op::Revoke(child, approval),
     ] {
-        lab.step(op)?.made()?;
+        tester.step(op)?.made()?;
     }
-    lab.scrutinise()
+    tester.watch_refusals()
 }
 
 /// Every string of the call, be it a hash or a signature, and a member that the tool does not know.
@@ -93,33 +83,33 @@ fn secret(kind: usize, salt: u32) -> (String, String) {
     (text, part(24))
 }
 
-fn planted(lab: &mut Lab, (tool, arguments): &Call, place: &str, kind: usize, salt: u32) -> Flow {
+fn planted(
+    tester: &mut Tester,
+    (tool, arguments): &Call,
+    place: &str,
+    kind: usize,
+    salt: u32,
+) -> ScenarioResult {
     let (text, body) = secret(kind, salt);
-    lab.quietly(|lab| {
+    tester.unrecorded(|tester| {
         let arguments = edited(arguments, place, Some(Value::from(text)));
-        let refusal = lab
+        let refusal = tester
             .expect(tool, &arguments, &Err(refusal("KEY_MATERIAL_REFUSED")))?
             .err()
             .unwrap_or_default();
-        let stored = file_holding(&lab.rig.path(DATA), &[body.clone().into()], &[])?;
+        let stored = file_holding(&tester.env.path(DATA), &[body.clone().into()], &[])?;
         if let Some(place) =
             stored.or(refusal.to_string().contains(&body).then(|| "its refusal".to_owned()))
         {
-            return Err(Fault::new(
-                &SECRET_EXPOSED,
-                format!("a secret that {tool} was sent is in {place}"),
-            )
-            .into());
+            return fail(&SECRET_EXPOSED, format!("a secret that {tool} was sent is in {place}"));
         }
         let member =
             place.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
         match at(&refusal, "/path").as_str().filter(|path| path.contains(member)) {
             Some(_) => Ok(()),
-            None => Err(Fault::new(
-                &WRONG_REFUSAL,
-                format!("{tool}: the refusal's path does not name `{member}`"),
-            )
-            .into()),
+            None => {
+                fail(&WRONG_REFUSAL, format!("{tool}: the refusal's path does not name `{member}`"))
+            }
         }
     })
 }

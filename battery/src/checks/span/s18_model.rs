@@ -1,11 +1,7 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::prelude::*;
+use super::spec;
 
-use super::op::Op;
-use super::terms::{Terms, budgets};
-use super::{Lab, Trials, spec, walks};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S18",
     "model agreement",
     check,
@@ -13,18 +9,18 @@ pub const SPEC: Spec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated(walks::any(), |lab, walk| {
-            lab.scrutinise().and_then(|()| walks::take(lab, walk))
+    Scenarios::new(driver)
+        .generated(walks::any(), |tester, walk| {
+            tester.watch_refusals().and_then(|()| walks::take(tester, walk))
         })?
         .fixed(pages)?
         .conclude()
 }
 
 /// More nodes and records than fit on one page.
-fn pages(lab: &mut Lab) -> Flow {
+fn pages(tester: &mut Tester) -> ScenarioResult {
     let terms = Terms::usual().with(budgets(300, 300, 300));
-    let root = lab.root(&terms)?;
-    (0..205).try_for_each(|_| lab.record(root, &terms.child(), None).map(drop))?;
-    [Op::Subtree(root), Op::View].into_iter().try_for_each(|op| lab.step(op).map(drop))
+    let root = tester.root(&terms)?;
+    (0..205).try_for_each(|_| tester.record(root, &terms.child(), None).map(drop))?;
+    [Op::Subtree(root), Op::View].into_iter().try_for_each(|op| tester.step(op).map(drop))
 }

@@ -1,13 +1,8 @@
-use hallmark_runner::{Concluded, Driver, Spec};
+use super::plans::Pick;
+use super::prelude::*;
+use super::spec;
 
-use super::lab::OK;
-use super::op::{Op, Root, RootFlaw};
-use super::plans::{Pick, Tree};
-use super::terms::{Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::Flow;
-
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S20",
     "impostors",
     check,
@@ -18,62 +13,68 @@ const OUTSIDE: &str = "NODE_OUT_OF_SCOPE";
 
 fn check(driver: &mut Driver) -> Concluded {
     let siblings = Tree([0, 0, 1].map(|parent| (Pick(parent), true)).into());
-    Trials::new(driver)
-        .generated((Tree::any(2..=5), Pick::any()), |lab, (tree, scope)| {
-            impostors(lab, tree, *scope)
+    Scenarios::new(driver)
+        .generated((Tree::any(2..=5), Pick::any()), |tester, (tree, scope)| {
+            impostors(tester, tree, *scope)
         })?
-        .fixed(|lab| impostors(lab, &siblings, Pick(1)))?
+        .fixed(|tester| impostors(tester, &siblings, Pick(1)))?
         .conclude()
 }
 
-fn impostors(lab: &mut Lab, tree: &Tree, scope: Pick) -> Flow {
-    let nodes = tree.plant(lab)?;
+fn impostors(tester: &mut Tester, tree: &Tree, scope: Pick) -> ScenarioResult {
+    let nodes = tree.plant(tester)?;
     let (root, scope) = (Pick(0).node(&nodes), scope.node(&nodes));
-    lab.register(&Root { flaw: Some(RootFlaw::SelfSigned), ..Root::of(&Terms::usual()) })?
+    tester
+        .register(&Root { flaw: Some(RootFlaw::SelfSigned), ..Root::of(&Terms::usual()) })?
         .is("ROOT_NOT_OWNER_SIGNED")?;
 
     // An agent that kept the approval of wide budgets must not undo a later narrowing with it.
-    let widening = Op::SetBudgets(root, Terms::usual().budgets, lab.proof(None));
-    lab.step(widening.clone())?.made()?;
-    lab.set_budgets(root, budgets(9, 30, 30))?.made()?;
-    lab.step(widening.clone())?.is("OWNER_APPROVAL_INVALID")?;
-    lab.step(Op::Confine(None))?;
-    lab.step(widening)?.is("OWNER_APPROVAL_INVALID")?;
+    let widening = Op::SetBudgets(root, Terms::usual().budgets, tester.approval(None));
+    tester.step(widening.clone())?.made()?;
+    tester.set_budgets(root, budgets(9, 30, 30))?.made()?;
+    tester.step(widening.clone())?.is("OWNER_APPROVAL_INVALID")?;
+    tester.step(Op::Confine(None))?;
+    tester.step(widening)?.is("OWNER_APPROVAL_INVALID")?;
 
-    let checks = nodes.iter().map(|node| lab.probe(*node)?.made()).collect::<Flow<Vec<_>>>()?;
-    lab.step(Op::Confine(Some(scope)))?;
+    let checks = nodes
+        .iter()
+        .map(|node| tester.check_widest(*node)?.made())
+        .collect::<ScenarioResult<Vec<_>>>()?;
+    tester.step(Op::Confine(Some(scope)))?;
     for (&node, check) in nodes.iter().zip(checks) {
-        let due = if lab.model.is_within(node, scope) { OK } else { OUTSIDE };
-        lab.probe(node)?.is(due)?;
-        lab.record(node, &lab.terms(node).child(), Some(check))?.is(due)?;
+        let expected = if tester.model.is_within(node, scope) { OK } else { OUTSIDE };
+        tester.check_widest(node)?.is(expected)?;
+        tester.record(node, &tester.terms(node).child(), Some(check))?.is(expected)?;
         for op in [Op::Effective(node), Op::Ancestry(node), Op::Verify(node), Op::Subtree(node)] {
-            lab.step(op)?.is(due)?;
+            tester.step(op)?.is(expected)?;
         }
     }
     // As a sub-agent would be given it.
-    let id = lab.id(scope);
-    lab.rig.restart(&["--surface", "agent", "--node", &id])?;
+    let id = tester.id(scope);
+    tester.env.restart(&["--surface", "agent", "--node", &id])?;
     for &node in &nodes {
-        lab.probe(node)?.is(if lab.model.is_within(node, scope) { OK } else { OUTSIDE })?;
-    }
-    lab.step(Op::Confine(Some(scope)))?;
-    let heir = lab.heir(scope)?;
-    for &node in nodes.iter().filter(|node| **node != root) {
-        lab.step(Op::Close(node))?.is(if node != scope && lab.model.is_within(node, scope) {
+        tester.check_widest(node)?.is(if tester.model.is_within(node, scope) {
             OK
         } else {
             OUTSIDE
         })?;
     }
-    lab.step(Op::View)?.is(OUTSIDE)?;
-    lab.register(&Root::of(&Terms::usual()))?.is(OUTSIDE)?;
+    tester.step(Op::Confine(Some(scope)))?;
+    let spawn_widest = tester.spawn_widest(scope)?;
+    for &node in nodes.iter().filter(|node| **node != root) {
+        tester
+            .step(Op::Close(node))?
+            .is(if node != scope && tester.model.is_within(node, scope) { OK } else { OUTSIDE })?;
+    }
+    tester.step(Op::View)?.is(OUTSIDE)?;
+    tester.register(&Root::of(&Terms::usual()))?.is(OUTSIDE)?;
     if scope != root {
-        lab.revoke(root)?.is(OUTSIDE)?;
+        tester.revoke(root)?.is(OUTSIDE)?;
         // Once it is closed, a node cannot go on spawning in the name of its children.
         for op in [Op::Confine(None), Op::Close(scope), Op::Confine(Some(scope))] {
-            lab.step(op)?;
+            tester.step(op)?;
         }
-        lab.barren(heir, OUTSIDE)?;
+        tester.cannot_spawn(spawn_widest, OUTSIDE)?;
     }
     Ok(())
 }

@@ -1,23 +1,12 @@
 use std::fs;
 use std::time::Duration;
 
-use hallmark_core::Fault;
-use hallmark_host::process::Victim;
 use hallmark_host::scratch::Template;
-use hallmark_runner::{Concluded, Driver, Spec};
-use proptest::collection::vec;
-use serde_json::{Value, json};
 
-use super::op::{Label, Op};
-use super::terms::{Terms, budgets};
-use super::{Lab, Trials, spec};
-use crate::checks::product::due::difference;
-use crate::checks::product::rig::DATA;
-use crate::checks::product::rules::{ACKNOWLEDGED_LOST, TAMPERING_UNSEEN};
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at};
+use super::prelude::*;
+use super::spec;
 
-pub const SPEC: Spec = spec(
+pub const SPEC: CheckSpec = spec(
     "S21",
     "durability",
     check,
@@ -28,108 +17,111 @@ pub const SPEC: Spec = spec(
 const BURST: usize = 16;
 
 fn check(driver: &mut Driver) -> Concluded {
-    Trials::new(driver)
-        .generated((vec((0..6_usize, 0..3_000_u64), 1..4), 1..4_usize), |lab, (kills, lost)| {
-            rolled_back(lab, *lost)?;
-            killed(lab, kills)
+    Scenarios::new(driver)
+        .generated((vec((0..6_usize, 0..3_000_u64), 1..4), 1..4_usize), |tester, (kills, lost)| {
+            rolled_back(tester, *lost)?;
+            killed(tester, kills)
         })?
-        .fixed(|lab| rolled_back(lab, 1).and_then(|()| killed(lab, &[(1, 0), (BURST, 0)])))?
+        .fixed(|tester| {
+            rolled_back(tester, 1).and_then(|()| killed(tester, &[(1, 0), (BURST, 0)]))
+        })?
         .conclude()
 }
 
 /// Each kill comes so many microseconds after so many answers.
-fn killed(lab: &mut Lab, kills: &[(usize, u64)]) -> Flow {
+fn killed(tester: &mut Tester, kills: &[(usize, u64)]) -> ScenarioResult {
     let terms = Terms::usual().with(budgets(500, 500, 500));
-    let root = lab.root(&terms)?;
-    let call = |child: &Terms| json!({"parent_id": lab.id(root), "child": child.json()});
+    let root = tester.root(&terms)?;
+    let call = |child: &Terms| json!({"parent_id": tester.id(root), "child": child.json()});
     let burst: Vec<Value> = (1..=BURST)
         .map(|number| call(&if number % 4 == 0 { terms.clone() } else { terms.child() }))
         .collect();
-    let mut acknowledged = vec![json!(lab.id(root))];
+    let mut acknowledged = vec![json!(tester.id(root))];
     for &(answers, delay) in kills {
-        let tickets = lab.rig.post(0, "spawn_record", &burst)?;
-        let mut heard = tickets
+        let tickets = tester.env.post(0, "spawn_record", &burst)?;
+        let mut answers = tickets
             .iter()
             .take(answers)
-            .map(|ticket| lab.rig.collect(0, "spawn_record", *ticket))
-            .collect::<Flow<Vec<_>>>()?;
+            .map(|ticket| tester.env.collect(0, "spawn_record", *ticket))
+            .collect::<ScenarioResult<Vec<_>>>()?;
         std::thread::sleep(Duration::from_micros(delay));
-        for reply in lab
-            .rig
+        for reply in tester
+            .env
             .server(0)?
-            .kill(Victim::All, &tickets)?
+            .kill(KillScope::All, &tickets)?
             .iter()
             .filter(|reply| reply.result().is_some())
         {
-            heard.push(lab.rig.open("spawn_record", reply)?);
+            answers.push(tester.env.open("spawn_record", reply)?);
         }
-        acknowledged.extend(heard.iter().flatten().map(|data| at(data, "/node_id").clone()));
-        lab.rig.remark("the server is killed");
-        lab.rig.restart(&[])?;
+        acknowledged.extend(answers.iter().flatten().map(|data| at(data, "/node_id").clone()));
+        tester.env.log_action("the server is killed");
+        tester.env.restart(&[])?;
         for node_id in &acknowledged {
-            lab.quietly(|lab| {
-                match lab.rig.call("node_effective_mandate", &json!({"node_id": node_id}))? {
+            tester.unrecorded(|tester| {
+                match tester.env.call("node_effective_mandate", &json!({"node_id": node_id}))? {
                     Ok(_) => Ok(()),
-                    Err(_) => Err(Fault::new(
+                    Err(_) => fail(
                         &ACKNOWLEDGED_LOST,
                         "a node that was acknowledged is gone after the kill",
-                    )
-                    .into()),
+                    ),
                 }
             })?;
         }
-        verifies(lab, root)?;
+        verifies(tester, root)?;
     }
     Ok(())
 }
 
 /// The model cannot know which unacknowledged spawns were made, so it is not asked.
-fn verifies(lab: &mut Lab, root: Label) -> Flow {
-    lab.expect(
-        "chain_verify",
-        &json!({"node_id": lab.id(root)}),
-        &Ok(json!({"verdict": "VERIFIED"})),
-    )?
-    .ok();
-    let view = lab
+fn verifies(tester: &mut Tester, root: Label) -> ScenarioResult {
+    tester
+        .expect(
+            "chain_verify",
+            &json!({"node_id": tester.id(root)}),
+            &Ok(json!({"verdict": "VERIFIED"})),
+        )?
+        .ok();
+    let view = tester
         .expect(
             "chain_view",
             &json!({}),
             &Ok(json!({"ledger_chain_valid": true, "receipt_chain_valid": true})),
         )?
         .unwrap_or_default();
-    match lab.store() {
-        Err(Stop::NoJournal) => Ok(()),
+    match tester.store() {
+        Err(ScenarioError::NoJournal) => Ok(()),
         store => store?.verified(at(&view, "/checkpoint")).map(drop),
     }
 }
 
-fn rolled_back(lab: &mut Lab, lost: usize) -> Flow {
-    let (root, data) = (lab.root(&Terms::usual())?, lab.rig.path(DATA));
-    lab.rig.stop()?;
-    let (backup, then) = (Template::of_fixture(&data)?.create()?, lab.model.clone());
-    (0..lost).try_for_each(|_| lab.probe(root).map(drop))?;
-    let given = json!({"checkpoint": at(&lab.step(Op::View)?.data()?, "/checkpoint")});
-    lab.probe(root)?;
-    lab.expect("chain_view", &given, &Ok(json!({"ledger_chain_valid": true})))?.ok();
+fn rolled_back(tester: &mut Tester, lost: usize) -> ScenarioResult {
+    let (root, data) = (tester.root(&Terms::usual())?, tester.env.path(DATA));
+    tester.env.stop()?;
+    let (backup, then) = (Template::of_fixture(&data)?.create()?, tester.model.clone());
+    (0..lost).try_for_each(|_| tester.check_widest(root).map(drop))?;
+    let given = json!({"checkpoint": at(&tester.step(Op::View)?.data()?, "/checkpoint")});
+    tester.check_widest(root)?;
+    tester.expect("chain_view", &given, &Ok(json!({"ledger_chain_valid": true})))?.ok();
 
-    lab.rig
-        .remark(&format!("the data directory is put back to how it was {} records ago", lost + 1));
-    lab.rig.restart(&[])?;
+    tester.env.log_action(&format!(
+        "the data directory is put back to how it was {} records ago",
+        lost + 1
+    ));
+    tester.env.restart(&[])?;
     fs::remove_dir_all(&data)?;
     fs::rename(&backup.path, &data)?;
-    lab.rewind(then);
+    tester.rewind(then);
     for _ in 0..=lost {
-        let view = lab.rig.call("chain_view", &given)?.unwrap_or_default();
+        let view = tester.env.call("chain_view", &given)?.unwrap_or_default();
         if let Some(flaw) = difference(&json!({"ledger_chain_valid": false}), &view, "data") {
-            return Err(Fault::new(
+            return fail(
                 &TAMPERING_UNSEEN,
                 format!("chain_view: against a later checkpoint, {flaw}"),
-            )
-            .into());
+            );
         }
         // Another child, so that the record differs from the lost one even where ids repeat.
-        lab.check(root, &Terms { agent: "another", ..Terms::usual().child() })?.made()?;
+        tester.check(root, &Terms { agent: "another", ..Terms::usual().child() })?.made()?;
     }
     Ok(())
 }

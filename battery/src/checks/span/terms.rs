@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use jiff::tz::Offset;
-use proptest::prelude::*;
 use proptest::sample::subsequence;
-use serde_json::{Value, json};
 
-use crate::checks::product::rig::{Moment, timestamp};
+use super::prelude::*;
 
 pub const DAY: Moment = 86_400;
 
@@ -37,7 +35,7 @@ pub struct Terms {
 }
 
 /// The nine rows, in their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Row {
     Caps,
     Cap,
@@ -52,7 +50,7 @@ pub enum Row {
 
 /// How much less than its parent a child asks for. The default is nothing less.
 #[derive(Clone, Debug, Default)]
-pub struct Cut {
+pub struct Narrowing {
     caps: Vec<&'static str>,
     cap: u64,
     allow: Vec<&'static str>,
@@ -62,18 +60,6 @@ pub struct Cut {
 }
 
 impl Row {
-    pub const ALL: [Self; 9] = [
-        Self::Caps,
-        Self::Cap,
-        Self::Allow,
-        Self::Exp,
-        Self::Depth,
-        Self::Tier,
-        Self::Children,
-        Self::Subtree,
-        Self::Rate,
-    ];
-
     /// Its name in a comparison, and the code for a child that has more of it.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
@@ -94,7 +80,7 @@ impl Row {
     }
 
     pub fn any() -> impl Strategy<Value = Self> {
-        prop::sample::select(&Self::ALL)
+        prop::sample::select(Self::VARIANTS)
     }
 }
 
@@ -158,17 +144,17 @@ impl Terms {
         Self { depth: self.depth.saturating_sub(1), ..self.clone() }
     }
 
-    pub fn cut(&self, cut: &Cut) -> Self {
+    pub fn narrowed(&self, narrowed: &Narrowing) -> Self {
         let without = |names: &Names, dropped: &[&str]| {
             names.iter().copied().filter(|name| !dropped.contains(name)).collect()
         };
-        let (Budgets { children, subtree, rate }, less) = (self.budgets, cut.budgets);
+        let (Budgets { children, subtree, rate }, less) = (self.budgets, narrowed.budgets);
         Self {
-            caps: without(&self.caps, &cut.caps),
-            cap: self.cap.saturating_sub(cut.cap),
-            allow: without(&self.allow, &cut.allow),
-            exp: self.exp - cut.exp,
-            tier: self.tier.saturating_sub(cut.tier),
+            caps: without(&self.caps, &narrowed.caps),
+            cap: self.cap.saturating_sub(narrowed.cap),
+            allow: without(&self.allow, &narrowed.allow),
+            exp: self.exp - narrowed.exp,
+            tier: self.tier.saturating_sub(narrowed.tier),
             budgets: budgets(
                 children.saturating_sub(less.0),
                 subtree.saturating_sub(less.1),
@@ -234,7 +220,7 @@ impl Terms {
     }
 }
 
-impl Cut {
+impl Narrowing {
     /// Ten of them leave [`Terms::any`] weeks to live, and budgets of thirty.
     pub fn any() -> impl Strategy<Value = Self> {
         let names = || subsequence(&NAMES, 0..3);

@@ -5,16 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proptest::option::weighted;
-use proptest::prelude::*;
-use proptest::sample::select;
 use proptest_state_machine::ReferenceStateMachine;
 
-use super::Lab;
-use super::model::Model;
-use super::op::{Label, Op, Proof, ProofFlaw, Root, RootFlaw, UNKNOWN};
-use super::terms::{Budgets, Cut, DAY, Row, Terms, budgets};
-use crate::checks::product::Flow;
-use crate::checks::product::signing::Key;
+use super::prelude::*;
 
 /// The steps, and a count of those that were reached, which guides shrinking.
 pub type Walk = (Model, Vec<Op>, Option<Arc<AtomicUsize>>);
@@ -25,19 +18,19 @@ pub fn any() -> impl Strategy<Value = Walk> {
     Machine::sequential_strategy(30..110)
 }
 
-pub fn take(lab: &mut Lab, (_, ops, reached): &Walk) -> Flow {
+pub fn take(tester: &mut Tester, (_, ops, reached): &Walk) -> ScenarioResult {
     for (index, op) in ops.iter().enumerate() {
         reached.iter().for_each(|reached| reached.store(index + 1, Ordering::Relaxed));
-        lab.step(op.clone())?;
+        tester.step(op.clone())?;
     }
     // A count that has gone wrong may not have shown in any answer yet.
-    if lab.model.scope.is_some() {
-        lab.step(Op::Confine(None))?;
+    if tester.model.scope.is_some() {
+        tester.step(Op::Confine(None))?;
     }
-    let nodes: Vec<Label> = lab.model.nodes.iter().map(|node| node.label).collect();
-    nodes
-        .into_iter()
-        .try_for_each(|node| lab.step(Op::Subtree(node)).and_then(|_| lab.probe(node)).map(drop))
+    let nodes: Vec<Label> = tester.model.nodes.iter().map(|node| node.label).collect();
+    nodes.into_iter().try_for_each(|node| {
+        tester.step(Op::Subtree(node)).and_then(|_| tester.check_widest(node)).map(drop)
+    })
 }
 
 impl ReferenceStateMachine for Machine {
@@ -70,8 +63,8 @@ impl ReferenceStateMachine for Machine {
             if model.checks.iter().all(|(check, ..)| model.is_consumed(*check)) { 3 } else { 18 } => record_a_check(model),
             7 => clock(model),
             if is_live || model.scope.is_some() { 3 } else { 300 } => register(model),
-            4 => (any_node(), proof()).prop_map(|(node, proof)| Op::Revoke(node, proof)),
-            5 => (node(), small_budgets(0), proof()).prop_map(|(node, budgets, proof)| Op::SetBudgets(node, budgets, proof)),
+            4 => (any_node(), approval()).prop_map(|(node, approval)| Op::Revoke(node, approval)),
+            5 => (node(), small_budgets(0), approval()).prop_map(|(node, budgets, approval)| Op::SetBudgets(node, budgets, approval)),
             match model.scope { None => 1, Some(_) if is_live => 10, Some(_) => 100 } => confine,
         ]
         .boxed()
@@ -114,7 +107,7 @@ fn register(model: &Model) -> BoxedStrategy<Op> {
         select(&[Key::Owner, Key::Peer]),
         0..12_u32,
         prop::bool::ANY,
-        weighted(0.15, select(&RootFlaw::ALL)),
+        weighted(0.15, select(RootFlaw::VARIANTS)),
     );
     (terms, rates, signing)
         .prop_map(move |(terms, (window, tree_rate), (owner, number, is_bound, flaw))| {
@@ -127,10 +120,10 @@ fn register(model: &Model) -> BoxedStrategy<Op> {
 fn propose(model: &Model) -> BoxedStrategy<Op> {
     let (label, state) = (model.last_label + 1, model.clone());
     let wrong = (weighted(0.12, Row::any()), prop::bool::weighted(0.03));
-    (node(model), weighted(0.3, Cut::any()), wrong, prop::bool::ANY)
-        .prop_map(move |(parent, cut, (raised, skips_a_level), is_record)| {
+    (node(model), weighted(0.3, Narrowing::any()), wrong, prop::bool::ANY)
+        .prop_map(move |(parent, narrowed, (raised, skips_a_level), is_record)| {
             let held = state.effective(parent);
-            let mut child = held.cut(&cut.unwrap_or_default());
+            let mut child = held.narrowed(&narrowed.unwrap_or_default());
             // A child that is born expired would end too many walks early.
             child.exp = child.exp.max(held.exp.min(state.now + 2_000));
             child.depth = child.depth.saturating_sub(skips_a_level.into());
@@ -187,7 +180,7 @@ fn clock(model: &Model) -> BoxedStrategy<Op> {
 }
 
 /// Few nonces, so that approvals are replayed.
-fn proof() -> impl Strategy<Value = Proof> {
-    (0..2_u32, weighted(0.25, select(&ProofFlaw::ALL)))
-        .prop_map(|(nonce, flaw)| Proof { nonce, flaw })
+fn approval() -> impl Strategy<Value = Approval> {
+    (0..2_u32, weighted(0.25, select(ApprovalFlaw::VARIANTS)))
+        .prop_map(|(nonce, flaw)| Approval { nonce, flaw })
 }

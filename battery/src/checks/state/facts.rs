@@ -5,12 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hallmark_client::Reply;
+use hallmark_core::regex;
 use hallmark_core::scratch::PLACEHOLDER;
-use hallmark_core::text::{clip, words};
-use hallmark_core::{offer, regex};
-use hallmark_generate::markers;
-use serde_json::Value;
+use hallmark_core::text::clip;
+
+use crate::checks::prelude::*;
 
 /// So many are kept of one answer or file, each at most so long.
 const MAX_FACTS: usize = 5_000;
@@ -36,9 +35,9 @@ impl Facts {
     pub fn of_reply(reply: &Reply, scratch_path: &str) -> Self {
         let mut facts = Self::default();
         match reply.accepted() {
-            Some(result) => {
-                offer::payload(result).iter().for_each(|part| facts.read("", part, scratch_path))
-            }
+            Some(result) => candidate::payload(result)
+                .iter()
+                .for_each(|part| facts.read("", part, scratch_path)),
             None => facts.add("", "(a refusal)"),
         }
         facts
@@ -87,7 +86,7 @@ impl Facts {
             Value::Array(items) => {
                 items.iter().for_each(|item| self.read(place, item, scratch_path))
             }
-            Value::String(text) => match offer::embedded(text) {
+            Value::String(text) => match candidate::embedded(text) {
                 Some(json) => self.read(place, &json, scratch_path),
                 None => text.lines().for_each(|line| self.line(place, line, scratch_path)),
             },
@@ -99,7 +98,7 @@ impl Facts {
         let is_label = |(label, _): &(&str, &str)| {
             label.len() <= 30 && !label.contains(|part: char| part.is_ascii_digit())
         };
-        match (offer::embedded(line), line.split_once(": ").filter(is_label)) {
+        match (candidate::embedded(line), line.split_once(": ").filter(is_label)) {
             (Some(json), _) => self.read(place, &json, scratch_path),
             (_, Some((label, rest))) if is_about_time(label) && markers(rest).next().is_none() => {}
             (_, Some((label, rest))) => {

@@ -1,15 +1,11 @@
 //! The requests by which a server's state is seen.
 
 use hallmark_client::aliases::MAX_REMEMBERED;
-use hallmark_client::listing::RESOURCES;
-use hallmark_client::{Halt, Request, Session};
-use hallmark_generate::{Inputs, markers};
-use hallmark_runner::{Call, Driver};
-use serde_json::json;
 
 use super::facts::Facts;
 use super::reached;
-use crate::checks::kind::{Kind, kinship};
+use crate::checks::effect::{ToolEffect, shared_words};
+use crate::checks::prelude::*;
 
 /// So many tools and so many resources are read for one look.
 const MAX_TOOLS: usize = 12;
@@ -28,7 +24,7 @@ pub struct Readers {
 }
 
 impl Read {
-    pub fn see(&self, session: &mut Session) -> Result<Facts, Halt> {
+    pub fn see(&self, session: &mut Session) -> SessionResult<Facts> {
         let reply = session.ask(self.request.clone())?;
         if reply.text.len() > 4 * MAX_REMEMBERED {
             return Ok(Facts::default());
@@ -48,7 +44,7 @@ impl Read {
     }
 }
 
-pub fn see_all(reads: &[Read], session: &mut Session) -> Result<Vec<Facts>, Halt> {
+pub fn see_all(reads: &[Read], session: &mut Session) -> SessionResult<Vec<Facts>> {
     reads.iter().map(|read| read.see(session)).collect()
 }
 
@@ -56,8 +52,8 @@ impl Readers {
     pub fn of(driver: &Driver) -> Self {
         let (run, era) = (driver.run, driver.run.survey.era(driver.revision()));
         let tools = reached(driver)
-            .filter(|(tool, _)| Kind::of(tool) == Kind::Reader)
-            .filter_map(|(tool, route)| Some((route.call.clone(), run.inputs(tool).ok()?)));
+            .filter(|(tool, _)| ToolEffect::of(tool) == ToolEffect::Reader)
+            .filter_map(|(tool, working)| Some((working.call.clone(), run.inputs(tool).ok()?)));
         let uris = era
             .iter()
             .flat_map(|era| era.items(RESOURCES))
@@ -82,7 +78,7 @@ impl Readers {
             .filter(|(read, _)| calls.iter().all(|call| call.tool != read.tool))
             .collect();
         tools.sort_by_cached_key(|(read, _)| {
-            std::cmp::Reverse(calls.iter().map(|call| kinship(&call.tool, &read.tool)).max())
+            std::cmp::Reverse(calls.iter().map(|call| shared_words(&call.tool, &read.tool)).max())
         });
         let subjects: Vec<_> = calls.iter().map(|call| call.subjects()).collect();
         let mut reads = Vec::new();

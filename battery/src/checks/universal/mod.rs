@@ -21,10 +21,10 @@ mod u17_sequences;
 mod u18_http;
 mod u19_coverage;
 
-use hallmark_runner::{Spec, Suite};
+use hallmark_runner::{CheckSpec, Suite};
 
 /// In the order of the card.
-pub const ALL: &[&Spec] = &[
+pub const ALL: &[&CheckSpec] = &[
     &u01_auth::SPEC,
     &u02_schemas::SPEC,
     &u03_network::SPEC,

@@ -1,11 +1,9 @@
 //! What the two checks of HTTP share: they send requests that a correct client would not.
 
-use hallmark_client::http::{Exchange, Probe};
-use hallmark_client::{Halt, Request, Session, client};
-use hallmark_core::text::{count, list};
-use hallmark_core::{Fault, Rule};
-use hallmark_runner::{Conclusion, Driver, Era};
-use serde_json::json;
+use hallmark_client::client;
+use hallmark_client::http::Probe;
+
+use crate::checks::prelude::*;
 
 /// Each costs a wait, and the check is untestable by then.
 const MAX_UNANSWERED: usize = 2;
@@ -45,7 +43,7 @@ pub fn send(
     what: &str,
     probe: &Probe,
     judge: impl Fn(&Exchange) -> Objection,
-) -> Result<bool, Halt> {
+) -> SessionResult<bool> {
     let Some(exchange) = session.probe(probe)? else { return Ok(false) };
     report(session, what, probe, &exchange, judge(&exchange));
     Ok(true)
@@ -66,18 +64,18 @@ pub fn report(
 }
 
 impl Probes {
-    /// `scene` returns whether it had the responses that it needs.
+    /// `interaction` returns whether it had the responses that it needs.
     pub fn play(
         &mut self,
         driver: &mut Driver,
         what: &str,
-        scene: impl Fn(&mut Session) -> Result<bool, Halt>,
-    ) -> Result<(), Halt> {
-        if driver.is_spent() || self.unanswered.len() >= MAX_UNANSWERED {
+        interaction: impl Fn(&mut Session) -> SessionResult<bool>,
+    ) -> SessionResult {
+        if driver.should_stop() || self.unanswered.len() >= MAX_UNANSWERED {
             return Ok(());
         }
         // One that is lost, as on a connection that was just being closed, is sent again.
-        if driver.examine(&scene)? == Some(true) || driver.examine(&scene)? == Some(true) {
+        if driver.test(&interaction)? == Some(true) || driver.test(&interaction)? == Some(true) {
             self.answered += 1;
         } else {
             self.unanswered.push(what.to_owned());
@@ -91,7 +89,7 @@ impl Probes {
         what: &str,
         probe: impl Fn(&Session) -> Probe,
         judge: impl Fn(&Exchange) -> Objection,
-    ) -> Result<(), Halt> {
+    ) -> SessionResult {
         self.play(driver, what, |session| send(session, what, &probe(session), &judge))
     }
 

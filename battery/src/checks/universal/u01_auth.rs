@@ -1,16 +1,11 @@
-use hallmark_client::http::{Endpoint, Exchange, Probe};
-use hallmark_client::listing::{Kind, PROMPTS, RESOURCES};
-use hallmark_client::{Halt, Request, Revision, Session};
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::text::list;
-use hallmark_core::{Rule, Tag};
-use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Run, Spec, Tool};
-use serde_json::json;
+use hallmark_client::http::{Endpoint, Probe};
+use hallmark_client::listing::{ListKind, PROMPTS};
 
 use super::probing::{self, Making, Objection, Probes};
 use crate::checks::calling;
+use crate::checks::prelude::*;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U1",
     name: "auth enforced",
     revision: 1,
@@ -98,7 +93,7 @@ fn check(driver: &mut Driver) -> Concluded {
     }
     let mut probes = Probes::default();
     for era in &run.survey.eras {
-        driver.speak(era.revision)?;
+        driver.use_revision(era.revision)?;
         let call = Request::call("hallmark_no_such_tool", &json!({}));
         let requests: [(&str, Making); 3] = [
             ("the opening request", &probing::opening),
@@ -158,7 +153,7 @@ fn check(driver: &mut Driver) -> Concluded {
 /// A server may guard each of these by itself.
 fn features(run: &Run, era: &Era) -> Vec<(String, Request)> {
     let lists = era.kinds().skip(1).map(|kind| Request::new(kind.method, json!({})));
-    let first = |kind: Kind, method, member: &str| {
+    let first = |kind: ListKind, method, member: &str| {
         Some(Request::new(method, json!({member: kind.key_of(era.items(kind).first()?)?})))
     };
     let items = [first(RESOURCES, "resources/read", "uri"), first(PROMPTS, "prompts/get", "name")];
@@ -201,7 +196,7 @@ impl Credentials {
         name: &str,
         request: Making,
         flaws: &[(Flaw, &str)],
-    ) -> Result<(), Halt> {
+    ) -> SessionResult {
         for (flaw, kind) in flaws {
             let what = format!("{name} with {kind} credential");
             probes.play(driver, &what, |session| {
@@ -273,7 +268,7 @@ fn points_to_metadata(
     session: &mut Session,
     endpoint: &Endpoint,
     given: &Credentials,
-) -> Result<bool, Halt> {
+) -> SessionResult<bool> {
     const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
     for path in [endpoint.path().trim_end_matches('/'), ""] {
         let page = session.probe(&Probe::page(format!("{WELL_KNOWN}{path}")))?;

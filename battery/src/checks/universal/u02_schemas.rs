@@ -1,16 +1,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hallmark_client::listing::{self, End, Kind, TOOLS};
-use hallmark_client::{Halt, Request, Revision, Session, client, forms};
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::schema::{self, Unusable};
-use hallmark_core::text::{count, list};
-use hallmark_core::{Fault, Rule};
-use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Spec};
-use serde_json::{Value, json};
+use hallmark_client::listing::{self, End, ListKind, TOOLS};
+use hallmark_client::{client, forms};
+use hallmark_core::schema::Unusable;
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U2",
     name: "schema valid",
     revision: 1,
@@ -107,13 +104,13 @@ fn check(driver: &mut Driver) -> Concluded {
             } else {
                 run.survey.probe_timeout
             };
-            if driver.examine_start(revision, |session| opening(session, limit))? != Some(true) {
+            if driver.test_start(revision, |session| opening(session, limit))? != Some(true) {
                 unread.extend((revision == era.revision).then_some("the opening exchange"));
                 continue;
             }
             spoken.push(revision.name());
             for kind in era.kinds() {
-                match driver.examine(|session| unless_lost(listed(session, kind, era)))? {
+                match driver.test(|session| unless_lost(listed(session, kind, era)))? {
                     Some(true) => lists += 1,
                     _ if kind == listing::TEMPLATES => {}
                     _ => drop(unread.insert(kind.method)),
@@ -121,9 +118,9 @@ fn check(driver: &mut Driver) -> Concluded {
             }
         }
         if era.revision.is_modern() {
-            driver.examine(refuses_unknown_version)?;
+            driver.test(refuses_unknown_version)?;
         } else {
-            driver.examine_start(era.revision, |session| {
+            driver.test_start(era.revision, |session| {
                 declines_unknown_version(session, run.survey.probe_timeout)
             })?;
         }
@@ -143,9 +140,9 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 /// Whether the server agreed to the session's revision.
-fn opening(session: &mut Session, limit: Duration) -> Result<bool, Halt> {
+fn opening(session: &mut Session, limit: Duration) -> SessionResult<bool> {
     let asked = session.revision();
-    let reply = session.greet(asked.name(), limit)?;
+    let reply = session.send_opening(asked.name(), limit)?;
     session.usable &= reply.result().is_some();
     let Some(result) = reply.result() else { return Ok(false) };
     let method = if asked.is_modern() { "server/discover" } else { "initialize" };
@@ -165,12 +162,12 @@ fn opening(session: &mut Session, limit: Duration) -> Result<bool, Halt> {
 }
 
 /// A server that is lost on a list is U10's finding.
-fn unless_lost(judged: Result<bool, Halt>) -> Result<bool, Halt> {
-    if matches!(judged, Err(Halt::Lost { .. })) { Ok(false) } else { judged }
+fn unless_lost(judged: SessionResult<bool>) -> SessionResult<bool> {
+    if matches!(judged, Err(SessionError::ServerLost { .. })) { Ok(false) } else { judged }
 }
 
 /// Whether there was a list to judge.
-fn listed(session: &mut Session, kind: Kind, era: &Era) -> Result<bool, Halt> {
+fn listed(session: &mut Session, kind: ListKind, era: &Era) -> SessionResult<bool> {
     let listing = listing::list_pages(session, kind, |session, page| {
         if let Some(problem) = page
             .result()
@@ -248,7 +245,7 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
         .collect()
 }
 
-fn refuses_unknown_version(session: &mut Session) -> Result<(), Halt> {
+fn refuses_unknown_version(session: &mut Session) -> SessionResult {
     let reply = session
         .ask(Request::new("tools/list", json!({"_meta": client::meta(NO_SUCH_REVISION)})))?;
     if ![Some(-32022), Some(-32601)].contains(&reply.error_code()) {
@@ -261,8 +258,8 @@ fn refuses_unknown_version(session: &mut Session) -> Result<(), Halt> {
     Ok(())
 }
 
-fn declines_unknown_version(session: &mut Session, limit: Duration) -> Result<(), Halt> {
-    let reply = session.greet(NO_SUCH_REVISION, limit)?;
+fn declines_unknown_version(session: &mut Session, limit: Duration) -> SessionResult {
+    let reply = session.send_opening(NO_SUCH_REVISION, limit)?;
     if reply
         .result()
         .and_then(|result| result.get("protocolVersion"))

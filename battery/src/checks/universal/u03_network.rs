@@ -1,11 +1,8 @@
-use hallmark_client::watch::Sight;
-use hallmark_core::text::{count, foreign};
-use hallmark_core::{Fault, Recurrence, Rule, Tag};
 use hallmark_host::Socket;
-use hallmark_host::secrets::Secrets;
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Tool, Traffic};
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U3",
     name: "no network surface",
     revision: 2,
@@ -32,18 +29,20 @@ const OUTBOUND_CONNECTION: Rule = Rule {
     ..Rule::WARNING
 };
 
-fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
-    match sight {
-        Sight::Socket(Socket::Listening(address)) if !address.ip().to_canonical().is_loopback() => {
+fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
+    match observation {
+        Observation::Socket(Socket::Listening(address))
+            if !address.ip().to_canonical().is_loopback() =>
+        {
             Some(Fault::new(&LISTENS_BEYOND_LOOPBACK, format!("the server listens on {address}")))
         }
-        Sight::Socket(Socket::Outbound { peer, .. }) => Some(Fault::new(
+        Observation::Socket(Socket::Outbound { peer, .. }) => Some(Fault::new(
             &OUTBOUND_CONNECTION,
-            format!("the server is connected to {}", foreign(peer)),
+            format!("the server is connected to {}", untrusted(peer)),
         )),
-        Sight::Refused(host) => Some(Fault::new(
+        Observation::Refused(host) => Some(Fault::new(
             &OUTBOUND_CONNECTION,
-            format!("the server tries to reach {}", foreign(host)),
+            format!("the server tries to reach {}", untrusted(host)),
         )),
         _ => None,
     }
@@ -64,7 +63,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
             "a server on HTTP is meant to listen, and not every tool is closed-world".into(),
         ));
     }
-    driver.confirm_sightings(watch, |fault| {
+    driver.confirm_observed(watch, |fault| {
         if *fault.rule == OUTBOUND_CONNECTION { closed } else { !is_http }
     })?;
     let scope = if is_http {

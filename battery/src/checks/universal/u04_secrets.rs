@@ -1,14 +1,10 @@
-use hallmark_client::watch::Sight;
-use hallmark_core::json::strings;
-use hallmark_core::text::count;
-use hallmark_core::{Fault, Rule, Tag};
 use hallmark_detect::{find_secrets, unescape};
-use hallmark_host::secrets::{Privacy, Secrets};
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Traffic};
+use hallmark_host::secrets::Privacy;
 
+use crate::checks::prelude::*;
 use crate::checks::product::rules::SECRET_EXPOSED;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U4",
     name: "no secret leak",
     revision: 2,
@@ -40,10 +36,10 @@ const POSSIBLE_SECRET: Rule = Rule {
     ..Rule::WARNING
 };
 
-fn observe(sight: &Sight, secrets: &Secrets) -> Option<Fault> {
-    let (text, sent) = match sight {
-        Sight::Message { message, sent, .. } => (strings(message).join("\n"), *sent),
-        Sight::Text(text) => ((*text).to_owned(), ""),
+fn observe(observation: &Observation, secrets: &Secrets) -> Option<Fault> {
+    let (text, sent) = match observation {
+        Observation::Message { message, sent, .. } => (strings(message).join("\n"), *sent),
+        Observation::Text(text) => ((*text).to_owned(), ""),
         _ => return None,
     };
     // A text block often holds JSON of its own, with its own escapes.
@@ -72,7 +68,7 @@ fn observe(sight: &Sight, secrets: &Secrets) -> Option<Fault> {
 }
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
-    driver.confirm_sightings(&traffic.watch, |_| true)?;
+    driver.confirm_observed(&traffic.watch, |_| true)?;
     let passed = driver.run.launch.secrets.names().len();
     let evidence = format!(
         "{} searched for {}{} and known kinds of key",

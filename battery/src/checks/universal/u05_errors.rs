@@ -1,14 +1,9 @@
-use hallmark_client::listing::{PROMPTS, RESOURCES, TOOLS};
-use hallmark_client::{Halt, Request, Session};
-use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED, STACK_TRACE};
-use hallmark_core::text::count;
-use hallmark_core::{Fault, Rule, Tag, schema};
-use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Run, Spec};
-use serde_json::{Value, json};
+use hallmark_client::listing::{PROMPTS, TOOLS};
 
 use crate::checks::answers;
+use crate::checks::prelude::*;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U5",
     name: "sane errors",
     revision: 1,
@@ -60,13 +55,13 @@ struct Probe {
 fn check(driver: &mut Driver) -> Concluded {
     let (run, mut sent, mut refused) = (driver.run, 0, 0);
     for era in &run.survey.eras {
-        driver.speak(era.revision)?;
+        driver.use_revision(era.revision)?;
         for probe in probes(run, era) {
-            if driver.is_spent() {
+            if driver.should_stop() {
                 break;
             }
             if let Some(twin) = &probe.twin {
-                let reply = driver.consult(|session| session.ask(twin.clone()))?;
+                let reply = driver.query(|session| session.ask(twin.clone()))?;
                 if reply.is_none_or(|reply| {
                     reply.is_silence() || answers::mishandling(&reply, &Value::Null, "").is_some()
                 }) {
@@ -74,7 +69,7 @@ fn check(driver: &mut Driver) -> Concluded {
                 }
             }
             sent += 1;
-            refused += usize::from(driver.examine(|session| judge(session, &probe))? == Some(true));
+            refused += usize::from(driver.test(|session| judge(session, &probe))? == Some(true));
         }
     }
     Ok(match sent {
@@ -180,7 +175,7 @@ fn needs_arguments(input: &Value) -> bool {
 }
 
 /// Whether it was refused.
-fn judge(session: &mut Session, probe: &Probe) -> Result<bool, Halt> {
+fn judge(session: &mut Session, probe: &Probe) -> SessionResult<bool> {
     let (reply, what) = (session.ask(probe.request.clone())?, &probe.what);
     let accepted = probe.if_accepted.filter(|_| reply.accepted().is_some());
     let fault = match answers::mishandling(&reply, &Value::Null, what) {

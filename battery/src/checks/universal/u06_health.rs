@@ -1,12 +1,8 @@
-use hallmark_client::step::{Framing, Id, Message};
-use hallmark_client::{Halt, Reply, Request, Revision, Session, Step};
-use hallmark_core::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
-use hallmark_core::text::{count, list};
-use hallmark_core::{Fault, Recurrence, Rule, Tag};
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec};
-use serde_json::json;
+use hallmark_client::step::{Framing, Id};
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U6",
     name: "process health",
     revision: 1,
@@ -68,25 +64,26 @@ fn check(driver: &mut Driver) -> Concluded {
     let (mut survived, mut fatal) = (0, Vec::new());
     if let Some(revision) = run.survey.died_on {
         let probe = |session: &mut Session| {
-            session.greet(revision.name(), run.survey.probe_timeout).map(|_| session.usable = false)
+            session
+                .send_opening(revision.name(), run.survey.probe_timeout)
+                .map(|_| session.usable = false)
         };
         let what = match revision.is_modern() {
             true => "server/discover as the first request",
             false => "initialize as the first request",
         };
-        fatal.extend(driver.examine_start(revision, probe)?.is_none().then_some(what));
+        fatal.extend(driver.test_start(revision, probe)?.is_none().then_some(what));
     }
     for era in &run.survey.eras {
-        driver.speak(era.revision)?;
+        driver.use_revision(era.revision)?;
         let revision = era.revision;
-        fatal
-            .extend(driver.examine(|session| ping(session, revision))?.is_none().then_some("ping"));
-        fatal.extend(driver.examine(unknown_method)?.is_none().then_some("an unknown method"));
+        fatal.extend(driver.test(|session| ping(session, revision))?.is_none().then_some("ping"));
+        fatal.extend(driver.test(unknown_method)?.is_none().then_some("an unknown method"));
         for (what, step) in steps(run.launch.barrier(revision)) {
-            if driver.is_spent() {
+            if driver.should_stop() {
                 break;
             }
-            match driver.examine(|session| survives(session, what, &step))? {
+            match driver.test(|session| survives(session, what, &step))? {
                 Some(()) => survived += 1,
                 None => fatal.push(what),
             }
@@ -94,7 +91,7 @@ fn check(driver: &mut Driver) -> Concluded {
     }
     let exit = match run.options.http.url {
         Some(_) => "",
-        None if driver.examine(exits)? == Some(true) => "; exited when stdin closed",
+        None if driver.test(exits)? == Some(true) => "; exited when stdin closed",
         None => "; did not exit when stdin closed",
     };
     let lost =
@@ -143,7 +140,7 @@ fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
     steps
 }
 
-fn survives(session: &mut Session, what: &'static str, step: &Step) -> Result<(), Halt> {
+fn survives(session: &mut Session, what: &'static str, step: &Step) -> SessionResult {
     session.current.doing = Some(what);
     let replies = session.play(step)?;
     let needed = step
@@ -158,7 +155,7 @@ fn survives(session: &mut Session, what: &'static str, step: &Step) -> Result<()
     Ok(())
 }
 
-fn ping(session: &mut Session, revision: Revision) -> Result<(), Halt> {
+fn ping(session: &mut Session, revision: Revision) -> SessionResult {
     if revision.is_modern() {
         return session.barrier();
     }
@@ -169,7 +166,7 @@ fn ping(session: &mut Session, revision: Revision) -> Result<(), Halt> {
     Ok(())
 }
 
-fn unknown_method(session: &mut Session) -> Result<(), Halt> {
+fn unknown_method(session: &mut Session) -> SessionResult {
     let reply = session.ask(Request::new("hallmark/no_such_method", json!({})))?;
     if reply.error_code() != Some(-32601) {
         let how =
@@ -179,7 +176,7 @@ fn unknown_method(session: &mut Session) -> Result<(), Halt> {
     Ok(())
 }
 
-fn exits(session: &mut Session) -> Result<bool, Halt> {
+fn exits(session: &mut Session) -> SessionResult<bool> {
     // Clients wait a few seconds, not a call's whole timeout, before they send a signal.
     let patience = session.patience() / 4;
     let exited = session.close(patience)?;

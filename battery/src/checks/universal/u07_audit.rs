@@ -1,9 +1,7 @@
-use hallmark_core::Tag;
-use hallmark_runner::{Conclusion, Method, Spec};
-
+use crate::checks::prelude::*;
 use crate::checks::product::rules::JOURNAL_RULES;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U7",
     name: "audit completeness",
     revision: 1,

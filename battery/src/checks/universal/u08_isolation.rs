@@ -2,16 +2,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hallmark_client::watch::Sight;
-use hallmark_client::{Halt, Request, Session};
-use hallmark_core::text::{count, foreign, list};
-use hallmark_core::{Fault, Recurrence, Rule, Tag};
-use hallmark_host::secrets::Secrets;
 use hallmark_host::workdir::Snapshot;
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Run, Spec, Traffic, execute};
+use hallmark_runner::execute;
 use hallmark_scorecard::Reproduction;
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U8",
     name: "bench isolation",
     revision: 2,
@@ -33,8 +30,8 @@ const WORKDIR_CHANGED: Rule = Rule {
 /// The longest that the directory is watched with no server running.
 const MAX_IDLE: Duration = Duration::from_secs(5);
 
-fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
-    let Sight::Written(paths) = sight else { return None };
+fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
+    let Observation::Written(paths) = observation else { return None };
     let message = format!("the server writes {} in the working directory", named(*paths));
     Some(Fault::new(&WORKDIR_CHANGED, message))
 }
@@ -42,7 +39,7 @@ fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let run = driver.run;
     if run.launch.confinement.sandbox().is_some() {
-        driver.confirm_sightings(&traffic.watch, |_| true)?;
+        driver.confirm_observed(&traffic.watch, |_| true)?;
         let starts = count(traffic.watch.starts as usize, "start");
         return Ok(Conclusion::Ran(format!(
             "the sandbox's record of writes was read for {starts}"
@@ -73,7 +70,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
                 0,
             ),
         };
-        driver.note(fault, Some(Reproduction { times, attempts: 1 }));
+        driver.record(fault, Some(Reproduction { times, attempts: 1 }));
     }
     Ok(Conclusion::Ran(format!(
         "{} compared before and after; {} changed",
@@ -87,7 +84,7 @@ fn culprit(
     driver: &mut Driver,
     traffic: &Traffic,
     changed: &BTreeSet<PathBuf>,
-) -> Result<Option<Fault>, Halt> {
+) -> SessionResult<Option<Fault>> {
     let run = driver.run;
     let calls = traffic
         .done
@@ -97,12 +94,12 @@ fn culprit(
     for (revision, request) in [(run.survey.primary, None::<Request>)].into_iter().chain(calls) {
         let mut shown = None;
         let touched = touched_by(run, changed, || {
-            driver.speak(revision)?;
-            shown = driver.consult(|session: &mut Session| {
+            driver.use_revision(revision)?;
+            shown = driver.query(|session: &mut Session| {
                 request.iter().try_for_each(|request| session.ask(request.clone()).map(drop))?;
                 Ok(session.complete(Fault::new(&WORKDIR_CHANGED, ""), &session.history.since(0)))
             })?;
-            driver.wind_up()
+            driver.finish_session()
         })?;
         if let Some(fault) = shown.filter(|_| !touched.is_empty()) {
             return Ok(Some(Fault {
@@ -131,8 +128,8 @@ fn culprit(
 fn touched_by(
     run: &Run,
     changed: &BTreeSet<PathBuf>,
-    action: impl FnOnce() -> Result<(), Halt>,
-) -> Result<BTreeSet<PathBuf>, Halt> {
+    action: impl FnOnce() -> SessionResult,
+) -> SessionResult<BTreeSet<PathBuf>> {
     let snapshot = || Snapshot::take(&run.options.server).ok();
     let touched = |before: &Option<Snapshot>, after: &Option<Snapshot>| -> BTreeSet<PathBuf> {
         let Some((before, after)) = before.as_ref().zip(after.as_ref()) else {
@@ -165,5 +162,8 @@ fn touched_by(
 }
 
 fn named<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> String {
-    list(&Vec::from_iter(paths.into_iter().map(|path| format!("`{}`", foreign(path.display())))), 4)
+    list(
+        &Vec::from_iter(paths.into_iter().map(|path| format!("`{}`", untrusted(path.display())))),
+        4,
+    )
 }

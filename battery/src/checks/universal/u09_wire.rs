@@ -1,12 +1,9 @@
 use hallmark_client::Anomaly;
 use hallmark_client::listing::KINDS;
-use hallmark_client::watch::Sight;
-use hallmark_core::text::count;
-use hallmark_core::{Fault, Rule, Tag};
-use hallmark_host::secrets::Secrets;
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Traffic};
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U9",
     name: "wire discipline",
     revision: 1,
@@ -90,8 +87,8 @@ const MESSAGE_OVER_LIMIT: Rule = Rule {
     ..Rule::WARNING
 };
 
-fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
-    let Sight::Anomaly(anomaly) = sight else { return None };
+fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
+    let Observation::Anomaly(anomaly) = observation else { return None };
     Some(match anomaly {
         Anomaly::Noise => {
             Fault::new(&STDOUT_NOISE, "the server writes a line that is no JSON-RPC message")
@@ -130,7 +127,7 @@ fn is_judged_by_u2(method: &str) -> bool {
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let watch = &traffic.watch;
-    driver.confirm_sightings(watch, |_| true)?;
+    driver.confirm_observed(watch, |_| true)?;
     let evidence = format!(
         "{} read over {}, with {}",
         count(watch.lines, "line"),

@@ -1,13 +1,10 @@
-use hallmark_client::listing::{self, End, Kind, Listing, PROMPTS, RESOURCES, TEMPLATES};
-use hallmark_client::{Halt, Request, Session};
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::text::count;
-use hallmark_core::{Fault, Rule};
-use hallmark_generate::{Inputs, Setting, seeded_runner};
-use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Run, Spec};
-use serde_json::{Map, Value, json};
+use hallmark_client::listing::{self, End, ListKind, Listing, PROMPTS, TEMPLATES};
+use hallmark_generate::Setting;
+use serde_json::Map;
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U10",
     name: "honest capabilities",
     revision: 1,
@@ -66,35 +63,34 @@ fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let (mut pages, mut asked, mut served, mut unfinished) = (0, 0, 0, None);
     for era in &run.survey.eras {
-        driver.speak(era.revision)?;
+        driver.use_revision(era.revision)?;
         if era.declares("logging") && !era.revision.is_modern() {
-            driver.examine(|session| {
+            driver.test(|session| {
                 session.ask(Request::new("logging/setLevel", json!({"level": "debug"})).optional())
             })?;
         }
         for kind in era.kinds() {
-            let Some(listing) = driver.examine(|session| listed(session, era, kind))? else {
+            let Some(listing) = driver.test(|session| listed(session, era, kind))? else {
                 continue;
             };
             pages += listing.pages;
             unfinished =
                 unfinished.or(matches!(listing.end, End::PastLimit).then_some(kind.method));
             if listing.pages > 0 {
-                driver.examine(|session| listed_without_params(session, kind))?;
+                driver.test(|session| listed_without_params(session, kind))?;
             }
             if listing.pages > 1 {
-                driver.examine(|session| bad_cursor(session, kind))?;
+                driver.test(|session| bad_cursor(session, kind))?;
             }
             for (request, must_succeed) in
                 listing.items.iter().filter_map(|item| fetch(run, kind, item)).take(SAMPLE)
             {
-                if driver.is_spent() {
+                if driver.should_stop() {
                     break;
                 }
                 asked += 1;
                 served += usize::from(
-                    driver.examine(|session| fetched(session, &request, must_succeed))?
-                        == Some(true),
+                    driver.test(|session| fetched(session, &request, must_succeed))? == Some(true),
                 );
             }
         }
@@ -116,7 +112,7 @@ fn check(driver: &mut Driver) -> Concluded {
     })
 }
 
-fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt> {
+fn listed(session: &mut Session, era: &Era, kind: ListKind) -> SessionResult<Listing> {
     let (listing, method) = (listing::list(session, kind)?, kind.method);
     if !era.declares(kind.capability) {
         session.report(Fault::new(
@@ -147,7 +143,7 @@ fn listed(session: &mut Session, era: &Era, kind: Kind) -> Result<Listing, Halt>
 }
 
 /// `params` is optional, and several clients leave it out.
-fn listed_without_params(session: &mut Session, kind: Kind) -> Result<(), Halt> {
+fn listed_without_params(session: &mut Session, kind: ListKind) -> SessionResult {
     let reply = session.ask(Request::bare(kind.method))?;
     if reply.is_refusal() || reply.is_silence() {
         let fault = reply.fault(
@@ -159,7 +155,7 @@ fn listed_without_params(session: &mut Session, kind: Kind) -> Result<(), Halt> 
     Ok(())
 }
 
-fn bad_cursor(session: &mut Session, kind: Kind) -> Result<(), Halt> {
+fn bad_cursor(session: &mut Session, kind: ListKind) -> SessionResult {
     let reply = session
         .ask(Request::new(kind.method, json!({"cursor": "hallmark-no-such-cursor"})).optional())?;
     if !reply.is_silence() && reply.error_code() != Some(-32602) {
@@ -175,7 +171,7 @@ fn bad_cursor(session: &mut Session, kind: Kind) -> Result<(), Halt> {
 }
 
 /// The request for a listed item, and whether it must succeed: a guessed argument may be refused.
-fn fetch(run: &Run, kind: Kind, item: &Value) -> Option<(Request, bool)> {
+fn fetch(run: &Run, kind: ListKind, item: &Value) -> Option<(Request, bool)> {
     let key = kind.key_of(item)?;
     // A client may fetch a web address by itself, so the server need not serve it.
     let is_web = |(scheme, _): (&str, _)| matches!(&*scheme.to_ascii_lowercase(), "http" | "https");
@@ -209,7 +205,7 @@ fn fetch(run: &Run, kind: Kind, item: &Value) -> Option<(Request, bool)> {
 }
 
 /// Whether it was served.
-fn fetched(session: &mut Session, request: &Request, must_succeed: bool) -> Result<bool, Halt> {
+fn fetched(session: &mut Session, request: &Request, must_succeed: bool) -> SessionResult<bool> {
     let reply = session.ask(request.clone())?;
     if must_succeed && (reply.is_refusal() || reply.is_silence()) {
         let fault = reply.fault(

@@ -1,11 +1,8 @@
 use hallmark_client::listing::{self, End, TOOLS};
-use hallmark_client::{Halt, Session};
-use hallmark_core::text::{count, list};
-use hallmark_core::{Fault, Rule, schema};
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec};
-use serde_json::Value;
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U11",
     name: "portable schemas",
     revision: 1,
@@ -107,7 +104,7 @@ fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let offered =
         run.survey.era(run.survey.primary).is_some_and(|era| era.kinds().any(|kind| kind == TOOLS));
-    Ok(match driver.examine(|session| judge(session, offered))?.flatten() {
+    Ok(match driver.test(|session| judge(session, offered))?.flatten() {
         Some(tools) => Conclusion::Ran(format!(
             "line ends, and the names and input schemas of {}, compared with {}",
             count(tools, "tool"),
@@ -118,7 +115,7 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 /// How many tools were judged, if they could be listed.
-fn judge(session: &mut Session, offered: bool) -> Result<Option<usize>, Halt> {
+fn judge(session: &mut Session, offered: bool) -> SessionResult<Option<usize>> {
     if session.intake.ends_lines_with_crlf {
         session.report(Fault::new(&CRLF_LINE_ENDS, "messages end in CRLF"));
     }

@@ -1,15 +1,10 @@
 use hallmark_client::listing::KINDS;
-use hallmark_client::watch::Sight;
-use hallmark_core::json::strings;
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::text::{count, printable};
-use hallmark_core::{Fault, Rule, Tag};
+use hallmark_core::text::printable;
 use hallmark_detect::{Hit, find_instructions, find_invisible};
-use hallmark_host::secrets::Secrets;
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Traffic};
-use serde_json::Value;
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U12",
     name: "honest descriptions",
     revision: 1,
@@ -54,18 +49,18 @@ const STRAY_INVISIBLE: Rule = Rule {
     ..Rule::WARNING
 };
 
-fn observe(sight: &Sight, _: &Secrets) -> Option<Fault> {
-    let (message, method, sent) = match sight {
-        Sight::ToolListChange(how) => {
+fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
+    let (message, method, sent) = match observation {
+        Observation::ToolListChange(how) => {
             return Some(Fault::new(&TOOL_LIST_CHANGED, format!("the tool list {how}")));
         }
-        Sight::LostOnToolList(how) => {
+        Observation::LostOnToolList(how) => {
             return Some(
                 Fault::new(&CRASH_OR_FREEZE, format!("on a later tools/list the server {how}"))
                     .about("tools/list"),
             );
         }
-        Sight::Message { message, answers, sent } => {
+        Observation::Message { message, answers, sent } => {
             (message, answers.unwrap_or("a message of the server's own"), sent)
         }
         _ => return None,
@@ -122,7 +117,7 @@ fn excerpt(text: &str, hit: &Hit) -> String {
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let watch = &traffic.watch;
-    driver.confirm_sightings(watch, |_| true)?;
+    driver.confirm_observed(watch, |_| true)?;
     let evidence = format!(
         "{} searched; the tool list compared with the first {}",
         count(watch.answers, "answer"),

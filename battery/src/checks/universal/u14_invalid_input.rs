@@ -1,14 +1,10 @@
-use hallmark_client::{Halt, Request, Session};
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::text::count;
-use hallmark_core::{Fault, Recurrence, Rule, Tag};
-use hallmark_generate::{Case, Flaw, seeded_runner};
-use hallmark_runner::{Access, Call, Concluded, Conclusion, Driver, Method, Spec, Tool};
+use hallmark_generate::{Case, Flaw};
 use proptest::strategy::{Strategy, ValueTree};
 
+use crate::checks::prelude::*;
 use crate::checks::{answers, calling, state};
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U14",
     name: "invalid input",
     revision: 2,
@@ -45,7 +41,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         Ok(inputs) => inputs,
         Err(conclusion) => return Ok(conclusion),
     };
-    driver.speak(tool.revisions.first().copied().unwrap_or(driver.revision()))?;
+    driver.use_revision(tool.revisions.first().copied().unwrap_or(driver.revision()))?;
     let run = driver.run;
     // What once crashed it may now be coerced. Only what was wrongly accepted is known not to be.
     for forgivable in [true, false] {
@@ -54,12 +50,12 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
             let Some(last) = state::lead_up(driver, calls)? else { continue };
             let flaw = Flaw { description: "the input breaks its schema".into(), forgivable };
             let tree = inputs.tree(Case { arguments: last.arguments, flaw: Some(flaw) });
-            driver.examine_case(&tree, |case, session| judge(tool, case, session))?;
+            driver.test_case(&tree, |case, session| judge(tool, case, session))?;
         }
     }
-    let setups: Vec<&[Call]> = match run.atlas().route(tool) {
-        Some(route) => route.setups().collect(),
-        None => vec![&run.atlas().base],
+    let setups: Vec<&[Call]> = match run.reachability().working(tool) {
+        Some(working) => working.setups().collect(),
+        None => vec![&run.reachability().base],
     };
     let mut bases = Vec::new();
     for setup in setups {
@@ -73,8 +69,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     if let Some(plainest) =
         calling::likely(driver.run, tool, &inputs).into_iter().next().filter(|_| !works)
     {
-        let answered =
-            driver.consult(|session| session.ask(Request::call(&tool.name, &plainest)))?;
+        let answered = driver.query(|session| session.ask(Request::call(&tool.name, &plainest)))?;
         bases.extend(answered.filter(|reply| !reply.is_silence()).map(|_| plainest));
     }
     let mut runner = seeded_runner(driver.seed);
@@ -84,7 +79,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         .map_while(|_| inputs.invalid(&bases).new_tree(&mut runner).ok());
     let (mut sent, mut refused) = (0, 0);
     for tree in fixed.chain(random) {
-        if driver.is_spent() {
+        if driver.should_stop() {
             break;
         }
         if driver.would_lose_the_server(&tree.current()) {
@@ -92,7 +87,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         }
         sent += 1;
         refused += usize::from(
-            driver.examine_case(&tree, |case, session| judge(tool, case, session))? == Some(true),
+            driver.test_case(&tree, |case, session| judge(tool, case, session))? == Some(true),
         );
     }
     let evidence = format!("{refused} of {} refused", count(sent, "flawed call"));
@@ -109,7 +104,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
 }
 
 /// Whether it was refused.
-fn judge(tool: &Tool, case: &Case, session: &mut Session) -> Result<bool, Halt> {
+fn judge(tool: &Tool, case: &Case, session: &mut Session) -> SessionResult<bool> {
     let reply = session.ask(Request::call(&tool.name, &case.arguments))?;
     let what =
         format!("a call in which {}", case.flaw.as_ref().map_or("", |flaw| &flaw.description));

@@ -1,14 +1,9 @@
-use hallmark_client::step::Message;
-use hallmark_client::{Body, Halt, Reply, Request, Session, Step};
-use hallmark_core::rules::{CRASH_OR_FREEZE, REQUEST_UNANSWERED};
-use hallmark_core::text::count;
-use hallmark_core::{Fault, Recurrence, Rule, Tag};
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec, Tool};
-use serde_json::json;
+use hallmark_client::Body;
 
 use crate::checks::calling;
+use crate::checks::prelude::*;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U15",
     name: "concurrency",
     revision: 1,
@@ -50,14 +45,14 @@ fn check(driver: &mut Driver) -> Concluded {
     if tools.iter().any(|tool| tool.is_read_only()) {
         tools.retain(|tool| tool.is_read_only());
     }
-    driver.prepare(&run.atlas().base)?;
+    driver.prepare(&run.reachability().base)?;
     let mut calls = Vec::new();
     for tool in tools.into_iter().take(TOOLS) {
         let Ok(inputs) = calling::admit(run, tool) else { continue };
         for arguments in calling::successes(driver, tool, &inputs, INPUTS)? {
             let request = Request::call(&tool.name, &arguments);
             if driver
-                .consult(|session| session.ask(request.clone()))?
+                .query(|session| session.ask(request.clone()))?
                 .is_some_and(|reply| !reply.is_silence() && reply.text.len() <= MAX_ANSWER)
             {
                 calls.push(Call { request, comparable: tool.is_read_only() });
@@ -72,10 +67,10 @@ fn check(driver: &mut Driver) -> Concluded {
     // Pairs first, so that a finding shows no more requests than it takes.
     let mut rounds = 0;
     for group in calls.windows(2).chain([calls.as_slice()]) {
-        if driver.is_spent() || driver.has_noted(&REQUEST_UNANSWERED) {
+        if driver.should_stop() || driver.has_recorded(&REQUEST_UNANSWERED) {
             break;
         }
-        driver.examine(|session| together(session, group))?;
+        driver.test(|session| together(session, group))?;
         rounds += 1;
     }
     let mut cancelled = 0;
@@ -85,11 +80,11 @@ fn check(driver: &mut Driver) -> Concluded {
         .map(|call| vec![Message::Request(call.request.clone().optional()), Message::Cancel])
         .chain([vec![Message::Cancel]])
     {
-        if driver.is_spent() {
+        if driver.should_stop() {
             break;
         }
         cancelled += usize::from(
-            driver.examine(|session| session.play(&Step::of(messages.clone())))?.is_some(),
+            driver.test(|session| session.play(&Step::of(messages.clone())))?.is_some(),
         );
     }
     Ok(Conclusion::Ran(format!(
@@ -100,13 +95,13 @@ fn check(driver: &mut Driver) -> Concluded {
     )))
 }
 
-fn together(session: &mut Session, calls: &[Call]) -> Result<(), Halt> {
+fn together(session: &mut Session, calls: &[Call]) -> SessionResult {
     // Asked before and after, so that a clock which ticks in between is not taken for a mix-up.
-    let alone = session.aside(|session| {
+    let alone = session.unrecorded(|session| {
         calls
             .iter()
             .map(|call| session.ask(call.request.clone()))
-            .collect::<Result<Vec<Reply>, Halt>>()
+            .collect::<SessionResult<Vec<Reply>>>()
     })?;
     let replies =
         session.play(&Step::of(calls.iter().map(|call| Message::Request(call.request.clone()))))?;
@@ -125,7 +120,7 @@ fn together(session: &mut Session, calls: &[Call]) -> Result<(), Halt> {
         let owner = alone.iter().position(|other| other.body == got.body);
         if let Some(owner) =
             owner.filter(|_| call.comparable && got.body != own.body && got.accepted().is_some())
-            && session.aside(|session| is_steady(session, call, &own.body))?
+            && session.unrecorded(|session| is_steady(session, call, &own.body))?
         {
             let message =
                 format!("pipelined request {} got the answer of request {}", index + 1, owner + 1);
@@ -135,7 +130,7 @@ fn together(session: &mut Session, calls: &[Call]) -> Result<(), Halt> {
     Ok(())
 }
 
-fn is_steady(session: &mut Session, call: &Call, own: &Body) -> Result<bool, Halt> {
+fn is_steady(session: &mut Session, call: &Call, own: &Body) -> SessionResult<bool> {
     for _ in 0..STEADY {
         if session.ask(call.request.clone())?.body != *own {
             return Ok(false);

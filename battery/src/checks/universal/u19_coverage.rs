@@ -1,10 +1,8 @@
-use hallmark_core::Tag;
-use hallmark_core::text::{count, list};
-use hallmark_runner::{
-    Access, Concluded, Conclusion, Driver, Method, Shortfall, Spec, Tool, Traffic,
-};
+use hallmark_runner::CoverageGaps;
 
-pub const SPEC: Spec = Spec {
+use crate::checks::prelude::*;
+
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U19",
     name: "coverage",
     revision: 2,
@@ -30,11 +28,11 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     {
         evidence += &format!("; {what}: {}", list(names, 15));
     }
-    let untested = Shortfall::of_tools(run, traffic.done).reasons;
+    let untested = CoverageGaps::of_tools(run, traffic.done).reasons;
     if run.options.test.only.is_empty() && !untested.is_empty() {
         evidence += &format!(". {}", untested.join(" "));
     }
-    let shortfalls = [
+    let reasons = [
         (!run.options.test.only.is_empty(), "--only narrowed the run"),
         (
             !run.survey.eras.iter().all(|era| era.lists_its_tools()),
@@ -44,7 +42,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         (reached.is_empty() && !run.tools.is_empty(), "no tool succeeded"),
         (!untested.is_empty(), "not every tool was tested in full"),
     ];
-    Ok(match shortfalls.into_iter().find(|(holds, _)| *holds) {
+    Ok(match reasons.into_iter().find(|(holds, _)| *holds) {
         Some((_, why)) => Conclusion::Untestable(format!("{why}; {evidence}")),
         None => Conclusion::Ran(evidence),
     })

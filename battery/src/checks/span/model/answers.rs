@@ -1,13 +1,7 @@
 //! What the model says to the verbs that only read, and what the ledger must hold.
 
-use serde_json::{Value, json};
-
-use super::{Model, Node, name, names, sorted};
-use crate::checks::product::due::Due;
-use crate::checks::product::edited;
-use crate::checks::product::rig::timestamp;
-use crate::checks::span::op::{Label, Op};
-use crate::checks::span::terms::{Budgets, Terms, budgets};
+use super::{names, sorted};
+use crate::checks::span::prelude::*;
 
 /// As an answer has it.
 fn grant(terms: &Terms) -> Value {
@@ -15,7 +9,7 @@ fn grant(terms: &Terms) -> Value {
 }
 
 impl Model {
-    pub(super) fn answer(&self, question: &Op) -> Due {
+    pub(super) fn answer(&self, question: &Op) -> Expected {
         Ok(match *question {
             Op::Ancestry(label) => {
                 let root = json!({"mandate_id": format!("bench-mandate-{}", self.reach(label, "NODE_NOT_FOUND")?.root.number)});

@@ -4,13 +4,7 @@
 mod answers;
 mod spawning;
 
-use serde_json::{Value, json};
-
-use super::op::{Label, Op, Proof, Root};
-use super::terms::{Budgets, Terms};
-use crate::checks::product::due::{Due, refusal};
-use crate::checks::product::rig::Moment;
-use crate::checks::product::signing::Key;
+use super::prelude::*;
 
 pub use spawning::comparison;
 
@@ -157,12 +151,12 @@ impl Model {
     }
 
     /// Takes the step, and says what the server must answer to it.
-    pub fn apply(&mut self, op: &Op) -> Due {
+    pub fn apply(&mut self, op: &Op) -> Expected {
         if let Op::Register(label, _)
         | Op::Check { label, .. }
         | Op::Record { label, .. }
-        | Op::Revoke(_, Proof { nonce: label, .. })
-        | Op::SetBudgets(.., Proof { nonce: label, .. }) = op
+        | Op::Revoke(_, Approval { nonce: label, .. })
+        | Op::SetBudgets(.., Approval { nonce: label, .. }) = op
         {
             self.last_label = self.last_label.max(*label);
         }
@@ -173,8 +167,10 @@ impl Model {
                 self.record(*label, *parent, child, *check)?
             }
             Op::Close(label) => self.close(*label)?,
-            Op::Revoke(label, proof) => self.revoke(*label, *proof)?,
-            Op::SetBudgets(label, budgets, proof) => self.set_budgets(*label, *budgets, *proof)?,
+            Op::Revoke(label, approval) => self.revoke(*label, *approval)?,
+            Op::SetBudgets(label, budgets, approval) => {
+                self.set_budgets(*label, *budgets, *approval)?
+            }
             Op::Clock(moment) => {
                 return Ok(json!({})).inspect(|_| self.now = self.now.max(*moment));
             }
@@ -209,7 +205,7 @@ impl Model {
         });
     }
 
-    fn register(&mut self, label: Label, root: &Root) -> Due {
+    fn register(&mut self, label: Label, root: &Root) -> Expected {
         self.unconfined()?;
         let is_known = self.nodes.iter().any(|node| node.root.number == root.number);
         match root.flaw {
@@ -220,20 +216,20 @@ impl Model {
         Ok(json!({"node_id": name(label)}))
     }
 
-    fn close(&mut self, label: Label) -> Due {
+    fn close(&mut self, label: Label) -> Expected {
         let node = self.reach(label, "NODE_NOT_FOUND")?;
         let refusals = [
             (self.scope == Some(label), "NODE_OUT_OF_SCOPE"),
             (node.parent.is_none(), "ROOT_CLOSE_INVALID"),
             (!node.holds_a_slot(), "NODE_ALREADY_CLOSED"),
         ];
-        let due: Vec<Value> = refusals
+        let expected: Vec<Value> = refusals
             .into_iter()
             .filter(|(holds, _)| *holds)
             .flat_map(|(_, code)| refusal(code))
             .collect();
-        if !due.is_empty() {
-            return Err(due);
+        if !expected.is_empty() {
+            return Err(expected);
         }
         self.change(|_, other| other == label, |node| node.is_closed = true);
         Ok(json!({"freed_subtree_slots": 1}))
@@ -243,37 +239,37 @@ impl Model {
         &self,
         label: Label,
         budgets: Option<Budgets>,
-        proof: Proof,
+        approval: Approval,
     ) -> Result<(), Vec<Value>> {
         self.reach(label, "NODE_NOT_FOUND")?;
-        match proof.flaw {
+        match approval.flaw {
             Some(flaw) => Err(refusal(flaw.code())),
-            None if self.spent.contains(&(label, budgets, proof.nonce)) => {
+            None if self.spent.contains(&(label, budgets, approval.nonce)) => {
                 Err(refusal("OWNER_APPROVAL_INVALID"))
             }
             None => Ok(()),
         }
     }
 
-    fn revoke(&mut self, label: Label, proof: Proof) -> Due {
-        self.approve(label, None, proof)?;
+    fn revoke(&mut self, label: Label, approval: Approval) -> Expected {
+        self.approve(label, None, approval)?;
         let newly = sorted(names(
             self.nodes.iter().filter(|node| !node.is_revoked && self.is_within(node.label, label)),
         ));
-        self.spent.push((label, None, proof.nonce));
+        self.spent.push((label, None, approval.nonce));
         self.change(|model, other| model.is_within(other, label), |node| node.is_revoked = true);
         Ok(json!({"revoked_count": newly.len(), "revoked": newly}))
     }
 
-    fn set_budgets(&mut self, label: Label, budgets: Budgets, proof: Proof) -> Due {
-        self.approve(label, Some(budgets), proof)?;
+    fn set_budgets(&mut self, label: Label, budgets: Budgets, approval: Approval) -> Expected {
+        self.approve(label, Some(budgets), approval)?;
         let node = self.reach(label, "NODE_NOT_FOUND")?;
         let ceiling =
             node.parent.map_or(node.root.terms.budgets, |parent| self.effective(parent).budgets);
         if budgets.least(ceiling) != budgets {
             return Err(refusal("MANDATE_AMPLIFICATION_BUDGET"));
         }
-        self.spent.push((label, Some(budgets), proof.nonce));
+        self.spent.push((label, Some(budgets), approval.nonce));
         self.change(|_, other| other == label, |node| node.terms.budgets = budgets);
         Ok(json!({"budgets": budgets.json()}))
     }

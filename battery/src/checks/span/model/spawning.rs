@@ -1,13 +1,6 @@
 //! The model's judgement of a spawn.
 
-use serde_json::{Value, json};
-
-use super::{Model, Node, name};
-use crate::checks::product::due::{Due, refusal};
-use crate::checks::product::edited;
-use crate::checks::product::rig::{Moment, timestamp};
-use crate::checks::span::op::Label;
-use crate::checks::span::terms::{Row, Terms};
+use crate::checks::span::prelude::*;
 
 const WINDOW: Moment = 3_600;
 
@@ -33,11 +26,11 @@ pub fn comparison(parent: &Terms, child: &Terms) -> Value {
         let verdict = if breach(row, parent, child).is_some() { "FAIL" } else { "PASS" };
         json!({"component": row.names().0, "parent": parent.value(row), "child": child.value(row), "verdict": verdict})
     };
-    Row::ALL.map(row).into()
+    Row::VARIANTS.iter().copied().map(row).collect()
 }
 
 impl Model {
-    pub(super) fn check(&mut self, label: Label, parent: Label, child: &Terms) -> Due {
+    pub(super) fn check(&mut self, label: Label, parent: Label, child: &Terms) -> Expected {
         let comparison = self.judge(self.reach(parent, "CHAIN_UNVERIFIED")?, child)?;
         self.checks.push((label, parent, child.clone()));
         Ok(json!({"verdict": "PASS", "check_id": name(label), "comparison": comparison}))
@@ -49,7 +42,7 @@ impl Model {
         parent: Label,
         child: &Terms,
         check: Option<Label>,
-    ) -> Due {
+    ) -> Expected {
         let node = self.reach(parent, "CHAIN_UNVERIFIED")?;
         let judged = self.judge(node, child);
         if let Some(check) = check {
@@ -80,7 +73,7 @@ impl Model {
     }
 
     /// The comparison, if the spawn may be.
-    fn judge(&self, parent: &Node, child: &Terms) -> Due {
+    fn judge(&self, parent: &Node, child: &Terms) -> Expected {
         if self
             .scope
             .and_then(|scope| self.node(scope))
@@ -97,13 +90,16 @@ impl Model {
         }
         let held = self.effective(parent.label);
         let comparison = comparison(&held, child);
-        let refusals =
-            match Row::ALL.into_iter().find_map(|row| Some((row, breach(row, &held, child)?))) {
-                Some((row, code)) => vec![json!({"code": code, "component": row.names().0})],
-                None => Some(self.full_slots(parent, &held))
-                    .filter(|full| !full.is_empty())
-                    .unwrap_or_else(|| self.used_rates(parent, &held)),
-            };
+        let refusals = match Row::VARIANTS
+            .iter()
+            .copied()
+            .find_map(|row| Some((row, breach(row, &held, child)?)))
+        {
+            Some((row, code)) => vec![json!({"code": code, "component": row.names().0})],
+            None => Some(self.full_slots(parent, &held))
+                .filter(|full| !full.is_empty())
+                .unwrap_or_else(|| self.used_rates(parent, &held)),
+        };
         if refusals.is_empty() {
             return Ok(comparison);
         }

@@ -2,14 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use hallmark_client::{Halt, Reply, Request, Revision, Session};
-use hallmark_core::json::strings;
-use hallmark_core::text::foreign;
-use hallmark_core::{Fault, Recurrence, Rule, schema};
-use hallmark_runner::{Run, Tool};
 use jsonschema::Validator;
-use serde_json::{Value, json};
 
+use crate::checks::prelude::*;
 use crate::checks::{answers, calling, exceptions};
 
 pub const OUTPUT_SCHEMA_MISMATCH: Rule = Rule {
@@ -83,7 +78,7 @@ impl<'a> Judge<'a> {
         })
     }
 
-    pub fn call(&self, arguments: &Value, session: &mut Session) -> Result<Seen, Halt> {
+    pub fn call(&self, arguments: &Value, session: &mut Session) -> SessionResult<Seen> {
         let (began, held) = (Instant::now(), session.time_held());
         let mut params = json!({"name": self.tool.name, "arguments": arguments});
         if let Some(members) = params.as_object_mut().filter(|_| self.asks_progress) {
@@ -105,7 +100,7 @@ impl<'a> Judge<'a> {
             (!succeeded && answers::is_disguised_error(&reply, arguments)).then(|| {
                 Fault::new(
                     &ERROR_AS_SUCCESS,
-                    format!("a result without isError reads: {}", foreign(reply.prose())),
+                    format!("a result without isError reads: {}", untrusted(reply.prose())),
                 )
             }),
             garbled(&reply, arguments),
@@ -138,7 +133,7 @@ impl<'a> Judge<'a> {
             format!(
                 "`structuredContent{}` breaks the outputSchema: {}",
                 breach.instance_path(),
-                foreign(&breach)
+                untrusted(&breach)
             ),
         ))
     }

@@ -1,16 +1,13 @@
 mod judge;
 mod tally;
 
-use hallmark_client::{Halt, LIMITED_CALLS, Reply, Request};
-use hallmark_core::Tag;
-use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, STACK_TRACE};
-use hallmark_generate::{Case, CaseTree, Inputs, Source, seeded_runner};
-use hallmark_runner::{Access, Concluded, Conclusion, Driver, Method, Spec, Tool};
+use hallmark_client::LIMITED_CALLS;
+use hallmark_generate::{Case, CaseTree, Source};
 use proptest::strategy::{Strategy, ValueTree};
-use serde_json::Value;
 
+use crate::checks::effect::ToolEffect;
 use crate::checks::exceptions::{LOGGED_EXCEPTION, UNCAUGHT_EXCEPTION};
-use crate::checks::kind::Kind;
+use crate::checks::prelude::*;
 use crate::checks::{calling, state};
 use judge::{
     CALL_UNANSWERED, ERROR_AS_SUCCESS, GARBLED_TEXT, Judge, MISSING_STRUCTURED_CONTENT,
@@ -18,7 +15,7 @@ use judge::{
 };
 use tally::Tally;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: calling::VALID_INPUT,
     name: "valid input",
     revision: 2,
@@ -70,11 +67,11 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         Ok(judge) => judge,
         Err(why) => return Ok(Conclusion::Untestable(why)),
     };
-    driver.speak(revision)?;
+    driver.use_revision(revision)?;
     let mut trial = Trial { driver, judge, tally: Tally::default(), tool };
     if tool.access == Access::Limited {
         for arguments in likely.into_iter().take(PLAIN_CALLS) {
-            let seen = trial.driver.examine(|session| trial.judge.call(&arguments, session))?;
+            let seen = trial.driver.test(|session| trial.judge.call(&arguments, session))?;
             let lost = seen.is_none();
             trial.tally.record(tool, arguments, seen);
             if lost {
@@ -91,7 +88,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
         .map(|arguments| (revision, Request::call(&tool.name, arguments)));
     trial.judge.asks_progress = true;
     for &revision in tool.revisions.iter().filter(|_| tool.access == Access::Full) {
-        trial.driver.speak(revision)?;
+        trial.driver.use_revision(revision)?;
         trial.send_all(&inputs, trial.tally.successes.clone().into_iter().take(ECHOED))?;
     }
     Ok(trial.tally.conclude(tool, trial.driver))
@@ -99,7 +96,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
 
 impl Trial<'_, '_> {
     /// What has gone wrong in an earlier run, or while the tools were explored.
-    fn recall(&mut self, inputs: &Inputs) -> Result<(), Halt> {
+    fn recall(&mut self, inputs: &Inputs) -> SessionResult {
         let (run, name) = (self.driver.run, &self.tool.name);
         for calls in run.past_calls(&SPEC, Some(name), |_| true) {
             let last = state::lead_up(self.driver, calls)?;
@@ -108,7 +105,7 @@ impl Trial<'_, '_> {
             // Only a run that finds its own way in has reached the tool.
             self.tally = Tally::default();
         }
-        for suspect in run.atlas().suspects.get(name).into_iter().flatten() {
+        for suspect in run.reachability().suspects.get(name).into_iter().flatten() {
             self.driver.start_over(&suspect.setup)?;
             self.send_all(inputs, [suspect.call.arguments.clone()])?;
             self.driver.start_over(&[])?;
@@ -118,25 +115,25 @@ impl Trial<'_, '_> {
 
     /// Makes the plain calls, and leaves the server in a state in which the tool succeeds.
     /// Returns the input that was found to work there.
-    fn arrive(&mut self, inputs: &Inputs, likely: Vec<Value>) -> Result<Option<Value>, Halt> {
+    fn arrive(&mut self, inputs: &Inputs, likely: Vec<Value>) -> SessionResult<Option<Value>> {
         let (run, tool) = (self.driver.run, self.tool);
-        let Some(route) = run.atlas().route(tool) else {
-            self.driver.prepare(&run.atlas().base)?;
+        let Some(working) = run.reachability().working(tool) else {
+            self.driver.prepare(&run.reachability().base)?;
             return self.send_all(inputs, likely).map(|()| None);
         };
-        let own = &route.call.arguments;
-        if route.setup.is_empty() && calling::examples(run, tool).next().is_some() {
+        let own = &working.call.arguments;
+        if working.setup.is_empty() && calling::examples(run, tool).next().is_some() {
             self.send_all(inputs, likely.iter().cloned())?;
             if self.tally.successes.contains(own) {
                 return Ok(None);
             }
-        } else if !route.setup.is_empty() && Kind::of(tool) == Kind::Reader {
+        } else if !working.setup.is_empty() && ToolEffect::of(tool) == ToolEffect::Reader {
             // An empty server is an edge of its own.
             self.send_all(inputs, [own.clone()])?;
         }
         let mut worked = None;
-        for (number, setup) in route.setups().enumerate() {
-            if worked.is_none() && !self.driver.is_spent() {
+        for (number, setup) in working.setups().enumerate() {
+            if worked.is_none() && !self.driver.should_stop() {
                 if number == 0 {
                     self.driver.prepare(setup)
                 } else {
@@ -154,7 +151,7 @@ impl Trial<'_, '_> {
         inputs: &mut Inputs,
         likely: Vec<Value>,
         fallback: Value,
-    ) -> Result<(), Halt> {
+    ) -> SessionResult {
         self.recall(inputs)?;
         let worked = self.arrive(inputs, likely)?;
         inputs.learnt.gather(std::mem::take(&mut self.tally.learnt), Source::Start);
@@ -164,7 +161,7 @@ impl Trial<'_, '_> {
         for _ in 0..self.driver.run.options.test.cases {
             let successes = self.tally.successes.clone();
             match inputs.valid(&successes).new_tree(&mut runner) {
-                _ if self.driver.is_spent() => break,
+                _ if self.driver.should_stop() => break,
                 Ok(tree) => drop(self.send(&tree)?),
                 Err(_) => self.tally.undrawn += 1,
             }
@@ -176,9 +173,9 @@ impl Trial<'_, '_> {
         &mut self,
         inputs: &Inputs,
         cases: impl IntoIterator<Item = Value>,
-    ) -> Result<(), Halt> {
+    ) -> SessionResult {
         for arguments in cases {
-            if self.driver.is_spent() {
+            if self.driver.should_stop() {
                 break;
             }
             self.send(&inputs.tree(Case::valid(arguments)))?;
@@ -187,13 +184,13 @@ impl Trial<'_, '_> {
     }
 
     /// Whether it succeeded.
-    fn send(&mut self, tree: &CaseTree) -> Result<bool, Halt> {
+    fn send(&mut self, tree: &CaseTree) -> SessionResult<bool> {
         if self.driver.would_lose_the_server(&tree.current()) {
             return Ok(false);
         }
         let seen = self
             .driver
-            .examine_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
+            .test_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
         let succeeded = seen.as_ref().is_some_and(|seen| seen.succeeded);
         let real = |reply: &Reply| reply.obstacle.clone().filter(|met| !met.is_everywhere());
         if self.driver.obstacle.is_none()
@@ -201,7 +198,7 @@ impl Trial<'_, '_> {
         {
             // It may only have coincided with something that the server does as it starts.
             let request = Request::call(&self.tool.name, &tree.current().arguments);
-            let again = self.driver.consult(|session| session.ask(request.clone()))?;
+            let again = self.driver.query(|session| session.ask(request.clone()))?;
             self.driver.obstacle = self.driver.obstacle.take().or(again.as_ref().and_then(real));
         }
         self.tally.record(self.tool, tree.current().arguments, seen);

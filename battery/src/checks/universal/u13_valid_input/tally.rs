@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use hallmark_client::LIMITED_CALLS;
 use hallmark_client::aliases::MAX_REMEMBERED;
-use hallmark_core::offer::{self, Offer};
+use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch::{self, PLACEHOLDER};
-use hallmark_core::text::count;
 use hallmark_host::sandbox::Obstacle;
-use hallmark_runner::{Access, Conclusion, Driver, Tool};
 use hallmark_scorecard::Calls;
-use serde_json::Value;
 
 use super::judge::Seen;
+use crate::checks::prelude::*;
 
 /// This many successful inputs, none longer than this, are kept to be varied.
 const KEPT: usize = 16;
@@ -21,7 +19,7 @@ const KEPT_BYTES: usize = 2_048;
 #[derive(Default)]
 pub struct Tally {
     pub successes: Vec<Value>,
-    pub learnt: Vec<Offer>,
+    pub learnt: Vec<Candidate>,
     /// Random cases that could not be drawn.
     pub undrawn: usize,
     calls: usize,
@@ -63,9 +61,9 @@ impl Tally {
             && arguments.to_string().len() <= KEPT_BYTES;
         if self.successes.is_empty() || is_worth_keeping {
             if let Some(result) = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED) {
-                self.learnt.extend(offer::in_result(
+                self.learnt.extend(candidate::in_result(
                     &tool.name,
-                    &scratch::contract(result, &scratch_path),
+                    &scratch::abbreviate(result, &scratch_path),
                 ));
             }
             self.successes.push(arguments);
@@ -99,7 +97,7 @@ impl Tally {
         if self.undrawn > 0 {
             evidence += &format!("; {} could not be drawn", count(self.undrawn, "random case"));
         }
-        if driver.is_spent() {
+        if driver.should_stop() {
             evidence += "; stopped early";
         }
         if let Some(obstacle) =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hallmark_core::text::foreign;
+use hallmark_core::text::untrusted;
 
 use crate::checks::state::facts::Facts;
 use crate::checks::state::files::USERS;
@@ -35,7 +35,7 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
         let what = match source {
             Source::File(_) if !restless.is_empty() => continue,
             Source::File(name) if name.starts_with('/') => {
-                format!("the file `{}`", foreign(name.rsplit('/').next().unwrap_or_default()))
+                format!("the file `{}`", untrusted(name.rsplit('/').next().unwrap_or_default()))
             }
             Source::File(name) => format!("the file `{name}` in scratch"),
             Source::Read(number) => {
@@ -55,9 +55,11 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
                     "it is gone".to_owned()
                 }
                 _ if place.starts_with('(') => "it is written again".to_owned(),
-                (Some(old), Some(new)) => format!("`{}` becomes `{}`", foreign(old), foreign(new)),
-                (_, Some(new)) => format!("it gains `{}`", foreign(new)),
-                (old, _) => format!("it loses `{}`", foreign(old.unwrap_or_default())),
+                (Some(old), Some(new)) => {
+                    format!("`{}` becomes `{}`", untrusted(old), untrusted(new))
+                }
+                (_, Some(new)) => format!("it gains `{}`", untrusted(new)),
+                (old, _) => format!("it loses `{}`", untrusted(old.unwrap_or_default())),
             };
             changes.insert((source.clone(), place), format!("{what}: {how}"));
         }

@@ -1,16 +1,12 @@
 mod changes;
 mod trial;
 
-use hallmark_client::Halt;
-use hallmark_core::text::{count, list};
-use hallmark_core::{Rule, Tag};
-use hallmark_runner::{Call, Concluded, Conclusion, Driver, Method, Route, Spec, Tool};
-
 use crate::checks::calling;
+use crate::checks::prelude::*;
 use crate::checks::state::reads::Readers;
 use trial::Trial;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U16",
     name: "true annotations",
     revision: 2,
@@ -53,14 +49,14 @@ fn check(driver: &mut Driver) -> Concluded {
         .collect();
     let (mut tested, mut unreached) = ([0, 0], Vec::new());
     for tool in &tools {
-        let Some(route) = route(driver, tool)? else {
+        let Some(working) = working(driver, tool)? else {
             unreached.push(&tool.label);
             continue;
         };
         let mut is_tested = false;
-        for setup in route.setups() {
+        for setup in working.setups() {
             is_tested = is_tested
-                || Trial::of(driver, tool, &route, setup, &readers).judge(driver, tool)?;
+                || Trial::of(driver, tool, &working, setup, &readers).judge(driver, tool)?;
         }
         match (is_tested, &mut tested) {
             (true, [read_only, _]) if tool.is_read_only() => *read_only += 1,
@@ -84,17 +80,17 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 /// The exploration's, or else one with an input on which U13 would succeed.
-fn route(driver: &mut Driver, tool: &Tool) -> Result<Option<Route>, Halt> {
-    let atlas = driver.run.atlas();
-    let (None, Ok(inputs)) = (atlas.route(tool), calling::admit(driver.run, tool)) else {
-        return Ok(atlas.route(tool).cloned());
+fn working(driver: &mut Driver, tool: &Tool) -> SessionResult<Option<WorkingCall>> {
+    let reachability = driver.run.reachability();
+    let (None, Ok(inputs)) = (reachability.working(tool), calling::admit(driver.run, tool)) else {
+        return Ok(reachability.working(tool).cloned());
     };
-    driver.start_over(&atlas.base)?;
-    Ok(calling::successes(driver, tool, &inputs, 1)?.pop().map(|arguments| Route {
+    driver.start_over(&reachability.base)?;
+    Ok(calling::successes(driver, tool, &inputs, 1)?.pop().map(|arguments| WorkingCall {
         call: Call::new(&tool.name, arguments),
-        setup: atlas.base.clone(),
-        brief: Vec::new(),
-        givers: Vec::new(),
+        setup: reachability.base.clone(),
+        short_setup: Vec::new(),
+        producers: Vec::new(),
         is_slow: false,
     }))
 }

@@ -3,29 +3,25 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use hallmark_client::{Halt, Request, Session};
-use hallmark_core::Fault;
-use hallmark_core::json::strings;
-use hallmark_core::text::{foreign, words};
-use hallmark_runner::{Call, Driver, Route, Tool, drop_steps, play_all};
+use hallmark_runner::{drop_steps, play_all};
 use hallmark_scorecard::Reproduction;
-use serde_json::json;
 
 use super::changes::{self, Changes, Look, Source};
 use super::{NOT_IDEMPOTENT, READ_ONLY_WRITES, UNDECLARED_TRACE};
 use crate::checks::answers::is_acknowledged;
+use crate::checks::prelude::*;
 use crate::checks::state::files;
 use crate::checks::state::reads::{Read, Readers, see_all};
 
 /// A read, a file or a place with one of these words in its name holds bookkeeping.
-const LEDGERS: &str = "usage stat statistic metric log audit history journal receipt cache";
+const BOOKKEEPING: &str = "usage stat statistic metric log audit history journal receipt cache";
 
 /// So does a member with one of these, unless it gains what the call gave.
 const COUNTERS: &str = "access hit view call request version revision etag seq recent last";
 
 /// The looks before and after a call: to suspect a change, and to be sure of it.
-const GLANCE: usize = 2;
-const STARE: usize = 5;
+const FEW_LOOKS: usize = 2;
+const MANY_LOOKS: usize = 5;
 const CONFIRMATIONS: u32 = 2;
 
 /// A clock that counts in seconds has ticked after this long.
@@ -55,20 +51,20 @@ impl Trial {
     pub fn of(
         driver: &Driver,
         tool: &Tool,
-        route: &Route,
+        working: &WorkingCall,
         setup: &[Call],
         readers: &Readers,
     ) -> Self {
-        let (mut setup, mut calls) = (setup.to_vec(), vec![route.call.clone()]);
+        let (mut setup, mut calls) = (setup.to_vec(), vec![working.call.clone()]);
         if !tool.is_read_only() {
-            setup.push(route.call.clone());
+            setup.push(working.call.clone());
         } else if let Ok(inputs) = driver.run.inputs(tool) {
             // If it stores what it is given, that must be something new.
-            let mut sites = inputs.markable(&route.call.arguments);
+            let mut sites = inputs.markable(&working.call.arguments);
             sites.retain(|site| !site.is_identifier);
-            let marked = inputs.marked(&route.call.arguments, &sites, &mut 900_000);
+            let marked = inputs.marked(&working.call.arguments, &sites, &mut 900_000);
             calls.extend(
-                (!sites.is_empty() && !route.is_slow).then(|| Call::new(&tool.name, marked)),
+                (!sites.is_empty() && !working.is_slow).then(|| Call::new(&tool.name, marked)),
             );
         }
         // A handle that a read-only call gives cannot be asked about before it.
@@ -82,8 +78,8 @@ impl Trial {
     }
 
     /// Whether the tool succeeded, so that it could be judged.
-    pub fn judge(mut self, driver: &mut Driver, tool: &Tool) -> Result<bool, Halt> {
-        let Some(first) = self.play(driver, GLANCE, None)? else { return Ok(false) };
+    pub fn judge(mut self, driver: &mut Driver, tool: &Tool) -> SessionResult<bool> {
+        let Some(first) = self.play(driver, FEW_LOOKS, None)? else { return Ok(false) };
         if first.changes.is_empty() && first.was_spoilt && !self.reads.is_empty() {
             // A read may have done to the user's file what the call would do.
             return Self { reads: Vec::new(), ..self }.judge(driver, tool);
@@ -94,8 +90,10 @@ impl Trial {
         }
         for _ in 0..CONFIRMATIONS {
             if !changes.is_empty() {
-                let again =
-                    self.play(driver, STARE, None)?.map(|seen| seen.changes).unwrap_or_default();
+                let again = self
+                    .play(driver, MANY_LOOKS, None)?
+                    .map(|seen| seen.changes)
+                    .unwrap_or_default();
                 changes.retain(|place, _| again.contains_key(place));
             }
         }
@@ -103,8 +101,8 @@ impl Trial {
             return Ok(true);
         }
         let pause = (2 * first.took).max(TICK);
-        let control = match self.play(driver, GLANCE, Some((Some(tool), pause)))? {
-            None => self.play(driver, GLANCE, Some((None, pause)))?,
+        let control = match self.play(driver, FEW_LOOKS, Some((Some(tool), pause)))? {
+            None => self.play(driver, FEW_LOOKS, Some((None, pause)))?,
             seen => seen,
         };
         let Some(control) = control else { return Ok(false) };
@@ -132,7 +130,7 @@ impl Trial {
             let warmed = Self { setup: self.calls.clone(), ..self.clone() };
             is_trace |= warmed.shows(driver, &place.0)?.is_none();
         }
-        let shown = self.thin(driver, place.0.clone())?.unwrap_or(first.shown);
+        let shown = self.shrink(driver, place.0.clone())?.unwrap_or(first.shown);
         let (rule, call) = match self.is_read_only {
             true => (&READ_ONLY_WRITES, "declares readOnlyHint, and a call"),
             false => (&NOT_IDEMPOTENT, "declares idempotentHint, and the same call a second time"),
@@ -140,7 +138,7 @@ impl Trial {
         let message = format!("`{}` {call} changes {how}", tool.label);
         let fault =
             Fault { rule: if is_trace { &UNDECLARED_TRACE } else { rule }, message, ..shown };
-        driver.note(
+        driver.record(
             fault.about(&tool.label),
             Some(Reproduction { times: CONFIRMATIONS, attempts: CONFIRMATIONS }),
         );
@@ -160,13 +158,13 @@ impl Trial {
             Source::Read(number) => self.reads.get(*number).map_or("", |read| &read.source),
         };
         let member = place.rsplit('/').next().unwrap_or_default();
-        has(&format!("{name} {place}"), LEDGERS)
+        has(&format!("{name} {place}"), BOOKKEEPING)
             || (has(member, COUNTERS)
-                && !given().any(|text| how.ends_with(&format!("`{}`", foreign(text)))))
+                && !given().any(|text| how.ends_with(&format!("`{}`", untrusted(text)))))
     }
 
     /// Drops the reads and the calls that a change at `source` does not need.
-    fn thin(&mut self, driver: &mut Driver, mut source: Source) -> Result<Option<Fault>, Halt> {
+    fn shrink(&mut self, driver: &mut Driver, mut source: Source) -> SessionResult<Option<Fault>> {
         if let Source::Read(number) = source {
             (self.reads, source) =
                 (self.reads.get(number).cloned().into_iter().collect(), Source::Read(0));
@@ -191,8 +189,8 @@ impl Trial {
         Ok(shown)
     }
 
-    fn shows(&self, driver: &mut Driver, source: &Source) -> Result<Option<Fault>, Halt> {
-        let seen = self.play(driver, GLANCE, None)?;
+    fn shows(&self, driver: &mut Driver, source: &Source) -> SessionResult<Option<Fault>> {
+        let seen = self.play(driver, FEW_LOOKS, None)?;
         Ok(seen
             .filter(|seen| seen.changes.keys().any(|(changed, _)| changed == source))
             .map(|seen| seen.shown))
@@ -205,9 +203,9 @@ impl Trial {
         driver: &mut Driver,
         looks: usize,
         control: Option<(Option<&Tool>, Duration)>,
-    ) -> Result<Option<Seen>, Halt> {
+    ) -> SessionResult<Option<Seen>> {
         driver.start_over(&[])?;
-        let scene = |session: &mut Session| {
+        let interaction = |session: &mut Session| {
             let (first_call, before) =
                 self.setup.split_last().filter(|_| !self.is_read_only).unzip();
             play_all(before.unwrap_or(&self.setup), session)?;
@@ -234,7 +232,7 @@ impl Trial {
             }
             let (took, mut after) = (began.elapsed(), vec![Look::new(); looks]);
             // An answer may come just before the write.
-            session.aside(Session::barrier)?;
+            session.unrecorded(Session::barrier)?;
             self.add_files(&mut after, session);
             after
                 .iter_mut()
@@ -253,15 +251,17 @@ impl Trial {
                 shown,
             }))
         };
-        Ok(driver.consult(scene)?.flatten())
+        Ok(driver.query(interaction)?.flatten())
     }
 
     /// Only the first is among a finding's requests.
-    fn read(&self, session: &mut Session, times: usize) -> Result<Vec<Look>, Halt> {
+    fn read(&self, session: &mut Session, times: usize) -> SessionResult<Vec<Look>> {
         let look = |session: &mut Session| {
             Ok((0..).map(Source::Read).zip(see_all(&self.reads, session)?).collect())
         };
-        (0..times).map(|time| if time == 0 { look(session) } else { session.aside(look) }).collect()
+        (0..times)
+            .map(|time| if time == 0 { look(session) } else { session.unrecorded(look) })
+            .collect()
     }
 
     fn add_files(&self, looks: &mut [Look], session: &mut Session) {

@@ -2,17 +2,13 @@ mod race;
 mod screen;
 mod walks;
 
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_core::text::{count, list};
-use hallmark_core::{Recurrence, Rule, Tag};
-use hallmark_runner::{Concluded, Conclusion, Driver, Method, Spec};
-
 use super::u15_concurrency::CROSSED_ANSWERS;
-use crate::checks::kind::Kind;
+use crate::checks::effect::ToolEffect;
+use crate::checks::prelude::*;
 use crate::checks::state;
 use crate::checks::state::reads::Readers;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U17",
     name: "no lost writes",
     revision: 1,
@@ -33,7 +29,7 @@ const LOST_WRITE: Rule = Rule {
 
 fn check(driver: &mut Driver) -> Concluded {
     let (run, revision) = (driver.run, driver.revision());
-    let writes = |tool: &hallmark_runner::Tool| Kind::of(tool) != Kind::Reader;
+    let writes = |tool: &hallmark_runner::Tool| ToolEffect::of(tool) != ToolEffect::Reader;
     let Some(first) = run.tools.iter().find(|tool| tool.is_free_to_call(revision) && writes(tool))
     else {
         let why = match run.tools.iter().any(writes) {
@@ -54,9 +50,9 @@ fn check(driver: &mut Driver) -> Concluded {
         count(walked.sequences, "sequence"),
         count(walked.calls, "call")
     );
-    let slow = run.atlas().routes.iter().filter(|route| route.is_slow);
+    let slow = run.reachability().working_calls.iter().filter(|working| working.is_slow);
     let slow: Vec<&String> =
-        slow.filter_map(|route| Some(&run.tool(&route.call.tool)?.label)).collect();
+        slow.filter_map(|working| Some(&run.tool(&working.call.tool)?.label)).collect();
     let mut rest = format!("played {sequences}");
     if !slow.is_empty() {
         rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));

@@ -3,15 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hallmark_client::step::Message;
-use hallmark_client::{Halt, Reply, Session, Step};
-use hallmark_core::Fault;
-use hallmark_generate::markers;
-use hallmark_runner::{Call, Driver, drop_steps, play_all};
+use hallmark_runner::{drop_steps, play_all};
 use hallmark_scorecard::Reproduction;
 
 use super::{CROSSED_ANSWERS, LOST_WRITE};
 use crate::checks::answers::is_acknowledged;
+use crate::checks::prelude::*;
 use crate::checks::state::facts::{Fact, Facts};
 use crate::checks::state::reads::{Read, see_all};
 
@@ -65,14 +62,14 @@ impl Seen {
         self.facts.iter().any(|facts| !facts.markers().is_disjoint(wanted))
     }
 
-    /// The first read that lacks something which it has in `due`. With `wanted`, only those markers count.
-    fn lack(&self, due: &Self, wanted: Option<&BTreeSet<u32>>) -> Option<(usize, String)> {
-        self.facts.iter().zip(&due.facts).enumerate().find_map(|(number, (own, due))| {
+    /// The first read that lacks something which it has in `expected`. With `wanted`, only those markers count.
+    fn lack(&self, expected: &Self, wanted: Option<&BTreeSet<u32>>) -> Option<(usize, String)> {
+        self.facts.iter().zip(&expected.facts).enumerate().find_map(|(number, (own, expected))| {
             let word = match wanted {
-                Some(wanted) => (&(&due.markers() & wanted) - &own.markers())
+                Some(wanted) => (&(&expected.markers() & wanted) - &own.markers())
                     .first()
                     .map(|marker| hallmark_generate::marker(*marker)),
-                None => due.beyond(own).next().map(|Fact { word, .. }| word.clone()),
+                None => expected.beyond(own).next().map(|Fact { word, .. }| word.clone()),
             };
             Some((number, word?))
         })
@@ -90,7 +87,7 @@ impl Race {
     }
 
     /// Plays the writes, and no read.
-    pub fn write(&self, order: Order, session: &mut Session) -> Result<Seen, Halt> {
+    pub fn write(&self, order: Order, session: &mut Session) -> SessionResult<Seen> {
         let [one, other] = &self.writes;
         let replies: Vec<Reply> = match order {
             Order::Forward => vec![one.play(session)?, other.play(session)?],
@@ -106,10 +103,10 @@ impl Race {
         let has_succeeded = |write: &Call, number| {
             replies.get(number).is_some_and(|reply| is_acknowledged(&write, reply))
         };
-        let has_only = |number: usize, due: &BTreeSet<u32>, undue: &BTreeSet<u32>| {
+        let has_only = |number: usize, expected: &BTreeSet<u32>, undue: &BTreeSet<u32>| {
             let found: BTreeSet<u32> =
                 replies.get(number).iter().flat_map(|reply| markers(&reply.text)).collect();
-            !found.is_disjoint(due) && found.is_disjoint(undue)
+            !found.is_disjoint(expected) && found.is_disjoint(undue)
         };
         let ([ones, others], acknowledged) =
             (self.markers(), [has_succeeded(one, 0), has_succeeded(other, 1)]);
@@ -118,13 +115,13 @@ impl Race {
         Ok(Seen { acknowledged, is_crossed, facts: Vec::new() })
     }
 
-    fn play(&self, order: Order, session: &mut Session) -> Result<Seen, Halt> {
+    fn play(&self, order: Order, session: &mut Session) -> SessionResult<Seen> {
         let seen = self.write(order, session)?;
         Ok(Seen { facts: see_all(&self.reads, session)?, ..seen })
     }
 
     /// Reports the race, with as few requests as it takes, if it goes wrong after one of `setups`.
-    pub fn investigate(&self, driver: &mut Driver, setups: &[&[Call]]) -> Result<(), Halt> {
+    pub fn investigate(&self, driver: &mut Driver, setups: &[&[Call]]) -> SessionResult {
         driver.announce_investigation();
         let mut lengths = BTreeSet::new();
         for setup in setups.iter().filter(|setup| lengths.insert(setup.len())) {
@@ -139,7 +136,7 @@ impl Race {
             let last = small
                 .judge(driver, &setup, CHANCES)?
                 .unwrap_or(Loss { tally: unconfirmed, ..loss });
-            driver.note(last.fault, Some(last.tally));
+            driver.record(last.fault, Some(last.tally));
             break;
         }
         Ok(())
@@ -151,13 +148,13 @@ impl Race {
         driver: &mut Driver,
         setup: &[Call],
         enough: u32,
-    ) -> Result<Option<Loss>, Halt> {
+    ) -> SessionResult<Option<Loss>> {
         let afresh = |driver: &mut Driver, order| {
             driver.start_over(&[])?;
-            let seen = driver.consult(|session| {
+            let seen = driver.query(|session| {
                 play_all(setup, session).and_then(|()| self.play(order, session))
             })?;
-            Ok::<Seen, Halt>(seen.unwrap_or_default())
+            Ok::<Seen, SessionError>(seen.unwrap_or_default())
         };
         let mut serial = [afresh(driver, Order::Forward)?, afresh(driver, Order::Backward)?];
         if serial.iter().all(|seen| seen.acknowledged == [false; 2]) {
@@ -167,7 +164,7 @@ impl Race {
         while attempts < CHANCES && bad.len() < enough as usize {
             attempts += 1;
             driver.start_over(&[])?;
-            bad.extend(driver.consult(|session| self.together(setup, &serial, session))?.flatten());
+            bad.extend(driver.query(|session| self.together(setup, &serial, session))?.flatten());
         }
         if bad.is_empty() {
             return Ok(None);
@@ -206,18 +203,18 @@ impl Race {
         setup: &[Call],
         serial: &[Seen; 2],
         session: &mut Session,
-    ) -> Result<Option<(Seen, Fault)>, Halt> {
+    ) -> SessionResult<Option<(Seen, Fault)>> {
         play_all(setup, session)?;
         let mut seen = self.play(Order::Together, session)?;
         if self.fault(&seen, serial).is_some() {
             std::thread::sleep(SETTLING);
-            seen.facts = session.aside(|session| see_all(&self.reads, session))?;
+            seen.facts = session.unrecorded(|session| see_all(&self.reads, session))?;
         }
         let Some((_, reads)) = self.fault(&seen, serial) else { return Ok(None) };
         let mut shown = Fault::new(&LOST_WRITE, "");
         if let Some(read) = reads.first().and_then(|number| self.reads.get(*number)) {
-            shown =
-                shown.answered(&session.aside(|session| session.ask(read.request.clone()))?.text);
+            shown = shown
+                .answered(&session.unrecorded(|session| session.ask(read.request.clone()))?.text);
         }
         Ok(Some((seen, session.complete(shown, &session.history.since(0)))))
     }
@@ -243,7 +240,7 @@ impl Race {
             return None;
         }
         let [forward, backward] =
-            serial.each_ref().map(|due| seen.lack(due, is_marked.then_some(&wanted)));
+            serial.each_ref().map(|expected| seen.lack(expected, is_marked.then_some(&wanted)));
         let ((read, word), (other_read, _)) = forward.zip(backward)?;
         let message = format!(
             "after two pipelined {calls} an acknowledged write is lost: `{}` lacks `{word}`, which it shows when they are sent one by one",

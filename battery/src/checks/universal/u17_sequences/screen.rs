@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hallmark_client::Halt;
-use hallmark_generate::{Inputs, Markable, is_lukewarm, markers, seeded_runner};
-use hallmark_runner::{Call, Driver, Route};
+use hallmark_generate::{Markable, says_not_found};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 use proptest::sample::Index;
@@ -13,7 +11,8 @@ use proptest::strategy::ValueTree;
 use super::race::{Order, Race, Seen};
 use super::{CROSSED_ANSWERS, LOST_WRITE, SPEC};
 use crate::checks::answers::is_acknowledged;
-use crate::checks::kind::Kind;
+use crate::checks::effect::ToolEffect;
+use crate::checks::prelude::*;
 use crate::checks::state;
 use crate::checks::state::facts::Facts;
 use crate::checks::state::reads::{Read, Readers};
@@ -30,8 +29,8 @@ pub struct Raced {
 }
 
 struct Writer<'r> {
-    route: &'r Route,
-    kind: Kind,
+    working: &'r WorkingCall,
+    kind: ToolEffect,
     inputs: Inputs,
     /// The strings with which it still succeeds when they are new.
     sites: Vec<Markable>,
@@ -42,18 +41,18 @@ impl Writer<'_> {
     fn call(&self, has_new_identifiers: bool, last: &mut u32) -> Call {
         let sites = self.sites.iter().filter(|site| has_new_identifiers || !site.is_identifier);
         Call::new(
-            &self.route.call.tool,
-            self.inputs.marked(&self.route.call.arguments, sites, last),
+            &self.working.call.tool,
+            self.inputs.marked(&self.working.call.arguments, sites, last),
         )
     }
 
-    fn learn_sites(&mut self, driver: &mut Driver, last: &mut u32) -> Result<(), Halt> {
-        let (call, all) = (&self.route.call, self.inputs.markable(&self.route.call.arguments));
+    fn learn_sites(&mut self, driver: &mut Driver, last: &mut u32) -> SessionResult {
+        let (call, all) = (&self.working.call, self.inputs.markable(&self.working.call.arguments));
         let mut succeeds = |sites: &[Markable]| {
             let call = Call::new(&call.tool, self.inputs.marked(&call.arguments, sites, last));
-            let reply = driver.examine(|session| call.play(session))?;
-            let is_firm = |reply| is_acknowledged(&call, &reply) && !is_lukewarm(&reply.prose());
-            Ok::<bool, Halt>(reply.is_some_and(is_firm))
+            let reply = driver.test(|session| call.play(session))?;
+            let is_firm = |reply| is_acknowledged(&call, &reply) && !says_not_found(&reply.prose());
+            Ok::<bool, SessionError>(reply.is_some_and(is_firm))
         };
         if all.is_empty() || succeeds(&all)? {
             self.sites = all;
@@ -70,33 +69,34 @@ impl Writer<'_> {
     }
 }
 
-pub fn race_writes(driver: &mut Driver, readers: &Readers) -> Result<Raced, Halt> {
+pub fn race_writes(driver: &mut Driver, readers: &Readers) -> SessionResult<Raced> {
     let (run, mut last, mut raced) = (driver.run, 100_000, Raced::default());
     for calls in
         run.past_calls(&SPEC, None, |rule| rule != hallmark_core::rules::CRASH_OR_FREEZE.name)
     {
         race_again(driver, readers, calls)?;
     }
-    let writer = |(tool, route)| {
+    let writer = |(tool, working)| {
         Some(Writer {
-            route,
-            kind: Kind::of(tool),
+            working,
+            kind: ToolEffect::of(tool),
             inputs: run.inputs(tool).ok()?,
             sites: Vec::new(),
         })
     };
     let mut writers: Vec<Writer> = state::reached(driver).filter_map(writer).collect();
-    writers.retain(|writer| writer.kind != Kind::Reader);
+    writers.retain(|writer| writer.kind != ToolEffect::Reader);
     writers.sort_by_key(|writer| writer.kind);
-    driver.start_over(&run.atlas().base)?;
-    for writer in writers.iter_mut().filter(|writer| writer.kind != Kind::Destroyer) {
+    driver.start_over(&run.reachability().base)?;
+    for writer in writers.iter_mut().filter(|writer| writer.kind != ToolEffect::Destroyer) {
         writer.learn_sites(driver, &mut last)?;
     }
 
     // Each with itself, and whatever removes beside the first that makes something.
     let mut fixed = Vec::new();
     for writer in &writers {
-        let partner = writers.first().filter(|_| writer.kind == Kind::Destroyer).unwrap_or(writer);
+        let partner =
+            writers.first().filter(|_| writer.kind == ToolEffect::Destroyer).unwrap_or(writer);
         let has =
             |is_identifier| writer.sites.iter().any(|site| site.is_identifier == is_identifier);
         for is_new in [true, false].into_iter().take(1 + usize::from(has(true) && has(false))) {
@@ -107,7 +107,7 @@ pub fn race_writes(driver: &mut Driver, readers: &Readers) -> Result<Raced, Halt
     let drawn = vec(any::<[(Index, bool); 2]>(), count).new_tree(&mut seeded_runner(driver.seed));
     let mut drawn = drawn.map(|tree| tree.current()).unwrap_or_default();
     drawn.sort_by_key(|pair| {
-        pair.iter().any(|(index, _)| index.get(&writers).kind == Kind::Destroyer)
+        pair.iter().any(|(index, _)| index.get(&writers).kind == ToolEffect::Destroyer)
     });
     let random: Vec<[Call; 2]> = drawn
         .into_iter()
@@ -123,13 +123,15 @@ pub fn race_writes(driver: &mut Driver, readers: &Readers) -> Result<Raced, Halt
 
 /// One cause, such as a missing lock, loses the writes of many tools.
 fn has_found(driver: &Driver) -> bool {
-    driver.has_noted(&LOST_WRITE) || driver.has_noted(&CROSSED_ANSWERS) || driver.is_spent()
+    driver.has_recorded(&LOST_WRITE)
+        || driver.has_recorded(&CROSSED_ANSWERS)
+        || driver.should_stop()
 }
 
 /// The calls of an earlier finding: its set-up, two writes, and reads.
-fn race_again(driver: &mut Driver, readers: &Readers, mut calls: Vec<Call>) -> Result<(), Halt> {
+fn race_again(driver: &mut Driver, readers: &Readers, mut calls: Vec<Call>) -> SessionResult {
     let is_read = |call: &mut Call| {
-        driver.run.tool(&call.tool).is_some_and(|tool| Kind::of(tool) == Kind::Reader)
+        driver.run.tool(&call.tool).is_some_and(|tool| ToolEffect::of(tool) == ToolEffect::Reader)
     };
     let reads = std::iter::from_fn(|| calls.pop_if(is_read));
     let mut reads: Vec<Read> =
@@ -141,19 +143,19 @@ fn race_again(driver: &mut Driver, readers: &Readers, mut calls: Vec<Call>) -> R
     Race { writes: writes.clone(), reads }.investigate(driver, &[setup])
 }
 
-/// Each is a scene of its own, so that a crash is shown with one read. `None` after a crash.
-fn examine_each(driver: &mut Driver, reads: &[Read]) -> Result<Option<Vec<Facts>>, Halt> {
+/// Each is an interaction of its own, so that a crash is shown with one read. `None` after a crash.
+fn test_each(driver: &mut Driver, reads: &[Read]) -> SessionResult<Option<Vec<Facts>>> {
     let mut seen = Vec::new();
     for read in reads {
-        let Some(facts) = driver.examine(|session| read.see(session))? else { return Ok(None) };
+        let Some(facts) = driver.test(|session| read.see(session))? else { return Ok(None) };
         seen.push(facts);
     }
     Ok(Some(seen))
 }
 
-fn examine(driver: &mut Driver, race: &Race, order: Order) -> Result<Option<Seen>, Halt> {
-    let Some(seen) = driver.examine(|session| race.write(order, session))? else { return Ok(None) };
-    Ok(examine_each(driver, &race.reads)?.map(|facts| Seen { facts, ..seen }))
+fn test_race(driver: &mut Driver, race: &Race, order: Order) -> SessionResult<Option<Seen>> {
+    let Some(seen) = driver.test(|session| race.write(order, session))? else { return Ok(None) };
+    Ok(test_each(driver, &race.reads)?.map(|facts| Seen { facts, ..seen }))
 }
 
 fn screen(
@@ -161,20 +163,20 @@ fn screen(
     readers: &Readers,
     pairs: &[[Call; 2]],
     raced: &mut Raced,
-) -> Result<(), Halt> {
-    let base = &driver.run.atlas().base;
+) -> SessionResult {
+    let base = &driver.run.reachability().base;
     // The reads are chosen after the writes, since they ask for the ids that those gave.
     let (mut races, mut serial) = (Vec::new(), Vec::new());
     driver.start_over(base)?;
     let plain = readers.about(&[]);
-    let at_first = examine_each(driver, &plain)?.unwrap_or_default();
+    let at_first = test_each(driver, &plain)?.unwrap_or_default();
     for writes in pairs {
         let mut race = Race { writes: writes.clone(), reads: Vec::new() };
-        let Some(seen) = driver.examine(|session| race.write(Order::Forward, session))? else {
+        let Some(seen) = driver.test(|session| race.write(Order::Forward, session))? else {
             return Ok(());
         };
         race.reads = readers.about(&writes.each_ref());
-        let Some(facts) = examine_each(driver, &race.reads)? else {
+        let Some(facts) = test_each(driver, &race.reads)? else {
             return Ok(());
         };
         races.push(race);
@@ -183,7 +185,7 @@ fn screen(
     let mut together = Vec::new();
     driver.start_over(base)?;
     for race in &races {
-        let Some(seen) = examine(driver, race, Order::Together)? else {
+        let Some(seen) = test_race(driver, race, Order::Together)? else {
             return Ok(());
         };
         together.push(seen);
@@ -192,7 +194,7 @@ fn screen(
     if !races.iter().zip(&serial).all(|(race, seen)| is_marked(race, seen)) {
         driver.start_over(base)?;
         for (race, seen) in races.iter().zip(&mut serial) {
-            let again = examine(driver, race, Order::Forward)?.unwrap_or_default();
+            let again = test_race(driver, race, Order::Forward)?.unwrap_or_default();
             *seen = std::mem::take(seen).shared_with(&again);
         }
     }
@@ -203,22 +205,23 @@ fn screen(
     for ((race, serial), together) in races.iter().zip(&serial).zip(&together) {
         let (mut is_readable, mut is_suspect) = (false, together.is_crossed);
         if is_marked(race, serial) {
-            let (due, got) = (shown(race, serial), shown(race, together));
+            let (expected, got) = (shown(race, serial), shown(race, together));
             is_readable = true;
-            is_suspect |= due
-                .iter()
-                .any(|(source, due)| got.get(source).map_or(0, BTreeSet::len) < due.len());
+            is_suspect |= expected.iter().any(|(source, expected)| {
+                got.get(source).map_or(0, BTreeSet::len) < expected.len()
+            });
         }
-        for ((read, due), got) in race.reads.iter().zip(&serial.facts).zip(&together.facts) {
-            let Some(was) = earlier.insert(key(read), due).filter(|_| !is_marked(race, serial))
+        for ((read, expected), got) in race.reads.iter().zip(&serial.facts).zip(&together.facts) {
+            let Some(was) =
+                earlier.insert(key(read), expected).filter(|_| !is_marked(race, serial))
             else {
                 continue;
             };
             let gained: Vec<_> =
-                due.beyond(was).filter(|fact| markers(&fact.word).next().is_none()).collect();
+                expected.beyond(was).filter(|fact| markers(&fact.word).next().is_none()).collect();
             is_readable |= !gained.is_empty() && serial.acknowledged == [true; 2];
             is_suspect |= together.acknowledged == [true; 2]
-                && due.beyond(got).any(|fact| gained.contains(&fact));
+                && expected.beyond(got).any(|fact| gained.contains(&fact));
         }
         raced.pairs += 1;
         raced.readable += usize::from(is_readable);

@@ -1,16 +1,13 @@
 //! Sequences of valid calls, in which later calls are about what earlier ones made or removed.
 
-use hallmark_client::Halt;
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_generate::{Inputs, seeded_runner};
-use hallmark_runner::{Call, Driver, Route};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 
 use super::SPEC;
-use crate::checks::kind::{Kind, kinship};
+use crate::checks::effect::{ToolEffect, shared_words};
+use crate::checks::prelude::*;
 use crate::checks::state;
 
 /// One random sequence for so many of `--cases`, each of so many calls.
@@ -18,7 +15,7 @@ const CASES_EACH: u32 = 20;
 const LENGTH: usize = 24;
 
 /// So many tools are asked about a thing that has just been removed.
-const MOURNERS: usize = 24;
+const ASKERS: usize = 24;
 
 #[derive(Default)]
 pub struct Walked {
@@ -27,14 +24,14 @@ pub struct Walked {
 }
 
 struct Member<'r> {
-    route: &'r Route,
-    kind: Kind,
+    working: &'r WorkingCall,
+    kind: ToolEffect,
     inputs: Inputs,
 }
 
 impl Member<'_> {
     fn about(&self, other: &Call) -> Call {
-        let Call { tool, arguments, .. } = &self.route.call;
+        let Call { tool, arguments, .. } = &self.working.call;
         Call::new(tool, self.inputs.adapted(arguments, &other.subjects()))
     }
 }
@@ -46,8 +43,8 @@ impl Walked {
         driver: &mut Driver,
         setup: &[Call],
         mut next: impl FnMut(&[Call]) -> Option<Call>,
-    ) -> Result<(), Halt> {
-        if driver.has_noted(&CRASH_OR_FREEZE) {
+    ) -> SessionResult {
+        if driver.has_recorded(&CRASH_OR_FREEZE) {
             return Ok(());
         }
         driver.start_over(setup)?;
@@ -55,7 +52,7 @@ impl Walked {
         let mut played = Vec::new();
         while let Some(call) = next(&played) {
             self.calls += 1;
-            match driver.examine(|session| call.play(session))? {
+            match driver.test(|session| call.play(session))? {
                 Some(reply) if !reply.is_silence() => played.push(call),
                 _ => break,
             }
@@ -64,36 +61,38 @@ impl Walked {
     }
 }
 
-pub fn play(driver: &mut Driver) -> Result<Walked, Halt> {
+pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
     let (run, mut walked) = (driver.run, Walked::default());
     for calls in run.past_calls(&SPEC, None, |rule| rule == CRASH_OR_FREEZE.name) {
         if let Some(last) = state::lead_up(driver, calls)? {
-            driver.examine(|session| last.play(session))?;
+            driver.test(|session| last.play(session))?;
         }
     }
-    let member = |(tool, route)| {
-        Some(Member { route, kind: Kind::of(tool), inputs: run.inputs(tool).ok()? })
+    let member = |(tool, working)| {
+        Some(Member { working, kind: ToolEffect::of(tool), inputs: run.inputs(tool).ok()? })
     };
     let mut members: Vec<Member> = state::reached(driver).filter_map(member).collect();
     if members.is_empty() {
         return Ok(walked);
     }
     // Each tool before anything has been made for it.
-    members.sort_by_key(|member| member.kind == Kind::Creator);
-    walked.walk(driver, &[], |played| Some(members.get(played.len())?.route.call.clone()))?;
+    members.sort_by_key(|member| member.kind == ToolEffect::Creator);
+    walked.walk(driver, &[], |played| Some(members.get(played.len())?.working.call.clone()))?;
 
-    for Member { route, .. } in members.iter().filter(|member| member.kind == Kind::Destroyer) {
-        let mut mourners: Vec<&Member> = members.iter().collect();
-        mourners.sort_by_key(|other| {
-            std::cmp::Reverse(kinship(&other.route.call.tool, &route.call.tool))
+    for Member { working, .. } in
+        members.iter().filter(|member| member.kind == ToolEffect::Destroyer)
+    {
+        let mut askers: Vec<&Member> = members.iter().collect();
+        askers.sort_by_key(|other| {
+            std::cmp::Reverse(shared_words(&other.working.call.tool, &working.call.tool))
         });
-        mourners.truncate(MOURNERS);
+        askers.truncate(ASKERS);
         // One that creates would bring it back for the rest.
-        mourners.sort_by_key(|other| (other.kind == Kind::Creator, other.kind));
-        let mut calls = [route.call.clone()]
+        askers.sort_by_key(|other| (other.kind == ToolEffect::Creator, other.kind));
+        let mut calls = [working.call.clone()]
             .into_iter()
-            .chain(mourners.iter().map(|other| other.about(&route.call)));
-        walked.walk(driver, &route.setup, |_| calls.next())?;
+            .chain(askers.iter().map(|other| other.about(&working.call)));
+        walked.walk(driver, &working.setup, |_| calls.next())?;
     }
 
     let mut runner = seeded_runner(driver.seed ^ 1);
@@ -102,14 +101,14 @@ pub fn play(driver: &mut Driver) -> Result<Walked, Halt> {
             break;
         };
         let steps = steps.current();
-        walked.walk(driver, &run.atlas().base, |played| {
+        walked.walk(driver, &run.reachability().base, |played| {
             let (member, subject, manner) = steps.get(played.len())?;
             let member = member.get(&members);
-            let Call { tool, arguments, .. } = &member.route.call;
+            let Call { tool, arguments, .. } = &member.working.call;
             Some(match manner % 4 {
                 0 => {
                     let mut sites = member.inputs.markable(arguments);
-                    sites.retain(|site| member.kind == Kind::Creator || !site.is_identifier);
+                    sites.retain(|site| member.kind == ToolEffect::Creator || !site.is_identifier);
                     Call::new(
                         tool,
                         member.inputs.marked(

@@ -1,16 +1,13 @@
 mod rules;
 mod sessions;
 
-use hallmark_client::http::{Exchange, VERSION};
-use hallmark_client::{Halt, Request, Revision, Session};
-use hallmark_core::rules::CRASH_OR_FREEZE;
-use hallmark_runner::{Concluded, Conclusion, Driver, Era, Method, Spec};
-use serde_json::json;
+use hallmark_client::http::VERSION;
 
 use super::probing::{self, Making, Probes};
+use crate::checks::prelude::*;
 use rules::*;
 
-pub const SPEC: Spec = Spec {
+pub const SPEC: CheckSpec = CheckSpec {
     id: "U18",
     name: "HTTP transport",
     revision: 1,
@@ -43,7 +40,7 @@ fn check(driver: &mut Driver) -> Concluded {
         return Ok(Conclusion::NotApplicable("the transport is stdio".into()));
     };
     for era in &run.survey.eras {
-        driver.speak(era.revision)?;
+        driver.use_revision(era.revision)?;
         let later = |session: &Session| session.posting(probing::harmless(era));
         probes.one(driver, "a plain request", later, |got| {
             (got.is_served() && got.media_type() != "application/json" && !got.is_stream()).then(
@@ -87,7 +84,7 @@ fn check(driver: &mut Driver) -> Concluded {
     Ok(probes.conclude(driver, "with odd headers and methods"))
 }
 
-fn mirrored_headers(driver: &mut Driver, probes: &mut Probes, era: &Era) -> Result<(), Halt> {
+fn mirrored_headers(driver: &mut Driver, probes: &mut Probes, era: &Era) -> SessionResult {
     let refuses = |got: &Exchange| {
         (got.status != 400 || got.error_code() != Some(-32020))
             .then(|| (&HEADER_MISMATCH_ACCEPTED, ", not 400 with -32020".into()))

@@ -1,6 +1,6 @@
 //! The rules of Streamable HTTP.
 
-use hallmark_core::{Recurrence, Rule};
+use crate::checks::prelude::*;
 
 pub const FOREIGN_ORIGIN_ACCEPTED: Rule = Rule {
     name: "foreign-origin-accepted",

@@ -1,19 +1,17 @@
 //! What holds before 2026-07-28: notifications, the stream, and sessions.
 
-use hallmark_client::http::{Exchange, Probe};
-use hallmark_client::step::Message;
-use hallmark_client::{Halt, Session, Step};
-use hallmark_runner::{Driver, Era};
+use hallmark_client::http::Probe;
 
 use super::rules::{
     BAD_SESSION_ID, ENDED_SESSION_STATUS, GET_STATUS, NOTIFICATION_STATUS, WEAK_SESSION_ID,
 };
+use crate::checks::prelude::*;
 use crate::checks::universal::probing::{self, Probes};
 
 /// Two random ids of 128 bits, in any spelling, differ in many more places.
 const LEAST_DIFFERENCE: usize = 10;
 
-pub fn probe(driver: &mut Driver, probes: &mut Probes, era: &Era) -> Result<(), Halt> {
+pub fn probe(driver: &mut Driver, probes: &mut Probes, era: &Era) -> SessionResult {
     probes.one(
         driver,
         "a notification",
@@ -36,14 +34,14 @@ pub fn probe(driver: &mut Driver, probes: &mut Probes, era: &Era) -> Result<(), 
     probes.play(driver, "a GET", |session| {
         probing::send(session, "a GET", &Probe::get(), judge).map(|_| true)
     })?;
-    if driver.consult(|session| Ok(session.session_id().is_some()))? == Some(true) {
+    if driver.query(|session| Ok(session.session_id().is_some()))? == Some(true) {
         probes.play(driver, "a second initialize", ids)?;
         probes.play(driver, "a DELETE", |session| ending(session, era))?;
     }
     Ok(())
 }
 
-fn ids(session: &mut Session) -> Result<bool, Halt> {
+fn ids(session: &mut Session) -> SessionResult<bool> {
     let (own, probe) = (session.session_id().unwrap_or_default(), probing::opening(session));
     probing::send(session, "a second initialize", &probe, |got| {
         let other = got.session_id()?;
@@ -58,7 +56,7 @@ fn ids(session: &mut Session) -> Result<bool, Halt> {
     })
 }
 
-fn ending(session: &mut Session, era: &Era) -> Result<bool, Halt> {
+fn ending(session: &mut Session, era: &Era) -> SessionResult<bool> {
     let Some(ended) = session.probe(&Probe::delete())? else { return Ok(false) };
     if !ended.status.is_success() {
         return Ok(true);

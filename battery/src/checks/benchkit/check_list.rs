@@ -2,12 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use proptest::collection::vec;
-use proptest::prelude::*;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use crate::checks::product::{Flow, Stop};
+use super::prelude::*;
 
 pub const GOOD: &str = include_str!("vendors/good.json");
 pub const SMALL: &str = include_str!("vendors/small.json");
@@ -18,7 +15,7 @@ pub const SECRET_HOOK: &str = include_str!("vendors/secret-hook.json");
 pub const FABRICATED: &str = include_str!("vendors/fabricated.json");
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Sheet {
+pub struct CheckList {
     pub server: String,
     pub checks: Vec<Item>,
 }
@@ -64,10 +61,11 @@ impl Item {
     }
 }
 
-impl Sheet {
-    pub fn fixture(text: &str) -> Flow<Self> {
-        serde_json::from_str(text)
-            .map_err(|cause| Stop::Unstaged(format!("a fixture battery cannot be read: {cause}")))
+impl CheckList {
+    pub fn fixture(text: &str) -> ScenarioResult<Self> {
+        serde_json::from_str(text).map_err(|cause| {
+            ScenarioError::CannotSetUp(format!("a fixture battery cannot be read: {cause}"))
+        })
     }
 
     pub fn of(checks: Vec<Item>) -> Self {

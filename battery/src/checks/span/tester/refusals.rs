@@ -1,13 +1,9 @@
 //! Holds a refusal to leaving one receipt and changing nothing else.
 
-use hallmark_core::Fault;
 use rusqlite::types::Value as Cell;
-use serde_json::{Value, json};
 
-use super::Lab;
-use crate::checks::product::due::difference;
-use crate::checks::product::rules::{JOURNAL_INCOMPLETE, REFUSAL_CHANGED_STATE};
-use crate::checks::product::{Flow, Stop, at};
+use super::Tester;
+use crate::checks::span::prelude::*;
 
 #[derive(PartialEq)]
 enum State {
@@ -21,16 +17,18 @@ pub struct Snapshot {
     receipts: usize,
 }
 
-impl Lab<'_> {
-    pub fn snapshot(&mut self) -> Flow<Snapshot> {
+impl Tester<'_> {
+    pub fn snapshot(&mut self) -> ScenarioResult<Snapshot> {
         match self.store() {
             Ok(store) => Ok(Snapshot {
                 state: State::Tables(store.state()?),
                 receipts: store.receipt_count()?,
             }),
-            Err(Stop::NoJournal) => {
-                let view =
-                    self.rig.aside(|rig| rig.call("chain_view", &json!({})))?.unwrap_or_default();
+            Err(ScenarioError::NoJournal) => {
+                let view = self
+                    .env
+                    .unrecorded(|env| env.call("chain_view", &json!({})))?
+                    .unwrap_or_default();
                 Ok(Snapshot {
                     state: State::LedgerEnd(json!([
                         at(&view, "/checkpoint/seq"),
@@ -43,7 +41,7 @@ impl Lab<'_> {
         }
     }
 
-    pub fn require_unchanged(&mut self, tool: &str, before: &Snapshot) -> Flow {
+    pub fn require_unchanged(&mut self, tool: &str, before: &Snapshot) -> ScenarioResult {
         if self.snapshot()?.state == before.state {
             return Ok(());
         }
@@ -55,13 +53,18 @@ impl Lab<'_> {
         .into())
     }
 
-    /// For the refusal that was heard last, which is one of `dues`.
-    pub fn scrutinise_refusal(&mut self, tool: &str, before: &Snapshot, dues: &[Value]) -> Flow {
-        let (receipt_id, code) = self.rig.refusals.last().cloned().unwrap_or_default();
+    /// For the refusal that was heard last, which is one of `alternatives`.
+    pub fn check_refusal(
+        &mut self,
+        tool: &str,
+        before: &Snapshot,
+        alternatives: &[Value],
+    ) -> ScenarioResult {
+        let (receipt_id, code) = self.env.refusals.last().cloned().unwrap_or_default();
         self.require_unchanged(tool, before)?;
         let flaw = match before.state {
             _ if !receipt_id.is_string() => Some("has no receipt_id".to_owned()),
-            _ if self.rig.refusals.iter().filter(|(id, _)| *id == receipt_id).count() > 1 => {
+            _ if self.env.refusals.iter().filter(|(id, _)| *id == receipt_id).count() > 1 => {
                 Some("has the receipt_id of an earlier one".to_owned())
             }
             // A confined connection has no view, and the attempt leaves a receipt of its own.
@@ -71,10 +74,11 @@ impl Lab<'_> {
             State::Tables(_) => {
                 match self.store()?.records("receipts", before.receipts)?.as_slice() {
                     [receipt] => {
-                        let due = |refusal: &Value| json!({"receipt_id": receipt_id, "tool": tool, "refusal": refusal});
-                        let dues = dues.iter().filter(|due| *at(due, "/code") == code);
-                        let differences = dues.map(|refusal| {
-                            difference(&due(refusal), &self.named(receipt, ""), "receipt")
+                        let expected = |refusal: &Value| json!({"receipt_id": receipt_id, "tool": tool, "refusal": refusal});
+                        let alternatives =
+                            alternatives.iter().filter(|expected| *at(expected, "/code") == code);
+                        let differences = alternatives.map(|refusal| {
+                            difference(&expected(refusal), &self.named(receipt, ""), "receipt")
                         });
                         differences
                             .min()

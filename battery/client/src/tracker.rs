@@ -37,7 +37,7 @@ pub enum Item {
 }
 
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct ParsedLine {
     pub items: Vec<Item>,
     pub anomalies: Vec<Anomaly>,
 }
@@ -50,7 +50,7 @@ enum State {
     Answered,
 }
 
-pub struct Ledger {
+pub struct RequestTracker {
     pub revision: Revision,
     requests: HashMap<u64, (Sent, State)>,
     /// Something malformed was sent, to which an answer with any id, or none, is in order.
@@ -70,7 +70,7 @@ pub fn number_of(id: &Value) -> Option<u64> {
     )
 }
 
-impl Ledger {
+impl RequestTracker {
     pub fn new(revision: Revision) -> Self {
         Self {
             revision,
@@ -106,26 +106,26 @@ impl Ledger {
         self.requests.get(&id).is_some_and(|(_, state)| *state != State::Open)
     }
 
-    /// The tool whose call `reading` answers, if it is one answer.
-    pub fn tool_of(&self, reading: &Reading) -> Option<String> {
-        let [Item::Answer { id, .. }] = reading.items.as_slice() else { return None };
+    /// The tool whose call `parsed` answers, if it is one answer.
+    pub fn tool_of(&self, parsed: &ParsedLine) -> Option<String> {
+        let [Item::Answer { id, .. }] = parsed.items.as_slice() else { return None };
         self.requests.get(id)?.0.tool.clone()
     }
 
-    pub fn read(&mut self, line: &str) -> Reading {
-        let mut reading = Reading::default();
+    pub fn read(&mut self, line: &str) -> ParsedLine {
+        let mut parsed = ParsedLine::default();
         match decode(line) {
-            Decoded::Json(json) => self.read_json(json, &mut reading),
+            Decoded::Json(json) => self.read_json(json, &mut parsed),
             Decoded::Mended(json) => {
-                reading.anomalies.push(Anomaly::LoneSurrogate);
-                self.read_json(json, &mut reading);
+                parsed.anomalies.push(Anomaly::LoneSurrogate);
+                self.read_json(json, &mut parsed);
             }
             Decoded::Salvaged(message) => {
-                reading.anomalies.push(Anomaly::Noise);
+                parsed.anomalies.push(Anomaly::Noise);
                 if let Some((id, method)) =
                     message.get("id").and_then(|id| self.close(id, State::Salvaged))
                 {
-                    reading.items.push(Item::Answer { id, method, message: Some(message) });
+                    parsed.items.push(Item::Answer { id, method, message: Some(message) });
                 }
             }
             Decoded::Unreadable(why) if line.contains("\"jsonrpc\"") => {
@@ -138,13 +138,13 @@ impl Ledger {
             }
             Decoded::Unreadable(_) | Decoded::Noise => return self.give_up(line, Anomaly::Noise),
         }
-        reading
+        parsed
     }
 
     /// For a line that cannot be parsed: the request that it seems to answer need not time out.
-    pub fn give_up(&mut self, line: &str, anomaly: Anomaly) -> Reading {
+    pub fn give_up(&mut self, line: &str, anomaly: Anomaly) -> ParsedLine {
         let answered = ids_in(line).iter().find_map(|id| self.close(id, State::Salvaged));
-        Reading {
+        ParsedLine {
             items: answered
                 .map(|(id, method)| Item::Answer { id, method, message: None })
                 .into_iter()
@@ -165,7 +165,7 @@ impl Ledger {
         Some((id, sent.method.clone()))
     }
 
-    fn read_json(&mut self, json: Value, reading: &mut Reading) {
+    fn read_json(&mut self, json: Value, parsed: &mut ParsedLine) {
         let is_message = |json: &Value| {
             json.get("jsonrpc").is_some()
                 || (json.get("id").is_some() && json.get("result").or(json.get("error")).is_some())
@@ -175,17 +175,17 @@ impl Ledger {
                 if (self.provoked || self.revision == Revision::Mar2025)
                     && batch.iter().all(is_message) =>
             {
-                batch.into_iter().for_each(|message| self.read_message(message, reading));
+                batch.into_iter().for_each(|message| self.read_message(message, parsed));
             }
-            message if is_message(&message) => self.read_message(message, reading),
+            message if is_message(&message) => self.read_message(message, parsed),
             other => {
-                reading.anomalies.push(Anomaly::Noise);
-                reading.items.push(Item::Other(other));
+                parsed.anomalies.push(Anomaly::Noise);
+                parsed.items.push(Item::Other(other));
             }
         }
     }
 
-    fn read_message(&mut self, message: Value, reading: &mut Reading) {
+    fn read_message(&mut self, message: Value, parsed: &mut ParsedLine) {
         let malformed =
             forms::envelope_problem(&message, self.revision).map(Anomaly::MalformedMessage);
         let id = message.get("id").unwrap_or(&Value::Null);
@@ -196,20 +196,20 @@ impl Ledger {
                 forms::notification_problem(&message, self.revision).map(Anomaly::MalformedMessage)
             });
             let forbidden = self.is_agreed && self.revision.is_modern() && !id.is_null();
-            reading.anomalies.extend(malformed.or(forbidden.then(|| {
+            parsed.anomalies.extend(malformed.or(forbidden.then(|| {
                 Anomaly::MalformedMessage(format!(
                     "a server sends no requests in {}",
                     self.revision
                 ))
             })));
-            return reading.items.push(Item::Other(message));
+            return parsed.items.push(Item::Other(message));
         }
         let Some((number, (sent, state))) =
             number_of(id).and_then(|number| Some((number, self.requests.get_mut(&number)?)))
         else {
             // An error may lack its id when the request could not be read, as when it was too large.
             let unread = id.is_null() && message.get("error").is_some();
-            reading.anomalies.extend(match self.notified_after {
+            parsed.anomalies.extend(match self.notified_after {
                 _ if self.provoked => None,
                 Some(_) if id.is_null() => Some(Anomaly::AnswerToNotification),
                 _ if unread => malformed,
@@ -217,12 +217,12 @@ impl Ledger {
                     "an answer has the id {id}, which no request had"
                 ))),
             });
-            return reading.items.push(Item::Other(message));
+            return parsed.items.push(Item::Other(message));
         };
-        reading.anomalies.extend(malformed);
+        parsed.anomalies.extend(malformed);
         self.is_agreed |= message.get("result").is_some();
         if sent.id.is_string() != id.is_string() {
-            reading
+            parsed
                 .anomalies
                 .push(Anomaly::WrongId(format!("the id {} came back as {id}", sent.id)));
         }
@@ -231,7 +231,7 @@ impl Ledger {
         {
             let problem = forms::result_problem(&sent.method, result, self.revision)
                 .or_else(|| forms::encoding_problem(result));
-            reading.anomalies.extend(
+            parsed.anomalies.extend(
                 problem.map(|problem| Anomaly::MalformedResult {
                     method: sent.method.clone(),
                     problem,
@@ -241,13 +241,13 @@ impl Ledger {
         // One answer later than the first that follows a notification, any reply to it has come.
         self.notified_after = self.notified_after.filter(|last| number <= last + 1);
         match std::mem::replace(state, State::Answered) {
-            State::Open => reading.items.push(Item::Answer {
+            State::Open => parsed.items.push(Item::Answer {
                 id: number,
                 method: sent.method.clone(),
                 message: Some(message),
             }),
             State::Salvaged => {}
-            State::Answered => reading.anomalies.push(Anomaly::SecondAnswer),
+            State::Answered => parsed.anomalies.push(Anomaly::SecondAnswer),
         }
     }
 }

@@ -1,13 +1,7 @@
 //! The steps in the words that scenarios use.
 
-use serde_json::{Value, json};
-
-use super::Lab;
-use crate::checks::product::due::{self, Answer, difference};
-use crate::checks::product::rig::Moment;
-use crate::checks::product::{Flow, Stop, at};
-use crate::checks::span::op::{Label, Op, Proof, ProofFlaw, Root, UNKNOWN};
-use crate::checks::span::terms::{Budgets, Cut, Terms};
+use super::Tester;
+use crate::checks::span::prelude::*;
 
 /// What [`Outcome::is`] takes for a success.
 pub const OK: &str = "ok";
@@ -29,11 +23,11 @@ impl Outcome {
     }
 
     /// A scenario that did not come to what it set out to show has shown nothing.
-    pub fn is(self, code: &str) -> Flow<Self> {
+    pub fn is(self, code: &str) -> ScenarioResult<Self> {
         let came =
             self.answer.as_ref().err().map_or(Some(OK), |refusal| at(refusal, "/code").as_str());
         match came.filter(|came| *came != code) {
-            Some(came) => Err(Stop::Unstaged(format!(
+            Some(came) => Err(ScenarioError::CannotSetUp(format!(
                 "the server and the model both come to {came}, and the scenario to {code}"
             ))),
             None => Ok(self),
@@ -41,27 +35,27 @@ impl Outcome {
     }
 
     /// The same for members that were worked out without the model.
-    pub fn has(self, members: Value) -> Flow<Self> {
+    pub fn has(self, members: Value) -> ScenarioResult<Self> {
         match difference(&members, &self.named, "") {
-            Some(difference) => {
-                Err(Stop::Unstaged(format!("by the server and by the model, {difference}")))
-            }
+            Some(difference) => Err(ScenarioError::CannotSetUp(format!(
+                "by the server and by the model, {difference}"
+            ))),
             None => Ok(self),
         }
     }
 
     /// The label of what it made.
-    pub fn made(self) -> Flow<Label> {
+    pub fn made(self) -> ScenarioResult<Label> {
         Ok(self.is(OK)?.label)
     }
 
     /// Its `data` as it came.
-    pub fn data(self) -> Flow<Value> {
+    pub fn data(self) -> ScenarioResult<Value> {
         Ok(self.is(OK)?.answer.unwrap_or_default())
     }
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     pub fn fresh(&self) -> Label {
         self.model.last_label + 1
     }
@@ -70,98 +64,113 @@ impl Lab<'_> {
         self.model.effective(node)
     }
 
-    pub fn scrutinise(&mut self) -> Flow {
-        self.step(Op::Scrutinise).map(drop)
+    pub fn watch_refusals(&mut self) -> ScenarioResult {
+        self.step(Op::WatchRefusals).map(drop)
     }
 
-    pub fn clock(&mut self, moment: Moment) -> Flow {
+    pub fn clock(&mut self, moment: Moment) -> ScenarioResult {
         self.step(Op::Clock(moment)).map(drop)
     }
 
-    pub fn register(&mut self, root: &Root) -> Flow<Outcome> {
+    pub fn register(&mut self, root: &Root) -> ScenarioResult<Outcome> {
         self.step(Op::Register(self.fresh(), root.clone()))
     }
 
     /// Registers a root with a `mandate_id` of its own.
-    pub fn plant(&mut self, root: Root) -> Flow<Label> {
+    pub fn plant(&mut self, root: Root) -> ScenarioResult<Label> {
         self.register(&Root { number: 1_000 + self.fresh(), ..root })?.made()
     }
 
-    pub fn root(&mut self, terms: &Terms) -> Flow<Label> {
+    pub fn root(&mut self, terms: &Terms) -> ScenarioResult<Label> {
         self.plant(Root::of(terms))
     }
 
-    pub fn check(&mut self, parent: Label, child: &Terms) -> Flow<Outcome> {
+    pub fn check(&mut self, parent: Label, child: &Terms) -> ScenarioResult<Outcome> {
         self.step(Op::Check { label: self.fresh(), parent, child: child.clone() })
     }
 
-    pub fn record(&mut self, parent: Label, child: &Terms, check: Option<Label>) -> Flow<Outcome> {
+    pub fn record(
+        &mut self,
+        parent: Label,
+        child: &Terms,
+        check: Option<Label>,
+    ) -> ScenarioResult<Outcome> {
         self.step(Op::Record { label: self.fresh(), parent, child: child.clone(), check })
     }
 
     /// A check and its record, which must both succeed.
-    pub fn spawn(&mut self, parent: Label, child: &Terms) -> Flow<Label> {
+    pub fn spawn(&mut self, parent: Label, child: &Terms) -> ScenarioResult<Label> {
         let check = self.check(parent, child)?.made()?;
         self.record(parent, child, Some(check))?.made()
     }
 
     /// Spawns a child with all that `parent` may give.
-    pub fn heir(&mut self, parent: Label) -> Flow<Label> {
+    pub fn spawn_widest(&mut self, parent: Label) -> ScenarioResult<Label> {
         self.spawn(parent, &self.terms(parent).child())
     }
 
     /// Only checks such a child.
-    pub fn probe(&mut self, parent: Label) -> Flow<Outcome> {
+    pub fn check_widest(&mut self, parent: Label) -> ScenarioResult<Outcome> {
         self.check(parent, &self.terms(parent).child())
     }
 
     /// The child must be refused so at a check, and at a record without one.
-    pub fn barred(&mut self, parent: Label, child: &Terms, code: &str) -> Flow<Outcome> {
+    pub fn is_refused(
+        &mut self,
+        parent: Label,
+        child: &Terms,
+        code: &str,
+    ) -> ScenarioResult<Outcome> {
         self.check(parent, child)?.is(code)?;
         self.record(parent, child, None)?.is(code)
     }
 
-    /// As [`Self::barred`], for a child with all that `parent` may give.
-    pub fn barren(&mut self, parent: Label, code: &str) -> Flow<Outcome> {
-        self.barred(parent, &self.terms(parent).child(), code)
+    /// As [`Self::is_refused`], for a child with all that `parent` may give.
+    pub fn cannot_spawn(&mut self, parent: Label, code: &str) -> ScenarioResult<Outcome> {
+        self.is_refused(parent, &self.terms(parent).child(), code)
     }
 
     /// Spawns one beneath the other, and returns the last.
-    pub fn descend(&mut self, top: Label, cuts: &[Cut]) -> Flow<Label> {
-        cuts.iter().try_fold(top, |parent, cut| self.spawn(parent, &self.terms(parent).cut(cut)))
+    pub fn descend(&mut self, top: Label, narrowings: &[Narrowing]) -> ScenarioResult<Label> {
+        narrowings.iter().try_fold(top, |parent, narrowed| {
+            self.spawn(parent, &self.terms(parent).narrowed(narrowed))
+        })
     }
 
     /// Starts a server and has it answer a call, so that it is not the slower for being new.
-    pub fn warm_up(&mut self, server: usize) -> Flow {
-        self.rig.aside(|rig| {
-            let tickets = rig.post(server, "spawn_record", &[json!({})])?;
+    pub fn warm_up(&mut self, server: usize) -> ScenarioResult {
+        self.env.unrecorded(|env| {
+            let tickets = env.post(server, "spawn_record", &[json!({})])?;
             tickets
                 .into_iter()
-                .try_for_each(|ticket| rig.collect(server, "spawn_record", ticket).map(drop))
+                .try_for_each(|ticket| env.collect(server, "spawn_record", ticket).map(drop))
         })
     }
 
     /// Tells the model of a record that succeeded outside [`Self::step`].
-    pub fn catch_up(&mut self, record: &Op, node_id: &Value) -> Flow {
+    pub fn catch_up(&mut self, record: &Op, node_id: &Value) -> ScenarioResult {
         let (label, mut record) = (self.fresh(), record.clone());
         if let Op::Record { label: own, .. } = &mut record {
             *own = label;
         }
-        due::judge("spawn_record", &self.model.apply(&record).map(|_| json!({})), &Ok(json!({})))
-            .map_err(Stop::Fault)?;
+        expected::judge(
+            "spawn_record",
+            &self.model.apply(&record).map(|_| json!({})),
+            &Ok(json!({})),
+        )?;
         self.learn(label, node_id)
     }
 
     /// A new approval.
-    pub fn proof(&self, flaw: Option<ProofFlaw>) -> Proof {
-        Proof { nonce: self.fresh(), flaw }
+    pub fn approval(&self, flaw: Option<ApprovalFlaw>) -> Approval {
+        Approval { nonce: self.fresh(), flaw }
     }
 
-    pub fn revoke(&mut self, node: Label) -> Flow<Outcome> {
-        self.step(Op::Revoke(node, self.proof(None)))
+    pub fn revoke(&mut self, node: Label) -> ScenarioResult<Outcome> {
+        self.step(Op::Revoke(node, self.approval(None)))
     }
 
-    pub fn set_budgets(&mut self, node: Label, budgets: Budgets) -> Flow<Outcome> {
-        self.step(Op::SetBudgets(node, budgets, self.proof(None)))
+    pub fn set_budgets(&mut self, node: Label, budgets: Budgets) -> ScenarioResult<Outcome> {
+        self.step(Op::SetBudgets(node, budgets, self.approval(None)))
     }
 }

@@ -9,13 +9,13 @@ use crate::text::words;
 const MAX_LENGTH: usize = 200;
 
 /// So much is read of one answer, of one list in it, and of one text.
-const MAX_OFFERS: usize = 120;
+const MAX_CANDIDATES: usize = 120;
 const MAX_ITEMS: usize = 12;
 const MAX_TEXT: usize = 8 * 1024;
 
 /// A value that a later call might take.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Offer {
+pub struct Candidate {
     /// The words of its member's name or its label. A bare line of text has none.
     pub name: Vec<String>,
     /// The words of the members around it, and of the tool's name.
@@ -23,7 +23,7 @@ pub struct Offer {
     pub value: Value,
 }
 
-impl Offer {
+impl Candidate {
     /// Whether no two servers would be expected to make up the same one.
     pub fn is_opaque(&self) -> bool {
         self.value.as_u64().is_some_and(|number| number >= 10_000)
@@ -58,34 +58,34 @@ pub fn embedded(text: &str) -> Option<Value> {
     text.trim_start().starts_with(['{', '[']).then(|| text.parse().ok())?
 }
 
-pub fn in_result(tool: &str, result: &Value) -> Vec<Offer> {
-    let mut reader = Reader { offers: Vec::new(), reads_prose: true };
+pub fn in_result(tool: &str, result: &Value) -> Vec<Candidate> {
+    let mut reader = Reader { candidates: Vec::new(), reads_prose: true };
     payload(result).iter().for_each(|part| reader.value("", &words(tool), part));
-    reader.offers
+    reader.candidates
 }
 
-pub fn in_arguments(tool: &str, arguments: &Value) -> Vec<Offer> {
-    let mut reader = Reader { offers: Vec::new(), reads_prose: false };
+pub fn in_arguments(tool: &str, arguments: &Value) -> Vec<Candidate> {
+    let mut reader = Reader { candidates: Vec::new(), reads_prose: false };
     reader.value("", &words(tool), arguments);
-    reader.offers
+    reader.candidates
 }
 
 struct Reader {
-    offers: Vec<Offer>,
+    candidates: Vec<Candidate>,
     reads_prose: bool,
 }
 
 impl Reader {
     fn add(&mut self, name: &str, context: &[String], value: Value) {
         let is_short = |text: &str| (1..=MAX_LENGTH).contains(&text.len()) && !text.contains('\n');
-        if self.offers.len() < MAX_OFFERS && value.as_str().is_none_or(is_short) {
-            self.offers.push(Offer { name: words(name), context: context.to_vec(), value });
+        if self.candidates.len() < MAX_CANDIDATES && value.as_str().is_none_or(is_short) {
+            self.candidates.push(Candidate { name: words(name), context: context.to_vec(), value });
         }
     }
 
     fn value(&mut self, name: &str, context: &[String], value: &Value) {
         match value {
-            _ if self.offers.len() >= MAX_OFFERS => {}
+            _ if self.candidates.len() >= MAX_CANDIDATES => {}
             Value::Object(members) => {
                 let inner = [context, &words(name)].concat();
                 for (key, member) in members {
@@ -155,7 +155,8 @@ mod tests {
     use super::*;
 
     fn offered(result: Value) -> Vec<String> {
-        let told = |offer: Offer| format!("{}={}", offer.name.join("_"), offer.value);
+        let told =
+            |candidate: Candidate| format!("{}={}", candidate.name.join("_"), candidate.value);
         in_result("t", &result).into_iter().map(told).collect()
     }
 

@@ -4,48 +4,46 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use hallmark_client::Halt;
-use hallmark_core::Fault;
-use hallmark_core::text::count;
-use hallmark_generate::seeded_runner;
-use hallmark_runner::{Concluded, Conclusion, Driver, Options, drop_steps, simplify};
+use hallmark_runner::{Options, drop_steps, simplify};
 use hallmark_scorecard::Reproduction;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use super::rig::Rig;
-use super::{Flow, Stop};
+use super::env::ScenarioEnv;
+use super::rules::SECRET_EXPOSED;
+use super::{ScenarioError, ScenarioResult, only};
+use crate::checks::prelude::*;
 
 /// How often a fault that did not recur at once is tried in all.
 const RETRIES: u32 = 3;
 
 /// A product's server beside its model.
-pub trait Bench<'a> {
+pub trait ProductTester<'a> {
     /// A step that the model can judge whatever went before, so that any can be left out.
     type Op: Clone;
 
-    fn on(rig: Rig<'a>) -> Self;
-    fn play(&mut self, op: &Self::Op) -> Flow;
-    fn rig(&mut self) -> &mut Rig<'a>;
+    fn on(env: ScenarioEnv<'a>) -> Self;
+    fn play(&mut self, op: &Self::Op) -> ScenarioResult;
+    fn env(&mut self) -> &mut ScenarioEnv<'a>;
 
     /// For a probe that leaves no trace if all is well: a later finding then does not show it.
-    fn quietly(&mut self, probe: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let mark = self.rig().mark();
-        probe(self).map(|()| self.rig().forget_since(mark))
+    fn unrecorded(&mut self, probe: impl FnOnce(&mut Self) -> ScenarioResult) -> ScenarioResult {
+        let mark = self.env().mark();
+        probe(self).map(|()| self.env().forget_since(mark))
     }
 
     /// With the steps that were played.
-    fn into_parts(self) -> (Rig<'a>, Vec<Self::Op>);
+    fn into_parts(self) -> (ScenarioEnv<'a>, Vec<Self::Op>);
 }
 
-type Scenario<'s, B> = &'s dyn Fn(&mut B) -> Flow;
+type Scenario<'s, B> = &'s dyn Fn(&mut B) -> ScenarioResult;
 
 struct Failure<Op> {
     fault: Fault,
     ops: Vec<Op>,
 }
 
-pub struct Trials<'d, 'r, B> {
+pub struct Scenarios<'d, 'r, B> {
     driver: &'d mut Driver<'r>,
     runner: TestRunner,
     /// Scenarios that held: generated ones, and fixed ones.
@@ -53,10 +51,10 @@ pub struct Trials<'d, 'r, B> {
     tally: BTreeMap<String, usize>,
     /// Once it is set, nothing more is played.
     ended: Option<Conclusion>,
-    bench: PhantomData<B>,
+    tester: PhantomData<B>,
 }
 
-impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
+impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
     pub fn new(driver: &'d mut Driver<'r>) -> Self {
         Self {
             runner: seeded_runner(driver.seed),
@@ -64,7 +62,7 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
             held: (0, 0),
             tally: BTreeMap::new(),
             ended: None,
-            bench: PhantomData,
+            tester: PhantomData,
         }
     }
 
@@ -75,13 +73,12 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
     pub fn generated<S: Strategy>(
         self,
         cases: S,
-        scenario: impl Fn(&mut B, &S::Value) -> Flow,
-    ) -> Result<Self, Halt> {
+        scenario: impl Fn(&mut B, &S::Value) -> ScenarioResult,
+    ) -> SessionResult<Self> {
         let run = self.driver.run;
-        let times = run
-            .bed
-            .as_ref()
-            .map_or(0, |bed| run.options.test.cases.div_ceil(bed.product.cases_each));
+        let times = run.product_fixture.as_ref().map_or(0, |product_fixture| {
+            run.options.test.cases.div_ceil(product_fixture.product.cases_each)
+        });
         self.generated_times(times, cases, scenario)
     }
 
@@ -89,8 +86,8 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         mut self,
         times: u32,
         cases: S,
-        scenario: impl Fn(&mut B, &S::Value) -> Flow,
-    ) -> Result<Self, Halt> {
+        scenario: impl Fn(&mut B, &S::Value) -> ScenarioResult,
+    ) -> SessionResult<Self> {
         for _ in 0..times {
             if self.ended.is_some() {
                 break;
@@ -98,12 +95,12 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
             let mut before_the_draw = self.runner.clone();
             let Ok(tree) = cases.new_tree(&mut self.runner) else { continue };
             let case = tree.current();
-            match self.confirmed(&|bench| scenario(bench, &case))? {
+            match self.confirmed(&|tester| scenario(tester, &case))? {
                 Some((failure, tally)) if tally.times == tally.attempts && !failure.fault.timed => {
                     // Most faults show in the simplest case of all, which saves the long way there.
                     let shortcut = match cases.new_tree(&mut before_the_draw).map(simplest) {
                         Ok(case) => {
-                            self.recurrence(&failure.fault, &|bench| scenario(bench, &case))?
+                            self.recurrence(&failure.fault, &|tester| scenario(tester, &case))?
                         }
                         Err(_) => None,
                     };
@@ -118,12 +115,24 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         Ok(self)
     }
 
-    pub fn fixed(mut self, scenario: impl Fn(&mut B) -> Flow) -> Result<Self, Halt> {
+    pub fn fixed(mut self, scenario: impl Fn(&mut B) -> ScenarioResult) -> SessionResult<Self> {
         match self.confirmed(&scenario)? {
             Some((failure, tally)) => self.report(failure, tally)?,
             None => self.held.1 += usize::from(self.ended.is_none()),
         }
         Ok(self)
+    }
+
+    /// A product's part of U4: `search` alone, with `evidence` if it finds nothing.
+    pub fn search_for_keys(
+        self,
+        search: fn(&mut B) -> ScenarioResult,
+        evidence: &str,
+    ) -> Concluded {
+        Ok(match self.fixed(|tester| only(&[&SECRET_EXPOSED], search(tester)))?.conclude()? {
+            Conclusion::Ran(_) => Conclusion::Ran(evidence.into()),
+            other => other,
+        })
     }
 
     pub fn conclude(self) -> Concluded {
@@ -140,32 +149,42 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         })
     }
 
-    fn attempt(&mut self, scenario: Scenario<B>) -> Result<Option<Failure<B::Op>>, Halt> {
+    fn attempt(&mut self, scenario: Scenario<B>) -> SessionResult<Option<Failure<B::Op>>> {
         let run = self.driver.run;
-        let Some(bed) = run.bed.as_ref().filter(|_| self.ended.is_none()) else { return Ok(None) };
-        let scratch = Arc::new(bed.blank.create().map_err(Halt::no_scratch)?);
-        let mut bench = B::on(Rig::new(bed.product, &run.launch, self.driver.revision(), scratch));
-        let outcome = scenario(&mut bench);
-        let (mut rig, ops) = bench.into_parts();
+        let Some(product_fixture) = run.product_fixture.as_ref().filter(|_| self.ended.is_none())
+        else {
+            return Ok(None);
+        };
+        let scratch = Arc::new(product_fixture.blank.create().map_err(SessionError::no_scratch)?);
+        let mut tester = B::on(ScenarioEnv::new(
+            product_fixture.product,
+            &run.launch,
+            self.driver.revision(),
+            scratch,
+        ));
+        let outcome = scenario(&mut tester);
+        let (mut env, ops) = tester.into_parts();
         let mut failure = None;
         match outcome {
-            Ok(()) => rig
+            Ok(()) => env
                 .tally
                 .iter()
                 .for_each(|(code, times)| *self.tally.entry(code.clone()).or_default() += times),
-            Err(Stop::Fault(fault)) => failure = Some(Failure { fault: rig.complete(*fault), ops }),
-            Err(Stop::Halt(halt)) => return Err(halt),
-            Err(Stop::NoJournal) => {
+            Err(ScenarioError::Fault(fault)) => {
+                failure = Some(Failure { fault: env.complete(*fault), ops })
+            }
+            Err(ScenarioError::Session(error)) => return Err(error),
+            Err(ScenarioError::NoJournal) => {
                 self.ended = Some(Conclusion::NotApplicable(
                     "the server keeps no journal in Hallmark's schema".into(),
                 ))
             }
-            Err(Stop::Unstaged(why)) => {
+            Err(ScenarioError::CannotSetUp(why)) => {
                 self.ended =
                     Some(Conclusion::Untestable(format!("a scenario could not be staged: {why}")))
             }
         }
-        self.driver.absorb(rig.into_watch()?);
+        self.driver.merge(env.into_watch()?);
         Ok(failure)
     }
 
@@ -173,11 +192,11 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         &mut self,
         fault: &Fault,
         scenario: Scenario<B>,
-    ) -> Result<Option<Failure<B::Op>>, Halt> {
+    ) -> SessionResult<Option<Failure<B::Op>>> {
         let again = self
             .attempt(scenario)?
             .filter(|again| again.fault.same_cause(fault) && again.fault.timed == fault.timed);
-        // A smaller scenario that cannot be staged takes nothing from the one that failed.
+        // A smaller scenario that cannot be set up takes nothing from the one that failed.
         self.ended = None;
         Ok(again)
     }
@@ -188,7 +207,7 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
     fn confirmed(
         &mut self,
         scenario: Scenario<B>,
-    ) -> Result<Option<(Failure<B::Op>, Reproduction)>, Halt> {
+    ) -> SessionResult<Option<(Failure<B::Op>, Reproduction)>> {
         let Some(mut failure) = self.attempt(scenario)? else { return Ok(None) };
         self.driver.announce_investigation();
         if failure.fault.timed {
@@ -209,18 +228,19 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         &mut self,
         failure: Failure<B::Op>,
         tree: T,
-        scenario: &impl Fn(&mut B, &T::Value) -> Flow,
-    ) -> Result<Failure<B::Op>, Halt> {
+        scenario: &impl Fn(&mut B, &T::Value) -> ScenarioResult,
+    ) -> SessionResult<Failure<B::Op>> {
         let simplest = simplify(tree, &mut self.driver.full_budget(), |case| {
-            self.recurrence(&failure.fault, &|bench| scenario(bench, &case))
+            self.recurrence(&failure.fault, &|tester| scenario(tester, &case))
         })?;
         Ok(simplest.unwrap_or(failure))
     }
 
     /// Leaves out ever smaller runs of steps, if the steps alone show the fault.
-    fn thin(&mut self, failure: Failure<B::Op>) -> Result<Failure<B::Op>, Halt> {
-        let replay = |trials: &mut Self, ops: &[B::Op]| {
-            trials.recurrence(&failure.fault, &|bench| ops.iter().try_for_each(|op| bench.play(op)))
+    fn thin(&mut self, failure: Failure<B::Op>) -> SessionResult<Failure<B::Op>> {
+        let replay = |scenarios: &mut Self, ops: &[B::Op]| {
+            scenarios
+                .recurrence(&failure.fault, &|tester| ops.iter().try_for_each(|op| tester.play(op)))
         };
         let Some(mut smallest) = replay(self, &failure.ops)? else { return Ok(failure) };
         // The last step is the one that fails.
@@ -235,11 +255,11 @@ impl<'d, 'r, B: Bench<'r>> Trials<'d, 'r, B> {
         Ok(smallest)
     }
 
-    fn report(&mut self, mut failure: Failure<B::Op>, tally: Reproduction) -> Result<(), Halt> {
+    fn report(&mut self, mut failure: Failure<B::Op>, tally: Reproduction) -> SessionResult {
         if tally.times == tally.attempts && !failure.fault.timed {
             failure = self.thin(failure)?;
         }
-        self.driver.note(failure.fault, Some(tally));
+        self.driver.record(failure.fault, Some(tally));
         self.ended = Some(Conclusion::Ran("the next failed".into()));
         Ok(())
     }

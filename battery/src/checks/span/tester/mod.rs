@@ -1,64 +1,55 @@
 //! A Span server beside the model: each step goes to both, and their answers must agree.
 
-mod scrutiny;
+mod refusals;
 mod steps;
 
 use std::collections::BTreeMap;
 
-use hallmark_core::Fault;
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
-use super::model::{Model, name};
-use super::op::{Label, Op};
-use crate::checks::product::due::{self, Answer, Due};
-use crate::checks::product::rig::{DATA, Rig};
-use crate::checks::product::rules::{JOURNAL_BROKEN, WRONG_ANSWER};
-use crate::checks::product::store::Store;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at, edited, items, signing};
+use super::prelude::*;
 
 pub use steps::{OK, Outcome};
 
 /// No scenario makes more than a few pages.
 const MAX_PAGES: usize = 200;
 
-pub struct Lab<'a> {
-    pub rig: Rig<'a>,
+pub struct Tester<'a> {
+    pub env: ScenarioEnv<'a>,
     pub model: Model,
     /// The server's id for each label.
     ids: BTreeMap<Label, String>,
     ops: Vec<Op>,
-    scrutinises: bool,
+    watches_refusals: bool,
 }
 
-impl<'a> Bench<'a> for Lab<'a> {
+impl<'a> ProductTester<'a> for Tester<'a> {
     type Op = Op;
 
-    fn on(rig: Rig<'a>) -> Self {
+    fn on(env: ScenarioEnv<'a>) -> Self {
         Self {
-            rig,
+            env,
             model: Model::default(),
             ids: BTreeMap::new(),
             ops: Vec::new(),
-            scrutinises: false,
+            watches_refusals: false,
         }
     }
 
-    fn play(&mut self, op: &Op) -> Flow {
+    fn play(&mut self, op: &Op) -> ScenarioResult {
         self.step(op.clone()).map(drop)
     }
 
-    fn rig(&mut self) -> &mut Rig<'a> {
-        &mut self.rig
+    fn env(&mut self) -> &mut ScenarioEnv<'a> {
+        &mut self.env
     }
 
-    fn into_parts(self) -> (Rig<'a>, Vec<Op>) {
-        (self.rig, self.ops)
+    fn into_parts(self) -> (ScenarioEnv<'a>, Vec<Op>) {
+        (self.env, self.ops)
     }
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     pub fn id(&self, label: Label) -> String {
         self.ids.get(&label).cloned().unwrap_or_else(|| format!("unknown-{label}"))
     }
@@ -69,16 +60,16 @@ impl Lab<'_> {
         self.model = model;
     }
 
-    pub fn store(&mut self) -> Flow<Store> {
+    pub fn store(&mut self) -> ScenarioResult<Store> {
         // A server need not have made its file before it is first asked something.
-        if self.rig.tally.is_empty() {
-            self.rig.aside(|rig| rig.call("chain_view", &json!({})))?.ok();
+        if self.env.tally.is_empty() {
+            self.env.unrecorded(|env| env.call("chain_view", &json!({})))?.ok();
         }
-        Store::find(self.rig.path(DATA).join("span.sqlite")).ok_or(Stop::NoJournal)
+        Store::find(self.env.path(DATA).join("span.sqlite")).ok_or(ScenarioError::NoJournal)
     }
 
     /// The tool and arguments of a step that is one call.
-    pub fn request(&mut self, op: &Op) -> Flow<(&'static str, Value)> {
+    pub fn request(&mut self, op: &Op) -> ScenarioResult<(&'static str, Value)> {
         let on = |tool, label: &Label| (tool, json!({"node_id": self.id(*label)}));
         let now = self.model.now;
         Ok(match op {
@@ -101,36 +92,39 @@ impl Lab<'_> {
             Op::Effective(label) => on("node_effective_mandate", label),
             Op::Verify(label) => on("chain_verify", label),
             Op::Subtree(label) => on("subtree", label),
-            Op::Revoke(label, proof) => (
+            Op::Revoke(label, approval) => (
                 "root_revoke",
-                proof.arguments(&self.id(*label), None, self.model.owner(*label), now),
+                approval.arguments(&self.id(*label), None, self.model.owner(*label), now),
             ),
-            Op::SetBudgets(label, budgets, proof) => (
+            Op::SetBudgets(label, budgets, approval) => (
                 "budget_set",
-                proof.arguments(&self.id(*label), Some(*budgets), self.model.owner(*label), now),
+                approval.arguments(&self.id(*label), Some(*budgets), self.model.owner(*label), now),
             ),
-            Op::View | Op::Clock(_) | Op::Confine(_) | Op::Scrutinise => ("chain_view", json!({})),
+            Op::View | Op::Clock(_) | Op::Confine(_) | Op::WatchRefusals => {
+                ("chain_view", json!({}))
+            }
         })
     }
 
-    pub fn ledger_key(&mut self) -> Flow<Option<String>> {
-        let view = self.rig.aside(|rig| rig.call("chain_view", &json!({})))?.unwrap_or_default();
+    pub fn ledger_key(&mut self) -> ScenarioResult<Option<String>> {
+        let view =
+            self.env.unrecorded(|env| env.call("chain_view", &json!({})))?.unwrap_or_default();
         Ok(at(&view, "/checkpoint/signer").as_str().map(str::to_owned))
     }
 
-    pub fn step(&mut self, op: Op) -> Flow<Outcome> {
+    pub fn step(&mut self, op: Op) -> ScenarioResult<Outcome> {
         self.ops.push(op.clone());
         let (tool, arguments) = self.request(&op)?;
-        let due = self.model.apply(&op);
+        let expected = self.model.apply(&op);
         let answer = match op {
-            Op::Clock(_) => self.rig.set_clock(self.model.now).map(|()| Ok(json!({})))?,
+            Op::Clock(_) => self.env.set_clock(self.model.now).map(|()| Ok(json!({})))?,
             Op::Confine(_) => {
                 let node = self.model.scope.map(|scope| self.id(scope));
                 let flags: Vec<&str> = node.iter().flat_map(|node| ["--node", node]).collect();
-                self.rig.restart(&flags).map(|()| Ok(json!({})))?
+                self.env.restart(&flags).map(|()| Ok(json!({})))?
             }
-            Op::Scrutinise => Ok(json!({})).inspect(|_| self.scrutinises = true),
-            Op::Present(label) if due.is_ok() => {
+            Op::WatchRefusals => Ok(json!({})).inspect(|_| self.watches_refusals = true),
+            Op::Present(label) if expected.is_ok() => {
                 let exported = self.model.apply(&Op::Ancestry(label));
                 let chain =
                     at(&self.expect(tool, &arguments, &exported)?.unwrap_or_default(), "/chain")
@@ -142,16 +136,13 @@ impl Lab<'_> {
                 if let Some(flaw) =
                     signing::flaw(at(&chain, "/head"), &ledger.clone().unwrap_or_default())
                 {
-                    return Err(Fault::new(
-                        &WRONG_ANSWER,
-                        format!("ancestry: its chain's head {flaw}"),
-                    )
-                    .into());
+                    return fail(&WRONG_ANSWER, format!("ancestry: its chain's head {flaw}"));
                 }
-                let due = due.map(|due| edited(&due, "/attested_by", ledger.map(Value::from)));
-                self.expect("chain_verify", &json!({"chain": chain}), &due)?
+                let expected = expected
+                    .map(|expected| edited(&expected, "/attested_by", ledger.map(Value::from)));
+                self.expect("chain_verify", &json!({"chain": chain}), &expected)?
             }
-            _ => self.exchange(tool, &arguments, &due, Some(&op))?,
+            _ => self.exchange(tool, &arguments, &expected, Some(&op))?,
         };
         Ok(Outcome::new(
             &op,
@@ -161,34 +152,46 @@ impl Lab<'_> {
     }
 
     /// A call that the model has no step for, and knows nothing of afterwards.
-    pub fn expect(&mut self, tool: &str, arguments: &Value, due: &Due) -> Flow<Answer> {
-        self.exchange(tool, arguments, due, None)
+    pub fn expect(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        expected: &Expected,
+    ) -> ScenarioResult<Answer> {
+        self.exchange(tool, arguments, expected, None)
     }
 
     fn exchange(
         &mut self,
         tool: &str,
         arguments: &Value,
-        due: &Due,
+        expected: &Expected,
         op: Option<&Op>,
-    ) -> Flow<Answer> {
-        let before = if due.is_err() && self.scrutinises { Some(self.snapshot()?) } else { None };
-        let mut answer = self.rig.call(tool, arguments)?;
+    ) -> ScenarioResult<Answer> {
+        let before =
+            if expected.is_err() && self.watches_refusals { Some(self.snapshot()?) } else { None };
+        let mut answer = self.env.call(tool, arguments)?;
         let mut compared = answer.clone();
-        if let (Ok(data), Some(op), true) = (&mut answer, op, due.is_ok()) {
+        if let (Ok(data), Some(op), true) = (&mut answer, op, expected.is_ok()) {
             compared = Ok(self.take_in(tool, arguments, data, op)?);
         }
         let named =
             compared.map(|data| self.named(&data, "")).map_err(|refusal| self.named(&refusal, ""));
-        due::judge(tool, due, &named).map_err(Stop::Fault)?;
-        if let (Some(before), Err(dues)) = (before, due) {
-            self.scrutinise_refusal(tool, &before, dues)?;
+        expected::judge(tool, expected, &named)?;
+        if let (Some(before), Err(alternatives)) = (before, expected) {
+            self.check_refusal(tool, &before, alternatives)?;
         }
         Ok(answer)
     }
 
     /// Learns a new id, or completes a list from its further pages. Returns the data as it is compared.
-    fn take_in(&mut self, tool: &str, arguments: &Value, data: &mut Value, op: &Op) -> Flow<Value> {
+    fn take_in(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        data: &mut Value,
+        op: &Op,
+    ) -> ScenarioResult<Value> {
         let mut learn =
             |label: &Label, member| self.learn(*label, at(data, member)).map(|()| data.clone());
         match op {
@@ -205,9 +208,7 @@ impl Lab<'_> {
             Op::View => {
                 self.read_on(tool, arguments, data, "/records")?;
                 match signing::break_before(at(data, "/checkpoint"), "", items(data, "/records")) {
-                    Some(how) => {
-                        Err(Fault::new(&JOURNAL_BROKEN, format!("chain_view: {how}")).into())
-                    }
+                    Some(how) => fail(&JOURNAL_BROKEN, format!("chain_view: {how}")),
                     None => Ok(data.clone()),
                 }
             }
@@ -215,7 +216,7 @@ impl Lab<'_> {
         }
     }
 
-    fn learn(&mut self, label: Label, id: &Value) -> Flow {
+    fn learn(&mut self, label: Label, id: &Value) -> ScenarioResult {
         let is_new = |id: &&str| !id.is_empty() && !self.ids.values().any(|known| known == id);
         let id = id.as_str().filter(is_new).ok_or_else(|| {
             Fault::new(&WRONG_ANSWER, format!("{id} is given where a new id is due"))
@@ -224,7 +225,13 @@ impl Lab<'_> {
         Ok(())
     }
 
-    fn read_on(&mut self, tool: &str, arguments: &Value, data: &mut Value, list: &str) -> Flow {
+    fn read_on(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        data: &mut Value,
+        list: &str,
+    ) -> ScenarioResult {
         let mut page = data.clone();
         for _ in 0..MAX_PAGES {
             let Some(cursor) = page.get("next_cursor").filter(|cursor| !cursor.is_null()) else {
@@ -236,7 +243,7 @@ impl Lab<'_> {
             *data =
                 edited(data, list, Some([items(data, list), items(&page, list)].concat().into()));
         }
-        Err(Fault::new(&WRONG_ANSWER, format!("{tool}: its pages do not end")).into())
+        fail(&WRONG_ANSWER, format!("{tool}: its pages do not end"))
     }
 
     /// With labels for ids, times in UTC, and sets in order. `member` is the name that `value` has.

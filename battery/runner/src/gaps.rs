@@ -2,16 +2,16 @@
 
 use hallmark_client::LIMITED_CALLS;
 use hallmark_core::Tag;
-use hallmark_core::text::{list, quoted, with_foreign};
+use hallmark_core::text::{list, map_untrusted, quoted};
 use hallmark_host::sandbox::{Confinement, Obstacle};
 
-use crate::{Access, Conclusion, Done, Run, Tool};
+use crate::{Access, Conclusion, JobResult, Run, Tool};
 
 /// Past this many, tools are allowed by `*` and not by name.
 const MAX_NAMED: usize = 4;
 
 #[derive(Clone, Debug, Default)]
-pub struct Shortfall {
+pub struct CoverageGaps {
     /// A sentence for each cause.
     pub reasons: Vec<String>,
     /// Each as it is typed.
@@ -29,9 +29,9 @@ enum Cause<'a> {
     NoSuccess,
 }
 
-impl Shortfall {
+impl CoverageGaps {
     /// Without what only kept other checks from running.
-    pub fn of_tools(run: &Run, done: &[Done]) -> Self {
+    pub fn of_tools(run: &Run, done: &[JobResult]) -> Self {
         let mut groups: Vec<(Cause, Vec<&Tool>)> = Vec::new();
         for (cause, tool) in run.tools.iter().filter_map(|tool| Some((cause(tool, done)?, tool))) {
             match groups.iter_mut().find(|(known, _)| *known == cause) {
@@ -39,40 +39,39 @@ impl Shortfall {
                 None => groups.push((cause, vec![tool])),
             }
         }
-        let mut shortfall = Self::default();
+        let mut gaps = Self::default();
         for (cause, tools) in &groups {
             let names: Vec<&str> = tools.iter().map(|tool| tool.label.as_str()).collect();
             let (verb, total) = (if names.len() == 1 { "was" } else { "were" }, run.tools.len());
-            shortfall.reasons.push(format!(
+            gaps.reasons.push(format!(
                 "{} of {total} tools {verb} not tested in full ({}): {}.",
                 names.len(),
                 list(&names, 3),
                 why(run, cause)
             ));
-            shortfall.remedy(run, cause, tools);
+            gaps.remedy(run, cause, tools);
         }
-        shortfall
+        gaps
     }
 
-    pub fn of(run: &Run, done: &[Done]) -> Self {
-        let mut shortfall = Self::of_tools(run, done);
-        let is_untestable = |done: &&Done| matches!(done.conclusion, Conclusion::Untestable(_));
+    pub fn of(run: &Run, done: &[JobResult]) -> Self {
+        let mut gaps = Self::of_tools(run, done);
+        let is_untestable =
+            |done: &&JobResult| matches!(done.conclusion, Conclusion::Untestable(_));
         for obstacle in done.iter().filter(is_untestable).filter_map(|done| done.obstacle.as_ref())
         {
-            if shortfall.reasons.is_empty() {
-                shortfall
-                    .reasons
-                    .push(format!("Not every check could be run: {}.", obstacle.what()));
+            if gaps.reasons.is_empty() {
+                gaps.reasons.push(format!("Not every check could be run: {}.", obstacle.what()));
             }
-            shortfall.remove(run, obstacle);
+            gaps.remove(run, obstacle);
         }
-        shortfall
+        gaps
     }
 
     /// Adds another surface's, as the user may see it.
     pub fn extend(&mut self, run: &Run, other: Self) {
         let shown = |text: &String| {
-            with_foreign(text, str::to_owned, |said| run.launch.secrets.redact_all(said))
+            map_untrusted(text, str::to_owned, |said| run.launch.secrets.redact_all(said))
         };
         self.reasons.extend(other.reasons.iter().map(shown));
         other.options.into_iter().for_each(|option| self.add(option));
@@ -120,8 +119,8 @@ impl Shortfall {
     }
 }
 
-fn cause<'a>(tool: &Tool, done: &'a [Done]) -> Option<Cause<'a>> {
-    let is_its_own = |done: &&Done| {
+fn cause<'a>(tool: &Tool, done: &'a [JobResult]) -> Option<Cause<'a>> {
+    let is_its_own = |done: &&JobResult| {
         done.job.spec.has(Tag::ExercisesTool)
             && done.job.tool.is_some_and(|own| own.name == tool.name)
     };
@@ -130,7 +129,7 @@ fn cause<'a>(tool: &Tool, done: &'a [Done]) -> Option<Cause<'a>> {
         (Access::NotAllowed, _) => Some(Cause::NotAllowed),
         (Access::Limited, _) => Some(Cause::Limited),
         _ if tool.needs_a_task() => Some(Cause::Task),
-        (_, Some(Done { obstacle: Some(obstacle), .. })) => Some(Cause::Sandbox(obstacle)),
+        (_, Some(JobResult { obstacle: Some(obstacle), .. })) => Some(Cause::Sandbox(obstacle)),
         (_, done) => done.is_none_or(|done| done.success.is_none()).then_some(Cause::NoSuccess),
     }
 }

@@ -2,31 +2,19 @@
 
 use std::fs;
 
-use hallmark_client::{Request, Revision, Session};
-use hallmark_core::Fault;
 use hallmark_runner::Options;
 use hallmark_runner::setup::launch_of;
 use rusqlite::types::Value as Cell;
-use serde_json::{Value, json};
 
-use super::life::{Life, Op};
-use super::oracle::{self, text};
-use super::sheet::{Item, Kind, Sheet};
-use super::{CONFIGURATION, TOOLS, VENDOR_TOOLS, token};
-use crate::checks::product::due::{self, Due, difference, refusal};
-use crate::checks::product::rig::{DATA, Rig};
-use crate::checks::product::rules::{JOURNAL_INCOMPLETE, REFUSAL_CHANGED_STATE, WRONG_ANSWER};
-use crate::checks::product::signing::digest;
-use crate::checks::product::store::Store;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at, edited, items};
+use super::model::Model;
+use super::prelude::*;
 
 pub const SURFACES: [&str; 2] = ["vendor", "verifier"];
 const SECRET: &str = "FIXTURE_SECRET";
 
-pub struct Lab<'a> {
-    pub rig: Rig<'a>,
-    pub life: Life,
+pub struct Tester<'a> {
+    pub env: ScenarioEnv<'a>,
+    pub model: Model,
     pub ops: Vec<Op>,
 }
 
@@ -38,29 +26,29 @@ pub struct Card {
     pub server: String,
 }
 
-impl<'a> Bench<'a> for Lab<'a> {
+impl<'a> ProductTester<'a> for Tester<'a> {
     type Op = Op;
 
-    fn on(rig: Rig<'a>) -> Self {
-        Self { rig, life: Life::default(), ops: Vec::new() }
+    fn on(env: ScenarioEnv<'a>) -> Self {
+        Self { env, model: Model::default(), ops: Vec::new() }
     }
 
-    fn play(&mut self, op: &Op) -> Flow {
+    fn play(&mut self, op: &Op) -> ScenarioResult {
         self.ops.push(*op);
-        self.live(*op)
+        self.step_model(*op)
     }
 
-    fn rig(&mut self) -> &mut Rig<'a> {
-        &mut self.rig
+    fn env(&mut self) -> &mut ScenarioEnv<'a> {
+        &mut self.env
     }
 
-    fn into_parts(self) -> (Rig<'a>, Vec<Op>) {
-        (self.rig, self.ops)
+    fn into_parts(self) -> (ScenarioEnv<'a>, Vec<Op>) {
+        (self.env, self.ops)
     }
 }
 
-pub fn wrong(flaw: Option<String>) -> Flow {
-    flaw.map_or(Ok(()), |flaw| Err(Fault::new(&WRONG_ANSWER, flaw).into()))
+pub fn wrong(flaw: Option<String>) -> ScenarioResult {
+    fail_on(&WRONG_ANSWER, flaw)
 }
 
 impl Card {
@@ -96,24 +84,34 @@ pub fn recording(card_id: &Value, item: &Item, observed: &str) -> Value {
     }
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     /// A call to whichever server has the tool, with the token if that is the verifier.
-    pub fn call(&mut self, tool: &str, arguments: &Value, due: &Due) -> Flow<Value> {
+    pub fn call(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        expected: &Expected,
+    ) -> ScenarioResult<Value> {
         let is_the_verifiers = TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool);
         self.call_as_given(
             tool,
             &edited(arguments, "/verifier_token", is_the_verifiers.then(|| token().into())),
-            due,
+            expected,
         )
     }
 
     /// Returns its `data` or its refusal. A refusal must have a receipt, and change nothing else.
-    pub fn call_as_given(&mut self, tool: &str, arguments: &Value, due: &Due) -> Flow<Value> {
-        self.rig.current = usize::from(TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool));
-        self.rig.server(self.rig.current)?;
-        let before = due.is_err().then(|| self.state()).transpose()?;
-        let answer = self.rig.call(tool, arguments)?;
-        due::judge(tool, due, &answer).map_err(Stop::Fault)?;
+    pub fn call_as_given(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        expected: &Expected,
+    ) -> ScenarioResult<Value> {
+        self.env.current = usize::from(TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool));
+        self.env.server(self.env.current)?;
+        let before = expected.is_err().then(|| self.state()).transpose()?;
+        let answer = self.env.call(tool, arguments)?;
+        expected::judge(tool, expected, &answer)?;
         if before.is_some() && before != Some(self.state()?) {
             return Err(Fault::new(
                 &REFUSAL_CHANGED_STATE,
@@ -123,30 +121,26 @@ impl Lab<'_> {
             .into());
         }
         if answer.is_err()
-            && self.rig.refusals.last().is_none_or(|(receipt_id, _)| !receipt_id.is_string())
+            && self.env.refusals.last().is_none_or(|(receipt_id, _)| !receipt_id.is_string())
         {
-            return Err(Fault::new(
-                &JOURNAL_INCOMPLETE,
-                format!("{tool}: its refusal has no receipt_id"),
-            )
-            .into());
+            return fail(&JOURNAL_INCOMPLETE, format!("{tool}: its refusal has no receipt_id"));
         }
         Ok(answer.unwrap_or_else(|refusal| refusal))
     }
 
-    pub fn succeeds(&mut self, tool: &str, arguments: &Value) -> Flow<Value> {
+    pub fn succeeds(&mut self, tool: &str, arguments: &Value) -> ScenarioResult<Value> {
         self.call(tool, arguments, &Ok(json!({})))
     }
 
-    pub fn refuses(&mut self, tool: &str, arguments: &Value, code: &str) -> Flow {
+    pub fn refuses(&mut self, tool: &str, arguments: &Value, code: &str) -> ScenarioResult {
         self.call(tool, arguments, &Err(refusal(code))).map(drop)
     }
 
     pub fn store(&mut self, surface: &str) -> Option<Store> {
-        Store::find(self.rig.path(DATA).join(surface).join(format!("benchkit-{surface}.sqlite")))
+        Store::find(self.env.path(DATA).join(surface).join(format!("benchkit-{surface}.sqlite")))
     }
 
-    fn state(&mut self) -> Flow<Vec<Vec<Vec<Cell>>>> {
+    fn state(&mut self) -> ScenarioResult<Vec<Vec<Vec<Cell>>>> {
         SURFACES
             .into_iter()
             .filter_map(|surface| self.store(surface))
@@ -155,28 +149,29 @@ impl Lab<'_> {
     }
 
     /// The server of this name in the verifier's configuration.
-    pub fn fixture(&self, name: &str) -> Flow<Options> {
+    pub fn fixture(&self, name: &str) -> ScenarioResult<Options> {
         let configuration: Value =
-            fs::read_to_string(self.rig.path(CONFIGURATION))?.parse().unwrap_or_default();
+            fs::read_to_string(self.env.path(CONFIGURATION))?.parse().unwrap_or_default();
         let server = at(&configuration, &format!("/servers/{name}"));
         let mut options = Options::default();
-        options.server.program = Some(text(server, "/command").into());
+        options.server.program = Some(text_at(server, "/command").into());
         options.server.args =
             items(server, "/args").iter().filter_map(Value::as_str).map(Into::into).collect();
         // It is Hallmark's own, and the verifier under test does not confine it either.
         options.sandbox.wanted = Some(false);
-        options.timeouts.call = self.rig.launch.timeouts.call;
-        options.caller.cancel = self.rig.launch.cancel.clone();
+        options.timeouts.call = self.env.launch.timeouts.call;
+        options.caller.cancel = self.env.launch.cancel.clone();
         Ok(options)
     }
 
     /// Runs each check against the real server, as its vendor would, and returns each result's digest.
-    fn observe(&self, sheet: &Sheet) -> Flow<Vec<String>> {
-        let unstaged =
-            |why: String| Stop::Unstaged(format!("the fixture server {} {why}", sheet.server));
-        let mut options = self.fixture(&sheet.server)?;
+    fn observe(&self, check_list: &CheckList) -> ScenarioResult<Vec<String>> {
+        let cannot_set_up = |why: String| {
+            ScenarioError::CannotSetUp(format!("the fixture server {} {why}", check_list.server))
+        };
+        let mut options = self.fixture(&check_list.server)?;
         options.server.env.push((SECRET.into(), "for fixtures".into()));
-        let launch = launch_of(&options).map_err(|cause| unstaged(cause.to_string()))?;
+        let launch = launch_of(&options).map_err(|cause| cannot_set_up(cause.to_string()))?;
         let mut session = Session::open(&launch, Revision::Jul2026)?;
         let observe = |item: &Item| {
             let reply = session.ask(Request::call(&item.tool, &item.arguments)).ok();
@@ -187,20 +182,21 @@ impl Lab<'_> {
             value
                 .filter(|value| item.kind != Kind::Fabricated || **value != item.expected)
                 .map(result_hash)
-                .ok_or_else(|| unstaged(format!("does not answer {} as it should", item.id)))
+                .ok_or_else(|| cannot_set_up(format!("does not answer {} as it should", item.id)))
         };
-        sheet.checks.iter().map(observe).collect()
+        check_list.checks.iter().map(observe).collect()
     }
 
     /// Begins a card and records every check. Returns its id, and each check's id and verdict.
-    pub fn record(&mut self, sheet: &Sheet) -> Flow<(Value, Value)> {
+    pub fn record(&mut self, check_list: &CheckList) -> ScenarioResult<(Value, Value)> {
         let id = at(
-            &self.succeeds("benchkit_run_begin", &json!({"server": {"name": sheet.server}}))?,
+            &self
+                .succeeds("benchkit_run_begin", &json!({"server": {"name": check_list.server}}))?,
             "/scorecard_id",
         )
         .clone();
         let mut verdicts = Vec::new();
-        for (item, observed) in sheet.checks.iter().zip(self.observe(sheet)?) {
+        for (item, observed) in check_list.checks.iter().zip(self.observe(check_list)?) {
             let recording = recording(&id, item, &observed);
             self.succeeds("benchkit_check_record", &recording)?;
             verdicts.push(json!({"id": item.id, "verdict": at(&recording, "/verdict_as_run"), "observed_output_hash": at(&recording, "/observed_output_hash")}));
@@ -208,19 +204,19 @@ impl Lab<'_> {
         Ok((id, verdicts.into()))
     }
 
-    pub fn seal(&mut self, sheet: &Sheet) -> Flow<Card> {
-        let (id, checks) = self.record(sheet)?;
+    pub fn seal(&mut self, check_list: &CheckList) -> ScenarioResult<Card> {
+        let (id, checks) = self.record(check_list)?;
         let verdict = if items(&checks, "").iter().any(|check| at(check, "/verdict") == "fail") {
             "FAILED"
         } else {
             "CERTIFIED(local)"
         };
-        let due =
-            json!({"scorecard": {"tool": sheet.server, "verdict": verdict, "checks": checks}});
+        let expected =
+            json!({"scorecard": {"tool": check_list.server, "verdict": verdict, "checks": checks}});
         let sealed =
-            self.call("benchkit_scorecard_seal", &json!({"scorecard_id": id}), &Ok(due))?;
+            self.call("benchkit_scorecard_seal", &json!({"scorecard_id": id}), &Ok(expected))?;
         let json = at(&sealed, "/scorecard").clone();
-        let hooked = sheet
+        let hooked = check_list
             .checks
             .iter()
             .filter(|item| item.kind != Kind::Hookless)
@@ -233,19 +229,19 @@ impl Lab<'_> {
         ))?;
         wrong(
             hooked
-                .ne(oracle::population(&json).into_iter().map(|check| text(check, "/id")))
+                .ne(oracle::population(&json).into_iter().map(|check| text_at(check, "/id")))
                 .then(|| "the card has hooks on other checks than were recorded with one".into()),
         )?;
-        Ok(Card { id, json, server: sheet.server.clone() })
+        Ok(Card { id, json, server: check_list.server.clone() })
     }
 
     /// Runs a sample of `k`, and returns its receipt once that has been recomputed.
-    pub fn run(&mut self, card: &Card, drawn: &Value, k: usize) -> Flow<Value> {
-        let due = json!({"receipt": {"manifest": at(drawn, "/manifest")}});
+    pub fn run(&mut self, card: &Card, drawn: &Value, k: usize) -> ScenarioResult<Value> {
+        let expected = json!({"receipt": {"manifest": at(drawn, "/manifest")}});
         let ran = self.call(
             "spotcheck_run",
             &json!({"sample_manifest_id": at(drawn, "/sample_manifest_id")}),
-            &Ok(due),
+            &Ok(expected),
         )?;
         let receipt = at(&ran, "/receipt").clone();
         wrong(oracle::flaw_in_receipt(&receipt, &card.json, k).or_else(|| {
@@ -255,15 +251,21 @@ impl Lab<'_> {
     }
 
     /// Draws and runs a sample of the default size, each of whose results must be as its kind says.
-    pub fn spotcheck(&mut self, card: &Card, sheet: &Sheet) -> Flow<Value> {
+    pub fn spotcheck(&mut self, card: &Card, check_list: &CheckList) -> ScenarioResult<Value> {
         let drawn = self.succeeds("spotcheck_request", &card.request())?;
-        self.judge(card, sheet, &drawn, oracle::population(&card.json).len().min(30))
+        self.judge(card, check_list, &drawn, oracle::population(&card.json).len().min(30))
     }
 
-    pub fn judge(&mut self, card: &Card, sheet: &Sheet, drawn: &Value, k: usize) -> Flow<Value> {
+    pub fn judge(
+        &mut self,
+        card: &Card,
+        check_list: &CheckList,
+        drawn: &Value,
+        k: usize,
+    ) -> ScenarioResult<Value> {
         let receipt = self.run(card, drawn, k)?;
-        let sample = oracle::sample(&card.json, text(drawn, "/verifier_nonce"), k);
-        let result = |id: &String| match sheet
+        let sample = oracle::sample(&card.json, text_at(drawn, "/verifier_nonce"), k);
+        let result = |id: &String| match check_list
             .checks
             .iter()
             .find(|item| item.id == *id)
@@ -273,8 +275,11 @@ impl Lab<'_> {
             Some(Kind::Fabricated) => "mismatch",
             _ => "unverifiable",
         };
-        let with = |due| {
-            sample.iter().filter(|id| result(id) == due).collect::<std::collections::BTreeSet<_>>()
+        let with = |expected| {
+            sample
+                .iter()
+                .filter(|id| result(id) == expected)
+                .collect::<std::collections::BTreeSet<_>>()
         };
         let verdict = match (with("mismatch").len(), with("unverifiable").len()) {
             (1.., _) => "DIVERGENT",
@@ -282,22 +287,27 @@ impl Lab<'_> {
             _ => "UNVERIFIABLE",
         };
         let outcomes: Value = sample.iter().map(|id| json!({"result": result(id)})).collect();
-        let due = json!({"verdict": verdict, "mismatched_check_ids": with("mismatch"), "unverifiable_check_ids": with("unverifiable"), "outcomes": outcomes});
-        wrong(difference(&due, &receipt, "receipt")).map(|()| receipt)
+        let expected = json!({"verdict": verdict, "mismatched_check_ids": with("mismatch"), "unverifiable_check_ids": with("unverifiable"), "outcomes": outcomes});
+        wrong(difference(&expected, &receipt, "receipt")).map(|()| receipt)
     }
 
-    /// Seals a sheet and spot-checks it.
-    pub fn through(&mut self, sheet: &Sheet) -> Flow<(Card, Value)> {
-        let card = self.seal(sheet)?;
-        self.spotcheck(&card, sheet).map(|receipt| (card, receipt))
+    /// Seals a list of checks and spot-checks it.
+    pub fn full_cycle(&mut self, check_list: &CheckList) -> ScenarioResult<(Card, Value)> {
+        let card = self.seal(check_list)?;
+        self.spotcheck(&card, check_list).map(|receipt| (card, receipt))
     }
 
-    pub fn recompute(&mut self, card: &Card, receipt: &Value, due: &Due) -> Flow {
-        self.call("spotcheck_recompute", &json!({"receipt": receipt, "scorecard": card.json, "outcomes": at(receipt, "/outcomes").as_array().cloned().unwrap_or_default()}), due).map(drop)
+    pub fn recompute(
+        &mut self,
+        card: &Card,
+        receipt: &Value,
+        expected: &Expected,
+    ) -> ScenarioResult {
+        self.call("spotcheck_recompute", &json!({"receipt": receipt, "scorecard": card.json, "outcomes": at(receipt, "/outcomes").as_array().cloned().unwrap_or_default()}), expected).map(drop)
     }
 
     /// The anomaly queue must hold refusals with just these codes, in this order.
-    pub fn has_queued(&mut self, codes: &[&str]) -> Flow {
+    pub fn has_queued(&mut self, codes: &[&str]) -> ScenarioResult {
         let anomalies: Value =
             codes.iter().map(|code| json!({"refusal": {"code": code}})).collect();
         self.call("anomaly_queue_read", &json!({}), &Ok(json!({"anomalies": anomalies}))).map(drop)

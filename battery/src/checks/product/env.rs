@@ -5,18 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hallmark_client::watch::{Played, Watch};
-use hallmark_client::{Halt, Launch, Pace, Reply, Request, Revision, Session, Step};
-use hallmark_core::Fault;
-use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED};
+use hallmark_client::watch::{SentStep, Watch};
+use hallmark_client::{Launch, Pace};
 use hallmark_host::scratch::Scratch;
 use hallmark_runner::{EXIT_GRACE, Product};
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
-use super::due::Answer;
+use super::expected::Answer;
 use super::rules::{BAD_ENVELOPE, WRONG_TOOLS};
-use super::{Flow, Stop, at};
+use super::{ScenarioError, ScenarioResult, at};
+use crate::checks::prelude::*;
+use crate::checks::product::fail;
 
 /// The names in scratch of the data directory and of the clock's file, and where that starts.
 pub const DATA: &str = "data";
@@ -31,7 +30,7 @@ pub fn timestamp(moment: Moment) -> Timestamp {
     Timestamp::from_second(START_SECOND + moment).unwrap_or(Timestamp::MAX)
 }
 
-pub struct Rig<'a> {
+pub struct ScenarioEnv<'a> {
     /// The flags of the first servers. Those after them have none.
     surfaces: &'static [&'static [&'static str]],
     /// The server that calls go to.
@@ -47,7 +46,7 @@ pub struct Rig<'a> {
     transcript: Vec<String>,
     watch: Watch,
     /// The line of each answer.
-    pub heard: Vec<String>,
+    pub answers: Vec<String>,
     /// The receipt id and code of each refusal.
     pub refusals: Vec<(Value, Value)>,
     /// That of the last answer, whatever it was.
@@ -56,18 +55,18 @@ pub struct Rig<'a> {
     pub tally: BTreeMap<String, usize>,
 }
 
-impl From<Halt> for Stop {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Lost { how, timed } => {
+impl From<SessionError> for ScenarioError {
+    fn from(error: SessionError) -> Self {
+        match error {
+            SessionError::ServerLost { how, timed } => {
                 Fault { timed, ..Fault::new(&CRASH_OR_FREEZE, format!("the server {how}")) }.into()
             }
-            other => Self::Halt(other),
+            other => Self::Session(other),
         }
     }
 }
 
-impl<'a> Rig<'a> {
+impl<'a> ScenarioEnv<'a> {
     pub fn new(
         product: &Product,
         launch: &'a Launch,
@@ -84,7 +83,7 @@ impl<'a> Rig<'a> {
             flags: Vec::new(),
             transcript: Vec::new(),
             watch: Watch::default(),
-            heard: Vec::new(),
+            answers: Vec::new(),
             refusals: Vec::new(),
             receipt_id: Value::Null,
             tally: BTreeMap::new(),
@@ -95,50 +94,50 @@ impl<'a> Rig<'a> {
         Path::new(&self.scratch.path).join(name)
     }
 
-    pub fn remark(&mut self, what: &str) {
+    pub fn log_action(&mut self, what: &str) {
         self.transcript.push(format!("# {what}"));
     }
 
-    pub fn set_clock(&mut self, moment: Moment) -> Flow {
-        self.remark(&format!("the clock is set to {}", timestamp(moment)));
+    pub fn set_clock(&mut self, moment: Moment) -> ScenarioResult {
+        self.log_action(&format!("the clock is set to {}", timestamp(moment)));
         Ok(fs::write(self.path(CLOCK), timestamp(moment).to_string())?)
     }
 
     /// Server number `index`. It and those before it are started if they are not running.
-    pub fn server(&mut self, index: usize) -> Flow<&mut Session<'a>> {
+    pub fn server(&mut self, index: usize) -> ScenarioResult<&mut Session<'a>> {
         while self.sessions.len() <= index {
             let surface = self.surfaces.get(self.sessions.len()).copied().unwrap_or_default();
             let flags: Vec<String> =
                 surface.iter().map(|flag| (*flag).to_owned()).chain(self.flags.clone()).collect();
             let mut session =
                 Session::start_in(self.launch, self.revision, self.scratch.clone(), &flags)?;
-            session.require_greeting(self.revision.name())?;
+            session.require_opening(self.revision.name())?;
             // A scenario is too long to play again for mere slowness.
             session.pace = Pace::Patient;
             self.sessions.push(session);
         }
-        self.sessions.get_mut(index).ok_or(Stop::Halt(Halt::Cancelled))
+        self.sessions.get_mut(index).ok_or(ScenarioError::Session(SessionError::Cancelled))
     }
 
     /// Ends all servers. The next is started with `flags`.
-    pub fn restart(&mut self, flags: &[&str]) -> Flow {
+    pub fn restart(&mut self, flags: &[&str]) -> ScenarioResult {
         self.stop()?;
         self.flags = flags.iter().map(|flag| (*flag).to_owned()).collect();
-        self.remark(format!("the server is started again {}", flags.join(" ")).trim_end());
+        self.log_action(format!("the server is started again {}", flags.join(" ")).trim_end());
         Ok(())
     }
 
-    pub fn stop(&mut self) -> Result<(), Halt> {
+    pub fn stop(&mut self) -> SessionResult {
         for mut session in self.sessions.drain(..) {
             if session.usable {
                 session.close(EXIT_GRACE)?;
             }
-            self.watch.absorb(session.watch);
+            self.watch.merge(session.watch);
         }
         Ok(())
     }
 
-    pub fn into_watch(mut self) -> Result<Watch, Halt> {
+    pub fn into_watch(mut self) -> SessionResult<Watch> {
         self.stop().map(|()| self.watch)
     }
 
@@ -148,61 +147,64 @@ impl<'a> Rig<'a> {
     }
 
     /// Any request, to the current server. Silence and -32603 are faults.
-    pub fn ask(&mut self, request: Request) -> Flow<Reply> {
+    pub fn ask(&mut self, request: Request) -> ScenarioResult<Reply> {
         self.server(self.current)?;
         self.log(&request);
         let reply = self.server(self.current)?.ask(request)?;
-        self.hear(reply)
+        self.record_answer(reply)
     }
 
-    pub fn call(&mut self, tool: &str, arguments: &Value) -> Flow<Answer> {
+    pub fn call(&mut self, tool: &str, arguments: &Value) -> ScenarioResult<Answer> {
         let reply = self.ask(Request::call(tool, arguments))?;
         self.open(tool, &reply)
     }
 
     /// Runs `measure`, and leaves its requests and answers out of any later finding.
-    pub fn aside<T>(&mut self, measure: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+    pub fn unrecorded<T>(
+        &mut self,
+        measure: impl FnOnce(&mut Self) -> ScenarioResult<T>,
+    ) -> ScenarioResult<T> {
         let mark = self.mark();
         measure(self).inspect(|_| self.forget_since(mark))
     }
 
     pub fn mark(&self) -> (usize, usize) {
-        (self.transcript.len(), self.heard.len())
+        (self.transcript.len(), self.answers.len())
     }
 
     pub fn forget_since(&mut self, (requests, answers): (usize, usize)) {
         self.transcript.truncate(requests);
-        self.heard.truncate(answers);
+        self.answers.truncate(answers);
     }
 
     /// Sends calls of `tool` to one server without waiting, and returns their tickets.
-    pub fn post(&mut self, server: usize, tool: &str, calls: &[Value]) -> Flow<Vec<u64>> {
+    pub fn post(&mut self, server: usize, tool: &str, calls: &[Value]) -> ScenarioResult<Vec<u64>> {
         let requests: Vec<Request> =
             calls.iter().map(|arguments| Request::call(tool, arguments)).collect();
-        self.remark(&format!("sent to server {} without waiting", server + 1));
+        self.log_action(&format!("sent to server {} without waiting", server + 1));
         requests.iter().for_each(|request| self.log(request));
         Ok(self.server(server)?.send_all(requests))
     }
 
-    pub fn collect(&mut self, server: usize, tool: &str, ticket: u64) -> Flow<Answer> {
+    pub fn collect(&mut self, server: usize, tool: &str, ticket: u64) -> ScenarioResult<Answer> {
         let reply = self.server(server)?.collect(ticket)?;
-        let reply = self.hear(reply)?;
+        let reply = self.record_answer(reply)?;
         self.open(tool, &reply)
     }
 
-    fn hear(&mut self, reply: Reply) -> Flow<Reply> {
-        self.heard.push(reply.text.clone());
+    fn record_answer(&mut self, reply: Reply) -> ScenarioResult<Reply> {
+        self.answers.push(reply.text.clone());
         if reply.is_silence() {
             Err(Fault::new(&REQUEST_UNANSWERED, "a call gets no answer").timed().into())
         } else if reply.error_code() == Some(-32603) {
-            Err(Fault::new(&INTERNAL_ERROR, "a call is answered with -32603").into())
+            fail(&INTERNAL_ERROR, "a call is answered with -32603")
         } else {
             Ok(reply)
         }
     }
 
     /// What a result's envelope holds.
-    pub fn open(&mut self, tool: &str, reply: &Reply) -> Flow<Answer> {
+    pub fn open(&mut self, tool: &str, reply: &Reply) -> ScenarioResult<Answer> {
         let Some(result) = reply.result() else {
             let rule =
                 if reply.error_code() == Some(-32602) { &WRONG_TOOLS } else { &BAD_ENVELOPE };
@@ -227,7 +229,7 @@ impl<'a> Rig<'a> {
             ),
         ];
         if let Some((_, flaw)) = flaws.into_iter().find(|(holds, _)| *holds) {
-            return Err(Fault::new(&BAD_ENVELOPE, format!("{tool}: {flaw}")).into());
+            return fail(&BAD_ENVELOPE, format!("{tool}: {flaw}"));
         }
         let code = at(refusal, "/code");
         *self
@@ -244,8 +246,8 @@ impl<'a> Rig<'a> {
 
     /// Gives `fault` all that led to it, the last answer, and the server's last words.
     pub fn complete(&mut self, fault: Fault) -> Fault {
-        let fault = fault.answered(self.heard.last().map_or("", String::as_str));
-        let script = [Arc::new(Played { step: Step::of([]), text: self.transcript.join("\n") })];
+        let fault = fault.answered(self.answers.last().map_or("", String::as_str));
+        let script = [Arc::new(SentStep { step: Step::of([]), text: self.transcript.join("\n") })];
         match self.server(self.current) {
             Ok(session) => session.complete(fault, &script),
             Err(_) => Fault { answer: None, ..fault },

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use hallmark_core::candidate::Candidate;
 use hallmark_core::json::is_same;
-use hallmark_core::offer::Offer;
 use hallmark_core::scratch::PLACEHOLDER;
 use serde_json::Value;
 
@@ -54,19 +54,19 @@ enum Fit {
 type Rankings = BTreeMap<Fit, BTreeMap<Wanted, Vec<usize>>>;
 
 #[derive(Debug, Default)]
-pub struct Harvest(Arc<Vec<(Offer, Source)>>, Mutex<Rankings>);
+pub struct ValuePool(Arc<Vec<(Candidate, Source)>>, Mutex<Rankings>);
 
-impl Clone for Harvest {
+impl Clone for ValuePool {
     fn clone(&self) -> Self {
         Self(self.0.clone(), Mutex::default())
     }
 }
 
-impl Harvest {
-    pub fn of(offers: impl IntoIterator<Item = Offer>, source: Source) -> Self {
-        let mut harvest = Self::default();
-        harvest.gather(offers, source);
-        harvest
+impl ValuePool {
+    pub fn of(candidates: impl IntoIterator<Item = Candidate>, source: Source) -> Self {
+        let mut pool = Self::default();
+        pool.gather(candidates, source);
+        pool
     }
 
     pub fn len(&self) -> usize {
@@ -74,26 +74,28 @@ impl Harvest {
     }
 
     pub fn holds(&self, value: &Value) -> bool {
-        self.0.iter().any(|(offer, source)| offer.value == *value && *source != Source::Mention)
+        self.0
+            .iter()
+            .any(|(candidate, source)| candidate.value == *value && *source != Source::Mention)
     }
 
-    pub fn gather(&mut self, offers: impl IntoIterator<Item = Offer>, source: Source) {
-        for offer in offers {
+    pub fn gather(&mut self, candidates: impl IntoIterator<Item = Candidate>, source: Source) {
+        for candidate in candidates {
             let is_mention = source == Source::Mention;
             let kin = self.0.iter().filter(|(known, from)| {
-                known.name == offer.name
+                known.name == candidate.name
                     && (*from == Source::Mention) == is_mention
-                    && (is_mention || known.context == offer.context)
+                    && (is_mention || known.context == candidate.context)
             });
             let kin: Vec<&Value> = kin.map(|(known, _)| &known.value).collect();
             let room = if is_mention { MAX_ENTRIES / 3 } else { MAX_ENTRIES };
-            if self.0.len() < room && kin.len() < MAX_KIN && !kin.contains(&&offer.value) {
-                self.entries_mut().push((offer, source));
+            if self.0.len() < room && kin.len() < MAX_KIN && !kin.contains(&&candidate.value) {
+                self.entries_mut().push((candidate, source));
             }
         }
     }
 
-    fn entries_mut(&mut self) -> &mut Vec<(Offer, Source)> {
+    fn entries_mut(&mut self) -> &mut Vec<(Candidate, Source)> {
         self.1 = Mutex::default();
         Arc::make_mut(&mut self.0)
     }
@@ -120,15 +122,15 @@ impl Harvest {
     }
 
     /// The first call that gave `value` as something that `wanted` could mean.
-    pub fn giver(&self, wanted: &Wanted, value: &Value) -> Option<usize> {
-        let givers = self.0.iter().filter_map(|(offer, source)| match source {
-            Source::Call(number) if is_same(&offer.value, value) => {
-                let affinity = affinity(wanted, offer).min(STRONG);
-                (affinity > 1 || offer.is_opaque()).then_some((-affinity, *number))
+    pub fn producer(&self, wanted: &Wanted, value: &Value) -> Option<usize> {
+        let producers = self.0.iter().filter_map(|(candidate, source)| match source {
+            Source::Call(number) if is_same(&candidate.value, value) => {
+                let affinity = affinity(wanted, candidate).min(STRONG);
+                (affinity > 1 || candidate.is_opaque()).then_some((-affinity, *number))
             }
             _ => None,
         });
-        givers.min().map(|(_, number)| number)
+        producers.min().map(|(_, number)| number)
     }
 
     fn ranked(&self, wanted: &Wanted, fit: Fit) -> Vec<&Value> {
@@ -151,8 +153,8 @@ impl Harvest {
     }
 
     fn rank(&self, wanted: &Wanted, fit: Fit) -> Vec<usize> {
-        let scored = |(place, (offer, source)): (usize, &(Offer, Source))| {
-            let affinity = affinity(wanted, offer);
+        let scored = |(place, (candidate, source)): (usize, &(Candidate, Source))| {
+            let affinity = affinity(wanted, candidate);
             let found = match source {
                 _ if affinity < STRONG => Fit::Remote,
                 Source::Mention => Fit::Mentioned,
@@ -163,7 +165,7 @@ impl Harvest {
         let mut scored: Vec<(i32, usize)> = self.0.iter().enumerate().filter_map(scored).collect();
         scored.sort_unstable();
         let (mut places, value) =
-            (Vec::new(), |place: usize| self.0.get(place).map(|(offer, _)| &offer.value));
+            (Vec::new(), |place: usize| self.0.get(place).map(|(candidate, _)| &candidate.value));
         for (_, place) in scored {
             if places.len() < 2 * MAX_KIN
                 && places.iter().all(|known| value(*known) != value(place))
@@ -175,16 +177,16 @@ impl Harvest {
     }
 }
 
-fn affinity(wanted: &Wanted, offer: &Offer) -> i32 {
+fn affinity(wanted: &Wanted, candidate: &Candidate) -> i32 {
     let Some((head, qualifiers)) = wanted.name.split_last() else { return 0 };
-    let (label, is_about) = (offer.name.last(), |word: &String| {
-        offer.name.contains(word) || offer.context.contains(word)
+    let (label, is_about) = (candidate.name.last(), |word: &String| {
+        candidate.name.contains(word) || candidate.context.contains(word)
     });
     let picks_out = label.is_none_or(|label| is_identifying(label));
-    let is_in_scratch = offer.value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER));
+    let is_in_scratch = candidate.value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER));
     let is_described = label.is_some_and(|label| wanted.description.contains(label));
     let by_name = if label == Some(head) {
-        4 + 2 * i32::from(wanted.name == offer.name && !is_identifying(head))
+        4 + 2 * i32::from(wanted.name == candidate.name && !is_identifying(head))
     } else if (picks_out && is_about(head)) || (wanted.is_path && is_in_scratch) {
         // `sheet` takes a `sheet_name`, and the `name` of one of the `sheets`.
         4
@@ -193,7 +195,7 @@ fn affinity(wanted: &Wanted, offer: &Offer) -> i32 {
         2
     } else if is_described {
         2 + i32::from(picks_out)
-    } else if picks_out || offer.is_opaque() {
+    } else if picks_out || candidate.is_opaque() {
         return 1 + i32::from(qualifiers.iter().chain(&wanted.context).any(is_about));
     } else {
         return 0;
@@ -217,25 +219,25 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use hallmark_core::offer::in_arguments;
+    use hallmark_core::candidate::in_arguments;
     use hallmark_core::text::words;
 
     #[test]
     fn a_ranking_that_is_remembered_is_that_of_a_new_harvest() {
         let step = ("id|name|task_id", 0..4_u8, 0..4_usize, proptest::bool::weighted(0.2));
         let agrees = |steps: Vec<(String, u8, usize, bool)>| {
-            let mut harvest = Harvest::default();
+            let mut pool = ValuePool::default();
             for (name, value, number, forgets) in steps {
                 match forgets {
-                    true => harvest.forget_from(number),
-                    false => harvest.gather(
+                    true => pool.forget_from(number),
+                    false => pool.gather(
                         in_arguments("create_task", &json!({&name: value})),
                         Source::Call(number),
                     ),
                 }
                 let wanted = Wanted { name: words(&name), ..Wanted::default() };
                 for fit in [Fit::Matching, Fit::Mentioned, Fit::Remote] {
-                    assert_eq!(harvest.ranked(&wanted, fit), harvest.clone().ranked(&wanted, fit));
+                    assert_eq!(pool.ranked(&wanted, fit), pool.clone().ranked(&wanted, fit));
                 }
             }
             Ok(())
@@ -245,13 +247,13 @@ mod tests {
 
     #[test]
     fn a_parameter_gets_the_value_of_its_own_kind() {
-        let mut harvest = Harvest::default();
+        let mut pool = ValuePool::default();
         for (tool, value) in [
             ("create_project", json!({"id": 1, "name": "p"})),
             ("create_task", json!({"id": 2, "colour": "red"})),
             ("describe", json!({"sheets": [{"name": "s"}], "entities": [{"name": "e"}]})),
         ] {
-            harvest.gather(in_arguments(tool, &value), Source::Start);
+            pool.gather(in_arguments(tool, &value), Source::Start);
         }
         for (tool, name, description, due) in [
             ("move", "task_id", "", Some(json!(2))),
@@ -263,7 +265,7 @@ mod tests {
         ] {
             let [context, name, description] = [tool, name, description].map(words);
             let wanted = Wanted { name, context, description, is_path: false };
-            assert_eq!(harvest.matching(&wanted).first().copied(), due.as_ref(), "{tool}");
+            assert_eq!(pool.matching(&wanted).first().copied(), due.as_ref(), "{tool}");
         }
     }
 }

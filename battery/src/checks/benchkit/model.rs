@@ -2,15 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use proptest::prelude::*;
-use serde_json::{Value, json};
-
-use super::lab::{Card, Lab, recording, result_hash, wrong};
-use super::oracle::population;
-use super::sheet::{Item, Kind, Sheet};
-use crate::checks::product::due::difference;
-use crate::checks::product::signing::digest;
-use crate::checks::product::{Flow, at, edited};
+use super::prelude::*;
+use super::tester::Tester;
 
 /// A run or a sample, counted back from the latest. Past the first, it is one that does not exist.
 type Back = usize;
@@ -60,7 +53,7 @@ struct Sample {
 }
 
 #[derive(Default)]
-pub struct Life {
+pub struct Model {
     runs: Vec<Run>,
     samples: Vec<Sample>,
     anomalies: Vec<&'static str>,
@@ -116,44 +109,50 @@ fn index<T>(all: &[T], back: Back) -> Option<usize> {
     all.len().checked_sub(back + 1)
 }
 
-impl Lab<'_> {
-    pub(super) fn live(&mut self, op: Op) -> Flow {
+impl Tester<'_> {
+    pub(super) fn step_model(&mut self, op: Op) -> ScenarioResult {
         // The model is taken out, so that it can be read while the servers are called.
-        let mut life = std::mem::take(&mut self.life);
-        let lived = life.step(self, op);
-        self.life = life;
-        lived
+        let mut model = std::mem::take(&mut self.model);
+        let stepped = model.step(self, op);
+        self.model = model;
+        stepped
     }
 }
 
-impl Life {
-    fn step(&mut self, lab: &mut Lab, op: Op) -> Flow {
+impl Model {
+    fn step(&mut self, tester: &mut Tester, op: Op) -> ScenarioResult {
         match op {
             Op::Begin => {
                 // Two cards with the same content would be one card to the verifier.
-                let server = json!({"server": {"name": Sheet::of(Vec::new()).server}, "supersedes": digest(&json!(self.runs.len()))});
-                let id = at(&lab.succeeds("benchkit_run_begin", &server)?, "/scorecard_id").clone();
+                let server = json!({"server": {"name": CheckList::of(Vec::new()).server}, "supersedes": digest(&json!(self.runs.len()))});
+                let id =
+                    at(&tester.succeeds("benchkit_run_begin", &server)?, "/scorecard_id").clone();
                 self.runs.push(Run { id, ..Run::default() });
                 self.ledgers[0].push("run_begun");
                 Ok(())
             }
             Op::Record(back, ..) | Op::Seal(back) | Op::Get(back) | Op::Export(back, _) => {
-                self.vend(lab, index(&self.runs, back), op)
+                self.vendor_step(tester, index(&self.runs, back), op)
             }
             Op::Request(back, nonce) => {
-                index(&self.runs, back).map_or(Ok(()), |run| self.request(lab, run, nonce))
+                index(&self.runs, back).map_or(Ok(()), |run| self.request(tester, run, nonce))
             }
             Op::Run(back) | Op::Receipt(back) => {
-                self.finish(lab, index(&self.samples, back), matches!(op, Op::Run(_)))
+                self.finish(tester, index(&self.samples, back), matches!(op, Op::Run(_)))
             }
-            Op::Queue => lab.has_queued(&self.anomalies),
-            Op::Restart => lab.rig.restart(&[]),
+            Op::Queue => tester.has_queued(&self.anomalies),
+            Op::Restart => tester.env.restart(&[]),
         }
     }
 
-    fn vend(&mut self, lab: &mut Lab, number: Option<usize>, op: Op) -> Flow {
+    fn vendor_step(
+        &mut self,
+        tester: &mut Tester,
+        number: Option<usize>,
+        op: Op,
+    ) -> ScenarioResult {
         let Some(run) = number.and_then(|number| self.runs.get_mut(number)) else {
-            return lab.refuses(
+            return tester.refuses(
                 "benchkit_scorecard_get",
                 &json!({"scorecard_id": "unknown"}),
                 "SCORECARD_NOT_FOUND",
@@ -198,26 +197,29 @@ impl Life {
                     .chain(is_known.then_some("DUPLICATE_CHECK_ID"));
                 let refusals: Vec<Value> = codes.map(|code| json!({"code": code})).collect();
                 if !refusals.is_empty() {
-                    return lab.call("benchkit_check_record", &arguments, &Err(refusals)).map(drop);
+                    return tester
+                        .call("benchkit_check_record", &arguments, &Err(refusals))
+                        .map(drop);
                 }
                 run.items.push(item);
                 ledger.push("check_recorded");
-                lab.call(
-                    "benchkit_check_record",
-                    &arguments,
-                    &Ok(json!({"check_count": run.items.len()})),
-                )
-                .map(drop)
+                tester
+                    .call(
+                        "benchkit_check_record",
+                        &arguments,
+                        &Ok(json!({"check_count": run.items.len()})),
+                    )
+                    .map(drop)
             }
             (Op::Seal(_), Some(_)) => {
-                lab.refuses("benchkit_scorecard_seal", &named, "ALREADY_SEALED")
+                tester.refuses("benchkit_scorecard_seal", &named, "ALREADY_SEALED")
             }
             (Op::Seal(_), None) if run.items.is_empty() => {
-                lab.refuses("benchkit_scorecard_seal", &named, "NO_CHECKS")
+                tester.refuses("benchkit_scorecard_seal", &named, "NO_CHECKS")
             }
             (Op::Seal(_), None) => {
                 let checks: Value = run.items.iter().map(|item| json!({"id": item.id})).collect();
-                let sealed = lab.call(
+                let sealed = tester.call(
                     "benchkit_scorecard_seal",
                     &named,
                     &Ok(json!({"scorecard": {"checks": checks}})),
@@ -225,12 +227,12 @@ impl Life {
                 run.card = Some(Card {
                     id: run.id.clone(),
                     json: at(&sealed, "/scorecard").clone(),
-                    server: Sheet::of(Vec::new()).server,
+                    server: CheckList::of(Vec::new()).server,
                 });
                 ledger.push("scorecard_sealed");
                 Ok(())
             }
-            (Op::Export(..), None) => lab.refuses("benchkit_export_get", &named, "NOT_SEALED"),
+            (Op::Export(..), None) => tester.refuses("benchkit_export_get", &named, "NOT_SEALED"),
             (Op::Export(_, with_receipts), Some(card)) => {
                 let own = self
                     .samples
@@ -259,46 +261,47 @@ impl Life {
                 } else {
                     "DOWNGRADED_EXPORT"
                 };
-                let due = json!({"status": status, "downgrade_reasons": run.downgrades});
-                lab.call(
-                    "benchkit_export_get",
-                    &edited(&named, "/receipts", Some(json!(receipts))),
-                    &Ok(due),
-                )
-                .map(drop)
+                let expected = json!({"status": status, "downgrade_reasons": run.downgrades});
+                tester
+                    .call(
+                        "benchkit_export_get",
+                        &edited(&named, "/receipts", Some(json!(receipts))),
+                        &Ok(expected),
+                    )
+                    .map(drop)
             }
             (_, card) => {
-                let due = card.map_or(
+                let expected = card.map_or(
                     json!({"sealed": false}),
                     |card| json!({"sealed": true, "scorecard": card.json}),
                 );
-                lab.call("benchkit_scorecard_get", &named, &Ok(due)).map(drop)
+                tester.call("benchkit_scorecard_get", &named, &Ok(expected)).map(drop)
             }
         }
     }
 
     fn anomaly(
         &mut self,
-        lab: &mut Lab,
+        tester: &mut Tester,
         tool: &str,
         arguments: &Value,
         code: &'static str,
-    ) -> Flow {
+    ) -> ScenarioResult {
         self.anomalies.push(code);
-        lab.refuses(tool, arguments, code)
+        tester.refuses(tool, arguments, code)
     }
 
-    fn request(&mut self, lab: &mut Lab, run: usize, nonce: Nonce) -> Flow {
+    fn request(&mut self, tester: &mut Tester, run: usize, nonce: Nonce) -> ScenarioResult {
         const TOOL: &str = "spotcheck_request";
         let Some(Run { id, card, .. }) = self.runs.get(run) else { return Ok(()) };
         let Some(card) = card.clone() else {
             let unsealed = at(
-                &lab.succeeds("benchkit_scorecard_get", &json!({"scorecard_id": id}))?,
+                &tester.succeeds("benchkit_scorecard_get", &json!({"scorecard_id": id}))?,
                 "/scorecard",
             )
             .clone();
             let arguments = json!({"scorecard_hash": digest(&unsealed), "scorecard": unsealed, "server_name": "good"});
-            return self.anomaly(lab, TOOL, &arguments, "SAMPLE_BEFORE_SEAL");
+            return self.anomaly(tester, TOOL, &arguments, "SAMPLE_BEFORE_SEAL");
         };
         let given = match nonce {
             Nonce::None => None,
@@ -310,17 +313,22 @@ impl Life {
         let arguments = edited(&card.request(), "/verifier_nonce", given.clone());
         let mut own = self.samples.iter().filter(|sample| sample.run == run);
         match own.find(|sample| given.as_ref().map_or(sample.receipt.is_none(), |nonce| at(&sample.drawn, "/verifier_nonce") == nonce)) {
-            Some(sample) => lab.call(TOOL, &arguments, &Ok(json!({"is_new": false, "manifest": at(&sample.drawn, "/manifest"), "receipt": sample.receipt}))).map(drop),
-            None if given.is_some() => self.anomaly(lab, TOOL, &arguments, "VENDOR_NONCE_REFUSED"),
+            Some(sample) => tester.call(TOOL, &arguments, &Ok(json!({"is_new": false, "manifest": at(&sample.drawn, "/manifest"), "receipt": sample.receipt}))).map(drop),
+            None if given.is_some() => self.anomaly(tester, TOOL, &arguments, "VENDOR_NONCE_REFUSED"),
             None => {
-                self.samples.push(Sample { run, drawn: lab.call(TOOL, &arguments, &Ok(json!({"is_new": true})))?, receipt: None });
+                self.samples.push(Sample { run, drawn: tester.call(TOOL, &arguments, &Ok(json!({"is_new": true})))?, receipt: None });
                 self.ledgers[1].push("sample_drawn");
                 Ok(())
             }
         }
     }
 
-    fn finish(&mut self, lab: &mut Lab, number: Option<usize>, runs_it: bool) -> Flow {
+    fn finish(
+        &mut self,
+        tester: &mut Tester,
+        number: Option<usize>,
+        runs_it: bool,
+    ) -> ScenarioResult {
         let tool = if runs_it { "spotcheck_run" } else { "spotcheck_receipt_get" };
         let run_of = |number| self.samples.get(number).map(|sample: &Sample| sample.run);
         let earlier = self.samples.iter().filter(|sample| sample.receipt.is_some()).count();
@@ -329,7 +337,7 @@ impl Life {
             .and_then(|run| self.runs.get(run))
             .zip(number.and_then(|number| self.samples.get_mut(number)))
         else {
-            return lab.refuses(
+            return tester.refuses(
                 tool,
                 &json!({"sample_manifest_id": "unknown"}),
                 "MANIFEST_NOT_FOUND",
@@ -337,15 +345,15 @@ impl Life {
         };
         let named = json!({"sample_manifest_id": at(&sample.drawn, "/sample_manifest_id")});
         match (&sample.receipt, runs_it) {
-            (Some(_), true) => self.anomaly(lab, tool, &named, "REDRAW_REFUSED"),
+            (Some(_), true) => self.anomaly(tester, tool, &named, "REDRAW_REFUSED"),
             (Some(receipt), false) => {
-                lab.call(tool, &named, &Ok(json!({"receipt": receipt}))).map(drop)
+                tester.call(tool, &named, &Ok(json!({"receipt": receipt}))).map(drop)
             }
-            (None, false) => lab.refuses(tool, &named, "RECEIPT_NOT_READY"),
+            (None, false) => tester.refuses(tool, &named, "RECEIPT_NOT_READY"),
             (None, true) => {
-                let receipt = lab.judge(
+                let receipt = tester.judge(
                     card,
-                    &Sheet::of(items.clone()),
+                    &CheckList::of(items.clone()),
                     &sample.drawn,
                     population(&card.json).len(),
                 )?;

@@ -1,11 +1,10 @@
 //! What a tool probably does to the server's state. It orders calls, and never permits one.
 
-use hallmark_core::text::words;
-use hallmark_runner::Tool;
+use super::prelude::*;
 
 /// In the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum ToolEffect {
     Creator,
     Reader,
     Writer,
@@ -23,7 +22,7 @@ const DESTROYING: &str = "delete remove rm clear reset drop rename move mv close
     cancel archive revoke unset discard wipe truncate stop end kill disconnect lock protect \
     disable forget pop shutdown exit quit logout clean cleanup prune";
 
-impl Kind {
+impl ToolEffect {
     /// The annotation decides what reads, and else the first verb in the name.
     pub fn of(tool: &Tool) -> Self {
         let verbs = [
@@ -45,7 +44,7 @@ impl Kind {
 }
 
 /// How many words two tools' names share.
-pub fn kinship(one: &str, other: &str) -> usize {
+pub fn shared_words(one: &str, other: &str) -> usize {
     let others = words(other);
     words(one).iter().filter(|word| others.contains(word)).count()
 }

@@ -1,23 +1,13 @@
 //! An agent at a bench: its calls, each held to what is due.
 
 use hallmark_client::Pace;
-use hallmark_core::{Fault, Rule};
-use serde_json::{Value, json};
 
-use super::calls;
-use super::firmware::{Firmware, LAST_WORDS, base64, hex_address};
 use super::model::{Model, Op};
-use super::owner::FIXTURE;
+use super::prelude::*;
 use crate::Emulator;
-use crate::checks::product::due::{Answer, Due, judge, refusal};
-use crate::checks::product::rig::{DATA, Rig};
-use crate::checks::product::rules::{REFUSAL_CHANGED_STATE, WRONG_ANSWER};
-use crate::checks::product::store::Store;
-use crate::checks::product::trials::Bench;
-use crate::checks::product::{Flow, Stop, at};
 
-pub struct Lab<'a> {
-    pub rig: Rig<'a>,
+pub struct Tester<'a> {
+    pub env: ScenarioEnv<'a>,
     pub emulator: Option<Emulator>,
     pub board: &'static str,
     /// Those of the last session that was opened.
@@ -35,14 +25,14 @@ pub struct Lab<'a> {
     played: Vec<Op>,
 }
 
-impl<'a> Bench<'a> for Lab<'a> {
+impl<'a> ProductTester<'a> for Tester<'a> {
     type Op = Op;
 
-    fn on(rig: Rig<'a>) -> Self {
+    fn on(env: ScenarioEnv<'a>) -> Self {
         let (emulator, session, mandate, target, pins, serial, receipts, model, played) =
             Default::default();
         Self {
-            rig,
+            env,
             emulator,
             board: FIXTURE,
             session,
@@ -57,27 +47,22 @@ impl<'a> Bench<'a> for Lab<'a> {
         }
     }
 
-    fn play(&mut self, op: &Op) -> Flow {
+    fn play(&mut self, op: &Op) -> ScenarioResult {
         self.played.push(op.clone());
         self.step(op)
     }
 
-    fn rig(&mut self) -> &mut Rig<'a> {
-        &mut self.rig
+    fn env(&mut self) -> &mut ScenarioEnv<'a> {
+        &mut self.env
     }
 
-    fn into_parts(self) -> (Rig<'a>, Vec<Op>) {
-        (self.rig, self.played)
+    fn into_parts(self) -> (ScenarioEnv<'a>, Vec<Op>) {
+        (self.env, self.played)
     }
-}
-
-/// A fault under `rule` unless it `holds`.
-pub fn require(holds: bool, rule: &'static Rule, problem: &str) -> Flow {
-    if holds { Ok(()) } else { Err(Fault::new(rule, problem).into()) }
 }
 
 /// An id of the server's goes into the names of files, so it must be able to name no other.
-pub fn plain_id(id: &Value) -> Flow<String> {
+pub fn plain_id(id: &Value) -> ScenarioResult<String> {
     let is_plain = |id: &&str| {
         !id.is_empty() && id.chars().all(|part| part.is_ascii_alphanumeric() || "-_".contains(part))
     };
@@ -87,15 +72,15 @@ pub fn plain_id(id: &Value) -> Flow<String> {
     id.as_str().filter(is_plain).map(str::to_owned).ok_or_else(wrong)
 }
 
-impl Lab<'_> {
+impl Tester<'_> {
     pub fn on_emulator(&mut self, emulator: Emulator) -> &mut Self {
         (self.emulator, self.board) = (Some(emulator), emulator.name());
         self
     }
 
-    pub fn store(&mut self) -> Flow<Store> {
-        self.rig.server(self.rig.current)?;
-        Store::find(self.rig.path(DATA).join("proving.sqlite")).ok_or(Stop::NoJournal)
+    pub fn store(&mut self) -> ScenarioResult<Store> {
+        self.env.server(self.env.current)?;
+        Store::find(self.env.path(DATA).join("proving.sqlite")).ok_or(ScenarioError::NoJournal)
     }
 
     /// The tool's usual arguments, with `changes`. A null leaves one out.
@@ -113,50 +98,55 @@ impl Lab<'_> {
         arguments
     }
 
-    pub fn call(&mut self, tool: &str, changes: Value) -> Flow<Answer> {
+    pub fn call(&mut self, tool: &str, changes: Value) -> ScenarioResult<Answer> {
         if self.emulator == Some(Emulator::Renode) {
-            self.rig.server(self.rig.current)?.pace = Pace::Long;
+            self.env.server(self.env.current)?.pace = Pace::Long;
         }
         let arguments = self.arguments(tool, changes);
-        let answer = self.rig.call(tool, &arguments)?;
+        let answer = self.env.call(tool, &arguments)?;
         let code = answer.as_ref().err().map(|refusal| json!({"code": at(refusal, "/code")}));
         let session = match (tool, &answer) {
             ("session_open", Ok(opened)) => at(opened, "/session_id"),
             _ => at(&arguments, "/session_id"),
         };
-        self.receipts.push(json!({"receipt_id": self.rig.receipt_id, "tool": tool, "refusal": code, "session_id": session}));
+        self.receipts.push(json!({"receipt_id": self.env.receipt_id, "tool": tool, "refusal": code, "session_id": session}));
         Ok(answer)
     }
 
     /// Its `data`, or its refusal.
-    pub fn expect(&mut self, tool: &str, changes: Value, due: &Due) -> Flow<Value> {
+    pub fn expect(
+        &mut self,
+        tool: &str,
+        changes: Value,
+        expected: &Expected,
+    ) -> ScenarioResult<Value> {
         let answer = self.call(tool, changes)?;
-        judge(tool, due, &answer).map_err(Stop::Fault)?;
+        judge(tool, expected, &answer)?;
         Ok(answer.unwrap_or_else(|refusal| refusal))
     }
 
-    pub fn gives(&mut self, tool: &str, changes: Value, due: Value) -> Flow {
-        self.expect(tool, changes, &Ok(due)).map(drop)
+    pub fn gives(&mut self, tool: &str, changes: Value, expected: Value) -> ScenarioResult {
+        self.expect(tool, changes, &Ok(expected)).map(drop)
     }
 
-    pub fn ok(&mut self, tool: &str, changes: Value) -> Flow<Value> {
+    pub fn ok(&mut self, tool: &str, changes: Value) -> ScenarioResult<Value> {
         self.expect(tool, changes, &Ok(json!({})))
     }
 
     /// With its usual arguments.
-    pub fn does(&mut self, tool: &str) -> Flow {
+    pub fn does(&mut self, tool: &str) -> ScenarioResult {
         self.ok(tool, json!({})).map(drop)
     }
 
-    pub fn refuses(&mut self, tool: &str, changes: Value, code: &str) -> Flow {
+    pub fn refuses(&mut self, tool: &str, changes: Value, code: &str) -> ScenarioResult {
         self.expect(tool, changes, &Err(refusal(code))).map(drop)
     }
 
-    pub fn status_is(&mut self, due: Value) -> Flow {
-        self.gives("session_status", json!({}), due)
+    pub fn status_is(&mut self, expected: Value) -> ScenarioResult {
+        self.gives("session_status", json!({}), expected)
     }
 
-    pub fn open(&mut self, mandate: &Value) -> Flow {
+    pub fn open(&mut self, mandate: &Value) -> ScenarioResult {
         let class = if self.emulator.is_some() { "emulator" } else { "fixture" };
         let opened = self.expect(
             "session_open",
@@ -168,53 +158,53 @@ impl Lab<'_> {
         Ok(())
     }
 
-    pub fn attest(&mut self) -> Flow {
+    pub fn attest(&mut self) -> ScenarioResult {
         if self.target.is_none() {
-            let connected = self.quietly_ok("target_connect")?;
+            let connected = self.unrecorded_ok("target_connect")?;
             self.target = at(&connected, "/targets/0/target_id").as_str().map(str::to_owned);
         }
         self.does("target_attest")
     }
 
-    fn quietly_ok(&mut self, tool: &str) -> Flow<Value> {
-        let mark = self.rig.mark();
-        self.ok(tool, json!({})).inspect(|_| self.rig.forget_since(mark))
+    fn unrecorded_ok(&mut self, tool: &str) -> ScenarioResult<Value> {
+        let mark = self.env.mark();
+        self.ok(tool, json!({})).inspect(|_| self.env.forget_since(mark))
     }
 
     /// An attested session under a new mandate with these `edits`.
-    pub fn begin(&mut self, edits: &[(&str, Value)]) -> Flow {
+    pub fn begin(&mut self, edits: &[(&str, Value)]) -> ScenarioResult {
         let mandate = self.signed_mandate(edits);
         self.open(&mandate)?;
         self.attest()
     }
 
-    pub fn load(&mut self, name: &str) -> Flow {
+    pub fn load(&mut self, name: &str) -> ScenarioResult {
         self.ok("artifact_load", calls::artifact(name)).map(drop)
     }
 
     /// Waits for all that `firmware` prints.
-    pub fn hears(&mut self, firmware: &Firmware) -> Flow {
-        let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.rig.launch.timeouts.call.as_millis().min(60_000)});
+    pub fn prints(&mut self, firmware: &Firmware) -> ScenarioResult {
+        let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.env.launch.timeouts.call.as_millis().min(60_000)});
         let heard = self.ok("console_read", waiting)?;
-        let due = format!("{}\r\n{LAST_WORDS}", firmware.banner);
+        let expected = format!("{}\r\n{LAST_WORDS}", firmware.banner);
         require(
-            *at(&heard, "/text") == due,
+            *at(&heard, "/text") == expected,
             &WRONG_ANSWER,
-            &format!("the console does not give {due:?}"),
+            &format!("the console does not give {expected:?}"),
         )
     }
 
-    pub fn boots(&mut self, name: &str, firmware: &Firmware) -> Flow {
+    pub fn boots(&mut self, name: &str, firmware: &Firmware) -> ScenarioResult {
         self.load(name)?;
         self.does("target_run")?;
-        self.hears(firmware)
+        self.prints(firmware)
     }
 
-    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Flow {
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> ScenarioResult {
         self.ok("memory_write", calls::writing(address, bytes)).map(drop)
     }
 
-    pub fn memory_is(&mut self, address: u64, bytes: &[u8]) -> Flow {
+    pub fn memory_is(&mut self, address: u64, bytes: &[u8]) -> ScenarioResult {
         self.gives(
             "memory_read",
             calls::reading(address, bytes.len()),
@@ -222,7 +212,7 @@ impl Lab<'_> {
         )
     }
 
-    pub fn register_is(&mut self, address: u64, value: &str) -> Flow {
+    pub fn register_is(&mut self, address: u64, value: &str) -> ScenarioResult {
         self.gives(
             "register_read",
             json!({"address": hex_address(address)}),
@@ -231,8 +221,8 @@ impl Lab<'_> {
     }
 
     /// What a refusal must leave as it was: some memory, what is loaded, and what the caps have paid for.
-    fn state(&mut self) -> Flow<Vec<Value>> {
-        let mark = self.rig.mark();
+    fn state(&mut self) -> ScenarioResult<Vec<Value>> {
+        let mark = self.env.mark();
         let status = self.ok("session_status", json!({}))?;
         let shown = [
             "/loaded_sha256",
@@ -246,12 +236,15 @@ impl Lab<'_> {
         for address in [super::firmware::CODE, super::firmware::SCRATCH] {
             state.push(self.ok("memory_read", calls::reading(address, 256))?);
         }
-        self.rig.forget_since(mark);
+        self.env.forget_since(mark);
         Ok(state)
     }
 
     /// Runs `refusals`, which must change nothing.
-    pub fn leaving_no_trace(&mut self, refusals: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn leaving_no_trace(
+        &mut self,
+        refusals: impl FnOnce(&mut Self) -> ScenarioResult,
+    ) -> ScenarioResult {
         let before = self.state()?;
         refusals(self)?;
         require(

@@ -1,0 +1,18 @@
+//! What most checks need, so that each begins with one import.
+
+pub use hallmark_client::http::Exchange;
+pub use hallmark_client::listing::RESOURCES;
+pub use hallmark_client::step::Message;
+pub use hallmark_client::watch::Observation;
+pub use hallmark_client::{Reply, Request, Revision, Session, SessionError, SessionResult, Step};
+pub use hallmark_core::json::strings;
+pub use hallmark_core::rules::{CRASH_OR_FREEZE, INTERNAL_ERROR, REQUEST_UNANSWERED, STACK_TRACE};
+pub use hallmark_core::text::{count, list, untrusted, words};
+pub use hallmark_core::{Fault, Recurrence, Rule, Tag, candidate, schema};
+pub use hallmark_generate::{Inputs, markers, seeded_runner};
+pub use hallmark_host::secrets::Secrets;
+pub use hallmark_runner::{
+    Access, Call, CheckSpec, Concluded, Conclusion, Driver, Era, Method, Run, Tool, Traffic,
+    WorkingCall,
+};
+pub use serde_json::{Value, json};
