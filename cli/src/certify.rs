@@ -124,7 +124,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let cancel = interrupt::flag().map_err(Failure::usage)?;
     let run = destination
         .spared_in(run.key(PrivateKey::load(&key_path)?).hide(&key_path).cancel_on(cancel));
-    let bar = progress::start();
+    let bar = progress::start(&args.target.log);
     let outcome = run.on_event(progress::listener(bar.clone())).run();
     bar.finish_and_clear();
     let outcome = outcome?;

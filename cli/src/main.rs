@@ -6,6 +6,7 @@ mod certify;
 mod exit;
 mod interrupt;
 mod keys;
+mod log;
 mod out_file;
 mod own;
 mod progress;

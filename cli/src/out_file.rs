@@ -84,13 +84,9 @@ impl Destination {
     /// Returns the file's path. A new file's name starts with `stem`.
     pub fn write(&self, json: &str, stem: &str) -> Result<PathBuf, Failure> {
         let written = match &self.named {
-            Some(path) if is_stream(path) || own_output(path).is_some() => {
-                let stream =
-                    own_output(path).map_or_else(|| File::options().append(true).open(path), Ok);
-                stream
-                    .and_then(|mut stream| stream.write_all(json.as_bytes()))
-                    .map(|()| path.clone())
-            }
+            Some(path) if is_stream(path) || own_output(path).is_some() => open_stream(path)
+                .and_then(|mut stream| stream.write_all(json.as_bytes()))
+                .map(|()| path.clone()),
             Some(path) => {
                 let target = path.canonicalize().unwrap_or_else(|_| path.clone());
                 staged(parent(&target), json)
@@ -190,7 +186,7 @@ fn parent(path: &Path) -> &Path {
 
 /// A device, a pipe, or a descriptor as `/dev/stdout` and `/dev/fd/3` are. It is appended to, since
 /// the file behind it may be a log.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     let next = |link: &PathBuf| Some(parent(link).join(fs::read_link(link).ok()?));
     let is_a_descriptor = |path: PathBuf| {
         parent(&path).canonicalize().is_ok_and(|directory| {
@@ -200,6 +196,10 @@ fn is_stream(path: &Path) -> bool {
     };
     path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
         || std::iter::successors(Some(path.to_owned()), next).take(40).any(is_a_descriptor)
+}
+
+pub fn open_stream(path: &Path) -> io::Result<File> {
+    own_output(path).map_or_else(|| File::options().append(true).open(path), Ok)
 }
 
 /// Our stdout or stderr, if `path` is the same file. Opened anew, it would have a position of its own.

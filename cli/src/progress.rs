@@ -8,11 +8,16 @@ use hallmark_battery::Event;
 use hallmark_battery::report::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::log::Log;
+
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }
 
-pub fn start() -> ProgressBar {
+pub fn start(log: &Log) -> ProgressBar {
+    if log.verbose > 0 {
+        return ProgressBar::hidden();
+    }
     let bar = ProgressBar::no_length()
         .with_style(style("{spinner} {elapsed:>3} {wide_msg}"))
         .with_message("starting the server and reading its lists");

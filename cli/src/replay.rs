@@ -35,7 +35,7 @@ pub fn run(Args { card, mut check, max_cases, mut target }: Args) -> Result<Exit
     let run = target.certifier("replay CARD", &target.settings(true)?)?.max_cases(max_cases);
     let parsed = Scorecard::parse(&read_file(&card, CARD_SIZE_LIMIT)?)
         .map_err(|cause| Failure::usage(format!("{}: {cause}", card.display())))?;
-    let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start());
+    let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start(&target.log));
     let replayed = run
         .cancel_on(cancel)
         .on_event(progress::listener(bar.clone()))

@@ -81,7 +81,8 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut verifier =
         Verifier::open(&state.join("verifier"), Some(PrivateKey::load(&key_path)?), Clock::System)?;
 
-    let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start());
+    let (cancel, bar) =
+        (interrupt::flag().map_err(Failure::usage)?, progress::start(&args.target.log));
     let bench = destination.spared_in(
         bench.own_output(state).cancel_on(cancel.clone()).on_event(progress::listener(bar.clone())),
     );

@@ -9,6 +9,7 @@ use hallmark_evidence::parse_document;
 use serde_json::Value;
 
 use crate::exit::{Failure, tell};
+use crate::log::Log;
 use crate::own;
 use crate::settings::{self, Server, Settings, client, project};
 
@@ -31,6 +32,8 @@ pub struct Target {
     /// Checks to run at once [default: one for each core, up to 4]
     #[arg(long, value_name = "N")]
     jobs: Option<usize>,
+    #[command(flatten)]
+    pub log: Log,
 
     /// Insist on the full sandbox [default: the best that this machine can make]
     #[arg(long, help_heading = "Sandbox")]
@@ -238,7 +241,7 @@ impl Target {
         run = each(run, self.timeout.or(file.timeout), Certifier::timeout);
         run = each(run, self.start_timeout.or(file.start_timeout), Certifier::start_timeout);
         let chosen = (self.sandbox || self.no_sandbox).then_some(self.sandbox);
-        Ok(each(run, chosen.or(file.sandbox), Certifier::sandbox))
+        self.log.start(each(run, chosen.or(file.sandbox), Certifier::sandbox))
     }
 
     fn env(&self) -> Result<Vec<(String, String)>, Failure> {

@@ -11,7 +11,7 @@ fn the_reference_page_is_the_registrys() {
     let page = fs::read_to_string(repository("docs/checks.md")).unwrap();
     assert!(
         Bench::new().run(&["explain", "--markdown"]).stdout == page,
-        "run: cargo run -- explain --markdown > docs/checks.md"
+        "run: cargo xtask reference"
     );
 }
 

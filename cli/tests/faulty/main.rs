@@ -6,6 +6,7 @@
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod bench;
 mod careless;
+mod defects;
 mod hostile;
 mod launchers;
 mod machine;
@@ -97,6 +98,7 @@ fn main() -> ExitCode {
             trials.push(trial(&name, Box::new(move || test(machine))).with_ignored_flag(true));
         }
     }
+    trials.extend(defects::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

@@ -27,7 +27,9 @@ const FORMATS: [&str; 6] = ["text", "markdown", "html", "junit", "sarif", "in-to
 fn with_all_output(user: &User, options: &[&str], manner: &[&str]) -> (Ran, String) {
     let reports = FORMATS.map(|format| format!("--report={format}=../{format}.report"));
     let reports = reports.iter().map(String::as_str);
-    let line = words("certify --out ../card.json --seed 1 --cases 0").into_iter().chain(reports);
+    let line = words("certify --out ../card.json --seed 1 --cases 0 -vv --trace ../trace")
+        .into_iter()
+        .chain(reports);
     let mut ran =
         user.run(&[line.collect(), options.to_vec(), vec!["--"], user.server(manner)].concat());
     let kept = fs::read_dir(user.bench.outside("home/failures")).into_iter().flatten();
@@ -97,8 +99,11 @@ fn any_form() {
         let given = all.iter().flat_map(|(_, given)| given).map(String::as_str);
         let (options, args): (Vec<&str>, Vec<&str>) =
             given.partition(|word| word.starts_with("--env="));
-        let (ran, output) =
-            with_all_output(&User::on(Machine::AsItIs), &options, &[vec!["tells"], args].concat());
+        let user = User::on(Machine::AsItIs);
+        let (ran, output) = with_all_output(&user, &options, &[vec!["tells"], args].concat());
+        let trace = user.read("trace");
+        assert!(trace.contains("configured with"));
+        let output = output + &trace;
         let ran = ran.exits(1).says("secret-leak in U4").says("starting with").says("replay ");
         assert!(
             ran.check("U4")["findings"][0]["answer"].as_str().unwrap().contains("configured with")

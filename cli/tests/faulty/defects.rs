@@ -1,30 +1,41 @@
-//! Every rule fires on its planted defect, and on nothing else.
+//! Every rule of the U checks fires on its planted defect, and on nothing else.
 
 use std::collections::BTreeSet;
 
+use hallmark_battery::report::explain;
 use hallmark_servers::fixture::Defect;
+use libtest_mimic::Trial;
 use serde_json::json;
 
 use crate::bench::{Bench, HALLMARK, Ran, words};
 
-/// Each rule that the fixture can break, with its severity. `tests/faulty` shows that the faulty
-/// products break all the others.
-fn rules() -> Vec<(String, String)> {
-    let listing = Bench::new().run(&["explain"]).exits(0).stdout;
-    let rule = |line: &str| {
-        line.split_whitespace()
-            .map(str::to_owned)
-            .take(2)
-            .collect::<Vec<_>>()
-            .try_into()
-            .map(<[String; 2]>::into)
-            .unwrap()
+/// One for each defect, named for its checks and its rule, so that `cargo test U9::` tries U9's.
+pub fn trials() -> Vec<Trial> {
+    let trial = |name: String, test: Box<dyn FnOnce() + Send>| {
+        Trial::test(format!("defects::{name}"), || Ok(test()))
     };
-    let rules: Vec<(String, String)> = listing.lines().map(rule).collect();
-    Defect::NAMES
-        .iter()
-        .map(|name| rules.iter().find(|(rule, _)| rule == name).unwrap().clone())
-        .collect()
+    let mut trials = vec![
+        trial(
+            "nothing_fires_in_any_revision".into(),
+            Box::new(nothing_fires_on_the_correct_fixture_in_any_revision),
+        ),
+        trial(
+            "findings_are_small".into(),
+            Box::new(findings_carry_the_smallest_request_and_the_servers_last_words),
+        ),
+        trial("strict_makes_a_warning_an_error".into(), Box::new(strict_makes_a_warning_an_error)),
+    ];
+    for line in explain(None).unwrap().lines() {
+        let columns: Vec<String> =
+            line.replace(',', "").split_whitespace().map(str::to_owned).collect();
+        let (rule, severity) = (columns[0].clone(), columns[1].clone());
+        let needs_linux = ["listens-beyond-loopback", "outbound-connection"].contains(&&*rule);
+        if Defect::NAMES.contains(&&*rule) && (cfg!(target_os = "linux") || !needs_linux) {
+            let name = format!("{}::{rule}", columns[2..].join("::"));
+            trials.push(trial(name, Box::new(move || fires_alone(&rule, &severity))));
+        }
+    }
+    trials
 }
 
 fn planted(defect: &str) -> Ran {
@@ -59,45 +70,23 @@ fn planted(defect: &str) -> Ran {
     )
 }
 
-#[test]
-fn each_defect_fires_its_rule_and_no_other() {
-    let observable = |(name, _): &&(String, String)| {
-        cfg!(target_os = "linux")
-            || !["listens-beyond-loopback", "outbound-connection"].contains(&name.as_str())
-    };
-    let check = |(name, severity): &(String, String)| {
-        let ran = planted(name);
-        let found: BTreeSet<_> = ran
-            .findings()
+fn fires_alone(rule: &str, severity: &str) {
+    let ran = planted(rule);
+    let findings = ran.findings();
+    let found: BTreeSet<_> = findings
+        .iter()
+        .map(|finding| (finding["rule"].as_str().unwrap(), finding["severity"].as_str().unwrap()))
+        .collect();
+    assert_eq!(found, BTreeSet::from([(rule, severity)]), "{}", ran.stdout);
+    assert!(
+        findings
             .iter()
-            .map(|finding| {
-                (finding["rule"].as_str().unwrap(), finding["severity"].as_str().unwrap())
-            })
-            .collect();
-        assert_eq!(found, BTreeSet::from([(name.as_str(), severity.as_str())]), "{}", ran.stdout);
-        let code = match name.as_str() {
-            "message-over-limit" => 3,
-            _ => i32::from(severity == "error"),
-        };
-        assert!(
-            ran.findings()
-                .iter()
-                .all(|finding| finding["requests"][0].is_string() && finding["clause"].is_string()),
-            "{name}"
-        );
-        ran.exits(code).says(name);
-    };
-    let rules = rules();
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = rules
-            .chunks(rules.len().div_ceil(3))
-            .map(|part| scope.spawn(|| part.iter().filter(observable).for_each(check)))
-            .collect();
-        threads.into_iter().for_each(|thread| thread.join().unwrap());
-    });
+            .all(|finding| finding["requests"][0].is_string() && finding["clause"].is_string())
+    );
+    let code = if rule == "message-over-limit" { 3 } else { i32::from(severity == "error") };
+    ran.exits(code).says(rule);
 }
 
-#[test]
 fn nothing_fires_on_the_correct_fixture_in_any_revision() {
     let bench = Bench::new();
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"] {
@@ -119,7 +108,6 @@ fn nothing_fires_on_the_correct_fixture_in_any_revision() {
     }
 }
 
-#[test]
 fn findings_carry_the_smallest_request_and_the_servers_last_words() {
     let crash =
         planted("crash-or-freeze").says("exited with status 70").says("fatal: embedded NUL");
@@ -138,7 +126,6 @@ fn findings_carry_the_smallest_request_and_the_servers_last_words() {
     );
 }
 
-#[test]
 fn strict_makes_a_warning_an_error() {
     let ran = Bench::new()
         .run(&[
