@@ -30,13 +30,12 @@ fn a_card_and_its_receipt() {
         .says("28 of 28");
     sample.does("verify declared-receipt.json --scorecard declared-card.json --signer benchkit/verifier/ledger.pem").exits(0).says("RECOMPUTED");
     sample.does("replay card.json").exits(1).says("U13:echo");
-    // It was made with no sandbox, and is certified by older rules.
+    // It was made with no sandbox, and by earlier revisions of some checks.
     for options in ["", " --no-sandbox"] {
         let line = format!(
             "spotcheck card.json --out again.json --config hallmark.toml --sample all{options}"
         );
-        let spot = sample.does(&line).exits(3).says("U19");
-        assert!(spot.stdout.starts_with("UNVERIFIABLE") && !spot.stdout.contains("mismatch"));
+        sample.does(&line).exits(0).says("VERIFIED_SAMPLE").says("28 of 28");
     }
     sample
         .does("certify --baseline card.json --out again.json --allow-tool *")
