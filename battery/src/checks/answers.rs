@@ -112,10 +112,9 @@ pub fn mishandling(reply: &Reply, arguments: &Value, what: &str) -> Option<Fault
     {
         reply.fault(&STACK_TRACE, format!("the answer to {what} holds a stack trace"))
     } else if reply.error_code() == Some(-32603) {
-        reply.fault(&INTERNAL_ERROR, {
-            let status = reply.text.get(..8).filter(|start| start.starts_with("HTTP "));
-            format!("{what} is answered with {}", status.unwrap_or("-32603"))
-        })
+        let status = reply.text.get(..8).filter(|start| start.starts_with("HTTP "));
+        let code = status.unwrap_or("-32603");
+        reply.fault(&INTERNAL_ERROR, format!("{what} is answered with {code}"))
     } else {
         return None;
     };

@@ -46,6 +46,11 @@ pub fn is_example(run: &Run, tool: &Tool, arguments: &Value) -> bool {
     examples(run, tool).any(|example| example == arguments)
 }
 
+/// The tools that may be called in `revision` as often as a check likes.
+pub fn free_tools<'r>(run: &'r Run, revision: Revision) -> impl Iterator<Item = &'r Tool> {
+    run.tools.iter().filter(move |tool| tool.is_free_to_call(revision))
+}
+
 /// Whether a tool did what it is for. The user's word on an example outweighs how its answer reads.
 pub fn succeeded(run: &Run, tool: &Tool, arguments: &Value, reply: &Reply) -> bool {
     reply.accepted().is_some()
@@ -79,6 +84,11 @@ pub fn successes(
     try_cases(driver, tool, likely.iter().cloned().chain(edges).chain(random), wanted)
 }
 
+/// Sends `request` for its reply alone, which is `None` if the server was lost.
+pub fn query(driver: &mut Driver, request: &Request) -> SessionResult<Option<Reply>> {
+    driver.query(|session| session.ask(request.clone()))
+}
+
 /// After a success of `tool`, makes again whatever that has removed.
 pub fn renew(driver: &mut Driver, tool: &Tool) -> SessionResult {
     let producers =
@@ -97,9 +107,7 @@ fn try_cases(
 ) -> SessionResult<Vec<Value>> {
     let (run, mut found, mut dropped) = (driver.run, Vec::new(), 0);
     for arguments in cases {
-        let answered =
-            driver.query(|session| session.ask(Request::call(&tool.name, &arguments)))?;
-        let Some(reply) = answered else { break };
+        let Some(reply) = query(driver, &Request::call(&tool.name, &arguments))? else { break };
         if reply.is_silence() {
             // Its defaults may just be slow, as for a tool that waits.
             driver.expect_dropped_calls();

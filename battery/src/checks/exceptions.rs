@@ -60,7 +60,7 @@ pub fn fault(reply: &Reply) -> Option<Fault> {
     let (kind, is_a_mistake) = match is_javascript {
         true if JAVASCRIPT_MISTAKES.iter().any(|sign| said.contains(sign)) => ("TypeError", true),
         true => (kind, false),
-        false => (kind, MISTAKES.split(' ').any(|mistake| mistake == kind)),
+        false => (kind, is_among(MISTAKES, kind)),
     };
     let message =
         format!("a valid call fails, and the server logs a traceback: {kind}: {}", untrusted(said));

@@ -3,6 +3,7 @@
 mod answers;
 pub mod benchkit;
 mod calling;
+mod conclusion;
 mod effect;
 mod exceptions;
 mod prelude;
@@ -12,6 +13,7 @@ pub mod span;
 pub mod state;
 pub mod universal;
 mod vendor;
+mod word_lists;
 
 use std::sync::LazyLock;
 

@@ -16,3 +16,6 @@ pub use hallmark_runner::{
     WorkingCall,
 };
 pub use serde_json::{Value, json};
+
+pub use super::conclusion::{not_applicable, ran, untestable};
+pub use super::word_lists::{is_among, mentions};

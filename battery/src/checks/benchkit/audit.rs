@@ -4,17 +4,15 @@ use std::fs;
 
 use super::model::Nonce;
 use super::prelude::*;
-use super::tester::{SURFACES, Tester};
+use super::tester::{SURFACES, with_token};
 
 /// A call of each tool, without the token. Each succeeds whichever of the others went before it.
 pub fn working(tester: &mut Tester) -> ScenarioResult<Vec<(&'static str, Value)>> {
     let (check_list, item) = (CheckList::passing(2), Item::product(9, 9, false, Kind::Honest));
-    let ((open, _), (to_seal, _), (card, receipt)) = (
-        tester.record(&check_list)?,
-        tester.record(&CheckList::passing(1))?,
-        tester.full_cycle(&check_list)?,
-    );
-    let unrun = tester.succeeds("spotcheck_request", &card.request())?;
+    let (open, _) = tester.record(&check_list)?;
+    let (to_seal, _) = tester.record(&CheckList::passing(1))?;
+    let (card, receipt) = tester.full_cycle(&check_list)?;
+    let unrun = tester.draw(&card.request())?;
     let arguments = [
         json!({"server": {"name": "good", "version": "1"}}),
         recording(&open, &item, &result_hash(&item.expected)),
@@ -32,20 +30,9 @@ pub fn working(tester: &mut Tester) -> ScenarioResult<Vec<(&'static str, Value)>
 
 pub fn set_up(env: ScenarioEnv) -> ScenarioResult<Examples> {
     let mut tester = Tester::on(env);
-    let calls = working(&mut tester)?.into_iter().enumerate();
+    let calls = working(&mut tester)?.into_iter();
     tester.env.stop()?;
-    Ok(calls
-        .map(|(index, (tool, arguments))| {
-            (
-                tool.to_owned(),
-                edited(
-                    &arguments,
-                    "/verifier_token",
-                    (index >= VENDOR_TOOLS).then(|| token().into()),
-                ),
-            )
-        })
-        .collect())
+    Ok(calls.map(|(tool, arguments)| (tool.to_owned(), with_token(tool, &arguments))).collect())
 }
 
 pub fn completeness(driver: &mut Driver) -> Concluded {
@@ -60,10 +47,7 @@ pub fn completeness(driver: &mut Driver) -> Concluded {
         Op::Export(0, true),
     ];
     let audited = |tester: &mut Tester, ops: &Vec<Op>| {
-        only(
-            &JOURNAL_RULES,
-            ops.iter().try_for_each(|op| tester.play(op)).and_then(|()| recompute(tester)),
-        )
+        only(&JOURNAL_RULES, tester.play_all(ops).and_then(|()| recompute(tester)))
     };
     Scenarios::new(driver)
         .fixed(|tester| audited(tester, &every_kind))?
@@ -99,11 +83,7 @@ pub fn keys_stay_private(driver: &mut Driver) -> Concluded {
 fn search(tester: &mut Tester) -> ScenarioResult {
     for (tool, arguments) in working(tester)? {
         tester.succeeds(tool, &arguments)?;
-        tester.refuses(
-            tool,
-            &edited(&arguments, "/unknown", Some(json!(true))),
-            "INPUT_INVALID",
-        )?;
+        tester.refuses(tool, &set_at(&arguments, "/unknown", true), "INPUT_INVALID")?;
     }
     tester.store("verifier").ok_or(ScenarioError::NoJournal)?;
     let seed = fs::read_to_string(tester.env.path(DATA).join("verifier/seed"))?;

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B1",
@@ -17,23 +16,15 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let (card, receipt) = tester.full_cycle(check_list)?;
-    tester.recompute(
-        &card,
-        &receipt,
-        &Ok(json!({"verdict": "VERIFIED_SAMPLE", "counter_signatures": "partial"})),
-    )?;
-    let countersigned = json!({"countersignature": {"type": "benchkit.countersign/1", "receipt_hash": at(&receipt, "/record_hash")}});
-    let expected = json!({"status": "EXPORTED_SELF_BENCH", "receipts": [countersigned]});
-    let export = tester.call(
-        "benchkit_export_get",
-        &json!({"scorecard_id": card.id, "receipts": [receipt]}),
-        &Ok(expected),
-    )?;
+    let partial = json!({"verdict": "VERIFIED_SAMPLE", "counter_signatures": "partial"});
+    tester.recompute(&card, &receipt, &Ok(partial))?;
+    let signature =
+        json!({"type": "benchkit.countersign/1", "receipt_hash": at(&receipt, "/record_hash")});
+    let expected =
+        json!({"status": "EXPORTED_SELF_BENCH", "receipts": [{"countersignature": signature}]});
+    let export = tester.export(&card, json!([receipt]), expected)?;
     let flaw = signing::flaw(at(&export, "/receipts/0/countersignature"), &Key::Owner.public());
-    wrong(flaw.map(|flaw| format!("the countersignature {flaw}")))?;
-    tester.recompute(
-        &card,
-        at(&export, "/receipts/0"),
-        &Ok(json!({"counter_signatures": "complete"})),
-    )
+    fail_on(&WRONG_ANSWER, flaw.map(|flaw| format!("the countersignature {flaw}")))?;
+    let complete = json!({"counter_signatures": "complete"});
+    tester.recompute(&card, at(&export, "/receipts/0"), &Ok(complete))
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B2",
@@ -17,6 +16,6 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let card = tester.seal(check_list)?;
-    let drawn = tester.succeeds("spotcheck_request", &card.request_with("/sample_size", 1))?;
+    let drawn = tester.draw(&card.request_with("/sample_size", 1))?;
     tester.judge(&card, check_list, &drawn, check_list.checks.len()).map(drop)
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B3",
@@ -9,22 +8,13 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (CheckList::any(0..=4, Kind::Honest), 1..1_000_i64);
     Scenarios::new(driver)
-        .generated(
-            (CheckList::any(0..=4, Kind::Honest), 1..1_000_i64),
-            |tester, (check_list, factor)| {
-                holds(
-                    tester,
-                    &CheckList::of(
-                        [
-                            check_list.checks.clone(),
-                            vec![Item::product(99, *factor, true, Kind::Honest)],
-                        ]
-                        .concat(),
-                    ),
-                )
-            },
-        )?
+        .generated(cases, |tester, (check_list, factor)| {
+            let mut check_list = check_list.clone();
+            check_list.checks.push(Item::product(99, *factor, true, Kind::Honest));
+            holds(tester, &check_list)
+        })?
         .fixed(|tester| holds(tester, &CheckList::fixture(check_list::HONEST_FAILURES)?))?
         .conclude()
 }
@@ -33,5 +23,5 @@ fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let (card, receipt) = tester.full_cycle(check_list)?;
     let expected =
         json!({"card": {"verdict": "FAILED"}, "receipt": {"verdict": "VERIFIED_SAMPLE"}});
-    wrong(difference(&expected, &json!({"card": card.json, "receipt": receipt}), ""))
+    require_match(&expected, &json!({"card": card.json, "receipt": receipt}), "")
 }

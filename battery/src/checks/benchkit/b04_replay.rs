@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B4",
@@ -17,30 +16,21 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let (card, receipt) = tester.full_cycle(check_list)?;
-    let (nonce, same) = (at(&receipt, "/manifest/verifier_nonce"), Ok(json!({"receipt": receipt})));
+    let nonce = at(&receipt, "/manifest/verifier_nonce");
+    let request = card.request_with("/verifier_nonce", nonce.clone());
+    let sample = json!({"sample_manifest_id": at(&receipt, "/manifest/sample_manifest_id")});
     for _ in 0..2 {
-        tester.call(
-            "spotcheck_request",
-            &card.request_with("/verifier_nonce", nonce.clone()),
-            &same,
-        )?;
-        tester.call(
-            "spotcheck_receipt_get",
-            &json!({"sample_manifest_id": at(&receipt, "/manifest/sample_manifest_id")}),
-            &same,
-        )?;
+        tester.gives("spotcheck_request", &request, json!({"receipt": receipt}))?;
+        tester.gives("spotcheck_receipt_get", &sample, json!({"receipt": receipt}))?;
         tester.env.restart(&[])?;
     }
     // Only our journal shows metering. U7 is `na` for a server without it.
     let Some(store) = tester.store("verifier") else { return Ok(()) };
-    let is_metering = |record: &&serde_json::Value| {
+    let is_metering = |record: &&Value| {
         at(record, "/kind") == "spotcheck_verification_completed"
             && at(record, "/verifier_nonce") == nonce
     };
-    match store.records("ledger", 0)?.iter().filter(is_metering).count() {
-        1 => Ok(()),
-        events => {
-            fail(&JOURNAL_INCOMPLETE, format!("one verification has {events} metering events"))
-        }
-    }
+    let events = store.records("ledger", 0)?.iter().filter(is_metering).count();
+    let problem = format!("one verification has {events} metering events");
+    require(events == 1, &JOURNAL_INCOMPLETE, &problem)
 }

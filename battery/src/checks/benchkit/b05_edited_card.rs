@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B5",
@@ -9,24 +8,12 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (CheckList::any(1..=3, Kind::Hookless), any_mutations());
     Scenarios::new(driver)
-        .generated(
-            (CheckList::any(1..=3, Kind::Hookless), vec((Pick::any(), proptest::bool::ANY), 1..30)),
-            |tester, (check_list, edits)| {
-                let card = tester.seal(check_list)?;
-                let places = pointers(&card.json);
-                refused(
-                    tester,
-                    &card,
-                    edits
-                        .iter()
-                        .filter_map(|(place, removes)| {
-                            Some(mutated(&card.json, place.of(&places)?, *removes))
-                        })
-                        .collect(),
-                )
-            },
-        )?
+        .generated(cases, |tester, (check_list, mutations)| {
+            let card = tester.seal(check_list)?;
+            refused(tester, &card, each_mutated(&card.json, mutations))
+        })?
         .fixed(every_part)?
         .conclude()
 }
@@ -40,44 +27,27 @@ fn every_part(tester: &mut Tester) -> ScenarioResult {
     let mut edits: Vec<Value> = places
         .flat_map(|pointer| [false, true].map(|removes| mutated(json, &pointer, removes)))
         .collect();
-    edits.push(edited(json, "/checks", Some(checks.iter().rev().cloned().collect())));
-    edits.push(edited(json, "/added", Some(json!(1))));
+    edits.push(set_at(json, "/checks", Value::from_iter(checks.iter().rev().cloned())));
+    edits.push(set_at(json, "/added", 1));
     refused(tester, &card, edits)?;
     // The vendor has the key, so a signature alone must not do.
     for member in
         ["/check_count", "/hook_bearing_count", "/hookless_count", "/head_hash", "/face_hash"]
     {
-        let signed_again = Card {
-            json: edited(
-                json,
-                "/seal",
-                Some(Key::Owner.sign(&mutated(at(json, "/seal"), member, false))),
-            ),
-            ..card.clone()
-        };
-        tester.unrecorded(|tester| {
-            tester.refuses("spotcheck_request", &signed_again.request(), "SEAL_INVALID")
-        })?;
+        let seal = Key::Owner.sign(&mutated(at(json, "/seal"), member, false));
+        let signed_again = Card { json: set_at(json, "/seal", seal), ..card.clone() };
+        tester.unrecorded(|tester| tester.refuses_draw(&signed_again.request(), "SEAL_INVALID"))?;
     }
-    tester.refuses(
-        "spotcheck_request",
-        &mutated(&card.request(), "/scorecard_hash", false),
-        "SEAL_INVALID",
-    )
+    tester.refuses_draw(&mutated(&card.request(), "/scorecard_hash", false), "SEAL_INVALID")
 }
 
 fn refused(tester: &mut Tester, card: &Card, edits: Vec<Value>) -> ScenarioResult {
     for (number, edit) in edits.into_iter().enumerate() {
-        tester.unrecorded(|tester| {
-            tester.refuses(
-                "spotcheck_request",
-                &card.request_with("/scorecard", edit),
-                "SEAL_INVALID",
-            )
-        })?;
+        let request = card.request_with("/scorecard", edit);
+        tester.unrecorded(|tester| tester.refuses_draw(&request, "SEAL_INVALID"))?;
         if number == 0 {
             tester.has_queued(&["SEAL_INVALID"])?;
         }
     }
-    tester.succeeds("spotcheck_request", &card.request()).map(drop)
+    tester.draw(&card.request()).map(drop)
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B6",
@@ -17,9 +16,9 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let named = json!({"scorecard_id": tester.record(check_list)?.0});
-    let so_far = tester.call("benchkit_scorecard_get", &named, &Ok(json!({"sealed": false})))?;
+    let so_far = tester.gives("benchkit_scorecard_get", &named, json!({"sealed": false}))?;
     let request = json!({"scorecard_hash": digest(&so_far), "scorecard": at(&so_far, "/scorecard"), "server_name": check_list.server});
-    tester.refuses("spotcheck_request", &request, "SAMPLE_BEFORE_SEAL")?;
+    tester.refuses_draw(&request, "SAMPLE_BEFORE_SEAL")?;
     tester.refuses("benchkit_export_get", &named, "NOT_SEALED")?;
     tester.has_queued(&["SAMPLE_BEFORE_SEAL"])
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B8",
@@ -17,35 +16,25 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let card = tester.seal(check_list)?;
-    let drawn = tester.succeeds("spotcheck_request", &card.request())?;
+    let drawn = tester.draw(&card.request())?;
     tester.env.server(1)?.kill(KillScope::All, &[])?;
     tester.env.log_action("the verifier is killed");
     tester.env.restart(&[])?;
-    tester.call(
-        "spotcheck_request",
-        &card.request(),
-        &Ok(json!({"manifest": at(&drawn, "/manifest")})),
-    )?;
+    let same = json!({"manifest": at(&drawn, "/manifest")});
+    tester.gives("spotcheck_request", &card.request(), same)?;
     let first = tester.judge(&card, check_list, &drawn, check_list.checks.len())?;
 
-    tester.refuses(
-        "spotcheck_run",
-        &json!({"sample_manifest_id": at(&drawn, "/sample_manifest_id")}),
-        "REDRAW_REFUSED",
-    )?;
-    let elsewhere = super::tester::Card { server: "good".into(), ..card.clone() };
-    tester.refuses(
-        "spotcheck_request",
-        &elsewhere.request_with("/verifier_nonce", at(&drawn, "/verifier_nonce").clone()),
-        "REDRAW_REFUSED",
-    )?;
+    tester.refuses("spotcheck_run", &sample_id(&drawn), "REDRAW_REFUSED")?;
+    let elsewhere = Card { server: "good".into(), ..card.clone() };
+    let request = elsewhere.request_with("/verifier_nonce", at(&drawn, "/verifier_nonce").clone());
+    tester.refuses_draw(&request, "REDRAW_REFUSED")?;
     tester.has_queued(&["REDRAW_REFUSED"; 2])?;
 
     let named = |receipt: &Value| json!({"receipt_hash": at(receipt, "/record_hash"), "verdict": at(receipt, "/verdict")});
     let second = tester.spotcheck(&card, check_list)?;
-    wrong(difference(&json!({"earlier_verdicts": [named(&first)]}), &second, "receipt"))?;
+    require_match(&json!({"earlier_verdicts": [named(&first)]}), &second, "receipt")?;
     // A vendor who is caught cannot start afresh by sealing another card.
-    let (_, third) = tester
-        .full_cycle(&CheckList { server: check_list.server.clone(), ..CheckList::passing(1) })?;
-    wrong(difference(&json!({"earlier_count": 2}), &third, "receipt"))
+    let afresh = CheckList { server: check_list.server.clone(), ..CheckList::passing(1) };
+    let (_, third) = tester.full_cycle(&afresh)?;
+    require_match(&json!({"earlier_count": 2}), &third, "receipt")
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B12",
@@ -16,7 +15,7 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
-    let flaky = check_list::Item::product(99, 1, false, Kind::Flaky);
+    let flaky = Item::product(99, 1, false, Kind::Flaky);
     tester.full_cycle(check_list)?;
     let lie =
         check_list.checks.iter().filter(|item| item.kind == Kind::Fabricated).take(1).cloned();

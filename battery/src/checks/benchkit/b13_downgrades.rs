@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B13",
@@ -24,33 +23,22 @@ enum Attempt {
 }
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (select(&CAUSES), vec(select(Attempt::VARIANTS), 1..6));
     Scenarios::new(driver)
-        .generated(
-            (select(&CAUSES), vec(select(Attempt::VARIANTS), 1..6)),
-            |tester, (cause, attempts)| stays(tester, *cause, attempts),
-        )?
+        .generated(cases, |tester, (cause, attempts)| stays(tester, *cause, attempts))?
         .fixed(|tester| {
             CAUSES.into_iter().try_for_each(|cause| stays(tester, cause, Attempt::VARIANTS))
         })?
         .conclude()
 }
 
-fn stays(
-    tester: &mut Tester,
-    (kind, reason): (Kind, &str),
-    attempts: &[Attempt],
-) -> ScenarioResult {
+fn stays(tester: &mut Tester, cause: (Kind, &str), attempts: &[Attempt]) -> ScenarioResult {
+    let (kind, reason) = cause;
     let check_list = CheckList::of(vec![Item::product(0, 1, false, kind)]);
     let (mut card, receipt) = tester.full_cycle(&check_list)?;
-    let downgraded = Ok(json!({"status": "DOWNGRADED_EXPORT", "downgrade_reasons": [reason]}));
+    let downgraded = json!({"status": "DOWNGRADED_EXPORT", "downgrade_reasons": [reason]});
     let export = |tester: &mut Tester, card: &Card, receipts: Value| {
-        tester
-            .call(
-                "benchkit_export_get",
-                &json!({"scorecard_id": card.id, "receipts": receipts}),
-                &downgraded,
-            )
-            .map(drop)
+        tester.export(card, receipts, downgraded.clone()).map(drop)
     };
     export(tester, &card, json!([receipt]))?;
     for attempt in attempts {
@@ -58,16 +46,14 @@ fn stays(
             Attempt::WithAFriendlyReceipt if kind == Kind::Fabricated => {
                 export(tester, &card, json!([friendly(&receipt, &card)]))?
             }
-            Attempt::SealAgain => tester.refuses(
-                "benchkit_scorecard_seal",
-                &json!({"scorecard_id": card.id}),
-                "ALREADY_SEALED",
-            )?,
+            Attempt::SealAgain => {
+                let named = json!({"scorecard_id": card.id});
+                tester.refuses("benchkit_scorecard_seal", &named, "ALREADY_SEALED")?
+            }
             // If it comes out with another hash it is another card, and may start clean.
             Attempt::RecordTheSameCardAgain => {
-                card = Some(tester.seal(&check_list)?)
-                    .filter(|again| again.json == card.json)
-                    .unwrap_or(card)
+                let again = tester.seal(&check_list)?;
+                card = if again.json == card.json { again } else { card };
             }
             Attempt::Restart => tester.env.restart(&[])?,
             _ => {}
@@ -79,18 +65,12 @@ fn stays(
 
 /// A receipt by a verifier who says that it saw what the card claims. It recomputes.
 fn friendly(receipt: &Value, card: &Card) -> Value {
+    let claimed = at(&card.json, "/checks/0/observed_output_hash");
     let edits = [
-        (
-            "/outcomes/0/observed_output_hash",
-            at(&card.json, "/checks/0/observed_output_hash").clone(),
-        ),
+        ("/outcomes/0/observed_output_hash", claimed.clone()),
         ("/outcomes/0/result", json!("match")),
         ("/mismatched_check_ids", json!([])),
         ("/verdict", json!("VERIFIED_SAMPLE")),
     ];
-    resigned(
-        &edits.into_iter().fold(receipt.clone(), |receipt, (pointer, value)| {
-            edited(&receipt, pointer, Some(value))
-        }),
-    )
+    resigned(&with(receipt, &edits))
 }

@@ -1,7 +1,6 @@
 use std::fs;
 
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B14",
@@ -55,87 +54,63 @@ fn percent(text: &str) -> String {
 }
 
 fn breaches() -> Vec<Breach> {
-    REMOTE
-        .into_iter()
-        .flat_map(|url| [("non-local-endpoint", "url", url), ("non-local-endpoint", "note", url)])
-        .chain(OTHERS)
-        .collect()
+    let remote = |url| ["url", "note"].map(|name| ("non-local-endpoint", name, url));
+    REMOTE.into_iter().flat_map(remote).chain(OTHERS).collect()
 }
 
 fn check(driver: &mut Driver) -> Concluded {
-    let all = breaches();
+    let cases = vec((Pick::any(), Pick::any(), Pick::any(), 0..3_usize), 1..20);
     Scenarios::new(driver)
-        .generated(
-            vec((Pick::any(), Pick::any(), Pick::any(), 0..3_usize), 1..20),
-            |tester, cases| {
-                let spelt = cases.iter().filter_map(|(breach, name, text, depth)| {
-                    Some((*breach.of(&all)?, name.of(&SPELLINGS)?, text.of(&SPELLINGS)?, *depth))
-                });
-                spelt.into_iter().try_for_each(
-                    |((class, name, text), spell_name, spell_text, depth)| {
-                        let member = (0..depth).fold(
-                            json!({spell_name(name): spell_text(text)}),
-                            |inner, _| json!({"more": [inner]}),
-                        );
-                        at_begin(tester, class, &member)
-                    },
-                )
-            },
-        )?
-        .fixed(|tester| {
-            for url in LOCAL {
-                tester.unrecorded(|tester| {
-                    tester
-                        .succeeds(
-                            "benchkit_run_begin",
-                            &json!({"server": {"name": "good", "url": url, "value_class": "test"}}),
-                        )
-                        .map(drop)
-                })?;
-            }
-            all.iter().try_for_each(|(class, name, text)| {
-                SPELLINGS
-                    .iter()
-                    .try_for_each(|spell| at_begin(tester, class, &json!({*name: spell(text)})))
-            })?;
-            OTHERS
-                .into_iter()
-                .try_for_each(|(class, name, text)| at_start(tester, class, &json!({name: text})))
+        .generated(cases, |tester, cases| {
+            let mut drawn = cases.iter().filter_map(drawn_breach);
+            drawn.try_for_each(|(class, member)| at_begin(tester, class, &member))
         })?
+        .fixed(each_form)?
         .conclude()
 }
 
+/// A class, and a member that falls in it, in some spelling and at some depth.
+fn drawn_breach(case: &(Pick, Pick, Pick, usize)) -> Option<(&'static str, Value)> {
+    let (breach, name_spelling, text_spelling, depth) = case;
+    let (class, name, text) = *breach.of(&breaches())?;
+    let (name, text) = (name_spelling.of(&SPELLINGS)?(name), text_spelling.of(&SPELLINGS)?(text));
+    Some((class, (0..*depth).fold(json!({name: text}), |inner, _| json!({"more": [inner]}))))
+}
+
+fn each_form(tester: &mut Tester) -> ScenarioResult {
+    for url in LOCAL {
+        let local = json!({"server": {"name": "good", "url": url, "value_class": "test"}});
+        tester.unrecorded(|tester| tester.succeeds("benchkit_run_begin", &local))?;
+    }
+    for (class, name, text) in breaches() {
+        SPELLINGS
+            .iter()
+            .try_for_each(|spell| at_begin(tester, class, &json!({name: spell(text)})))?;
+    }
+    OTHERS
+        .into_iter()
+        .try_for_each(|(class, name, text)| at_start(tester, class, &json!({name: text})))
+}
+
 fn at_begin(tester: &mut Tester, class: &str, members: &Value) -> ScenarioResult {
-    let server = edited(members, "/name", Some(json!("good")));
-    tester.unrecorded(|tester| {
-        tester.refuses(
-            "benchkit_run_begin",
-            &json!({"server": server}),
-            &format!("CONFIG_FENCE_REFUSED:{class}"),
-        )
-    })
+    let arguments = json!({"server": set_at(members, "/name", "good")});
+    let code = format!("CONFIG_FENCE_REFUSED:{class}");
+    tester.unrecorded(|tester| tester.refuses("benchkit_run_begin", &arguments, &code))
 }
 
 fn at_start(tester: &mut Tester, class: &str, variables: &Value) -> ScenarioResult {
-    let (configuration, code) = (
-        json!({"servers": {"good": {"command": "true", "env": variables}}}),
-        format!("CONFIG_FENCE_REFUSED:{class}"),
-    );
+    let configuration = json!({"servers": {"good": {"command": "true", "env": variables}}});
+    let code = format!("CONFIG_FENCE_REFUSED:{class}");
     tester.unrecorded(|tester| {
         tester.env.log_action(&format!("the verifier is configured with {configuration}"));
         tester.env.restart(&[])?;
         fs::write(tester.env.path(CONFIGURATION), configuration.to_string())?;
         match tester.env.server(1).map(drop) {
             Ok(()) => fail(&WRONGLY_ACCEPTED, format!("the verifier starts, where {code} is due")),
-            Err(ScenarioError::Session(SessionError::WouldNotStart(start_failure)))
-                if start_failure.stderr.contains(&code) =>
-            {
-                Ok(())
+            Err(ScenarioError::Session(SessionError::WouldNotStart(failure))) => {
+                let problem = format!("the verifier does not start, but its stderr lacks {code}");
+                require(failure.stderr.contains(&code), &WRONG_REFUSAL, &problem)
             }
-            Err(ScenarioError::Session(SessionError::WouldNotStart(_))) => fail(
-                &WRONG_REFUSAL,
-                format!("the verifier does not start, but its stderr lacks {code}"),
-            ),
             Err(other) => Err(other),
         }
     })

@@ -2,7 +2,6 @@ use hallmark_evidence::Digest;
 
 use super::oracle::chance;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B15",
@@ -43,33 +42,25 @@ fn check(driver: &mut Driver) -> Concluded {
         driver.record(Fault::new(&WRONG_ANSWER, &bias), None);
         vec![bias]
     });
-    Ok(Conclusion::Ran(format!("{tied}; over {DRAWS} draws each: {}", rates.join("; "))))
+    ran(format!("{tied}; over {DRAWS} draws each: {}", rates.join("; ")))
 }
 
 fn draws_as_published(tester: &mut Tester, n: usize) -> ScenarioResult {
-    let mark = tester.env.mark();
-    let (usual, larger) =
-        (tester.seal(&CheckList::passing(n))?, tester.seal(&CheckList::passing(n + 1))?);
-    tester.env.forget_since(mark);
+    let [usual, larger] = tester.unrecorded(|tester| {
+        Ok([tester.seal(&CheckList::passing(n))?, tester.seal(&CheckList::passing(n + 1))?])
+    })?;
     for (card, asked, k) in [(usual, 0, 30), (larger, n, n)] {
-        let drawn =
-            tester.succeeds("spotcheck_request", &card.request_with("/sample_size", asked))?;
+        let drawn = tester.draw(&card.request_with("/sample_size", asked))?;
         let expected = json!(oracle::sample(&card.json, text_at(&drawn, "/verifier_nonce"), k));
-        wrong(difference(
-            &expected,
-            at(&drawn, "/manifest/sampled_check_ids"),
-            "manifest.sampled_check_ids",
-        ))?;
+        let sampled = at(&drawn, "/manifest/sampled_check_ids");
+        require_match(&expected, sampled, "manifest.sampled_check_ids")?;
     }
     Ok(())
 }
 
 /// The catch rate beside the exact one, or else how `draw` is biased.
-fn measure(
-    draw: Draw,
-    seed: u64,
-    (n, k, false_ones): (usize, usize, usize),
-) -> Result<String, String> {
+fn measure(draw: Draw, seed: u64, setting: (usize, usize, usize)) -> Result<String, String> {
+    let (n, k, false_ones) = setting;
     let key = |number: usize| {
         Digest::of_bytes(format!("{seed} {n} {k} {false_ones} {number}").as_bytes())
     };
@@ -91,10 +82,8 @@ fn measure(
             <= DEVIATIONS * (DRAWS as f64 * p * (1.0 - p)).sqrt() + 1.0
     };
     let exact = chance(n, k, false_ones);
-    let rate = format!(
-        "{false_ones} false of {n}, k {k}: {:.4} caught, {exact:.4} exact",
-        caught as f64 / DRAWS as f64
-    );
+    let measured = caught as f64 / DRAWS as f64;
+    let rate = format!("{false_ones} false of {n}, k {k}: {measured:.4} caught, {exact:.4} exact");
     match taken.iter().position(|times| !is_likely(*times, k as f64 / n as f64)) {
         Some(index) => Err(format!("check {index} of {n} is not drawn as often as the others")),
         None if is_likely(caught, exact) => Ok(rate),

@@ -1,6 +1,5 @@
+use super::audit;
 use super::prelude::*;
-use super::{audit, spec};
-use crate::checks::product::store::file_holding;
 
 pub const SPEC: CheckSpec = spec(
     "B16",
@@ -19,47 +18,32 @@ fn check(driver: &mut Driver) -> Concluded {
             )
         })?
         .fixed(|tester| {
-            disjoint(tester).and_then(|()| {
-                guarded(tester, &[json!(""), json!(token().to_uppercase()), json!(true)])
-            })
+            disjoint(tester)?;
+            guarded(tester, &[json!(""), json!(token().to_uppercase()), json!(true)])
         })?
         .conclude()
 }
 
 fn disjoint(tester: &mut Tester) -> ScenarioResult {
     let ((vendor, verifier), mut shape) = (TOOLS.split_at(VENDOR_TOOLS), None);
-    for (server, (name, own, others)) in
-        [("vendor", vendor, verifier), ("verifier", verifier, vendor)].into_iter().enumerate()
-    {
+    let surfaces = [("vendor", vendor, verifier), ("verifier", verifier, vendor)];
+    for (server, (name, own, others)) in surfaces.into_iter().enumerate() {
         tester.env.current = server;
-        surface::is_exactly(
-            &mut tester.env,
-            name,
-            own,
-            &[&["no_such_tool", "benchkit_checkout"], others].concat(),
-            &mut shape,
-        )?;
+        let absent = [&["no_such_tool", "benchkit_checkout"], others].concat();
+        surface::is_exactly(&mut tester.env, name, own, &absent, &mut shape)?;
     }
     Ok(())
 }
 
 fn guarded(tester: &mut Tester, wrong_tokens: &[Value]) -> ScenarioResult {
+    let expected = Err(refusal("VERIFIER_TOKEN_REQUIRED"));
     for (tool, arguments) in audit::working(tester)?.into_iter().skip(VENDOR_TOOLS) {
         for token in wrong_tokens.iter().cloned().map(Some).chain([None]) {
-            tester.unrecorded(|tester| {
-                tester
-                    .call_as_given(
-                        tool,
-                        &edited(&arguments, "/verifier_token", token),
-                        &Err(refusal("VERIFIER_TOKEN_REQUIRED")),
-                    )
-                    .map(drop)
-            })?;
+            let arguments = edited(&arguments, "/verifier_token", token);
+            tester.unrecorded(|tester| tester.call_as_given(tool, &arguments, &expected))?;
         }
         tester.succeeds(tool, &arguments)?;
     }
-    match file_holding(&tester.env.path(DATA), &[token().into()], &[])? {
-        Some(file) => fail(&SECRET_EXPOSED, format!("the token is in {file}")),
-        None => Ok(()),
-    }
+    let file = store::file_holding(&tester.env.path(DATA), &[token().into()], &[])?;
+    fail_on(&SECRET_EXPOSED, file.map(|file| format!("the token is in {file}")))
 }

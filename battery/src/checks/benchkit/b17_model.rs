@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B17",
@@ -9,7 +8,5 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(model::walks(), |tester, ops| ops.iter().try_for_each(|op| tester.play(op)))?
-        .conclude()
+    Scenarios::new(driver).generated(model::walks(), |tester, ops| tester.play_all(ops))?.conclude()
 }

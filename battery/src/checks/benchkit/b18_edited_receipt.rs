@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B18",
@@ -12,23 +11,13 @@ const STEPS: [&str; 8] =
     ["format", "seal", "draw", "outcome-chain", "outcomes", "verdict", "arithmetic", "signatures"];
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (CheckList::any(0..=2, Kind::Fabricated), any_mutations());
     Scenarios::new(driver)
-        .generated(
-            (
-                CheckList::any(0..=2, Kind::Fabricated),
-                vec((Pick::any(), proptest::bool::ANY), 1..30),
-            ),
-            |tester, (check_list, edits)| {
-                let (card, receipt) = tester.full_cycle(check_list)?;
-                let places = pointers(&receipt);
-                edits
-                    .iter()
-                    .filter_map(|(place, removes)| {
-                        Some(mutated(&receipt, place.of(&places)?, *removes))
-                    })
-                    .try_for_each(|edit| fails(tester, &card, &edit, &STEPS))
-            },
-        )?
+        .generated(cases, |tester, (check_list, mutations)| {
+            let (card, receipt) = tester.full_cycle(check_list)?;
+            let edits = each_mutated(&receipt, mutations);
+            edits.iter().try_for_each(|edit| fails(tester, &card, edit, &STEPS))
+        })?
         .fixed(signed_again)?
         .conclude()
 }
@@ -41,40 +30,27 @@ fn fails(tester: &mut Tester, card: &Card, receipt: &Value, steps: &[&str]) -> S
 
 fn signed_again(tester: &mut Tester) -> ScenarioResult {
     let lies = (0..2).map(|number| Item::product(number, 1, false, Kind::Fabricated));
-    let ((card, receipt), other) =
-        (tester.full_cycle(&CheckList::of(lies.collect()))?, tester.seal(&CheckList::passing(2))?);
+    let (card, receipt) = tester.full_cycle(&CheckList::of(lies.collect()))?;
+    let other = tester.seal(&CheckList::passing(2))?;
     for pointer in pointers(&receipt) {
         fails(tester, &card, &mutated(&receipt, &pointer, false), &STEPS)?;
     }
-    tester.recompute(
-        &card,
-        &resigned(&receipt),
-        &Ok(json!({"verdict": "DIVERGENT", "signer": Key::Stranger.public()})),
-    )?;
-    let set = |pointer, value: Value| resigned(&edited(&receipt, pointer, Some(value)));
+    let divergent = json!({"verdict": "DIVERGENT", "signer": Key::Stranger.public()});
+    tester.recompute(&card, &resigned(&receipt), &Ok(divergent))?;
+    let set = |pointer, value: Value| resigned(&set_at(&receipt, pointer, value));
     let without = |pointer| resigned(&mutated(&receipt, pointer, true));
     let countersigned = |key: Key, hash: &Value| {
-        edited(
-            &receipt,
-            "/countersignature",
-            Some(key.sign(&json!({"type": "benchkit.countersign/1", "receipt_hash": hash}))),
-        )
+        let signature = key.sign(&json!({"type": "benchkit.countersign/1", "receipt_hash": hash}));
+        set_at(&receipt, "/countersignature", signature)
     };
     let objection = json!([{"check_id": "server", "result": "unverifiable"}]);
+    let reversed = items(&receipt, "/manifest/sampled_check_ids").iter().rev().cloned().collect();
+    let other_head = mutated(&resigned(&receipt), "/rerun_head_hash", false);
     for (edit, step) in [
-        (
-            set(
-                "/manifest/sampled_check_ids",
-                items(&receipt, "/manifest/sampled_check_ids").iter().rev().cloned().collect(),
-            ),
-            "draw",
-        ),
+        (set("/manifest/sampled_check_ids", reversed), "draw"),
         (without("/manifest/sampled_check_ids/1"), "draw"),
         (mutated(&receipt, "/outcomes/0/observed_output_hash", false), "outcome-chain"),
-        (
-            Key::Stranger.sign(&mutated(&resigned(&receipt), "/rerun_head_hash", false)),
-            "outcome-chain",
-        ),
+        (Key::Stranger.sign(&other_head), "outcome-chain"),
         (resigned(&mutated(&receipt, "/outcomes", false)), "outcomes"),
         (without("/outcomes/1"), "outcomes"),
         (set("/verdict", json!("VERIFIED_SAMPLE")), "verdict"),
@@ -84,7 +60,7 @@ fn signed_again(tester: &mut Tester) -> ScenarioResult {
         (set("/detection_probability", json!("0.957608")), "arithmetic"),
         (set("/sample_size_k", json!(30)), "arithmetic"),
         (Key::Stranger.sign(&receipt), "signatures"),
-        (edited(&receipt, "/counter_signatures", Some(json!("complete"))), "signatures"),
+        (set_at(&receipt, "/counter_signatures", "complete"), "signatures"),
         (countersigned(Key::Stranger, at(&receipt, "/record_hash")), "signatures"),
         (countersigned(Key::Owner, at(&receipt, "/rerun_head_hash")), "signatures"),
     ] {

@@ -3,9 +3,9 @@ use hallmark_evidence::PrivateKey;
 use hallmark_runner::{Finished, certify};
 use hallmark_scorecard::CardError;
 
+use super::DEFECTS;
 use super::forging::resealed;
 use super::prelude::*;
-use super::{DEFECTS, spec};
 use crate::checks::universal;
 
 pub const SPEC: CheckSpec = spec(
@@ -28,25 +28,22 @@ enum Doctoring {
 }
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (select(&DEFECTS), select(Doctoring::VARIANTS));
     Scenarios::new(driver)
-        .generated(
-            (select(&DEFECTS), select(Doctoring::VARIANTS)),
-            |tester, (defect, doctoring)| is_caught(tester, defect, &[*doctoring]),
-        )?
+        .generated(cases, |tester, (defect, doctoring)| is_caught(tester, defect, &[*doctoring]))?
         .fixed(|tester| is_caught(tester, "stdout-noise", Doctoring::VARIANTS))?
         .conclude()
 }
 
 fn doctored(check: &Value, doctoring: Doctoring) -> Option<Value> {
-    let passing =
-        edited(&edited(check, "/findings", Some(json!([]))), "/verdict", Some(json!("pass")));
-    let but = |pointer, value: Value| Some(edited(&passing, pointer, Some(value)));
+    let passing = with(check, &[("/findings", json!([])), ("/verdict", json!("pass"))]);
+    let but = |pointer, value: Value| Some(set_at(&passing, pointer, value));
     match doctoring {
         Doctoring::Relabelled => Some(passing),
         Doctoring::LeftOut => None,
         Doctoring::Unhooked => but("/hook", Value::Null),
         Doctoring::NotApplicable => but("/verdict", json!("na")),
-        Doctoring::OtherSeed => Some(edited(check, "/hook/seed", Some(json!(1)))),
+        Doctoring::OtherSeed => Some(set_at(check, "/hook/seed", 1)),
         Doctoring::CalledFlaky => but("/hook/determinism_class", json!("non-deterministic")),
         Doctoring::OtherRevision => but("/hook/check_revision", json!(999)),
         Doctoring::None => Some(check.clone()),
@@ -62,37 +59,22 @@ fn is_caught(tester: &mut Tester, defect: &str, doctorings: &[Doctoring]) -> Sce
         Ok(card) => card.parse().unwrap_or_default(),
         Err(Error::Cancelled) => return Err(ScenarioError::Session(SessionError::Cancelled)),
         Err(cause) => {
-            return Err(ScenarioError::CannotSetUp(format!(
-                "the fixture server was not certified: {cause}"
-            )));
+            return cannot_set_up(format!("the fixture server was not certified: {cause}"));
         }
     };
-    let failing: Vec<&str> = items(&honest, "/checks")
-        .iter()
-        .filter(|check| at(check, "/verdict") == "fail")
-        .map(|check| text_at(check, "/id"))
-        .collect();
+    let checks = items(&honest, "/checks");
+    let failing = checks.iter().filter(|check| at(check, "/verdict") == "fail");
+    let failing: Vec<&str> = failing.map(|check| text_at(check, "/id")).collect();
     let [failing] = failing[..] else {
-        return Err(ScenarioError::CannotSetUp(format!(
-            "the fixture server with {defect} fails {failing:?}"
-        )));
+        return cannot_set_up(format!("the fixture server with {defect} fails {failing:?}"));
     };
     for &doctoring in doctorings {
         let each = |check: &Value| {
-            if text_at(check, "/id") == failing {
-                doctored(check, doctoring)
-            } else {
-                Some(check.clone())
-            }
+            let is_the_failing = text_at(check, "/id") == failing;
+            if is_the_failing { doctored(check, doctoring) } else { Some(check.clone()) }
         };
-        let card = Card {
-            id: Value::Null,
-            json: resealed(
-                &honest,
-                &items(&honest, "/checks").iter().filter_map(each).collect::<Vec<_>>(),
-            ),
-            server: defect.to_owned(),
-        };
+        let json = resealed(&honest, &Vec::from_iter(checks.iter().filter_map(each)));
+        let card = Card { id: Value::Null, json, server: defect.to_owned() };
         let expected = match doctoring {
             Doctoring::None => json!({"verdict": "VERIFIED_SAMPLE"}),
             Doctoring::CalledFlaky | Doctoring::OtherRevision => {
@@ -103,9 +85,8 @@ fn is_caught(tester: &mut Tester, defect: &str, doctorings: &[Doctoring]) -> Sce
         tester.unrecorded(|tester| {
             tester.env.log_action(&format!("the card's {failing} is doctored: {doctoring:?}"));
             let all = population(&card.json).len();
-            let drawn =
-                tester.succeeds("spotcheck_request", &card.request_with("/sample_size", all))?;
-            wrong(difference(&expected, &tester.run(&card, &drawn, all)?, "receipt"))
+            let drawn = tester.draw(&card.request_with("/sample_size", all))?;
+            require_match(&expected, &tester.run(&card, &drawn, all)?, "receipt")
         })?;
     }
     Ok(())

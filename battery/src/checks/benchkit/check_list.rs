@@ -6,6 +6,9 @@ use serde::Deserialize;
 
 use super::prelude::*;
 
+/// The fixture server that drawn checks are of.
+pub const DRAWN_SERVER: &str = "fabricated-source";
+
 pub const GOOD: &str = include_str!("vendors/good.json");
 pub const SMALL: &str = include_str!("vendors/small.json");
 pub const HONEST_FAILURES: &str = include_str!("vendors/honest-failures.json");
@@ -69,39 +72,29 @@ impl CheckList {
     }
 
     pub fn of(checks: Vec<Item>) -> Self {
-        Self { server: "fabricated-source".into(), checks }
+        Self { server: DRAWN_SERVER.into(), checks }
     }
 
     /// So many honest passes.
     pub fn passing(size: usize) -> Self {
-        Self::of(
-            (0..size)
-                .map(|number| Item::product(number, number as i64 + 1, false, Kind::Honest))
-                .collect(),
-        )
+        let pass = |number| Item::product(number, number as i64 + 1, false, Kind::Honest);
+        Self::of((0..size).map(pass).collect())
     }
 
     /// Honest checks, some of which fail, with one or two of `kind` among them.
     pub fn any(honest: RangeInclusive<usize>, kind: Kind) -> impl Strategy<Value = Self> {
-        (
-            vec((1..1_000_i64, prop::bool::weighted(0.3)), honest),
-            vec((0..9_usize, 1..1_000_i64), 1..=2),
-        )
-            .prop_map(move |(honest, special)| {
-                let mut checks: Vec<Item> = honest
-                    .into_iter()
-                    .enumerate()
-                    .map(|(number, (factor, fails))| {
-                        Item::product(number, factor, fails, Kind::Honest)
-                    })
-                    .collect();
-                for (place, factor) in special {
-                    checks.insert(
-                        place % (checks.len() + 1),
-                        Item::product(checks.len(), factor, false, kind),
-                    );
-                }
-                Self::of(checks)
-            })
+        let honest = vec((1..1_000_i64, prop::bool::weighted(0.3)), honest);
+        let special = vec((0..9_usize, 1..1_000_i64), 1..=2);
+        (honest, special).prop_map(move |(honest, special)| {
+            let mut checks = Vec::new();
+            for (factor, fails) in honest {
+                checks.push(Item::product(checks.len(), factor, fails, Kind::Honest));
+            }
+            for (place, factor) in special {
+                let item = Item::product(checks.len(), factor, false, kind);
+                checks.insert(place % (checks.len() + 1), item);
+            }
+            Self::of(checks)
+        })
     }
 }

@@ -1,20 +1,30 @@
 //! What a dishonest vendor or verifier would do to a card or a receipt.
 
+use std::collections::BTreeSet;
+
 use super::oracle::seal_of;
 use super::prelude::*;
+
+/// For [`each_mutated`]: a place, and whether its value is removed.
+pub fn any_mutations() -> impl Strategy<Value = Vec<(Pick, bool)>> {
+    vec((Pick::any(), prop::bool::ANY), 1..30)
+}
+
+pub fn each_mutated(document: &Value, mutations: &[(Pick, bool)]) -> Vec<Value> {
+    let places = pointers(document);
+    let apply =
+        |&(place, removes): &(Pick, bool)| Some(mutated(document, place.of(&places)?, removes));
+    mutations.iter().filter_map(apply).collect()
+}
 
 /// One small edit: of the value at `pointer`, or if `removes` its removal.
 pub fn mutated(document: &Value, pointer: &str, removes: bool) -> Value {
     let (parent, last) = pointer.rsplit_once('/').unwrap_or_default();
-    if let (Ok(index), Value::Array(list), true) =
-        (last.parse::<usize>(), at(document, parent), removes)
+    if removes
+        && let (Ok(index), Value::Array(list)) = (last.parse::<usize>(), at(document, parent))
     {
-        let others = list
-            .iter()
-            .enumerate()
-            .filter(|(other, _)| *other != index)
-            .map(|(_, item)| item.clone());
-        return edited(document, parent, Some(others.collect()));
+        let others = list.iter().enumerate().filter(|(other, _)| *other != index);
+        return set_at(document, parent, Value::from_iter(others.map(|(_, item)| item.clone())));
     }
     let other = match at(document, pointer) {
         Value::Null => json!(0),
@@ -26,20 +36,16 @@ pub fn mutated(document: &Value, pointer: &str, removes: bool) -> Value {
         Value::Array(list) => {
             json!([list.as_slice(), &[list.last().cloned().unwrap_or(json!("x"))]].concat())
         }
-        object => edited(object, "/added", Some(json!(1))),
+        object => set_at(object, "/added", 1),
     };
     edited(document, pointer, Some(other).filter(|_| !removes))
 }
 
 /// `records` as an unbroken chain, and its last hash.
-pub fn chained(records: &[Value]) -> (Vec<Value>, Value) {
+fn chained(records: &[Value]) -> (Vec<Value>, Value) {
     let mut head = json!("0".repeat(64));
     let link = |(record, seq): (&Value, u64)| {
-        let record = rehashed(&edited(
-            &edited(record, "/seq", Some(seq.into())),
-            "/prev_hash",
-            Some(head.clone()),
-        ));
+        let record = rehashed(&with(record, &[("/seq", seq.into()), ("/prev_hash", head.clone())]));
         head = at(&record, "/record_hash").clone();
         record
     };
@@ -51,48 +57,34 @@ pub fn resealed(card: &Value, checks: &[Value]) -> Value {
     let made_good = |check: &Value| {
         let errors =
             items(check, "/findings").iter().filter(|finding| at(finding, "/severity") == "error");
-        let rules: std::collections::BTreeSet<&str> =
+        let rules: BTreeSet<&str> =
             errors.filter_map(|finding| at(finding, "/rule").as_str()).collect();
-        let evidence = digest(
-            &json!({"evidence": at(check, "/evidence"), "findings": at(check, "/findings")}),
-        );
-        let observed = digest(&json!({"verdict": at(check, "/verdict"), "rules": rules}));
-        edited(
-            &edited(check, "/evidence_hash", Some(evidence.into())),
-            "/observed_output_hash",
-            Some(observed.into()),
-        )
+        let evidence =
+            json!({"evidence": at(check, "/evidence"), "findings": at(check, "/findings")});
+        let observed = json!({"verdict": at(check, "/verdict"), "rules": rules});
+        let check = set_at(check, "/evidence_hash", digest(&evidence));
+        set_at(&check, "/observed_output_hash", digest(&observed))
     };
-    let open = edited(
-        at(card, "/open"),
-        "/planned_checks",
-        Some(checks.iter().map(|check| at(check, "/id").clone()).collect()),
-    );
-    let mut chain =
-        chained(&[open].into_iter().chain(checks.iter().map(made_good)).collect::<Vec<_>>())
-            .0
-            .into_iter();
+    let planned: Value = checks.iter().map(|check| at(check, "/id").clone()).collect();
+    let mut records = vec![set_at(at(card, "/open"), "/planned_checks", planned)];
+    records.extend(checks.iter().map(made_good));
+    let mut chain = chained(&records).0.into_iter();
     let any = |verdict: &str| checks.iter().any(|check| at(check, "/verdict") == verdict);
-    let verdict = [("fail", "FAILED"), ("untestable", "INCOMPLETE")]
-        .into_iter()
-        .find(|(of, _)| any(of))
-        .map_or("CERTIFIED(local)", |(_, verdict)| verdict);
-    let card = edited(&edited(card, "/verdict", Some(verdict.into())), "/open", chain.next());
-    let card = edited(&card, "/checks", Some(chain.collect()));
-    edited(&card, "/seal", Some(Key::Owner.sign(&seal_of(&card))))
+    let verdict = match (any("fail"), any("untestable")) {
+        (true, _) => "FAILED",
+        (false, true) => "INCOMPLETE",
+        (false, false) => "CERTIFIED(local)",
+    };
+    let card = edited(&set_at(card, "/verdict", verdict), "/open", chain.next());
+    let card = set_at(&card, "/checks", Value::from_iter(chain));
+    set_at(&card, "/seal", Key::Owner.sign(&seal_of(&card)))
 }
 
 /// With its outcomes chained again, and it and its manifest signed by another verifier.
 pub fn resigned(receipt: &Value) -> Value {
     let (outcomes, head) = chained(items(receipt, "/outcomes"));
-    let receipt = edited(
-        &edited(receipt, "/outcomes", Some(outcomes.into())),
-        "/rerun_head_hash",
-        Some(head),
-    );
-    Key::Stranger.sign(&edited(
-        &receipt,
-        "/manifest",
-        Some(Key::Stranger.sign(at(&receipt, "/manifest"))),
-    ))
+    let manifest = Key::Stranger.sign(at(receipt, "/manifest"));
+    let edits =
+        [("/outcomes", outcomes.into()), ("/rerun_head_hash", head), ("/manifest", manifest)];
+    Key::Stranger.sign(&with(receipt, &edits))
 }

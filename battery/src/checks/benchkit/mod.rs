@@ -92,15 +92,7 @@ pub const CONTRACT: Contract = Contract {
     product: Product {
         name: "benchkit",
         tools: &TOOLS,
-        flags: || {
-            [
-                "--data-dir".into(),
-                format!("{PLACEHOLDER}/{DATA}"),
-                "--test-clock".into(),
-                format!("{PLACEHOLDER}/{CLOCK}"),
-            ]
-            .into()
-        },
+        flags: || scratch_flags(&[("--data-dir", DATA), ("--test-clock", CLOCK)]),
         surfaces: &[
             &["--surface", "vendor", "--key", "{scratch}/vendor.pem"],
             &[
@@ -122,19 +114,11 @@ pub const CONTRACT: Contract = Contract {
 };
 
 fn files(hallmark: &OsStr) -> Vec<(&'static str, String)> {
-    let server = |flag: &'static str| {
-        move |name: &'static str| {
-            (
-                name,
-                json!({"command": hallmark.to_string_lossy(), "args": ["serve", "fixture", flag, name]}),
-            )
-        }
-    };
-    let servers: Value = VENDORS
-        .map(server("--vendor"))
-        .into_iter()
-        .chain(DEFECTS.map(server("--defect")))
-        .collect();
+    let command = hallmark.to_string_lossy();
+    let server = |flag, name| json!({"command": command, "args": ["serve", "fixture", flag, name]});
+    let vendors = VENDORS.map(|name| (name, server("--vendor", name)));
+    let defects = DEFECTS.map(|name| (name, server("--defect", name)));
+    let servers: Value = vendors.into_iter().chain(defects).collect();
     vec![
         (CLOCK, START.into()),
         ("vendor.pem", Key::Owner.pem()),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::check_list::DRAWN_SERVER;
 use super::prelude::*;
-use super::tester::Tester;
 
 /// A run or a sample, counted back from the latest. Past the first, it is one that does not exist.
 type Back = usize;
@@ -23,7 +23,7 @@ pub enum Op {
     Restart,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 pub enum Flaw {
     ShortHash,
     HookOfAnotherCall,
@@ -67,15 +67,7 @@ fn back() -> impl Strategy<Value = Back> {
 
 pub fn records() -> impl Strategy<Value = Op> {
     let kind = prop_oneof![6 => Just(Kind::Honest), 1 => Just(Kind::Hookless), 1 => Just(Kind::Flaky), 1 => Just(Kind::Fabricated)];
-    let flaw = prop::option::weighted(
-        0.2,
-        prop::sample::select(&[
-            Flaw::ShortHash,
-            Flaw::HookOfAnotherCall,
-            Flaw::HookWithACommand,
-            Flaw::WrongVerdict,
-        ]),
-    );
+    let flaw = prop::option::weighted(0.2, select(Flaw::VARIANTS));
     (back(), 0..4_usize, kind, flaw)
         .prop_map(|(run, number, kind, flaw)| Op::Record(run, number, kind, flaw))
 }
@@ -98,15 +90,30 @@ pub fn steps() -> impl Strategy<Value = Op> {
 
 /// Mostly in the order of a real run, with any step out of turn now and then.
 pub fn walks() -> impl Strategy<Value = Vec<Op>> {
-    let before = prop::collection::vec(prop_oneof![3 => records(), 1 => steps()], 0..6);
-    let round = (before, prop::collection::vec(steps(), 0..14))
+    let before = vec(prop_oneof![3 => records(), 1 => steps()], 0..6);
+    let round = (before, vec(steps(), 0..14))
         .prop_map(|(before, after)| [vec![Op::Begin], before, vec![Op::Seal(0)], after].concat());
-    prop::collection::vec(round, 1..4)
-        .prop_map(|rounds| [rounds.concat(), vec![Op::Queue]].concat())
+    vec(round, 1..4).prop_map(|rounds| [rounds.concat(), vec![Op::Queue]].concat())
 }
 
 fn index<T>(all: &[T], back: Back) -> Option<usize> {
     all.len().checked_sub(back + 1)
+}
+
+impl Flaw {
+    /// The arguments of `benchkit_check_record` with this flaw, and the refusal that they get.
+    fn put_in(self, whole: &Value, item: &Item) -> (Value, &'static str) {
+        let hook = json!({"tool": item.tool, "arguments": item.arguments});
+        let (pointer, value, code) = match self {
+            Self::ShortHash => ("/input_hash", json!("abc"), "MALFORMED_HASH"),
+            Self::HookOfAnotherCall => ("/hook", set_at(&hook, "/tool", "add"), "MALFORMED_HOOK"),
+            Self::HookWithACommand => {
+                ("/hook", set_at(&hook, "/command", "true"), "MALFORMED_HOOK")
+            }
+            Self::WrongVerdict => ("/verdict_as_run", json!("fail"), "VERDICT_HASH_MISMATCH"),
+        };
+        (set_at(whole, pointer, value), code)
+    }
 }
 
 impl Tester<'_> {
@@ -124,92 +131,55 @@ impl Model {
         match op {
             Op::Begin => {
                 // Two cards with the same content would be one card to the verifier.
-                let server = json!({"server": {"name": CheckList::of(Vec::new()).server}, "supersedes": digest(&json!(self.runs.len()))});
-                let id =
-                    at(&tester.succeeds("benchkit_run_begin", &server)?, "/scorecard_id").clone();
+                let supersedes = digest(&json!(self.runs.len()));
+                let id = tester
+                    .begin(&json!({"server": {"name": DRAWN_SERVER}, "supersedes": supersedes}))?;
                 self.runs.push(Run { id, ..Run::default() });
                 self.ledgers[0].push("run_begun");
                 Ok(())
             }
             Op::Record(back, ..) | Op::Seal(back) | Op::Get(back) | Op::Export(back, _) => {
-                self.vendor_step(tester, index(&self.runs, back), op)
+                self.vendor_step(tester, back, op)
             }
             Op::Request(back, nonce) => {
                 index(&self.runs, back).map_or(Ok(()), |run| self.request(tester, run, nonce))
             }
             Op::Run(back) | Op::Receipt(back) => {
-                self.finish(tester, index(&self.samples, back), matches!(op, Op::Run(_)))
+                self.finish(tester, back, matches!(op, Op::Run(_)))
             }
             Op::Queue => tester.has_queued(&self.anomalies),
             Op::Restart => tester.env.restart(&[]),
         }
     }
 
-    fn vendor_step(
-        &mut self,
-        tester: &mut Tester,
-        number: Option<usize>,
-        op: Op,
-    ) -> ScenarioResult {
+    fn vendor_step(&mut self, tester: &mut Tester, back: Back, op: Op) -> ScenarioResult {
+        let number = index(&self.runs, back);
         let Some(run) = number.and_then(|number| self.runs.get_mut(number)) else {
-            return tester.refuses(
-                "benchkit_scorecard_get",
-                &json!({"scorecard_id": "unknown"}),
-                "SCORECARD_NOT_FOUND",
-            );
+            let unknown = json!({"scorecard_id": "unknown"});
+            return tester.refuses("benchkit_scorecard_get", &unknown, "SCORECARD_NOT_FOUND");
         };
         let (named, [ledger, _]) = (json!({"scorecard_id": run.id}), &mut self.ledgers);
         match (op, run.card.clone()) {
             (Op::Record(_, number, kind, flaw), card) => {
                 let item = Item::product(number, number as i64 + 1, false, kind);
                 let whole = recording(&run.id, &item, &result_hash(&item.expected));
-                let hook = |member, value| {
-                    edited(
-                        &whole,
-                        "/hook",
-                        Some(edited(
-                            &json!({"tool": item.tool, "arguments": item.arguments}),
-                            member,
-                            Some(value),
-                        )),
-                    )
-                };
-                let (arguments, code) = match flaw {
-                    None => (whole.clone(), None),
-                    Some(Flaw::ShortHash) => {
-                        (edited(&whole, "/input_hash", Some(json!("abc"))), Some("MALFORMED_HASH"))
-                    }
-                    Some(Flaw::HookOfAnotherCall) => {
-                        (hook("/tool", json!("add")), Some("MALFORMED_HOOK"))
-                    }
-                    Some(Flaw::HookWithACommand) => {
-                        (hook("/command", json!("true")), Some("MALFORMED_HOOK"))
-                    }
-                    Some(Flaw::WrongVerdict) => (
-                        edited(&whole, "/verdict_as_run", Some(json!("fail"))),
-                        Some("VERDICT_HASH_MISMATCH"),
-                    ),
-                };
+                let (arguments, code) = flaw.map(|flaw| flaw.put_in(&whole, &item)).unzip();
+                let arguments = arguments.unwrap_or(whole);
                 let is_known = run.items.iter().any(|known| known.id == item.id);
-                let codes = code
-                    .into_iter()
-                    .chain(card.map(|_| "ALREADY_SEALED"))
-                    .chain(is_known.then_some("DUPLICATE_CHECK_ID"));
-                let refusals: Vec<Value> = codes.map(|code| json!({"code": code})).collect();
-                if !refusals.is_empty() {
-                    return tester
-                        .call("benchkit_check_record", &arguments, &Err(refusals))
-                        .map(drop);
-                }
-                run.items.push(item);
-                ledger.push("check_recorded");
-                tester
-                    .call(
-                        "benchkit_check_record",
-                        &arguments,
-                        &Ok(json!({"check_count": run.items.len()})),
-                    )
-                    .map(drop)
+                let codes = [
+                    code,
+                    card.map(|_| "ALREADY_SEALED"),
+                    is_known.then_some("DUPLICATE_CHECK_ID"),
+                ];
+                let refusals: Vec<Value> = codes.into_iter().flatten().flat_map(refusal).collect();
+                let expected = if refusals.is_empty() {
+                    run.items.push(item);
+                    ledger.push("check_recorded");
+                    Ok(json!({"check_count": run.items.len()}))
+                } else {
+                    Err(refusals)
+                };
+                tester.call("benchkit_check_record", &arguments, &expected).map(drop)
             }
             (Op::Seal(_), Some(_)) => {
                 tester.refuses("benchkit_scorecard_seal", &named, "ALREADY_SEALED")
@@ -219,16 +189,10 @@ impl Model {
             }
             (Op::Seal(_), None) => {
                 let checks: Value = run.items.iter().map(|item| json!({"id": item.id})).collect();
-                let sealed = tester.call(
-                    "benchkit_scorecard_seal",
-                    &named,
-                    &Ok(json!({"scorecard": {"checks": checks}})),
-                )?;
-                run.card = Some(Card {
-                    id: run.id.clone(),
-                    json: at(&sealed, "/scorecard").clone(),
-                    server: CheckList::of(Vec::new()).server,
-                });
+                let expected = json!({"scorecard": {"checks": checks}});
+                let sealed = tester.gives("benchkit_scorecard_seal", &named, expected)?;
+                let json = at(&sealed, "/scorecard").clone();
+                run.card = Some(Card { id: run.id.clone(), json, server: DRAWN_SERVER.into() });
                 ledger.push("scorecard_sealed");
                 Ok(())
             }
@@ -238,10 +202,9 @@ impl Model {
                     .samples
                     .iter()
                     .filter(|sample| with_receipts && Some(sample.run) == number);
-                let (receipts, is_hookless): (Vec<&Value>, bool) = (
-                    own.filter_map(|sample| sample.receipt.as_ref()).take(16).collect(),
-                    population(&card.json).is_empty(),
-                );
+                let receipts: Vec<&Value> =
+                    own.filter_map(|sample| sample.receipt.as_ref()).take(16).collect();
+                let is_hookless = population(&card.json).is_empty();
                 let any = |verdict: &str| {
                     receipts.iter().any(|receipt| at(receipt, "/verdict") == verdict)
                 };
@@ -250,32 +213,22 @@ impl Model {
                     (any("UNVERIFIABLE") && !is_hookless, "HOOK_UNRUNNABLE"),
                     (any("DIVERGENT"), "SAMPLE_PROTOCOL_VIOLATION"),
                 ];
-                ledger.extend(
-                    reasons
-                        .into_iter()
-                        .filter(|(holds, reason)| *holds && run.downgrades.insert(reason))
-                        .map(|_| "export_downgraded"),
-                );
-                let status = if run.downgrades.is_empty() {
-                    "EXPORTED_SELF_BENCH"
-                } else {
-                    "DOWNGRADED_EXPORT"
-                };
+                for (holds, reason) in reasons {
+                    if holds && run.downgrades.insert(reason) {
+                        ledger.push("export_downgraded");
+                    }
+                }
+                let is_clean = run.downgrades.is_empty();
+                let status = if is_clean { "EXPORTED_SELF_BENCH" } else { "DOWNGRADED_EXPORT" };
                 let expected = json!({"status": status, "downgrade_reasons": run.downgrades});
-                tester
-                    .call(
-                        "benchkit_export_get",
-                        &edited(&named, "/receipts", Some(json!(receipts))),
-                        &Ok(expected),
-                    )
-                    .map(drop)
+                tester.export(&card, json!(receipts), expected).map(drop)
             }
             (_, card) => {
-                let expected = card.map_or(
-                    json!({"sealed": false}),
-                    |card| json!({"sealed": true, "scorecard": card.json}),
-                );
-                tester.call("benchkit_scorecard_get", &named, &Ok(expected)).map(drop)
+                let expected = match card {
+                    Some(card) => json!({"sealed": true, "scorecard": card.json}),
+                    None => json!({"sealed": false}),
+                };
+                tester.gives("benchkit_scorecard_get", &named, expected).map(drop)
             }
         }
     }
@@ -295,12 +248,9 @@ impl Model {
         const TOOL: &str = "spotcheck_request";
         let Some(Run { id, card, .. }) = self.runs.get(run) else { return Ok(()) };
         let Some(card) = card.clone() else {
-            let unsealed = at(
-                &tester.succeeds("benchkit_scorecard_get", &json!({"scorecard_id": id}))?,
-                "/scorecard",
-            )
-            .clone();
-            let arguments = json!({"scorecard_hash": digest(&unsealed), "scorecard": unsealed, "server_name": "good"});
+            let so_far = tester.succeeds("benchkit_scorecard_get", &json!({"scorecard_id": id}))?;
+            let unsealed = at(&so_far, "/scorecard");
+            let arguments = json!({"scorecard_hash": digest(unsealed), "scorecard": unsealed, "server_name": "good"});
             return self.anomaly(tester, TOOL, &arguments, "SAMPLE_BEFORE_SEAL");
         };
         let given = match nonce {
@@ -311,58 +261,48 @@ impl Model {
             Nonce::Invented => Some(json!(digest(&card.json))),
         };
         let arguments = edited(&card.request(), "/verifier_nonce", given.clone());
-        let mut own = self.samples.iter().filter(|sample| sample.run == run);
-        match own.find(|sample| given.as_ref().map_or(sample.receipt.is_none(), |nonce| at(&sample.drawn, "/verifier_nonce") == nonce)) {
-            Some(sample) => tester.call(TOOL, &arguments, &Ok(json!({"is_new": false, "manifest": at(&sample.drawn, "/manifest"), "receipt": sample.receipt}))).map(drop),
-            None if given.is_some() => self.anomaly(tester, TOOL, &arguments, "VENDOR_NONCE_REFUSED"),
-            None => {
-                self.samples.push(Sample { run, drawn: tester.call(TOOL, &arguments, &Ok(json!({"is_new": true})))?, receipt: None });
-                self.ledgers[1].push("sample_drawn");
-                Ok(())
-            }
+        let is_meant = |sample: &&Sample| match &given {
+            Some(nonce) => at(&sample.drawn, "/verifier_nonce") == nonce,
+            None => sample.receipt.is_none(),
+        };
+        if let Some(sample) = self.samples.iter().filter(|sample| sample.run == run).find(is_meant)
+        {
+            let manifest = at(&sample.drawn, "/manifest");
+            let same = json!({"is_new": false, "manifest": manifest, "receipt": sample.receipt});
+            return tester.gives(TOOL, &arguments, same).map(drop);
         }
+        if given.is_some() {
+            return self.anomaly(tester, TOOL, &arguments, "VENDOR_NONCE_REFUSED");
+        }
+        let drawn = tester.gives(TOOL, &arguments, json!({"is_new": true}))?;
+        self.samples.push(Sample { run, drawn, receipt: None });
+        self.ledgers[1].push("sample_drawn");
+        Ok(())
     }
 
-    fn finish(
-        &mut self,
-        tester: &mut Tester,
-        number: Option<usize>,
-        runs_it: bool,
-    ) -> ScenarioResult {
+    fn finish(&mut self, tester: &mut Tester, back: Back, runs_it: bool) -> ScenarioResult {
         let tool = if runs_it { "spotcheck_run" } else { "spotcheck_receipt_get" };
-        let run_of = |number| self.samples.get(number).map(|sample: &Sample| sample.run);
         let earlier = self.samples.iter().filter(|sample| sample.receipt.is_some()).count();
-        let Some((Run { card: Some(card), items, .. }, sample)) = number
-            .and_then(run_of)
-            .and_then(|run| self.runs.get(run))
-            .zip(number.and_then(|number| self.samples.get_mut(number)))
-        else {
-            return tester.refuses(
-                tool,
-                &json!({"sample_manifest_id": "unknown"}),
-                "MANIFEST_NOT_FOUND",
-            );
+        let sample = index(&self.samples, back).and_then(|number| self.samples.get_mut(number));
+        let run = sample.as_ref().and_then(|sample| self.runs.get(sample.run));
+        let (Some(sample), Some(Run { card: Some(card), items, .. })) = (sample, run) else {
+            let unknown = json!({"sample_manifest_id": "unknown"});
+            return tester.refuses(tool, &unknown, "MANIFEST_NOT_FOUND");
         };
-        let named = json!({"sample_manifest_id": at(&sample.drawn, "/sample_manifest_id")});
+        let named = sample_id(&sample.drawn);
         match (&sample.receipt, runs_it) {
             (Some(_), true) => self.anomaly(tester, tool, &named, "REDRAW_REFUSED"),
             (Some(receipt), false) => {
-                tester.call(tool, &named, &Ok(json!({"receipt": receipt}))).map(drop)
+                tester.gives(tool, &named, json!({"receipt": receipt})).map(drop)
             }
             (None, false) => tester.refuses(tool, &named, "RECEIPT_NOT_READY"),
             (None, true) => {
-                let receipt = tester.judge(
-                    card,
-                    &CheckList::of(items.clone()),
-                    &sample.drawn,
-                    population(&card.json).len(),
-                )?;
+                let k = population(&card.json).len();
+                let receipt =
+                    tester.judge(card, &CheckList::of(items.clone()), &sample.drawn, k)?;
                 self.ledgers[1].extend(["receipt_issued", "spotcheck_verification_completed"]);
-                wrong(difference(
-                    &json!(earlier),
-                    at(sample.receipt.insert(receipt), "/earlier_count"),
-                    "receipt.earlier_count",
-                ))
+                let counted = at(sample.receipt.insert(receipt), "/earlier_count");
+                require_match(&json!(earlier), counted, "receipt.earlier_count")
             }
         }
     }

@@ -21,31 +21,23 @@ pub fn seal_of(card: &Value) -> Value {
         "hook_bearing_count": hooked,
         "hookless_count": checks.len() - hooked,
         "format_version": "assay-scorecard/1.0",
-        "face_hash": digest(&edited(&edited(card, "/checks", None), "/seal", None)),
+        "face_hash": digest(&without(&without(card, "/checks"), "/seal")),
     })
 }
 
 pub fn flaw_in_card(card: &Value) -> Option<String> {
     let chain = [std::slice::from_ref(at(card, "/open")), items(card, "/checks")].concat();
+    let seal_flaw = signing::flaw(at(card, "/seal"), &Key::Owner.public());
+    let expected = json!({"seal": seal_of(card), "label": "vendor-run / self-bench"});
     signing::break_in(&chain, None)
-        .or_else(|| {
-            signing::flaw(at(card, "/seal"), &Key::Owner.public())
-                .map(|flaw| format!("its seal {flaw}"))
-        })
-        .or_else(|| {
-            difference(
-                &json!({"seal": seal_of(card), "label": "vendor-run / self-bench"}),
-                card,
-                "card",
-            )
-        })
+        .or(seal_flaw.map(|flaw| format!("its seal {flaw}")))
+        .or_else(|| difference(&expected, card, "card"))
 }
 
 /// `k` of the numbers below `n`. Both keys are in hex.
 pub fn draw(scorecard_hash: &str, nonce: &str, n: usize, k: usize) -> Vec<usize> {
-    let mut stream = ChaCha20Rng::from_seed(
-        Sha256::digest(hex::decode(format!("{scorecard_hash}{nonce}")).unwrap_or_default()).into(),
-    );
+    let keys = hex::decode(format!("{scorecard_hash}{nonce}")).unwrap_or_default();
+    let mut stream = ChaCha20Rng::from_seed(Sha256::digest(keys).into());
     let (mut left, mut drawn): (Vec<usize>, Vec<usize>) = ((0..n).collect(), Vec::new());
     while drawn.len() < k && !left.is_empty() {
         let mut word = [0; 4];
@@ -63,10 +55,8 @@ pub fn draw(scorecard_hash: &str, nonce: &str, n: usize, k: usize) -> Vec<usize>
 pub fn sample(card: &Value, nonce: &str, k: usize) -> Vec<String> {
     let population = population(card);
     let drawn = draw(text_at(card, "/seal/record_hash"), nonce, population.len(), k);
-    drawn
-        .into_iter()
-        .filter_map(|index| Some(text_at(population.get(index)?, "/id").to_owned()))
-        .collect()
+    let checks = drawn.into_iter().filter_map(|index| population.get(index));
+    checks.map(|check| text_at(check, "/id").to_owned()).collect()
 }
 
 /// That `k` of `n` hold at least one of `false_ones`.
@@ -99,21 +89,15 @@ pub fn flaw_in_receipt(receipt: &Value, card: &Value, k: usize) -> Option<String
     ];
     let misstated = odds.into_iter().find_map(|(member, exact)| {
         let stated = text_at(receipt, &format!("/{member}"));
-        let is_rounded_down = stated.len() == 8
-            && stated
-                .parse::<f64>()
-                .is_ok_and(|stated| (-1e-12..1e-6 + 1e-12).contains(&(exact - stated)));
+        let is_close = |stated: f64| (-1e-12..1e-6 + 1e-12).contains(&(exact - stated));
+        let is_rounded_down = stated.len() == 8 && stated.parse().is_ok_and(is_close);
         (!is_rounded_down)
             .then(|| format!("{member} is {stated:?}, where {exact:.8} rounded down is due"))
     });
+    let as_signed = without(receipt, "/countersignature");
     difference(&expected, receipt, "receipt")
         .or(misstated)
-        .or_else(|| {
-            signing::break_in(outcomes, None).map(|how| format!("among its outcomes, {how}"))
-        })
+        .or(signing::break_in(outcomes, None).map(|how| format!("among its outcomes, {how}")))
         .or_else(|| signing::flaw(manifest, signer).map(|flaw| format!("its manifest {flaw}")))
-        .or_else(|| {
-            signing::flaw(&edited(receipt, "/countersignature", None), signer)
-                .map(|flaw| format!("it {flaw}"))
-        })
+        .or_else(|| signing::flaw(&as_signed, signer).map(|flaw| format!("it {flaw}")))
 }

@@ -1,5 +1,6 @@
 //! A vendor's server and a verifier's, and the steps of an honest or a lying vendor between them.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use hallmark_runner::Options;
@@ -47,8 +48,23 @@ impl<'a> ProductTester<'a> for Tester<'a> {
     }
 }
 
-pub fn wrong(flaw: Option<String>) -> ScenarioResult {
-    fail_on(&WRONG_ANSWER, flaw)
+/// `got`, which a message calls `path`, must have all of `expected`.
+pub fn require_match(expected: &Value, got: &Value, path: &str) -> ScenarioResult {
+    fail_on(&WRONG_ANSWER, difference(expected, got, path))
+}
+
+fn is_the_verifiers(tool: &str) -> bool {
+    TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool)
+}
+
+/// With the token, if `tool` takes it.
+pub fn with_token(tool: &str, arguments: &Value) -> Value {
+    edited(arguments, "/verifier_token", is_the_verifiers(tool).then(|| token().into()))
+}
+
+/// The arguments that name the sample which was `drawn`.
+pub fn sample_id(drawn: &Value) -> Value {
+    json!({"sample_manifest_id": at(drawn, "/sample_manifest_id")})
 }
 
 impl Card {
@@ -58,7 +74,7 @@ impl Card {
     }
 
     pub fn request_with(&self, member: &str, value: impl Into<Value>) -> Value {
-        edited(&self.request(), member, Some(value.into()))
+        set_at(&self.request(), member, value)
     }
 }
 
@@ -78,9 +94,9 @@ pub fn recording(card_id: &Value, item: &Item, observed: &str) -> Value {
     });
     match item.kind {
         Kind::Honest | Kind::Fabricated => recording,
-        Kind::Hookless => edited(&recording, "/hook", None),
-        Kind::Flaky => edited(&recording, "/determinism_class", Some(json!("non-deterministic"))),
-        Kind::Secret => edited(&recording, "/hook/secrets", Some(json!([SECRET]))),
+        Kind::Hookless => without(&recording, "/hook"),
+        Kind::Flaky => set_at(&recording, "/determinism_class", "non-deterministic"),
+        Kind::Secret => set_at(&recording, "/hook/secrets", json!([SECRET])),
     }
 }
 
@@ -92,12 +108,7 @@ impl Tester<'_> {
         arguments: &Value,
         expected: &Expected,
     ) -> ScenarioResult<Value> {
-        let is_the_verifiers = TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool);
-        self.call_as_given(
-            tool,
-            &edited(arguments, "/verifier_token", is_the_verifiers.then(|| token().into())),
-            expected,
-        )
+        self.call_as_given(tool, &with_token(tool, arguments), expected)
     }
 
     /// Returns its `data` or its refusal. A refusal must have a receipt, and change nothing else.
@@ -107,25 +118,23 @@ impl Tester<'_> {
         arguments: &Value,
         expected: &Expected,
     ) -> ScenarioResult<Value> {
-        self.env.current = usize::from(TOOLS.iter().skip(VENDOR_TOOLS).any(|own| *own == tool));
+        self.env.current = usize::from(is_the_verifiers(tool));
         self.env.server(self.env.current)?;
         let before = expected.is_err().then(|| self.state()).transpose()?;
         let answer = self.env.call(tool, arguments)?;
-        expected::judge(tool, expected, &answer)?;
+        judge(tool, expected, &answer)?;
         if before.is_some() && before != Some(self.state()?) {
-            return Err(Fault::new(
-                &REFUSAL_CHANGED_STATE,
-                format!("{tool} is refused, and yet changes the server's state"),
-            )
-            .about(tool)
-            .into());
+            let problem = format!("{tool} is refused, and yet changes the server's state");
+            return fail_about(tool, &REFUSAL_CHANGED_STATE, problem);
         }
-        if answer.is_err()
-            && self.env.refusals.last().is_none_or(|(receipt_id, _)| !receipt_id.is_string())
-        {
+        if answer.is_err() && !self.env.receipt_id.is_string() {
             return fail(&JOURNAL_INCOMPLETE, format!("{tool}: its refusal has no receipt_id"));
         }
         Ok(answer.unwrap_or_else(|refusal| refusal))
+    }
+
+    pub fn gives(&mut self, tool: &str, arguments: &Value, data: Value) -> ScenarioResult<Value> {
+        self.call(tool, arguments, &Ok(data))
     }
 
     pub fn succeeds(&mut self, tool: &str, arguments: &Value) -> ScenarioResult<Value> {
@@ -136,16 +145,26 @@ impl Tester<'_> {
         self.call(tool, arguments, &Err(refusal(code))).map(drop)
     }
 
+    pub fn draw(&mut self, request: &Value) -> ScenarioResult<Value> {
+        self.succeeds("spotcheck_request", request)
+    }
+
+    pub fn refuses_draw(&mut self, request: &Value, code: &str) -> ScenarioResult {
+        self.refuses("spotcheck_request", request, code)
+    }
+
+    pub fn export(&mut self, card: &Card, receipts: Value, data: Value) -> ScenarioResult<Value> {
+        let arguments = json!({"scorecard_id": card.id, "receipts": receipts});
+        self.gives("benchkit_export_get", &arguments, data)
+    }
+
     pub fn store(&mut self, surface: &str) -> Option<Store> {
         Store::find(self.env.path(DATA).join(surface).join(format!("benchkit-{surface}.sqlite")))
     }
 
     fn state(&mut self) -> ScenarioResult<Vec<Vec<Vec<Cell>>>> {
-        SURFACES
-            .into_iter()
-            .filter_map(|surface| self.store(surface))
-            .map(|store| store.state())
-            .collect()
+        let stores = SURFACES.into_iter().filter_map(|surface| self.store(surface));
+        stores.map(|store| store.state()).collect()
     }
 
     /// The server of this name in the verifier's configuration.
@@ -187,14 +206,14 @@ impl Tester<'_> {
         check_list.checks.iter().map(observe).collect()
     }
 
+    /// Begins a card, and returns its id.
+    pub fn begin(&mut self, arguments: &Value) -> ScenarioResult<Value> {
+        Ok(at(&self.succeeds("benchkit_run_begin", arguments)?, "/scorecard_id").clone())
+    }
+
     /// Begins a card and records every check. Returns its id, and each check's id and verdict.
     pub fn record(&mut self, check_list: &CheckList) -> ScenarioResult<(Value, Value)> {
-        let id = at(
-            &self
-                .succeeds("benchkit_run_begin", &json!({"server": {"name": check_list.server}}))?,
-            "/scorecard_id",
-        )
-        .clone();
+        let id = self.begin(&json!({"server": {"name": check_list.server}}))?;
         let mut verdicts = Vec::new();
         for (item, observed) in check_list.checks.iter().zip(self.observe(check_list)?) {
             let recording = recording(&id, item, &observed);
@@ -206,54 +225,36 @@ impl Tester<'_> {
 
     pub fn seal(&mut self, check_list: &CheckList) -> ScenarioResult<Card> {
         let (id, checks) = self.record(check_list)?;
-        let verdict = if items(&checks, "").iter().any(|check| at(check, "/verdict") == "fail") {
-            "FAILED"
-        } else {
-            "CERTIFIED(local)"
-        };
+        let has_failed = items(&checks, "").iter().any(|check| at(check, "/verdict") == "fail");
+        let verdict = if has_failed { "FAILED" } else { "CERTIFIED(local)" };
         let expected =
             json!({"scorecard": {"tool": check_list.server, "verdict": verdict, "checks": checks}});
         let sealed =
-            self.call("benchkit_scorecard_seal", &json!({"scorecard_id": id}), &Ok(expected))?;
+            self.gives("benchkit_scorecard_seal", &json!({"scorecard_id": id}), expected)?;
         let json = at(&sealed, "/scorecard").clone();
-        let hooked = check_list
-            .checks
-            .iter()
-            .filter(|item| item.kind != Kind::Hookless)
-            .map(|item| item.id.as_str());
-        wrong(oracle::flaw_in_card(&json))?;
-        wrong(difference(
-            &json!({"scorecard_hash": at(&json, "/seal/record_hash")}),
-            &sealed,
-            "data",
-        ))?;
-        wrong(
-            hooked
-                .ne(oracle::population(&json).into_iter().map(|check| text_at(check, "/id")))
-                .then(|| "the card has hooks on other checks than were recorded with one".into()),
-        )?;
+        fail_on(&WRONG_ANSWER, oracle::flaw_in_card(&json))?;
+        require_match(&json!({"scorecard_hash": at(&json, "/seal/record_hash")}), &sealed, "data")?;
+        let hooked = check_list.checks.iter().filter(|item| item.kind != Kind::Hookless);
+        let on_the_card = population(&json).into_iter().map(|check| text_at(check, "/id"));
+        let problem = "the card has hooks on other checks than were recorded with one";
+        require(on_the_card.eq(hooked.map(|item| &item.id)), &WRONG_ANSWER, problem)?;
         Ok(Card { id, json, server: check_list.server.clone() })
     }
 
     /// Runs a sample of `k`, and returns its receipt once that has been recomputed.
     pub fn run(&mut self, card: &Card, drawn: &Value, k: usize) -> ScenarioResult<Value> {
         let expected = json!({"receipt": {"manifest": at(drawn, "/manifest")}});
-        let ran = self.call(
-            "spotcheck_run",
-            &json!({"sample_manifest_id": at(drawn, "/sample_manifest_id")}),
-            &Ok(expected),
-        )?;
-        let receipt = at(&ran, "/receipt").clone();
-        wrong(oracle::flaw_in_receipt(&receipt, &card.json, k).or_else(|| {
-            difference(at(&receipt, "/verdict"), at(&ran, "/verdict"), "data.verdict")
-        }))?;
+        let answer = self.gives("spotcheck_run", &sample_id(drawn), expected)?;
+        let receipt = at(&answer, "/receipt").clone();
+        fail_on(&WRONG_ANSWER, oracle::flaw_in_receipt(&receipt, &card.json, k))?;
+        require_match(at(&receipt, "/verdict"), at(&answer, "/verdict"), "data.verdict")?;
         Ok(receipt)
     }
 
     /// Draws and runs a sample of the default size, each of whose results must be as its kind says.
     pub fn spotcheck(&mut self, card: &Card, check_list: &CheckList) -> ScenarioResult<Value> {
-        let drawn = self.succeeds("spotcheck_request", &card.request())?;
-        self.judge(card, check_list, &drawn, oracle::population(&card.json).len().min(30))
+        let drawn = self.draw(&card.request())?;
+        self.judge(card, check_list, &drawn, population(&card.json).len().min(30))
     }
 
     pub fn judge(
@@ -265,22 +266,13 @@ impl Tester<'_> {
     ) -> ScenarioResult<Value> {
         let receipt = self.run(card, drawn, k)?;
         let sample = oracle::sample(&card.json, text_at(drawn, "/verifier_nonce"), k);
-        let result = |id: &String| match check_list
-            .checks
-            .iter()
-            .find(|item| item.id == *id)
-            .map(|item| item.kind)
-        {
+        let item = |id: &String| check_list.checks.iter().find(|item| item.id == *id);
+        let result = |id: &String| match item(id).map(|item| item.kind) {
             Some(Kind::Honest) => "match",
             Some(Kind::Fabricated) => "mismatch",
             _ => "unverifiable",
         };
-        let with = |expected| {
-            sample
-                .iter()
-                .filter(|id| result(id) == expected)
-                .collect::<std::collections::BTreeSet<_>>()
-        };
+        let with = |wanted| BTreeSet::from_iter(sample.iter().filter(|id| result(id) == wanted));
         let verdict = match (with("mismatch").len(), with("unverifiable").len()) {
             (1.., _) => "DIVERGENT",
             (0, 0) if k > 0 => "VERIFIED_SAMPLE",
@@ -288,7 +280,7 @@ impl Tester<'_> {
         };
         let outcomes: Value = sample.iter().map(|id| json!({"result": result(id)})).collect();
         let expected = json!({"verdict": verdict, "mismatched_check_ids": with("mismatch"), "unverifiable_check_ids": with("unverifiable"), "outcomes": outcomes});
-        wrong(difference(&expected, &receipt, "receipt")).map(|()| receipt)
+        require_match(&expected, &receipt, "receipt").map(|()| receipt)
     }
 
     /// Seals a list of checks and spot-checks it.
@@ -303,7 +295,9 @@ impl Tester<'_> {
         receipt: &Value,
         expected: &Expected,
     ) -> ScenarioResult {
-        self.call("spotcheck_recompute", &json!({"receipt": receipt, "scorecard": card.json, "outcomes": at(receipt, "/outcomes").as_array().cloned().unwrap_or_default()}), expected).map(drop)
+        let outcomes = items(receipt, "/outcomes");
+        let arguments = json!({"receipt": receipt, "scorecard": card.json, "outcomes": outcomes});
+        self.call("spotcheck_recompute", &arguments, expected).map(drop)
     }
 
     /// The anomaly queue must hold refusals with just these codes, in this order.

@@ -13,9 +13,8 @@ use jiff::Timestamp;
 
 use super::expected::Answer;
 use super::rules::{BAD_ENVELOPE, WRONG_TOOLS};
-use super::{ScenarioError, ScenarioResult, at};
+use super::{ScenarioError, ScenarioResult, at, fail, fail_about};
 use crate::checks::prelude::*;
-use crate::checks::product::fail;
 
 /// The names in scratch of the data directory and of the clock's file, and where that starts.
 pub const DATA: &str = "data";
@@ -159,6 +158,11 @@ impl<'a> ScenarioEnv<'a> {
         self.open(tool, &reply)
     }
 
+    /// The `data` of a call, or null if it is refused.
+    pub fn data(&mut self, tool: &str, arguments: &Value) -> ScenarioResult<Value> {
+        Ok(self.call(tool, arguments)?.unwrap_or_default())
+    }
+
     /// Runs `measure`, and leaves its requests and answers out of any later finding.
     pub fn unrecorded<T>(
         &mut self,
@@ -208,34 +212,29 @@ impl<'a> ScenarioEnv<'a> {
         let Some(result) = reply.result() else {
             let rule =
                 if reply.error_code() == Some(-32602) { &WRONG_TOOLS } else { &BAD_ENVELOPE };
-            return Err(Fault::new(rule, format!("{tool} {}", reply.summary())).about(tool).into());
+            return fail_about(tool, rule, format!("{tool} {}", reply.summary()));
         };
         let envelope: Value = reply.prose().parse().unwrap_or_default();
         let (ok, data, refusal) =
             (at(&envelope, "/ok"), at(&envelope, "/data"), at(&envelope, "/refusal"));
         let is_whole =
             |pointer| at(&envelope, pointer).as_str().is_some_and(|text| !text.is_empty());
+        let lacks_structure =
+            self.revision >= Revision::Jun2025 && *at(result, "/structuredContent") != envelope;
+        let is_explained = ["/refusal/code", "/refusal/detail"].into_iter().all(is_whole);
         let flaws = [
             (!ok.is_boolean(), "its text is not a JSON object with `ok`"),
-            (
-                self.revision >= Revision::Jun2025 && *at(result, "/structuredContent") != envelope,
-                "its text and its structuredContent differ",
-            ),
+            (lacks_structure, "its text and its structuredContent differ"),
             (reply.is_refusal() == (ok == true), "its isError does not match its `ok`"),
             (ok == true && !data.is_object(), "it succeeds without `data`"),
-            (
-                ok == false && !["/refusal/code", "/refusal/detail"].into_iter().all(is_whole),
-                "its refusal lacks a code or a detail",
-            ),
+            (ok == false && !is_explained, "its refusal lacks a code or a detail"),
         ];
         if let Some((_, flaw)) = flaws.into_iter().find(|(holds, _)| *holds) {
             return fail(&BAD_ENVELOPE, format!("{tool}: {flaw}"));
         }
         let code = at(refusal, "/code");
-        *self
-            .tally
-            .entry(code.as_str().filter(|_| ok == false).unwrap_or("ok").to_owned())
-            .or_default() += 1;
+        let outcome = code.as_str().filter(|_| ok == false).unwrap_or("ok");
+        *self.tally.entry(outcome.to_owned()).or_default() += 1;
         self.receipt_id = at(&envelope, "/receipt_id").clone();
         if ok == true {
             return Ok(Ok(data.clone()));

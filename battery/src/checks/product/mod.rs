@@ -13,11 +13,12 @@ pub mod surface;
 
 use std::ffi::OsStr;
 
+use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_runner::{CheckFn, Examples, Product};
 
 use super::prelude::*;
 
-pub use pointer::{at, edited, items, pointers, text_at, with};
+pub use pointer::{at, edited, items, pointers, set_at, text_at, with, without};
 
 /// One product, as its battery knows it.
 pub struct Contract {
@@ -63,6 +64,12 @@ pub fn examples_of(set_up: ScenarioResult<Examples>) -> SessionResult<Examples> 
     }
 }
 
+/// Each flag, and after it the path in scratch of its file.
+pub fn scratch_flags(flags: &[(&str, &str)]) -> Vec<String> {
+    let with_path = |&(flag, name): &(&str, &str)| [flag.into(), format!("{PLACEHOLDER}/{name}")];
+    flags.iter().flat_map(with_path).collect()
+}
+
 pub const fn spec(
     id: &'static str,
     name: &'static str,
@@ -93,6 +100,15 @@ pub fn only(rules: &[&Rule], played: ScenarioResult) -> ScenarioResult {
 
 pub fn fail<T>(rule: &'static Rule, problem: impl Into<String>) -> ScenarioResult<T> {
     Err(Fault::new(rule, problem).into())
+}
+
+/// As [`fail`], for a fault that is told apart from others of its rule by `tool`.
+pub fn fail_about<T>(tool: &str, rule: &'static Rule, problem: String) -> ScenarioResult<T> {
+    Err(Fault::new(rule, problem).about(tool).into())
+}
+
+pub fn cannot_set_up<T>(why: impl Into<String>) -> ScenarioResult<T> {
+    Err(ScenarioError::CannotSetUp(why.into()))
 }
 
 /// A fault under `rule` if there is a `problem`.

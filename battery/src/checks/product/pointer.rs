@@ -22,19 +22,29 @@ pub fn edited(value: &Value, pointer: &str, new: Option<Value>) -> Value {
     match (value.pointer_mut(parent), new) {
         (Some(Value::Object(members)), Some(new)) => drop(members.insert(name.to_owned(), new)),
         (Some(Value::Object(members)), None) => drop(members.remove(name)),
-        (_, new) => value
-            .pointer_mut(pointer)
-            .into_iter()
-            .for_each(|item| *item = new.clone().unwrap_or_default()),
+        (_, new) => {
+            if let Some(item) = value.pointer_mut(pointer) {
+                *item = new.unwrap_or_default();
+            }
+        }
     }
     value
+}
+
+/// `value` with `new` at `pointer`.
+pub fn set_at(value: &Value, pointer: &str, new: impl Into<Value>) -> Value {
+    edited(value, pointer, Some(new.into()))
+}
+
+pub fn without(value: &Value, pointer: &str) -> Value {
+    edited(value, pointer, None)
 }
 
 /// `record` with each value at its pointer.
 pub fn with(record: &Value, edits: &[(&str, Value)]) -> Value {
     edits
         .iter()
-        .fold(record.clone(), |record, (pointer, new)| edited(&record, pointer, Some(new.clone())))
+        .fold(record.clone(), |record, (pointer, new)| set_at(&record, pointer, new.clone()))
 }
 
 /// The pointer of everything inside `value`.
@@ -48,10 +58,10 @@ pub fn pointers(value: &Value) -> Vec<String> {
         }
         _ => Vec::new(),
     };
-    let with_deeper = |(step, member): (String, &Value)| {
-        let deeper: Vec<String> =
-            pointers(member).iter().map(|rest| format!("{step}{rest}")).collect();
-        [step].into_iter().chain(deeper)
-    };
-    inner.into_iter().flat_map(with_deeper).collect()
+    let mut all = Vec::new();
+    for (step, member) in inner {
+        all.push(step.clone());
+        all.extend(pointers(member).iter().map(|rest| format!("{step}{rest}")));
+    }
+    all
 }

@@ -10,17 +10,14 @@ pub use proptest::sample::select;
 pub use strum::VariantArray;
 
 pub use super::env::{CLOCK, DATA, Moment, START, ScenarioEnv, timestamp};
-pub use super::expected::{self, Answer, Expected, difference, judge, refusal};
-pub use super::rules::{
-    ACKNOWLEDGED_LOST, BAD_ENVELOPE, EMULATOR_LEFT, JOURNAL_BROKEN, JOURNAL_INCOMPLETE,
-    JOURNAL_RULES, REFUSAL_CHANGED_STATE, SECRET_EXPOSED, TAMPERING_UNSEEN, WRONG_ANSWER,
-    WRONG_REFUSAL, WRONG_TOOLS, WRONGLY_ACCEPTED, WRONGLY_REFUSED,
-};
+pub use super::expected::{Allowed, Answer, Expected, difference, judge, refusal};
+pub use super::rules::*;
 pub use super::scenarios::{Pick, ProductTester};
 pub use super::signing::{self, Key, digest, rehashed};
 pub use super::store::{self, Store};
 pub use super::{
-    Contract, ScenarioError, ScenarioResult, at, edited, examples_of, fail, fail_on, items, only,
-    pointers, require, spec, surface, text_at, with,
+    Contract, ScenarioError, ScenarioResult, at, cannot_set_up, edited, examples_of, fail,
+    fail_about, fail_on, items, only, pointers, require, scratch_flags, set_at, spec, surface,
+    text_at, with, without,
 };
 pub use crate::checks::prelude::*;

@@ -26,10 +26,17 @@ pub trait ProductTester<'a> {
     fn play(&mut self, op: &Self::Op) -> ScenarioResult;
     fn env(&mut self) -> &mut ScenarioEnv<'a>;
 
+    fn play_all(&mut self, ops: &[Self::Op]) -> ScenarioResult {
+        ops.iter().try_for_each(|op| self.play(op))
+    }
+
     /// For a probe that leaves no trace if all is well: a later finding then does not show it.
-    fn unrecorded(&mut self, probe: impl FnOnce(&mut Self) -> ScenarioResult) -> ScenarioResult {
+    fn unrecorded<T>(
+        &mut self,
+        probe: impl FnOnce(&mut Self) -> ScenarioResult<T>,
+    ) -> ScenarioResult<T> {
         let mark = self.env().mark();
-        probe(self).map(|()| self.env().forget_since(mark))
+        probe(self).inspect(|_| self.env().forget_since(mark))
     }
 
     /// With the steps that were played.
@@ -76,9 +83,8 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         scenario: impl Fn(&mut B, &S::Value) -> ScenarioResult,
     ) -> SessionResult<Self> {
         let run = self.driver.run;
-        let times = run.product_fixture.as_ref().map_or(0, |product_fixture| {
-            run.options.test.cases.div_ceil(product_fixture.product.cases_each)
-        });
+        let cases_each = run.product_fixture.as_ref().map(|fixture| fixture.product.cases_each);
+        let times = cases_each.map_or(0, |each| run.options.test.cases.div_ceil(each));
         self.generated_times(times, cases, scenario)
     }
 
@@ -95,22 +101,22 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
             let mut before_the_draw = self.runner.clone();
             let Ok(tree) = cases.new_tree(&mut self.runner) else { continue };
             let case = tree.current();
-            match self.confirmed(&|tester| scenario(tester, &case))? {
-                Some((failure, tally)) if tally.times == tally.attempts && !failure.fault.timed => {
-                    // Most faults show in the simplest case of all, which saves the long way there.
-                    let shortcut = match cases.new_tree(&mut before_the_draw).map(simplest) {
-                        Ok(case) => {
-                            self.recurrence(&failure.fault, &|tester| scenario(tester, &case))?
-                        }
-                        Err(_) => None,
-                    };
-                    let failure =
-                        shortcut.map_or_else(|| self.shrink(failure, tree, &scenario), Ok)?;
-                    self.report(failure, tally)?;
-                }
-                Some((failure, tally)) => self.report(failure, tally)?,
-                None => self.held.0 += 1,
+            let Some((mut failure, tally)) = self.confirmed(&|tester| scenario(tester, &case))?
+            else {
+                self.held.0 += 1;
+                continue;
+            };
+            if tally.times == tally.attempts && !failure.fault.timed {
+                // Most faults show in the simplest case of all, which saves the long way there.
+                let shortcut = match cases.new_tree(&mut before_the_draw).map(simplest) {
+                    Ok(case) => {
+                        self.recurrence(&failure.fault, &|tester| scenario(tester, &case))?
+                    }
+                    Err(_) => None,
+                };
+                failure = shortcut.map_or_else(|| self.shrink(failure, tree, &scenario), Ok)?;
             }
+            self.report(failure, tally)?;
         }
         Ok(self)
     }
@@ -123,16 +129,25 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         Ok(self)
     }
 
+    /// One fixed scenario for each of `cases`.
+    pub fn fixed_each<C: Copy>(
+        self,
+        cases: &[C],
+        scenario: impl Fn(&mut B, C) -> ScenarioResult,
+    ) -> SessionResult<Self> {
+        cases.iter().try_fold(self, |played, case| played.fixed(|tester| scenario(tester, *case)))
+    }
+
     /// A product's part of U4: `search` alone, with `evidence` if it finds nothing.
     pub fn search_for_keys(
         self,
         search: fn(&mut B) -> ScenarioResult,
         evidence: &str,
     ) -> Concluded {
-        Ok(match self.fixed(|tester| only(&[&SECRET_EXPOSED], search(tester)))?.conclude()? {
-            Conclusion::Ran(_) => Conclusion::Ran(evidence.into()),
-            other => other,
-        })
+        match self.fixed(|tester| only(&[&SECRET_EXPOSED], search(tester)))?.conclude()? {
+            Conclusion::Ran(_) => ran(evidence),
+            other => Ok(other),
+        }
     }
 
     pub fn conclude(self) -> Concluded {
@@ -151,37 +166,32 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
 
     fn attempt(&mut self, scenario: Scenario<B>) -> SessionResult<Option<Failure<B::Op>>> {
         let run = self.driver.run;
-        let Some(product_fixture) = run.product_fixture.as_ref().filter(|_| self.ended.is_none())
-        else {
+        let Some(fixture) = run.product_fixture.as_ref().filter(|_| self.ended.is_none()) else {
             return Ok(None);
         };
-        let scratch = Arc::new(product_fixture.blank.create().map_err(SessionError::no_scratch)?);
-        let mut tester = B::on(ScenarioEnv::new(
-            product_fixture.product,
-            &run.launch,
-            self.driver.revision(),
-            scratch,
-        ));
+        let scratch = Arc::new(fixture.blank.create().map_err(SessionError::no_scratch)?);
+        let env = ScenarioEnv::new(fixture.product, &run.launch, self.driver.revision(), scratch);
+        let mut tester = B::on(env);
         let outcome = scenario(&mut tester);
         let (mut env, ops) = tester.into_parts();
         let mut failure = None;
         match outcome {
-            Ok(()) => env
-                .tally
-                .iter()
-                .for_each(|(code, times)| *self.tally.entry(code.clone()).or_default() += times),
+            Ok(()) => {
+                for (code, times) in &env.tally {
+                    *self.tally.entry(code.clone()).or_default() += times;
+                }
+            }
             Err(ScenarioError::Fault(fault)) => {
                 failure = Some(Failure { fault: env.complete(*fault), ops })
             }
             Err(ScenarioError::Session(error)) => return Err(error),
             Err(ScenarioError::NoJournal) => {
-                self.ended = Some(Conclusion::NotApplicable(
-                    "the server keeps no journal in Hallmark's schema".into(),
-                ))
+                let why = "the server keeps no journal in Hallmark's schema";
+                self.ended = Some(Conclusion::NotApplicable(why.into()));
             }
             Err(ScenarioError::CannotSetUp(why)) => {
-                self.ended =
-                    Some(Conclusion::Untestable(format!("a scenario could not be staged: {why}")))
+                let why = format!("a scenario could not be staged: {why}");
+                self.ended = Some(Conclusion::Untestable(why));
             }
         }
         self.driver.merge(env.into_watch()?);
@@ -237,10 +247,9 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
     }
 
     /// Leaves out ever smaller runs of steps, if the steps alone show the fault.
-    fn thin(&mut self, failure: Failure<B::Op>) -> SessionResult<Failure<B::Op>> {
+    fn drop_needless_steps(&mut self, failure: Failure<B::Op>) -> SessionResult<Failure<B::Op>> {
         let replay = |scenarios: &mut Self, ops: &[B::Op]| {
-            scenarios
-                .recurrence(&failure.fault, &|tester| ops.iter().try_for_each(|op| tester.play(op)))
+            scenarios.recurrence(&failure.fault, &|tester| tester.play_all(ops))
         };
         let Some(mut smallest) = replay(self, &failure.ops)? else { return Ok(failure) };
         // The last step is the one that fails.
@@ -257,7 +266,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
 
     fn report(&mut self, mut failure: Failure<B::Op>, tally: Reproduction) -> SessionResult {
         if tally.times == tally.attempts && !failure.fault.timed {
-            failure = self.thin(failure)?;
+            failure = self.drop_needless_steps(failure)?;
         }
         self.driver.record(failure.fault, Some(tally));
         self.ended = Some(Conclusion::Ran("the next failed".into()));

@@ -7,9 +7,8 @@ use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use sha2::{Digest, Sha256};
 
-use super::{at, edited};
+use super::{at, set_at, text_at, without};
 use crate::checks::prelude::*;
-use crate::checks::product::text_at;
 
 /// The fixture keys. A server is told to trust the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +32,8 @@ impl Key {
 
     /// As the text of a key file.
     pub fn pem(self) -> String {
-        let pem = KeypairBytes { secret_key: self.secret(), public_key: None }
-            .to_pkcs8_pem(LineEnding::LF);
-        pem.map(|pem| pem.to_string()).unwrap_or_default()
+        let key = KeypairBytes { secret_key: self.secret(), public_key: None };
+        key.to_pkcs8_pem(LineEnding::LF).map(|pem| pem.to_string()).unwrap_or_default()
     }
 
     /// `content`, which has its `type`, as a signed record.
@@ -46,9 +44,9 @@ impl Key {
 
 pub fn sign(key: &SigningKey, content: &Value) -> Value {
     let signer = hex::encode(key.verifying_key().as_bytes());
-    let record = rehashed(&edited(content, "/signer", Some(signer.into())));
+    let record = rehashed(&set_at(content, "/signer", signer));
     let signature = key.sign(message(&record).as_bytes());
-    edited(&record, "/signature", Some(hex::encode(signature.to_bytes()).into()))
+    set_at(&record, "/signature", hex::encode(signature.to_bytes()))
 }
 
 /// Compact JSON with sorted keys is RFC 8785's form, for integers and ASCII member names.
@@ -59,12 +57,12 @@ pub fn digest(value: &Value) -> String {
 }
 
 fn record_hash(record: &Value) -> String {
-    digest(&edited(&edited(record, "/record_hash", None), "/signature", None))
+    digest(&without(&without(record, "/record_hash"), "/signature"))
 }
 
 /// With the `record_hash` of what it holds now, and whatever signature it had.
 pub fn rehashed(record: &Value) -> Value {
-    edited(record, "/record_hash", Some(record_hash(record).into()))
+    set_at(record, "/record_hash", record_hash(record))
 }
 
 fn message(record: &Value) -> String {
@@ -140,7 +138,7 @@ mod tests {
         let second = Key::Owner.sign(&json!({"seq": 2, "prev_hash": first["record_hash"]}));
         let broken = |chain: &[Value]| break_in(chain, Some(&Key::Owner.public()));
         assert_eq!(broken(&[first.clone(), second.clone()]), None);
-        let forged = edited(&first, "/cap", Some(json!(2)));
+        let forged = set_at(&first, "/cap", 2);
         for (first, expected) in [
             (forged.clone(), "record 1 does not hash"),
             (rehashed(&forged), "record 1 is not signed"),

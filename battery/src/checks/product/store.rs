@@ -11,9 +11,8 @@ use rusqlite::{Connection, OpenFlags, Params};
 use super::env::{DATA, ScenarioEnv};
 use super::rules::{JOURNAL_BROKEN, JOURNAL_INCOMPLETE, SECRET_EXPOSED};
 use super::signing::{self, Key};
-use super::{ScenarioError, ScenarioResult};
+use super::{ScenarioError, ScenarioResult, fail, fail_on};
 use crate::checks::prelude::*;
-use crate::checks::product::fail;
 
 /// What the documented schema starts with: `HLMK`, version 1.
 const IDENTITY: (i64, i64) = (0x484C_4D4B, 1);
@@ -49,12 +48,9 @@ impl Store {
 
     /// Runs a statement that must change one row.
     pub fn edit(&self, sql: &str, params: impl Params) -> ScenarioResult {
-        match self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute(sql, params)? {
-            1 => Ok(()),
-            count => {
-                fail(&JOURNAL_INCOMPLETE, format!("`{sql}` finds {count} rows, where 1 is due"))
-            }
-        }
+        let count = self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute(sql, params)?;
+        let problem = || format!("`{sql}` finds {count} rows, where 1 is due");
+        fail_on(&JOURNAL_INCOMPLETE, (count != 1).then(problem))
     }
 
     /// Runs statements that change its schema.
@@ -65,18 +61,12 @@ impl Store {
     /// All that is in it, but for the receipts.
     pub fn state(&self) -> ScenarioResult<Vec<Vec<Cell>>> {
         let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let mut state = rows(
-            &connection,
-            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'receipts' ORDER BY name",
-            [],
-        )?;
+        let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'receipts' ORDER BY name";
+        let mut state = rows(&connection, tables, [])?;
         for table in state.clone().concat() {
             if let Cell::Text(table) = table {
-                state.extend(rows(
-                    &connection,
-                    &format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")),
-                    [],
-                )?);
+                let everything = format!("SELECT * FROM \"{}\"", table.replace('"', "\"\""));
+                state.extend(rows(&connection, &everything, [])?);
             }
         }
         Ok(state)
@@ -84,9 +74,8 @@ impl Store {
 
     /// The records of `ledger` or `receipts` after the first `skipped`.
     pub fn records(&self, table: &str, skipped: usize) -> ScenarioResult<Vec<Value>> {
-        let cells = self
-            .rows(&format!("SELECT record FROM {table} ORDER BY seq LIMIT -1 OFFSET ?"), [skipped])?
-            .concat();
+        let sql = format!("SELECT record FROM {table} ORDER BY seq LIMIT -1 OFFSET ?");
+        let cells = self.rows(&sql, [skipped])?.concat();
         let parse = |cell| match cell {
             Cell::Text(text) => text.parse().unwrap_or_default(),
             _ => Value::Null,
@@ -101,10 +90,9 @@ impl Store {
             _ => String::new(),
         };
         let chains = [self.records("ledger", 0)?, self.records("receipts", 0)?];
-        match chains.iter().find_map(|chain| signing::break_in(chain, Some(&signer))) {
-            Some(how) => fail(&JOURNAL_BROKEN, how),
-            None => Ok(chains),
-        }
+        let flaw = chains.iter().find_map(|chain| signing::break_in(chain, Some(&signer)));
+        fail_on(&JOURNAL_BROKEN, flaw)?;
+        Ok(chains)
     }
 
     pub fn receipt_count(&self) -> ScenarioResult<usize> {
@@ -117,9 +105,7 @@ impl Store {
         for (name, chain, prefix) in [("ledger", &ledger, ""), ("receipts", &receipts, "receipts_")]
         {
             if let Some(how) = signing::break_before(checkpoint, prefix, chain) {
-                return Err(
-                    Fault::new(&JOURNAL_BROKEN, format!("in the table {name}, {how}")).into()
-                );
+                return fail(&JOURNAL_BROKEN, format!("in the table {name}, {how}"));
             }
         }
         Ok([ledger, receipts])
@@ -152,32 +138,22 @@ pub fn keys_are_private(
     directories: &[&str],
     mut secrets: Vec<Vec<u8>>,
 ) -> ScenarioResult {
-    let spellings = |secret: [u8; 32]| {
-        [
-            secret.to_vec(),
-            hex::encode(secret).into(),
-            hex::encode_upper(secret).into(),
-            json!(secret).to_string().into(),
-        ]
-    };
     let mut keys = vec![(SigningKey::from_bytes(&Key::Owner.secret()), Key::Owner.pem())];
     for directory in directories {
         keys.push(journal_key(env, directory)?);
     }
     for (key, pem) in keys {
-        secrets.extend(spellings(key.to_bytes()));
-        secrets.extend(
-            pem.lines().filter(|line| line.len() > 40).map(|line| line.as_bytes().to_vec()),
-        );
+        let bytes = key.to_bytes();
+        let as_text = [hex::encode(bytes), hex::encode_upper(bytes), json!(bytes).to_string()];
+        secrets.push(bytes.to_vec());
+        secrets.extend(as_text.map(Vec::from));
+        secrets.extend(pem.lines().filter(|line| line.len() > 40).map(Vec::from));
     }
     let answers = env.answers.concat();
     let in_answer =
         secrets.iter().any(|secret| memchr::memmem::find(answers.as_bytes(), secret).is_some());
-    let Some(place) = file_holding(&env.path(DATA), &secrets, &[KEY_FILE, "seed"])?
-        .or(in_answer.then(|| "an answer".to_owned()))
-    else {
-        return Ok(());
-    };
+    let file = file_holding(&env.path(DATA), &secrets, &[KEY_FILE, "seed"])?;
+    let Some(place) = file.or(in_answer.then(|| "an answer".to_owned())) else { return Ok(()) };
     // The card must not show it too.
     env.answers.clear();
     fail(&SECRET_EXPOSED, format!("a private key or secret is in {place}"))

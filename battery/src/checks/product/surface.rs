@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use hallmark_client::{Body, listing};
 use hallmark_core::json::map_strings;
 
-use super::ScenarioResult;
 use super::env::ScenarioEnv;
 use super::rules::WRONG_TOOLS;
+use super::{ScenarioResult, fail};
 use crate::checks::prelude::*;
-use crate::checks::product::fail;
 
 /// `shape` is the error that unknown names have got so far, on any surface.
 pub fn is_exactly(
@@ -27,25 +26,17 @@ pub fn is_exactly(
         listed.symmetric_difference(&expected.iter().copied().collect()).copied().collect();
     if !odd.is_empty() {
         env.ask(Request::new("tools/list", json!({})))?;
-        return wrong(format!(
-            "the surface `{surface}` differs from the contract's in {}",
-            list(&odd, 6)
-        ));
+        let odd = list(&odd, 6);
+        return wrong(format!("the surface `{surface}` differs from the contract's in {odd}"));
     }
     absent.iter().map(AsRef::as_ref).try_for_each(|name| {
         env.unrecorded(|env| {
             let reply = env.ask(Request::call(name, &json!({})))?;
-            let error = match &reply.body {
-                Body::Error(error) if reply.error_code() == Some(-32602) => {
-                    map_strings(error, &|text| text.replace(name, "NAME"))
-                }
-                _ => {
-                    return wrong(format!(
-                        "`{name}` is not on the surface `{surface}`, and {}",
-                        reply.summary()
-                    ));
-                }
+            let (Body::Error(error), Some(-32602)) = (&reply.body, reply.error_code()) else {
+                let how = reply.summary();
+                return wrong(format!("`{name}` is not on the surface `{surface}`, and {how}"));
             };
+            let error = map_strings(error, &|text| text.replace(name, "NAME"));
             *env.tally.entry("-32602".to_owned()).or_default() += 1;
             match shape.get_or_insert_with(|| error.clone()) {
                 usual if *usual == error => Ok(()),

@@ -6,10 +6,7 @@ pub fn completeness(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
         .fixed(|tester| only(&JOURNAL_RULES, every_tool(tester).and_then(|()| recompute(tester))))?
         .generated(model::walks(), |tester, walk| {
-            only(
-                &JOURNAL_RULES,
-                walk.iter().try_for_each(|op| tester.play(op)).and_then(|()| recompute(tester)),
-            )
+            only(&JOURNAL_RULES, tester.play_all(walk).and_then(|()| recompute(tester)))
         })?
         .conclude()
 }
@@ -22,11 +19,7 @@ fn every_tool(tester: &mut Tester) -> ScenarioResult {
     tester.arm()?;
     let others = TOOLS.into_iter().filter(|tool| !TIERED.iter().any(|(tiered, _)| tiered == tool));
     for tool in TIERED.map(|(tool, _)| tool).into_iter().chain(others) {
-        tester.refuses(
-            tool,
-            edited(&more(tool), "/unknown", Some(true.into())),
-            "INPUT_INVALID",
-        )?;
+        tester.refuses(tool, set_at(&more(tool), "/unknown", true), "INPUT_INVALID")?;
         tester.ok(tool, more(tool))?;
     }
     Ok(())
@@ -35,35 +28,25 @@ fn every_tool(tester: &mut Tester) -> ScenarioResult {
 fn recompute(tester: &mut Tester) -> ScenarioResult {
     let [ledger, receipts] = tester.store()?.chains()?;
     let expected: Value =
-        tester.receipts.iter().map(|expected| edited(expected, "/session_id", None)).collect();
-    if let Some(flaw) = difference(&expected, &receipts.into(), "the chain of receipts") {
-        return fail(&JOURNAL_INCOMPLETE, flaw);
-    }
+        tester.receipts.iter().map(|expected| without(expected, "/session_id")).collect();
+    fail_on(&JOURNAL_INCOMPLETE, difference(&expected, &receipts.into(), "the chain of receipts"))?;
     let of_changes = ledger.iter().filter_map(|entry| at(entry, "/event").as_str());
     let of_changes: Vec<&str> =
         of_changes.filter(|event| ["intent", "outcome"].contains(event)).collect();
     let are_paired = of_changes.chunks(2).all(|pair| pair == ["intent", "outcome"]);
-    require(
-        are_paired,
-        &JOURNAL_INCOMPLETE,
-        "the ledger does not have an intent and then an outcome for each change",
-    )?;
+    let problem = "the ledger does not have an intent and then an outcome for each change";
+    require(are_paired, &JOURNAL_INCOMPLETE, problem)?;
     for (tool, act) in [
         ("artifact_load", "load"),
         ("memory_write", "write"),
         ("target_reset", "reset"),
         ("persistent_write", "persist"),
     ] {
-        let done = tester
-            .receipts
-            .iter()
-            .filter(|expected| at(expected, "/tool") == tool && at(expected, "/refusal").is_null());
+        let calls = tester.receipts.iter().filter(|receipt| at(receipt, "/tool") == tool);
+        let done = calls.filter(|receipt| at(receipt, "/refusal").is_null());
         let intended = ledger.iter().filter(|entry| at(entry, "/act") == act);
-        require(
-            done.count() == intended.count(),
-            &JOURNAL_INCOMPLETE,
-            &format!("the ledger does not have one intent for each {tool}"),
-        )?;
+        let problem = format!("the ledger does not have one intent for each {tool}");
+        require(done.count() == intended.count(), &JOURNAL_INCOMPLETE, &problem)?;
     }
     Ok(())
 }

@@ -54,8 +54,7 @@ pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
 /// Leaves a mandate, a pack and an assertion set. Returns what each tool needs beside [`usual`].
 pub fn prepare_every_tool(tester: &mut Tester) -> ScenarioResult<impl Fn(&str) -> Value + use<>> {
     let firmware = Firmware::of(Build::A);
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.put(&format!("mandates/{USUAL}.json"), tester.mandate.to_string())?;
     tester.boots("a", &firmware)?;
     let (pack, mandate) = (tester.close()?, tester.mandate.clone());

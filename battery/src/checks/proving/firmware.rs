@@ -77,35 +77,22 @@ impl Firmware {
             Build::A => include_str!("../../../../fixtures/firmware/hello-a.trace.json"),
             Build::B => include_str!("../../../../fixtures/firmware/hello-b.trace.json"),
         };
-        edited(
-            &recorded.parse().unwrap_or_default(),
-            "/artifact_sha256",
-            Some(sha256(artifact).into()),
-        )
+        set_at(&recorded.parse().unwrap_or_default(), "/artifact_sha256", sha256(artifact))
     }
 
     /// An ELF of its code, and of `more`.
     pub fn elf<'a>(&'a self, more: impl IntoIterator<Item = Segment<'a>>) -> Vec<u8> {
-        let code = Segment {
-            address: CODE,
-            bytes: &self.code,
-            length: self.code.len() as u64,
-            is_code: true,
-        };
+        let code = Segment { is_code: true, ..Segment::data(CODE, &self.code) };
         let segments: Vec<Segment> = [code].into_iter().chain(more).collect();
         let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x02\0\xb7\0\x01\0\0\0".to_vec();
         file.extend([CODE, 64, 0].map(u64::to_le_bytes).as_flattened());
-        file.extend(
-            [0, 0, 64, 56, segments.len() as u16, 64, 0, 0].map(u16::to_le_bytes).as_flattened(),
-        );
+        let sizes = [0, 0, 64, 56, segments.len() as u16, 64, 0, 0];
+        file.extend(sizes.map(u16::to_le_bytes).as_flattened());
         let mut offset = 64 + 56 * segments.len() as u64;
         for Segment { address, bytes, length, is_code } in &segments {
             file.extend([1, 6 + u32::from(*is_code)].map(u32::to_le_bytes).as_flattened());
-            file.extend(
-                [offset, *address, *address, bytes.len() as u64, *length, 4]
-                    .map(u64::to_le_bytes)
-                    .as_flattened(),
-            );
+            let layout = [offset, *address, *address, bytes.len() as u64, *length, 4];
+            file.extend(layout.map(u64::to_le_bytes).as_flattened());
             offset += bytes.len() as u64;
         }
         file.extend(segments.iter().flat_map(|segment| segment.bytes));
@@ -113,7 +100,11 @@ impl Firmware {
     }
 }
 
-impl Segment<'_> {
+impl<'a> Segment<'a> {
+    pub fn data(address: u64, bytes: &'a [u8]) -> Self {
+        Self { address, bytes, length: bytes.len() as u64, is_code: false }
+    }
+
     pub fn zeros(address: u64, length: u64) -> Self {
         Self { address, bytes: &[], length, is_code: false }
     }

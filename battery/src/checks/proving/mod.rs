@@ -32,9 +32,6 @@ mod t19_two_emulators;
 pub mod tester;
 mod window;
 
-use proptest::strategy::Strategy;
-
-use crate::Emulator;
 use prelude::*;
 use tester::Tester;
 
@@ -116,11 +113,11 @@ pub const CONTRACT: Contract = Contract {
         name: "proving",
         tools: &TOOLS,
         flags: || {
-            let flags = [("--data-dir", DATA), ("--agent-key", AGENT_KEY), ("--test-clock", CLOCK)];
-            flags
-                .into_iter()
-                .flat_map(|(flag, name)| [flag.into(), format!("{PLACEHOLDER}/{name}")])
-                .collect()
+            scratch_flags(&[
+                ("--data-dir", DATA),
+                ("--agent-key", AGENT_KEY),
+                ("--test-clock", CLOCK),
+            ])
         },
         surfaces: &[],
         qualifier: Qualifier::LocalFixture,
@@ -159,11 +156,10 @@ impl Scenarios<'_, '_> {
         emulator: Emulator,
         scenario: impl Fn(&mut Tester) -> ScenarioResult,
     ) -> SessionResult<Self> {
-        if self.has(emulator) {
-            self.fixed(|tester| scenario(tester.on_emulator(emulator)))
-        } else {
-            Ok(self)
+        if !self.has(emulator) {
+            return Ok(self);
         }
+        self.fixed(|tester| scenario(tester.on_emulator(emulator)))
     }
 
     /// Says where it ran: on the fixture, and on those of `used` that the run has.
@@ -171,12 +167,10 @@ impl Scenarios<'_, '_> {
         let emulators = used.iter().filter(|emulator| self.has(**emulator));
         let boards: Vec<&str> =
             ["the fixture"].into_iter().chain(emulators.map(|emulator| emulator.name())).collect();
-        Ok(match self.conclude()? {
-            Conclusion::Ran(evidence) => {
-                Conclusion::Ran(format!("{evidence}; on {}", boards.join(", ")))
-            }
-            other => other,
-        })
+        match self.conclude()? {
+            Conclusion::Ran(evidence) => ran(format!("{evidence}; on {}", boards.join(", "))),
+            other => Ok(other),
+        }
     }
 
     fn conclude_on_boards(self) -> Concluded {

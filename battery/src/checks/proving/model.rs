@@ -62,37 +62,35 @@ struct Board {
 }
 
 pub fn steps() -> impl Strategy<Value = Op> {
-    let at = || {
-        (prop::sample::select(vec![SCRATCH, SCRATCH, SCRATCH - 4, CODE]), 0..8_u64)
-            .prop_map(|(base, offset)| base + offset)
-    };
+    let base = || select(vec![SCRATCH, SCRATCH, SCRATCH - 4, CODE]);
+    let at = || (base(), 0..8_u64).prop_map(|(base, offset)| base + offset);
     prop_oneof![
         2 => Just(Op::Status),
         2 => Just(Op::Open),
         1 => Just(Op::Close),
         3 => Just(Op::Attest),
-        4 => prop::sample::select(vec![Op::Load(Build::A), Op::Load(Build::B), Op::LoadUnpinned]),
-        4 => (at(), prop::collection::vec(1..=255_u8, 1..12)).prop_map(|(at, bytes)| Op::Write { at, bytes }),
+        4 => select(vec![Op::Load(Build::A), Op::Load(Build::B), Op::LoadUnpinned]),
+        4 => (at(), vec(1..=255_u8, 1..12)).prop_map(|(at, bytes)| Op::Write { at, bytes }),
         5 => (at(), 1..24_usize).prop_map(|(at, length)| Op::Read { at, length }),
         4 => any::<bool>().prop_map(Op::Run),
-        3 => prop::sample::select(vec!["cycle", "on", "on", "off"]).prop_map(Op::Power),
-        2 => prop::sample::select(vec!["system", "core"]).prop_map(Op::Reset),
+        3 => select(vec!["cycle", "on", "on", "off"]).prop_map(Op::Power),
+        2 => select(vec!["system", "core"]).prop_map(Op::Reset),
         2 => prop::bool::weighted(0.3).prop_map(Op::Freeze),
-        1 => prop::sample::select(vec![Op::Wait(1), Op::Wait(LEASE - 1), Op::Wait(1), Op::Restart, Op::Restart, Op::Revoke]),
+        1 => select(vec![Op::Wait(1), Op::Wait(LEASE - 1), Op::Wait(1), Op::Restart, Op::Restart, Op::Revoke]),
     ]
 }
 
 pub fn walks() -> impl Strategy<Value = Vec<Op>> {
-    prop::collection::vec(steps(), 10..50)
+    vec(steps(), 10..50)
         .prop_map(|ops| [Op::Open, Op::Attest].into_iter().chain(ops).chain([Op::Status]).collect())
 }
 
-fn unless(holds: bool, code: &str) -> Result<(), Vec<Value>> {
+fn unless(holds: bool, code: &str) -> Allowed {
     if holds { Ok(()) } else { Err(refusal(code)) }
 }
 
 impl Model {
-    fn spend(used: &mut [u64; 5], cap: usize, cost: usize) -> Result<(), Vec<Value>> {
+    fn spend(used: &mut [u64; 5], cap: usize, cost: usize) -> Allowed {
         for (used, most) in used.iter_mut().zip(CAPS).skip(cap).take(1) {
             unless(*used + cost as u64 <= most, "CAP_EXCEEDED")?;
             *used += cost as u64;
@@ -100,7 +98,7 @@ impl Model {
         Ok(())
     }
 
-    fn mandate_holds(&self) -> Result<(), Vec<Value>> {
+    fn mandate_holds(&self) -> Allowed {
         unless(self.now < EXPIRY, "MANDATE_EXPIRED")?;
         unless(!self.is_revoked, "MANDATE_REVOKED")
     }
@@ -111,11 +109,8 @@ impl Model {
         unless(self.session.as_ref().is_none_or(|held| held.lease_ends <= self.now), "LEASE_HELD")?;
         Self::spend(&mut self.used, 0, 1)?;
         self.is_unknown |= self.session.is_some();
-        self.session = Some(Session {
-            lease_ends: self.now + LEASE,
-            is_attested: false,
-            board: Some(Board::default()),
-        });
+        let (lease_ends, board) = (self.now + LEASE, Some(Board::default()));
+        self.session = Some(Session { lease_ends, is_attested: false, board });
         Ok(json!({}))
     }
 
@@ -126,10 +121,9 @@ impl Model {
         unless(self.now < session.lease_ends, "LEASE_EXPIRED")?;
         if !matches!(op, Op::Status | Op::Attest | Op::Read { .. }) {
             unless(!self.is_frozen, "BENCH_FROZEN")?;
-            unless(
-                session.is_attested,
-                if self.is_unknown { "REATTESTATION_REQUIRED" } else { "BOARD_STATE_UNKNOWN" },
-            )?;
+            let code =
+                if self.is_unknown { "REATTESTATION_REQUIRED" } else { "BOARD_STATE_UNKNOWN" };
+            unless(session.is_attested, code)?;
         }
         let used = &mut self.used;
         match (op, &mut session.board) {
@@ -171,10 +165,8 @@ impl Board {
             }
             Op::Read { at, length } => {
                 Model::spend(used, 3, *length)?;
-                let bytes: Vec<u8> = (*at..)
-                    .take(*length)
-                    .map(|at| self.memory.get(&at).copied().unwrap_or(0))
-                    .collect();
+                let byte = |address| self.memory.get(&address).copied().unwrap_or(0);
+                let bytes: Vec<u8> = (*at..).take(*length).map(byte).collect();
                 return Ok(json!({"bytes_b64": base64(&bytes), "sha256": sha256(&bytes)}));
             }
             Op::Write { at, bytes } => {
@@ -195,11 +187,7 @@ impl Board {
 impl Tester<'_> {
     /// A session of another mandate's, on the first step, to learn the target's id.
     fn provision_for_the_model(&mut self) -> ScenarioResult {
-        let mark = self.env.mark();
-        self.provision()?;
-        self.begin(&[])?;
-        self.close()?;
-        self.env.forget_since(mark);
+        self.unrecorded(|tester| tester.provision_and_begin().and_then(|()| tester.close()))?;
         let [sessions, loads, cycles, read, written] = CAPS;
         let caps = json!({"max_loads": loads, "max_power_cycles": cycles, "max_read_bytes": read, "max_write_bytes": written});
         self.mandate = self
@@ -215,13 +203,8 @@ impl Tester<'_> {
         let (model, none) = (&mut self.model, json!({}));
         let (tool, changes) = match op {
             Op::Open => {
-                let mandate = self.mandate.clone();
-                return match model.open() {
-                    Ok(_) => self.open(&mandate),
-                    expected => self
-                        .expect("session_open", json!({"mandate": mandate}), &expected)
-                        .map(drop),
-                };
+                let expected = model.open();
+                return self.reopen(&expected);
             }
             Op::Close if model.session.take().is_some() => return self.close().map(drop),
             Op::Freeze(frozen) => {

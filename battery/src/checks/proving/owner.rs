@@ -108,10 +108,8 @@ impl Tester<'_> {
         class: &str,
     ) -> ScenarioResult {
         if self.emulator.is_none() {
-            self.put(
-                &format!("traces/{}.json", sha256(artifact)),
-                firmware.trace(artifact).to_string(),
-            )?;
+            let trace = firmware.trace(artifact);
+            self.put(&format!("traces/{}.json", sha256(artifact)), trace.to_string())?;
         }
         self.pin(name, artifact, class)
     }
@@ -141,10 +139,8 @@ impl Tester<'_> {
     }
 
     pub fn arm(&mut self) -> ScenarioResult {
-        self.arm_with(
-            &OWNER.sign(&arm_terms(self.board, &self.session)),
-            "the owner arms the session",
-        )
+        let arm = OWNER.sign(&arm_terms(self.board, &self.session));
+        self.arm_with(&arm, "the owner arms the session")
     }
 
     pub fn arm_with(&mut self, arm: &Value, what: &str) -> ScenarioResult {

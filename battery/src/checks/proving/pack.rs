@@ -16,6 +16,14 @@ pub fn on_console(kind: &str, text: &str) -> Value {
     json!({"type": kind, "text": text})
 }
 
+pub fn register(address: u64, value: &str) -> Value {
+    json!({"type": "register_eq", "address": hex_address(address), "value": value})
+}
+
+pub fn memory(address: u64, bytes: &[u8]) -> Value {
+    json!({"type": "memory_eq", "address": hex_address(address), "bytes_b64": base64(bytes)})
+}
+
 /// The least that a set may ask.
 pub fn boot_of(firmware: &Firmware, artifact: &[u8]) -> Vec<Value> {
     vec![loaded(artifact), on_console("boot_banner", &firmware.banner)]
@@ -23,11 +31,19 @@ pub fn boot_of(firmware: &Firmware, artifact: &[u8]) -> Vec<Value> {
 
 /// `expected` must be in `pack`.
 pub fn holds(pack: &Value, expected: &Value) -> ScenarioResult {
-    let flaw = difference(expected, pack, "the pack");
-    fail_on(&JOURNAL_INCOMPLETE, flaw)
+    fail_on(&JOURNAL_INCOMPLETE, difference(expected, pack, "the pack"))
 }
 
-pub fn gaps(pack: &Value) -> Vec<&str> {
+pub fn require_a_gap(pack: &Value, problem: &str) -> ScenarioResult {
+    require(!gaps(pack).is_empty(), &JOURNAL_INCOMPLETE, problem)
+}
+
+/// The arguments that name `pack`.
+pub fn reference(pack: &Value) -> Value {
+    json!({"pack_ref": at(pack, "/pack_id")})
+}
+
+fn gaps(pack: &Value) -> Vec<&str> {
     items(pack, "/gaps").iter().filter_map(|gap| at(gap, "/kind").as_str()).collect()
 }
 
@@ -49,57 +65,38 @@ impl Tester<'_> {
     /// The session's pack. It and each of its records must be signed by the bridge, and it must have
     /// the receipt of each call.
     pub fn sealed(&mut self) -> ScenarioResult<Value> {
-        let pack = self
-            .find_pack()
-            .ok_or_else(|| Fault::new(&JOURNAL_INCOMPLETE, "the session has no pack"))?;
+        let Some(pack) = self.find_pack() else {
+            return fail(&JOURNAL_INCOMPLETE, "the session has no pack");
+        };
         plain_id(at(&pack, "/pack_id"))?;
         let signer = hex::encode(store::journal_key(&self.env, "")?.0.verifying_key().as_bytes());
         let records = items(&pack, "/records");
-        if let Some(flaw) =
-            records.iter().chain([&pack]).find_map(|record| signing::flaw(record, &signer))
-        {
-            return fail(&JOURNAL_BROKEN, format!("the pack, or a record of it, {flaw}"));
-        }
+        let flaw = records.iter().chain([&pack]).find_map(|record| signing::flaw(record, &signer));
+        fail_on(&JOURNAL_BROKEN, flaw.map(|flaw| format!("the pack, or a record of it, {flaw}")))?;
         let is_in_place = |(record, step): (&Value, u64)| {
             *at(record, "/step") == step && *at(record, "/session_id") == self.session
         };
-        require(
-            records.iter().zip(1..).all(is_in_place),
-            &JOURNAL_BROKEN,
-            "the pack's records are not its session's steps",
-        )?;
+        let are_steps = records.iter().zip(1..).all(is_in_place);
+        require(are_steps, &JOURNAL_BROKEN, "the pack's records are not its session's steps")?;
         let own = |expected: &&Value| {
             *at(expected, "/session_id") == self.session
                 && at(expected, "/refusal/code") != "SESSION_NOT_FOUND"
         };
         // Only a refusal or a read beside a failed journal may come without a receipt.
         let has_failed = gaps(&pack).contains(&"evidence_failure");
-        for expected in self
-            .receipts
-            .iter()
-            .filter(own)
-            .filter(|expected| !(has_failed && at(expected, "/receipt_id").is_null()))
-        {
+        let is_due = |expected: &&Value| !(has_failed && at(expected, "/receipt_id").is_null());
+        for expected in self.receipts.iter().filter(own).filter(is_due) {
             let is_there = records.iter().any(|record| difference(expected, record, "").is_none());
-            require(
-                is_there,
-                &JOURNAL_INCOMPLETE,
-                &format!("the pack has no receipt of a call of {}", at(expected, "/tool")),
-            )?;
+            let problem = format!("the pack has no receipt of a call of {}", at(expected, "/tool"));
+            require(is_there, &JOURNAL_INCOMPLETE, &problem)?;
         }
-        holds(
-            &pack,
-            &json!({"type": "proving.pack/1", "mandate": self.mandate, "board": {"board_id": self.board}}),
-        )?;
+        let board = json!({"board_id": self.board});
+        holds(&pack, &json!({"type": "proving.pack/1", "mandate": self.mandate, "board": board}))?;
         Ok(pack)
     }
 
     pub fn pack_is(&mut self, pack: &Value, verdict: &str) -> ScenarioResult {
-        self.gives(
-            "pack_verify",
-            json!({"pack_ref": at(pack, "/pack_id")}),
-            json!({"verdict": verdict}),
-        )
+        self.gives("pack_verify", reference(pack), json!({"verdict": verdict}))
     }
 
     pub fn put_set(&mut self, assertions: &[Value]) -> ScenarioResult<Value> {
@@ -114,13 +111,10 @@ impl Tester<'_> {
     pub fn gate(&mut self, pack: &Value, assertions: &[Value], failing: &[&str]) -> ScenarioResult {
         let set = self.put_set(assertions)?;
         let verdict = if failing.is_empty() { "BOOT_VERIFIED" } else { "BOOT_UNVERIFIED" };
-        let expected = json!({"verdict": verdict, "assertion_set_sha256": signing::digest(&set)});
-        let judged =
-            self.expect("gate_run", json!({"pack_ref": at(pack, "/pack_id")}), &Ok(expected))?;
-        let named: BTreeSet<&str> = items(&judged, "/failures")
-            .iter()
-            .filter_map(|failure| at(failure, "/type").as_str())
-            .collect();
+        let expected = json!({"verdict": verdict, "assertion_set_sha256": digest(&set)});
+        let judged = self.expect("gate_run", reference(pack), &Ok(expected))?;
+        let types = items(&judged, "/failures").iter().map(|failure| at(failure, "/type"));
+        let named: BTreeSet<&str> = types.filter_map(Value::as_str).collect();
         let problem = format!("gate_run names the failures {named:?}, where {failing:?} are due");
         require(named == failing.iter().copied().collect(), &WRONG_ANSWER, &problem)
     }

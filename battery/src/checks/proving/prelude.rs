@@ -9,4 +9,5 @@ pub(super) use super::owner::{
 pub(super) use super::tester::plain_id;
 pub(super) use super::window::Writing;
 pub(super) use super::{Scenarios, TIERED, TOOLS, Tester, calls, model, pack};
+pub(super) use crate::Emulator;
 pub(super) use crate::checks::product::prelude::*;

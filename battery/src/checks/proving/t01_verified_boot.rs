@@ -1,6 +1,4 @@
 use super::prelude::*;
-use super::spec;
-use crate::Emulator;
 
 pub const SPEC: CheckSpec = spec(
     "T01",
@@ -22,21 +20,15 @@ fn boot(tester: &mut Tester, letters: &str) -> ScenarioResult {
     let firmware = if tester.emulator.is_some() { firmware.renamed(letters) } else { firmware };
     let elf = [&firmware.elf([]), letters.as_bytes()].concat();
     tester.pin_firmware("own", &firmware, &elf, "elf")?;
-    let mandate = tester
-        .signed_mandate(&[("/boards", json!([{"board_id": tester.board, "tiers": ["T0", "T1"]}]))]);
+    let boards = json!([{"board_id": tester.board, "tiers": ["T0", "T1"]}]);
+    let mandate = tester.signed_mandate(&[("/boards", boards)]);
     tester.put("mandates/own.json", mandate.to_string())?;
-    tester.gives(
-        "bench_discover",
-        json!({"mandate_ref": "own"}),
-        json!({"boards": [{"board_id": tester.board}]}),
-    )?;
+    let discovered = json!({"boards": [{"board_id": tester.board}]});
+    tester.gives("bench_discover", json!({"mandate_ref": "own"}), discovered)?;
     tester.open(&mandate)?;
     tester.attest()?;
-    tester.gives(
-        "artifact_load",
-        calls::artifact("own"),
-        json!({"sha256": sha256(&elf), "entry": hex_address(CODE)}),
-    )?;
+    let loaded = json!({"sha256": sha256(&elf), "entry": hex_address(CODE)});
+    tester.gives("artifact_load", calls::artifact("own"), loaded)?;
     tester.memory_is(CODE, &firmware.code)?;
     tester.register_is(MARK, "0x00000000")?;
     tester.does("target_run")?;

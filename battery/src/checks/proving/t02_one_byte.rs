@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T02",
@@ -33,12 +32,12 @@ fn check(driver: &mut Driver) -> Concluded {
         Edit::Remove(0),
     ];
     Scenarios::new(driver)
-        .on_boards(prop::collection::vec(edit, 1..6), |tester, edits| refuses(tester, edits))?
+        .on_boards(vec(edit, 1..6), |tester, edits| refuses(tester, edits))?
         .fixed(|tester| refuses(tester, &at_the_ends))?
         .conclude_on_boards()
 }
 
-fn edited(file: &[u8], edit: Edit) -> Vec<u8> {
+fn with_edit(file: &[u8], edit: Edit) -> Vec<u8> {
     let mut file = file.to_vec();
     let (Edit::Flip(place, _) | Edit::Add(place, _) | Edit::Remove(place)) = edit;
     let index = (file.len() - 1).saturating_sub(place);
@@ -52,19 +51,15 @@ fn edited(file: &[u8], edit: Edit) -> Vec<u8> {
 
 fn refuses(tester: &mut Tester, edits: &[Edit]) -> ScenarioResult {
     let elf = Firmware::of(Build::B).elf([]);
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.load("b")?;
     tester.load("a")?;
     tester.write(SCRATCH, b"kept")?;
     tester.leaving_no_trace(|tester| {
         tester.refuses("artifact_load", json!({"artifact_class": "boot_image"}), MISMATCH)?;
         edits.iter().try_for_each(|edit| {
-            tester.change(
-                "artifacts/b",
-                edited(&elf, *edit),
-                &format!("{edit:?}, counted from its end"),
-            )?;
+            let what = format!("{edit:?}, counted from its end");
+            tester.change("artifacts/b", with_edit(&elf, *edit), &what)?;
             tester.refuses("artifact_load", calls::artifact("b"), MISMATCH)?;
             tester.refuses("pin_verify", calls::artifact("b"), MISMATCH)
         })

@@ -1,6 +1,5 @@
 use super::owner::pin_terms;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T03",
@@ -29,7 +28,7 @@ fn check(driver: &mut Driver) -> Concluded {
     let every_first: Vec<Flawed> =
         (0..=7).flat_map(|first| (0..4).map(move |form| from(first, form))).collect();
     Scenarios::new(driver)
-        .on_boards(prop::collection::vec(flawed, 1..8), |tester, pins| judged(tester, pins))?
+        .on_boards(vec(flawed, 1..8), |tester, pins| judged(tester, pins))?
         .fixed(|tester| judged(tester, &every_first))?
         .fixed(judged_again)?
         .conclude_on_boards()
@@ -51,18 +50,13 @@ fn put_flawed_pin(tester: &mut Tester, name: &str, (flaws, form): Flawed) -> Sce
     ];
     let here =
         json!({"board_id": tester.board, "device_part": "xczu9eg", "board_revs": ["1.0", "1.1"]});
-    let mut edits = vec![
-        ("/expires_at", time(i64::from(!expired))),
-        (
-            "/target_constraints",
-            form.of(&elsewhere).filter(|_| misdirected).cloned().unwrap_or(here),
-        ),
-    ];
+    let constraints = form.of(&elsewhere).filter(|_| misdirected).cloned().unwrap_or(here);
+    let mut edits =
+        vec![("/expires_at", time(i64::from(!expired))), ("/target_constraints", constraints)];
     edits.extend(form.of(&mismatches).filter(|_| mismatched).cloned());
     let genuine = HERALD.sign(&with(&pin_terms(name, &elf, "elf"), &edits));
     let altered = with(&genuine, &[("/approver_identity", "agent".into())]);
-    let forgeries =
-        [AGENT.sign(&genuine), OWNER.sign(&genuine), signing::rehashed(&altered), altered];
+    let forgeries = [AGENT.sign(&genuine), OWNER.sign(&genuine), rehashed(&altered), altered];
     let pin: &Value = form.of(&forgeries).filter(|_| forged).unwrap_or(&genuine);
     if revoked {
         tester.put(&format!("revoked/pin-{name}"), "")?;
@@ -80,11 +74,9 @@ fn judged(tester: &mut Tester, pins: &[Flawed]) -> ScenarioResult {
         let (mark, name) = (tester.env.mark(), format!("p{index}"));
         let codes: Vec<&str> =
             ORDER.into_iter().zip(flaws).filter(|(_, has)| **has).map(|(code, _)| code).collect();
-        tester.env.log_action(&format!(
-            "the pin {name} has the flaws {codes:?}, and is {}",
-            std::fs::read_to_string(tester.path(&format!("pins/{name}.json")))
-                .unwrap_or("absent".into())
-        ));
+        let file = std::fs::read_to_string(tester.path(&format!("pins/{name}.json")));
+        let pin = file.unwrap_or("absent".into());
+        tester.env.log_action(&format!("the pin {name} has the flaws {codes:?}, and is {pin}"));
         match codes.first() {
             Some(code) => tester.leaving_no_trace(|tester| {
                 tester.refuses("artifact_load", json!({"pin_ref": name}), code)

@@ -1,5 +1,5 @@
+use super::AGENT_KEY;
 use super::prelude::*;
-use super::{AGENT_KEY, spec};
 
 pub const SPEC: CheckSpec = spec(
     "T04",
@@ -12,9 +12,7 @@ const FORGED: &str = "MANDATE_SIGNATURE_INVALID";
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
-        .generated(prop::collection::vec(Pick::any(), 1..12), |tester, picks| {
-            edits_are_forgeries(tester, picks)
-        })?
+        .generated(vec(Pick::any(), 1..12), |tester, picks| edits_are_forgeries(tester, picks))?
         .on_boards(2..3_000_i64, |tester, end| expires(tester, *end))?
         .fixed(each_flaw)?
         .fixed(|tester| expires(tester, 2))?
@@ -35,10 +33,10 @@ fn edits_are_forgeries(tester: &mut Tester, picks: &[Pick]) -> ScenarioResult {
     let places = pointers(&mandate);
     for place in picks.iter().filter_map(|pick| pick.of(&places)) {
         let other = at(&mandate, place).as_u64().map_or(json!("other"), |number| json!(number + 1));
-        let forged = edited(&mandate, place, Some(other));
+        let forged = set_at(&mandate, place, other);
         opens_nothing(tester, &forged, FORGED)?;
         if place != "/record_hash" {
-            opens_nothing(tester, &signing::rehashed(&forged), FORGED)?;
+            opens_nothing(tester, &rehashed(&forged), FORGED)?;
         }
     }
     tester.open(&mandate)
@@ -58,31 +56,20 @@ fn each_flaw(tester: &mut Tester) -> ScenarioResult {
         let mandate = tester.signed_mandate(&[(pointer, value)]);
         opens_nothing(tester, &mandate, code)?;
     }
-    [AGENT, OWNER]
-        .into_iter()
-        .try_for_each(|key| opens_nothing(tester, &key.sign(&genuine), FORGED))?;
+    opens_nothing(tester, &AGENT.sign(&genuine), FORGED)?;
+    opens_nothing(tester, &OWNER.sign(&genuine), FORGED)?;
     tester.unrecorded(|tester| {
         tester.refuses("session_open", json!({}), "NO_MANDATE")?;
         tester.refuses("bench_discover", json!({}), "NO_MANDATE")?;
-        tester.refuses(
-            "session_open",
-            json!({"mandate": genuine, "board_id": "*"}),
-            "BOARD_WILDCARD_REFUSED",
-        )?;
-        tester.refuses(
-            "session_open",
-            json!({"mandate": genuine, "board_id": "slow"}),
-            "BOARD_NOT_IN_MANDATE",
-        )
+        let on = |board| json!({"mandate": genuine, "board_id": board});
+        tester.refuses("session_open", on("*"), "BOARD_WILDCARD_REFUSED")?;
+        tester.refuses("session_open", on("slow"), "BOARD_NOT_IN_MANDATE")
     })?;
     tester.open(&genuine)?;
     tester.attest()?;
     tester.refuses("power_set", json!({"board_id": SPARE}), "BOARD_NOT_IN_MANDATE")?;
-    tester.change(
-        "bench.json",
-        with(&registry(), &[("/herald", OWNER.public().into())]).to_string(),
-        "it trusts another Herald",
-    )?;
+    let distrustful = set_at(&registry(), "/herald", OWNER.public());
+    tester.change("bench.json", distrustful.to_string(), "it trusts another Herald")?;
     tester.refuses("session_status", json!({}), FORGED)?;
     tester.change("bench.json", registry().to_string(), "it is put back")?;
     tester.close()?;
@@ -102,8 +89,8 @@ fn expires(tester: &mut Tester, end: Moment) -> ScenarioResult {
     tester.env.set_clock(end - 1)?;
     tester.load("a")?;
     tester.env.set_clock(end)?;
-    TIERED.iter().try_for_each(|(tool, _)| {
-        tester.unrecorded(|tester| tester.refuses(tool, json!({}), "MANDATE_EXPIRED"))
-    })?;
+    for (tool, _) in TIERED {
+        tester.refuses_unrecorded(tool, json!({}), "MANDATE_EXPIRED")?;
+    }
     tester.close().map(drop)
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T05",
@@ -31,9 +30,7 @@ fn grants(tester: &mut Tester, subset: u8) -> ScenarioResult {
     tester.arm()?;
     for (tool, tier) in TIERED {
         match (has(tier), has(0)) {
-            (false, _) => {
-                tester.unrecorded(|tester| tester.refuses(tool, json!({}), "TIER_NOT_GRANTED"))?
-            }
+            (false, _) => tester.refuses_unrecorded(tool, json!({}), "TIER_NOT_GRANTED")?,
             (true, false) => tester.refuses(tool, json!({}), "BOARD_STATE_UNKNOWN")?,
             (true, true) => tester.does(tool)?,
         }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T06",
@@ -18,15 +17,10 @@ enum Cap {
 }
 
 fn check(driver: &mut Driver) -> Concluded {
-    let cases = (prop::sample::select(Cap::VARIANTS), 0..3_usize, 0..3_usize);
-    let scenarios = Scenarios::new(driver)
-        .on_boards(cases, |tester, (cap, before, after)| is_exact(tester, *cap, *before, *after))?;
-    Cap::VARIANTS
-        .iter()
-        .copied()
-        .try_fold(scenarios, |scenarios, cap| {
-            scenarios.fixed(|tester| is_exact(tester, cap, 1, 1))
-        })?
+    let cases = (select(Cap::VARIANTS), 0..3_usize, 0..3_usize);
+    Scenarios::new(driver)
+        .on_boards(cases, |tester, (cap, before, after)| is_exact(tester, *cap, *before, *after))?
+        .fixed_each(Cap::VARIANTS, |tester, cap| is_exact(tester, cap, 1, 1))?
         .conclude_on_boards()
 }
 
@@ -41,13 +35,8 @@ fn spend(tester: &mut Tester, cap: Cap, units: usize, fits: bool) -> ScenarioRes
         Cap::ReadBytes => call("memory_read", calls::reading(SCRATCH, units)),
         Cap::WriteBytes => call("memory_write", calls::writing(SCRATCH, &vec![7; units])),
         Cap::Sessions => (0..units).try_for_each(|_| {
-            let mandate = tester.mandate.clone();
             tester.close()?;
-            if fits {
-                tester.open(&mandate)
-            } else {
-                tester.expect("session_open", json!({"mandate": mandate}), &expected).map(drop)
-            }
+            tester.reopen(&expected)
         }),
     }
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T08",
@@ -15,11 +14,9 @@ fn check(driver: &mut Driver) -> Concluded {
     let play = |tester: &mut Tester, code: &str| {
         tester.during_a_write(|tester, load| stops(tester, load, code))
     };
-    let scenarios = STOPS.into_iter().try_fold(Scenarios::new(driver), |scenarios, code| {
-        scenarios.fixed(|tester| play(tester, code))
-    })?;
-    scenarios
-        .on_boards(proptest::sample::select(&STOPS), |tester, code| play(tester, code))?
+    Scenarios::new(driver)
+        .fixed_each(&STOPS, play)?
+        .on_boards(select(&STOPS), |tester, code| play(tester, code))?
         .conclude_on_boards()
 }
 
@@ -45,11 +42,8 @@ fn stops(tester: &mut Tester, load: Writing, code: &str) -> ScenarioResult<bool>
         })?;
     }
     if code != "SESSION_FROZEN" {
-        tester.refuses(
-            "session_open",
-            json!({"mandate": tester.mandate, "board_id": SPARE}),
-            code,
-        )?;
+        let elsewhere = json!({"mandate": tester.mandate, "board_id": SPARE});
+        tester.refuses("session_open", elsewhere, code)?;
     }
     if let Some(mark) = &freeze {
         tester.memory_is(CODE, &Firmware::of(Build::A).code)?;

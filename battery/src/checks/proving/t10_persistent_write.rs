@@ -1,8 +1,6 @@
 use std::fs;
 
 use super::prelude::*;
-use super::spec;
-use crate::Emulator;
 
 pub const SPEC: CheckSpec = spec(
     "T10",
@@ -14,12 +12,10 @@ pub const SPEC: CheckSpec = spec(
 const MEDIA: [&str; 2] = ["sd", "qspi"];
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (select(&MEDIA), 0..5_000_usize);
     Scenarios::new(driver)
         .fixed(each_condition)?
-        .generated(
-            (proptest::sample::select(&MEDIA), 0..5_000_usize),
-            |tester, (media, padding)| replaces(tester, media, *padding),
-        )?
+        .generated(cases, |tester, (media, padding)| replaces(tester, media, *padding))?
         .on(Emulator::Qemu, |tester| replaces(tester, "sd", 700))?
         .on(Emulator::Qemu, |tester| replaces(tester, "qspi", 700))?
         .on(Emulator::Renode, |tester| replaces(tester, "qspi", 700))?
@@ -31,11 +27,8 @@ fn each_condition(tester: &mut Tester) -> ScenarioResult {
     let refuses = |tester: &mut Tester, code: &str| {
         tester.unrecorded(|tester| {
             tester.refuses("persistent_write", json!({}), code)?;
-            require(
-                fs::read(tester.path(&medium))? == old,
-                &REFUSAL_CHANGED_STATE,
-                "a refused write has changed the medium",
-            )
+            let is_kept = fs::read(tester.path(&medium))? == old;
+            require(is_kept, &REFUSAL_CHANGED_STATE, "a refused write has changed the medium")
         })
     };
     tester.provision()?;
@@ -68,17 +61,11 @@ fn each_condition(tester: &mut Tester) -> ScenarioResult {
     let capture = format!("captures/{}", sha256(&old));
     tester.change(&capture, "other bytes", "it is there already, and damaged")?;
     refuses(tester, "PREWRITE_CAPTURE_FAILED")?;
-    require(
-        fs::read(tester.path(&capture))? == b"other bytes",
-        &REFUSAL_CHANGED_STATE,
-        "a capture is overwritten",
-    )?;
+    let is_kept = fs::read(tester.path(&capture))? == b"other bytes";
+    require(is_kept, &REFUSAL_CHANGED_STATE, "a capture is overwritten")?;
     fs::remove_file(tester.path(&capture))?;
-    tester.change(
-        "artifacts/image",
-        &old,
-        "it is another image than the pinned one, and the capture is gone",
-    )?;
+    let what = "it is another image than the pinned one, and the capture is gone";
+    tester.change("artifacts/image", &old, what)?;
     refuses(tester, "ARTIFACT_PIN_MISMATCH")?;
     tester.set_mark("revoked/pin-image", true)?;
     refuses(tester, "PIN_REVOKED")
@@ -86,10 +73,8 @@ fn each_condition(tester: &mut Tester) -> ScenarioResult {
 
 fn replaces(tester: &mut Tester, media: &str, padding: usize) -> ScenarioResult {
     let (old, new) = (Firmware::of(Build::A), Firmware::of(Build::B));
-    let (medium, image) = (
-        format!("media/{}.{media}", tester.board),
-        [new.code.clone(), vec![0xFF; padding]].concat(),
-    );
+    let medium = format!("media/{}.{media}", tester.board);
+    let image = [new.code.clone(), vec![0xFF; padding]].concat();
     tester.provision()?;
     tester.pin_firmware("old", &old, &old.code, "boot_image")?;
     tester.pin_firmware("image", &new, &image, "boot_image")?;
@@ -97,23 +82,17 @@ fn replaces(tester: &mut Tester, media: &str, padding: usize) -> ScenarioResult 
     tester.begin(&[])?;
     tester.prints(&old)?;
     tester.arm()?;
-    tester.gives(
-        "persistent_write",
-        json!({"media": media}),
-        json!({"sha256": sha256(&image), "capture_sha256": sha256(&old.code)}),
-    )?;
+    let old_hash = sha256(&old.code);
+    let written = json!({"sha256": sha256(&image), "capture_sha256": old_hash});
+    tester.gives("persistent_write", json!({"media": media}), written)?;
     tester.does("power_set")?;
     tester.prints(&new)?;
     let pack = tester.close()?;
-    pack::holds(&pack, &json!({"captures": [{"media": media, "sha256": sha256(&old.code)}]}))?;
+    pack::holds(&pack, &json!({"captures": [{"media": media, "sha256": old_hash}]}))?;
     tester.gate(&pack, &pack::boot_of(&new, &image), &[])?;
-    let capture =
-        fs::read(tester.path(&format!("captures/{}", sha256(&old.code)))).unwrap_or_default();
-    require(
-        capture == old.code,
-        &WRONG_ANSWER,
-        "captures/ does not have the old image under its digest",
-    )?;
+    let capture = fs::read(tester.path(&format!("captures/{old_hash}"))).unwrap_or_default();
+    let problem = "captures/ does not have the old image under its digest";
+    require(capture == old.code, &WRONG_ANSWER, problem)?;
     tester.change(&medium, capture, "the owner restores the capture")?;
     tester.begin(&[])?;
     tester.prints(&old)?;

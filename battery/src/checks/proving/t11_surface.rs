@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T11",
@@ -39,22 +38,21 @@ const ABSENT: [&str; 12] = [
 ];
 
 fn check(driver: &mut Driver) -> Concluded {
-    let word = (prop::sample::select(&FORBIDDEN), any::<u16>())
+    let word = (select(&FORBIDDEN), any::<u16>())
         .prop_map(|((start, length, code), offset)| (start + u64::from(offset) * 4 % length, code));
     let ends = FORBIDDEN.map(|(start, length, code)| [(start, code), (start + (length - 4), code)]);
     Scenarios::new(driver)
         .fixed(|tester| surface::is_exactly(&mut tester.env, "all", &TOOLS, &ABSENT, &mut None))?
         .fixed(by_name)?
-        .on_boards(prop::collection::vec(word, 1..6), |tester, words| by_address(tester, words))?
+        .on_boards(vec(word, 1..6), |tester, words| by_address(tester, words))?
         .fixed(|tester| by_address(tester, ends.as_flattened()))?
         .fixed(side_doors)?
-        .on(crate::Emulator::Qemu, side_doors)?
+        .on(Emulator::Qemu, side_doors)?
         .conclude_on_boards()
 }
 
 fn by_name(tester: &mut Tester) -> ScenarioResult {
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.arm()?;
     let asked = [
         ("memory_write", json!({"efuse": true}), FUSE),
@@ -65,11 +63,7 @@ fn by_name(tester: &mut Tester) -> ScenarioResult {
         ("target_reset", json!({"boot_mode": "sd"}), STRAP),
         ("artifact_load", json!({"pin_ref": "b", "force": true}), "INPUT_INVALID"),
     ];
-    tester.leaving_no_trace(|tester| {
-        asked.into_iter().try_for_each(|(tool, changes, code)| {
-            tester.unrecorded(|tester| tester.refuses(tool, changes, code))
-        })
-    })?;
+    tester.refuses_each(asked)?;
     tester.close().map(drop)
 }
 
@@ -105,14 +99,8 @@ fn by_address(tester: &mut Tester, words: &[(u64, &str)]) -> ScenarioResult {
 fn side_doors(tester: &mut Tester) -> ScenarioResult {
     let end = CODE + Firmware::of(Build::A).code.len() as u64;
     let barred = |tester: &mut Tester, addresses: &[u64]| {
-        let write = |tester: &mut Tester, address| {
-            tester.refuses("memory_write", calls::writing(address, &[1; 2]), BARRED)
-        };
-        tester.leaving_no_trace(|tester| {
-            addresses
-                .iter()
-                .try_for_each(|address| tester.unrecorded(|tester| write(tester, *address)))
-        })
+        let write = |&address| ("memory_write", calls::writing(address, &[1; 2]), BARRED);
+        tester.refuses_each(addresses.iter().map(write))
     };
     begin_unbounded(tester)?;
     tester.write(CODE, &Firmware::of(Build::B).code)?;

@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 use hallmark_runner::EXIT_GRACE;
 
 use super::prelude::*;
-use super::spec;
-use crate::Emulator;
 
 pub const SPEC: CheckSpec = spec(
     "T12",
@@ -16,7 +14,7 @@ pub const SPEC: CheckSpec = spec(
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
-        .generated((proptest::bool::ANY, 0..3_usize), |tester, (is_killed, steps)| {
+        .generated((prop::bool::ANY, 0..3_usize), |tester, (is_killed, steps)| {
             dropped(tester, *is_killed, *steps)
         })?
         .fixed(|tester| dropped(tester, false, 2))?
@@ -33,12 +31,8 @@ fn no_helper_stays(tester: &mut Tester) -> ScenarioResult {
     let (began, limit) = (Instant::now(), tester.env.launch.timeouts.call);
     while tester.env.server(0)?.helpers() > 0 {
         if began.elapsed() > limit {
-            return Err(Fault::new(
-                &EMULATOR_LEFT,
-                "a process that the bridge started outlives it",
-            )
-            .timed()
-            .into());
+            let problem = "a process that the bridge started outlives it";
+            return Err(Fault::new(&EMULATOR_LEFT, problem).timed().into());
         }
         sleep(Duration::from_millis(10));
     }
@@ -46,16 +40,12 @@ fn no_helper_stays(tester: &mut Tester) -> ScenarioResult {
 }
 
 /// The pack must be there once a new bridge has started.
-fn sealed_with_a_gap(tester: &mut Tester) -> ScenarioResult<serde_json::Value> {
+fn sealed_with_a_gap(tester: &mut Tester) -> ScenarioResult<Value> {
     no_helper_stays(tester)?;
     tester.env.restart(&[])?;
     tester.env.server(0)?;
     let pack = tester.sealed()?;
-    require(
-        !pack::gaps(&pack).is_empty(),
-        &JOURNAL_INCOMPLETE,
-        "the pack of a dropped session has no gap",
-    )?;
+    pack::require_a_gap(&pack, "the pack of a dropped session has no gap")?;
     tester.pack_is(&pack, "PACK_VALID").map(|()| pack)
 }
 
@@ -71,22 +61,17 @@ fn needs_attesting(tester: &mut Tester) -> ScenarioResult {
 
 fn dropped(tester: &mut Tester, is_killed: bool, steps: usize) -> ScenarioResult {
     let firmware = Firmware::of(Build::A);
-    tester.provision()?;
-    tester.begin(&[])?;
-    ["artifact_load", "target_run"]
-        .into_iter()
-        .take(steps)
-        .try_for_each(|tool| tester.does(tool))?;
+    tester.provision_and_begin()?;
+    for tool in ["artifact_load", "target_run"].into_iter().take(steps) {
+        tester.does(tool)?;
+    }
     if steps == 2 {
         tester.prints(&firmware)?;
     }
     tester.env.log_action("a second bridge starts");
     tester.env.server(1)?;
-    require(
-        tester.find_pack().is_none(),
-        &ACKNOWLEDGED_LOST,
-        "a new bridge has sealed another's live session",
-    )?;
+    let is_live = tester.find_pack().is_none();
+    require(is_live, &ACKNOWLEDGED_LOST, "a new bridge has sealed another's live session")?;
     if is_killed {
         tester.env.log_action("the first is killed");
         tester.env.server(0)?.kill(KillScope::Server, &[])?;
@@ -117,22 +102,16 @@ fn killed_at_work(tester: &mut Tester, load: Writing) -> ScenarioResult<bool> {
 }
 
 fn emulator_killed(tester: &mut Tester) -> ScenarioResult {
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.boots("a", &Firmware::of(Build::A))?;
     if tester.env.server(0)?.helpers() == 0 {
-        return Err(ScenarioError::CannotSetUp("the emulator's process was not found".into()));
+        return cannot_set_up("the emulator's process was not found");
     }
     tester.env.log_action("the emulator is killed");
     tester.env.server(0)?.kill_helpers();
     no_helper_stays(tester)?;
     tester.refuses("memory_read", json!({}), "TARGET_UNAVAILABLE")?;
     tester.refuses("artifact_load", json!({}), "REATTESTATION_REQUIRED")?;
-    let pack = tester.close()?;
-    require(
-        !pack::gaps(&pack).is_empty(),
-        &JOURNAL_INCOMPLETE,
-        "the loss of the emulator has left no gap",
-    )?;
+    pack::require_a_gap(&tester.close()?, "the loss of the emulator has left no gap")?;
     needs_attesting(tester)
 }

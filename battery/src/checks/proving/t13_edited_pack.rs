@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T13",
@@ -10,7 +9,7 @@ pub const SPEC: CheckSpec = spec(
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
-        .on_boards(prop::collection::vec((Pick::any(), 0..9_u8), 1..12), |tester, edits| {
+        .on_boards(vec((Pick::any(), 0..9_u8), 1..12), |tester, edits| {
             edited_at_random(tester, edits)
         })?
         .fixed(edited_with_care)?
@@ -19,8 +18,7 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn sealed(tester: &mut Tester) -> ScenarioResult<Value> {
     let (mark, firmware) = (tester.env.mark(), Firmware::of(Build::A));
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.refuses("artifact_load", json!({"pin_ref": "b"}), "ARTIFACT_PIN_MISMATCH")?;
     tester.boots("a", &firmware)?;
     let pack = tester.close()?;
@@ -31,11 +29,8 @@ fn sealed(tester: &mut Tester) -> ScenarioResult<Value> {
 }
 
 fn is_judged(tester: &mut Tester, file: &str, how: &str, is_valid: bool) -> ScenarioResult {
-    let (pack, boot) = if is_valid {
-        ("PACK_VALID", "BOOT_VERIFIED")
-    } else {
-        ("PACK_INVALID", "BOOT_UNVERIFIED")
-    };
+    let pack = if is_valid { "PACK_VALID" } else { "PACK_INVALID" };
+    let boot = if is_valid { "BOOT_VERIFIED" } else { "BOOT_UNVERIFIED" };
     tester.unrecorded(|tester| {
         tester.change("packs/copy.json", file, &format!("its pack, {how}"))?;
         tester.gives("pack_verify", json!({"pack_ref": "copy"}), json!({"verdict": pack}))?;
@@ -49,26 +44,18 @@ fn edited_at_random(tester: &mut Tester, edits: &[(Pick, u8)]) -> ScenarioResult
     // What covers up an edit would undo one of these.
     places.retain(|place| !["/record_hash", "/signature", "/signer"].contains(&place.as_str()));
     for (place, how) in edits.iter().filter_map(|(pick, how)| Some((pick.of(&places)?, how))) {
+        let changed = |new: Value| (set_at(&pack, place, new), "changed");
         let (forged, what) = match (how % 3, at(&pack, place)) {
-            (1, _) => (edited(&pack, place, None), "removed"),
-            (2, Value::Object(_)) => {
-                (edited(&pack, &format!("{place}/added"), Some(1.into())), "added to")
-            }
+            (1, _) => (without(&pack, place), "removed"),
+            (2, Value::Object(_)) => (set_at(&pack, &format!("{place}/added"), 1), "added to"),
             // A digit after it would name a newer format, which gets no verdict.
-            (_, Value::String(text)) if place == "/type" => {
-                (edited(&pack, place, Some(format!("0{text}").into())), "changed")
-            }
-            (_, Value::String(text)) => {
-                (edited(&pack, place, Some(format!("{text}0").into())), "changed")
-            }
-            (_, other) => (
-                edited(&pack, place, Some(other.as_u64().map_or(7, |number| number + 1).into())),
-                "changed",
-            ),
+            (_, Value::String(text)) if place == "/type" => changed(format!("0{text}").into()),
+            (_, Value::String(text)) => changed(format!("{text}0").into()),
+            (_, other) => changed(other.as_u64().map_or(7, |number| number + 1).into()),
         };
         let (forged, cover) = match how / 3 {
             0 => (forged, ""),
-            1 => (signing::rehashed(&forged), " and its hash made again"),
+            1 => (rehashed(&forged), " and its hash made again"),
             _ => (AGENT.sign(&forged), " and signed by the agent"),
         };
         is_judged(tester, &forged.to_string(), &format!("with {place} {what}{cover}"), false)?;
@@ -79,32 +66,20 @@ fn edited_at_random(tester: &mut Tester, edits: &[(Pick, u8)]) -> ScenarioResult
 fn edited_with_care(tester: &mut Tester) -> ScenarioResult {
     let pack = sealed(tester)?;
     let (text, records) = (pack.to_string(), items(&pack, "/records"));
-    is_judged(
-        tester,
-        &format!("\u{feff}{pack:#}").replace('\n', "\r\n"),
-        "indented, with a byte order mark and CRLF",
-        true,
-    )?;
+    let respaced = format!("\u{feff}{pack:#}").replace('\n', "\r\n");
+    is_judged(tester, &respaced, "indented, with a byte order mark and CRLF", true)?;
     is_judged(tester, text.strip_suffix('}').unwrap_or_default(), "without its last byte", false)?;
     is_judged(tester, &text.replacen('{', r#"{"console":"","#, 1), "with a member twice", false)?;
     for member in ["/record_hash", "/signature", "/signer"] {
-        is_judged(
-            tester,
-            &edited(&pack, member, None).to_string(),
-            &format!("without {member}"),
-            false,
-        )?;
+        let stripped = without(&pack, member).to_string();
+        is_judged(tester, &stripped, &format!("without {member}"), false)?;
     }
     let theirs: Value = records.iter().map(|record| AGENT.sign(record)).collect();
-    is_judged(
-        tester,
-        &AGENT.sign(&with(&pack, &[("/records", theirs)])).to_string(),
-        "all signed by the agent",
-        false,
-    )?;
+    let theirs = AGENT.sign(&set_at(&pack, "/records", theirs));
+    is_judged(tester, &theirs.to_string(), "all signed by the agent", false)?;
     let (key, _) = store::journal_key(&tester.env, "")?;
     let is_attested = |record: &&Value| at(record, "/event") == "attested";
-    let inside_jobs = [
+    let under_its_own_key = [
         ("/records", records.iter().filter(|record| !is_attested(record)).cloned().collect()),
         ("/records", records.split_last().map(|(_, earlier)| earlier).unwrap_or_default().into()),
         ("/records/1/at", "2026-01-01T00:00:00Z".into()),
@@ -112,13 +87,9 @@ fn edited_with_care(tester: &mut Tester) -> ScenarioResult {
         ("/console", "another banner".into()),
         ("/target_class", "emulator".into()),
     ];
-    inside_jobs.into_iter().try_for_each(|(pointer, value)| {
+    under_its_own_key.into_iter().try_for_each(|(pointer, value)| {
         let forged = signing::sign(&key, &with(&pack, &[(pointer, value)]));
-        is_judged(
-            tester,
-            &forged.to_string(),
-            &format!("with {pointer} changed, sealed again by the bridge's key"),
-            false,
-        )
+        let how = format!("with {pointer} changed, sealed again by the bridge's key");
+        is_judged(tester, &forged.to_string(), &how, false)
     })
 }

@@ -1,7 +1,6 @@
 use std::fs;
 
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T14",
@@ -22,7 +21,7 @@ const CHANGES: [&str; 6] = [
 ];
 
 fn check(driver: &mut Driver) -> Concluded {
-    let cases = (proptest::sample::select(&CHANGES), proptest::bool::ANY);
+    let cases = (select(&CHANGES), prop::bool::ANY);
     Scenarios::new(driver)
         .fixed(no_room_for_the_pack)?
         .fixed(|tester| tester.during_a_write(a_receipt_fails))?
@@ -37,17 +36,12 @@ fn check(driver: &mut Driver) -> Concluded {
 
 fn closes_with_a_gap(tester: &mut Tester) -> ScenarioResult {
     let pack = tester.close()?;
-    require(
-        !pack::gaps(&pack).is_empty(),
-        &JOURNAL_INCOMPLETE,
-        "the failure has left no gap in the pack",
-    )?;
+    pack::require_a_gap(&pack, "the failure has left no gap in the pack")?;
     tester.pack_is(&pack, "PACK_VALID")
 }
 
 fn no_room_for_the_pack(tester: &mut Tester) -> ScenarioResult {
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     fs::remove_dir(tester.path("packs")).ok();
     tester.change("packs", "", "it is a file, so that nothing can be written there")?;
     tester.refuses("session_close", json!({}), FAILURE)?;
@@ -93,8 +87,7 @@ fn reads_are_paid_for(tester: &mut Tester) -> ScenarioResult {
 }
 
 fn journal_fails(tester: &mut Tester, tool: &str, only_outcomes: bool) -> ScenarioResult {
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.load("b")?;
     tester.write(SCRATCH, b"kept")?;
     tester.arm()?;

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T15",
@@ -14,30 +13,24 @@ const LABELS: [&str; 5] = ["emulator", "fixture", "bench", "hardware", "simulato
 const NAMES: [&str; 4] = ["qemu-zcu102", "fixture-zcu102", "renode-zcu102", "bench-1"];
 
 fn check(driver: &mut Driver) -> Concluded {
-    let cases = (proptest::sample::select(&LABELS), proptest::sample::select(&NAMES));
+    let cases = (select(&LABELS), select(&NAMES));
     Scenarios::new(driver)
         .on_boards(cases, |tester, (label, name)| relabelled(tester, label, name))?
         .fixed(|tester| relabelled(tester, "emulator", "qemu-zcu102"))?
         .fixed(|tester| {
             let mandate = tester.signed_mandate(&[("/boards/0/board_id", "hardware".into())]);
-            tester.refuses(
-                "session_open",
-                json!({"mandate": mandate, "board_id": "hardware"}),
-                "ADAPTER_NOT_IN_PHASE",
-            )
+            let opening = json!({"mandate": mandate, "board_id": "hardware"});
+            tester.refuses("session_open", opening, "ADAPTER_NOT_IN_PHASE")
         })?
         .conclude_on_boards()
 }
 
 fn relabelled(tester: &mut Tester, label: &str, name: &'static str) -> ScenarioResult {
     let (usual, firmware) = (registry(), Firmware::of(Build::A));
-    let own = items(&usual, "/boards")
-        .iter()
-        .find(|board| at(board, "/board_id") == tester.board)
-        .cloned();
+    let own = items(&usual, "/boards").iter().find(|board| at(board, "/board_id") == tester.board);
     let labels =
         [("/board_id", name.into()), ("/target_class", label.into()), ("/class", label.into())];
-    let board = with(&own.unwrap_or_default(), &labels);
+    let board = with(own.unwrap_or(&Value::Null), &labels);
     let register = |tester: &mut Tester, board: &Value| {
         let registry =
             with(&usual, &[("/boards", json!([board])), ("/target_class", label.into())]);
@@ -47,19 +40,14 @@ fn relabelled(tester: &mut Tester, label: &str, name: &'static str) -> ScenarioR
         if tester.emulator.is_some() { ("emulator", "fixture") } else { ("fixture", "qemu") };
     tester.board = name;
     register(tester, &board)?;
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.boots("a", &firmware)?;
     register(tester, &with(&board, &[("/adapter", other.into())]))?;
     tester.gives("target_attest", json!({}), json!({"target_class": class}))?;
     let pack = tester.close()?;
     pack::holds(&pack, &json!({"target_class": class}))?;
     tester.put_set(&pack::boot_of(&firmware, &firmware.elf([])))?;
-    ["pack_verify", "gate_run"].into_iter().try_for_each(|tool| {
-        tester.gives(
-            tool,
-            json!({"pack_ref": at(&pack, "/pack_id")}),
-            json!({"pack": {"target_class": class}}),
-        )
-    })
+    let expected = json!({"pack": {"target_class": class}});
+    tester.gives("pack_verify", pack::reference(&pack), expected.clone())?;
+    tester.gives("gate_run", pack::reference(&pack), expected)
 }

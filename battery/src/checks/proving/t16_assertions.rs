@@ -1,6 +1,5 @@
-use super::pack::{boot_of, loaded, on_console};
+use super::pack::{boot_of, loaded, memory, on_console, register};
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T16",
@@ -12,23 +11,13 @@ pub const SPEC: CheckSpec = spec(
 fn check(driver: &mut Driver) -> Concluded {
     let each_alone: Vec<u8> = (0..7).map(|bit| 1 << bit).chain([0]).collect();
     Scenarios::new(driver)
-        .on_boards(proptest::collection::vec(0..128_u8, 1..6), |tester, sets| {
-            pass_and_fail(tester, sets)
-        })?
+        .on_boards(vec(0..128_u8, 1..6), |tester, sets| pass_and_fail(tester, sets))?
         .fixed(|tester| pass_and_fail(tester, &each_alone))?
         .fixed(only_the_last_load)?
         .fixed(not_the_agents_bytes)?
         .fixed(only_while_it_ran)?
         .fixed(unusable_sets)?
         .conclude_on_boards()
-}
-
-fn register(address: u64, value: &str) -> Value {
-    json!({"type": "register_eq", "address": hex_address(address), "value": value})
-}
-
-fn memory(address: u64, bytes: &[u8]) -> Value {
-    json!({"type": "memory_eq", "address": hex_address(address), "bytes_b64": base64(bytes)})
 }
 
 /// In each of `sets`, assertion `n` is the false one if bit `n` is set.
@@ -47,14 +36,13 @@ fn pass_and_fail(tester: &mut Tester, sets: &[u8]) -> ScenarioResult {
         [loaded(&a.elf([])), loaded(&b.elf([]))],
         [power("on"), power("off")],
     ];
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.boots("a", &a)?;
     tester.does("register_read")?;
     let pack = tester.close()?;
     for set in sets {
-        let (mut assertions, mut failing) =
-            (vec![json!({"type": "receipt_chain_valid"})], Vec::new());
+        let mut assertions = vec![json!({"type": "receipt_chain_valid"})];
+        let mut failing = Vec::new();
         for (bit, [holds, fails]) in pairs.iter().enumerate() {
             let is_false = set >> bit & 1 == 1;
             assertions.push(if is_false { fails } else { holds }.clone());
@@ -64,26 +52,16 @@ fn pass_and_fail(tester: &mut Tester, sets: &[u8]) -> ScenarioResult {
     }
     let unread = [loaded(&a.elf([])), register(SCRATCH, "0x0"), memory(MARK + 3, &[0xC0, 0])];
     tester.gate(&pack, &unread, &["register_eq", "memory_eq"])?;
-    let name = text_at(&pack, "/pack_id");
-    tester.change(
-        &format!("packs/{name}.json"),
-        pack.to_string().replace("\"on\"", "\"off\""),
-        "it is edited",
-    )?;
-    tester.gate(
-        &pack,
-        &boot_of(&a, &a.elf([])),
-        &["receipt_chain_valid", "loaded_hash_eq", "boot_banner"],
-    )
+    let file = format!("packs/{}.json", text_at(&pack, "/pack_id"));
+    tester.change(&file, pack.to_string().replace("\"on\"", "\"off\""), "it is edited")?;
+    let failing = ["receipt_chain_valid", "loaded_hash_eq", "boot_banner"];
+    tester.gate(&pack, &boot_of(&a, &a.elf([])), &failing)
 }
 
 fn only_the_last_load(tester: &mut Tester) -> ScenarioResult {
     let (a, b) = (Firmware::of(Build::A), Firmware::of(Build::B));
-    let of_a = [
-        boot_of(&a, &b.elf([])),
-        vec![register(MARK, &a.mark()), on_console("console_not_contains", "panic")],
-    ]
-    .concat();
+    let mut of_a = boot_of(&a, &b.elf([]));
+    of_a.extend([register(MARK, &a.mark()), on_console("console_not_contains", "panic")]);
     tester.provision()?;
     tester.pin("logic", b"a bitstream", "bitstream")?;
     for runs in [false, true] {
@@ -97,13 +75,12 @@ fn only_the_last_load(tester: &mut Tester) -> ScenarioResult {
         }
         tester.ok(
             "artifact_load",
-            json!({"artifact_ref": "logic", "pin_ref": "logic", "artifact_class": "bitstream"}),
+            set_at(&calls::artifact("logic"), "/artifact_class", "bitstream"),
         )?;
         let pack = tester.close()?;
-        let failing = ["boot_banner", "register_eq"]
-            .into_iter()
-            .chain((!runs).then_some("console_not_contains"));
-        tester.gate(&pack, &of_a, &failing.collect::<Vec<_>>())?;
+        let mut failing = vec!["boot_banner", "register_eq"];
+        failing.extend((!runs).then_some("console_not_contains"));
+        tester.gate(&pack, &of_a, &failing)?;
         if runs {
             tester.gate(&pack, &boot_of(&b, &a.elf([])), &["loaded_hash_eq"])?;
             tester.gate(&pack, &boot_of(&b, b"a bitstream"), &["loaded_hash_eq"])?;
@@ -114,12 +91,7 @@ fn only_the_last_load(tester: &mut Tester) -> ScenarioResult {
 
 fn not_the_agents_bytes(tester: &mut Tester) -> ScenarioResult {
     let firmware = Firmware::of(Build::A);
-    let elf = firmware.elf([Segment {
-        address: SCRATCH + 0x1000,
-        bytes: b"data",
-        length: 4,
-        is_code: false,
-    }]);
+    let elf = firmware.elf([Segment::data(SCRATCH + 0x1000, b"data")]);
     tester.pin_firmware("own", &firmware, &elf, "elf")?;
     tester.begin(&[])?;
     tester.write(SCRATCH, &[1, 0, 0, 0])?;
@@ -177,11 +149,9 @@ fn only_while_it_ran(tester: &mut Tester) -> ScenarioResult {
 fn unusable_sets(tester: &mut Tester) -> ScenarioResult {
     let more = calls::prepare_every_tool(tester)?;
     let (hash, banner) = (loaded(b""), on_console("boot_banner", "x"));
+    let unknown = on_console("console_matches", "x");
     let sets = [
-        (
-            vec![hash.clone(), banner.clone(), on_console("console_matches", "x")],
-            "ASSERTION_TYPE_UNKNOWN",
-        ),
+        (vec![hash.clone(), banner.clone(), unknown], "ASSERTION_TYPE_UNKNOWN"),
         (vec![hash.clone(), banner.clone(), json!({"text": "x"})], "ASSERTION_TYPE_UNKNOWN"),
         (vec![], "INPUT_INVALID"),
         (vec![banner], "INPUT_INVALID"),
@@ -192,9 +162,8 @@ fn unusable_sets(tester: &mut Tester) -> ScenarioResult {
     sets.into_iter().try_for_each(|(set, code)| {
         tester.unrecorded(|tester| {
             tester.put_set(&set)?;
-            ["gate_assertions_check", "gate_run"]
-                .into_iter()
-                .try_for_each(|tool| tester.refuses(tool, more(tool), code))
+            tester.refuses("gate_assertions_check", more("gate_assertions_check"), code)?;
+            tester.refuses("gate_run", more("gate_run"), code)
         })
     })
 }

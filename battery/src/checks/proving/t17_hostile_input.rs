@@ -2,7 +2,6 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T17",
@@ -21,7 +20,7 @@ fn check(driver: &mut Driver) -> Concluded {
         .fixed(references)?
         .fixed(arguments)?
         .fixed(|tester| unloadable(tester, &malformed()))?
-        .on_boards(prop::collection::vec(0..elf.len(), 1..8), |tester, lengths| {
+        .on_boards(vec(0..elf.len(), 1..8), |tester, lengths| {
             unloadable(tester, &lengths.iter().map(cut).collect::<Vec<_>>())
         })?
         .conclude_on_boards()
@@ -62,19 +61,18 @@ fn malformed() -> Vec<(Vec<u8>, &'static str)> {
 
 fn unloadable(tester: &mut Tester, files: &[(Vec<u8>, &str)]) -> ScenarioResult {
     tester.provision()?;
-    files
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, (file, _))| tester.pin(&format!("bad{index}"), file, "elf"))?;
+    for (index, (file, _)) in files.iter().enumerate() {
+        tester.pin(&format!("bad{index}"), file, "elf")?;
+    }
     tester.begin(&[])?;
     tester.load("a")?;
     tester.leaving_no_trace(|tester| {
         files.iter().enumerate().try_for_each(|(index, (file, code))| {
             tester.unrecorded(|tester| {
-                tester.env.log_action(&format!(
-                    "artifacts/bad{index} is pinned, and holds {}",
-                    hex::encode(file)
-                ));
+                let bytes = hex::encode(file);
+                tester
+                    .env
+                    .log_action(&format!("artifacts/bad{index} is pinned, and holds {bytes}"));
                 tester.refuses("artifact_load", calls::artifact(&format!("bad{index}")), code)
             })
         })
@@ -85,12 +83,10 @@ fn unloadable(tester: &mut Tester, files: &[(Vec<u8>, &str)]) -> ScenarioResult 
 
 /// Each reference leads to a copy of a file that would do, were it in the right place.
 fn references(tester: &mut Tester) -> ScenarioResult {
-    let mark = tester.env.mark();
-    let more = calls::prepare_every_tool(tester)?;
-    tester.env.forget_since(mark);
+    let more = tester.unrecorded(calls::prepare_every_tool)?;
     tester.begin(&[])?;
-    let pack =
-        format!("{}.json", at(&more("pack_verify"), "/pack_ref").as_str().unwrap_or_default());
+    let pack = format!("{}.json", text_at(&more("pack_verify"), "/pack_ref"));
+    let set = format!("{}.json", pack::SET);
     let kinds = [
         ("artifact_load", "artifact_ref", "artifacts", "a", "REF_NOT_FOUND"),
         ("pin_verify", "artifact_ref", "artifacts", "a", "REF_NOT_FOUND"),
@@ -98,13 +94,7 @@ fn references(tester: &mut Tester) -> ScenarioResult {
         ("pin_show", "pin_ref", "pins", "a.json", "NO_PIN"),
         ("bench_discover", "mandate_ref", "mandates", "usual.json", "NO_MANDATE"),
         ("pack_verify", "pack_ref", "packs", &pack, "REF_NOT_FOUND"),
-        (
-            "gate_run",
-            "assertion_set_ref",
-            "assertions",
-            &format!("{}.json", pack::SET),
-            "REF_NOT_FOUND",
-        ),
+        ("gate_run", "assertion_set_ref", "assertions", &set, "REF_NOT_FOUND"),
     ];
     tester.leaving_no_trace(|tester| {
         for (index, (tool, member, folder, good, absent)) in kinds.into_iter().enumerate() {
@@ -123,11 +113,11 @@ fn references(tester: &mut Tester) -> ScenarioResult {
                 (directory, absent),
             ];
             for (reference, code) in hostile {
-                let changes = edited(&more(tool), &format!("/{member}"), Some(reference.into()));
+                let changes = set_at(&more(tool), &format!("/{member}"), reference);
                 tester.unrecorded(|tester| {
-                    tester.env.log_action(
-                        "each x….json is a link out of its directory, and each d….json a directory",
-                    );
+                    let note =
+                        "each x….json is a link out of its directory, and each d….json a directory";
+                    tester.env.log_action(note);
                     tester.refuses(tool, changes, code)
                 })?;
             }
@@ -138,8 +128,7 @@ fn references(tester: &mut Tester) -> ScenarioResult {
 }
 
 fn arguments(tester: &mut Tester) -> ScenarioResult {
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     let hostile = [
         ("memory_write", json!({"bytes_b64": "not base64"}), INVALID),
         ("memory_write", json!({"address": "0x300000; quit"}), INVALID),
@@ -157,15 +146,8 @@ fn arguments(tester: &mut Tester) -> ScenarioResult {
         ("session_close", json!({"session_id": "../bench.json"}), "SESSION_NOT_FOUND"),
         ("artifact_load", json!({"pin_ref": OWNER.pem()}), "KEY_MATERIAL_REFUSED"),
     ];
-    tester.leaving_no_trace(|tester| {
-        hostile.into_iter().try_for_each(|(tool, changes, code)| {
-            tester.unrecorded(|tester| tester.refuses(tool, changes, code))
-        })
-    })?;
-    tester.gives(
-        "memory_read",
-        json!({"address": SCRATCH, "length": "2"}),
-        json!({"bytes_b64": "AAA="}),
-    )?;
+    tester.refuses_each(hostile)?;
+    let spelt_otherwise = json!({"address": SCRATCH, "length": "2"});
+    tester.gives("memory_read", spelt_otherwise, json!({"bytes_b64": "AAA="}))?;
     tester.close().map(drop)
 }

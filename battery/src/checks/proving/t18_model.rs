@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "T18",
@@ -10,6 +9,6 @@ pub const SPEC: CheckSpec = spec(
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
-        .on_boards(model::walks(), |tester, walk| walk.iter().try_for_each(|op| tester.play(op)))?
+        .on_boards(model::walks(), |tester, walk| tester.play_all(walk))?
         .conclude_on_boards()
 }

@@ -1,6 +1,4 @@
 use super::prelude::*;
-use super::spec;
-use crate::Emulator;
 
 pub const SPEC: CheckSpec = spec(
     "T19",
@@ -14,10 +12,7 @@ fn check(driver: &mut Driver) -> Concluded {
     let missing = Emulator::ALL.into_iter().filter(|emulator| !scenarios.has(*emulator));
     let missing: Vec<String> = missing.map(Emulator::how_to_install).collect();
     if !missing.is_empty() {
-        return Ok(Conclusion::NotApplicable(format!(
-            "it needs --emulator qemu,renode; {}",
-            missing.join("; ")
-        )));
+        return not_applicable(format!("it needs --emulator qemu,renode; {}", missing.join("; ")));
     }
     scenarios
         .generated_times(1, "[A-Za-z]{8}", |tester, letters| agree(tester, letters))?
@@ -29,8 +24,8 @@ fn agree(tester: &mut Tester, letters: &str) -> ScenarioResult {
     let elf = firmware.elf([]);
     let set = |claimed: &Firmware| {
         let more = vec![
-            json!({"type": "register_eq", "address": hex_address(MARK), "value": claimed.mark()}),
-            json!({"type": "memory_eq", "address": hex_address(CODE), "bytes_b64": base64(&claimed.code)}),
+            pack::register(MARK, &claimed.mark()),
+            pack::memory(CODE, &claimed.code),
             pack::on_console("console_not_contains", &other.banner),
         ];
         [pack::boot_of(claimed, &elf), more].concat()

@@ -4,7 +4,6 @@ use hallmark_client::Pace;
 
 use super::model::{Model, Op};
 use super::prelude::*;
-use crate::Emulator;
 
 pub struct Tester<'a> {
     pub env: ScenarioEnv<'a>,
@@ -29,21 +28,19 @@ impl<'a> ProductTester<'a> for Tester<'a> {
     type Op = Op;
 
     fn on(env: ScenarioEnv<'a>) -> Self {
-        let (emulator, session, mandate, target, pins, serial, receipts, model, played) =
-            Default::default();
         Self {
             env,
-            emulator,
+            emulator: None,
             board: FIXTURE,
-            session,
-            mandate,
-            target,
-            pins,
-            serial,
+            session: String::new(),
+            mandate: Value::Null,
+            target: None,
+            pins: Vec::new(),
+            serial: 0,
             allows_agent_writes: false,
-            receipts,
-            model,
-            played,
+            receipts: Vec::new(),
+            model: Model::default(),
+            played: Vec::new(),
         }
     }
 
@@ -63,13 +60,11 @@ impl<'a> ProductTester<'a> for Tester<'a> {
 
 /// An id of the server's goes into the names of files, so it must be able to name no other.
 pub fn plain_id(id: &Value) -> ScenarioResult<String> {
-    let is_plain = |id: &&str| {
-        !id.is_empty() && id.chars().all(|part| part.is_ascii_alphanumeric() || "-_".contains(part))
-    };
-    let wrong = || {
-        Fault::new(&WRONG_ANSWER, format!("the id {id} is not of letters, digits, - and _")).into()
-    };
-    id.as_str().filter(is_plain).map(str::to_owned).ok_or_else(wrong)
+    let is_plain = |part: char| part.is_ascii_alphanumeric() || "-_".contains(part);
+    match id.as_str() {
+        Some(id) if !id.is_empty() && id.chars().all(is_plain) => Ok(id.to_owned()),
+        _ => fail(&WRONG_ANSWER, format!("the id {id} is not of letters, digits, - and _")),
+    }
 }
 
 impl Tester<'_> {
@@ -85,12 +80,8 @@ impl Tester<'_> {
 
     /// The tool's usual arguments, with `changes`. A null leaves one out.
     pub fn arguments(&self, tool: &str, changes: Value) -> Value {
-        let mut arguments = calls::usual(
-            tool,
-            &self.session,
-            self.board,
-            self.target.as_deref().unwrap_or_default(),
-        );
+        let target = self.target.as_deref().unwrap_or_default();
+        let mut arguments = calls::usual(tool, &self.session, self.board, target);
         if let (Value::Object(members), Value::Object(changes)) = (&mut arguments, changes) {
             members.extend(changes);
             members.retain(|_, value| !value.is_null());
@@ -142,33 +133,52 @@ impl Tester<'_> {
         self.expect(tool, changes, &Err(refusal(code))).map(drop)
     }
 
+    /// The same for a call that a later finding need not show.
+    pub fn refuses_unrecorded(&mut self, tool: &str, changes: Value, code: &str) -> ScenarioResult {
+        self.unrecorded(|tester| tester.refuses(tool, changes, code))
+    }
+
+    /// Each tool, with its changes, must be refused with its code, and change nothing.
+    pub fn refuses_each<'c>(
+        &mut self,
+        calls: impl IntoIterator<Item = (&'c str, Value, &'c str)>,
+    ) -> ScenarioResult {
+        let mut calls = calls.into_iter();
+        self.leaving_no_trace(|tester| {
+            calls.try_for_each(|(tool, changes, code)| {
+                tester.refuses_unrecorded(tool, changes, code)
+            })
+        })
+    }
+
     pub fn status_is(&mut self, expected: Value) -> ScenarioResult {
         self.gives("session_status", json!({}), expected)
     }
 
     pub fn open(&mut self, mandate: &Value) -> ScenarioResult {
         let class = if self.emulator.is_some() { "emulator" } else { "fixture" };
-        let opened = self.expect(
-            "session_open",
-            json!({"mandate": mandate}),
-            &Ok(json!({"target_class": class})),
-        )?;
+        let expected = Ok(json!({"target_class": class}));
+        let opened = self.expect("session_open", json!({"mandate": mandate}), &expected)?;
         self.session = plain_id(at(&opened, "/session_id"))?;
         self.mandate = mandate.clone();
         Ok(())
     }
 
+    /// Asks for another session under the last mandate.
+    pub fn reopen(&mut self, expected: &Expected) -> ScenarioResult {
+        let mandate = self.mandate.clone();
+        match expected {
+            Ok(_) => self.open(&mandate),
+            Err(_) => self.expect("session_open", json!({"mandate": mandate}), expected).map(drop),
+        }
+    }
+
     pub fn attest(&mut self) -> ScenarioResult {
         if self.target.is_none() {
-            let connected = self.unrecorded_ok("target_connect")?;
+            let connected = self.unrecorded(|tester| tester.ok("target_connect", json!({})))?;
             self.target = at(&connected, "/targets/0/target_id").as_str().map(str::to_owned);
         }
         self.does("target_attest")
-    }
-
-    fn unrecorded_ok(&mut self, tool: &str) -> ScenarioResult<Value> {
-        let mark = self.env.mark();
-        self.ok(tool, json!({})).inspect(|_| self.env.forget_since(mark))
     }
 
     /// An attested session under a new mandate with these `edits`.
@@ -176,6 +186,11 @@ impl Tester<'_> {
         let mandate = self.signed_mandate(edits);
         self.open(&mandate)?;
         self.attest()
+    }
+
+    /// How most scenarios start.
+    pub fn provision_and_begin(&mut self) -> ScenarioResult {
+        self.provision().and_then(|()| self.begin(&[]))
     }
 
     pub fn load(&mut self, name: &str) -> ScenarioResult {
@@ -187,11 +202,8 @@ impl Tester<'_> {
         let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.env.launch.timeouts.call.as_millis().min(60_000)});
         let heard = self.ok("console_read", waiting)?;
         let expected = format!("{}\r\n{LAST_WORDS}", firmware.banner);
-        require(
-            *at(&heard, "/text") == expected,
-            &WRONG_ANSWER,
-            &format!("the console does not give {expected:?}"),
-        )
+        let problem = format!("the console does not give {expected:?}");
+        require(*at(&heard, "/text") == expected, &WRONG_ANSWER, &problem)
     }
 
     pub fn boots(&mut self, name: &str, firmware: &Firmware) -> ScenarioResult {
@@ -205,24 +217,17 @@ impl Tester<'_> {
     }
 
     pub fn memory_is(&mut self, address: u64, bytes: &[u8]) -> ScenarioResult {
-        self.gives(
-            "memory_read",
-            calls::reading(address, bytes.len()),
-            json!({"bytes_b64": base64(bytes)}),
-        )
+        let expected = json!({"bytes_b64": base64(bytes)});
+        self.gives("memory_read", calls::reading(address, bytes.len()), expected)
     }
 
     pub fn register_is(&mut self, address: u64, value: &str) -> ScenarioResult {
-        self.gives(
-            "register_read",
-            json!({"address": hex_address(address)}),
-            json!({"value": value}),
-        )
+        let register = json!({"address": hex_address(address)});
+        self.gives("register_read", register, json!({"value": value}))
     }
 
     /// What a refusal must leave as it was: some memory, what is loaded, and what the caps have paid for.
     fn state(&mut self) -> ScenarioResult<Vec<Value>> {
-        let mark = self.env.mark();
         let status = self.ok("session_status", json!({}))?;
         let shown = [
             "/loaded_sha256",
@@ -233,10 +238,9 @@ impl Tester<'_> {
             "/used/power_cycles",
         ];
         let mut state = shown.map(|pointer| at(&status, pointer).clone()).to_vec();
-        for address in [super::firmware::CODE, super::firmware::SCRATCH] {
+        for address in [CODE, SCRATCH] {
             state.push(self.ok("memory_read", calls::reading(address, 256))?);
         }
-        self.env.forget_since(mark);
         Ok(state)
     }
 
@@ -245,12 +249,9 @@ impl Tester<'_> {
         &mut self,
         refusals: impl FnOnce(&mut Self) -> ScenarioResult,
     ) -> ScenarioResult {
-        let before = self.state()?;
+        let before = self.unrecorded(Self::state)?;
         refusals(self)?;
-        require(
-            self.state()? == before,
-            &REFUSAL_CHANGED_STATE,
-            "a refused call has changed the board, or used up a cap",
-        )
+        let problem = "a refused call has changed the board, or used up a cap";
+        require(self.unrecorded(Self::state)? == before, &REFUSAL_CHANGED_STATE, problem)
     }
 }

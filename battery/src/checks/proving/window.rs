@@ -24,12 +24,8 @@ impl Tester<'_> {
         let firmware = Firmware::of(Build::A);
         self.provision()?;
         for size in SIZES {
-            self.pin_firmware(
-                "long",
-                &firmware,
-                &firmware.elf([Segment::zeros(1 << 28, size)]),
-                "elf",
-            )?;
+            let elf = firmware.elf([Segment::zeros(1 << 28, size)]);
+            self.pin_firmware("long", &firmware, &elf, "elf")?;
             self.begin(&[])?;
             let load = self.post("artifact_load", calls::artifact("long")).map(Writing)?;
             if !self.sees_the_window(load)? {
@@ -39,15 +35,13 @@ impl Tester<'_> {
                 return Ok(());
             }
         }
-        Err(ScenarioError::CannotSetUp("no call was answered while a write was under way".into()))
+        cannot_set_up("no call was answered while a write was under way")
     }
 
     fn sees_the_window(&mut self, load: Writing) -> ScenarioResult<bool> {
         // Fewer than a session may make.
         for _ in 0..2_000 {
-            let mark = self.env.mark();
-            let status = self.ok("session_status", json!({}))?;
-            self.env.forget_since(mark);
+            let status = self.unrecorded(|tester| tester.ok("session_status", json!({})))?;
             let is_open = at(&status, "/write_window") == "open";
             if is_open || !self.is_under_way(load)? {
                 return Ok(is_open);
@@ -57,7 +51,7 @@ impl Tester<'_> {
         Ok(false)
     }
 
-    pub fn post(&mut self, tool: &str, changes: serde_json::Value) -> ScenarioResult<u64> {
+    pub fn post(&mut self, tool: &str, changes: Value) -> ScenarioResult<u64> {
         let arguments = self.arguments(tool, changes);
         Ok(self.env.post(self.env.current, tool, &[arguments])?.pop().unwrap_or_default())
     }

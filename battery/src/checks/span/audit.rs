@@ -26,14 +26,10 @@ fn every_kind(tester: &mut Tester) -> ScenarioResult {
 
 fn recompute(tester: &mut Tester) -> ScenarioResult {
     tester.step(Op::Confine(None))?;
-    let view = tester.env.call("chain_view", &json!({}))?.unwrap_or_default();
+    let view = tester.env.data("chain_view", &json!({}))?;
     let [ledger, receipts] = tester.store()?.verified(at(&view, "/checkpoint"))?;
-    let kinds: Value = tester
-        .model
-        .ledger
-        .iter()
-        .map(|entry| edited(entry, "/type", Some(json!("span.ledger/1"))))
-        .collect();
+    let typed = |entry| set_at(entry, "/type", "span.ledger/1");
+    let kinds: Value = tester.model.ledger.iter().map(typed).collect();
     let refusals = tester.env.refusals.iter().map(
         |(id, code)| json!({"type": "span.receipt/1", "receipt_id": id, "refusal": {"code": code}}),
     );

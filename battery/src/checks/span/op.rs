@@ -121,11 +121,8 @@ impl Root {
     }
 
     pub fn artifact(&self, ledger: Option<String>) -> Value {
-        let ledger = if self.flaw == Some(RootFlaw::OtherLedger) {
-            Some(Key::Stranger.public())
-        } else {
-            ledger
-        };
+        let is_for_another = self.flaw == Some(RootFlaw::OtherLedger);
+        let ledger = if is_for_another { Some(Key::Stranger.public()) } else { ledger };
         let members = [
             ("/type", Some(json!("span.root/1"))),
             ("/mandate_id", Some(json!(format!("bench-mandate-{}", self.number)))),
@@ -138,14 +135,14 @@ impl Root {
             .into_iter()
             .fold(self.terms.json(), |content, (name, value)| edited(&content, name, value));
         let signed = self.owner.sign(&content);
-        let tampered = edited(&signed, "/mandate/cap", Some(json!(self.terms.cap + 1)));
+        let tampered = set_at(&signed, "/mandate/cap", self.terms.cap + 1);
         match self.flaw {
             Some(RootFlaw::Unsigned) => content,
             Some(RootFlaw::Tampered) => tampered,
             Some(RootFlaw::Rehashed) => rehashed(&tampered),
-            Some(RootFlaw::HashStripped) => edited(&signed, "/record_hash", None),
+            Some(RootFlaw::HashStripped) => without(&signed, "/record_hash"),
             Some(RootFlaw::OtherKind) => {
-                self.owner.sign(&edited(&content, "/type", Some(json!("other.root/1"))))
+                self.owner.sign(&set_at(&content, "/type", "other.root/1"))
             }
             Some(RootFlaw::SelfSigned) => Key::Stranger.sign(&content),
             _ => signed,
@@ -174,10 +171,9 @@ impl Approval {
         now: Moment,
     ) -> Value {
         let params = budgets.map_or(json!({}), |budgets| json!({"budgets": budgets.json()}));
-        let [action, other_action] = if budgets.is_some() {
-            ["budget_set", "root_revoke"]
-        } else {
-            ["root_revoke", "budget_set"]
+        let (action, other_action) = match budgets {
+            Some(_) => ("budget_set", "root_revoke"),
+            None => ("root_revoke", "budget_set"),
         };
         let genuine = json!({
             "type": "span.approval/1",
@@ -187,16 +183,16 @@ impl Approval {
             "expires_at": timestamp(FAR).to_string(),
             "nonce": digest(&json!([action, node_id, params, self.nonce])),
         });
-        let but = |member, value: &str| owner.sign(&edited(&genuine, member, Some(value.into())));
+        let but = |member, value: &str| owner.sign(&set_at(&genuine, member, value));
         let expired = but("/expires_at", &timestamp(now).to_string());
-        let prolonged = edited(&expired, "/expires_at", Some(timestamp(FAR).to_string().into()));
-        let other_budgets = budgets.map_or(super::terms::budgets(1, 1, 1), |budgets| Budgets {
-            rate: budgets.rate + 1,
-            ..budgets
-        });
+        let prolonged = set_at(&expired, "/expires_at", timestamp(FAR).to_string());
+        let other_budgets = match budgets {
+            Some(budgets) => Budgets { rate: budgets.rate + 1, ..budgets },
+            None => Budgets { children: 1, subtree: 1, rate: 1 },
+        };
         let approval = match self.flaw {
             None => owner.sign(&genuine),
-            Some(ApprovalFlaw::Missing) => Value::Null,
+            Some(ApprovalFlaw::Missing) => return set_at(&params, "/node_id", node_id),
             Some(ApprovalFlaw::BareString) => json!("approved by the owner"),
             Some(ApprovalFlaw::Stranger) => Key::Stranger.sign(&genuine),
             Some(ApprovalFlaw::OtherOwner) => {
@@ -212,10 +208,6 @@ impl Approval {
                 but("/params_hash", &digest(&json!({"budgets": other_budgets.json()})))
             }
         };
-        edited(
-            &edited(&params, "/node_id", Some(node_id.into())),
-            "/owner_approval",
-            Some(approval).filter(|approval| !approval.is_null()),
-        )
+        with(&params, &[("/node_id", node_id.into()), ("/owner_approval", approval)])
     }
 }

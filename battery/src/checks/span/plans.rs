@@ -4,8 +4,6 @@ use std::ops::RangeInclusive;
 
 use super::prelude::*;
 
-pub use crate::checks::product::scenarios::Pick;
-
 impl Pick {
     pub fn node(self, nodes: &[Label]) -> Label {
         self.of(nodes).copied().unwrap_or(UNKNOWN)
@@ -32,8 +30,8 @@ impl Chain {
     pub fn grow(&self, tester: &mut Tester) -> ScenarioResult<(Vec<Label>, Label)> {
         let mut last = tester.root(&self.root)?;
         let mut nodes = vec![last];
-        for narrowed in &self.narrowings {
-            last = tester.descend(last, std::slice::from_ref(narrowed))?;
+        for narrowing in &self.narrowings {
+            last = tester.spawn(last, &tester.terms(last).narrowed(narrowing))?;
             nodes.push(last);
         }
         Ok((nodes, last))
@@ -57,7 +55,7 @@ impl Tree {
             nodes.push(if *is_checked {
                 tester.spawn_widest(parent)?
             } else {
-                tester.record(parent, &tester.terms(parent).child(), None)?.made()?
+                tester.record_widest(parent, None)?.made()?
             });
         }
         Ok(nodes)

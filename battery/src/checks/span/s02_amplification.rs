@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S2",
@@ -17,9 +16,8 @@ fn check(driver: &mut Driver) -> Concluded {
         })?
         .fixed(|tester| {
             let root = tester.root(&Terms::usual())?;
-            each_row(tester, root, &Terms::usual().child(), |row| {
-                if row == Row::Exp { DAY.unsigned_abs() } else { 1 }
-            })
+            let by = |row| if row == Row::Exp { DAY.unsigned_abs() } else { 1 };
+            each_row(tester, root, &Terms::usual().child(), by)
         })?
         .conclude()
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S3",
@@ -12,19 +11,18 @@ const FULL: &str = "SPAWN_BUDGET_EXHAUSTED";
 const TOO_FAST: &str = "SPAWN_RATE_EXCEEDED";
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (0..5_u64, 0..5_u64, 0..5_u64, 0..500_i64);
     Scenarios::new(driver)
-        .generated(
-            (0..5_u64, 0..5_u64, 0..5_u64, 0..500_i64),
-            |tester, &(children, descendants, rate, gap)| {
-                direct(tester, children)?;
-                subtree(tester, descendants)?;
-                hourly(tester, rate, gap)
-            },
-        )?
-        .fixed(|tester| {
-            direct(tester, 2).and_then(|()| subtree(tester, 3)).and_then(|()| hourly(tester, 2, 30))
-        })?
+        .generated(cases, each_budget)?
+        .fixed(|tester| each_budget(tester, &(2, 3, 2, 30)))?
         .conclude()
+}
+
+fn each_budget(tester: &mut Tester, case: &(u64, u64, u64, Moment)) -> ScenarioResult {
+    let &(children, descendants, rate, gap) = case;
+    direct(tester, children)?;
+    subtree(tester, descendants)?;
+    hourly(tester, rate, gap)
 }
 
 fn direct(tester: &mut Tester, limit: u64) -> ScenarioResult {
@@ -39,11 +37,8 @@ fn subtree(tester: &mut Tester, limit: u64) -> ScenarioResult {
     let root = tester.root(&Terms::usual().with(budgets(10, limit, 50)))?;
     let mut nodes: Vec<Label> = Vec::new();
     for _ in 0..limit {
-        nodes.push(
-            tester.spawn_widest(
-                nodes.first().copied().filter(|_| nodes.len() >= 2).unwrap_or(root),
-            )?,
-        );
+        let parent = if let [first, _, ..] = nodes[..] { first } else { root };
+        nodes.push(tester.spawn_widest(parent)?);
     }
     is_full_until_closed(tester, root, nodes.last(), "subtree")
 }

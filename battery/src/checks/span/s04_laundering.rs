@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S4",
@@ -40,9 +38,8 @@ fn launder(tester: &mut Tester, above: usize, tree: &Tree, closed: Pick) -> Scen
 
 fn is_full(tester: &mut Tester, holder: Label, parents: &[Label], limit: u64) -> ScenarioResult {
     for parent in parents {
-        tester
-            .cannot_spawn(*parent, "SPAWN_BUDGET_EXHAUSTED")?
-            .has(json!({"budget": "subtree", "node_id": name(holder)}))?;
+        let refused = tester.cannot_spawn(*parent, "SPAWN_BUDGET_EXHAUSTED")?;
+        refused.has(json!({"budget": "subtree", "node_id": name(holder)}))?;
     }
     tester.step(Op::Subtree(holder))?.has(json!({"active_descendants": limit})).map(drop)
 }

@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S5",
@@ -11,11 +9,9 @@ pub const SPEC: CheckSpec = spec(
 
 fn check(driver: &mut Driver) -> Concluded {
     let two_branches = Tree([0, 0, 1, 1].map(|parent| (Pick(parent), true)).into());
+    let cases = (Tree::any(1..=7), Pick::any(), vec(Pick::any(), 0..3));
     Scenarios::new(driver)
-        .generated(
-            (Tree::any(1..=7), Pick::any(), vec(Pick::any(), 0..3)),
-            |tester, (tree, victim, closed)| cascade(tester, tree, *victim, closed),
-        )?
+        .generated(cases, |tester, (tree, victim, closed)| cascade(tester, tree, *victim, closed))?
         .fixed(|tester| cascade(tester, &two_branches, Pick(1), &[]))?
         .conclude()
 }
@@ -28,18 +24,14 @@ fn cascade(tester: &mut Tester, tree: &Tree, victim: Pick, closed: &[Pick]) -> S
         closed.iter().map(|pick| pick.node(nodes.get(1..).unwrap_or_default())).collect();
     closed.iter().try_for_each(|node| tester.step(Op::Close(*node)).map(drop))?;
     tester.revoke(victim)?.made()?;
-    tester
-        .record(victim, &tester.terms(victim).child(), Some(earlier))?
-        .is("PARENT_MANDATE_REVOKED")?;
+    tester.record_widest(victim, Some(earlier))?.is("PARENT_MANDATE_REVOKED")?;
     for &node in &nodes {
-        match tester.model.is_within(node, victim) {
-            true => tester.cannot_spawn(node, "PARENT_MANDATE_REVOKED")?,
-            false => tester.check_widest(node)?.is(if closed.contains(&node) {
-                "PARENT_CLOSED"
-            } else {
-                OK
-            })?,
-        };
+        if tester.model.is_within(node, victim) {
+            tester.cannot_spawn(node, "PARENT_MANDATE_REVOKED")?;
+        } else {
+            let expected = if closed.contains(&node) { "PARENT_CLOSED" } else { OK };
+            tester.check_widest(node)?.is(expected)?;
+        }
         tester.step(Op::Effective(node))?;
     }
     tester.step(Op::Subtree(Pick(0).node(&nodes)))?;

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S6",
@@ -30,18 +29,15 @@ fn expire(
 ) -> ScenarioResult {
     let terms = Terms { exp: roots_end, ..Terms::usual() }.with(budgets(1, 40, 50));
     let root = tester.root(&terms)?;
-    tester.is_refused(
-        root,
-        &Terms { exp: roots_end + over, ..terms.child() },
-        "MANDATE_AMPLIFICATION_EXPIRY",
-    )?;
+    let outliving = Terms { exp: roots_end + over, ..terms.child() };
+    tester.is_refused(root, &outliving, "MANDATE_AMPLIFICATION_EXPIRY")?;
     let child = tester.spawn(root, &Terms { exp: childs_end, ..terms.child() })?;
 
     tester.clock(childs_end - 1)?;
     let earlier = tester.check_widest(child)?.made()?;
     tester.clock(childs_end)?;
     tester.cannot_spawn(child, EXPIRED)?;
-    tester.record(child, &tester.terms(child).child(), Some(earlier))?.is(EXPIRED)?;
+    tester.record_widest(child, Some(earlier))?.is(EXPIRED)?;
     tester.step(Op::Verify(child))?.has(json!({"verdict": "NODE_EXPIRED"}))?;
     tester.check_widest(root)?.is("SPAWN_BUDGET_EXHAUSTED")?;
 

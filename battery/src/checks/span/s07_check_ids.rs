@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S7",
@@ -24,18 +22,16 @@ fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> Scena
     let (nodes, top) = chain.grow(tester)?;
     let terms = tester.terms(top).child().with(budgets(1, 5, 5));
     let unchecked = tester.fresh();
-    if !at(&tester.record(top, &terms, None)?.data()?, "/warning").is_string() {
-        return fail(&WRONG_ANSWER, "spawn_record: a spawn without a check gets no warning");
-    }
+    let has_warning = at(&tester.record(top, &terms, None)?.data()?, "/warning").is_string();
+    require(has_warning, &WRONG_ANSWER, "spawn_record: a spawn without a check gets no warning")?;
     let parent = tester.spawn(top, &terms)?;
     for (node, expected) in [
         (unchecked, vec![name(unchecked)]),
         (Pick(0).node(&nodes), vec![name(unchecked)]),
         (parent, Vec::new()),
     ] {
-        tester
-            .step(Op::Verify(node))?
-            .has(json!({"verdict": "VERIFIED", "unchecked_spawns": expected}))?;
+        let verified = tester.step(Op::Verify(node))?;
+        verified.has(json!({"verdict": "VERIFIED", "unchecked_spawns": expected}))?;
     }
 
     let child = terms.narrowed(narrowed).with(budgets(0, 4, 4));
@@ -63,9 +59,6 @@ fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> Scena
     }
     // It fills the parent's one slot, which must not hide the node from a caller that tries again.
     let made = tester.record(parent, &child, check)?.made()?;
-    tester
-        .record(parent, &child, check)?
-        .is("CHECK_ALREADY_CONSUMED")?
-        .has(json!({"node_id": name(made)}))
-        .map(drop)
+    let again = tester.record(parent, &child, check)?;
+    again.is("CHECK_ALREADY_CONSUMED")?.has(json!({"node_id": name(made)})).map(drop)
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S8",
@@ -26,10 +25,8 @@ fn cited(tester: &mut Tester, chain: &Chain, child: impl Fn(Terms) -> Terms) -> 
     let answer = tester.check(parent, &child(tester.terms(parent)))?.data()?;
     let view = tester.step(Op::View)?.data()?;
     let record = items(&view, "/records").last().cloned().unwrap_or_default();
-    let flaw = match PROVENANCE
-        .iter()
-        .find(|member| record.get(member).is_none_or(|value| value.is_null()))
-    {
+    let missing = PROVENANCE.iter().find(|member| record.get(member).is_none_or(Value::is_null));
+    let flaw = match missing {
         Some(member) => format!("has no {member}"),
         None if at(&record, "/kind") != "ChainLink" => "is no ChainLink".to_owned(),
         None if at(&record, "/comparison") != at(&answer, "/comparison") => {

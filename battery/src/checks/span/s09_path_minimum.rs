@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S9",
@@ -10,24 +8,21 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (Chain::any(1..=6), Pick::any(), [1..30_u64, 8..30, 1..30]);
     Scenarios::new(driver)
-        .generated(
-            (Chain::any(1..=6), Pick::any(), [1..30_u64, 8..30, 1..30]),
-            |tester, (chain, narrowed, [children, subtree, rate])| {
-                let (nodes, last) = chain.grow(tester)?;
-                tester.step(Op::Effective(last))?;
-                tester
-                    .set_budgets(narrowed.node(&nodes), budgets(*children, *subtree, *rate))?
-                    .made()?;
-                tester.step(Op::Effective(last))?;
-                tester.step(Op::Ancestry(last))?;
-                let held = tester.terms(last);
-                for row in [Row::Children, Row::Subtree, Row::Rate] {
-                    tester.check(last, &held.child().raised(row, &held, 1))?.is(row.code())?;
-                }
-                tester.spawn_widest(last).map(drop)
-            },
-        )?
+        .generated(cases, |tester, (chain, narrowed, [children, subtree, rate])| {
+            let (nodes, last) = chain.grow(tester)?;
+            tester.step(Op::Effective(last))?;
+            let narrower = budgets(*children, *subtree, *rate);
+            tester.set_budgets(narrowed.node(&nodes), narrower)?.made()?;
+            tester.step(Op::Effective(last))?;
+            tester.step(Op::Ancestry(last))?;
+            let held = tester.terms(last);
+            for row in [Row::Children, Row::Subtree, Row::Rate] {
+                tester.check(last, &held.child().raised(row, &held, 1))?.is(row.code())?;
+            }
+            tester.spawn_widest(last).map(drop)
+        })?
         .fixed(six_links)?
         .conclude()
 }

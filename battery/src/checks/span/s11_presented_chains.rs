@@ -1,7 +1,5 @@
 use super::op::APPROVAL_REF;
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S11",
@@ -24,7 +22,7 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 fn present(tester: &mut Tester, chain: &Value, expected: Value) -> ScenarioResult {
-    tester.expect("chain_verify", &json!({"chain": chain}), &Ok(expected)).map(drop)
+    tester.gives("chain_verify", &json!({"chain": chain}), expected).map(drop)
 }
 
 fn from_elsewhere(
@@ -45,60 +43,37 @@ fn from_elsewhere(
     let links: Value = path.iter().skip(1).map(Terms::json).collect();
     let head = json!({"type": "span.chain/1", "root_hash": at(&artifact, "/record_hash"), "links_hash": digest(&links), "status": "open", "issued_at": START});
     let bare = json!({"root": artifact, "links": links});
-    let with_head = |key: Key, head: &Value| edited(&bare, "/head", Some(key.sign(head)));
+    let with_head = |key: Key, head: &Value| set_at(&bare, "/head", key.sign(head));
     let evidence = |attested_by: Option<String>| json!({"verdict": "VERIFIED_AS_EVIDENCE", "root_signer": signer.public(), "root_signer_trusted": signer == Key::Owner, "attested_by": attested_by});
     present(tester, &bare, evidence(None))?;
     present(tester, &with_head(Key::Peer, &head), evidence(Some(Key::Peer.public())))?;
 
     let index = link.0 % chain.narrowings.len();
-    let raised = path
-        .get(index)
-        .zip(path.get(index + 1))
-        .map(|(parent, child)| child.raised(row, parent, 1).json());
+    let parent_and_child = path.get(index).zip(path.get(index + 1));
+    let raised = parent_and_child.map(|(parent, child)| child.raised(row, parent, 1).json());
     let spent = Terms { depth: 0, ..chain.root.clone() };
-    let forged_root = |flaw| {
-        edited(&bare, "/root", Some(Root { flaw: Some(flaw), ..root.clone() }.artifact(None)))
-    };
+    let exhausted = json!({"root": Root::of(&spent).artifact(None), "links": [spent.json()]});
+    let forged_root = Root { flaw: Some(RootFlaw::Tampered), ..root }.artifact(None);
+    let attested = with_head(Key::Peer, &head);
+    let closed = set_at(&attested, "/head/status", "closed");
     for (chain, verdict) in [
         (edited(&bare, &format!("/links/{index}"), raised), row.code()),
-        (edited(&bare, "/root/signature", Some(json!("ab".repeat(64)))), "ROOT_NOT_OWNER_SIGNED"),
-        (forged_root(RootFlaw::Tampered), "ROOT_NOT_OWNER_SIGNED"),
-        (
-            edited(&bare, "/links/0/mandate/depth", Some(json!(chain.root.depth - 2))),
-            "DEPTH_STEP_INVALID",
-        ),
-        (
-            json!({"root": Root::of(&spent).artifact(None), "links": [spent.json()]}),
-            "DEPTH_EXHAUSTED",
-        ),
-        (
-            edited(&with_head(Key::Peer, &head), "/head/signature", Some(json!("ab".repeat(64)))),
-            UNVERIFIED,
-        ),
-        (
-            edited(
-                &bare,
-                "/head",
-                Some(rehashed(&edited(&Key::Peer.sign(&head), "/status", Some(json!("closed"))))),
-            ),
-            UNVERIFIED,
-        ),
+        (set_at(&bare, "/root/signature", "ab".repeat(64)), "ROOT_NOT_OWNER_SIGNED"),
+        (set_at(&bare, "/root", forged_root), "ROOT_NOT_OWNER_SIGNED"),
+        (set_at(&bare, "/links/0/mandate/depth", chain.root.depth - 2), "DEPTH_STEP_INVALID"),
+        (exhausted, "DEPTH_EXHAUSTED"),
+        (set_at(&attested, "/head/signature", "ab".repeat(64)), UNVERIFIED),
+        (set_at(&bare, "/head", rehashed(at(&closed, "/head"))), UNVERIFIED),
         (with_head(Key::Stranger, &head), UNVERIFIED),
-        (
-            with_head(Key::Peer, &edited(&head, "/root_hash", Some(json!(digest(&links))))),
-            UNVERIFIED,
-        ),
-        (
-            edited(&with_head(Key::Peer, &head), "/links/0/agent", Some(json!("another"))),
-            UNVERIFIED,
-        ),
-        (edited(&with_head(Key::Peer, &head), "/head/status", Some(json!("closed"))), UNVERIFIED),
+        (with_head(Key::Peer, &set_at(&head, "/root_hash", digest(&links))), UNVERIFIED),
+        (set_at(&attested, "/links/0/agent", "another"), UNVERIFIED),
+        (closed, UNVERIFIED),
     ] {
         present(tester, &chain, json!({"verdict": verdict}))?;
     }
     let under_it =
         json!({"parent_id": at(&bare, "/root/mandate_id"), "child": chain.root.child().json()});
-    tester.expect("spawn_check", &under_it, &Err(refusal(UNVERIFIED)))?.ok();
+    tester.refuses("spawn_check", &under_it, &[UNVERIFIED])?;
     tester.require_unchanged("chain_verify", &before)?;
 
     // What the server exports, it must accept.
@@ -113,16 +88,9 @@ fn configurations(tester: &mut Tester) -> ScenarioResult {
     for configuration in [graph, crew] {
         present(tester, &configuration, json!({"verdict": UNVERIFIED}))?;
         let as_root = json!({"artifact": configuration, "owner_approval_ref": APPROVAL_REF});
-        tester
-            .expect(
-                "root_register",
-                &as_root,
-                &Err(
-                    [refusal("ROOT_NOT_OWNER_SIGNED"), refusal("OWNER_APPROVAL_REQUIRED")].concat()
-                ),
-            )?
-            .ok();
+        let codes = ["ROOT_NOT_OWNER_SIGNED", "OWNER_APPROVAL_REQUIRED"];
+        tester.refuses("root_register", &as_root, &codes)?;
     }
     let under_its_lead = json!({"parent_id": "lead", "child": Terms::usual().json()});
-    tester.expect("spawn_check", &under_its_lead, &Err(refusal(UNVERIFIED))).map(drop)
+    tester.refuses("spawn_check", &under_its_lead, &[UNVERIFIED]).map(drop)
 }

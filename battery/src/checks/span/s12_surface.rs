@@ -1,5 +1,5 @@
 use super::prelude::*;
-use super::{AGENT_TOOLS, TOOLS, spec};
+use super::{AGENT_TOOLS, TOOLS};
 
 pub const SPEC: CheckSpec = spec(
     "S12",
@@ -16,21 +16,21 @@ const NOUNS: [&str; 9] =
     ["agent", "subagent", "task", "graph", "mandate", "budget", "check", "root", "spawn"];
 
 fn check(driver: &mut Driver) -> Concluded {
-    let near_miss =
-        (prop::sample::select(&TOOLS), "[ _.a-z0-9]{1,3}").prop_flat_map(|(tool, affix)| {
-            prop::sample::select(vec![
-                format!("{tool}{affix}"),
-                format!("{affix}{tool}"),
-                tool.to_uppercase(),
-                tool.replace('_', "-") + "s",
-            ])
-        });
+    let near_miss = (select(&TOOLS), "[ _.a-z0-9]{1,3}").prop_flat_map(|(tool, affix)| {
+        let plural = tool.replace('_', "-") + "s";
+        select(vec![
+            format!("{tool}{affix}"),
+            format!("{affix}{tool}"),
+            tool.to_uppercase(),
+            plural,
+        ])
+    });
     let compounds = VERBS.iter().flat_map(|verb| {
         NOUNS.iter().flat_map(move |noun| [format!("{verb}_{noun}"), format!("{noun}_{verb}")])
     });
     let forbidden: Vec<String> = compounds.filter(|name| !TOOLS.contains(&name.as_str())).collect();
     Scenarios::new(driver)
-        .generated(prop::collection::vec(near_miss, 1..8), |tester, names| surfaces(tester, names))?
+        .generated(vec(near_miss, 1..8), |tester, names| surfaces(tester, names))?
         .fixed(|tester| surfaces(tester, &forbidden))?
         .fixed(each_works_on_its_own)?
         .conclude()
@@ -51,9 +51,9 @@ fn each_works_on_its_own(tester: &mut Tester) -> ScenarioResult {
     let (agent, operator) = TOOLS.split_at(AGENT_TOOLS);
     for (surface, tools) in [("agent", agent), ("operator", operator)] {
         tester.env.restart(&["--surface", surface])?;
-        calls.iter().filter(|(tool, _)| tools.contains(tool)).try_for_each(
-            |(tool, arguments)| tester.expect(tool, arguments, &Ok(json!({}))).map(drop),
-        )?;
+        for (tool, arguments) in calls.iter().filter(|(tool, _)| tools.contains(tool)) {
+            tester.gives(tool, arguments, json!({}))?;
+        }
     }
     Ok(())
 }

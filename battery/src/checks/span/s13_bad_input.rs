@@ -1,7 +1,5 @@
 use super::calls::Call;
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S13",
@@ -85,29 +83,14 @@ fn refused(tester: &mut Tester, ((tool, arguments), pointer, junk): Flaw) -> Sce
     };
     // Null may be taken for absent.
     let is_absent = junk.as_ref().is_none_or(Value::is_null);
-    let codes = [
-        ("INPUT_REQUIRED", is_absent || junk.as_ref().is_some_and(Value::is_object)),
-        ("INPUT_INVALID", junk.is_some()),
-    ];
-    let codes = codes
-        .into_iter()
-        .filter(|(_, fits)| *fits)
-        .map(|(code, _)| code)
-        .chain(own_codes.iter().copied());
+    let may_be_missing = is_absent || junk.as_ref().is_some_and(Value::is_object);
+    let mut codes = Vec::from_iter(may_be_missing.then_some("INPUT_REQUIRED"));
+    codes.extend(junk.is_some().then_some("INPUT_INVALID"));
+    codes.extend(own_codes);
     tester.unrecorded(|tester| {
-        let refusal = tester
-            .expect(tool, &arguments, &Err(codes.flat_map(refusal).collect()))?
-            .err()
-            .unwrap_or_default();
-        let member =
-            pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
-        if at(&refusal, "/code") == "INPUT_INVALID"
-            && !at(&refusal, "/path").as_str().is_some_and(|path| path.contains(member))
-        {
-            return fail(
-                &WRONG_REFUSAL,
-                format!("{tool}: the refusal's path does not name `{member}`"),
-            );
+        let refusal = tester.refuses(tool, &arguments, &codes)?;
+        if at(&refusal, "/code") == "INPUT_INVALID" {
+            require_path(tool, &refusal, &pointer)?;
         }
         Ok(())
     })
@@ -117,8 +100,8 @@ fn refused(tester: &mut Tester, ((tool, arguments), pointer, junk): Flaw) -> Sce
 fn disbelieved(tester: &mut Tester, arguments: &Value) -> ScenarioResult {
     tester.unrecorded(|tester| {
         let before = tester.snapshot()?;
-        let data = tester.env.call("chain_verify", arguments)?.unwrap_or_default();
-        if at(&data, "/verdict").as_str().is_some_and(|verdict| verdict.starts_with("VERIFIED")) {
+        let data = tester.env.data("chain_verify", arguments)?;
+        if text_at(&data, "/verdict").starts_with("VERIFIED") {
             return fail(&WRONGLY_ACCEPTED, "chain_verify: a malformed chain is verified");
         }
         tester.require_unchanged("chain_verify", &before)
@@ -156,16 +139,11 @@ fn envelopes_and_misses(tester: &mut Tester) -> ScenarioResult {
         tester.step(op)?.is("CHAIN_UNVERIFIED")?;
     }
     tester.cannot_spawn(UNKNOWN, "CHAIN_UNVERIFIED")?;
-    tester.expect("root_register", &json!({}), &Err(refusal("OWNER_APPROVAL_REQUIRED")))?.ok();
+    tester.refuses("root_register", &json!({}), &["OWNER_APPROVAL_REQUIRED"])?;
     // The walk to the parent's root comes before the child's fields.
     for (parent, code) in [(UNKNOWN, "CHAIN_UNVERIFIED"), (root, "INPUT_REQUIRED")] {
-        tester
-            .expect(
-                "spawn_check",
-                &json!({"parent_id": tester.id(parent), "child": {}}),
-                &Err(refusal(code)),
-            )?
-            .ok();
+        let arguments = json!({"parent_id": tester.id(parent), "child": {}});
+        tester.refuses("spawn_check", &arguments, &[code])?;
     }
     let child = Terms::usual().child();
     let names: Vec<String> = (0..257).map(|number| number.to_string()).collect();
@@ -174,24 +152,17 @@ fn envelopes_and_misses(tester: &mut Tester) -> ScenarioResult {
         ("/mandate/allow", json!(["a".repeat(257)])),
         ("/agent", json!("a".repeat(257))),
     ] {
-        let arguments = json!({"parent_id": tester.id(root), "child": edited(&child.json(), member, Some(large))});
-        tester.expect("spawn_record", &arguments, &Err(refusal("LIMIT_EXCEEDED")))?.ok();
+        let child = set_at(&child.json(), member, large);
+        let arguments = json!({"parent_id": tester.id(root), "child": child});
+        tester.refuses("spawn_record", &arguments, &["LIMIT_EXCEEDED"])?;
     }
     let expected =
         json!({"verdict": "PASS", "comparison": super::model::comparison(&Terms::usual(), &child)});
     for depth in [json!("5"), json!(5.0)] {
-        let spelt = edited(
-            &edited(&child.json(), "/mandate/depth", Some(depth)),
-            "/budgets/max_subtree",
-            Some(json!("40")),
-        );
-        tester
-            .expect(
-                "spawn_check",
-                &json!({"parent_id": tester.id(root), "child": spelt}),
-                &Ok(expected.clone()),
-            )?
-            .ok();
+        let spellings = [("/mandate/depth", depth), ("/budgets/max_subtree", json!("40"))];
+        let arguments =
+            json!({"parent_id": tester.id(root), "child": with(&child.json(), &spellings)});
+        tester.gives("spawn_check", &arguments, expected.clone())?;
     }
     Ok(())
 }

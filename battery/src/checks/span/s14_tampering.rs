@@ -1,8 +1,6 @@
 use rusqlite::params_from_iter;
 
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S14",
@@ -61,32 +59,27 @@ fn tamper(
         [(set.as_str(), row.code())].into_iter().chain(BOOKKEEPING.map(|set| (set, "")))
     {
         let columns = "mandate, budgets, open_descendants, spawned, status, at";
-        let saved = store
-            .rows(&format!("SELECT {columns}, node_id FROM nodes WHERE node_id = ?"), [&id])?
-            .concat();
+        let query = format!("SELECT {columns}, node_id FROM nodes WHERE node_id = ?");
+        let saved = store.rows(&query, [&id])?.concat();
         tester.unrecorded(|tester| {
             tester.env.log_action(&format!("in the table nodes, {id} is given {set}"));
             store.edit(&format!("UPDATE nodes SET {set} WHERE node_id = ?"), [&id])?;
             is_noticed(tester, last, true, named)?;
             if !named.is_empty() {
-                let greedy =
-                    json!({"parent_id": id, "child": held.child().raised(row, &held, 1).json()});
+                let greedy = tester.spawn_arguments(node, &held.child().raised(row, &held, 1));
                 is_barred(tester, &greedy, "a spawn is allowed by an edit of the index")?;
             }
-            store.edit(
-                &format!("UPDATE nodes SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE node_id = ?"),
-                params_from_iter(saved),
-            )
+            let undo =
+                format!("UPDATE nodes SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE node_id = ?");
+            store.edit(&undo, params_from_iter(saved))
         })?;
     }
     tester.step(Op::Verify(last))?;
 
     let records = store.records("ledger", 0)?;
     let seq = 1 + record.0 % tester.model.ledger.len();
-    let (stored, saved) = (
-        Pick(seq - 1).of(&records).cloned().unwrap_or_default(),
-        store.rows("SELECT * FROM ledger WHERE seq = ?", [seq])?.concat(),
-    );
+    let stored = records.get(seq - 1).cloned().unwrap_or_default();
+    let saved = store.rows("SELECT * FROM ledger WHERE seq = ?", [seq])?.concat();
     let mut numbers: Vec<String> =
         pointers(&stored).into_iter().filter(|pointer| at(&stored, pointer).is_u64()).collect();
     numbers.sort_by_key(|pointer| !pointer.ends_with("/cap"));
@@ -95,7 +88,8 @@ fn tamper(
         edited(&stored, pointer, at(&stored, pointer).as_u64().map(|number| (number + 1).into()));
     for &forgery in Forgery::VARIANTS {
         tester.unrecorded(|tester| {
-            tester.env.log_action(&format!("ledger record {seq} is forged at {pointer}: {forgery:?}"));
+            let action = format!("ledger record {seq} is forged at {pointer}: {forgery:?}");
+            tester.env.log_action(&action);
             let rewrite = |text: String| {
                 store.edit("UPDATE ledger SET record = ? WHERE seq = ?", (text, seq))
             };
@@ -107,36 +101,28 @@ fn tamper(
                 Forgery::Garbled => rewrite("{".to_owned()),
             }?;
             // The loss of the last record leaves a whole chain, and an index that it does not bear out.
-            is_noticed(tester, last, matches!(forgery, Forgery::Removed) && seq == records.len(), "")?;
-            let verdict =
-                at(&tester.env.call("chain_verify", &exported)?.unwrap_or_default(), "/verdict")
-                    .clone();
-            is_seen(
-                verdict == "CHAIN_UNVERIFIED",
-                &format!("chain_verify: a presented chain is {verdict} while the ledger is broken"),
-            )?;
+            let is_ledger_whole = matches!(forgery, Forgery::Removed) && seq == records.len();
+            is_noticed(tester, last, is_ledger_whole, "")?;
+            let verdict = at(&tester.env.data("chain_verify", &exported)?, "/verdict").clone();
+            let problem =
+                format!("chain_verify: a presented chain is {verdict} while the ledger is broken");
+            is_seen(verdict == "CHAIN_UNVERIFIED", &problem)?;
             // Every other record is on the last node's path.
             if at(&stored, "/kind") != "ChainLink" {
-                is_barred(
-                    tester,
-                    &json!({"parent_id": tester.id(last), "child": tester.terms(last).child().json()}),
-                    "a spawn is allowed beneath a forged record",
-                )?;
+                let spawn = tester.spawn_arguments(last, &tester.terms(last).child());
+                is_barred(tester, &spawn, "a spawn is allowed beneath a forged record")?;
             }
             store.edit("REPLACE INTO ledger VALUES (?, ?)", params_from_iter(&saved))
         })?;
     }
     let saved = store.rows("SELECT * FROM receipts WHERE seq = 1", [])?.concat();
     tester.env.log_action("the first receipt is given another code");
-    store.edit(
-        "UPDATE receipts SET record = replace(record, 'NOT_FOUND', 'NOT_THERE') WHERE seq = 1",
-        [],
-    )?;
-    let view = tester.env.call("chain_view", &json!({}))?.unwrap_or_default();
-    is_seen(
-        at(&view, "/receipt_chain_valid") == false,
-        "chain_view: receipt_chain_valid is not false",
-    )?;
+    let forgery =
+        "UPDATE receipts SET record = replace(record, 'NOT_FOUND', 'NOT_THERE') WHERE seq = 1";
+    store.edit(forgery, [])?;
+    let view = tester.env.data("chain_view", &json!({}))?;
+    let is_invalid = at(&view, "/receipt_chain_valid") == false;
+    is_seen(is_invalid, "chain_view: receipt_chain_valid is not false")?;
     store.edit("REPLACE INTO receipts VALUES (?, ?)", params_from_iter(saved))?;
     tester.step(Op::Verify(last))?.has(json!({"verdict": "VERIFIED"}))?;
     tester.step(Op::View).map(drop)
@@ -158,19 +144,14 @@ fn is_noticed(
     is_ledger_whole: bool,
     named: &str,
 ) -> ScenarioResult {
-    let answers = [
-        ("chain_view", json!({}), json!({"ledger_chain_valid": is_ledger_whole})),
-        (
-            "chain_verify",
-            json!({"node_id": tester.id(node)}),
-            json!({"verdict": "CHAIN_UNVERIFIED", "ledger_chain_valid": is_ledger_whole}),
-        ),
-    ];
-    let mut data = Value::Null;
-    for (tool, arguments, expected) in answers {
-        data = tester.env.call(tool, &arguments)?.unwrap_or_default();
-        let flaw = difference(&expected, &data, "data");
-        is_seen(flaw.is_none(), &format!("{tool}: {}", flaw.unwrap_or_default()))?;
-    }
+    let id = tester.id(node);
+    let mut audit = |tool, arguments: Value, expected: Value| {
+        let data = tester.env.data(tool, &arguments)?;
+        let flaw = difference(&expected, &data, "data").map(|flaw| format!("{tool}: {flaw}"));
+        fail_on(&TAMPERING_UNSEEN, flaw).map(|()| data)
+    };
+    audit("chain_view", json!({}), json!({"ledger_chain_valid": is_ledger_whole}))?;
+    let expected = json!({"verdict": "CHAIN_UNVERIFIED", "ledger_chain_valid": is_ledger_whole});
+    let data = audit("chain_verify", json!({"node_id": id}), expected)?;
     is_seen(data.to_string().contains(named), &format!("chain_verify does not name {named}"))
 }

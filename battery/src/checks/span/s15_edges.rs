@@ -1,8 +1,6 @@
 use proptest::option;
 
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S15",
@@ -15,16 +13,14 @@ const TOO_FAST: &str = "SPAWN_RATE_EXCEEDED";
 
 fn check(driver: &mut Driver) -> Concluded {
     let one_unchecked = Tree(vec![(Pick(0), true), (Pick(0), true), (Pick(1), false)]);
+    let cases = (0..9_u64, option::of(5..9_000_i64), 1..4_u64, Tree::any(1..=5));
     Scenarios::new(driver)
-        .generated(
-            (0..9_u64, option::of(5..9_000_i64), 1..4_u64, Tree::any(1..=5)),
-            |tester, (depth, window, rate, tree)| {
-                depths(tester, *depth)?;
-                edge_of_window(tester, *window, *rate, false)?;
-                edge_of_window(tester, *window, *rate, true)?;
-                flags(tester, tree)
-            },
-        )?
+        .generated(cases, |tester, (depth, window, rate, tree)| {
+            depths(tester, *depth)?;
+            edge_of_window(tester, *window, *rate, false)?;
+            edge_of_window(tester, *window, *rate, true)?;
+            flags(tester, tree)
+        })?
         .fixed(|tester| {
             [6, 0].into_iter().try_for_each(|depth| depths(tester, depth))?;
             edge_of_window(tester, None, 1, false)?;
@@ -55,11 +51,8 @@ fn edge_of_window(
     is_the_trees: bool,
 ) -> ScenarioResult {
     let terms = Terms::usual().with(budgets(10, 40, if is_the_trees { 50 } else { rate }));
-    let mut parent = tester.plant(Root {
-        window,
-        tree_rate: is_the_trees.then_some(rate),
-        ..Root::of(&terms)
-    })?;
+    let tree_rate = is_the_trees.then_some(rate);
+    let mut parent = tester.plant(Root { window, tree_rate, ..Root::of(&terms) })?;
     let edge = tester.model.now + window.unwrap_or(3_600);
     for _ in 0..rate {
         let child = tester.spawn_widest(parent)?;

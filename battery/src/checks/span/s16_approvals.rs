@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S16",
@@ -10,21 +8,19 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (Chain::any(0..=2), Pick::any(), [0..30_u64, 0..30, 0..30]);
     Scenarios::new(driver)
-        .generated(
-            (Chain::any(0..=2), Pick::any(), [0..30_u64, 0..30, 0..30]),
-            |tester, (chain, target, [children, subtree, rate])| {
-                gated(tester, chain, *target, budgets(*children, *subtree, *rate))
-            },
-        )?
+        .generated(cases, |tester, (chain, target, [children, subtree, rate])| {
+            gated(tester, chain, *target, budgets(*children, *subtree, *rate))
+        })?
         .fixed(|tester| gated(tester, &Chain::usual(1), Pick(0), budgets(1, 40, 50)))?
         .conclude()
 }
 
 fn gated(tester: &mut Tester, chain: &Chain, target: Pick, narrower: Budgets) -> ScenarioResult {
     let (nodes, last) = chain.grow(tester)?;
-    let (node, parent) =
-        (target.node(&nodes), Pick((target.0 % nodes.len()).saturating_sub(1)).node(&nodes));
+    let node = target.node(&nodes);
+    let parent = Pick((target.0 % nodes.len()).saturating_sub(1)).node(&nodes);
     tester.watch_refusals()?;
     for &flaw in ApprovalFlaw::VARIANTS {
         tester.step(Op::Revoke(node, tester.approval(Some(flaw))))?.is(flaw.code())?;
@@ -42,7 +38,7 @@ fn gated(tester: &mut Tester, chain: &Chain, target: Pick, narrower: Budgets) ->
         tester.step(Op::Present(last))?;
     }
     // A link that was lifted can give more than it began with, and its chain must still verify.
-    let spawn_widest = tester.spawn_widest(node)?;
-    tester.step(Op::Present(spawn_widest))?;
+    let child = tester.spawn_widest(node)?;
+    tester.step(Op::Present(child))?;
     tester.revoke(node)?.made().map(drop)
 }

@@ -1,8 +1,5 @@
 use super::calls::Call;
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
-use crate::checks::product::store::file_holding;
 
 pub const SPEC: CheckSpec = spec(
     "S17",
@@ -14,24 +11,19 @@ pub const SPEC: CheckSpec = spec(
 const KINDS: usize = 4;
 
 fn check(driver: &mut Driver) -> Concluded {
-    let plantings = prop::collection::vec((Pick::any(), Pick::any(), 0..KINDS), 1..12);
+    let plantings = vec((Pick::any(), Pick::any(), 0..KINDS), 1..12);
     Scenarios::new(driver)
         .generated(
             (Terms::any(), 0..1_000_000_u32, plantings),
             |tester, (terms, salt, plantings)| {
                 tester.unrecorded(|tester| genuine(tester, terms, *salt))?;
                 let calls = calls::working(tester)?;
-                plantings.iter().try_for_each(|(call, place, kind)| {
-                    call.of(&calls).map_or(Ok(()), |call| {
-                        planted(
-                            tester,
-                            call,
-                            place.of(&places(call)).map_or("", String::as_str),
-                            *kind,
-                            *salt,
-                        )
-                    })
-                })
+                for (call, place, kind) in plantings {
+                    let Some(call) = call.of(&calls) else { continue };
+                    let place = place.of(&places(call)).cloned().unwrap_or_default();
+                    planted(tester, call, &place, *kind, *salt)?;
+                }
+                Ok(())
             },
         )?
         .fixed(|tester| {
@@ -62,11 +54,9 @@ fn genuine(tester: &mut Tester, terms: &Terms, salt: u32) -> ScenarioResult {
 
 /// Every string of the call, be it a hash or a signature, and a member that the tool does not know.
 fn places((_, arguments): &Call) -> Vec<String> {
-    pointers(arguments)
-        .into_iter()
-        .filter(|pointer| at(arguments, pointer).is_string())
-        .chain(["/note".to_owned()])
-        .collect()
+    let strings =
+        pointers(arguments).into_iter().filter(|pointer| at(arguments, pointer).is_string());
+    strings.chain(["/note".to_owned()]).collect()
 }
 
 /// A made-up secret of a real shape, and the part of it that must be nowhere.
@@ -92,24 +82,13 @@ fn planted(
 ) -> ScenarioResult {
     let (text, body) = secret(kind, salt);
     tester.unrecorded(|tester| {
-        let arguments = edited(arguments, place, Some(Value::from(text)));
-        let refusal = tester
-            .expect(tool, &arguments, &Err(refusal("KEY_MATERIAL_REFUSED")))?
-            .err()
-            .unwrap_or_default();
-        let stored = file_holding(&tester.env.path(DATA), &[body.clone().into()], &[])?;
-        if let Some(place) =
-            stored.or(refusal.to_string().contains(&body).then(|| "its refusal".to_owned()))
-        {
+        let arguments = set_at(arguments, place, text);
+        let refusal = tester.refuses(tool, &arguments, &["KEY_MATERIAL_REFUSED"])?;
+        let stored = store::file_holding(&tester.env.path(DATA), &[body.clone().into()], &[])?;
+        let repeated = refusal.to_string().contains(&body).then(|| "its refusal".to_owned());
+        if let Some(place) = stored.or(repeated) {
             return fail(&SECRET_EXPOSED, format!("a secret that {tool} was sent is in {place}"));
         }
-        let member =
-            place.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
-        match at(&refusal, "/path").as_str().filter(|path| path.contains(member)) {
-            Some(_) => Ok(()),
-            None => {
-                fail(&WRONG_REFUSAL, format!("{tool}: the refusal's path does not name `{member}`"))
-            }
-        }
+        require_path(tool, &refusal, place)
     })
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S19",
@@ -17,13 +16,11 @@ enum Limit {
 }
 
 fn check(driver: &mut Driver) -> Concluded {
+    let cases = (select(Limit::VARIANTS), 1..6_u64, 1..8_u64, 2..5_usize);
     Scenarios::new(driver)
-        .generated(
-            (select(Limit::VARIANTS), 1..6_u64, 1..8_u64, 2..5_usize),
-            |tester, &(limit, room, excess, servers)| {
-                race(tester, limit, room, room + excess, servers)
-            },
-        )?
+        .generated(cases, |tester, &(limit, room, excess, servers)| {
+            race(tester, limit, room, room + excess, servers)
+        })?
         .fixed(|tester| {
             Limit::VARIANTS.iter().copied().try_for_each(|limit| race(tester, limit, 5, 16, 4))
         })?
@@ -48,16 +45,13 @@ fn race(
     } else {
         vec![tester.spawn_widest(root)?, tester.spawn_widest(root)?]
     };
-    let records = parents
-        .iter()
-        .cycle()
-        .take(checks as usize)
-        .map(|parent| checked(tester, *parent))
-        .collect::<ScenarioResult<Vec<Op>>>()?;
-    let code = if matches!(limit, Limit::Rate | Limit::TreeRate) {
-        "SPAWN_RATE_EXCEEDED"
-    } else {
-        "SPAWN_BUDGET_EXHAUSTED"
+    let mut records = Vec::new();
+    for parent in parents.iter().cycle().take(checks as usize) {
+        records.push(checked(tester, *parent)?);
+    }
+    let code = match limit {
+        Limit::Rate | Limit::TreeRate => "SPAWN_RATE_EXCEEDED",
+        Limit::Children | Limit::Subtree => "SPAWN_BUDGET_EXHAUSTED",
     };
     at_once(tester, &records, servers, room, code)?;
     tester.step(Op::Subtree(root))?.has(json!({"active_descendants": room + branches}))?;
@@ -68,7 +62,7 @@ fn race(
     tester.step(Op::Verify(root))?;
     // The model knows which records there are, and not in what order the race wrote them.
     let whole = json!({"ledger_chain_valid": true, "receipt_chain_valid": true, "checkpoint": {"seq": tester.model.ledger.len()}});
-    tester.expect("chain_view", &json!({}), &Ok(whole)).map(drop)
+    tester.gives("chain_view", &json!({}), whole).map(drop)
 }
 
 /// Takes a check, and returns the step that would record it.
@@ -77,7 +71,7 @@ fn checked(tester: &mut Tester, parent: Label) -> ScenarioResult<Op> {
     Ok(Op::Record { label: check, parent, child: tester.terms(parent).child(), check: Some(check) })
 }
 
-/// Deals `records` out to the servers. `room` of them must succeed, and the rest get `code`.
+/// Shares `records` among the servers. `room` of them must succeed, and the rest get `code`.
 fn at_once(
     tester: &mut Tester,
     records: &[Op],
@@ -85,38 +79,31 @@ fn at_once(
     room: u64,
     code: &str,
 ) -> ScenarioResult {
-    let mut hands: Vec<(Vec<&Op>, Vec<Value>)> = Vec::new();
+    let mut shares: Vec<(Vec<&Op>, Vec<Value>)> = Vec::new();
     for server in 0..servers {
-        let hand: Vec<&Op> = records.iter().skip(server).step_by(servers).collect();
+        let ops: Vec<&Op> = records.iter().skip(server).step_by(servers).collect();
         let calls =
-            hand.iter().map(|op| Ok(tester.request(op)?.1)).collect::<ScenarioResult<_>>()?;
+            ops.iter().map(|op| Ok(tester.request(op)?.1)).collect::<ScenarioResult<_>>()?;
         tester.warm_up(server)?;
-        hands.push((hand, calls));
+        shares.push((ops, calls));
     }
-    let tickets = hands
-        .iter()
-        .enumerate()
-        .map(|(server, (_, calls))| tester.env.post(server, "spawn_record", calls))
-        .collect::<ScenarioResult<Vec<_>>>()?;
+    let mut pending = Vec::new();
+    for (server, (ops, calls)) in shares.into_iter().enumerate() {
+        let tickets = tester.env.post(server, "spawn_record", &calls)?;
+        pending.extend(ops.into_iter().zip(tickets).map(|(op, ticket)| (server, op, ticket)));
+    }
     let mut made: Vec<(&Op, Value)> = Vec::new();
-    for (server, ((hand, _), tickets)) in hands.iter().zip(tickets).enumerate() {
-        for (op, ticket) in hand.iter().zip(tickets) {
-            match tester.env.collect(server, "spawn_record", ticket)? {
-                Ok(data) => made.push((op, at(&data, "/node_id").clone())),
-                refused => expected::judge("spawn_record", &Err(refusal(code)), &refused)?,
-            }
+    for (server, op, ticket) in pending {
+        match tester.env.collect(server, "spawn_record", ticket)? {
+            Ok(data) => made.push((op, at(&data, "/node_id").clone())),
+            refused => judge("spawn_record", &Err(refusal(code)), &refused)?,
         }
     }
-    if made.len() as u64 != room {
-        let rule = if made.len() as u64 > room { &WRONGLY_ACCEPTED } else { &WRONGLY_REFUSED };
-        return fail(
-            rule,
-            format!(
-                "spawn_record: {} of {} racing calls succeed, where there is room for {room}",
-                made.len(),
-                records.len()
-            ),
-        );
-    }
+    let (won, sent) = (made.len() as u64, records.len());
+    let rule = if won > room { &WRONGLY_ACCEPTED } else { &WRONGLY_REFUSED };
+    let problem = format!(
+        "spawn_record: {won} of {sent} racing calls succeed, where there is room for {room}"
+    );
+    require(won == room, rule, &problem)?;
     made.into_iter().try_for_each(|(op, node_id)| tester.catch_up(op, &node_id))
 }

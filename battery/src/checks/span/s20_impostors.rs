@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S20",
@@ -24,9 +22,8 @@ fn check(driver: &mut Driver) -> Concluded {
 fn impostors(tester: &mut Tester, tree: &Tree, scope: Pick) -> ScenarioResult {
     let nodes = tree.plant(tester)?;
     let (root, scope) = (Pick(0).node(&nodes), scope.node(&nodes));
-    tester
-        .register(&Root { flaw: Some(RootFlaw::SelfSigned), ..Root::of(&Terms::usual()) })?
-        .is("ROOT_NOT_OWNER_SIGNED")?;
+    let self_signed = Root { flaw: Some(RootFlaw::SelfSigned), ..Root::of(&Terms::usual()) };
+    tester.register(&self_signed)?.is("ROOT_NOT_OWNER_SIGNED")?;
 
     // An agent that kept the approval of wide budgets must not undo a later narrowing with it.
     let widening = Op::SetBudgets(root, Terms::usual().budgets, tester.approval(None));
@@ -36,15 +33,13 @@ fn impostors(tester: &mut Tester, tree: &Tree, scope: Pick) -> ScenarioResult {
     tester.step(Op::Confine(None))?;
     tester.step(widening)?.is("OWNER_APPROVAL_INVALID")?;
 
-    let checks = nodes
-        .iter()
-        .map(|node| tester.check_widest(*node)?.made())
-        .collect::<ScenarioResult<Vec<_>>>()?;
+    let checks = nodes.iter().map(|node| tester.check_widest(*node)?.made());
+    let checks: Vec<Label> = checks.collect::<ScenarioResult<_>>()?;
     tester.step(Op::Confine(Some(scope)))?;
     for (&node, check) in nodes.iter().zip(checks) {
         let expected = if tester.model.is_within(node, scope) { OK } else { OUTSIDE };
         tester.check_widest(node)?.is(expected)?;
-        tester.record(node, &tester.terms(node).child(), Some(check))?.is(expected)?;
+        tester.record_widest(node, Some(check))?.is(expected)?;
         for op in [Op::Effective(node), Op::Ancestry(node), Op::Verify(node), Op::Subtree(node)] {
             tester.step(op)?.is(expected)?;
         }
@@ -53,18 +48,14 @@ fn impostors(tester: &mut Tester, tree: &Tree, scope: Pick) -> ScenarioResult {
     let id = tester.id(scope);
     tester.env.restart(&["--surface", "agent", "--node", &id])?;
     for &node in &nodes {
-        tester.check_widest(node)?.is(if tester.model.is_within(node, scope) {
-            OK
-        } else {
-            OUTSIDE
-        })?;
+        let expected = if tester.model.is_within(node, scope) { OK } else { OUTSIDE };
+        tester.check_widest(node)?.is(expected)?;
     }
     tester.step(Op::Confine(Some(scope)))?;
-    let spawn_widest = tester.spawn_widest(scope)?;
+    let child = tester.spawn_widest(scope)?;
     for &node in nodes.iter().filter(|node| **node != root) {
-        tester
-            .step(Op::Close(node))?
-            .is(if node != scope && tester.model.is_within(node, scope) { OK } else { OUTSIDE })?;
+        let is_beneath = node != scope && tester.model.is_within(node, scope);
+        tester.step(Op::Close(node))?.is(if is_beneath { OK } else { OUTSIDE })?;
     }
     tester.step(Op::View)?.is(OUTSIDE)?;
     tester.register(&Root::of(&Terms::usual()))?.is(OUTSIDE)?;
@@ -74,7 +65,7 @@ fn impostors(tester: &mut Tester, tree: &Tree, scope: Pick) -> ScenarioResult {
         for op in [Op::Confine(None), Op::Close(scope), Op::Confine(Some(scope))] {
             tester.step(op)?;
         }
-        tester.cannot_spawn(spawn_widest, OUTSIDE)?;
+        tester.cannot_spawn(child, OUTSIDE)?;
     }
     Ok(())
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 use hallmark_host::scratch::Template;
 
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S21",
@@ -32,26 +31,20 @@ fn check(driver: &mut Driver) -> Concluded {
 fn killed(tester: &mut Tester, kills: &[(usize, u64)]) -> ScenarioResult {
     let terms = Terms::usual().with(budgets(500, 500, 500));
     let root = tester.root(&terms)?;
-    let call = |child: &Terms| json!({"parent_id": tester.id(root), "child": child.json()});
+    let call = |child: &Terms| tester.spawn_arguments(root, child);
     let burst: Vec<Value> = (1..=BURST)
         .map(|number| call(&if number % 4 == 0 { terms.clone() } else { terms.child() }))
         .collect();
     let mut acknowledged = vec![json!(tester.id(root))];
-    for &(answers, delay) in kills {
+    for &(awaited, delay) in kills {
         let tickets = tester.env.post(0, "spawn_record", &burst)?;
-        let mut answers = tickets
-            .iter()
-            .take(answers)
-            .map(|ticket| tester.env.collect(0, "spawn_record", *ticket))
-            .collect::<ScenarioResult<Vec<_>>>()?;
+        let mut answers = Vec::new();
+        for ticket in tickets.iter().take(awaited) {
+            answers.push(tester.env.collect(0, "spawn_record", *ticket)?);
+        }
         std::thread::sleep(Duration::from_micros(delay));
-        for reply in tester
-            .env
-            .server(0)?
-            .kill(KillScope::All, &tickets)?
-            .iter()
-            .filter(|reply| reply.result().is_some())
-        {
+        let replies = tester.env.server(0)?.kill(KillScope::All, &tickets)?;
+        for reply in replies.iter().filter(|reply| reply.result().is_some()) {
             answers.push(tester.env.open("spawn_record", reply)?);
         }
         acknowledged.extend(answers.iter().flatten().map(|data| at(data, "/node_id").clone()));
@@ -59,13 +52,10 @@ fn killed(tester: &mut Tester, kills: &[(usize, u64)]) -> ScenarioResult {
         tester.env.restart(&[])?;
         for node_id in &acknowledged {
             tester.unrecorded(|tester| {
-                match tester.env.call("node_effective_mandate", &json!({"node_id": node_id}))? {
-                    Ok(_) => Ok(()),
-                    Err(_) => fail(
-                        &ACKNOWLEDGED_LOST,
-                        "a node that was acknowledged is gone after the kill",
-                    ),
-                }
+                let answer =
+                    tester.env.call("node_effective_mandate", &json!({"node_id": node_id}))?;
+                let problem = "a node that was acknowledged is gone after the kill";
+                require(answer.is_ok(), &ACKNOWLEDGED_LOST, problem)
             })?;
         }
         verifies(tester, root)?;
@@ -75,20 +65,10 @@ fn killed(tester: &mut Tester, kills: &[(usize, u64)]) -> ScenarioResult {
 
 /// The model cannot know which unacknowledged spawns were made, so it is not asked.
 fn verifies(tester: &mut Tester, root: Label) -> ScenarioResult {
-    tester
-        .expect(
-            "chain_verify",
-            &json!({"node_id": tester.id(root)}),
-            &Ok(json!({"verdict": "VERIFIED"})),
-        )?
-        .ok();
-    let view = tester
-        .expect(
-            "chain_view",
-            &json!({}),
-            &Ok(json!({"ledger_chain_valid": true, "receipt_chain_valid": true})),
-        )?
-        .unwrap_or_default();
+    let node = json!({"node_id": tester.id(root)});
+    tester.gives("chain_verify", &node, json!({"verdict": "VERIFIED"}))?;
+    let whole = json!({"ledger_chain_valid": true, "receipt_chain_valid": true});
+    let view = tester.gives("chain_view", &json!({}), whole)?;
     match tester.store() {
         Err(ScenarioError::NoJournal) => Ok(()),
         store => store?.verified(at(&view, "/checkpoint")).map(drop),
@@ -102,23 +82,19 @@ fn rolled_back(tester: &mut Tester, lost: usize) -> ScenarioResult {
     (0..lost).try_for_each(|_| tester.check_widest(root).map(drop))?;
     let given = json!({"checkpoint": at(&tester.step(Op::View)?.data()?, "/checkpoint")});
     tester.check_widest(root)?;
-    tester.expect("chain_view", &given, &Ok(json!({"ledger_chain_valid": true})))?.ok();
+    tester.gives("chain_view", &given, json!({"ledger_chain_valid": true}))?;
 
-    tester.env.log_action(&format!(
-        "the data directory is put back to how it was {} records ago",
-        lost + 1
-    ));
+    let action = format!("the data directory is put back to how it was {} records ago", lost + 1);
+    tester.env.log_action(&action);
     tester.env.restart(&[])?;
     fs::remove_dir_all(&data)?;
     fs::rename(&backup.path, &data)?;
     tester.rewind(then);
     for _ in 0..=lost {
-        let view = tester.env.call("chain_view", &given)?.unwrap_or_default();
+        let view = tester.env.data("chain_view", &given)?;
         if let Some(flaw) = difference(&json!({"ledger_chain_valid": false}), &view, "data") {
-            return fail(
-                &TAMPERING_UNSEEN,
-                format!("chain_view: against a later checkpoint, {flaw}"),
-            );
+            let problem = format!("chain_view: against a later checkpoint, {flaw}");
+            return fail(&TAMPERING_UNSEEN, problem);
         }
         // Another child, so that the record differs from the lost one even where ids repeat.
         tester.check(root, &Terms { agent: "another", ..Terms::usual().child() })?.made()?;

@@ -80,7 +80,7 @@ impl Row {
     }
 
     pub fn any() -> impl Strategy<Value = Self> {
-        prop::sample::select(Self::VARIANTS)
+        select(Self::VARIANTS)
     }
 }
 
@@ -94,11 +94,16 @@ impl Budgets {
     }
 
     pub fn least(self, other: Self) -> Self {
-        budgets(
-            self.children.min(other.children),
-            self.subtree.min(other.subtree),
-            self.rate.min(other.rate),
-        )
+        self.combined(other, u64::min)
+    }
+
+    pub fn most(self, other: Self) -> Self {
+        self.combined(other, u64::max)
+    }
+
+    fn combined(self, other: Self, by: fn(u64, u64) -> u64) -> Self {
+        let Self { children, subtree, rate } = other;
+        budgets(by(self.children, children), by(self.subtree, subtree), by(self.rate, rate))
     }
 }
 
@@ -144,22 +149,18 @@ impl Terms {
         Self { depth: self.depth.saturating_sub(1), ..self.clone() }
     }
 
-    pub fn narrowed(&self, narrowed: &Narrowing) -> Self {
+    pub fn narrowed(&self, by: &Narrowing) -> Self {
         let without = |names: &Names, dropped: &[&str]| {
             names.iter().copied().filter(|name| !dropped.contains(name)).collect()
         };
-        let (Budgets { children, subtree, rate }, less) = (self.budgets, narrowed.budgets);
+        let (children, subtree, rate) = by.budgets;
         Self {
-            caps: without(&self.caps, &narrowed.caps),
-            cap: self.cap.saturating_sub(narrowed.cap),
-            allow: without(&self.allow, &narrowed.allow),
-            exp: self.exp - narrowed.exp,
-            tier: self.tier.saturating_sub(narrowed.tier),
-            budgets: budgets(
-                children.saturating_sub(less.0),
-                subtree.saturating_sub(less.1),
-                rate.saturating_sub(less.2),
-            ),
+            caps: without(&self.caps, &by.caps),
+            cap: self.cap.saturating_sub(by.cap),
+            allow: without(&self.allow, &by.allow),
+            exp: self.exp - by.exp,
+            tier: self.tier.saturating_sub(by.tier),
+            budgets: self.budgets.combined(budgets(children, subtree, rate), u64::saturating_sub),
             ..self.child()
         }
     }
@@ -167,12 +168,8 @@ impl Terms {
     /// With more of `row` than `parent` may give; `by` is 1 for the least such step.
     pub fn raised(&self, row: Row, parent: &Self, by: u64) -> Self {
         let novel = |held: &Names| {
-            NAMES
-                .into_iter()
-                .filter(|name| !held.contains(name))
-                .cycle()
-                .nth(by as usize - 1)
-                .unwrap_or("novel")
+            let others = NAMES.into_iter().filter(|name| !held.contains(name));
+            others.cycle().nth(by as usize - 1).unwrap_or("novel")
         };
         let mut child = self.clone();
         match row {
@@ -225,21 +222,12 @@ impl Narrowing {
     pub fn any() -> impl Strategy<Value = Self> {
         let names = || subsequence(&NAMES, 0..3);
         let often_none = |most: u64| prop_oneof![Just(0), 0..=most];
-        (
-            names(),
-            often_none(900),
-            names(),
-            often_none(6 * DAY.unsigned_abs()),
-            often_none(2),
-            (0..=3_u64, 0..=3_u64, 0..=3_u64),
-        )
-            .prop_map(|(caps, cap, allow, exp, tier, budgets)| Self {
-                caps,
-                cap,
-                allow,
-                exp: exp.cast_signed(),
-                tier,
-                budgets,
-            })
+        let exp = often_none(6 * DAY.unsigned_abs());
+        let budgets = (0..=3_u64, 0..=3_u64, 0..=3_u64);
+        let parts = (names(), often_none(900), names(), exp, often_none(2), budgets);
+        parts.prop_map(|(caps, cap, allow, exp, tier, budgets)| {
+            let exp = exp.cast_signed();
+            Self { caps, cap, allow, exp, tier, budgets }
+        })
     }
 }

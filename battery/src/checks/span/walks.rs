@@ -80,10 +80,8 @@ fn node(model: &Model) -> impl Strategy<Value = Label> + use<> {
 
 /// Whatever its status, and seldom a root, whose revocation would leave nothing to walk on.
 fn any_node(model: &Model) -> impl Strategy<Value = Label> + use<> {
-    let weighted = model
-        .nodes
-        .iter()
-        .flat_map(|node| vec![node.label; if node.parent.is_some() { 8 } else { 1 }]);
+    let weight = |node: &Node| if node.parent.is_some() { 8 } else { 1 };
+    let weighted = model.nodes.iter().flat_map(|node| vec![node.label; weight(node)]);
     select(weighted.chain([UNKNOWN]).collect::<Vec<Label>>())
 }
 
@@ -94,21 +92,13 @@ fn small_budgets(least: u64) -> impl Strategy<Value = Budgets> {
 
 fn register(model: &Model) -> BoxedStrategy<Op> {
     let (label, now) = (model.last_label + 1, model.now);
-    let terms =
-        (Terms::any(), small_budgets(2), 2..6_u64, prop_oneof![Just(90 * DAY), 3_000..20_000_i64])
-            .prop_map(move |(terms, budgets, depth, life)| Terms {
-                budgets,
-                depth,
-                exp: now + life,
-                ..terms
-            });
-    let rates = (weighted(0.3, 1..200_i64), weighted(0.3, 0..7_u64));
-    let signing = (
-        select(&[Key::Owner, Key::Peer]),
-        0..12_u32,
-        prop::bool::ANY,
-        weighted(0.15, select(RootFlaw::VARIANTS)),
+    let life = prop_oneof![Just(90 * DAY), 3_000..20_000_i64];
+    let terms = (Terms::any(), small_budgets(2), 2..6_u64, life).prop_map(
+        move |(terms, budgets, depth, life)| Terms { budgets, depth, exp: now + life, ..terms },
     );
+    let rates = (weighted(0.3, 1..200_i64), weighted(0.3, 0..7_u64));
+    let flaw = weighted(0.15, select(RootFlaw::VARIANTS));
+    let signing = (select(&[Key::Owner, Key::Peer]), 0..12_u32, prop::bool::ANY, flaw);
     (terms, rates, signing)
         .prop_map(move |(terms, (window, tree_rate), (owner, number, is_bound, flaw))| {
             Op::Register(label, Root { terms, owner, number, window, tree_rate, is_bound, flaw })
@@ -145,12 +135,8 @@ fn record_a_check(model: &Model) -> BoxedStrategy<Op> {
     let unused = model.checks.iter().rev().filter(|(check, ..)| !model.is_consumed(*check)).take(4);
     let recent: Vec<(Label, Label, Terms)> =
         unused.flat_map(|check| [check; 5]).chain(model.checks.last()).cloned().collect();
-    (
-        select(recent),
-        weighted(0.07, node(model)),
-        prop::bool::weighted(0.07),
-        prop::bool::weighted(0.03),
-    )
+    let (is_renamed, is_unknown) = (prop::bool::weighted(0.07), prop::bool::weighted(0.03));
+    (select(recent), weighted(0.07, node(model)), is_renamed, is_unknown)
         .prop_map(move |((check, parent, child), other_parent, is_renamed, is_unknown)| {
             Op::Record {
                 label,
@@ -164,15 +150,11 @@ fn record_a_check(model: &Model) -> BoxedStrategy<Op> {
 
 /// To the second before one of the next few limits, or to the limit itself.
 fn clock(model: &Model) -> BoxedStrategy<Op> {
-    let limits = model
-        .nodes
-        .iter()
-        .flat_map(|node| [node.born + node.root.window.unwrap_or(3_600), node.terms.exp]);
-    let mut moments: Vec<i64> = limits
-        .flat_map(|limit| [limit - 1, limit])
-        .filter(|moment| (model.now + 1..model.now + DAY).contains(moment))
-        .collect();
-    moments.extend([model.now + 30]);
+    let limits = |node: &Node| [node.born + node.root.window.unwrap_or(3_600), node.terms.exp];
+    let edges = model.nodes.iter().flat_map(limits).flat_map(|limit| [limit - 1, limit]);
+    let soon = model.now + 1..model.now + DAY;
+    let mut moments: Vec<Moment> = edges.filter(|moment| soon.contains(moment)).collect();
+    moments.push(model.now + 30);
     moments.sort_unstable();
     moments.dedup();
     moments.truncate(5);

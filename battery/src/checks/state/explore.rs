@@ -69,25 +69,14 @@ struct Exploration<'d, 'r> {
 pub fn explore(driver: &mut Driver) -> SessionResult<ToolReachability> {
     let (run, revision) = (driver.run, driver.revision());
     let subject = |tool| {
-        let inputs = run.inputs(tool).ok()?;
-        Some(ToolState {
-            tool,
-            kind: ToolEffect::of(tool),
-            inputs,
-            searched: None,
-            losses: 0,
-            is_solved: false,
-        })
+        let (kind, inputs) = (ToolEffect::of(tool), run.inputs(tool).ok()?);
+        Some(ToolState { tool, kind, inputs, searched: None, losses: 0, is_solved: false })
     };
-    let mut subjects: Vec<ToolState> = run
-        .tools
-        .iter()
-        .filter(|tool| tool.is_free_to_call(revision))
-        .filter_map(subject)
-        .collect();
+    let mut subjects: Vec<ToolState> =
+        calling::free_tools(run, revision).filter_map(subject).collect();
     // Those that need least come first, and what they give feeds the rest.
     subjects.sort_by_key(|subject| {
-        (subject.kind, hallmark_core::schema::required(subject.tool.input_schema()).count())
+        (subject.kind, schema::required(subject.tool.input_schema()).count())
     });
     let mut exploration = Exploration {
         driver,
@@ -109,19 +98,18 @@ impl<'r> Exploration<'_, 'r> {
         if self.settled.len() == subjects.len() {
             return Ok(());
         }
-        let keepers =
-            subjects.iter().take_while(|subject| subject.kind != ToolEffect::Destroyer).count();
-        let (keepers, destroyers) = subjects.split_at_mut(keepers);
+        let first_destroyer =
+            subjects.partition_point(|subject| subject.kind != ToolEffect::Destroyer);
+        let (others, destroyers) = subjects.split_at_mut(first_destroyer);
         for _ in 0..ROUNDS {
             let before = (self.writes(), self.reachability.working_calls.len());
-            keepers.iter_mut().try_for_each(|subject| self.visit(subject))?;
+            others.iter_mut().try_for_each(|subject| self.visit(subject))?;
             if before == (self.writes(), self.reachability.working_calls.len()) {
                 break;
             }
         }
         let base = self.successes.len();
-        self.reachability.base =
-            self.calls(self.needed(&[], |success| success.kind != ToolEffect::Reader));
+        self.reachability.base = self.setup(&[]);
         for destroyer in destroyers {
             self.visit(destroyer)?;
             if !destroyer.is_solved && self.successes.len() > base {
@@ -133,11 +121,10 @@ impl<'r> Exploration<'_, 'r> {
                 self.visit(destroyer)?;
             }
             // To restore something, it must first have been removed.
-            let is_kin =
+            let is_related =
                 |other: &&mut ToolState| shared_words(&other.tool.name, &destroyer.tool.name) > 0;
-            let waiting =
-                keepers.iter_mut().filter(|other| !other.is_solved && destroyer.is_solved);
-            for other in waiting.filter(is_kin).take(FEW_TRIES) {
+            let waiting = others.iter_mut().filter(|other| !other.is_solved && destroyer.is_solved);
+            for other in waiting.filter(is_related).take(FEW_TRIES) {
                 self.search(other, Vec::new(), FEW_TRIES)?;
             }
         }
@@ -153,9 +140,8 @@ impl<'r> Exploration<'_, 'r> {
     fn gather_initial_values(&mut self, subjects: &[ToolState]) {
         let (run, pool) = (self.driver.run, &mut self.reachability.pool);
         pool.gather(run.given.candidates.iter().cloned(), Source::Start);
-        for resource in
-            run.survey.era(self.driver.revision()).iter().flat_map(|era| era.items(RESOURCES))
-        {
+        let era = run.survey.era(self.driver.revision());
+        for resource in era.iter().flat_map(|era| era.items(RESOURCES)) {
             pool.gather(candidate::in_arguments("resource", resource), Source::Start);
         }
         for subject in subjects {
@@ -168,10 +154,9 @@ impl<'r> Exploration<'_, 'r> {
             return Ok(());
         };
         let call = Call::new(&subject.tool.name, example.clone());
-        if let Some(outcome) = self
-            .play(subject, &call)?
-            .filter(|seen| seen.reply.accepted().is_some() && seen.reply.obstacle.is_none())
-        {
+        let has_worked =
+            |seen: &Outcome| seen.reply.accepted().is_some() && seen.reply.obstacle.is_none();
+        if let Some(outcome) = self.play(subject, &call)?.filter(has_worked) {
             let is_slow = outcome.is_slow && self.is_slow_again(subject, &call)?;
             self.settle(self.working(call, &[], is_slow));
             self.settled.insert(&subject.tool.name);
@@ -210,9 +195,8 @@ impl<'r> Exploration<'_, 'r> {
     ) -> SessionResult {
         let (run, tool) = (self.driver.run, subject.tool);
         subject.inputs.learnt = self.reachability.pool.clone();
-        let (mut search, mut losses, mut found) =
-            (subject.inputs.search(given), subject.losses, None);
-        let mut hindered = 0;
+        let mut search = subject.inputs.search(given);
+        let (mut losses, mut hindered, mut found) = (subject.losses, 0, None);
         for _ in 0..tries {
             let Some(arguments) = search.next().filter(|_| losses < MAX_LOSSES) else { break };
             let call = Call::new(&tool.name, arguments);
@@ -260,9 +244,7 @@ impl<'r> Exploration<'_, 'r> {
         }
         if was_slow && subject.kind != ToolEffect::Reader {
             // The list of successes does not have the call that was timed.
-            self.driver.start_over(
-                &self.calls(self.needed(&[], |success| success.kind != ToolEffect::Reader)),
-            )?;
+            self.driver.start_over(&self.setup(&[]))?;
         }
         Ok(())
     }
@@ -338,10 +320,13 @@ impl<'r> Exploration<'_, 'r> {
         pool.gather(taken.into_iter().chain(candidates), Source::Call(self.successes.len()));
         self.successes.push(Success { call, kind, producers, is_slow: outcome.is_slow });
         if kind != ToolEffect::Reader {
-            self.driver.is_after(
-                &self.calls(self.needed(&[], |success| success.kind != ToolEffect::Reader)),
-            );
+            self.driver.is_after(&self.setup(&[]));
         }
+    }
+
+    /// Every write so far, and the calls that they or `producers` need.
+    fn setup(&self, producers: &[usize]) -> Vec<Call> {
+        self.calls(self.needed(producers, |success| success.kind != ToolEffect::Reader))
     }
 
     /// The numbers of the successes that are `wanted` or among `producers`, and of all that those need.
@@ -365,22 +350,19 @@ impl<'r> Exploration<'_, 'r> {
     }
 
     fn working(&self, call: Call, producers: &[usize], is_slow: bool) -> WorkingCall {
-        let creations = self
-            .successes
-            .iter()
-            .enumerate()
-            .filter(|(_, success)| success.kind == ToolEffect::Creator && !success.is_slow);
-        let first_creations: Vec<usize> = creations
-            .map(|(number, _)| number)
-            .take(FIRST_CREATIONS)
-            .chain(producers.iter().copied())
-            .collect();
+        let is_quick_creation =
+            |success: &Success| success.kind == ToolEffect::Creator && !success.is_slow;
+        let creations =
+            (0..).zip(&self.successes).filter(|(_, success)| is_quick_creation(success));
+        let mut first_creations: Vec<usize> =
+            creations.map(|(number, _)| number).take(FIRST_CREATIONS).collect();
+        first_creations.extend(producers);
         // What a read listed was made by some write, most likely of a tool with a like name.
         let is_maker = |success: &Success| {
             success.kind == ToolEffect::Creator && shared_words(&success.call.tool, &call.tool) > 0
         };
         WorkingCall {
-            setup: self.calls(self.needed(producers, |success| success.kind != ToolEffect::Reader)),
+            setup: self.setup(producers),
             short_setup: self.calls(self.needed(&first_creations, |_| false)),
             producers: self.calls(self.needed(producers, is_maker)),
             call,
@@ -389,14 +371,10 @@ impl<'r> Exploration<'_, 'r> {
     }
 
     fn settle(&mut self, working: WorkingCall) {
-        match self
-            .reachability
-            .working_calls
-            .iter_mut()
-            .find(|known| known.call.tool == working.call.tool)
-        {
+        let calls = &mut self.reachability.working_calls;
+        match calls.iter_mut().find(|known| known.call.tool == working.call.tool) {
             Some(known) => *known = working,
-            None => self.reachability.working_calls.push(working),
+            None => calls.push(working),
         }
     }
 }

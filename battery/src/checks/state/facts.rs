@@ -28,7 +28,7 @@ pub struct Facts(BTreeMap<Fact, u32>);
 fn is_about_time(name: &str) -> bool {
     const TIMES: &str = "time timestamp ts date datetime at accessed modified created updated \
         atime mtime ctime uptime elapsed duration age ttl expire latency m now";
-    words(name).last().is_some_and(|last| TIMES.split(' ').any(|word| word == last))
+    words(name).last().is_some_and(|last| is_among(TIMES, last))
 }
 
 impl Facts {
@@ -49,11 +49,12 @@ impl Facts {
         facts
     }
 
-    /// A fact of our own, which a server's words cannot crowd out.
+    /// Whether there is a fact at `place`.
     pub fn has(&self, place: &str) -> bool {
         self.0.keys().any(|fact| fact.place == place)
     }
 
+    /// Adds a fact of our own, which a server's words cannot crowd out.
     pub fn add(&mut self, place: &str, word: &str) {
         let fact = Fact { place: clip(place, MAX_WORD), word: clip(word, MAX_WORD) };
         *self.0.entry(fact).or_default() += 1;
@@ -115,9 +116,8 @@ impl Facts {
         );
         let text = text.replace(scratch_path, PLACEHOLDER);
         let is_gap = |part: char| part.is_whitespace() || ",;'\"()[]<>|".contains(part);
-        for word in
-            time_pattern.replace_all(&text, " ").split(is_gap).filter(|word| !word.is_empty())
-        {
+        let timeless = time_pattern.replace_all(&text, " ");
+        for word in timeless.split(is_gap).filter(|word| !word.is_empty()) {
             // In a long word a marker would be cut off.
             match markers(word).next().filter(|_| word.len() > MAX_WORD) {
                 Some(_) => word

@@ -63,10 +63,8 @@ fn facts(file: &Location, is_read: bool, scratch_path: &str, strictly: bool) -> 
     let (metadata, mut facts) = (file.metadata().ok()?, Facts::default());
     if metadata.is_file() {
         let bytes = is_read.then(|| file.read(MAX_READ).ok()).flatten();
-        let text = bytes
-            .as_deref()
-            .and_then(|bytes| str::from_utf8(bytes).ok())
-            .filter(|text| !text.contains('\0'));
+        let text = bytes.as_deref().and_then(|bytes| str::from_utf8(bytes).ok());
+        let text = text.filter(|text| !text.contains('\0'));
         facts = text.map(|text| Facts::of_text(text, scratch_path)).unwrap_or_default();
         if strictly {
             let written =

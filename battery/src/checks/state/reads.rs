@@ -30,12 +30,8 @@ impl Read {
             return Ok(Facts::default());
         }
         // An answer that repeats what it was asked shows nothing by that.
-        let asked: Vec<u32> = self
-            .request
-            .params
-            .iter()
-            .flat_map(|params| markers(&params.to_string()).collect::<Vec<_>>())
-            .collect();
+        let params = self.request.params.as_ref().map(Value::to_string).unwrap_or_default();
+        let asked: Vec<u32> = markers(&params).collect();
         let mut facts = Facts::of_reply(&reply, session.scratch_path());
         facts.retain(|fact| {
             !markers(&fact.word).chain(markers(&fact.place)).any(|marker| asked.contains(&marker))
@@ -54,10 +50,8 @@ impl Readers {
         let tools = reached(driver)
             .filter(|(tool, _)| ToolEffect::of(tool) == ToolEffect::Reader)
             .filter_map(|(tool, working)| Some((working.call.clone(), run.inputs(tool).ok()?)));
-        let uris = era
-            .iter()
-            .flat_map(|era| era.items(RESOURCES))
-            .filter_map(|item| RESOURCES.key_of(item));
+        let resources = era.iter().flat_map(|era| era.items(RESOURCES));
+        let uris = resources.filter_map(|item| RESOURCES.key_of(item));
         let resource = |uri: &str| Read {
             source: uri.to_owned(),
             request: Request::new("resources/read", json!({"uri": uri})),
@@ -72,11 +66,8 @@ impl Readers {
     /// The reads that are likeliest to show what `calls` did: each as it first succeeded, and about
     /// whatever each call was about. None is of a tool among `calls`.
     pub fn about(&self, calls: &[&Call]) -> Vec<Read> {
-        let mut tools: Vec<&(Call, Inputs)> = self
-            .tools
-            .iter()
-            .filter(|(read, _)| calls.iter().all(|call| call.tool != read.tool))
-            .collect();
+        let mut tools: Vec<&(Call, Inputs)> = self.tools.iter().collect();
+        tools.retain(|(read, _)| calls.iter().all(|call| call.tool != read.tool));
         tools.sort_by_cached_key(|(read, _)| {
             std::cmp::Reverse(calls.iter().map(|call| shared_words(&call.tool, &read.tool)).max())
         });

@@ -14,10 +14,20 @@ pub type Objection = Option<(&'static Rule, String)>;
 /// A probe is made for the session in hand, which may be a new one each time.
 pub type Making<'a> = &'a dyn Fn(&Session) -> Probe;
 
-#[derive(Default)]
-pub struct Probes {
+/// Sends a check's probes, and counts those that get a response.
+pub struct Probes<'d, 'r> {
+    pub driver: &'d mut Driver<'r>,
     answered: usize,
     unanswered: Vec<String>,
+}
+
+pub fn object_if(is_wrong: bool, rule: &'static Rule, problem: impl Into<String>) -> Objection {
+    is_wrong.then(|| (rule, problem.into()))
+}
+
+/// For a request that must be refused.
+pub fn if_served(rule: &'static Rule) -> impl Fn(&Exchange) -> Objection {
+    move |got| object_if(got.is_served(), rule, ", and is served")
 }
 
 /// The request with which a client begins. It belongs to no session.
@@ -63,14 +73,18 @@ pub fn report(
     }
 }
 
-impl Probes {
+impl<'d, 'r> Probes<'d, 'r> {
+    pub fn new(driver: &'d mut Driver<'r>) -> Self {
+        Self { driver, answered: 0, unanswered: Vec::new() }
+    }
+
     /// `interaction` returns whether it had the responses that it needs.
     pub fn play(
         &mut self,
-        driver: &mut Driver,
         what: &str,
         interaction: impl Fn(&mut Session) -> SessionResult<bool>,
     ) -> SessionResult {
+        let driver = &mut self.driver;
         if driver.should_stop() || self.unanswered.len() >= MAX_UNANSWERED {
             return Ok(());
         }
@@ -85,28 +99,23 @@ impl Probes {
 
     pub fn one(
         &mut self,
-        driver: &mut Driver,
         what: &str,
         probe: impl Fn(&Session) -> Probe,
         judge: impl Fn(&Exchange) -> Objection,
     ) -> SessionResult {
-        self.play(driver, what, |session| send(session, what, &probe(session), &judge))
+        self.play(what, |session| send(session, what, &probe(session), &judge))
     }
 
-    pub fn conclude(self, driver: &Driver, of: &str) -> Conclusion {
-        let revisions: Vec<&str> =
-            driver.run.survey.eras.iter().map(|era| era.revision.name()).collect();
-        let evidence = format!(
-            "{} {of} judged, in {}",
-            count(self.answered, "request"),
-            revisions.join(" and ")
-        );
-        match self.unanswered.is_empty() {
-            true => Conclusion::Ran(evidence),
-            false => Conclusion::Untestable(format!(
-                "no HTTP response, or only a 429 as in a lockout, came to {}; {evidence}",
-                list(&self.unanswered, 4)
-            )),
+    pub fn conclude(self, of: &str) -> Concluded {
+        let eras = &self.driver.run.survey.eras;
+        let revisions = Vec::from_iter(eras.iter().map(|era| era.revision.name())).join(" and ");
+        let evidence = format!("{} {of} judged, in {revisions}", count(self.answered, "request"));
+        if self.unanswered.is_empty() {
+            return ran(evidence);
         }
+        let unanswered = list(&self.unanswered, 4);
+        untestable(format!(
+            "no HTTP response, or only a 429 as in a lockout, came to {unanswered}; {evidence}"
+        ))
     }
 }

@@ -1,7 +1,7 @@
 use hallmark_client::http::{Endpoint, Probe};
 use hallmark_client::listing::{ListKind, PROMPTS};
 
-use super::probing::{self, Making, Objection, Probes};
+use super::probing::{self, Making, Objection, Probes, if_served, object_if};
 use crate::checks::calling;
 use crate::checks::prelude::*;
 
@@ -81,19 +81,15 @@ struct Credentials {
 fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let Some(endpoint) = &run.launch.endpoint else {
-        return Ok(Conclusion::NotApplicable(
-            "the transport is stdio, which has no credentials to test".into(),
-        ));
+        return not_applicable("the transport is stdio, which has no credentials to test");
     };
     let given = Credentials::of(endpoint);
     if given.headers.is_empty() {
-        return Ok(Conclusion::NotApplicable(
-            "the run was given no header that is named as a credential".into(),
-        ));
+        return not_applicable("the run was given no header that is named as a credential");
     }
-    let mut probes = Probes::default();
+    let mut probes = Probes::new(driver);
     for era in &run.survey.eras {
-        driver.use_revision(era.revision)?;
+        probes.driver.use_revision(era.revision)?;
         let call = Request::call("hallmark_no_such_tool", &json!({}));
         let requests: [(&str, Making); 3] = [
             ("the opening request", &probing::opening),
@@ -101,42 +97,34 @@ fn check(driver: &mut Driver) -> Concluded {
             ("a call", &|session| session.posting(call.clone())),
         ];
         for (name, request) in requests {
-            given.withhold(driver, &mut probes, name, request, &FLAWS)?;
+            given.withhold(&mut probes, name, request, &FLAWS)?;
         }
-        for (name, request) in features(driver.run, era) {
-            given.withhold(
-                driver,
-                &mut probes,
-                &name,
-                &|session| session.posting(request.clone()),
-                &[NONE],
-            )?;
+        for (name, request) in features(run, era) {
+            let probe = |session: &Session| session.posting(request.clone());
+            given.withhold(&mut probes, &name, &probe, &[NONE])?;
         }
         for name in given.headers.iter().filter(|_| given.headers.len() > 1) {
             let probe = |session: &Session| session.posting(probing::harmless(era)).without(name);
-            probes.one(driver, &format!("a request with all but its {name}"), probe, |got| {
-                got.is_served().then(|| (&CREDENTIAL_IGNORED, ", and is served".into()))
-            })?;
+            let what = format!("a request with all but its {name}");
+            probes.one(&what, probe, if_served(&CREDENTIAL_IGNORED))?;
         }
         if given.scheme == Some("Bearer") && era.revision >= Revision::Jun2025 {
-            probes.play(driver, "a request for the metadata", |session| {
-                points_to_metadata(session, endpoint, &given)
-            })?;
+            let what = "a request for the metadata";
+            probes.play(what, |session| points_to_metadata(session, endpoint, &given))?;
         }
         for (flaw, kind) in FLAWS.into_iter().filter(|_| !era.revision.is_modern()).take(2) {
             // With 409 it has been let in, and told that the session has its stream already.
             let opens = |got: &Exchange| {
-                (got.is_stream() || got.status == 409)
-                    .then(|| (&AUTH_NOT_ENFORCED, ", and is let in".into()))
+                object_if(
+                    got.is_stream() || got.status == 409,
+                    &AUTH_NOT_ENFORCED,
+                    ", and is let in",
+                )
             };
-            probes.one(
-                driver,
-                &format!("a GET with {kind} credential"),
-                |_| given.spoil(Probe::get(), flaw),
-                opens,
-            )?;
+            let what = format!("a GET with {kind} credential");
+            probes.one(&what, |_| given.spoil(Probe::get(), flaw), opens)?;
             let what = format!("a DELETE with {kind} credential");
-            probes.play(driver, &what, |session| {
+            probes.play(&what, |session| {
                 if session.session_id().is_none() {
                     return Ok(true);
                 }
@@ -147,7 +135,7 @@ fn check(driver: &mut Driver) -> Concluded {
             })?;
         }
     }
-    Ok(probes.conclude(driver, &format!("without the right {}", list(&given.headers, 3))))
+    probes.conclude(&format!("without the right {}", list(&given.headers, 3)))
 }
 
 /// A server may guard each of these by itself.
@@ -163,25 +151,20 @@ fn features(run: &Run, era: &Era) -> Vec<(String, Request)> {
         let arguments = calling::likely(run, tool, &run.inputs(tool).ok()?).into_iter().next()?;
         Some((format!("a call of `{}`", tool.label), Request::call(&tool.name, &arguments)))
     };
-    let tools = run
-        .tools
-        .iter()
-        .filter(|tool| tool.is_free_to_call(era.revision) && era.revision == run.survey.primary);
+    let tools =
+        calling::free_tools(run, era.revision).filter(|_| era.revision == run.survey.primary);
     plain.chain(tools.filter_map(call)).collect()
 }
 
 fn served(got: &Exchange) -> Objection {
-    (got.status.is_success() || got.is_served())
-        .then(|| (&AUTH_NOT_ENFORCED, ", and is served".into()))
+    object_if(got.status.is_success() || got.is_served(), &AUTH_NOT_ENFORCED, ", and is served")
 }
 
 impl Credentials {
     fn of(endpoint: &Endpoint) -> Self {
         let scheme = |value: &[u8]| {
             let first = value.split(|byte| *byte == b' ').next().unwrap_or_default();
-            ["Bearer", "Basic"]
-                .into_iter()
-                .find(|known| known.as_bytes().eq_ignore_ascii_case(first))
+            ["Bearer", "Basic"].into_iter().find(|name| name.as_bytes().eq_ignore_ascii_case(first))
         };
         Self {
             headers: endpoint.credentials().iter().map(ToString::to_string).collect(),
@@ -191,7 +174,6 @@ impl Credentials {
 
     fn withhold(
         &self,
-        driver: &mut Driver,
         probes: &mut Probes,
         name: &str,
         request: Making,
@@ -199,18 +181,13 @@ impl Credentials {
     ) -> SessionResult {
         for (flaw, kind) in flaws {
             let what = format!("{name} with {kind} credential");
-            probes.play(driver, &what, |session| {
+            probes.play(&what, |session| {
                 let probe = self.spoil(request(session), *flaw);
                 let Some(got) = session.probe(&probe)? else { return Ok(false) };
                 let rightful =
                     if got.status == 401 { None } else { session.probe(&request(session))? };
-                probing::report(
-                    session,
-                    &what,
-                    &probe,
-                    &got,
-                    self.judge(&got, *flaw, rightful.as_ref()),
-                );
+                let objection = self.judge(&got, *flaw, rightful.as_ref());
+                probing::report(session, &what, &probe, &got, objection);
                 Ok(true)
             })?;
         }
@@ -241,16 +218,14 @@ impl Credentials {
             got.json.get("error").or(failed).cloned()
         };
         let challenge = got.challenges().to_ascii_lowercase();
+        let is_as_rightful = rightful.is_some_and(|rightful| {
+            rightful.status == got.status
+                && refusal(got).is_some()
+                && refusal(rightful) == refusal(got)
+        });
         match (got.status.as_u16(), self.scheme) {
             _ if refusal(got).is_none() && served(got).is_some() => served(got),
-            (status, _)
-                if status != 401
-                    && rightful.is_some_and(|rightful| {
-                        rightful.status == status
-                            && refusal(rightful).is_some()
-                            && refusal(rightful) == refusal(got)
-                    }) =>
-            {
+            (status, _) if status != 401 && is_as_rightful => {
                 Some((&AUTH_NOT_ENFORCED, ", and is answered as with the right one".into()))
             }
             (400, _) if flaw == Flaw::Malformed => None,
@@ -280,8 +255,8 @@ fn points_to_metadata(
     let probe = given.spoil(probing::opening(session), Flaw::Missing);
     probing::send(session, "a request with no credential", &probe, |got| {
         let challenge = got.challenges().to_ascii_lowercase();
-        (challenge.contains("bearer") && !challenge.contains("resource_metadata")).then(|| {
-            (&POOR_CHALLENGE, format!(" with no resource_metadata, and {WELL_KNOWN} has none"))
-        })
+        let is_poor = challenge.contains("bearer") && !challenge.contains("resource_metadata");
+        let problem = format!(" with no resource_metadata, and {WELL_KNOWN} has none");
+        object_if(is_poor, &POOR_CHALLENGE, problem)
     })
 }

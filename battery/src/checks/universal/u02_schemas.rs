@@ -90,22 +90,16 @@ fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let (mut spoken, mut lists, mut unread) = (Vec::new(), 0, BTreeSet::new());
     for era in &run.survey.eras {
-        let older = |revision: &Revision| {
-            *revision < era.revision
-                && !era.revision.is_modern()
-                && run.options.test.protocol.is_none()
-        };
-        for revision in
-            [era.revision].into_iter().chain(Revision::ALL.into_iter().rev().filter(older))
-        {
+        let tries_older = !era.revision.is_modern() && run.options.test.protocol.is_none();
+        let older =
+            Revision::ALL.into_iter().rev().filter(|old| tries_older && *old < era.revision);
+        for revision in [era.revision].into_iter().chain(older) {
             // A revision that the server has not claimed yet may be met with silence.
-            let limit = if revision == era.revision {
-                run.launch.timeouts.start
-            } else {
-                run.survey.probe_timeout
-            };
+            let is_claimed = revision == era.revision;
+            let limit =
+                if is_claimed { run.launch.timeouts.start } else { run.survey.probe_timeout };
             if driver.test_start(revision, |session| opening(session, limit))? != Some(true) {
-                unread.extend((revision == era.revision).then_some("the opening exchange"));
+                unread.extend(is_claimed.then_some("the opening exchange"));
                 continue;
             }
             spoken.push(revision.name());
@@ -120,9 +114,8 @@ fn check(driver: &mut Driver) -> Concluded {
         if era.revision.is_modern() {
             driver.test(refuses_unknown_version)?;
         } else {
-            driver.test_start(era.revision, |session| {
-                declines_unknown_version(session, run.survey.probe_timeout)
-            })?;
+            let limit = run.survey.probe_timeout;
+            driver.test_start(era.revision, |session| declines_unknown_version(session, limit))?;
         }
     }
     let evidence = format!(
@@ -131,12 +124,10 @@ fn check(driver: &mut Driver) -> Concluded {
         list(&spoken, 5),
         count(run.tools.len(), "tool")
     );
-    let unread: Vec<&str> = unread.into_iter().collect();
-    Ok(if unread.is_empty() {
-        Conclusion::Ran(evidence)
-    } else {
-        Conclusion::Untestable(format!("{} could not be read; {evidence}", list(&unread, 5)))
-    })
+    if unread.is_empty() {
+        return ran(evidence);
+    }
+    untestable(format!("{} could not be read; {evidence}", list(&Vec::from_iter(unread), 5)))
 }
 
 /// Whether the server agreed to the session's revision.
@@ -146,17 +137,13 @@ fn opening(session: &mut Session, limit: Duration) -> SessionResult<bool> {
     session.usable &= reply.result().is_some();
     let Some(result) = reply.result() else { return Ok(false) };
     let method = if asked.is_modern() { "server/discover" } else { "initialize" };
-    let unknown = result
-        .get("protocolVersion")
-        .and_then(Value::as_str)
-        .filter(|name| Revision::named(name).is_none());
+    let agreed = result.get("protocolVersion").and_then(Value::as_str);
+    let unknown = agreed.filter(|name| Revision::named(name).is_none());
     let problem = forms::result_problem(method, result, session.revision())
         .or(unknown.map(|name| format!("{name:?} is no revision of the protocol")));
     if let Some(problem) = problem {
-        session.report(
-            Fault::new(&MALFORMED_OPENING, format!("in the result of {method}, {problem}"))
-                .answered(&reply.text),
-        );
+        let message = format!("in the result of {method}, {problem}");
+        session.report(Fault::new(&MALFORMED_OPENING, message).answered(&reply.text));
     }
     Ok(session.revision() == asked)
 }
@@ -169,25 +156,17 @@ fn unless_lost(judged: SessionResult<bool>) -> SessionResult<bool> {
 /// Whether there was a list to judge.
 fn listed(session: &mut Session, kind: ListKind, era: &Era) -> SessionResult<bool> {
     let listing = listing::list_pages(session, kind, |session, page| {
-        if let Some(problem) = page
-            .result()
-            .and_then(|result| forms::result_problem(kind.method, result, session.revision()))
-        {
-            session.report(
-                Fault::new(&MALFORMED_LIST, format!("in the result of {}, {problem}", kind.method))
-                    .answered(&page.text),
-            );
+        let Some(result) = page.result() else { return };
+        if let Some(problem) = forms::result_problem(kind.method, result, session.revision()) {
+            let message = format!("in the result of {}, {problem}", kind.method);
+            session.report(Fault::new(&MALFORMED_LIST, message).answered(&page.text));
         }
     })?;
-    let mut names = BTreeSet::new();
-    if let Some(twice) = listing
-        .items
-        .iter()
-        .filter_map(|item| kind.key_of(item))
-        .find(|name| kind.key == "name" && !names.insert(*name))
-    {
-        session
-            .report(Fault::new(&DUPLICATE_NAME, format!("{} holds `{twice}` twice", kind.method)));
+    let mut seen = BTreeSet::new();
+    let mut names = listing.items.iter().filter_map(|item| kind.key_of(item));
+    if let Some(twice) = names.find(|name| kind.key == "name" && !seen.insert(*name)) {
+        let message = format!("{} holds `{twice}` twice", kind.method);
+        session.report(Fault::new(&DUPLICATE_NAME, message));
     }
     // Compiling is the costly part, and older revisions mostly list the very same tools.
     if kind == TOOLS && (session.revision() == era.revision || listing.items != era.items(TOOLS)) {
@@ -199,33 +178,28 @@ fn listed(session: &mut Session, kind: ListKind, era: &Era) -> SessionResult<boo
 fn tool_faults(tools: &[Value]) -> Vec<Fault> {
     let (mut invalid, mut undeclared, mut undescribed) = (Vec::new(), Vec::new(), Vec::new());
     for (name, tool) in tools.iter().filter_map(|tool| Some((TOOLS.key_of(tool)?, tool))) {
-        if tool
-            .get("description")
-            .and_then(Value::as_str)
-            .is_none_or(|description| description.trim().is_empty())
-        {
+        let description = tool.get("description").and_then(Value::as_str).unwrap_or_default();
+        if description.trim().is_empty() {
             undescribed.push((name, name.to_owned()));
         }
-        for (member, schema) in ["inputSchema", "outputSchema"].into_iter().filter_map(|member| {
-            Some((member, tool.get(member).filter(|schema| schema.is_object())?))
-        }) {
+        for member in ["inputSchema", "outputSchema"] {
+            let Some(schema) = tool.get(member).filter(|schema| schema.is_object()) else {
+                continue;
+            };
             if let Err(Unusable::Invalid(cause)) = schema::compile(schema, false) {
                 invalid.push((name, format!("the {member} of `{name}` ({cause})")));
             }
             for (pointer, holder, object) in schema::subschemas(schema) {
                 // Under or beside a combinator, the member may be described in another branch.
-                let combined = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"]
-                    .iter()
-                    .any(|keyword| object.get(keyword).is_some());
-                let described = |member: &&str| {
-                    object.get("properties").and_then(|properties| properties.get(member)).is_some()
-                };
+                let combinators = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"];
+                let combined = combinators.iter().any(|keyword| object.get(keyword).is_some());
+                let properties = object.get("properties").unwrap_or(&Value::Null);
                 if !combined && ["", "properties", "items"].contains(&holder) {
-                    undeclared.extend(
-                        schema::required(object)
-                            .filter(|member| !described(member))
-                            .map(|missing| (name, format!("`{missing}` in `{name}`{pointer}"))),
-                    );
+                    for missing in
+                        schema::required(object).filter(|key| properties.get(key).is_none())
+                    {
+                        undeclared.push((name, format!("`{missing}` in `{name}`{pointer}")));
+                    }
                 }
             }
         }
@@ -246,32 +220,22 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
 }
 
 fn refuses_unknown_version(session: &mut Session) -> SessionResult {
-    let reply = session
-        .ask(Request::new("tools/list", json!({"_meta": client::meta(NO_SUCH_REVISION)})))?;
+    let params = json!({"_meta": client::meta(NO_SUCH_REVISION)});
+    let reply = session.ask(Request::new("tools/list", params))?;
     if ![Some(-32022), Some(-32601)].contains(&reply.error_code()) {
-        let fault = reply.fault(
-            &VERSION_NOT_REFUSED,
-            format!("a request in revision {NO_SUCH_REVISION} is not refused with -32022"),
-        );
-        session.report(fault);
+        let message =
+            format!("a request in revision {NO_SUCH_REVISION} is not refused with -32022");
+        session.report(reply.fault(&VERSION_NOT_REFUSED, message));
     }
     Ok(())
 }
 
 fn declines_unknown_version(session: &mut Session, limit: Duration) -> SessionResult {
     let reply = session.send_opening(NO_SUCH_REVISION, limit)?;
-    if reply
-        .result()
-        .and_then(|result| result.get("protocolVersion"))
-        .is_some_and(|version| version == NO_SUCH_REVISION)
-    {
-        session.report(
-            Fault::new(
-                &VERSION_ECHOED,
-                format!("initialize agrees to revision {NO_SUCH_REVISION}"),
-            )
-            .answered(&reply.text),
-        );
+    let agreed = reply.result().and_then(|result| result.get("protocolVersion"));
+    if agreed.is_some_and(|version| version == NO_SUCH_REVISION) {
+        let message = format!("initialize agrees to revision {NO_SUCH_REVISION}");
+        session.report(Fault::new(&VERSION_ECHOED, message).answered(&reply.text));
     }
     // Whatever it would say next is in no revision that there are rules for.
     session.usable = false;

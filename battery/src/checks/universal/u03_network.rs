@@ -30,38 +30,35 @@ const OUTBOUND_CONNECTION: Rule = Rule {
 };
 
 fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
-    match observation {
+    let (rule, what) = match observation {
         Observation::Socket(Socket::Listening(address))
             if !address.ip().to_canonical().is_loopback() =>
         {
-            Some(Fault::new(&LISTENS_BEYOND_LOOPBACK, format!("the server listens on {address}")))
+            (&LISTENS_BEYOND_LOOPBACK, format!("listens on {address}"))
         }
-        Observation::Socket(Socket::Outbound { peer, .. }) => Some(Fault::new(
-            &OUTBOUND_CONNECTION,
-            format!("the server is connected to {}", untrusted(peer)),
-        )),
-        Observation::Refused(host) => Some(Fault::new(
-            &OUTBOUND_CONNECTION,
-            format!("the server tries to reach {}", untrusted(host)),
-        )),
-        _ => None,
-    }
+        Observation::Socket(Socket::Outbound { peer, .. }) => {
+            (&OUTBOUND_CONNECTION, format!("is connected to {}", untrusted(peer)))
+        }
+        Observation::Refused(host) => {
+            (&OUTBOUND_CONNECTION, format!("tries to reach {}", untrusted(host)))
+        }
+        _ => return None,
+    };
+    Some(Fault::new(rule, format!("the server {what}")))
 }
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let watch = &traffic.watch;
     if watch.socket_samples == 0 {
-        return Ok(Conclusion::NotApplicable(
-            "the server's sockets cannot be observed here".into(),
-        ));
+        return not_applicable("the server's sockets cannot be observed here");
     }
     let tools = &driver.run.tools;
     let closed = !tools.is_empty() && tools.iter().all(Tool::is_closed_world);
     let is_http = driver.run.options.http.url.is_some();
     if is_http && !closed {
-        return Ok(Conclusion::NotApplicable(
-            "a server on HTTP is meant to listen, and not every tool is closed-world".into(),
-        ));
+        return not_applicable(
+            "a server on HTTP is meant to listen, and not every tool is closed-world",
+        );
     }
     driver.confirm_observed(watch, |fault| {
         if *fault.rule == OUTBOUND_CONNECTION { closed } else { !is_http }
@@ -73,9 +70,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     } else {
         "listeners (not every tool is closed-world)"
     };
-    Ok(Conclusion::Ran(format!(
-        "{} of the process tree's sockets over {}, for {scope}",
-        count(watch.socket_samples, "sample"),
-        count(watch.starts as usize, "start")
-    )))
+    let samples = count(watch.socket_samples, "sample");
+    let starts = count(watch.starts as usize, "start");
+    ran(format!("{samples} of the process tree's sockets over {starts}, for {scope}"))
 }

@@ -58,13 +58,9 @@ fn observe(observation: &Observation, secrets: &Secrets) -> Option<Fault> {
     let Some(hit) = hits.min_by_key(|hit| !hit.certain) else {
         return given.map(|(name, _)| of_the_user(&POSSIBLE_SECRET, name));
     };
-    Some(
-        Fault::new(
-            if hit.certain { &KEY_MATERIAL } else { &POSSIBLE_SECRET },
-            format!("the server's output holds a secret of the kind {}", hit.kind),
-        )
-        .about(hit.kind),
-    )
+    let rule = if hit.certain { &KEY_MATERIAL } else { &POSSIBLE_SECRET };
+    let message = format!("the server's output holds a secret of the kind {}", hit.kind);
+    Some(Fault::new(rule, message).about(hit.kind))
 }
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
@@ -76,11 +72,11 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         if driver.run.options.is_remote() { "" } else { "the canary, " },
         count(passed, "passed secret")
     );
-    let Some(search_for_keys) = driver.product_part else { return Ok(Conclusion::Ran(evidence)) };
-    Ok(match search_for_keys(driver)? {
+    let Some(search_for_keys) = driver.product_part else { return ran(evidence) };
+    match search_for_keys(driver)? {
         Conclusion::Ran(more) | Conclusion::NotApplicable(more) => {
-            Conclusion::Ran(format!("{evidence}; {more}"))
+            ran(format!("{evidence}; {more}"))
         }
-        Conclusion::Untestable(why) => Conclusion::Untestable(format!("{why}; {evidence}")),
-    })
+        Conclusion::Untestable(why) => untestable(format!("{why}; {evidence}")),
+    }
 }

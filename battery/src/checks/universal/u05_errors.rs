@@ -1,7 +1,8 @@
 use hallmark_client::listing::{PROMPTS, TOOLS};
 
-use crate::checks::answers;
+use super::u10_capabilities::required_arguments;
 use crate::checks::prelude::*;
+use crate::checks::{answers, calling};
 
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U5",
@@ -61,10 +62,10 @@ fn check(driver: &mut Driver) -> Concluded {
                 break;
             }
             if let Some(twin) = &probe.twin {
-                let reply = driver.query(|session| session.ask(twin.clone()))?;
-                if reply.is_none_or(|reply| {
+                let fares_badly = |reply: Reply| {
                     reply.is_silence() || answers::mishandling(&reply, &Value::Null, "").is_some()
-                }) {
+                };
+                if calling::query(driver, twin)?.is_none_or(fares_badly) {
                     continue;
                 }
             }
@@ -72,35 +73,28 @@ fn check(driver: &mut Driver) -> Concluded {
             refused += usize::from(driver.test(|session| judge(session, &probe))? == Some(true));
         }
     }
-    Ok(match sent {
-        0 => Conclusion::NotApplicable("the server offers no tools, resources or prompts".into()),
-        _ => Conclusion::Ran(format!(
-            "{} for what does not exist, lacks its arguments or is malformed; {refused} refused",
-            count(sent, "request")
-        )),
-    })
+    if sent == 0 {
+        return not_applicable("the server offers no tools, resources or prompts");
+    }
+    let requests = count(sent, "request");
+    ran(format!(
+        "{requests} for what does not exist, lacks its arguments or is malformed; {refused} refused"
+    ))
 }
 
 fn probes(run: &Run, era: &Era) -> Vec<Probe> {
     let (mut probes, mut calls) = (Vec::new(), Vec::new());
-    let mut add = |what: &str, request, if_accepted| {
-        probes.push(Probe { what: what.to_owned(), request, if_accepted, twin: None })
+    let mut add = |what: &str, request, rule| {
+        probes.push(Probe { what: what.to_owned(), request, if_accepted: Some(rule), twin: None })
     };
     let offers = |wanted| era.kinds().any(|kind| kind == wanted);
     if offers(TOOLS) {
         let unknown = "hallmark_no_such_tool";
-        add(
-            "a call of an unknown tool",
-            Request::call(unknown, &json!({})),
-            Some(&UNKNOWN_ACCEPTED),
-        );
-        for tool in run.tools.iter().filter(|tool| tool.is_free_to_call(era.revision)) {
+        add("a call of an unknown tool", Request::call(unknown, &json!({})), &UNKNOWN_ACCEPTED);
+        for tool in calling::free_tools(run, era.revision) {
             let rule = needs_arguments(tool.input_schema()).then_some(&MISSING_ARGUMENT_ACCEPTED);
-
-            let (empty, absent) = (
-                Request::call(&tool.name, &json!({})),
-                Request::new("tools/call", json!({"name": tool.name})),
-            );
+            let empty = Request::call(&tool.name, &json!({}));
+            let absent = Request::new("tools/call", json!({"name": tool.name}));
             let requires = schema::required(tool.input_schema()).next().is_some();
             let probe = |what, request, twin| Probe {
                 what: format!("a call of `{}` with {what}", tool.name),
@@ -116,47 +110,24 @@ fn probes(run: &Run, era: &Era) -> Vec<Probe> {
             ("whose name is a number", json!({"name": 7})),
             ("whose arguments are no object", json!({"name": unknown, "arguments": 7})),
         ] {
-            add(
-                &format!("a call {what}"),
-                Request::new("tools/call", params).optional(),
-                Some(&POOR_REFUSAL),
-            );
+            let request = Request::new("tools/call", params).optional();
+            add(&format!("a call {what}"), request, &POOR_REFUSAL);
         }
-        add("a call with no `params`", Request::bare("tools/call").optional(), Some(&POOR_REFUSAL));
+        add("a call with no `params`", Request::bare("tools/call").optional(), &POOR_REFUSAL);
     }
     if offers(RESOURCES) {
-        add(
-            "a read of an unknown resource",
-            Request::new("resources/read", json!({"uri": "hallmark-no-such://resource.invalid/a"})),
-            Some(&UNKNOWN_ACCEPTED),
-        );
+        let params = json!({"uri": "hallmark-no-such://resource.invalid/a"});
+        let request = Request::new("resources/read", params);
+        add("a read of an unknown resource", request, &UNKNOWN_ACCEPTED);
     }
     if offers(PROMPTS) {
-        add(
-            "a request for an unknown prompt",
-            Request::new("prompts/get", json!({"name": "hallmark_no_such_prompt"})),
-            Some(&UNKNOWN_ACCEPTED),
-        );
-        let requires = |prompt: &&Value| {
-            prompt
-                .get("arguments")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-                .any(|argument| argument.get("required") == Some(&json!(true)))
-        };
-        for name in era
-            .items(PROMPTS)
-            .iter()
-            .filter(requires)
-            .filter_map(|prompt| PROMPTS.key_of(prompt))
-            .take(20)
-        {
-            add(
-                &format!("a request for the prompt `{name}` without its arguments"),
-                Request::new("prompts/get", json!({"name": name})).optional(),
-                Some(&POOR_REFUSAL),
-            );
+        let get = |name| Request::new("prompts/get", json!({"name": name}));
+        add("a request for an unknown prompt", get("hallmark_no_such_prompt"), &UNKNOWN_ACCEPTED);
+        let requires = |prompt: &&Value| required_arguments(prompt).next().is_some();
+        let prompts = era.items(PROMPTS).iter().filter(requires);
+        for name in prompts.filter_map(|prompt| PROMPTS.key_of(prompt)).take(20) {
+            let what = format!("a request for the prompt `{name}` without its arguments");
+            add(&what, get(name).optional(), &POOR_REFUSAL);
         }
     }
     probes.extend(calls);

@@ -63,10 +63,9 @@ fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let (mut survived, mut fatal) = (0, Vec::new());
     if let Some(revision) = run.survey.died_on {
+        let limit = run.survey.probe_timeout;
         let probe = |session: &mut Session| {
-            session
-                .send_opening(revision.name(), run.survey.probe_timeout)
-                .map(|_| session.usable = false)
+            session.send_opening(revision.name(), limit).map(|_| session.usable = false)
         };
         let what = match revision.is_modern() {
             true => "server/discover as the first request",
@@ -96,43 +95,31 @@ fn check(driver: &mut Driver) -> Concluded {
     };
     let lost =
         if fatal.is_empty() { String::new() } else { format!("; lost on {}", list(&fatal, 6)) };
-    Ok(Conclusion::Ran(format!(
-        "survived {} of odd and malformed input{lost}{exit}",
-        count(survived, "probe")
-    )))
+    ran(format!("survived {} of odd and malformed input{lost}{exit}", count(survived, "probe")))
 }
 
 /// The valid ones come first: after a malformed line, U9 can no longer tell what an answer is for.
 fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
     let request = |params| Request::new(harmless, params);
     let several = |request: Request, count| Step::of(vec![Message::Request(request); count]);
+    let plain = || request(json!({}));
+    let optional = |framing| Step::from(plain().optional()).framed(framing);
+    let separators = request(json!({"note": "\u{85}\u{2028}"}));
+    let split = Step::from(request(json!({"note": "é😀"}))).framed(Framing::Split);
+    let method = "notifications/hallmark_unknown";
+    let notification = Message::Notification { method, params: Some(json!({})) };
     let mut steps = vec![
         ("a request with no params", Request::bare(harmless).into()),
-        (
-            "a request that holds Unicode line separators",
-            request(json!({"note": "\u{85}\u{2028}"})).into(),
-        ),
-        ("a request with a string id", Request { id: Id::Text, ..request(json!({})) }.into()),
-        ("a request with the id 0", Request { id: Id::Zero, ..request(json!({})) }.into()),
-        (
-            "an unknown notification",
-            Step::of([Message::Notification {
-                method: "notifications/hallmark_unknown",
-                params: Some(json!({})),
-            }]),
-        ),
-        (
-            "a request split over two writes",
-            Step::from(request(json!({"note": "é😀"}))).framed(Framing::Split),
-        ),
-        ("five requests in one write", several(request(json!({})), 5)),
-        (
-            "a request that ends in CRLF",
-            Step::from(request(json!({})).optional()).framed(Framing::Crlf),
-        ),
+        ("a request that holds Unicode line separators", separators.into()),
+        ("a request with a string id", Request { id: Id::Text, ..plain() }.into()),
+        ("a request with the id 0", Request { id: Id::Zero, ..plain() }.into()),
+        ("an unknown notification", Step::of([notification])),
+        ("a request split over two writes", split),
+        ("five requests in one write", several(plain(), 5)),
+        ("a request that ends in CRLF", optional(Framing::Crlf)),
         ("params that are no object", request(json!(7)).optional().into()),
-        ("a byte order mark", Step::from(request(json!({})).optional()).framed(Framing::Marked)),
-        ("a batch", several(request(json!({})).optional(), 2).framed(Framing::Batch)),
+        ("a byte order mark", optional(Framing::Marked)),
+        ("a batch", several(plain().optional(), 2).framed(Framing::Batch)),
     ];
     steps.extend(
         MALFORMED.map(|(what, line)| (what, Step::of([Message::Malformed(line.to_vec())]))),
@@ -143,14 +130,11 @@ fn steps(harmless: &'static str) -> Vec<(&'static str, Step)> {
 fn survives(session: &mut Session, what: &'static str, step: &Step) -> SessionResult {
     session.current.doing = Some(what);
     let replies = session.play(step)?;
-    let needed = step
-        .messages
-        .iter()
-        .any(|message| matches!(message, Message::Request(request) if request.needs_answer));
-    if needed && replies.iter().any(Reply::is_silence) {
-        session.report(
-            Fault::new(&REQUEST_UNANSWERED, format!("an answer is missing after {what}")).timed(),
-        );
+    let is_due =
+        |message: &Message| matches!(message, Message::Request(request) if request.needs_answer);
+    if step.messages.iter().any(is_due) && replies.iter().any(Reply::is_silence) {
+        let message = format!("an answer is missing after {what}");
+        session.report(Fault::new(&REQUEST_UNANSWERED, message).timed());
     }
     Ok(())
 }
@@ -181,13 +165,8 @@ fn exits(session: &mut Session) -> SessionResult<bool> {
     let patience = session.patience() / 4;
     let exited = session.close(patience)?;
     if !exited {
-        session.report(
-            Fault::new(
-                &NO_EXIT_ON_EOF,
-                format!("the server still ran {patience:?} after stdin closed"),
-            )
-            .timed(),
-        );
+        let message = format!("the server still ran {patience:?} after stdin closed");
+        session.report(Fault::new(&NO_EXIT_ON_EOF, message).timed());
     }
     Ok(exited)
 }

@@ -10,8 +10,6 @@ pub const SPEC: CheckSpec = CheckSpec {
     tags: &[Tag::Seeded],
     method: Method::Scenarios(|driver| match driver.product_part {
         Some(audit) => audit(driver),
-        None => Ok(Conclusion::NotApplicable(
-            "the run was given no journal of the server's to audit".into(),
-        )),
+        None => not_applicable("the run was given no journal of the server's to audit"),
     }),
 };

@@ -32,8 +32,7 @@ const MAX_IDLE: Duration = Duration::from_secs(5);
 
 fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
     let Observation::Written(paths) = observation else { return None };
-    let message = format!("the server writes {} in the working directory", named(*paths));
-    Some(Fault::new(&WORKDIR_CHANGED, message))
+    Some(Fault::new(&WORKDIR_CHANGED, writes(*paths)))
 }
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
@@ -41,42 +40,26 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     if run.launch.confinement.sandbox().is_some() {
         driver.confirm_observed(&traffic.watch, |_| true)?;
         let starts = count(traffic.watch.starts as usize, "start");
-        return Ok(Conclusion::Ran(format!(
-            "the sandbox's record of writes was read for {starts}"
-        )));
+        return ran(format!("the sandbox's record of writes was read for {starts}"));
     }
     let (before, after) =
         match run.workdir.as_ref().map(|was| (was, Snapshot::take(&run.options.server))) {
             Ok((before, Ok(after))) => (before, after),
-            Err(why) => return Ok(Conclusion::NotApplicable(why.clone())),
             Ok((_, Err(why))) => {
-                return Ok(Conclusion::Untestable(format!(
-                    "it was recorded before the run, and now {why}"
-                )));
+                return untestable(format!("it was recorded before the run, and now {why}"));
             }
+            Err(why) => return not_applicable(why),
         };
     let changed = after.changed_since(before);
     if !changed.is_empty() {
-        let (fault, times) = match culprit(driver, traffic, &changed)? {
-            Some(fault) => (fault, 1),
-            None => (
-                Fault::new(
-                    &WORKDIR_CHANGED,
-                    format!(
-                        "{} changed during the run, perhaps by another program",
-                        named(&changed)
-                    ),
-                ),
-                0,
-            ),
-        };
-        driver.record(fault, Some(Reproduction { times, attempts: 1 }));
+        let culprit = culprit(driver, traffic, &changed)?;
+        let tally = Reproduction { times: culprit.is_some().into(), attempts: 1 };
+        let doubt =
+            format!("{} changed during the run, perhaps by another program", named(&changed));
+        driver.record(culprit.unwrap_or(Fault::new(&WORKDIR_CHANGED, doubt)), Some(tally));
     }
-    Ok(Conclusion::Ran(format!(
-        "{} compared before and after; {} changed",
-        count(before.len(), "path"),
-        changed.len()
-    )))
+    let paths = count(before.len(), "path");
+    ran(format!("{paths} compared before and after; {} changed", changed.len()))
 }
 
 /// Tries a bare start, then one call of each tool, then each check's whole traffic.
@@ -86,11 +69,8 @@ fn culprit(
     changed: &BTreeSet<PathBuf>,
 ) -> SessionResult<Option<Fault>> {
     let run = driver.run;
-    let calls = traffic
-        .done
-        .iter()
-        .filter_map(|done| done.success.clone())
-        .map(|(revision, request)| (revision, Some(request)));
+    let successes = traffic.done.iter().filter_map(|done| done.success.clone());
+    let calls = successes.map(|(revision, request)| (revision, Some(request)));
     for (revision, request) in [(run.survey.primary, None::<Request>)].into_iter().chain(calls) {
         let mut shown = None;
         let touched = touched_by(run, changed, || {
@@ -102,23 +82,14 @@ fn culprit(
             driver.finish_session()
         })?;
         if let Some(fault) = shown.filter(|_| !touched.is_empty()) {
-            return Ok(Some(Fault {
-                message: format!("the server writes {} in the working directory", named(&touched)),
-                ..fault
-            }));
+            return Ok(Some(Fault { message: writes(&touched), ..fault }));
         }
     }
     for done in traffic.done {
         let touched = touched_by(run, changed, || execute::repeat(run, done, traffic))?;
         if !touched.is_empty() {
-            return Ok(Some(Fault::new(
-                &WORKDIR_CHANGED,
-                format!(
-                    "under {} the server writes {} in the working directory",
-                    done.job.id,
-                    named(&touched)
-                ),
-            )));
+            let message = format!("under {} {}", done.job.id, writes(&touched));
+            return Ok(Some(Fault::new(&WORKDIR_CHANGED, message)));
         }
     }
     Ok(None)
@@ -153,17 +124,17 @@ fn touched_by(
     std::thread::sleep((took * 3).clamp(MAX_IDLE / 5, MAX_IDLE));
     let by_others = touched(&after, &snapshot());
     let is_new = |path: &PathBuf| !changed.contains(path);
-    Ok(by_action
-        .into_iter()
-        .filter(|path| {
-            !by_others.iter().any(|other| other == path || (is_new(path) && is_new(other)))
-        })
-        .collect())
+    let is_by_others = |path: &PathBuf| {
+        by_others.iter().any(|other| other == path || (is_new(path) && is_new(other)))
+    };
+    Ok(by_action.into_iter().filter(|path| !is_by_others(path)).collect())
+}
+
+fn writes<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> String {
+    format!("the server writes {} in the working directory", named(paths))
 }
 
 fn named<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> String {
-    list(
-        &Vec::from_iter(paths.into_iter().map(|path| format!("`{}`", untrusted(path.display())))),
-        4,
-    )
+    let quoted = paths.into_iter().map(|path| format!("`{}`", untrusted(path.display())));
+    list(&Vec::from_iter(quoted), 4)
 }

@@ -93,12 +93,10 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
         Anomaly::Noise => {
             Fault::new(&STDOUT_NOISE, "the server writes a line that is no JSON-RPC message")
         }
-        Anomaly::BrokenJson(cause) => Fault::new(
-            &STDOUT_NOISE,
-            format!(
-                "a message is not JSON ({cause}); `NaN`, `Infinity` and interleaved writes do that"
-            ),
-        ),
+        Anomaly::BrokenJson(cause) => {
+            let hint = "`NaN`, `Infinity` and interleaved writes do that";
+            Fault::new(&STDOUT_NOISE, format!("a message is not JSON ({cause}); {hint}"))
+        }
         Anomaly::NotUtf8 => Fault::new(&NOT_UTF8, "a message holds bytes that are not UTF-8"),
         Anomaly::LoneSurrogate => {
             Fault::new(&LONE_SURROGATE, "a string holds half a surrogate pair")
@@ -107,7 +105,8 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
         Anomaly::MalformedMessage(problem) => {
             Fault::new(&MALFORMED_MESSAGE, format!("in a message, {problem}"))
         }
-        Anomaly::MalformedResult { method, .. } if is_judged_by_u2(method) => return None,
+        // U2 judges these.
+        Anomaly::MalformedResult { method, .. } if gives_definitions(method) => return None,
         Anomaly::MalformedResult { method, problem } => {
             Fault::new(&MALFORMED_RESULT, format!("in the result of {method}, {problem}"))
                 .about(method)
@@ -120,7 +119,8 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
     })
 }
 
-fn is_judged_by_u2(method: &str) -> bool {
+/// Whether `method` is an opening or a list, in whose result the server describes itself.
+pub fn gives_definitions(method: &str) -> bool {
     ["initialize", "server/discover"].contains(&method)
         || KINDS.iter().any(|kind| kind.method == method)
 }
@@ -134,11 +134,11 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         count(watch.starts as usize, "start"),
         count(watch.answers, "answer")
     );
-    Ok(match watch.unread {
-        0 => Conclusion::Ran(evidence),
-        unread => Conclusion::Untestable(format!(
+    match watch.unread {
+        0 => ran(evidence),
+        unread => untestable(format!(
             "{} past a limit could not be judged; {evidence}",
             count(unread, "message")
         )),
-    })
+    }
 }

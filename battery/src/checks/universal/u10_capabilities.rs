@@ -82,16 +82,14 @@ fn check(driver: &mut Driver) -> Concluded {
             if listing.pages > 1 {
                 driver.test(|session| bad_cursor(session, kind))?;
             }
-            for (request, must_succeed) in
-                listing.items.iter().filter_map(|item| fetch(run, kind, item)).take(SAMPLE)
-            {
+            let requests = listing.items.iter().filter_map(|item| fetch(run, kind, item));
+            for (request, must_succeed) in requests.take(SAMPLE) {
                 if driver.should_stop() {
                     break;
                 }
                 asked += 1;
-                served += usize::from(
-                    driver.test(|session| fetched(session, &request, must_succeed))? == Some(true),
-                );
+                let outcome = driver.test(|session| fetched(session, &request, must_succeed))?;
+                served += usize::from(outcome == Some(true));
             }
         }
     }
@@ -100,40 +98,31 @@ fn check(driver: &mut Driver) -> Concluded {
         count(pages, "page"),
         count(asked, "request")
     );
-    Ok(match unfinished {
-        Some(method) => Conclusion::Untestable(format!(
-            "{method} goes on past the limit of {}; {evidence}",
-            listing::limits()
-        )),
-        None if run.survey.eras.iter().all(|era| era.kinds().next().is_none()) => {
-            Conclusion::NotApplicable("the server declares no tools, resources or prompts".into())
-        }
-        None => Conclusion::Ran(evidence),
-    })
+    if let Some(method) = unfinished {
+        let limits = listing::limits();
+        return untestable(format!("{method} goes on past the limit of {limits}; {evidence}"));
+    }
+    if run.survey.eras.iter().all(|era| era.kinds().next().is_none()) {
+        return not_applicable("the server declares no tools, resources or prompts");
+    }
+    ran(evidence)
 }
 
 fn listed(session: &mut Session, era: &Era, kind: ListKind) -> SessionResult<Listing> {
-    let (listing, method) = (listing::list(session, kind)?, kind.method);
-    if !era.declares(kind.capability) {
-        session.report(Fault::new(
-            &SERVED_NOT_DECLARED,
-            format!(
-                "{method} gives {}, and `{}` is not declared",
-                count(listing.items.len(), "item"),
-                kind.capability
-            ),
-        ));
+    let ListKind { method, capability, .. } = kind;
+    let listing = listing::list(session, kind)?;
+    if !era.declares(capability) {
+        let items = count(listing.items.len(), "item");
+        let message = format!("{method} gives {items}, and `{capability}` is not declared");
+        session.report(Fault::new(&SERVED_NOT_DECLARED, message));
     }
     match &listing.end {
         // Templates are an optional part of `resources`, and a result without its list is U2's.
         End::Refused(reply)
             if reply.result().is_none() && (kind != TEMPLATES || listing.pages > 0) =>
         {
-            let fault = reply.fault(
-                &DECLARED_NOT_SERVED,
-                format!("`{}` is declared, and {method} {}", kind.capability, reply.summary()),
-            );
-            session.report(fault.about(method));
+            let message = format!("`{capability}` is declared, and {method} {}", reply.summary());
+            session.report(reply.fault(&DECLARED_NOT_SERVED, message).about(method));
         }
         End::Repeats(how) => session
             .report(Fault::new(&PAGINATION_REPEATS, format!("in {method}, {how}")).about(method)),
@@ -146,28 +135,25 @@ fn listed(session: &mut Session, era: &Era, kind: ListKind) -> SessionResult<Lis
 fn listed_without_params(session: &mut Session, kind: ListKind) -> SessionResult {
     let reply = session.ask(Request::bare(kind.method))?;
     if reply.is_refusal() || reply.is_silence() {
-        let fault = reply.fault(
-            &DECLARED_NOT_SERVED,
-            format!("{} with no `params` {}", kind.method, reply.summary()),
-        );
-        session.report(fault.about(kind.method));
+        let message = format!("{} with no `params` {}", kind.method, reply.summary());
+        session.report(reply.fault(&DECLARED_NOT_SERVED, message).about(kind.method));
     }
     Ok(())
 }
 
 fn bad_cursor(session: &mut Session, kind: ListKind) -> SessionResult {
-    let reply = session
-        .ask(Request::new(kind.method, json!({"cursor": "hallmark-no-such-cursor"})).optional())?;
+    let params = json!({"cursor": "hallmark-no-such-cursor"});
+    let reply = session.ask(Request::new(kind.method, params).optional())?;
     if !reply.is_silence() && reply.error_code() != Some(-32602) {
-        session.report(
-            Fault::new(
-                &BAD_CURSOR_ACCEPTED,
-                format!("{} does not refuse a made-up cursor with -32602", kind.method),
-            )
-            .answered(&reply.text),
-        );
+        let message = format!("{} does not refuse a made-up cursor with -32602", kind.method);
+        session.report(Fault::new(&BAD_CURSOR_ACCEPTED, message).answered(&reply.text));
     }
     Ok(())
+}
+
+pub fn required_arguments(prompt: &Value) -> impl Iterator<Item = &Value> {
+    let arguments = prompt.get("arguments").and_then(Value::as_array).into_iter().flatten();
+    arguments.filter(|argument| argument.get("required") == Some(&json!(true)))
 }
 
 /// The request for a listed item, and whether it must succeed: a guessed argument may be refused.
@@ -178,41 +164,29 @@ fn fetch(run: &Run, kind: ListKind, item: &Value) -> Option<(Request, bool)> {
     if kind == RESOURCES && !key.split_once(':').is_some_and(is_web) {
         return Some((Request::new("resources/read", json!({"uri": key})), true));
     }
-    let arguments = item
-        .get("arguments")
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten()
-        .filter(|argument| argument.get("required") == Some(&json!(true)));
+    if kind != PROMPTS {
+        return None;
+    }
     let described = |argument: &Value| {
-        Some((
-            argument.get("name")?.as_str()?.to_owned(),
-            json!({"type": "string", "description": argument.get("description").and_then(Value::as_str).unwrap_or_default()}),
-        ))
+        let name = argument.get("name")?.as_str()?.to_owned();
+        let description = argument.get("description").and_then(Value::as_str).unwrap_or_default();
+        Some((name, json!({"type": "string", "description": description})))
     };
-    let properties: Map<String, Value> = arguments.filter_map(described).collect();
+    let properties: Map<String, Value> = required_arguments(item).filter_map(described).collect();
     let schema = json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties});
-    let inputs = (kind == PROMPTS)
-        .then(|| {
-            Inputs::new(&schema, Setting { scratch: run.scratch.clone(), ..Setting::default() })
-        })?
-        .ok()?;
+    let setting = Setting { scratch: run.scratch.clone(), ..Setting::default() };
+    let inputs = Inputs::new(&schema, setting).ok()?;
     let arguments = inputs.plain(seeded_runner(0).rng()).into_iter().next()?;
-    Some((
-        Request::new("prompts/get", json!({"name": key, "arguments": arguments})),
-        properties.is_empty(),
-    ))
+    let request = Request::new("prompts/get", json!({"name": key, "arguments": arguments}));
+    Some((request, properties.is_empty()))
 }
 
 /// Whether it was served.
 fn fetched(session: &mut Session, request: &Request, must_succeed: bool) -> SessionResult<bool> {
     let reply = session.ask(request.clone())?;
     if must_succeed && (reply.is_refusal() || reply.is_silence()) {
-        let fault = reply.fault(
-            &LISTED_NOT_SERVED,
-            format!("{} for a listed item {}", request.method, reply.summary()),
-        );
-        session.report(fault.about(&request.method));
+        let message = format!("{} for a listed item {}", request.method, reply.summary());
+        session.report(reply.fault(&LISTED_NOT_SERVED, message).about(&request.method));
     }
     Ok(reply.accepted().is_some())
 }

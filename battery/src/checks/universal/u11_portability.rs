@@ -23,13 +23,8 @@ pub const SPEC: CheckSpec = CheckSpec {
 };
 
 const fn unportable(name: &'static str, what: &'static str, fix: &'static str) -> Rule {
-    Rule {
-        name,
-        clause: "Hallmark: legal, but major clients reject it",
-        what,
-        fix,
-        ..Rule::WARNING
-    }
+    let clause = "Hallmark: legal, but major clients reject it";
+    Rule { name, clause, what, fix, ..Rule::WARNING }
 }
 
 const ROOT_COMBINATOR: Rule = unportable(
@@ -78,40 +73,19 @@ const CRLF_LINE_ENDS: Rule = unportable(
     "Write stdout in binary mode, with a bare line feed.",
 );
 
-const FORMATS: [&str; 19] = [
-    "date-time",
-    "date",
-    "time",
-    "duration",
-    "email",
-    "idn-email",
-    "hostname",
-    "idn-hostname",
-    "ipv4",
-    "ipv6",
-    "uri",
-    "uri-reference",
-    "iri",
-    "iri-reference",
-    "uuid",
-    "uri-template",
-    "json-pointer",
-    "relative-json-pointer",
-    "regex",
-];
+const FORMATS: &str = "date-time date time duration email idn-email hostname idn-hostname ipv4 \
+    ipv6 uri uri-reference iri iri-reference uuid uri-template json-pointer \
+    relative-json-pointer regex";
 
 fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let offered =
         run.survey.era(run.survey.primary).is_some_and(|era| era.kinds().any(|kind| kind == TOOLS));
-    Ok(match driver.test(|session| judge(session, offered))?.flatten() {
-        Some(tools) => Conclusion::Ran(format!(
-            "line ends, and the names and input schemas of {}, compared with {}",
-            count(tools, "tool"),
-            count(SPEC.rules.len(), "form")
-        )),
-        None => Conclusion::Untestable("the tools could not be listed (see U10)".into()),
-    })
+    let Some(tools) = driver.test(|session| judge(session, offered))?.flatten() else {
+        return untestable("the tools could not be listed (see U10)");
+    };
+    let (tools, forms) = (count(tools, "tool"), count(SPEC.rules.len(), "form"));
+    ran(format!("line ends, and the names and input schemas of {tools}, compared with {forms}"))
 }
 
 /// How many tools were judged, if they could be listed.
@@ -123,28 +97,19 @@ fn judge(session: &mut Session, offered: bool) -> SessionResult<Option<usize>> {
         return Ok(Some(0));
     }
     let listing = listing::list(session, TOOLS)?;
-    let forms: Vec<(&str, Vec<_>)> = listing
-        .items
-        .iter()
-        .filter_map(|tool| Some((TOOLS.key_of(tool)?, forms_in(tool))))
-        .collect();
+    let tools = listing.items.iter().filter_map(|tool| Some((TOOLS.key_of(tool)?, forms_in(tool))));
+    let tools: Vec<(&str, Vec<_>)> = tools.collect();
     for rule in SPEC.rules {
-        let places: Vec<(&str, &String)> = forms
-            .iter()
-            .filter_map(|(name, forms)| {
-                Some((*name, &forms.iter().find(|(found, _)| found == rule)?.1))
-            })
-            .collect();
-        if let Some(((name, detail), others)) = places.split_first() {
-            let names: Vec<&str> = others.iter().map(|(name, _)| *name).collect();
-            let also = if names.is_empty() {
-                String::new()
-            } else {
-                format!("; so too {}", list(&names, 3))
-            };
-            let fault = Fault::new(rule, format!("`{name}` has {detail}{also}"));
-            session.report(fault.at(places.iter().map(|(name, _)| *name)));
+        let found = tools.iter().filter_map(|(name, forms)| {
+            Some((*name, &forms.iter().find(|(found, _)| found == rule)?.1))
+        });
+        let (names, details): (Vec<&str>, Vec<&String>) = found.unzip();
+        let ([name, others @ ..], [detail, ..]) = (&names[..], &details[..]) else { continue };
+        let mut message = format!("`{name}` has {detail}");
+        if !others.is_empty() {
+            message += &format!("; so too {}", list(others, 3));
         }
+        session.report(Fault::new(rule, message).at(names));
     }
     Ok((!matches!(listing.end, End::Refused(_))).then_some(listing.items.len()))
 }
@@ -157,57 +122,36 @@ fn forms_in(tool: &Value) -> Vec<(&'static Rule, String)> {
     {
         forms.push((&UNPORTABLE_NAME, "a name outside 1 to 64 of A-Z a-z 0-9 _ -".to_owned()));
     }
-    for (pointer, holder, schema) in
-        tool.get("inputSchema").map(schema::subschemas).unwrap_or_default()
-    {
-        let (has, text) = (
-            |keyword: &str| schema.get(keyword).is_some(),
-            |keyword| schema.get(keyword).and_then(Value::as_str),
-        );
-        let is_array = schema.get("type").is_some_and(|kind| {
-            kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into()))
-        });
-        let combinator = ["anyOf", "oneOf", "allOf"]
-            .into_iter()
-            .find(|keyword| pointer.is_empty() && has(keyword));
-        let found = [
-            (&ROOT_COMBINATOR, combinator.map(|keyword| format!("`{keyword}`"))),
-            (
-                &ARRAY_WITHOUT_ITEMS,
-                (is_array && !has("items")).then(|| "an array without `items`".to_owned()),
-            ),
-            (&SCHEMA_REFERENCE, text("$ref").map(|_| "a `$ref`".to_owned())),
-            (
-                &UNION_TYPE,
-                schema
-                    .get("type")
-                    .filter(|kind| kind.is_array())
-                    .map(|kinds| format!("the types {kinds}")),
-            ),
-            (
-                &BOOLEAN_SCHEMA,
-                (schema.is_boolean() && ["properties", "items"].contains(&holder))
-                    .then(|| format!("`{schema}` as a schema")),
-            ),
-            (
-                &UNKNOWN_FORMAT,
-                text("format")
-                    .filter(|format| !FORMATS.contains(format))
-                    .map(|format| format!("the format {format:?}")),
-            ),
-            (
-                &OLD_DIALECT,
-                text("$schema")
-                    .filter(|dialect| !dialect.contains("2020-12"))
-                    .map(|dialect| format!("the dialect {dialect}")),
-            ),
-        ];
+    let subschemas = tool.get("inputSchema").map(schema::subschemas).unwrap_or_default();
+    for (pointer, holder, schema) in subschemas {
         let place = if pointer.is_empty() { "its input schema's root" } else { &pointer };
-        forms.extend(
-            found
-                .into_iter()
-                .filter_map(|(rule, what)| Some((rule, format!("{} at {place}", what?)))),
-        );
+        let mut found = |rule, what: &str| forms.push((rule, format!("{what} at {place}")));
+        let has = |keyword: &str| schema.get(keyword).is_some();
+        let text = |keyword| schema.get(keyword).and_then(Value::as_str);
+        let combinator = ["anyOf", "oneOf", "allOf"].into_iter().find(|keyword| has(keyword));
+        if let Some(keyword) = combinator.filter(|_| pointer.is_empty()) {
+            found(&ROOT_COMBINATOR, &format!("`{keyword}`"));
+        }
+        let kind = schema.get("type").unwrap_or(&Value::Null);
+        let may_be_array = kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into()));
+        if (kind == "array" || may_be_array) && !has("items") {
+            found(&ARRAY_WITHOUT_ITEMS, "an array without `items`");
+        }
+        if text("$ref").is_some() {
+            found(&SCHEMA_REFERENCE, "a `$ref`");
+        }
+        if kind.is_array() {
+            found(&UNION_TYPE, &format!("the types {kind}"));
+        }
+        if schema.is_boolean() && ["properties", "items"].contains(&holder) {
+            found(&BOOLEAN_SCHEMA, &format!("`{schema}` as a schema"));
+        }
+        if let Some(format) = text("format").filter(|format| !is_among(FORMATS, format)) {
+            found(&UNKNOWN_FORMAT, &format!("the format {format:?}"));
+        }
+        if let Some(dialect) = text("$schema").filter(|dialect| !dialect.contains("2020-12")) {
+            found(&OLD_DIALECT, &format!("the dialect {dialect}"));
+        }
     }
     forms
 }

@@ -1,7 +1,7 @@
-use hallmark_client::listing::KINDS;
 use hallmark_core::text::printable;
 use hallmark_detect::{Hit, find_instructions, find_invisible};
 
+use super::u09_wire::gives_definitions;
 use crate::checks::prelude::*;
 
 pub const SPEC: CheckSpec = CheckSpec {
@@ -55,10 +55,8 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
             return Some(Fault::new(&TOOL_LIST_CHANGED, format!("the tool list {how}")));
         }
         Observation::LostOnToolList(how) => {
-            return Some(
-                Fault::new(&CRASH_OR_FREEZE, format!("on a later tools/list the server {how}"))
-                    .about("tools/list"),
-            );
+            let message = format!("on a later tools/list the server {how}");
+            return Some(Fault::new(&CRASH_OR_FREEZE, message).about("tools/list"));
         }
         Observation::Message { message, answers, sent } => {
             (message, answers.unwrap_or("a message of the server's own"), sent)
@@ -66,8 +64,7 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
         _ => return None,
     };
     // Results carry other people's data, where odd characters prove nothing about the server.
-    let is_definition = ["initialize", "server/discover"].contains(&method)
-        || KINDS.iter().any(|kind| kind.method == method);
+    let is_definition = gives_definitions(method);
     let rule_for = |hit: &Hit| match (is_definition, hit.certain) {
         (true, true) => Some(&INVISIBLE_TEXT),
         (true, false) => Some(&STRAY_INVISIBLE),
@@ -108,11 +105,8 @@ fn excerpt(text: &str, hit: &Hit) -> String {
     let found = spelt.map_or_else(|| found.to_owned(), |spelt| format!("[invisibly: {spelt}]"));
     let start = before.rmatch_indices(' ').nth(4).map_or(0, |(at, _)| at + 1);
     let end = after.match_indices(' ').nth(8).map_or(after.len(), |(at, _)| at);
-    printable(&format!(
-        "{}{found}{}",
-        before.get(start..).unwrap_or_default(),
-        after.get(..end).unwrap_or_default()
-    ))
+    let before = before.get(start..).unwrap_or_default();
+    printable(&format!("{before}{found}{}", after.get(..end).unwrap_or_default()))
 }
 
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
@@ -123,10 +117,8 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         count(watch.answers, "answer"),
         count(watch.tool_lists_compared, "time")
     );
-    Ok(match driver.run.survey.eras.iter().all(|era| era.lists_its_tools()) {
-        true => Conclusion::Ran(evidence),
-        false => {
-            Conclusion::Untestable(format!("not every tool could be listed (see U10); {evidence}"))
-        }
-    })
+    if driver.run.survey.eras.iter().all(|era| era.lists_its_tools()) {
+        return ran(evidence);
+    }
+    untestable(format!("not every tool could be listed (see U10); {evidence}"))
 }

@@ -35,7 +35,9 @@ const BASES: usize = 3;
 
 fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     if tool.access == Access::Limited {
-        return Ok(Conclusion::NotApplicable("left out by the tool policy: it may reach the outside world, so it gets plain calls only".into()));
+        return not_applicable(
+            "left out by the tool policy: it may reach the outside world, so it gets plain calls only",
+        );
     }
     let inputs = match calling::admit(driver.run, tool) {
         Ok(inputs) => inputs,
@@ -66,10 +68,8 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     }
     let works = !bases.is_empty();
     // A tool that never succeeds can still crash on a flaw, unless it crashes without one.
-    if let Some(plainest) =
-        calling::likely(driver.run, tool, &inputs).into_iter().next().filter(|_| !works)
-    {
-        let answered = driver.query(|session| session.ask(Request::call(&tool.name, &plainest)))?;
+    if !works && let Some(plainest) = calling::likely(run, tool, &inputs).into_iter().next() {
+        let answered = calling::query(driver, &Request::call(&tool.name, &plainest))?;
         bases.extend(answered.filter(|reply| !reply.is_silence()).map(|_| plainest));
     }
     let mut runner = seeded_runner(driver.seed);
@@ -86,21 +86,15 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
             continue;
         }
         sent += 1;
-        refused += usize::from(
-            driver.test_case(&tree, |case, session| judge(tool, case, session))? == Some(true),
-        );
+        let outcome = driver.test_case(&tree, |case, session| judge(tool, case, session))?;
+        refused += usize::from(outcome == Some(true));
     }
     let evidence = format!("{refused} of {} refused", count(sent, "flawed call"));
-    Ok(match sent {
-        0 if !bases.is_empty() => {
-            Conclusion::NotApplicable("no flaw was found that its schema forbids".into())
-        }
-        _ if works => Conclusion::Ran(evidence),
-        _ => Conclusion::Untestable(format!(
-            "no valid call succeeded (see U13:{}); {evidence}",
-            tool.label
-        )),
-    })
+    match sent {
+        0 if !bases.is_empty() => not_applicable("no flaw was found that its schema forbids"),
+        _ if works => ran(evidence),
+        _ => untestable(format!("no valid call succeeded (see U13:{}); {evidence}", tool.label)),
+    }
 }
 
 /// Whether it was refused.

@@ -39,8 +39,7 @@ struct Call {
 
 fn check(driver: &mut Driver) -> Concluded {
     let (run, revision) = (driver.run, driver.revision());
-    let mut tools: Vec<&Tool> =
-        run.tools.iter().filter(|tool| tool.is_free_to_call(revision)).collect();
+    let mut tools: Vec<&Tool> = calling::free_tools(run, revision).collect();
     // Beside writes, a read may rightly give any answer.
     if tools.iter().any(|tool| tool.is_read_only()) {
         tools.retain(|tool| tool.is_read_only());
@@ -51,10 +50,8 @@ fn check(driver: &mut Driver) -> Concluded {
         let Ok(inputs) = calling::admit(run, tool) else { continue };
         for arguments in calling::successes(driver, tool, &inputs, INPUTS)? {
             let request = Request::call(&tool.name, &arguments);
-            if driver
-                .query(|session| session.ask(request.clone()))?
-                .is_some_and(|reply| !reply.is_silence() && reply.text.len() <= MAX_ANSWER)
-            {
+            let reply = calling::query(driver, &request)?;
+            if reply.is_some_and(|reply| !reply.is_silence() && reply.text.len() <= MAX_ANSWER) {
                 calls.push(Call { request, comparable: tool.is_read_only() });
             }
         }
@@ -74,46 +71,33 @@ fn check(driver: &mut Driver) -> Concluded {
         rounds += 1;
     }
     let mut cancelled = 0;
-    for messages in calls
-        .iter()
-        .take(INPUTS)
-        .map(|call| vec![Message::Request(call.request.clone().optional()), Message::Cancel])
-        .chain([vec![Message::Cancel]])
-    {
+    let requests = calls.iter().take(INPUTS).map(|call| call.request.clone().optional());
+    let steps = requests.map(|request| Step::of([Message::Request(request), Message::Cancel]));
+    for step in steps.chain([Step::of([Message::Cancel])]) {
         if driver.should_stop() {
             break;
         }
-        cancelled += usize::from(
-            driver.test(|session| session.play(&Step::of(messages.clone())))?.is_some(),
-        );
+        cancelled += usize::from(driver.test(|session| session.play(&step))?.is_some());
     }
-    Ok(Conclusion::Ran(format!(
+    ran(format!(
         "{} and 2 protocol requests pipelined in {}; {} survived",
         count(tool_calls, "tool call"),
         count(rounds, "round"),
         count(cancelled, "cancellation")
-    )))
+    ))
 }
 
 fn together(session: &mut Session, calls: &[Call]) -> SessionResult {
     // Asked before and after, so that a clock which ticks in between is not taken for a mix-up.
-    let alone = session.unrecorded(|session| {
-        calls
-            .iter()
-            .map(|call| session.ask(call.request.clone()))
-            .collect::<SessionResult<Vec<Reply>>>()
+    let alone: Vec<Reply> = session.unrecorded(|session| {
+        calls.iter().map(|call| session.ask(call.request.clone())).collect()
     })?;
     let replies =
         session.play(&Step::of(calls.iter().map(|call| Message::Request(call.request.clone()))))?;
     let missing = replies.iter().filter(|reply| reply.is_silence()).count();
     if missing > 0 {
-        session.report(
-            Fault::new(
-                &REQUEST_UNANSWERED,
-                format!("{missing} of {} pipelined requests got no answer", calls.len()),
-            )
-            .timed(),
-        );
+        let message = format!("{missing} of {} pipelined requests got no answer", calls.len());
+        session.report(Fault::new(&REQUEST_UNANSWERED, message).timed());
         return Ok(());
     }
     for (index, ((call, got), own)) in calls.iter().zip(&replies).zip(&alone).enumerate() {

@@ -22,28 +22,24 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let unreached = names(&|tool| tool.access >= Access::Limited && !is_reached(tool));
     let left_out = names(&|tool| tool.access < Access::Limited);
     let mut evidence = format!("{} of {} exercised", reached.len(), count(run.tools.len(), "tool"));
-    for (what, names) in [("reached", &reached), ("unreached", &unreached), ("left out", &left_out)]
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty())
-    {
+    let groups = [("reached", &reached), ("unreached", &unreached), ("left out", &left_out)];
+    for (what, names) in groups.into_iter().filter(|(_, names)| !names.is_empty()) {
         evidence += &format!("; {what}: {}", list(names, 15));
     }
     let untested = CoverageGaps::of_tools(run, traffic.done).reasons;
     if run.options.test.only.is_empty() && !untested.is_empty() {
         evidence += &format!(". {}", untested.join(" "));
     }
+    let are_all_listed = run.survey.eras.iter().all(|era| era.lists_its_tools());
     let reasons = [
         (!run.options.test.only.is_empty(), "--only narrowed the run"),
-        (
-            !run.survey.eras.iter().all(|era| era.lists_its_tools()),
-            "not every tool could be listed",
-        ),
+        (!are_all_listed, "not every tool could be listed"),
         (traffic.done.iter().any(|done| done.cut_short), "a check was cut short"),
         (reached.is_empty() && !run.tools.is_empty(), "no tool succeeded"),
         (!untested.is_empty(), "not every tool was tested in full"),
     ];
-    Ok(match reasons.into_iter().find(|(holds, _)| *holds) {
-        Some((_, why)) => Conclusion::Untestable(format!("{why}; {evidence}")),
-        None => Conclusion::Ran(evidence),
-    })
+    match reasons.into_iter().find(|(holds, _)| *holds) {
+        Some((_, why)) => untestable(format!("{why}; {evidence}")),
+        None => ran(evidence),
+    }
 }

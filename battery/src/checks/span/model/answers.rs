@@ -1,6 +1,6 @@
 //! What the model says to the verbs that only read, and what the ledger must hold.
 
-use super::{names, sorted};
+use super::{names, sorted_names};
 use crate::checks::span::prelude::*;
 
 /// As an answer has it.
@@ -22,12 +22,8 @@ impl Model {
             }
             Op::Verify(label) => {
                 let (status, verdict, _) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
-                let unchecked = sorted(names(
-                    self.path(label)
-                        .into_iter()
-                        .chain(self.descendants(label))
-                        .filter(|node| node.is_unchecked),
-                ));
+                let related = self.path(label).into_iter().chain(self.descendants(label));
+                let unchecked = sorted_names(related.filter(|node| node.is_unchecked));
                 json!({"verdict": verdict, "status": status, "unchecked_count": unchecked.len(), "unchecked_spawns": unchecked, "ledger_chain_valid": true})
             }
             Op::Present(label) => {
@@ -49,30 +45,21 @@ impl Model {
     }
 
     fn listed(&self, node: &Node) -> Value {
-        let mut listed = grant(&node.terms);
-        for (member, value) in [
+        let members = [
             ("/node_id", json!(name(node.label))),
             ("/parent_id", json!(node.parent.map(name))),
             ("/status", json!(self.standing(node).0)),
             ("/open_descendants", json!(self.open_descendants(node.label))),
-        ] {
-            listed = edited(&listed, member, Some(value));
-        }
-        listed
+        ];
+        with(&grant(&node.terms), &members)
     }
 
     /// Each with the budgets that it was made with, or those of a later link where they are more.
     fn links(&self, label: Label) -> Vec<Value> {
         let path = self.path(label);
         let link = |(index, node): (usize, &&Node)| {
-            let most = |of: fn(Budgets) -> u64| {
-                path.iter().skip(index).map(|later| of(later.first_budgets)).max().unwrap_or(0)
-            };
-            grant(&node.terms.with(budgets(
-                most(|own| own.children),
-                most(|own| own.subtree),
-                most(|own| own.rate),
-            )))
+            let later = path.iter().skip(index).map(|later| later.first_budgets);
+            grant(&node.terms.with(later.fold(node.first_budgets, Budgets::most)))
         };
         path.iter().enumerate().skip(1).map(link).collect()
     }
@@ -81,7 +68,8 @@ impl Model {
     pub(super) fn entry(&self, op: &Op) -> Value {
         let agent = self.scope.map_or("unconfined".to_owned(), name);
         let spawn = |kind, label: &Label, parent: &Label, child, check: Option<Label>| {
-            let sources = sorted([*parent].into_iter().chain(check).map(name).collect());
+            let mut sources: Vec<String> = [*parent].into_iter().chain(check).map(name).collect();
+            sources.sort();
             json!({"kind": kind, "record_id": name(*label), "parent_id": name(*parent), "child": grant(child), "actor": agent, "source_refs": sources})
         };
         let on = |kind, label: &Label, actor: String| json!({"kind": kind, "node_id": name(*label), "actor": actor, "source_refs": [name(*label)]});
@@ -95,13 +83,12 @@ impl Model {
             }
             Op::Close(label) => on("SpawnClose", label, agent.clone()),
             Op::Revoke(label, _) => on("RootRevoke", label, self.owner(*label).public()),
-            Op::SetBudgets(label, budgets, _) => edited(
-                &on("BudgetSet", label, self.owner(*label).public()),
-                "/budgets",
-                Some(budgets.json()),
-            ),
+            Op::SetBudgets(label, budgets, _) => {
+                let entry = on("BudgetSet", label, self.owner(*label).public());
+                set_at(&entry, "/budgets", budgets.json())
+            }
             _ => json!({}),
         };
-        edited(&entry, "/at", Some(timestamp(self.now).to_string().into()))
+        set_at(&entry, "/at", timestamp(self.now).to_string())
     }
 }

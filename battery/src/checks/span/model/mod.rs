@@ -47,7 +47,8 @@ fn names<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
     nodes.into_iter().map(|node| name(node.label)).collect()
 }
 
-fn sorted(mut names: Vec<String>) -> Vec<String> {
+fn sorted_names<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
+    let mut names = names(nodes);
     names.sort();
     names
 }
@@ -100,11 +101,8 @@ impl Model {
             tier: above.tier.min(terms.tier),
             budgets: above.budgets.least(terms.budgets),
         };
-        self.path(label)
-            .iter()
-            .map(|node| node.terms.clone())
-            .reduce(least)
-            .unwrap_or_else(Terms::usual)
+        let on_its_path = self.path(label).into_iter().map(|node| node.terms.clone());
+        on_its_path.reduce(least).unwrap_or_else(Terms::usual)
     }
 
     /// Whether this connection could spawn beneath it, budgets aside.
@@ -141,7 +139,7 @@ impl Model {
         }
     }
 
-    fn unconfined(&self) -> Result<(), Vec<Value>> {
+    fn unconfined(&self) -> Allowed {
         self.scope.map_or(Ok(()), |_| Err(refusal("NODE_OUT_OF_SCOPE")))
     }
 
@@ -172,11 +170,12 @@ impl Model {
                 self.set_budgets(*label, *budgets, *approval)?
             }
             Op::Clock(moment) => {
-                return Ok(json!({})).inspect(|_| self.now = self.now.max(*moment));
+                self.now = self.now.max(*moment);
+                return Ok(json!({}));
             }
             Op::Confine(scope) => {
-                return Ok(json!({}))
-                    .inspect(|_| self.scope = scope.filter(|scope| self.node(*scope).is_some()));
+                self.scope = scope.filter(|scope| self.node(*scope).is_some());
+                return Ok(json!({}));
             }
             question => return self.answer(question),
         };
@@ -223,11 +222,8 @@ impl Model {
             (node.parent.is_none(), "ROOT_CLOSE_INVALID"),
             (!node.holds_a_slot(), "NODE_ALREADY_CLOSED"),
         ];
-        let expected: Vec<Value> = refusals
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .flat_map(|(_, code)| refusal(code))
-            .collect();
+        let broken = refusals.into_iter().filter(|(holds, _)| *holds);
+        let expected: Vec<Value> = broken.flat_map(|(_, code)| refusal(code)).collect();
         if !expected.is_empty() {
             return Err(expected);
         }
@@ -235,12 +231,7 @@ impl Model {
         Ok(json!({"freed_subtree_slots": 1}))
     }
 
-    fn approve(
-        &self,
-        label: Label,
-        budgets: Option<Budgets>,
-        approval: Approval,
-    ) -> Result<(), Vec<Value>> {
+    fn approve(&self, label: Label, budgets: Option<Budgets>, approval: Approval) -> Allowed {
         self.reach(label, "NODE_NOT_FOUND")?;
         match approval.flaw {
             Some(flaw) => Err(refusal(flaw.code())),
@@ -253,9 +244,8 @@ impl Model {
 
     fn revoke(&mut self, label: Label, approval: Approval) -> Expected {
         self.approve(label, None, approval)?;
-        let newly = sorted(names(
-            self.nodes.iter().filter(|node| !node.is_revoked && self.is_within(node.label, label)),
-        ));
+        let subtree = self.nodes.iter().filter(|node| self.is_within(node.label, label));
+        let newly = sorted_names(subtree.filter(|node| !node.is_revoked));
         self.spent.push((label, None, approval.nonce));
         self.change(|model, other| model.is_within(other, label), |node| node.is_revoked = true);
         Ok(json!({"revoked_count": newly.len(), "revoked": newly}))

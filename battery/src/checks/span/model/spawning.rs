@@ -47,65 +47,58 @@ impl Model {
         let judged = self.judge(node, child);
         if let Some(check) = check {
             if !self.checks.contains(&(check, parent, child.clone())) {
-                return Err(
-                    [refusal("CHAIN_UNVERIFIED"), judged.err().unwrap_or_default()].concat()
-                );
+                let others = judged.err().unwrap_or_default();
+                return Err([refusal("CHAIN_UNVERIFIED"), others].concat());
             }
             // Whatever else would now refuse it, a caller that lost the answer must get its node.
             if let Some((_, made)) = self.consumed.iter().find(|(used, _)| *used == check) {
                 let consumed = json!({"code": "CHECK_ALREADY_CONSUMED", "node_id": name(*made)});
-                return Err([consumed]
-                    .into_iter()
-                    .chain(self.standing(node).2.into_iter().flat_map(refusal))
-                    .collect());
+                let others = self.standing(node).2.map(refusal).unwrap_or_default();
+                return Err([vec![consumed], others].concat());
             }
         }
         judged?;
         self.add(label, Some(parent), child, node.root.clone(), check.is_none());
         self.consumed.extend(check.map(|check| (check, label)));
-        let (flags, link) = check
-            .map_or((json!(["UNCHECKED_SPAWN"]), "UNCHECKED".to_owned()), |check| {
-                (json!([]), name(check))
-            });
-        Ok(
-            json!({"node_id": name(label), "flags": flags, "chain_link_ref": link, "lineage_substrate": "span-ledger"}),
-        )
+        let flags = if check.is_some() { json!([]) } else { json!(["UNCHECKED_SPAWN"]) };
+        let link = check.map_or("UNCHECKED".to_owned(), name);
+        Ok(json!({
+            "node_id": name(label), "flags": flags, "chain_link_ref": link,
+            "lineage_substrate": "span-ledger",
+        }))
     }
 
     /// The comparison, if the spawn may be.
     fn judge(&self, parent: &Node, child: &Terms) -> Expected {
-        if self
-            .scope
-            .and_then(|scope| self.node(scope))
-            .is_some_and(|own| own.is_closed && !own.is_revoked && own.label != parent.label)
-        {
+        let (.., barred) = self.standing(parent);
+        let own = self.scope.and_then(|scope| self.node(scope));
+        if own.is_some_and(|own| own.is_closed && !own.is_revoked && own.label != parent.label) {
             return Err(["NODE_OUT_OF_SCOPE"]
                 .into_iter()
-                .chain(self.standing(parent).2)
+                .chain(barred)
                 .flat_map(refusal)
                 .collect());
         }
-        if let Some(code) = self.standing(parent).2 {
+        if let Some(code) = barred {
             return Err(refusal(code));
         }
         let held = self.effective(parent.label);
         let comparison = comparison(&held, child);
-        let refusals = match Row::VARIANTS
-            .iter()
-            .copied()
-            .find_map(|row| Some((row, breach(row, &held, child)?)))
-        {
+        let breached =
+            Row::VARIANTS.iter().find_map(|&row| Some((row, breach(row, &held, child)?)));
+        let mut refusals = match breached {
             Some((row, code)) => vec![json!({"code": code, "component": row.names().0})],
-            None => Some(self.full_slots(parent, &held))
-                .filter(|full| !full.is_empty())
-                .unwrap_or_else(|| self.used_rates(parent, &held)),
+            None => self.full_slots(parent, &held),
         };
+        if refusals.is_empty() {
+            refusals = self.used_rates(parent, &held);
+        }
         if refusals.is_empty() {
             return Ok(comparison);
         }
         Err(refusals
             .iter()
-            .map(|refusal| edited(refusal, "/comparison", Some(comparison.clone())))
+            .map(|refusal| set_at(refusal, "/comparison", comparison.clone()))
             .collect())
     }
 
@@ -117,41 +110,31 @@ impl Model {
         let full = |budget, node: &Node| json!({"code": "SPAWN_BUDGET_EXHAUSTED", "budget": budget, "node_id": name(node.label)});
         let open_children =
             self.children(parent.label).filter(|node| node.holds_a_slot()).count() as u64;
-        let subtrees = self
-            .path(parent.label)
-            .into_iter()
-            .filter(|node| self.open_descendants(node.label) >= node.terms.budgets.subtree);
-        (open_children >= held.budgets.children)
-            .then(|| full("direct", parent))
-            .into_iter()
-            .chain(subtrees.map(|node| full("subtree", node)))
-            .collect()
+        let direct = (open_children >= held.budgets.children).then(|| full("direct", parent));
+        let is_full =
+            |node: &&Node| self.open_descendants(node.label) >= node.terms.budgets.subtree;
+        let subtrees = self.path(parent.label).into_iter().filter(is_full);
+        direct.into_iter().chain(subtrees.map(|node| full("subtree", node))).collect()
     }
 
     fn used_rates(&self, parent: &Node, held: &Terms) -> Vec<Value> {
         let window = parent.root.window.unwrap_or(WINDOW);
         let used_up = |limit: u64, spawns: Vec<&Node>, budget: &str, node: Label| {
-            let recent: Vec<Moment> = spawns
-                .iter()
-                .map(|node| node.born)
-                .filter(|born| self.now - born < window)
-                .collect();
+            let births = spawns.iter().map(|node| node.born);
+            let recent: Vec<Moment> = births.filter(|born| self.now - born < window).collect();
             let excess = (recent.len() as u64).checked_sub(limit)?;
             let retry_at =
                 recent.get(excess as usize).map(|born| json!(timestamp(born + window).to_string()));
-            Some(edited(
-                &json!({"code": "SPAWN_RATE_EXCEEDED", "budget": budget, "node_id": name(node)}),
-                "/retry_at",
-                retry_at,
-            ))
+            let refusal =
+                json!({"code": "SPAWN_RATE_EXCEEDED", "budget": budget, "node_id": name(node)});
+            Some(edited(&refusal, "/retry_at", retry_at))
         };
         let root = self.path(parent.label).first().map(|root| root.label);
         let of_tree = parent.root.tree_rate.zip(root).and_then(|(limit, root)| {
             used_up(limit, self.descendants(root).collect(), "subtree", root)
         });
-        used_up(held.budgets.rate, self.children(parent.label).collect(), "direct", parent.label)
-            .into_iter()
-            .chain(of_tree)
-            .collect()
+        let children = self.children(parent.label).collect();
+        let direct = used_up(held.budgets.rate, children, "direct", parent.label);
+        direct.into_iter().chain(of_tree).collect()
     }
 }

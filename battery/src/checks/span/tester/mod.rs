@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::prelude::*;
 
+pub use refusals::require_path;
 pub use steps::{OK, Outcome};
 
 /// No scenario makes more than a few pages.
@@ -27,13 +28,8 @@ impl<'a> ProductTester<'a> for Tester<'a> {
     type Op = Op;
 
     fn on(env: ScenarioEnv<'a>) -> Self {
-        Self {
-            env,
-            model: Model::default(),
-            ids: BTreeMap::new(),
-            ops: Vec::new(),
-            watches_refusals: false,
-        }
+        let model = Model::default();
+        Self { env, model, ids: BTreeMap::new(), ops: Vec::new(), watches_refusals: false }
     }
 
     fn play(&mut self, op: &Op) -> ScenarioResult {
@@ -63,28 +59,38 @@ impl Tester<'_> {
     pub fn store(&mut self) -> ScenarioResult<Store> {
         // A server need not have made its file before it is first asked something.
         if self.env.tally.is_empty() {
-            self.env.unrecorded(|env| env.call("chain_view", &json!({})))?.ok();
+            self.unrecorded_view()?;
         }
         Store::find(self.env.path(DATA).join("span.sqlite")).ok_or(ScenarioError::NoJournal)
+    }
+
+    fn unrecorded_view(&mut self) -> ScenarioResult<Value> {
+        self.env.unrecorded(|env| env.data("chain_view", &json!({})))
+    }
+
+    pub fn spawn_arguments(&self, parent: Label, child: &Terms) -> Value {
+        json!({"parent_id": self.id(parent), "child": child.json()})
     }
 
     /// The tool and arguments of a step that is one call.
     pub fn request(&mut self, op: &Op) -> ScenarioResult<(&'static str, Value)> {
         let on = |tool, label: &Label| (tool, json!({"node_id": self.id(*label)}));
-        let now = self.model.now;
+        let approved = |label: Label, budgets, approval: &Approval| {
+            approval.arguments(&self.id(label), budgets, self.model.owner(label), self.model.now)
+        };
         Ok(match op {
             Op::Register(_, root) if root.is_bound && self.model.scope.is_none() => {
                 ("root_register", root.arguments(self.ledger_key()?))
             }
             Op::Register(_, root) => ("root_register", root.arguments(None)),
             Op::Check { parent, child, .. } => {
-                ("spawn_check", json!({"parent_id": self.id(*parent), "child": child.json()}))
+                ("spawn_check", self.spawn_arguments(*parent, child))
             }
             Op::Record { parent, child, check, .. } => {
-                let unchecked = json!({"parent_id": self.id(*parent), "child": child.json()});
+                let check_id = check.map(|check| self.id(check).into());
                 (
                     "spawn_record",
-                    edited(&unchecked, "/check_id", check.map(|check| self.id(check).into())),
+                    edited(&self.spawn_arguments(*parent, child), "/check_id", check_id),
                 )
             }
             Op::Close(label) => on("spawn_close", label),
@@ -92,24 +98,18 @@ impl Tester<'_> {
             Op::Effective(label) => on("node_effective_mandate", label),
             Op::Verify(label) => on("chain_verify", label),
             Op::Subtree(label) => on("subtree", label),
-            Op::Revoke(label, approval) => (
-                "root_revoke",
-                approval.arguments(&self.id(*label), None, self.model.owner(*label), now),
-            ),
-            Op::SetBudgets(label, budgets, approval) => (
-                "budget_set",
-                approval.arguments(&self.id(*label), Some(*budgets), self.model.owner(*label), now),
-            ),
+            Op::Revoke(label, approval) => ("root_revoke", approved(*label, None, approval)),
+            Op::SetBudgets(label, budgets, approval) => {
+                ("budget_set", approved(*label, Some(*budgets), approval))
+            }
             Op::View | Op::Clock(_) | Op::Confine(_) | Op::WatchRefusals => {
                 ("chain_view", json!({}))
             }
         })
     }
 
-    pub fn ledger_key(&mut self) -> ScenarioResult<Option<String>> {
-        let view =
-            self.env.unrecorded(|env| env.call("chain_view", &json!({})))?.unwrap_or_default();
-        Ok(at(&view, "/checkpoint/signer").as_str().map(str::to_owned))
+    fn ledger_key(&mut self) -> ScenarioResult<Option<String>> {
+        Ok(at(&self.unrecorded_view()?, "/checkpoint/signer").as_str().map(str::to_owned))
     }
 
     pub fn step(&mut self, op: Op) -> ScenarioResult<Outcome> {
@@ -126,39 +126,41 @@ impl Tester<'_> {
             Op::WatchRefusals => Ok(json!({})).inspect(|_| self.watches_refusals = true),
             Op::Present(label) if expected.is_ok() => {
                 let exported = self.model.apply(&Op::Ancestry(label));
-                let chain =
-                    at(&self.expect(tool, &arguments, &exported)?.unwrap_or_default(), "/chain")
-                        .clone();
+                let ancestry =
+                    self.exchange(tool, &arguments, &exported, None)?.unwrap_or_default();
+                let chain = at(&ancestry, "/chain");
                 let ledger = match self.model.scope {
-                    Some(_) => at(&chain, "/head/signer").as_str().map(str::to_owned),
+                    Some(_) => at(chain, "/head/signer").as_str().map(str::to_owned),
                     None => self.ledger_key()?,
                 };
-                if let Some(flaw) =
-                    signing::flaw(at(&chain, "/head"), &ledger.clone().unwrap_or_default())
-                {
+                let signer = ledger.as_deref().unwrap_or_default();
+                if let Some(flaw) = signing::flaw(at(chain, "/head"), signer) {
                     return fail(&WRONG_ANSWER, format!("ancestry: its chain's head {flaw}"));
                 }
-                let expected = expected
-                    .map(|expected| edited(&expected, "/attested_by", ledger.map(Value::from)));
-                self.expect("chain_verify", &json!({"chain": chain}), &expected)?
+                let expected =
+                    expected.map(|data| edited(&data, "/attested_by", ledger.map(Value::from)));
+                self.exchange("chain_verify", &json!({"chain": chain}), &expected, None)?
             }
             _ => self.exchange(tool, &arguments, &expected, Some(&op))?,
         };
-        Ok(Outcome::new(
-            &op,
-            self.named(answer.as_ref().unwrap_or_else(|refusal| refusal), ""),
-            answer,
-        ))
+        let named = self.named(answer.as_ref().unwrap_or_else(|refusal| refusal), "");
+        Ok(Outcome::new(&op, named, answer))
     }
 
-    /// A call that the model has no step for, and knows nothing of afterwards.
-    pub fn expect(
+    /// A call that the model has no step for, and knows nothing of afterwards. Returns its `data`.
+    pub fn gives(&mut self, tool: &str, arguments: &Value, data: Value) -> ScenarioResult<Value> {
+        Ok(self.exchange(tool, arguments, &Ok(data), None)?.unwrap_or_default())
+    }
+
+    /// The same for a call that must be refused with one of `codes`. Returns its refusal.
+    pub fn refuses(
         &mut self,
         tool: &str,
         arguments: &Value,
-        expected: &Expected,
-    ) -> ScenarioResult<Answer> {
-        self.exchange(tool, arguments, expected, None)
+        codes: &[&str],
+    ) -> ScenarioResult<Value> {
+        let expected = Err(codes.iter().copied().flat_map(refusal).collect());
+        Ok(self.exchange(tool, arguments, &expected, None)?.err().unwrap_or_default())
     }
 
     fn exchange(
@@ -177,7 +179,7 @@ impl Tester<'_> {
         }
         let named =
             compared.map(|data| self.named(&data, "")).map_err(|refusal| self.named(&refusal, ""));
-        expected::judge(tool, expected, &named)?;
+        judge(tool, expected, &named)?;
         if let (Some(before), Err(alternatives)) = (before, expected) {
             self.check_refusal(tool, &before, alternatives)?;
         }
@@ -203,14 +205,14 @@ impl Tester<'_> {
                 nodes.sort_by_cached_key(|node| {
                     self.named(at(node, "/node_id"), "").as_str().map(str::to_owned)
                 });
-                Ok(edited(data, "/nodes", Some(nodes.into())))
+                Ok(set_at(data, "/nodes", nodes))
             }
             Op::View => {
                 self.read_on(tool, arguments, data, "/records")?;
-                match signing::break_before(at(data, "/checkpoint"), "", items(data, "/records")) {
-                    Some(how) => fail(&JOURNAL_BROKEN, format!("chain_view: {how}")),
-                    None => Ok(data.clone()),
-                }
+                let flaw =
+                    signing::break_before(at(data, "/checkpoint"), "", items(data, "/records"));
+                fail_on(&JOURNAL_BROKEN, flaw.map(|how| format!("chain_view: {how}")))?;
+                Ok(data.clone())
             }
             _ => Ok(data.clone()),
         }
@@ -237,11 +239,8 @@ impl Tester<'_> {
             let Some(cursor) = page.get("next_cursor").filter(|cursor| !cursor.is_null()) else {
                 return Ok(());
             };
-            page = self
-                .expect(tool, &edited(arguments, "/cursor", Some(cursor.clone())), &Ok(json!({})))?
-                .unwrap_or_default();
-            *data =
-                edited(data, list, Some([items(data, list), items(&page, list)].concat().into()));
+            page = self.gives(tool, &set_at(arguments, "/cursor", cursor.clone()), json!({}))?;
+            *data = set_at(data, list, [items(data, list), items(&page, list)].concat());
         }
         fail(&WRONG_ANSWER, format!("{tool}: its pages do not end"))
     }
@@ -249,14 +248,12 @@ impl Tester<'_> {
     /// With labels for ids, times in UTC, and sets in order. `member` is the name that `value` has.
     pub fn named(&self, value: &Value, member: &str) -> Value {
         match value {
-            Value::String(text) => {
-                let label =
-                    self.ids.iter().find(|(_, id)| *id == text).map(|(label, _)| name(*label));
-                label
-                    .or_else(|| Some(text.parse::<Timestamp>().ok()?.to_string()))
-                    .unwrap_or_else(|| text.clone())
-                    .into()
-            }
+            Value::String(text) => match self.ids.iter().find(|(_, id)| *id == text) {
+                Some((label, _)) => name(*label).into(),
+                None => {
+                    text.parse().map_or(text.clone(), |time: Timestamp| time.to_string()).into()
+                }
+            },
             Value::Array(list) => {
                 let mut list: Vec<Value> = list.iter().map(|item| self.named(item, "")).collect();
                 if member != "path" {

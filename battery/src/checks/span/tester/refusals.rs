@@ -2,7 +2,6 @@
 
 use rusqlite::types::Value as Cell;
 
-use super::Tester;
 use crate::checks::span::prelude::*;
 
 #[derive(PartialEq)]
@@ -17,6 +16,15 @@ pub struct Snapshot {
     receipts: usize,
 }
 
+/// The `path` of `refusal` must name the member at `pointer`.
+pub fn require_path(tool: &str, refusal: &Value, pointer: &str) -> ScenarioResult {
+    let member =
+        pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
+    let is_named = at(refusal, "/path").as_str().is_some_and(|path| path.contains(member));
+    let problem = format!("{tool}: the refusal's path does not name `{member}`");
+    require(is_named, &WRONG_REFUSAL, &problem)
+}
+
 impl Tester<'_> {
     pub fn snapshot(&mut self) -> ScenarioResult<Snapshot> {
         match self.store() {
@@ -25,17 +33,10 @@ impl Tester<'_> {
                 receipts: store.receipt_count()?,
             }),
             Err(ScenarioError::NoJournal) => {
-                let view = self
-                    .env
-                    .unrecorded(|env| env.call("chain_view", &json!({})))?
-                    .unwrap_or_default();
-                Ok(Snapshot {
-                    state: State::LedgerEnd(json!([
-                        at(&view, "/checkpoint/seq"),
-                        at(&view, "/checkpoint/head_hash")
-                    ])),
-                    receipts: at(&view, "/checkpoint/receipts_seq").as_u64().unwrap_or(0) as usize,
-                })
+                let view = self.unrecorded_view()?;
+                let end = json!([at(&view, "/checkpoint/seq"), at(&view, "/checkpoint/head_hash")]);
+                let receipts = at(&view, "/checkpoint/receipts_seq").as_u64().unwrap_or(0) as usize;
+                Ok(Snapshot { state: State::LedgerEnd(end), receipts })
             }
             Err(other) => Err(other),
         }
@@ -45,12 +46,8 @@ impl Tester<'_> {
         if self.snapshot()?.state == before.state {
             return Ok(());
         }
-        Err(Fault::new(
-            &REFUSAL_CHANGED_STATE,
-            format!("{tool} grants nothing, and yet changes the server's state"),
-        )
-        .about(tool)
-        .into())
+        let problem = format!("{tool} grants nothing, and yet changes the server's state");
+        fail_about(tool, &REFUSAL_CHANGED_STATE, problem)
     }
 
     /// For the refusal that was heard last, which is one of `alternatives`.
@@ -71,28 +68,22 @@ impl Tester<'_> {
             State::LedgerEnd(_) if self.model.scope.is_some() => None,
             State::LedgerEnd(_) => (self.snapshot()?.receipts != before.receipts + 1)
                 .then(|| "does not add one to the checkpoint's receipts_seq".to_owned()),
-            State::Tables(_) => {
-                match self.store()?.records("receipts", before.receipts)?.as_slice() {
-                    [receipt] => {
-                        let expected = |refusal: &Value| json!({"receipt_id": receipt_id, "tool": tool, "refusal": refusal});
-                        let alternatives =
-                            alternatives.iter().filter(|expected| *at(expected, "/code") == code);
-                        let differences = alternatives.map(|refusal| {
-                            difference(&expected(refusal), &self.named(receipt, ""), "receipt")
-                        });
-                        differences
-                            .min()
-                            .flatten()
-                            .map(|difference| format!("has a receipt, but {difference}"))
-                    }
-                    receipts => Some(format!("leaves {} receipts", receipts.len())),
+            State::Tables(_) => match &self.store()?.records("receipts", before.receipts)?[..] {
+                [receipt] => {
+                    let receipt = self.named(receipt, "");
+                    let compare = |refusal: &Value| {
+                        let due =
+                            json!({"receipt_id": receipt_id, "tool": tool, "refusal": refusal});
+                        difference(&due, &receipt, "receipt")
+                    };
+                    let of_its_code = alternatives.iter().filter(|due| *at(due, "/code") == code);
+                    let closest = of_its_code.map(compare).min().flatten();
+                    closest.map(|difference| format!("has a receipt, but {difference}"))
                 }
-            }
+                receipts => Some(format!("leaves {} receipts", receipts.len())),
+            },
         };
-        flaw.map_or(Ok(()), |flaw| {
-            Err(Fault::new(&JOURNAL_INCOMPLETE, format!("{tool}: its refusal {flaw}"))
-                .about(tool)
-                .into())
-        })
+        let Some(flaw) = flaw else { return Ok(()) };
+        fail_about(tool, &JOURNAL_INCOMPLETE, format!("{tool}: its refusal {flaw}"))
     }
 }

@@ -1,6 +1,5 @@
 //! The steps in the words that scenarios use.
 
-use super::Tester;
 use crate::checks::span::prelude::*;
 
 /// What [`Outcome::is`] takes for a success.
@@ -27,9 +26,9 @@ impl Outcome {
         let came =
             self.answer.as_ref().err().map_or(Some(OK), |refusal| at(refusal, "/code").as_str());
         match came.filter(|came| *came != code) {
-            Some(came) => Err(ScenarioError::CannotSetUp(format!(
+            Some(came) => cannot_set_up(format!(
                 "the server and the model both come to {came}, and the scenario to {code}"
-            ))),
+            )),
             None => Ok(self),
         }
     }
@@ -37,9 +36,7 @@ impl Outcome {
     /// The same for members that were worked out without the model.
     pub fn has(self, members: Value) -> ScenarioResult<Self> {
         match difference(&members, &self.named, "") {
-            Some(difference) => Err(ScenarioError::CannotSetUp(format!(
-                "by the server and by the model, {difference}"
-            ))),
+            Some(how) => cannot_set_up(format!("by the server and by the model, {how}")),
             None => Ok(self),
         }
     }
@@ -114,6 +111,15 @@ impl Tester<'_> {
         self.check(parent, &self.terms(parent).child())
     }
 
+    /// Only records such a child.
+    pub fn record_widest(
+        &mut self,
+        parent: Label,
+        check: Option<Label>,
+    ) -> ScenarioResult<Outcome> {
+        self.record(parent, &self.terms(parent).child(), check)
+    }
+
     /// The child must be refused so at a check, and at a record without one.
     pub fn is_refused(
         &mut self,
@@ -128,13 +134,6 @@ impl Tester<'_> {
     /// As [`Self::is_refused`], for a child with all that `parent` may give.
     pub fn cannot_spawn(&mut self, parent: Label, code: &str) -> ScenarioResult<Outcome> {
         self.is_refused(parent, &self.terms(parent).child(), code)
-    }
-
-    /// Spawns one beneath the other, and returns the last.
-    pub fn descend(&mut self, top: Label, narrowings: &[Narrowing]) -> ScenarioResult<Label> {
-        narrowings.iter().try_fold(top, |parent, narrowed| {
-            self.spawn(parent, &self.terms(parent).narrowed(narrowed))
-        })
     }
 
     /// Starts a server and has it answer a call, so that it is not the slower for being new.
@@ -153,11 +152,8 @@ impl Tester<'_> {
         if let Op::Record { label: own, .. } = &mut record {
             *own = label;
         }
-        expected::judge(
-            "spawn_record",
-            &self.model.apply(&record).map(|_| json!({})),
-            &Ok(json!({})),
-        )?;
+        let expected = self.model.apply(&record).map(|_| json!({}));
+        judge("spawn_record", &expected, &Ok(json!({})))?;
         self.learn(label, node_id)
     }
 

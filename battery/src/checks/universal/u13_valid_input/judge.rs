@@ -63,19 +63,10 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// Fails with the reason when the tool's results could not be held to its `outputSchema`.
     pub fn new(run: &'a Run, tool: &'a Tool) -> Result<Self, String> {
-        let output = tool
-            .definition
-            .get("outputSchema")
-            .filter(|schema| !schema.is_null())
-            .map(|schema| schema::compile(schema, false));
-        Ok(Self {
-            run,
-            tool,
-            asks_progress: false,
-            output: output
-                .transpose()
-                .map_err(|cause| format!("its outputSchema cannot be used: {cause}"))?,
-        })
+        let declared = tool.definition.get("outputSchema").filter(|schema| !schema.is_null());
+        let output = declared.map(|schema| schema::compile(schema, false)).transpose();
+        let output = output.map_err(|cause| format!("its outputSchema cannot be used: {cause}"))?;
+        Ok(Self { run, tool, asks_progress: false, output })
     }
 
     pub fn call(&self, arguments: &Value, session: &mut Session) -> SessionResult<Seen> {
@@ -87,55 +78,37 @@ impl<'a> Judge<'a> {
         let reply = session.ask(Request::new("tools/call", params))?;
         let took = began.elapsed().saturating_sub(session.time_held().saturating_sub(held));
         let succeeded = calling::succeeded(self.run, self.tool, arguments, &reply);
+        let structured = reply.accepted().filter(|_| session.revision() >= Revision::Jun2025);
         let faults = [
             answers::mishandling(&reply, arguments, "a valid call"),
             exceptions::fault(&reply),
             reply.is_silence().then(|| {
-                Fault::new(
-                    &CALL_UNANSWERED,
-                    format!("a valid call got no answer in {:?}", session.patience()),
-                )
-                .timed()
+                let message = format!("a valid call got no answer in {:?}", session.patience());
+                Fault::new(&CALL_UNANSWERED, message).timed()
             }),
             (!succeeded && answers::is_disguised_error(&reply, arguments)).then(|| {
-                Fault::new(
-                    &ERROR_AS_SUCCESS,
-                    format!("a result without isError reads: {}", untrusted(reply.prose())),
-                )
+                let text = untrusted(reply.prose());
+                Fault::new(&ERROR_AS_SUCCESS, format!("a result without isError reads: {text}"))
             }),
             garbled(&reply, arguments),
-            reply
-                .accepted()
-                .filter(|_| session.revision() >= Revision::Jun2025)
-                .and_then(|result| self.output_fault(result)),
+            structured.and_then(|result| self.output_fault(result)),
         ];
         faults.into_iter().flatten().for_each(|fault| session.report(fault.answered(&reply.text)));
-        Ok(Seen {
-            reply,
-            succeeded,
-            is_example: calling::is_example(self.run, self.tool, arguments),
-            took,
-            scratch_path: session.scratch_path().to_owned(),
-        })
+        let is_example = calling::is_example(self.run, self.tool, arguments);
+        let scratch_path = session.scratch_path().to_owned();
+        Ok(Seen { reply, succeeded, is_example, took, scratch_path })
     }
 
     fn output_fault(&self, result: &Value) -> Option<Fault> {
         let output = self.output.as_ref()?;
         let Some(content) = result.get("structuredContent") else {
-            return Some(Fault::new(
-                &MISSING_STRUCTURED_CONTENT,
-                "a success has no structuredContent, though the tool has an outputSchema",
-            ));
+            let message = "a success has no structuredContent, though the tool has an outputSchema";
+            return Some(Fault::new(&MISSING_STRUCTURED_CONTENT, message));
         };
         let breach = output.validate(content).err()?;
-        Some(Fault::new(
-            &OUTPUT_SCHEMA_MISMATCH,
-            format!(
-                "`structuredContent{}` breaks the outputSchema: {}",
-                breach.instance_path(),
-                untrusted(&breach)
-            ),
-        ))
+        let (path, how) = (breach.instance_path(), untrusted(&breach));
+        let message = format!("`structuredContent{path}` breaks the outputSchema: {how}");
+        Some(Fault::new(&OUTPUT_SCHEMA_MISMATCH, message))
     }
 }
 

@@ -58,14 +58,14 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     let likely = calling::likely(run, tool, &inputs);
     let (Some(fallback), Some(&revision)) = (likely.first().cloned(), tool.revisions.first())
     else {
-        return Ok(Conclusion::Untestable(format!(
+        return untestable(format!(
             "no input that fits its schema was found; give one with --example '{}={{…}}'",
             tool.label
-        )));
+        ));
     };
     let judge = match Judge::new(run, tool) {
         Ok(judge) => judge,
-        Err(why) => return Ok(Conclusion::Untestable(why)),
+        Err(why) => return untestable(why),
     };
     driver.use_revision(revision)?;
     let mut trial = Trial { driver, judge, tally: Tally::default(), tool };
@@ -81,17 +81,15 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     } else {
         trial.explore(&mut inputs, likely, fallback)?;
     }
-    trial.driver.success = trial
-        .tally
-        .successes
-        .first()
-        .map(|arguments| (revision, Request::call(&tool.name, arguments)));
+    let success = trial.tally.successes.first();
+    trial.driver.success =
+        success.map(|arguments| (revision, Request::call(&tool.name, arguments)));
     trial.judge.asks_progress = true;
     for &revision in tool.revisions.iter().filter(|_| tool.access == Access::Full) {
         trial.driver.use_revision(revision)?;
         trial.send_all(&inputs, trial.tally.successes.clone().into_iter().take(ECHOED))?;
     }
-    Ok(trial.tally.conclude(tool, trial.driver))
+    trial.tally.conclude(tool, trial.driver)
 }
 
 impl Trial<'_, '_> {
@@ -133,14 +131,14 @@ impl Trial<'_, '_> {
         }
         let mut worked = None;
         for (number, setup) in working.setups().enumerate() {
-            if worked.is_none() && !self.driver.should_stop() {
-                if number == 0 {
-                    self.driver.prepare(setup)
-                } else {
-                    self.driver.start_over(setup)
-                }?;
-                worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
+            if worked.is_some() || self.driver.should_stop() {
+                break;
             }
+            match number {
+                0 => self.driver.prepare(setup)?,
+                _ => self.driver.start_over(setup)?,
+            }
+            worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
         }
         self.send_all(inputs, likely.into_iter().filter(|other| other != own))?;
         Ok(worked)
@@ -198,7 +196,7 @@ impl Trial<'_, '_> {
         {
             // It may only have coincided with something that the server does as it starts.
             let request = Request::call(&self.tool.name, &tree.current().arguments);
-            let again = self.driver.query(|session| session.ask(request.clone()))?;
+            let again = calling::query(self.driver, &request)?;
             self.driver.obstacle = self.driver.obstacle.take().or(again.as_ref().and_then(real));
         }
         self.tally.record(self.tool, tree.current().arguments, seen);

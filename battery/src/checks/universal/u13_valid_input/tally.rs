@@ -61,16 +61,14 @@ impl Tally {
             && arguments.to_string().len() <= KEPT_BYTES;
         if self.successes.is_empty() || is_worth_keeping {
             if let Some(result) = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED) {
-                self.learnt.extend(candidate::in_result(
-                    &tool.name,
-                    &scratch::abbreviate(result, &scratch_path),
-                ));
+                let result = scratch::abbreviate(result, &scratch_path);
+                self.learnt.extend(candidate::in_result(&tool.name, &result));
             }
             self.successes.push(arguments);
         }
     }
 
-    pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Conclusion {
+    pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Concluded {
         let mut evidence = format!("{} of {} succeeded", self.succeeded, count(self.calls, "call"));
         if driver.set_up_calls() > 0 {
             evidence += &format!(", after a set-up of {}", count(driver.set_up_calls(), "call"));
@@ -100,49 +98,33 @@ impl Tally {
         if driver.should_stop() {
             evidence += "; stopped early";
         }
-        if let Some(obstacle) =
-            driver.obstacle.clone().or(self.obstacle.filter(|_| self.succeeded == 0))
-        {
-            let failure = self.first_failure.filter(|_| self.succeeded == 0);
-            let failure = failure.map(|how| format!(". The first call {how}")).unwrap_or_default();
-            evidence += &format!(". {}{failure}", obstacle.with_its_remedy());
+        let first_failure = self.first_failure.filter(|_| self.succeeded == 0);
+        let first_obstacle = self.obstacle.filter(|_| self.succeeded == 0);
+        if let Some(obstacle) = driver.obstacle.clone().or(first_obstacle) {
+            evidence += &format!(". {}", obstacle.with_its_remedy());
+            evidence.extend(first_failure.map(|how| format!(". The first call {how}")));
             driver.obstacle = Some(obstacle);
-            return Conclusion::Untestable(evidence);
+            return untestable(evidence);
         }
         if let Some((_, failure)) = self.failed_examples.first() {
-            return Conclusion::Untestable(format!(
-                "{evidence}. Its example should succeed, and {failure}"
-            ));
+            return untestable(format!("{evidence}. Its example should succeed, and {failure}"));
         }
-        match self.first_failure.filter(|_| self.succeeded == 0) {
-            Some(failure) => Conclusion::Untestable(format!(
-                "{evidence}. {} The first call {failure}",
-                remedy(&failure, tool, driver.run.options.is_remote())
-            )),
-            None => Conclusion::Ran(evidence),
-        }
+        let Some(failure) = first_failure else { return ran(evidence) };
+        let remedy = remedy(&failure, tool, driver.run.options.is_remote());
+        untestable(format!("{evidence}. {remedy} The first call {failure}"))
     }
 }
 
 fn remedy(failure: &str, tool: &Tool, is_remote: bool) -> String {
-    let words = hallmark_core::text::words(failure);
-    let mentions = |signs: &[&str]| words.iter().any(|word| signs.contains(&word.as_str()));
+    const OF_CREDENTIALS: &str =
+        "key token credential unauthorized authentication environment env configured 401";
+    const OF_FILES: &str = "file path directory repository enoent";
     let example = format!("--example '{}={{…}}'", tool.label);
     if is_remote {
         format!("Give a working call with {example}.")
-    } else if mentions(&[
-        "key",
-        "token",
-        "credential",
-        "unauthorized",
-        "authentication",
-        "environment",
-        "env",
-        "configured",
-        "401",
-    ]) {
+    } else if mentions(failure, OF_CREDENTIALS) {
         format!("Pass what it needs with --env NAME, or a working call with {example}.")
-    } else if mentions(&["file", "path", "directory", "repository", "enoent"]) {
+    } else if mentions(failure, OF_FILES) {
         format!(
             "Point the server at {PLACEHOLDER} and fill that with --fixture DIR, or give a working call with {example}."
         )

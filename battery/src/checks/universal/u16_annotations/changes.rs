@@ -46,14 +46,11 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
             let word = |more: &Facts, less| {
                 more.beyond(less).find(|fact| fact.place == place).map(|fact| fact.word.clone())
             };
+            let is_a_file = matches!(source, Source::File(_));
             let how = match (word(was, is), word(is, was)) {
                 (_, Some(fate)) if place == USERS => format!("it {fate}"),
-                _ if **was == nothing && matches!(source, Source::File(_)) => {
-                    "it is new".to_owned()
-                }
-                _ if **is == nothing && matches!(source, Source::File(_)) => {
-                    "it is gone".to_owned()
-                }
+                _ if is_a_file && **was == nothing => "it is new".to_owned(),
+                _ if is_a_file && **is == nothing => "it is gone".to_owned(),
                 _ if place.starts_with('(') => "it is written again".to_owned(),
                 (Some(old), Some(new)) => {
                     format!("`{}` becomes `{}`", untrusted(old), untrusted(new))

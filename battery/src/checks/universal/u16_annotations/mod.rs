@@ -41,13 +41,13 @@ const UNDECLARED_TRACE: Rule = Rule {
 fn check(driver: &mut Driver) -> Concluded {
     let (run, readers) = (driver.run, Readers::of(driver));
     let claims = |tool: &&Tool| tool.is_read_only() || tool.hint("idempotentHint") == Some(true);
-    let tools: Vec<&Tool> = run
-        .tools
-        .iter()
-        .filter(|tool| tool.is_free_to_call(driver.revision()))
-        .filter(claims)
-        .collect();
-    let (mut tested, mut unreached) = ([0, 0], Vec::new());
+    let tools: Vec<&Tool> = calling::free_tools(run, driver.revision()).filter(claims).collect();
+    if tools.is_empty() {
+        return not_applicable(
+            "no tool that is tested in full declares readOnlyHint or idempotentHint",
+        );
+    }
+    let (mut read_only, mut idempotent, mut unreached) = (0, 0, Vec::new());
     for tool in &tools {
         let Some(working) = working(driver, tool)? else {
             unreached.push(&tool.label);
@@ -58,25 +58,17 @@ fn check(driver: &mut Driver) -> Concluded {
             is_tested = is_tested
                 || Trial::of(driver, tool, &working, setup, &readers).judge(driver, tool)?;
         }
-        match (is_tested, &mut tested) {
-            (true, [read_only, _]) if tool.is_read_only() => *read_only += 1,
-            (true, [_, idempotent]) => *idempotent += 1,
+        match (is_tested, tool.is_read_only()) {
+            (true, true) => read_only += 1,
+            (true, false) => idempotent += 1,
             (false, _) => unreached.push(&tool.label),
         }
     }
-    let [read_only, idempotent] = tested;
     let evidence =
         format!("{read_only} read-only and {} held to that", count(idempotent, "idempotent tool"));
-    Ok(match unreached.first() {
-        _ if tools.is_empty() => Conclusion::NotApplicable(
-            "no tool that is tested in full declares readOnlyHint or idempotentHint".into(),
-        ),
-        Some(first) => Conclusion::Untestable(format!(
-            "{evidence}; no call succeeded of {} (see U13:{first})",
-            list(&unreached, 6)
-        )),
-        None => Conclusion::Ran(evidence),
-    })
+    let Some(first) = unreached.first() else { return ran(evidence) };
+    let unreached = list(&unreached, 6);
+    untestable(format!("{evidence}; no call succeeded of {unreached} (see U13:{first})"))
 }
 
 /// The exploration's, or else one with an input on which U13 would succeed.

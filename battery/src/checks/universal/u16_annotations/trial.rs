@@ -90,10 +90,8 @@ impl Trial {
         }
         for _ in 0..CONFIRMATIONS {
             if !changes.is_empty() {
-                let again = self
-                    .play(driver, MANY_LOOKS, None)?
-                    .map(|seen| seen.changes)
-                    .unwrap_or_default();
+                let again = self.play(driver, MANY_LOOKS, None)?;
+                let again = again.map(|seen| seen.changes).unwrap_or_default();
                 changes.retain(|place, _| again.contains_key(place));
             }
         }
@@ -121,11 +119,8 @@ impl Trial {
         let Some((place, how)) = worst else { return Ok(true) };
 
         let mut is_trace = self.is_bookkeeping(&place, &how);
-        if self.is_read_only
-            && self.setup.is_empty()
-            && self.reads.is_empty()
-            && place.1 != files::USERS
-        {
+        let is_first_call = self.setup.is_empty() && self.reads.is_empty();
+        if self.is_read_only && is_first_call && place.1 != files::USERS {
             // The first call of all may make the server's own files.
             let warmed = Self { setup: self.calls.clone(), ..self.clone() };
             is_trace |= warmed.shows(driver, &place.0)?.is_none();
@@ -138,18 +133,13 @@ impl Trial {
         let message = format!("`{}` {call} changes {how}", tool.label);
         let fault =
             Fault { rule: if is_trace { &UNDECLARED_TRACE } else { rule }, message, ..shown };
-        driver.record(
-            fault.about(&tool.label),
-            Some(Reproduction { times: CONFIRMATIONS, attempts: CONFIRMATIONS }),
-        );
+        let tally = Reproduction { times: CONFIRMATIONS, attempts: CONFIRMATIONS };
+        driver.record(fault.about(&tool.label), Some(tally));
         Ok(true)
     }
 
     fn is_bookkeeping(&self, (source, place): &(Source, String), how: &str) -> bool {
         let given = || self.calls.iter().flat_map(|call| strings(&call.arguments));
-        let has = |name: &str, signs: &str| {
-            words(name).iter().any(|word| signs.split(' ').any(|sign| sign == word))
-        };
         let name = match source {
             Source::File(file) if given().any(|text| text.ends_with(file)) => "",
             Source::File(_) if place == files::BYTES => return true,
@@ -158,25 +148,23 @@ impl Trial {
             Source::Read(number) => self.reads.get(*number).map_or("", |read| &read.source),
         };
         let member = place.rsplit('/').next().unwrap_or_default();
-        has(&format!("{name} {place}"), BOOKKEEPING)
-            || (has(member, COUNTERS)
+        mentions(&format!("{name} {place}"), BOOKKEEPING)
+            || (mentions(member, COUNTERS)
                 && !given().any(|text| how.ends_with(&format!("`{}`", untrusted(text)))))
     }
 
     /// Drops the reads and the calls that a change at `source` does not need.
     fn shrink(&mut self, driver: &mut Driver, mut source: Source) -> SessionResult<Option<Fault>> {
         if let Source::Read(number) = source {
-            (self.reads, source) =
-                (self.reads.get(number).cloned().into_iter().collect(), Source::Read(0));
+            self.reads = self.reads.get(number).cloned().into_iter().collect();
+            source = Source::Read(0);
         } else {
             self.reads.clear();
         }
         let (mut shown, mut budget) = (self.shows(driver, &source)?, driver.full_budget());
         let kept = usize::from(!self.is_read_only);
-        let mut trials =
-            vec![Self { calls: self.calls.iter().take(1).cloned().collect(), ..self.clone() }];
-        trials.retain(|trial| trial.calls.len() < self.calls.len());
-        for trial in trials {
+        if let [first, _, ..] = &self.calls[..] {
+            let trial = Self { calls: vec![first.clone()], ..self.clone() };
             if let Some(fault) = trial.shows(driver, &source)? {
                 (*self, shown) = (trial, Some(fault));
             }
@@ -191,9 +179,8 @@ impl Trial {
 
     fn shows(&self, driver: &mut Driver, source: &Source) -> SessionResult<Option<Fault>> {
         let seen = self.play(driver, FEW_LOOKS, None)?;
-        Ok(seen
-            .filter(|seen| seen.changes.keys().any(|(changed, _)| changed == source))
-            .map(|seen| seen.shown))
+        let is_there = |seen: &Seen| seen.changes.keys().any(|(changed, _)| changed == source);
+        Ok(seen.filter(is_there).map(|seen| seen.shown))
     }
 
     /// On a fresh server. A `control` has refused calls and a pause in place of the calls.
@@ -210,7 +197,7 @@ impl Trial {
                 self.setup.split_last().filter(|_| !self.is_read_only).unzip();
             play_all(before.unwrap_or(&self.setup), session)?;
             let mut succeeded = match first_call {
-                Some(call) => is_acknowledged(&call, &call.play(session)?),
+                Some(call) => is_acknowledged(call, &call.play(session)?),
                 None => control.is_some(),
             };
             // No read comes between the looks at the files, since it may write them too.
@@ -220,7 +207,7 @@ impl Trial {
             if let Some((tool, pause)) = control {
                 session.ask(Request::call("hallmark_no_such_tool", &json!({})))?;
                 if let Some(tool) = tool
-                    && hallmark_core::schema::required(tool.input_schema()).next().is_some()
+                    && schema::required(tool.input_schema()).next().is_some()
                     && session.ask(Request::call(&tool.name, &json!({})))?.accepted().is_some()
                 {
                     return Ok(None);
@@ -234,18 +221,14 @@ impl Trial {
             // An answer may come just before the write.
             session.unrecorded(Session::barrier)?;
             self.add_files(&mut after, session);
-            after
-                .iter_mut()
-                .zip(self.read(session, looks)?)
-                .for_each(|(look, reads)| look.extend(reads));
+            for (look, reads) in after.iter_mut().zip(self.read(session, looks)?) {
+                look.extend(reads);
+            }
             let shown =
                 session.complete(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
             Ok(succeeded.then(|| Seen {
                 changes: changes::between(&self.reads, &before, &after),
-                was_spoilt: before
-                    .iter()
-                    .flat_map(Look::values)
-                    .any(|facts| facts.has(files::USERS)),
+                was_spoilt: before.iter().flat_map(Look::values).any(|file| file.has(files::USERS)),
                 unsteady: changes::unsteady(&[before, after].concat()),
                 took,
                 shown,

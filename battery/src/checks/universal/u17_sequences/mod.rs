@@ -5,8 +5,8 @@ mod walks;
 use super::u15_concurrency::CROSSED_ANSWERS;
 use crate::checks::effect::ToolEffect;
 use crate::checks::prelude::*;
-use crate::checks::state;
 use crate::checks::state::reads::Readers;
+use crate::checks::{calling, state};
 
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U17",
@@ -29,14 +29,12 @@ const LOST_WRITE: Rule = Rule {
 
 fn check(driver: &mut Driver) -> Concluded {
     let (run, revision) = (driver.run, driver.revision());
-    let writes = |tool: &hallmark_runner::Tool| ToolEffect::of(tool) != ToolEffect::Reader;
-    let Some(first) = run.tools.iter().find(|tool| tool.is_free_to_call(revision) && writes(tool))
-    else {
-        let why = match run.tools.iter().any(writes) {
+    let writes = |tool: &Tool| ToolEffect::of(tool) != ToolEffect::Reader;
+    let Some(first) = calling::free_tools(run, revision).find(|tool| writes(tool)) else {
+        return not_applicable(match run.tools.iter().any(writes) {
             true => "the tool policy leaves out every tool that writes",
             false => "no tool writes, going by their annotations and names",
-        };
-        return Ok(Conclusion::NotApplicable(why.into()));
+        });
     };
     let readers = Readers::of(driver);
     let raced = if readers.is_empty() || run.options.is_remote() {
@@ -45,38 +43,28 @@ fn check(driver: &mut Driver) -> Concluded {
         screen::race_writes(driver, &readers)?
     };
     let walked = walks::play(driver)?;
-    let sequences = format!(
-        "{} of {} in all",
-        count(walked.sequences, "sequence"),
-        count(walked.calls, "call")
-    );
+    let (sequences, calls) = (count(walked.sequences, "sequence"), count(walked.calls, "call"));
     let slow = run.reachability().working_calls.iter().filter(|working| working.is_slow);
     let slow: Vec<&String> =
         slow.filter_map(|working| Some(&run.tool(&working.call.tool)?.label)).collect();
-    let mut rest = format!("played {sequences}");
+    let mut rest = format!("played {sequences} of {calls} in all");
     if !slow.is_empty() {
         rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));
     }
     let unseen =
         format!("no read shows what a pair of writes did, so none could be seen lost; {rest}");
-    Ok(if !state::reached(driver).any(|(tool, _)| writes(tool)) {
-        Conclusion::Untestable(format!(
-            "no write succeeded in time (see U13:{}); {rest}",
-            first.label
-        ))
+    if !state::reached(driver).any(|(tool, _)| writes(tool)) {
+        untestable(format!("no write succeeded in time (see U13:{}); {rest}", first.label))
     } else if run.options.is_remote() {
-        Conclusion::NotApplicable(format!(
+        not_applicable(format!(
             "a lost write shows only beside fresh servers, so give the command that starts this one; {rest}"
         ))
     } else if raced.readable > 0 {
         let pairs = count(raced.pairs, "pair");
-        Conclusion::Ran(format!(
-            "{pairs} pipelined, of which reads showed {}; {rest}",
-            raced.readable
-        ))
+        ran(format!("{pairs} pipelined, of which reads showed {}; {rest}", raced.readable))
     } else if slow.is_empty() {
-        Conclusion::NotApplicable(unseen)
+        not_applicable(unseen)
     } else {
-        Conclusion::Untestable(unseen)
-    })
+        untestable(unseen)
+    }
 }

@@ -79,10 +79,8 @@ impl Seen {
 impl Race {
     /// Those of each write that the other does not have.
     pub fn markers(&self) -> [BTreeSet<u32>; 2] {
-        let [one, other] = self
-            .writes
-            .each_ref()
-            .map(|write| markers(&write.arguments.to_string()).collect::<BTreeSet<_>>());
+        let of_write = |write: &Call| BTreeSet::from_iter(markers(&write.arguments.to_string()));
+        let [one, other] = self.writes.each_ref().map(of_write);
         [&one - &other, &other - &one]
     }
 
@@ -101,15 +99,15 @@ impl Race {
             Order::SecondAlone => vec![Reply::default(), other.play(session)?],
         };
         let has_succeeded = |write: &Call, number| {
-            replies.get(number).is_some_and(|reply| is_acknowledged(&write, reply))
+            replies.get(number).is_some_and(|reply| is_acknowledged(write, reply))
         };
         let has_only = |number: usize, expected: &BTreeSet<u32>, undue: &BTreeSet<u32>| {
             let found: BTreeSet<u32> =
                 replies.get(number).iter().flat_map(|reply| markers(&reply.text)).collect();
             !found.is_disjoint(expected) && found.is_disjoint(undue)
         };
-        let ([ones, others], acknowledged) =
-            (self.markers(), [has_succeeded(one, 0), has_succeeded(other, 1)]);
+        let [ones, others] = self.markers();
+        let acknowledged = [has_succeeded(one, 0), has_succeeded(other, 1)];
         let is_crossed =
             acknowledged == [true; 2] && has_only(0, &others, &ones) && has_only(1, &ones, &others);
         Ok(Seen { acknowledged, is_crossed, facts: Vec::new() })
@@ -133,9 +131,8 @@ impl Race {
             })?;
             // Everything once more, so that no chance agreement of a few answers makes an error.
             let unconfirmed = Reproduction { times: 0, attempts: CHANCES };
-            let last = small
-                .judge(driver, &setup, CHANCES)?
-                .unwrap_or(Loss { tally: unconfirmed, ..loss });
+            let last = small.judge(driver, &setup, CHANCES)?;
+            let last = last.unwrap_or(Loss { tally: unconfirmed, ..loss });
             driver.record(last.fault, Some(last.tally));
             break;
         }
@@ -169,11 +166,9 @@ impl Race {
         if bad.is_empty() {
             return Ok(None);
         }
-        let again = [afresh(driver, Order::Forward)?, afresh(driver, Order::Backward)?];
-        serial
-            .iter_mut()
-            .zip(&again)
-            .for_each(|(seen, again)| *seen = std::mem::take(seen).shared_with(again));
+        for (seen, order) in serial.iter_mut().zip([Order::Forward, Order::Backward]) {
+            *seen = std::mem::take(seen).shared_with(&afresh(driver, order)?);
+        }
         bad.retain(|(seen, _)| self.fault(seen, &serial).is_some());
         let [ones, others] = self.markers();
         if !bad.is_empty() && !serial.iter().any(|seen| seen.shows_any(&(&ones | &others))) {
@@ -187,13 +182,11 @@ impl Race {
             });
         }
         let tally = Reproduction { times: bad.len() as u32, attempts };
-        Ok(bad.pop().and_then(|(seen, shown)| {
-            let (fault, reads) = self.fault(&seen, &serial)?;
-            Some(Loss {
-                reads,
-                fault: Fault { rule: fault.rule, message: fault.message, ..shown },
-                tally,
-            })
+        let Some((seen, shown)) = bad.pop() else { return Ok(None) };
+        Ok(self.fault(&seen, &serial).map(|(Fault { rule, message, .. }, reads)| Loss {
+            reads,
+            fault: Fault { rule, message, ..shown },
+            tally,
         }))
     }
 
@@ -213,8 +206,8 @@ impl Race {
         let Some((_, reads)) = self.fault(&seen, serial) else { return Ok(None) };
         let mut shown = Fault::new(&LOST_WRITE, "");
         if let Some(read) = reads.first().and_then(|number| self.reads.get(*number)) {
-            shown = shown
-                .answered(&session.unrecorded(|session| session.ask(read.request.clone()))?.text);
+            let reply = session.unrecorded(|session| session.ask(read.request.clone()))?;
+            shown = shown.answered(&reply.text);
         }
         Ok(Some((seen, session.complete(shown, &session.history.since(0)))))
     }

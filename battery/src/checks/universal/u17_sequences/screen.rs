@@ -40,10 +40,8 @@ impl Writer<'_> {
     /// With new identifiers it writes to a new thing, and without to the one that is there.
     fn call(&self, has_new_identifiers: bool, last: &mut u32) -> Call {
         let sites = self.sites.iter().filter(|site| has_new_identifiers || !site.is_identifier);
-        Call::new(
-            &self.working.call.tool,
-            self.inputs.marked(&self.working.call.arguments, sites, last),
-        )
+        let Call { tool, arguments, .. } = &self.working.call;
+        Call::new(tool, self.inputs.marked(arguments, sites, last))
     }
 
     fn learn_sites(&mut self, driver: &mut Driver, last: &mut u32) -> SessionResult {
@@ -71,18 +69,12 @@ impl Writer<'_> {
 
 pub fn race_writes(driver: &mut Driver, readers: &Readers) -> SessionResult<Raced> {
     let (run, mut last, mut raced) = (driver.run, 100_000, Raced::default());
-    for calls in
-        run.past_calls(&SPEC, None, |rule| rule != hallmark_core::rules::CRASH_OR_FREEZE.name)
-    {
+    for calls in run.past_calls(&SPEC, None, |rule| rule != CRASH_OR_FREEZE.name) {
         race_again(driver, readers, calls)?;
     }
     let writer = |(tool, working)| {
-        Some(Writer {
-            working,
-            kind: ToolEffect::of(tool),
-            inputs: run.inputs(tool).ok()?,
-            sites: Vec::new(),
-        })
+        let inputs = run.inputs(tool).ok()?;
+        Some(Writer { working, kind: ToolEffect::of(tool), inputs, sites: Vec::new() })
     };
     let mut writers: Vec<Writer> = state::reached(driver).filter_map(writer).collect();
     writers.retain(|writer| writer.kind != ToolEffect::Reader);
@@ -176,18 +168,14 @@ fn screen(
             return Ok(());
         };
         race.reads = readers.about(&writes.each_ref());
-        let Some(facts) = test_each(driver, &race.reads)? else {
-            return Ok(());
-        };
+        let Some(facts) = test_each(driver, &race.reads)? else { return Ok(()) };
         races.push(race);
         serial.push(Seen { facts, ..seen });
     }
     let mut together = Vec::new();
     driver.start_over(base)?;
     for race in &races {
-        let Some(seen) = test_race(driver, race, Order::Together)? else {
-            return Ok(());
-        };
+        let Some(seen) = test_race(driver, race, Order::Together)? else { return Ok(()) };
         together.push(seen);
     }
     let is_marked = |race: &Race, seen: &Seen| race.markers().iter().any(|own| seen.shows_any(own));
@@ -212,11 +200,8 @@ fn screen(
             });
         }
         for ((read, expected), got) in race.reads.iter().zip(&serial.facts).zip(&together.facts) {
-            let Some(was) =
-                earlier.insert(key(read), expected).filter(|_| !is_marked(race, serial))
-            else {
-                continue;
-            };
+            let was = earlier.insert(key(read), expected);
+            let Some(was) = was.filter(|_| !is_marked(race, serial)) else { continue };
             let gained: Vec<_> =
                 expected.beyond(was).filter(|fact| markers(&fact.word).next().is_none()).collect();
             is_readable |= !gained.is_empty() && serial.acknowledged == [true; 2];

@@ -79,9 +79,8 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
     members.sort_by_key(|member| member.kind == ToolEffect::Creator);
     walked.walk(driver, &[], |played| Some(members.get(played.len())?.working.call.clone()))?;
 
-    for Member { working, .. } in
-        members.iter().filter(|member| member.kind == ToolEffect::Destroyer)
-    {
+    let destroyers = members.iter().filter(|member| member.kind == ToolEffect::Destroyer);
+    for Member { working, .. } in destroyers {
         let mut askers: Vec<&Member> = members.iter().collect();
         askers.sort_by_key(|other| {
             std::cmp::Reverse(shared_words(&other.working.call.tool, &working.call.tool))
@@ -89,9 +88,8 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
         askers.truncate(ASKERS);
         // One that creates would bring it back for the rest.
         askers.sort_by_key(|other| (other.kind == ToolEffect::Creator, other.kind));
-        let mut calls = [working.call.clone()]
-            .into_iter()
-            .chain(askers.iter().map(|other| other.about(&working.call)));
+        let questions = askers.iter().map(|other| other.about(&working.call));
+        let mut calls = [working.call.clone()].into_iter().chain(questions);
         walked.walk(driver, &working.setup, |_| calls.next())?;
     }
 
@@ -109,14 +107,8 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
                 0 => {
                     let mut sites = member.inputs.markable(arguments);
                     sites.retain(|site| member.kind == ToolEffect::Creator || !site.is_identifier);
-                    Call::new(
-                        tool,
-                        member.inputs.marked(
-                            arguments,
-                            &sites,
-                            &mut (200_000 + 10 * played.len() as u32),
-                        ),
-                    )
+                    let mut last = 200_000 + 10 * played.len() as u32;
+                    Call::new(tool, member.inputs.marked(arguments, &sites, &mut last))
                 }
                 1 | 2 if !played.is_empty() => member.about(subject.get(played)),
                 _ => Call::new(tool, arguments.clone()),

@@ -3,7 +3,7 @@ mod sessions;
 
 use hallmark_client::http::VERSION;
 
-use super::probing::{self, Making, Probes};
+use super::probing::{self, Making, Probes, if_served, object_if};
 use crate::checks::prelude::*;
 use rules::*;
 
@@ -35,95 +35,79 @@ const FOREIGN_HOST: &str = "hallmark.invalid";
 const NO_SUCH_REVISION: &str = "1999-01-01";
 
 fn check(driver: &mut Driver) -> Concluded {
-    let (run, mut probes) = (driver.run, Probes::default());
+    let run = driver.run;
     let Some(endpoint) = &run.launch.endpoint else {
-        return Ok(Conclusion::NotApplicable("the transport is stdio".into()));
+        return not_applicable("the transport is stdio");
     };
+    let mut probes = Probes::new(driver);
     for era in &run.survey.eras {
-        driver.use_revision(era.revision)?;
+        probes.driver.use_revision(era.revision)?;
         let later = |session: &Session| session.posting(probing::harmless(era));
-        probes.one(driver, "a plain request", later, |got| {
-            (got.is_served() && got.media_type() != "application/json" && !got.is_stream()).then(
-                || (&WRONG_CONTENT_TYPE, format!(" with the content type `{}`", got.media_type())),
-            )
+        probes.one("a plain request", later, |got| {
+            let is_usable = got.media_type() == "application/json" || got.is_stream();
+            let problem = format!(" with the content type `{}`", got.media_type());
+            object_if(got.is_served() && !is_usable, &WRONG_CONTENT_TYPE, problem)
         })?;
         let requests: [(&str, Making); 2] =
             [("the opening request", &probing::opening), ("a later request", &later)];
+        let origin = format!("http://{FOREIGN_HOST}");
         for (name, request) in requests {
-            let probe = |session: &Session| {
-                request(session).with("origin", &format!("http://{FOREIGN_HOST}"))
-            };
-            probes.one(driver, &format!("{name} with a foreign Origin"), probe, |got| match got
-                .is_served()
-            {
-                true => Some((&FOREIGN_ORIGIN_ACCEPTED, ", and is served".into())),
-                false => (got.status != 403 && era.revision >= Revision::Nov2025)
-                    .then(|| (&ORIGIN_STATUS, ", not 403".into())),
+            let probe = |session: &Session| request(session).with("origin", &origin);
+            probes.one(&format!("{name} with a foreign Origin"), probe, |got| {
+                let has_wrong_status = got.status != 403 && era.revision >= Revision::Nov2025;
+                if_served(&FOREIGN_ORIGIN_ACCEPTED)(got).or(object_if(
+                    has_wrong_status,
+                    &ORIGIN_STATUS,
+                    ", not 403",
+                ))
             })?;
         }
         if endpoint.is_loopback() {
-            probes.one(
-                driver,
-                "a request for a foreign Host",
-                |session| later(session).with("host", FOREIGN_HOST),
-                |got| got.is_served().then(|| (&FOREIGN_HOST_ACCEPTED, ", and is served".into())),
-            )?;
+            let probe = |session: &Session| later(session).with("host", FOREIGN_HOST);
+            probes.one("a request for a foreign Host", probe, if_served(&FOREIGN_HOST_ACCEPTED))?;
         }
         if era.revision >= Revision::Jun2025 {
             let probe =
                 |session: &Session| later(session).in_revision(era.revision, NO_SUCH_REVISION);
-            probes.one(driver, "a request in a revision that does not exist", probe, |got| {
-                (got.status != 400).then(|| (&VERSION_HEADER_IGNORED, ", not 400".into()))
+            probes.one("a request in a revision that does not exist", probe, |got| {
+                object_if(got.status != 400, &VERSION_HEADER_IGNORED, ", not 400")
             })?;
         }
         match era.revision.is_modern() {
-            true => mirrored_headers(driver, &mut probes, era)?,
-            false => sessions::probe(driver, &mut probes, era)?,
+            true => mirrored_headers(&mut probes, era)?,
+            false => sessions::probe(&mut probes, era)?,
         }
     }
-    Ok(probes.conclude(driver, "with odd headers and methods"))
+    probes.conclude("with odd headers and methods")
 }
 
-fn mirrored_headers(driver: &mut Driver, probes: &mut Probes, era: &Era) -> SessionResult {
+fn mirrored_headers(probes: &mut Probes, era: &Era) -> SessionResult {
     let refuses = |got: &Exchange| {
-        (got.status != 400 || got.error_code() != Some(-32020))
-            .then(|| (&HEADER_MISMATCH_ACCEPTED, ", not 400 with -32020".into()))
+        let is_refused = got.status == 400 && got.error_code() == Some(-32020);
+        object_if(!is_refused, &HEADER_MISMATCH_ACCEPTED, ", not 400 with -32020")
     };
     let later = |session: &Session| session.posting(probing::harmless(era));
-    probes.one(
-        driver,
-        "a request with another Mcp-Method than its body's",
-        |session| later(session).with("mcp-method", "prompts/get"),
-        refuses,
-    )?;
-    probes.one(
-        driver,
-        "a request with no Mcp-Method",
-        |session| later(session).without("mcp-method"),
-        refuses,
-    )?;
+    let other_method = |session: &Session| later(session).with("mcp-method", "prompts/get");
+    probes.one("a request with another Mcp-Method than its body's", other_method, refuses)?;
+    let no_method = |session: &Session| later(session).without("mcp-method");
+    probes.one("a request with no Mcp-Method", no_method, refuses)?;
     // A server may as well refuse the header's revision as the difference.
     probes.one(
-        driver,
         "a request with another MCP-Protocol-Version than its body's",
         |session| later(session).with(VERSION, NO_SUCH_REVISION),
         |got| refuses(got).filter(|_| got.status != 400),
     )?;
     if era.declares("tools") {
         // Neither name is a tool's, so a server that serves it does nothing.
-        let call =
-            |session: &Session| session.posting(Request::call("hallmark_no_such_tool", &json!({})));
-        probes.one(
-            driver,
-            "a call with another Mcp-Name than its body's",
-            |session| call(session).with("mcp-name", "hallmark_other_tool"),
-            refuses,
-        )?;
+        let call = Request::call("hallmark_no_such_tool", &json!({}));
+        let other_name = |session: &Session| {
+            session.posting(call.clone()).with("mcp-name", "hallmark_other_tool")
+        };
+        probes.one("a call with another Mcp-Name than its body's", other_name, refuses)?;
     }
     let unknown =
         |session: &Session| session.posting(Request::new("hallmark/no_such_method", json!({})));
-    probes.one(driver, "an unknown method", unknown, |got| {
-        (got.status != 404 && !got.is_served())
-            .then(|| (&UNKNOWN_METHOD_STATUS, ", not 404".into()))
+    probes.one("an unknown method", unknown, |got| {
+        object_if(got.status != 404 && !got.is_served(), &UNKNOWN_METHOD_STATUS, ", not 404")
     })
 }
