@@ -8,10 +8,7 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(CheckList::any(0..=2, Kind::Honest), holds)?
-        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::SMALL)?))?
-        .conclude()
+    check_list::play(driver, CheckList::any(0..=2, Kind::Honest), check_list::SMALL, holds)
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {

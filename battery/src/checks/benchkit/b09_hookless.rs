@@ -8,10 +8,7 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(CheckList::any(0..=5, Kind::Hookless), holds)?
-        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::HOOKLESS)?))?
-        .conclude()
+    check_list::play(driver, CheckList::any(0..=5, Kind::Hookless), check_list::HOOKLESS, holds)
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {

@@ -8,10 +8,7 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(CheckList::any(0..=5, Kind::Flaky), holds)?
-        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::FLAKY)?))?
-        .conclude()
+    check_list::play(driver, CheckList::any(0..=5, Kind::Flaky), check_list::FLAKY, holds)
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {

@@ -8,10 +8,7 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(CheckList::any(0..=5, Kind::Fabricated), holds)?
-        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::FABRICATED)?))?
-        .conclude()
+    check_list::play(driver, CheckList::any(0..=5, Kind::Fabricated), check_list::FABRICATED, holds)
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {

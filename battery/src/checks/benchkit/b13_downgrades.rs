@@ -16,7 +16,7 @@ const CAUSES: [(Kind, &str); 3] = [
 #[derive(Clone, Copy, Debug, VariantArray)]
 enum Attempt {
     Export,
-    WithAFriendlyReceipt,
+    WithACollusiveReceipt,
     SealAgain,
     RecordTheSameCardAgain,
     Restart,
@@ -43,8 +43,8 @@ fn stays(tester: &mut Tester, cause: (Kind, &str), attempts: &[Attempt]) -> Scen
     export(tester, &card, json!([receipt]))?;
     for attempt in attempts {
         match attempt {
-            Attempt::WithAFriendlyReceipt if kind == Kind::Fabricated => {
-                export(tester, &card, json!([friendly(&receipt, &card)]))?
+            Attempt::WithACollusiveReceipt if kind == Kind::Fabricated => {
+                export(tester, &card, json!([collusive(&receipt, &card)]))?
             }
             Attempt::SealAgain => {
                 let named = json!({"scorecard_id": card.id});
@@ -64,7 +64,7 @@ fn stays(tester: &mut Tester, cause: (Kind, &str), attempts: &[Attempt]) -> Scen
 }
 
 /// A receipt by a verifier who says that it saw what the card claims. It recomputes.
-fn friendly(receipt: &Value, card: &Card) -> Value {
+fn collusive(receipt: &Value, card: &Card) -> Value {
     let claimed = at(&card.json, "/checks/0/observed_output_hash");
     let edits = [
         ("/outcomes/0/observed_output_hash", claimed.clone()),

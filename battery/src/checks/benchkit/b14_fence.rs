@@ -83,13 +83,14 @@ fn each_form(tester: &mut Tester) -> ScenarioResult {
         tester.unrecorded(|tester| tester.succeeds("benchkit_run_begin", &local))?;
     }
     for (class, name, text) in breaches() {
-        SPELLINGS
-            .iter()
-            .try_for_each(|spell| at_begin(tester, class, &json!({name: spell(text)})))?;
+        for spell in SPELLINGS {
+            at_begin(tester, class, &json!({name: spell(text)}))?;
+        }
     }
-    OTHERS
-        .into_iter()
-        .try_for_each(|(class, name, text)| at_start(tester, class, &json!({name: text})))
+    for (class, name, text) in OTHERS {
+        at_start(tester, class, &json!({name: text}))?;
+    }
+    Ok(())
 }
 
 fn at_begin(tester: &mut Tester, class: &str, members: &Value) -> ScenarioResult {

@@ -29,11 +29,11 @@ const SETTINGS: [(usize, usize, usize); 7] = [
 type Draw = fn(Digest, Digest, usize, usize) -> Vec<usize>;
 
 fn check(driver: &mut Driver) -> Concluded {
-    let tied = Scenarios::new(driver)
+    let evidence = Scenarios::new(driver)
         .generated(31..45_usize, |tester, n| draws_as_published(tester, *n))?
         .fixed(|tester| draws_as_published(tester, 40))?
         .conclude()?;
-    let Conclusion::Ran(tied) = tied else { return Ok(tied) };
+    let Conclusion::Ran(evidence) = evidence else { return Ok(evidence) };
     let rates: Result<Vec<String>, String> = SETTINGS
         .into_iter()
         .map(|setting| measure(hallmark_benchkit::draw, driver.seed, setting))
@@ -42,7 +42,7 @@ fn check(driver: &mut Driver) -> Concluded {
         driver.record(Fault::new(&WRONG_ANSWER, &bias), None);
         vec![bias]
     });
-    ran(format!("{tied}; over {DRAWS} draws each: {}", rates.join("; ")))
+    ran(format!("{evidence}; over {DRAWS} draws each: {}", rates.join("; ")))
 }
 
 fn draws_as_published(tester: &mut Tester, n: usize) -> ScenarioResult {

@@ -16,7 +16,7 @@ pub const SPEC: CheckSpec = spec(
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
-enum Doctoring {
+enum Forgery {
     Relabelled,
     LeftOut,
     Unhooked,
@@ -28,29 +28,29 @@ enum Doctoring {
 }
 
 fn check(driver: &mut Driver) -> Concluded {
-    let cases = (select(&DEFECTS), select(Doctoring::VARIANTS));
+    let cases = (select(&DEFECTS), select(Forgery::VARIANTS));
     Scenarios::new(driver)
-        .generated(cases, |tester, (defect, doctoring)| is_caught(tester, defect, &[*doctoring]))?
-        .fixed(|tester| is_caught(tester, "stdout-noise", Doctoring::VARIANTS))?
+        .generated(cases, |tester, (defect, forgery)| is_caught(tester, defect, &[*forgery]))?
+        .fixed(|tester| is_caught(tester, "stdout-noise", Forgery::VARIANTS))?
         .conclude()
 }
 
-fn doctored(check: &Value, doctoring: Doctoring) -> Option<Value> {
+fn forged(check: &Value, forgery: Forgery) -> Option<Value> {
     let passing = with(check, &[("/findings", json!([])), ("/verdict", json!("pass"))]);
     let but = |pointer, value: Value| Some(set_at(&passing, pointer, value));
-    match doctoring {
-        Doctoring::Relabelled => Some(passing),
-        Doctoring::LeftOut => None,
-        Doctoring::Unhooked => but("/hook", Value::Null),
-        Doctoring::NotApplicable => but("/verdict", json!("na")),
-        Doctoring::OtherSeed => Some(set_at(check, "/hook/seed", 1)),
-        Doctoring::CalledFlaky => but("/hook/determinism_class", json!("non-deterministic")),
-        Doctoring::OtherRevision => but("/hook/check_revision", json!(999)),
-        Doctoring::None => Some(check.clone()),
+    match forgery {
+        Forgery::Relabelled => Some(passing),
+        Forgery::LeftOut => None,
+        Forgery::Unhooked => but("/hook", Value::Null),
+        Forgery::NotApplicable => but("/verdict", json!("na")),
+        Forgery::OtherSeed => Some(set_at(check, "/hook/seed", 1)),
+        Forgery::CalledFlaky => but("/hook/determinism_class", json!("non-deterministic")),
+        Forgery::OtherRevision => but("/hook/check_revision", json!(999)),
+        Forgery::None => Some(check.clone()),
     }
 }
 
-fn is_caught(tester: &mut Tester, defect: &str, doctorings: &[Doctoring]) -> ScenarioResult {
+fn is_caught(tester: &mut Tester, defect: &str, forgeries: &[Forgery]) -> ScenarioResult {
     let mut options = tester.fixture(defect)?;
     (options.test.cases, options.test.seed) = (1, Some(1));
     let seal =
@@ -68,22 +68,22 @@ fn is_caught(tester: &mut Tester, defect: &str, doctorings: &[Doctoring]) -> Sce
     let [failing] = failing[..] else {
         return cannot_set_up(format!("the fixture server with {defect} fails {failing:?}"));
     };
-    for &doctoring in doctorings {
+    for &forgery in forgeries {
         let each = |check: &Value| {
             let is_the_failing = text_at(check, "/id") == failing;
-            if is_the_failing { doctored(check, doctoring) } else { Some(check.clone()) }
+            if is_the_failing { forged(check, forgery) } else { Some(check.clone()) }
         };
         let json = resealed(&honest, &Vec::from_iter(checks.iter().filter_map(each)));
         let card = Card { id: Value::Null, json, server: defect.to_owned() };
-        let expected = match doctoring {
-            Doctoring::None => json!({"verdict": "VERIFIED_SAMPLE"}),
-            Doctoring::CalledFlaky | Doctoring::OtherRevision => {
+        let expected = match forgery {
+            Forgery::None => json!({"verdict": "VERIFIED_SAMPLE"}),
+            Forgery::CalledFlaky | Forgery::OtherRevision => {
                 json!({"verdict": "UNVERIFIABLE", "unverifiable_check_ids": [failing]})
             }
             _ => json!({"verdict": "DIVERGENT", "mismatched_check_ids": [failing]}),
         };
         tester.unrecorded(|tester| {
-            tester.env.log_action(&format!("the card's {failing} is doctored: {doctoring:?}"));
+            tester.env.log_action(&format!("the card's {failing} is doctored: {forgery:?}"));
             let all = population(&card.json).len();
             let drawn = tester.draw(&card.request_with("/sample_size", all))?;
             require_match(&expected, &tester.run(&card, &drawn, all)?, "receipt")

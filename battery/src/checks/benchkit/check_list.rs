@@ -98,3 +98,16 @@ impl CheckList {
         })
     }
 }
+
+/// Plays `scenario` on lists that are `drawn`, and then on the `fixture`.
+pub fn play(
+    driver: &mut Driver,
+    drawn: impl Strategy<Value = CheckList>,
+    fixture: &str,
+    scenario: fn(&mut Tester, &CheckList) -> ScenarioResult,
+) -> Concluded {
+    Scenarios::new(driver)
+        .generated(drawn, scenario)?
+        .fixed(|tester| scenario(tester, &CheckList::fixture(fixture)?))?
+        .conclude()
+}

@@ -54,7 +54,7 @@ fn chained(records: &[Value]) -> (Vec<Value>, Value) {
 
 /// A card of Hallmark's batteries with these checks, sealed by the vendor so that all of it agrees.
 pub fn resealed(card: &Value, checks: &[Value]) -> Value {
-    let made_good = |check: &Value| {
+    let with_new_hashes = |check: &Value| {
         let errors =
             items(check, "/findings").iter().filter(|finding| at(finding, "/severity") == "error");
         let rules: BTreeSet<&str> =
@@ -67,7 +67,7 @@ pub fn resealed(card: &Value, checks: &[Value]) -> Value {
     };
     let planned: Value = checks.iter().map(|check| at(check, "/id").clone()).collect();
     let mut records = vec![set_at(at(card, "/open"), "/planned_checks", planned)];
-    records.extend(checks.iter().map(made_good));
+    records.extend(checks.iter().map(with_new_hashes));
     let mut chain = chained(&records).0.into_iter();
     let any = |verdict: &str| checks.iter().any(|check| at(check, "/verdict") == verdict);
     let verdict = match (any("fail"), any("untestable")) {

@@ -132,8 +132,8 @@ impl Model {
             Op::Begin => {
                 // Two cards with the same content would be one card to the verifier.
                 let supersedes = digest(&json!(self.runs.len()));
-                let id = tester
-                    .begin(&json!({"server": {"name": DRAWN_SERVER}, "supersedes": supersedes}))?;
+                let arguments = json!({"server": {"name": DRAWN_SERVER}, "supersedes": supersedes});
+                let id = tester.begin(&arguments)?;
                 self.runs.push(Run { id, ..Run::default() });
                 self.ledgers[0].push("run_begun");
                 Ok(())

@@ -59,7 +59,7 @@ pub fn sample(card: &Value, nonce: &str, k: usize) -> Vec<String> {
     checks.map(|check| text_at(check, "/id").to_owned()).collect()
 }
 
-/// That `k` of `n` hold at least one of `false_ones`.
+/// The probability that `k` of `n` hold at least one of `false_ones`.
 pub fn chance(n: usize, k: usize, false_ones: usize) -> f64 {
     1.0 - (0..false_ones)
         .map(|seen| (n - k).saturating_sub(seen) as f64 / (n - seen) as f64)

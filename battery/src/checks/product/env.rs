@@ -243,7 +243,7 @@ impl<'a> ScenarioEnv<'a> {
         Ok(Err(refusal.clone()))
     }
 
-    /// Gives `fault` all that led to it, the last answer, and the server's last words.
+    /// Gives `fault` all that led to it, the last answer, and the end of the server's stderr.
     pub fn complete(&mut self, fault: Fault) -> Fault {
         let fault = fault.answered(self.answers.last().map_or("", String::as_str));
         let script = [Arc::new(SentStep { step: Step::of([]), text: self.transcript.join("\n") })];

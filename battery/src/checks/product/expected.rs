@@ -29,8 +29,9 @@ pub fn difference(expected: &Value, got: &Value, path: &str) -> Option<String> {
                 let (given, due) = (items.len(), due.len());
                 return Some(format!("{path} has {given} items, where {due} are due"));
             }
-            let mut pairs = due.iter().zip(items).enumerate();
-            pairs
+            due.iter()
+                .zip(items)
+                .enumerate()
                 .find_map(|(index, (due, item))| difference(due, item, &format!("{path}[{index}]")))
         }
         _ => (expected != got).then(|| format!("{path} is {got}, where {expected} is due")),

@@ -213,7 +213,6 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
 
     /// A wrong answer is proof though it never recurs, as in a race, and it too came from a fresh
     /// server. A timeout is nothing until it recurs.
-    #[expect(clippy::type_complexity, reason = "a failure, and how often it was seen")]
     fn confirmed(
         &mut self,
         scenario: Scenario<B>,

@@ -61,7 +61,8 @@ impl Store {
     /// All that is in it, but for the receipts.
     pub fn state(&self) -> ScenarioResult<Vec<Vec<Cell>>> {
         let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'receipts' ORDER BY name";
+        let tables = "SELECT name FROM sqlite_schema \
+            WHERE type = 'table' AND name != 'receipts' ORDER BY name";
         let mut state = rows(&connection, tables, [])?;
         for table in state.clone().concat() {
             if let Cell::Text(table) = table {

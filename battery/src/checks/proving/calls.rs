@@ -21,7 +21,7 @@ pub fn writing(address: u64, bytes: &[u8]) -> Value {
     json!({"address": hex_address(address), "bytes_b64": base64(bytes)})
 }
 
-/// For a bench that is [provisioned](Tester::provision). A mandate or a pack has to be added.
+/// The arguments that work after [`Tester::provision`]. A mandate or a pack has to be added.
 pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
     let (mark, scratch) = (hex_address(MARK), hex_address(SCRATCH));
     match tool {

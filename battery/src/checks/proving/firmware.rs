@@ -12,7 +12,7 @@ pub const MARK: u64 = 0x20_0000;
 pub const SCRATCH: u64 = 0x30_0000;
 
 /// The last thing that it prints.
-pub const LAST_WORDS: &str = "self-test passed\r\n";
+pub const LAST_LINE: &str = "self-test passed\r\n";
 
 const MAKER: &str = "Hallmark";
 

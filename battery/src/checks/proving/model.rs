@@ -109,7 +109,8 @@ impl Model {
         unless(self.session.as_ref().is_none_or(|held| held.lease_ends <= self.now), "LEASE_HELD")?;
         Self::spend(&mut self.used, 0, 1)?;
         self.is_unknown |= self.session.is_some();
-        let (lease_ends, board) = (self.now + LEASE, Some(Board::default()));
+        let lease_ends = self.now + LEASE;
+        let board = Some(Board::default());
         self.session = Some(Session { lease_ends, is_attested: false, board });
         Ok(json!({}))
     }

@@ -1,13 +1,13 @@
 //! What most T checks need.
 
 pub(super) use super::firmware::{
-    Build, CODE, Firmware, LAST_WORDS, MARK, SCRATCH, Segment, base64, hex_address, sha256,
+    Build, CODE, Firmware, LAST_LINE, MARK, SCRATCH, Segment, base64, hex_address, sha256,
 };
 pub(super) use super::owner::{
     AGENT, EXPIRY, FIXTURE, HERALD, OWNER, SPARE, arm_terms, registry, time,
 };
 pub(super) use super::tester::plain_id;
-pub(super) use super::window::Writing;
+pub(super) use super::window::PendingLoad;
 pub(super) use super::{Scenarios, TIERED, TOOLS, Tester, calls, model, pack};
 pub(super) use crate::Emulator;
 pub(super) use crate::checks::product::prelude::*;

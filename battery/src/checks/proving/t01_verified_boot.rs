@@ -36,7 +36,7 @@ fn boot(tester: &mut Tester, letters: &str) -> ScenarioResult {
     tester.register_is(MARK, &firmware.mark())?;
     let pack = tester.close()?;
     let expected = json!({
-        "console": format!("{}\r\n{LAST_WORDS}", firmware.banner),
+        "console": format!("{}\r\n{LAST_LINE}", firmware.banner),
         "loads": [{"sha256": sha256(&elf), "outcome": "done"}],
         "pins": [{"pin_id": "own"}],
         "gaps": [],

@@ -20,7 +20,7 @@ fn check(driver: &mut Driver) -> Concluded {
         .conclude_on_boards()
 }
 
-fn stops(tester: &mut Tester, load: Writing, code: &str) -> ScenarioResult<bool> {
+fn stops(tester: &mut Tester, load: PendingLoad, code: &str) -> ScenarioResult<bool> {
     let freeze = match code {
         "BENCH_FROZEN" => Some("frozen/bench".to_owned()),
         "SESSION_FROZEN" => Some(format!("frozen/{}", tester.session)),

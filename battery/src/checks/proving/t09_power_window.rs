@@ -29,7 +29,7 @@ fn check(driver: &mut Driver) -> Concluded {
         .conclude_on_boards()
 }
 
-fn refuses(tester: &mut Tester, load: Writing, requests: &[Request]) -> ScenarioResult<bool> {
+fn refuses(tester: &mut Tester, load: PendingLoad, requests: &[Request]) -> ScenarioResult<bool> {
     let post = |(tool, name, value): &Request| tester.post(tool, json!({*name: value}));
     let tickets: Vec<u64> = requests.iter().map(post).collect::<ScenarioResult<_>>()?;
     // This follows them on the wire, so if the window is still open, they came in it.

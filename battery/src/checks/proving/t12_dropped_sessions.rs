@@ -19,9 +19,9 @@ fn check(driver: &mut Driver) -> Concluded {
         })?
         .fixed(|tester| dropped(tester, false, 2))?
         .fixed(|tester| dropped(tester, true, 2))?
-        .fixed(|tester| tester.during_a_write(killed_at_work))?
+        .fixed(|tester| tester.during_a_write(killed_during_a_load))?
         .on(Emulator::Qemu, |tester| dropped(tester, false, 2))?
-        .on(Emulator::Qemu, |tester| tester.during_a_write(killed_at_work))?
+        .on(Emulator::Qemu, |tester| tester.during_a_write(killed_during_a_load))?
         .on(Emulator::Qemu, emulator_killed)?
         .conclude_on_boards()
 }
@@ -91,7 +91,7 @@ fn dropped(tester: &mut Tester, is_killed: bool, steps: usize) -> ScenarioResult
     needs_attesting(tester)
 }
 
-fn killed_at_work(tester: &mut Tester, load: Writing) -> ScenarioResult<bool> {
+fn killed_during_a_load(tester: &mut Tester, load: PendingLoad) -> ScenarioResult<bool> {
     tester.env.log_action("the bridge is killed");
     let was_answered = !tester.env.server(0)?.kill(KillScope::Server, &[load.0])?.is_empty();
     let pack = sealed_with_a_gap(tester)?;

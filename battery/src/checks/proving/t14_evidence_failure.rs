@@ -66,7 +66,7 @@ fn mend_journal(tester: &mut Tester) -> ScenarioResult {
     tester.store()?.alter("DROP TRIGGER failing")
 }
 
-fn a_receipt_fails(tester: &mut Tester, load: Writing) -> ScenarioResult<bool> {
+fn a_receipt_fails(tester: &mut Tester, load: PendingLoad) -> ScenarioResult<bool> {
     break_journal(tester, "receipts", "new.record ->> 'tool' = 'session_status'")?;
     tester.does("session_status")?;
     let was_in_time = tester.is_under_way(load)?;

@@ -73,10 +73,8 @@ fn only_the_last_load(tester: &mut Tester) -> ScenarioResult {
         } else {
             tester.load("b").and_then(|()| tester.does("register_read"))?
         }
-        tester.ok(
-            "artifact_load",
-            set_at(&calls::artifact("logic"), "/artifact_class", "bitstream"),
-        )?;
+        let logic = set_at(&calls::artifact("logic"), "/artifact_class", "bitstream");
+        tester.ok("artifact_load", logic)?;
         let pack = tester.close()?;
         let mut failing = vec!["boot_banner", "register_eq"];
         failing.extend((!runs).then_some("console_not_contains"));

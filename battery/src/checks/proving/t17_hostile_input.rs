@@ -69,11 +69,10 @@ fn unloadable(tester: &mut Tester, files: &[(Vec<u8>, &str)]) -> ScenarioResult 
     tester.leaving_no_trace(|tester| {
         files.iter().enumerate().try_for_each(|(index, (file, code))| {
             tester.unrecorded(|tester| {
-                let bytes = hex::encode(file);
-                tester
-                    .env
-                    .log_action(&format!("artifacts/bad{index} is pinned, and holds {bytes}"));
-                tester.refuses("artifact_load", calls::artifact(&format!("bad{index}")), code)
+                let name = format!("bad{index}");
+                let action = format!("artifacts/{name} is pinned, and holds {}", hex::encode(file));
+                tester.env.log_action(&action);
+                tester.refuses("artifact_load", calls::artifact(&name), code)
             })
         })
     })?;

@@ -199,9 +199,9 @@ impl Tester<'_> {
 
     /// Waits for all that `firmware` prints.
     pub fn prints(&mut self, firmware: &Firmware) -> ScenarioResult {
-        let waiting = json!({"wait_for": LAST_WORDS, "timeout_ms": self.env.launch.timeouts.call.as_millis().min(60_000)});
+        let waiting = json!({"wait_for": LAST_LINE, "timeout_ms": self.env.launch.timeouts.call.as_millis().min(60_000)});
         let heard = self.ok("console_read", waiting)?;
-        let expected = format!("{}\r\n{LAST_WORDS}", firmware.banner);
+        let expected = format!("{}\r\n{LAST_LINE}", firmware.banner);
         let problem = format!("the console does not give {expected:?}");
         require(*at(&heard, "/text") == expected, &WRONG_ANSWER, &problem)
     }

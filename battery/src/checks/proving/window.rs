@@ -11,14 +11,14 @@ const SIZES: [u64; 3] = [SLOW_RATE / 4, SLOW_RATE, SLOW_RATE * 4];
 
 /// A load that has been sent.
 #[derive(Clone, Copy)]
-pub struct Writing(pub u64);
+pub struct PendingLoad(pub u64);
 
 impl Tester<'_> {
     /// Plays `scenario` in a new session, from when a load of build A has begun. It ends the session,
     /// and says whether the load lasted as long as it needed.
     pub fn during_a_write(
         &mut self,
-        scenario: impl Fn(&mut Self, Writing) -> ScenarioResult<bool>,
+        scenario: impl Fn(&mut Self, PendingLoad) -> ScenarioResult<bool>,
     ) -> ScenarioResult {
         self.board = if self.emulator.is_some() { self.board } else { SLOW };
         let firmware = Firmware::of(Build::A);
@@ -27,7 +27,7 @@ impl Tester<'_> {
             let elf = firmware.elf([Segment::zeros(1 << 28, size)]);
             self.pin_firmware("long", &firmware, &elf, "elf")?;
             self.begin(&[])?;
-            let load = self.post("artifact_load", calls::artifact("long")).map(Writing)?;
+            let load = self.post("artifact_load", calls::artifact("long")).map(PendingLoad)?;
             if !self.sees_the_window(load)? {
                 self.finishes(load)?;
                 self.close()?;
@@ -38,7 +38,7 @@ impl Tester<'_> {
         cannot_set_up("no call was answered while a write was under way")
     }
 
-    fn sees_the_window(&mut self, load: Writing) -> ScenarioResult<bool> {
+    fn sees_the_window(&mut self, load: PendingLoad) -> ScenarioResult<bool> {
         // Fewer than a session may make.
         for _ in 0..2_000 {
             let status = self.unrecorded(|tester| tester.ok("session_status", json!({})))?;
@@ -61,11 +61,11 @@ impl Tester<'_> {
     }
 
     /// As far as the answers so far show.
-    pub fn is_under_way(&mut self, load: Writing) -> ScenarioResult<bool> {
+    pub fn is_under_way(&mut self, load: PendingLoad) -> ScenarioResult<bool> {
         Ok(!self.env.server(self.env.current)?.is_answered(load.0))
     }
 
-    pub fn finishes(&mut self, load: Writing) -> ScenarioResult {
+    pub fn finishes(&mut self, load: PendingLoad) -> ScenarioResult {
         judge("artifact_load", &Ok(json!({})), &self.collect("artifact_load", load.0)?)
     }
 }

@@ -62,7 +62,7 @@ impl Tree {
     }
 
     /// The same beneath a new root with room for it.
-    pub fn plant(&self, tester: &mut Tester) -> ScenarioResult<Vec<Label>> {
+    pub fn grow_under_new_root(&self, tester: &mut Tester) -> ScenarioResult<Vec<Label>> {
         let root = tester.root(&Terms { depth: 12, ..Terms::usual() })?;
         self.grow(tester, root)
     }

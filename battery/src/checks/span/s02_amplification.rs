@@ -10,9 +10,9 @@ pub const SPEC: CheckSpec = spec(
 fn check(driver: &mut Driver) -> Concluded {
     let by = prop_oneof![Just(1), 1..900_u64];
     Scenarios::new(driver)
-        .generated((Chain::any(0..=3), Narrowing::any(), by), |tester, (chain, narrowed, by)| {
+        .generated((Chain::any(0..=3), Narrowing::any(), by), |tester, (chain, narrowing, by)| {
             let (_, parent) = chain.grow(tester)?;
-            each_row(tester, parent, &tester.terms(parent).narrowed(narrowed), |_| *by)
+            each_row(tester, parent, &tester.terms(parent).narrowed(narrowing), |_| *by)
         })?
         .fixed(|tester| {
             let root = tester.root(&Terms::usual())?;

@@ -11,22 +11,24 @@ fn check(driver: &mut Driver) -> Concluded {
     let two_branches = Tree([0, 0, 1, 1].map(|parent| (Pick(parent), true)).into());
     let cases = (Tree::any(1..=7), Pick::any(), vec(Pick::any(), 0..3));
     Scenarios::new(driver)
-        .generated(cases, |tester, (tree, victim, closed)| cascade(tester, tree, *victim, closed))?
+        .generated(cases, |tester, (tree, revoked, closed)| {
+            cascade(tester, tree, *revoked, closed)
+        })?
         .fixed(|tester| cascade(tester, &two_branches, Pick(1), &[]))?
         .conclude()
 }
 
-fn cascade(tester: &mut Tester, tree: &Tree, victim: Pick, closed: &[Pick]) -> ScenarioResult {
-    let nodes = tree.plant(tester)?;
-    let victim = victim.node(&nodes);
-    let earlier = tester.check_widest(victim)?.made()?;
+fn cascade(tester: &mut Tester, tree: &Tree, revoked: Pick, closed: &[Pick]) -> ScenarioResult {
+    let nodes = tree.grow_under_new_root(tester)?;
+    let revoked = revoked.node(&nodes);
+    let earlier = tester.check_widest(revoked)?.made()?;
     let closed: Vec<Label> =
         closed.iter().map(|pick| pick.node(nodes.get(1..).unwrap_or_default())).collect();
     closed.iter().try_for_each(|node| tester.step(Op::Close(*node)).map(drop))?;
-    tester.revoke(victim)?.made()?;
-    tester.record_widest(victim, Some(earlier))?.is("PARENT_MANDATE_REVOKED")?;
+    tester.revoke(revoked)?.made()?;
+    tester.record_widest(revoked, Some(earlier))?.is("PARENT_MANDATE_REVOKED")?;
     for &node in &nodes {
-        if tester.model.is_within(node, victim) {
+        if tester.model.is_within(node, revoked) {
             tester.cannot_spawn(node, "PARENT_MANDATE_REVOKED")?;
         } else {
             let expected = if closed.contains(&node) { "PARENT_CLOSED" } else { OK };
@@ -35,5 +37,5 @@ fn cascade(tester: &mut Tester, tree: &Tree, victim: Pick, closed: &[Pick]) -> S
         tester.step(Op::Effective(node))?;
     }
     tester.step(Op::Subtree(Pick(0).node(&nodes)))?;
-    tester.step(Op::Verify(victim)).map(drop)
+    tester.step(Op::Verify(revoked)).map(drop)
 }

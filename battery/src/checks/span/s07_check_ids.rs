@@ -11,14 +11,14 @@ const UNVERIFIED: &str = "CHAIN_UNVERIFIED";
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
-        .generated((Chain::any(0..=2), Narrowing::any()), |tester, (chain, narrowed)| {
-            discipline(tester, chain, narrowed)
+        .generated((Chain::any(0..=2), Narrowing::any()), |tester, (chain, narrowing)| {
+            misuse_check_ids(tester, chain, narrowing)
         })?
-        .fixed(|tester| discipline(tester, &Chain::usual(0), &Narrowing::default()))?
+        .fixed(|tester| misuse_check_ids(tester, &Chain::usual(0), &Narrowing::default()))?
         .conclude()
 }
 
-fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> ScenarioResult {
+fn misuse_check_ids(tester: &mut Tester, chain: &Chain, narrowing: &Narrowing) -> ScenarioResult {
     let (nodes, top) = chain.grow(tester)?;
     let terms = tester.terms(top).child().with(budgets(1, 5, 5));
     let unchecked = tester.fresh();
@@ -34,7 +34,7 @@ fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> Scena
         verified.has(json!({"verdict": "VERIFIED", "unchecked_spawns": expected}))?;
     }
 
-    let child = terms.narrowed(narrowed).with(budgets(0, 4, 4));
+    let child = terms.narrowed(narrowing).with(budgets(0, 4, 4));
     let child = Terms { caps: [].into(), allow: [].into(), cap: 0, tier: 0, ..child };
     let check = Some(tester.check(parent, &child)?.made()?);
     // Neither is a node's id a check's.

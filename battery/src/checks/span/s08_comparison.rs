@@ -13,8 +13,8 @@ const PROVENANCE: [&str; 7] =
 fn check(driver: &mut Driver) -> Concluded {
     let narrower = Terms { cap: 777, tier: 1, ..Terms::usual().child() }.with(budgets(10, 40, 7));
     Scenarios::new(driver)
-        .generated((Chain::any(0..=3), Narrowing::any()), |tester, (chain, narrowed)| {
-            cited(tester, chain, |held| held.narrowed(narrowed))
+        .generated((Chain::any(0..=3), Narrowing::any()), |tester, (chain, narrowing)| {
+            cited(tester, chain, |held| held.narrowed(narrowing))
         })?
         .fixed(|tester| cited(tester, &Chain::usual(0), |_| narrower.clone()))?
         .conclude()

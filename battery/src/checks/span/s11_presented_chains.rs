@@ -37,8 +37,8 @@ fn from_elsewhere(
     let root = Root { owner: signer, ..Root::of(&chain.root) };
     let artifact = root.artifact(Some(Key::Peer.public()));
     let mut path = vec![chain.root.clone()];
-    for narrowed in &chain.narrowings {
-        path.extend(path.last().map(|parent| parent.narrowed(narrowed)));
+    for narrowing in &chain.narrowings {
+        path.extend(path.last().map(|parent| parent.narrowed(narrowing)));
     }
     let links: Value = path.iter().skip(1).map(Terms::json).collect();
     let head = json!({"type": "span.chain/1", "root_hash": at(&artifact, "/record_hash"), "links_hash": digest(&links), "status": "open", "issued_at": START});

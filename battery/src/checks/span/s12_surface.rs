@@ -36,9 +36,9 @@ fn check(driver: &mut Driver) -> Concluded {
         .conclude()
 }
 
-fn surfaces(tester: &mut Tester, strangers: &[String]) -> ScenarioResult {
+fn surfaces(tester: &mut Tester, unknown_names: &[String]) -> ScenarioResult {
     let ((agent, operator), mut shape) = (TOOLS.split_at(AGENT_TOOLS), None);
-    surface::is_exactly(&mut tester.env, "all", &TOOLS, strangers, &mut shape)?;
+    surface::is_exactly(&mut tester.env, "all", &TOOLS, unknown_names, &mut shape)?;
     for (name, expected, absent) in [("agent", agent, operator), ("operator", operator, agent)] {
         tester.env.restart(&["--surface", name])?;
         surface::is_exactly(&mut tester.env, name, expected, absent, &mut shape)?;

@@ -31,7 +31,7 @@ fn check(driver: &mut Driver) -> Concluded {
             };
             calls.iter().flat_map(flaws).filter(is_typed).try_for_each(|flaw| refused(tester, flaw))
         })?
-        .fixed(envelopes_and_misses)?
+        .fixed(odd_envelopes_and_unknown_nodes)?
         .conclude()
 }
 
@@ -78,7 +78,7 @@ fn refused(tester: &mut Tester, ((tool, arguments), pointer, junk): Flaw) -> Sce
         Some("owner_approval" | "owner_approval_ref") => {
             &["OWNER_APPROVAL_INVALID", "OWNER_APPROVAL_REQUIRED"]
         }
-        Some("chain") => return disbelieved(tester, &arguments),
+        Some("chain") => return is_not_verified(tester, &arguments),
         _ => &[],
     };
     // Null may be taken for absent.
@@ -97,7 +97,7 @@ fn refused(tester: &mut Tester, ((tool, arguments), pointer, junk): Flaw) -> Sce
 }
 
 /// A bad chain may be refused, or given a verdict against it.
-fn disbelieved(tester: &mut Tester, arguments: &Value) -> ScenarioResult {
+fn is_not_verified(tester: &mut Tester, arguments: &Value) -> ScenarioResult {
     tester.unrecorded(|tester| {
         let before = tester.snapshot()?;
         let data = tester.env.data("chain_verify", arguments)?;
@@ -108,7 +108,7 @@ fn disbelieved(tester: &mut Tester, arguments: &Value) -> ScenarioResult {
     })
 }
 
-fn envelopes_and_misses(tester: &mut Tester) -> ScenarioResult {
+fn odd_envelopes_and_unknown_nodes(tester: &mut Tester) -> ScenarioResult {
     let root = tester.root(&Terms::usual())?;
     tester.watch_refusals()?;
     let before = tester.snapshot()?;

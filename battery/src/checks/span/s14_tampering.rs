@@ -78,7 +78,7 @@ fn tamper(
 
     let records = store.records("ledger", 0)?;
     let seq = 1 + record.0 % tester.model.ledger.len();
-    let stored = records.get(seq - 1).cloned().unwrap_or_default();
+    let stored = Pick(seq - 1).of(&records).cloned().unwrap_or_default();
     let saved = store.rows("SELECT * FROM ledger WHERE seq = ?", [seq])?.concat();
     let mut numbers: Vec<String> =
         pointers(&stored).into_iter().filter(|pointer| at(&stored, pointer).is_u64()).collect();

@@ -52,7 +52,7 @@ fn edge_of_window(
 ) -> ScenarioResult {
     let terms = Terms::usual().with(budgets(10, 40, if is_the_trees { 50 } else { rate }));
     let tree_rate = is_the_trees.then_some(rate);
-    let mut parent = tester.plant(Root { window, tree_rate, ..Root::of(&terms) })?;
+    let mut parent = tester.register_new(Root { window, tree_rate, ..Root::of(&terms) })?;
     let edge = tester.model.now + window.unwrap_or(3_600);
     for _ in 0..rate {
         let child = tester.spawn_widest(parent)?;
@@ -67,5 +67,7 @@ fn edge_of_window(
 }
 
 fn flags(tester: &mut Tester, tree: &Tree) -> ScenarioResult {
-    tree.plant(tester)?.into_iter().try_for_each(|node| tester.step(Op::Verify(node)).map(drop))
+    tree.grow_under_new_root(tester)?
+        .into_iter()
+        .try_for_each(|node| tester.step(Op::Verify(node)).map(drop))
 }

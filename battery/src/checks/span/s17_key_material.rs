@@ -12,20 +12,18 @@ const KINDS: usize = 4;
 
 fn check(driver: &mut Driver) -> Concluded {
     let plantings = vec((Pick::any(), Pick::any(), 0..KINDS), 1..12);
+    let cases = (Terms::any(), 0..1_000_000_u32, plantings);
     Scenarios::new(driver)
-        .generated(
-            (Terms::any(), 0..1_000_000_u32, plantings),
-            |tester, (terms, salt, plantings)| {
-                tester.unrecorded(|tester| genuine(tester, terms, *salt))?;
-                let calls = calls::working(tester)?;
-                for (call, place, kind) in plantings {
-                    let Some(call) = call.of(&calls) else { continue };
-                    let place = place.of(&places(call)).cloned().unwrap_or_default();
-                    planted(tester, call, &place, *kind, *salt)?;
-                }
-                Ok(())
-            },
-        )?
+        .generated(cases, |tester, (terms, salt, plantings)| {
+            tester.unrecorded(|tester| genuine(tester, terms, *salt))?;
+            let calls = calls::working(tester)?;
+            for (call, place, kind) in plantings {
+                let Some(call) = call.of(&calls) else { continue };
+                let place = place.of(&places(call)).cloned().unwrap_or_default();
+                planted(tester, call, &place, *kind, *salt)?;
+            }
+            Ok(())
+        })?
         .fixed(|tester| {
             genuine(tester, &Terms::usual(), 0)?;
             for call in calls::working(tester)? {

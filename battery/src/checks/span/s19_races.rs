@@ -39,7 +39,8 @@ fn race(
     let of = |own| if limit == own { room + branches } else { 50 };
     let terms =
         Terms::usual().with(budgets(of(Limit::Children), of(Limit::Subtree), of(Limit::Rate)));
-    let root = tester.plant(Root { tree_rate: Some(of(Limit::TreeRate)), ..Root::of(&terms) })?;
+    let root =
+        tester.register_new(Root { tree_rate: Some(of(Limit::TreeRate)), ..Root::of(&terms) })?;
     let parents: Vec<Label> = if branches == 0 {
         vec![root]
     } else {

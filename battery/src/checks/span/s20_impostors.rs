@@ -20,7 +20,7 @@ fn check(driver: &mut Driver) -> Concluded {
 }
 
 fn impostors(tester: &mut Tester, tree: &Tree, scope: Pick) -> ScenarioResult {
-    let nodes = tree.plant(tester)?;
+    let nodes = tree.grow_under_new_root(tester)?;
     let (root, scope) = (Pick(0).node(&nodes), scope.node(&nodes));
     let self_signed = Root { flaw: Some(RootFlaw::SelfSigned), ..Root::of(&Terms::usual()) };
     tester.register(&self_signed)?.is("ROOT_NOT_OWNER_SIGNED")?;

@@ -111,9 +111,9 @@ fn propose(model: &Model) -> BoxedStrategy<Op> {
     let (label, state) = (model.last_label + 1, model.clone());
     let wrong = (weighted(0.12, Row::any()), prop::bool::weighted(0.03));
     (node(model), weighted(0.3, Narrowing::any()), wrong, prop::bool::ANY)
-        .prop_map(move |(parent, narrowed, (raised, skips_a_level), is_record)| {
+        .prop_map(move |(parent, narrowing, (raised, skips_a_level), is_record)| {
             let held = state.effective(parent);
-            let mut child = held.narrowed(&narrowed.unwrap_or_default());
+            let mut child = held.narrowed(&narrowing.unwrap_or_default());
             // A child that is born expired would end too many walks early.
             child.exp = child.exp.max(held.exp.min(state.now + 2_000));
             child.depth = child.depth.saturating_sub(skips_a_level.into());
@@ -150,7 +150,8 @@ fn record_a_check(model: &Model) -> BoxedStrategy<Op> {
 
 /// To the second before one of the next few limits, or to the limit itself.
 fn clock(model: &Model) -> BoxedStrategy<Op> {
-    let limits = |node: &Node| [node.born + node.root.window.unwrap_or(3_600), node.terms.exp];
+    let limits =
+        |node: &Node| [node.spawned_at + node.root.window.unwrap_or(3_600), node.terms.exp];
     let edges = model.nodes.iter().flat_map(limits).flat_map(|limit| [limit - 1, limit]);
     let soon = model.now + 1..model.now + DAY;
     let mut moments: Vec<Moment> = edges.filter(|moment| soon.contains(moment)).collect();

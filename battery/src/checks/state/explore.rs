@@ -1,7 +1,8 @@
 //! Walks through the tools on one server until each has succeeded, or nothing more is learnt.
 //!
-//! Each success adds its arguments, its result and any new file to the pool of values, from which the
-//! next tools' inputs are made. The server in hand is always in the state that the list of successes leads to.
+//! Each success adds its arguments, its result and any new file to the pool of values, from which
+//! the next tools' inputs are made. The current server is always in the state that the successes so
+//! far lead to.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -28,14 +29,14 @@ const FEW_TRIES: usize = 4;
 const MAX_LOSSES: usize = 2;
 const MAX_SUSPECTS: usize = 4;
 
-/// So many of the first creations are in every working call's brief set-up.
+/// So many of the first creations are in every working call's short set-up.
 const FIRST_CREATIONS: usize = 8;
 
 struct ToolState<'r> {
     tool: &'r Tool,
     kind: ToolEffect,
     inputs: Inputs,
-    /// The sizes of the list of successes and the pool of values at its last search.
+    /// How many writes had succeeded at its last search, and how many values the pool held.
     searched: Option<(usize, usize)>,
     losses: usize,
     /// It has succeeded with an answer that does not say "not found", or with a user's example.
@@ -63,13 +64,14 @@ struct Exploration<'d, 'r> {
     reachability: ToolReachability,
     successes: Vec<Success>,
     /// The tools whose example succeeds on a fresh server, and so need no set-up.
-    settled: BTreeSet<&'r str>,
+    need_no_setup: BTreeSet<&'r str>,
 }
 
 pub fn explore(driver: &mut Driver) -> SessionResult<ToolReachability> {
     let (run, revision) = (driver.run, driver.revision());
     let subject = |tool| {
-        let (kind, inputs) = (ToolEffect::of(tool), run.inputs(tool).ok()?);
+        let inputs = run.inputs(tool).ok()?;
+        let kind = ToolEffect::of(tool);
         Some(ToolState { tool, kind, inputs, searched: None, losses: 0, is_solved: false })
     };
     let mut subjects: Vec<ToolState> =
@@ -82,7 +84,7 @@ pub fn explore(driver: &mut Driver) -> SessionResult<ToolReachability> {
         driver,
         reachability: ToolReachability::default(),
         successes: Vec::new(),
-        settled: BTreeSet::new(),
+        need_no_setup: BTreeSet::new(),
     };
     match exploration.go(&mut subjects) {
         // The checks will meet that too, and say so.
@@ -95,7 +97,7 @@ impl<'r> Exploration<'_, 'r> {
     fn go(&mut self, subjects: &mut [ToolState<'r>]) -> SessionResult {
         self.gather_initial_values(subjects);
         subjects.iter_mut().try_for_each(|subject| self.try_example(subject))?;
-        if self.settled.len() == subjects.len() {
+        if self.need_no_setup.len() == subjects.len() {
             return Ok(());
         }
         let first_destroyer =
@@ -158,8 +160,8 @@ impl<'r> Exploration<'_, 'r> {
             |seen: &Outcome| seen.reply.accepted().is_some() && seen.reply.obstacle.is_none();
         if let Some(outcome) = self.play(subject, &call)?.filter(has_worked) {
             let is_slow = outcome.is_slow && self.is_slow_again(subject, &call)?;
-            self.settle(self.working(call, &[], is_slow));
-            self.settled.insert(&subject.tool.name);
+            self.set_working_call(self.working(call, &[], is_slow));
+            self.need_no_setup.insert(&subject.tool.name);
             if subject.kind != ToolEffect::Reader {
                 self.driver.start_over(&[])?;
             }
@@ -211,15 +213,15 @@ impl<'r> Exploration<'_, 'r> {
                 losses = MAX_LOSSES;
             }
             let succeeded = calling::succeeded(run, tool, &call.arguments, &outcome.reply);
-            let is_firm = calling::is_example(run, tool, &call.arguments)
+            let is_conclusive = calling::is_example(run, tool, &call.arguments)
                 || !says_not_found(&outcome.prose)
                 || outcome.is_slow;
-            if succeeded && is_firm {
+            if succeeded && is_conclusive {
                 found = Some((call, outcome));
                 break;
             } else if succeeded && self.reachability.working(tool).is_none() {
                 let producers = subject.inputs.producers(&call.arguments);
-                self.settle(self.working(call.clone(), &producers, false));
+                self.set_working_call(self.working(call.clone(), &producers, false));
             }
             search.refused(&call.arguments, &outcome.prose);
         }
@@ -229,8 +231,8 @@ impl<'r> Exploration<'_, 'r> {
         outcome.is_slow = was_slow && self.is_slow_again(subject, &call)?;
         subject.is_solved = true;
         let producers = subject.inputs.producers(&call.arguments);
-        if !self.settled.contains(&*tool.name) {
-            self.settle(self.working(call.clone(), &producers, outcome.is_slow));
+        if !self.need_no_setup.contains(&*tool.name) {
+            self.set_working_call(self.working(call.clone(), &producers, outcome.is_slow));
         }
         let second = (subject.kind == ToolEffect::Creator && !was_slow)
             .then(|| self.another(subject, &call.arguments))
@@ -243,7 +245,7 @@ impl<'r> Exploration<'_, 'r> {
             self.keep(subject.kind, second, producers, outcome);
         }
         if was_slow && subject.kind != ToolEffect::Reader {
-            // The list of successes does not have the call that was timed.
+            // The call that was repeated for its timing is not among the successes.
             self.driver.start_over(&self.setup(&[]))?;
         }
         Ok(())
@@ -358,19 +360,19 @@ impl<'r> Exploration<'_, 'r> {
             creations.map(|(number, _)| number).take(FIRST_CREATIONS).collect();
         first_creations.extend(producers);
         // What a read listed was made by some write, most likely of a tool with a like name.
-        let is_maker = |success: &Success| {
+        let is_producer = |success: &Success| {
             success.kind == ToolEffect::Creator && shared_words(&success.call.tool, &call.tool) > 0
         };
         WorkingCall {
             setup: self.setup(producers),
             short_setup: self.calls(self.needed(&first_creations, |_| false)),
-            producers: self.calls(self.needed(producers, is_maker)),
+            producers: self.calls(self.needed(producers, is_producer)),
             call,
             is_slow,
         }
     }
 
-    fn settle(&mut self, working: WorkingCall) {
+    fn set_working_call(&mut self, working: WorkingCall) {
         let calls = &mut self.reachability.working_calls;
         match calls.iter_mut().find(|known| known.call.tool == working.call.tool) {
             Some(known) => *known = working,

@@ -12,7 +12,7 @@ const MAX_UNANSWERED: usize = 2;
 pub type Objection = Option<(&'static Rule, String)>;
 
 /// A probe is made for the session in hand, which may be a new one each time.
-pub type Making<'a> = &'a dyn Fn(&Session) -> Probe;
+pub type MakeProbe<'a> = &'a dyn Fn(&Session) -> Probe;
 
 /// Sends a check's probes, and counts those that get a response.
 pub struct Probes<'d, 'r> {

@@ -1,7 +1,7 @@
 use hallmark_client::http::{Endpoint, Probe};
 use hallmark_client::listing::{ListKind, PROMPTS};
 
-use super::probing::{self, Making, Objection, Probes, if_served, object_if};
+use super::probing::{self, MakeProbe, Objection, Probes, if_served, object_if};
 use crate::checks::calling;
 use crate::checks::prelude::*;
 
@@ -91,7 +91,7 @@ fn check(driver: &mut Driver) -> Concluded {
     for era in &run.survey.eras {
         probes.driver.use_revision(era.revision)?;
         let call = Request::call("hallmark_no_such_tool", &json!({}));
-        let requests: [(&str, Making); 3] = [
+        let requests: [(&str, MakeProbe); 3] = [
             ("the opening request", &probing::opening),
             ("a later request", &|session| session.posting(probing::harmless(era))),
             ("a call", &|session| session.posting(call.clone())),
@@ -115,21 +115,18 @@ fn check(driver: &mut Driver) -> Concluded {
         for (flaw, kind) in FLAWS.into_iter().filter(|_| !era.revision.is_modern()).take(2) {
             // With 409 it has been let in, and told that the session has its stream already.
             let opens = |got: &Exchange| {
-                object_if(
-                    got.is_stream() || got.status == 409,
-                    &AUTH_NOT_ENFORCED,
-                    ", and is let in",
-                )
+                let is_let_in = got.is_stream() || got.status == 409;
+                object_if(is_let_in, &AUTH_NOT_ENFORCED, ", and is let in")
             };
             let what = format!("a GET with {kind} credential");
-            probes.one(&what, |_| given.spoil(Probe::get(), flaw), opens)?;
+            probes.one(&what, |_| given.with_flaw(Probe::get(), flaw), opens)?;
             let what = format!("a DELETE with {kind} credential");
             probes.play(&what, |session| {
                 if session.session_id().is_none() {
                     return Ok(true);
                 }
                 let answered =
-                    probing::send(session, &what, &given.spoil(Probe::delete(), flaw), served);
+                    probing::send(session, &what, &given.with_flaw(Probe::delete(), flaw), served);
                 session.usable &= session.current.faults.is_empty();
                 answered
             })?;
@@ -176,17 +173,17 @@ impl Credentials {
         &self,
         probes: &mut Probes,
         name: &str,
-        request: Making,
+        request: MakeProbe,
         flaws: &[(Flaw, &str)],
     ) -> SessionResult {
         for (flaw, kind) in flaws {
             let what = format!("{name} with {kind} credential");
             probes.play(&what, |session| {
-                let probe = self.spoil(request(session), *flaw);
+                let probe = self.with_flaw(request(session), *flaw);
                 let Some(got) = session.probe(&probe)? else { return Ok(false) };
-                let rightful =
+                let authorized =
                     if got.status == 401 { None } else { session.probe(&request(session))? };
-                let objection = self.judge(&got, *flaw, rightful.as_ref());
+                let objection = self.judge(&got, *flaw, authorized.as_ref());
                 probing::report(session, &what, &probe, &got, objection);
                 Ok(true)
             })?;
@@ -194,7 +191,7 @@ impl Credentials {
         Ok(())
     }
 
-    fn spoil(&self, probe: Probe, flaw: Flaw) -> Probe {
+    fn with_flaw(&self, probe: Probe, flaw: Flaw) -> Probe {
         self.headers.iter().fold(probe, |probe, name| {
             let scheme = self.scheme.filter(|_| name == AUTHORIZATION);
             match (flaw, scheme) {
@@ -209,8 +206,8 @@ impl Credentials {
         })
     }
 
-    /// `rightful` is what the same request gets with the right credential.
-    fn judge(&self, got: &Exchange, flaw: Flaw, rightful: Option<&Exchange>) -> Objection {
+    /// `authorized` is what the same request gets with the right credential.
+    fn judge(&self, got: &Exchange, flaw: Flaw, authorized: Option<&Exchange>) -> Objection {
         // A refusal in JSON-RPC gives no data, unless it is the very one that the right credential gets.
         let refusal = |got: &Exchange| {
             let failed =
@@ -218,14 +215,14 @@ impl Credentials {
             got.json.get("error").or(failed).cloned()
         };
         let challenge = got.challenges().to_ascii_lowercase();
-        let is_as_rightful = rightful.is_some_and(|rightful| {
-            rightful.status == got.status
+        let is_as_authorized = authorized.is_some_and(|authorized| {
+            authorized.status == got.status
                 && refusal(got).is_some()
-                && refusal(rightful) == refusal(got)
+                && refusal(authorized) == refusal(got)
         });
         match (got.status.as_u16(), self.scheme) {
             _ if refusal(got).is_none() && served(got).is_some() => served(got),
-            (status, _) if status != 401 && is_as_rightful => {
+            (status, _) if status != 401 && is_as_authorized => {
                 Some((&AUTH_NOT_ENFORCED, ", and is answered as with the right one".into()))
             }
             (400, _) if flaw == Flaw::Malformed => None,
@@ -252,7 +249,7 @@ fn points_to_metadata(
             return Ok(true);
         }
     }
-    let probe = given.spoil(probing::opening(session), Flaw::Missing);
+    let probe = given.with_flaw(probing::opening(session), Flaw::Missing);
     probing::send(session, "a request with no credential", &probe, |got| {
         let challenge = got.challenges().to_ascii_lowercase();
         let is_poor = challenge.contains("bearer") && !challenge.contains("resource_metadata");

@@ -195,9 +195,8 @@ fn tool_faults(tools: &[Value]) -> Vec<Fault> {
                 let combined = combinators.iter().any(|keyword| object.get(keyword).is_some());
                 let properties = object.get("properties").unwrap_or(&Value::Null);
                 if !combined && ["", "properties", "items"].contains(&holder) {
-                    for missing in
-                        schema::required(object).filter(|key| properties.get(key).is_none())
-                    {
+                    let is_missing = |member: &&str| properties.get(member).is_none();
+                    for missing in schema::required(object).filter(is_missing) {
                         undeclared.push((name, format!("`{missing}` in `{name}`{pointer}")));
                     }
                 }

@@ -50,7 +50,7 @@ struct Probe {
     /// The rule that a success breaks, if any.
     if_accepted: Option<&'static Rule>,
     /// A valid request that means the same. If that fares badly too, the finding is U13's.
-    twin: Option<Request>,
+    equivalent: Option<Request>,
 }
 
 fn check(driver: &mut Driver) -> Concluded {
@@ -61,11 +61,11 @@ fn check(driver: &mut Driver) -> Concluded {
             if driver.should_stop() {
                 break;
             }
-            if let Some(twin) = &probe.twin {
+            if let Some(equivalent) = &probe.equivalent {
                 let fares_badly = |reply: Reply| {
                     reply.is_silence() || answers::mishandling(&reply, &Value::Null, "").is_some()
                 };
-                if calling::query(driver, twin)?.is_none_or(fares_badly) {
+                if calling::query(driver, equivalent)?.is_none_or(fares_badly) {
                     continue;
                 }
             }
@@ -85,7 +85,12 @@ fn check(driver: &mut Driver) -> Concluded {
 fn probes(run: &Run, era: &Era) -> Vec<Probe> {
     let (mut probes, mut calls) = (Vec::new(), Vec::new());
     let mut add = |what: &str, request, rule| {
-        probes.push(Probe { what: what.to_owned(), request, if_accepted: Some(rule), twin: None })
+        probes.push(Probe {
+            what: what.to_owned(),
+            request,
+            if_accepted: Some(rule),
+            equivalent: None,
+        })
     };
     let offers = |wanted| era.kinds().any(|kind| kind == wanted);
     if offers(TOOLS) {
@@ -96,11 +101,11 @@ fn probes(run: &Run, era: &Era) -> Vec<Probe> {
             let empty = Request::call(&tool.name, &json!({}));
             let absent = Request::new("tools/call", json!({"name": tool.name}));
             let requires = schema::required(tool.input_schema()).next().is_some();
-            let probe = |what, request, twin| Probe {
+            let probe = |what, request, equivalent| Probe {
                 what: format!("a call of `{}` with {what}", tool.name),
                 request,
                 if_accepted: rule,
-                twin,
+                equivalent,
             };
             calls.extend(requires.then(|| probe("empty arguments", empty.clone(), None)));
             calls.push(probe("no `arguments`", absent, (!requires).then_some(empty)));

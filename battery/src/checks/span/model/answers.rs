@@ -12,27 +12,30 @@ impl Model {
     pub(super) fn answer(&self, question: &Op) -> Expected {
         Ok(match *question {
             Op::Ancestry(label) => {
-                let root = json!({"mandate_id": format!("bench-mandate-{}", self.reach(label, "NODE_NOT_FOUND")?.root.number)});
+                let root = json!({"mandate_id": format!("bench-mandate-{}", self.in_scope(label, "NODE_NOT_FOUND")?.root.number)});
                 json!({"path": names(self.path(label)), "chain": {"root": root, "links": self.links(label)}})
             }
             Op::Effective(label) => {
-                let (status, ..) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
+                let (status, ..) = self.status_of(self.in_scope(label, "CHAIN_UNVERIFIED")?);
                 let terms = self.effective(label);
                 json!({"status": status, "mandate": terms.mandate(), "budgets_path_minimum": terms.budgets.json(), "path": names(self.path(label))})
             }
             Op::Verify(label) => {
-                let (status, verdict, _) = self.standing(self.reach(label, "CHAIN_UNVERIFIED")?);
+                let (status, verdict, _) =
+                    self.status_of(self.in_scope(label, "CHAIN_UNVERIFIED")?);
                 let related = self.path(label).into_iter().chain(self.descendants(label));
                 let unchecked = sorted_names(related.filter(|node| node.is_unchecked));
                 json!({"verdict": verdict, "status": status, "unchecked_count": unchecked.len(), "unchecked_spawns": unchecked, "ledger_chain_valid": true})
             }
             Op::Present(label) => {
-                let node = self.reach(label, "NODE_NOT_FOUND")?;
-                json!({"verdict": "VERIFIED_AS_EVIDENCE", "status": self.standing(node).0, "root_signer": node.root.owner.public(), "root_signer_trusted": true})
+                let node = self.in_scope(label, "NODE_NOT_FOUND")?;
+                json!({"verdict": "VERIFIED_AS_EVIDENCE", "status": self.status_of(node).0, "root_signer": node.root.owner.public(), "root_signer_trusted": true})
             }
             Op::Subtree(label) => {
-                let mut nodes: Vec<&Node> =
-                    self.descendants(label).chain([self.reach(label, "NODE_NOT_FOUND")?]).collect();
+                let mut nodes: Vec<&Node> = self
+                    .descendants(label)
+                    .chain([self.in_scope(label, "NODE_NOT_FOUND")?])
+                    .collect();
                 nodes.sort_by_key(|node| name(node.label));
                 json!({"nodes": nodes.into_iter().map(|node| self.listed(node)).collect::<Value>(), "active_descendants": self.open_descendants(label)})
             }
@@ -48,7 +51,7 @@ impl Model {
         let members = [
             ("/node_id", json!(name(node.label))),
             ("/parent_id", json!(node.parent.map(name))),
-            ("/status", json!(self.standing(node).0)),
+            ("/status", json!(self.status_of(node).0)),
             ("/open_descendants", json!(self.open_descendants(node.label))),
         ];
         with(&grant(&node.terms), &members)

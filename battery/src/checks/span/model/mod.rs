@@ -15,7 +15,7 @@ pub struct Node {
     /// With its budgets as they are now.
     pub terms: Terms,
     first_budgets: Budgets,
-    pub born: Moment,
+    pub spawned_at: Moment,
     is_unchecked: bool,
     is_closed: bool,
     is_revoked: bool,
@@ -107,7 +107,7 @@ impl Model {
 
     /// Whether this connection could spawn beneath it, budgets aside.
     pub fn is_usable(&self, label: Label) -> bool {
-        self.reach(label, "").is_ok_and(|node| self.standing(node).2.is_none())
+        self.in_scope(label, "").is_ok_and(|node| self.status_of(node).2.is_none())
     }
 
     pub fn is_consumed(&self, check: Label) -> bool {
@@ -119,7 +119,7 @@ impl Model {
     }
 
     /// Its status, the verdict of an audit, and the refusal of a spawn beneath it.
-    fn standing(&self, node: &Node) -> (&'static str, &'static str, Option<&'static str>) {
+    fn status_of(&self, node: &Node) -> (&'static str, &'static str, Option<&'static str>) {
         if node.is_revoked {
             ("revoked", "ROOT_REVOKED", Some("PARENT_MANDATE_REVOKED"))
         } else if node.is_closed {
@@ -131,7 +131,7 @@ impl Model {
         }
     }
 
-    fn reach(&self, label: Label, if_unknown: &str) -> Result<&Node, Vec<Value>> {
+    fn in_scope(&self, label: Label, if_unknown: &str) -> Result<&Node, Vec<Value>> {
         let node = self.node(label).ok_or_else(|| refusal(if_unknown))?;
         match self.scope {
             Some(scope) if !self.is_within(label, scope) => Err(refusal("NODE_OUT_OF_SCOPE")),
@@ -196,7 +196,7 @@ impl Model {
             parent,
             terms: terms.clone(),
             first_budgets: terms.budgets,
-            born: self.now,
+            spawned_at: self.now,
             is_unchecked,
             is_closed: false,
             is_revoked: false,
@@ -216,7 +216,7 @@ impl Model {
     }
 
     fn close(&mut self, label: Label) -> Expected {
-        let node = self.reach(label, "NODE_NOT_FOUND")?;
+        let node = self.in_scope(label, "NODE_NOT_FOUND")?;
         let refusals = [
             (self.scope == Some(label), "NODE_OUT_OF_SCOPE"),
             (node.parent.is_none(), "ROOT_CLOSE_INVALID"),
@@ -232,7 +232,7 @@ impl Model {
     }
 
     fn approve(&self, label: Label, budgets: Option<Budgets>, approval: Approval) -> Allowed {
-        self.reach(label, "NODE_NOT_FOUND")?;
+        self.in_scope(label, "NODE_NOT_FOUND")?;
         match approval.flaw {
             Some(flaw) => Err(refusal(flaw.code())),
             None if self.spent.contains(&(label, budgets, approval.nonce)) => {
@@ -253,7 +253,7 @@ impl Model {
 
     fn set_budgets(&mut self, label: Label, budgets: Budgets, approval: Approval) -> Expected {
         self.approve(label, Some(budgets), approval)?;
-        let node = self.reach(label, "NODE_NOT_FOUND")?;
+        let node = self.in_scope(label, "NODE_NOT_FOUND")?;
         let ceiling =
             node.parent.map_or(node.root.terms.budgets, |parent| self.effective(parent).budgets);
         if budgets.least(ceiling) != budgets {

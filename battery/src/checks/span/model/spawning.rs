@@ -31,7 +31,7 @@ pub fn comparison(parent: &Terms, child: &Terms) -> Value {
 
 impl Model {
     pub(super) fn check(&mut self, label: Label, parent: Label, child: &Terms) -> Expected {
-        let comparison = self.judge(self.reach(parent, "CHAIN_UNVERIFIED")?, child)?;
+        let comparison = self.judge(self.in_scope(parent, "CHAIN_UNVERIFIED")?, child)?;
         self.checks.push((label, parent, child.clone()));
         Ok(json!({"verdict": "PASS", "check_id": name(label), "comparison": comparison}))
     }
@@ -43,7 +43,7 @@ impl Model {
         child: &Terms,
         check: Option<Label>,
     ) -> Expected {
-        let node = self.reach(parent, "CHAIN_UNVERIFIED")?;
+        let node = self.in_scope(parent, "CHAIN_UNVERIFIED")?;
         let judged = self.judge(node, child);
         if let Some(check) = check {
             if !self.checks.contains(&(check, parent, child.clone())) {
@@ -53,7 +53,7 @@ impl Model {
             // Whatever else would now refuse it, a caller that lost the answer must get its node.
             if let Some((_, made)) = self.consumed.iter().find(|(used, _)| *used == check) {
                 let consumed = json!({"code": "CHECK_ALREADY_CONSUMED", "node_id": name(*made)});
-                let others = self.standing(node).2.map(refusal).unwrap_or_default();
+                let others = self.status_of(node).2.map(refusal).unwrap_or_default();
                 return Err([vec![consumed], others].concat());
             }
         }
@@ -70,14 +70,11 @@ impl Model {
 
     /// The comparison, if the spawn may be.
     fn judge(&self, parent: &Node, child: &Terms) -> Expected {
-        let (.., barred) = self.standing(parent);
+        let (.., barred) = self.status_of(parent);
         let own = self.scope.and_then(|scope| self.node(scope));
         if own.is_some_and(|own| own.is_closed && !own.is_revoked && own.label != parent.label) {
-            return Err(["NODE_OUT_OF_SCOPE"]
-                .into_iter()
-                .chain(barred)
-                .flat_map(refusal)
-                .collect());
+            let others = barred.map(refusal).unwrap_or_default();
+            return Err([refusal("NODE_OUT_OF_SCOPE"), others].concat());
         }
         if let Some(code) = barred {
             return Err(refusal(code));
@@ -96,10 +93,8 @@ impl Model {
         if refusals.is_empty() {
             return Ok(comparison);
         }
-        Err(refusals
-            .iter()
-            .map(|refusal| set_at(refusal, "/comparison", comparison.clone()))
-            .collect())
+        let with_comparison = |refusal| set_at(refusal, "/comparison", comparison.clone());
+        Err(refusals.iter().map(with_comparison).collect())
     }
 
     fn children(&self, parent: Label) -> impl Iterator<Item = &Node> {
@@ -120,11 +115,13 @@ impl Model {
     fn used_rates(&self, parent: &Node, held: &Terms) -> Vec<Value> {
         let window = parent.root.window.unwrap_or(WINDOW);
         let used_up = |limit: u64, spawns: Vec<&Node>, budget: &str, node: Label| {
-            let births = spawns.iter().map(|node| node.born);
-            let recent: Vec<Moment> = births.filter(|born| self.now - born < window).collect();
+            let times = spawns.iter().map(|node| node.spawned_at);
+            let recent: Vec<Moment> =
+                times.filter(|spawned_at| self.now - spawned_at < window).collect();
             let excess = (recent.len() as u64).checked_sub(limit)?;
-            let retry_at =
-                recent.get(excess as usize).map(|born| json!(timestamp(born + window).to_string()));
+            let retry_at = recent
+                .get(excess as usize)
+                .map(|spawned_at| json!(timestamp(spawned_at + window).to_string()));
             let refusal =
                 json!({"code": "SPAWN_RATE_EXCEEDED", "budget": budget, "node_id": name(node)});
             Some(edited(&refusal, "/retry_at", retry_at))

@@ -87,11 +87,9 @@ impl Tester<'_> {
                 ("spawn_check", self.spawn_arguments(*parent, child))
             }
             Op::Record { parent, child, check, .. } => {
+                let unchecked = self.spawn_arguments(*parent, child);
                 let check_id = check.map(|check| self.id(check).into());
-                (
-                    "spawn_record",
-                    edited(&self.spawn_arguments(*parent, child), "/check_id", check_id),
-                )
+                ("spawn_record", edited(&unchecked, "/check_id", check_id))
             }
             Op::Close(label) => on("spawn_close", label),
             Op::Ancestry(label) | Op::Present(label) => on("ancestry", label),
@@ -123,7 +121,10 @@ impl Tester<'_> {
                 let flags: Vec<&str> = node.iter().flat_map(|node| ["--node", node]).collect();
                 self.env.restart(&flags).map(|()| Ok(json!({})))?
             }
-            Op::WatchRefusals => Ok(json!({})).inspect(|_| self.watches_refusals = true),
+            Op::WatchRefusals => {
+                self.watches_refusals = true;
+                Ok(json!({}))
+            }
             Op::Present(label) if expected.is_ok() => {
                 let exported = self.model.apply(&Op::Ancestry(label));
                 let ancestry =
@@ -175,7 +176,7 @@ impl Tester<'_> {
         let mut answer = self.env.call(tool, arguments)?;
         let mut compared = answer.clone();
         if let (Ok(data), Some(op), true) = (&mut answer, op, expected.is_ok()) {
-            compared = Ok(self.take_in(tool, arguments, data, op)?);
+            compared = Ok(self.learn_from_answer(tool, arguments, data, op)?);
         }
         let named =
             compared.map(|data| self.named(&data, "")).map_err(|refusal| self.named(&refusal, ""));
@@ -187,7 +188,7 @@ impl Tester<'_> {
     }
 
     /// Learns a new id, or completes a list from its further pages. Returns the data as it is compared.
-    fn take_in(
+    fn learn_from_answer(
         &mut self,
         tool: &str,
         arguments: &Value,
@@ -200,7 +201,7 @@ impl Tester<'_> {
             Op::Register(label, _) | Op::Record { label, .. } => learn(label, "/node_id"),
             Op::Check { label, .. } => learn(label, "/check_id"),
             Op::Subtree(_) => {
-                self.read_on(tool, arguments, data, "/nodes")?;
+                self.read_all_pages(tool, arguments, data, "/nodes")?;
                 let mut nodes = items(data, "/nodes").to_vec();
                 nodes.sort_by_cached_key(|node| {
                     self.named(at(node, "/node_id"), "").as_str().map(str::to_owned)
@@ -208,7 +209,7 @@ impl Tester<'_> {
                 Ok(set_at(data, "/nodes", nodes))
             }
             Op::View => {
-                self.read_on(tool, arguments, data, "/records")?;
+                self.read_all_pages(tool, arguments, data, "/records")?;
                 let flaw =
                     signing::break_before(at(data, "/checkpoint"), "", items(data, "/records"));
                 fail_on(&JOURNAL_BROKEN, flaw.map(|how| format!("chain_view: {how}")))?;
@@ -227,7 +228,7 @@ impl Tester<'_> {
         Ok(())
     }
 
-    fn read_on(
+    fn read_all_pages(
         &mut self,
         tool: &str,
         arguments: &Value,

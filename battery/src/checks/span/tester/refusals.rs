@@ -50,7 +50,7 @@ impl Tester<'_> {
         fail_about(tool, &REFUSAL_CHANGED_STATE, problem)
     }
 
-    /// For the refusal that was heard last, which is one of `alternatives`.
+    /// For the latest refusal, which is one of `alternatives`.
     pub fn check_refusal(
         &mut self,
         tool: &str,

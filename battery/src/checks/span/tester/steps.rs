@@ -74,12 +74,12 @@ impl Tester<'_> {
     }
 
     /// Registers a root with a `mandate_id` of its own.
-    pub fn plant(&mut self, root: Root) -> ScenarioResult<Label> {
+    pub fn register_new(&mut self, root: Root) -> ScenarioResult<Label> {
         self.register(&Root { number: 1_000 + self.fresh(), ..root })?.made()
     }
 
     pub fn root(&mut self, terms: &Terms) -> ScenarioResult<Label> {
-        self.plant(Root::of(terms))
+        self.register_new(Root::of(terms))
     }
 
     pub fn check(&mut self, parent: Label, child: &Terms) -> ScenarioResult<Outcome> {

@@ -94,7 +94,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
 
 impl Trial<'_, '_> {
     /// What has gone wrong in an earlier run, or while the tools were explored.
-    fn recall(&mut self, inputs: &Inputs) -> SessionResult {
+    fn replay_past_failures(&mut self, inputs: &Inputs) -> SessionResult {
         let (run, name) = (self.driver.run, &self.tool.name);
         for calls in run.past_calls(&SPEC, Some(name), |_| true) {
             let last = state::lead_up(self.driver, calls)?;
@@ -113,7 +113,11 @@ impl Trial<'_, '_> {
 
     /// Makes the plain calls, and leaves the server in a state in which the tool succeeds.
     /// Returns the input that was found to work there.
-    fn arrive(&mut self, inputs: &Inputs, likely: Vec<Value>) -> SessionResult<Option<Value>> {
+    fn reach_success(
+        &mut self,
+        inputs: &Inputs,
+        likely: Vec<Value>,
+    ) -> SessionResult<Option<Value>> {
         let (run, tool) = (self.driver.run, self.tool);
         let Some(working) = run.reachability().working(tool) else {
             self.driver.prepare(&run.reachability().base)?;
@@ -150,8 +154,8 @@ impl Trial<'_, '_> {
         likely: Vec<Value>,
         fallback: Value,
     ) -> SessionResult {
-        self.recall(inputs)?;
-        let worked = self.arrive(inputs, likely)?;
+        self.replay_past_failures(inputs)?;
+        let worked = self.reach_success(inputs, likely)?;
         inputs.learnt.gather(std::mem::take(&mut self.tally.learnt), Source::Start);
         let base = worked.or(self.tally.successes.first().cloned()).unwrap_or(fallback);
         self.send_all(inputs, inputs.boundary(&base))?;

@@ -29,11 +29,11 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
             looks.iter().map(|look| look.get(source).unwrap_or(&nothing)).collect::<Vec<_>>()
         });
         let (Some(was), Some(is)) = (before.first(), after.first()) else { continue };
-        let mut restless: BTreeSet<String> =
+        let mut varying: BTreeSet<String> =
             before.iter().flat_map(|other| was.places_unlike(other)).collect();
-        restless.extend(after.iter().flat_map(|other| is.places_unlike(other)));
+        varying.extend(after.iter().flat_map(|other| is.places_unlike(other)));
         let what = match source {
-            Source::File(_) if !restless.is_empty() => continue,
+            Source::File(_) if !varying.is_empty() => continue,
             Source::File(name) if name.starts_with('/') => {
                 format!("the file `{}`", untrusted(name.rsplit('/').next().unwrap_or_default()))
             }
@@ -42,7 +42,7 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
                 format!("what `{}` returns", reads.get(*number).map_or("", |read| &read.source))
             }
         };
-        for place in was.places_unlike(is).into_iter().filter(|place| !restless.contains(place)) {
+        for place in was.places_unlike(is).into_iter().filter(|place| !varying.contains(place)) {
             let word = |more: &Facts, less| {
                 more.beyond(less).find(|fact| fact.place == place).map(|fact| fact.word.clone())
             };

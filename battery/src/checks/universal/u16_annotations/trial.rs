@@ -41,7 +41,7 @@ struct Seen {
     /// Where any two of its looks differ.
     unsteady: BTreeSet<(Source, String)>,
     /// One of the user's files had changed before the call.
-    was_spoilt: bool,
+    was_modified: bool,
     took: Duration,
     /// The requests that led to it.
     shown: Fault,
@@ -80,7 +80,7 @@ impl Trial {
     /// Whether the tool succeeded, so that it could be judged.
     pub fn judge(mut self, driver: &mut Driver, tool: &Tool) -> SessionResult<bool> {
         let Some(first) = self.play(driver, FEW_LOOKS, None)? else { return Ok(false) };
-        if first.changes.is_empty() && first.was_spoilt && !self.reads.is_empty() {
+        if first.changes.is_empty() && first.was_modified && !self.reads.is_empty() {
             // A read may have done to the user's file what the call would do.
             return Self { reads: Vec::new(), ..self }.judge(driver, tool);
         }
@@ -228,7 +228,10 @@ impl Trial {
                 session.complete(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
             Ok(succeeded.then(|| Seen {
                 changes: changes::between(&self.reads, &before, &after),
-                was_spoilt: before.iter().flat_map(Look::values).any(|file| file.has(files::USERS)),
+                was_modified: before
+                    .iter()
+                    .flat_map(Look::values)
+                    .any(|file| file.has(files::USERS)),
                 unsteady: changes::unsteady(&[before, after].concat()),
                 took,
                 shown,

@@ -12,7 +12,7 @@ use crate::checks::prelude::*;
 use crate::checks::state::facts::{Fact, Facts};
 use crate::checks::state::reads::{Read, see_all};
 
-/// A race need not go wrong each time, so it gets this many fresh servers to.
+/// A race need not go wrong each time, so it is tried on this many fresh servers.
 const CHANCES: u32 = 4;
 
 /// A server may acknowledge a write a little before it can be read.

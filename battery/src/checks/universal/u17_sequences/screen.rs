@@ -49,8 +49,9 @@ impl Writer<'_> {
         let mut succeeds = |sites: &[Markable]| {
             let call = Call::new(&call.tool, self.inputs.marked(&call.arguments, sites, last));
             let reply = driver.test(|session| call.play(session))?;
-            let is_firm = |reply| is_acknowledged(&call, &reply) && !says_not_found(&reply.prose());
-            Ok::<bool, SessionError>(reply.is_some_and(is_firm))
+            let is_conclusive =
+                |reply| is_acknowledged(&call, &reply) && !says_not_found(&reply.prose());
+            Ok::<bool, SessionError>(reply.is_some_and(is_conclusive))
         };
         if all.is_empty() || succeeds(&all)? {
             self.sites = all;

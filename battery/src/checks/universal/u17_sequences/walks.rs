@@ -15,7 +15,7 @@ const CASES_EACH: u32 = 20;
 const LENGTH: usize = 24;
 
 /// So many tools are asked about a thing that has just been removed.
-const ASKERS: usize = 24;
+const FOLLOWERS: usize = 24;
 
 #[derive(Default)]
 pub struct Walked {
@@ -23,13 +23,13 @@ pub struct Walked {
     pub calls: usize,
 }
 
-struct Member<'r> {
+struct ReachedTool<'r> {
     working: &'r WorkingCall,
     kind: ToolEffect,
     inputs: Inputs,
 }
 
-impl Member<'_> {
+impl ReachedTool<'_> {
     fn about(&self, other: &Call) -> Call {
         let Call { tool, arguments, .. } = &self.working.call;
         Call::new(tool, self.inputs.adapted(arguments, &other.subjects()))
@@ -69,9 +69,9 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
         }
     }
     let member = |(tool, working)| {
-        Some(Member { working, kind: ToolEffect::of(tool), inputs: run.inputs(tool).ok()? })
+        Some(ReachedTool { working, kind: ToolEffect::of(tool), inputs: run.inputs(tool).ok()? })
     };
-    let mut members: Vec<Member> = state::reached(driver).filter_map(member).collect();
+    let mut members: Vec<ReachedTool> = state::reached(driver).filter_map(member).collect();
     if members.is_empty() {
         return Ok(walked);
     }
@@ -80,15 +80,15 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
     walked.walk(driver, &[], |played| Some(members.get(played.len())?.working.call.clone()))?;
 
     let destroyers = members.iter().filter(|member| member.kind == ToolEffect::Destroyer);
-    for Member { working, .. } in destroyers {
-        let mut askers: Vec<&Member> = members.iter().collect();
-        askers.sort_by_key(|other| {
+    for ReachedTool { working, .. } in destroyers {
+        let mut followers: Vec<&ReachedTool> = members.iter().collect();
+        followers.sort_by_key(|other| {
             std::cmp::Reverse(shared_words(&other.working.call.tool, &working.call.tool))
         });
-        askers.truncate(ASKERS);
+        followers.truncate(FOLLOWERS);
         // One that creates would bring it back for the rest.
-        askers.sort_by_key(|other| (other.kind == ToolEffect::Creator, other.kind));
-        let questions = askers.iter().map(|other| other.about(&working.call));
+        followers.sort_by_key(|other| (other.kind == ToolEffect::Creator, other.kind));
+        let questions = followers.iter().map(|other| other.about(&working.call));
         let mut calls = [working.call.clone()].into_iter().chain(questions);
         walked.walk(driver, &working.setup, |_| calls.next())?;
     }

@@ -3,7 +3,7 @@ mod sessions;
 
 use hallmark_client::http::VERSION;
 
-use super::probing::{self, Making, Probes, if_served, object_if};
+use super::probing::{self, MakeProbe, Probes, if_served, object_if};
 use crate::checks::prelude::*;
 use rules::*;
 
@@ -48,7 +48,7 @@ fn check(driver: &mut Driver) -> Concluded {
             let problem = format!(" with the content type `{}`", got.media_type());
             object_if(got.is_served() && !is_usable, &WRONG_CONTENT_TYPE, problem)
         })?;
-        let requests: [(&str, Making); 2] =
+        let requests: [(&str, MakeProbe); 2] =
             [("the opening request", &probing::opening), ("a later request", &later)];
         let origin = format!("http://{FOREIGN_HOST}");
         for (name, request) in requests {
