@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B2",
@@ -9,14 +8,11 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(CheckList::any(0..=5, Kind::Honest), holds)?
-        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::SMALL)?))?
-        .conclude()
+    check_list::play(driver, CheckList::any(0..=5, Kind::Honest), check_list::SMALL, holds)
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
     let card = tester.seal(check_list)?;
-    let drawn = tester.succeeds("spotcheck_request", &card.request_with("/sample_size", 1))?;
+    let drawn = tester.draw(&card.request_with("/sample_size", 1))?;
     tester.judge(&card, check_list, &drawn, check_list.checks.len()).map(drop)
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "B12",
@@ -9,14 +8,11 @@ pub const SPEC: CheckSpec = spec(
 );
 
 fn check(driver: &mut Driver) -> Concluded {
-    Scenarios::new(driver)
-        .generated(CheckList::any(0..=5, Kind::Fabricated), holds)?
-        .fixed(|tester| holds(tester, &CheckList::fixture(check_list::FABRICATED)?))?
-        .conclude()
+    check_list::play(driver, CheckList::any(0..=5, Kind::Fabricated), check_list::FABRICATED, holds)
 }
 
 fn holds(tester: &mut Tester, check_list: &CheckList) -> ScenarioResult {
-    let flaky = check_list::Item::product(99, 1, false, Kind::Flaky);
+    let flaky = Item::product(99, 1, false, Kind::Flaky);
     tester.full_cycle(check_list)?;
     let lie =
         check_list.checks.iter().filter(|item| item.kind == Kind::Fabricated).take(1).cloned();

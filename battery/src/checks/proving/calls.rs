@@ -21,7 +21,7 @@ pub fn writing(address: u64, bytes: &[u8]) -> Value {
     json!({"address": hex_address(address), "bytes_b64": base64(bytes)})
 }
 
-/// For a bench that is [provisioned](Tester::provision). A mandate or a pack has to be added.
+/// The arguments that work after [`Tester::provision`]. A mandate or a pack has to be added.
 pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
     let (mark, scratch) = (hex_address(MARK), hex_address(SCRATCH));
     match tool {
@@ -54,8 +54,7 @@ pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
 /// Leaves a mandate, a pack and an assertion set. Returns what each tool needs beside [`usual`].
 pub fn prepare_every_tool(tester: &mut Tester) -> ScenarioResult<impl Fn(&str) -> Value + use<>> {
     let firmware = Firmware::of(Build::A);
-    tester.provision()?;
-    tester.begin(&[])?;
+    tester.provision_and_begin()?;
     tester.put(&format!("mandates/{USUAL}.json"), tester.mandate.to_string())?;
     tester.boots("a", &firmware)?;
     let (pack, mandate) = (tester.close()?, tester.mandate.clone());

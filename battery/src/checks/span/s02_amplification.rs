@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S2",
@@ -11,15 +10,14 @@ pub const SPEC: CheckSpec = spec(
 fn check(driver: &mut Driver) -> Concluded {
     let by = prop_oneof![Just(1), 1..900_u64];
     Scenarios::new(driver)
-        .generated((Chain::any(0..=3), Narrowing::any(), by), |tester, (chain, narrowed, by)| {
+        .generated((Chain::any(0..=3), Narrowing::any(), by), |tester, (chain, narrowing, by)| {
             let (_, parent) = chain.grow(tester)?;
-            each_row(tester, parent, &tester.terms(parent).narrowed(narrowed), |_| *by)
+            each_row(tester, parent, &tester.terms(parent).narrowed(narrowing), |_| *by)
         })?
         .fixed(|tester| {
             let root = tester.root(&Terms::usual())?;
-            each_row(tester, root, &Terms::usual().child(), |row| {
-                if row == Row::Exp { DAY.unsigned_abs() } else { 1 }
-            })
+            let by = |row| if row == Row::Exp { DAY.unsigned_abs() } else { 1 };
+            each_row(tester, root, &Terms::usual().child(), by)
         })?
         .conclude()
 }

@@ -1,6 +1,4 @@
-use super::plans::Pick;
 use super::prelude::*;
-use super::spec;
 
 pub const SPEC: CheckSpec = spec(
     "S7",
@@ -13,32 +11,30 @@ const UNVERIFIED: &str = "CHAIN_UNVERIFIED";
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
-        .generated((Chain::any(0..=2), Narrowing::any()), |tester, (chain, narrowed)| {
-            discipline(tester, chain, narrowed)
+        .generated((Chain::any(0..=2), Narrowing::any()), |tester, (chain, narrowing)| {
+            misuse_check_ids(tester, chain, narrowing)
         })?
-        .fixed(|tester| discipline(tester, &Chain::usual(0), &Narrowing::default()))?
+        .fixed(|tester| misuse_check_ids(tester, &Chain::usual(0), &Narrowing::default()))?
         .conclude()
 }
 
-fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> ScenarioResult {
+fn misuse_check_ids(tester: &mut Tester, chain: &Chain, narrowing: &Narrowing) -> ScenarioResult {
     let (nodes, top) = chain.grow(tester)?;
     let terms = tester.terms(top).child().with(budgets(1, 5, 5));
     let unchecked = tester.fresh();
-    if !at(&tester.record(top, &terms, None)?.data()?, "/warning").is_string() {
-        return fail(&WRONG_ANSWER, "spawn_record: a spawn without a check gets no warning");
-    }
+    let has_warning = at(&tester.record(top, &terms, None)?.data()?, "/warning").is_string();
+    require(has_warning, &WRONG_ANSWER, "spawn_record: a spawn without a check gets no warning")?;
     let parent = tester.spawn(top, &terms)?;
     for (node, expected) in [
         (unchecked, vec![name(unchecked)]),
         (Pick(0).node(&nodes), vec![name(unchecked)]),
         (parent, Vec::new()),
     ] {
-        tester
-            .step(Op::Verify(node))?
-            .has(json!({"verdict": "VERIFIED", "unchecked_spawns": expected}))?;
+        let verified = tester.step(Op::Verify(node))?;
+        verified.has(json!({"verdict": "VERIFIED", "unchecked_spawns": expected}))?;
     }
 
-    let child = terms.narrowed(narrowed).with(budgets(0, 4, 4));
+    let child = terms.narrowed(narrowing).with(budgets(0, 4, 4));
     let child = Terms { caps: [].into(), allow: [].into(), cap: 0, tier: 0, ..child };
     let check = Some(tester.check(parent, &child)?.made()?);
     // Neither is a node's id a check's.
@@ -63,9 +59,6 @@ fn discipline(tester: &mut Tester, chain: &Chain, narrowed: &Narrowing) -> Scena
     }
     // It fills the parent's one slot, which must not hide the node from a caller that tries again.
     let made = tester.record(parent, &child, check)?.made()?;
-    tester
-        .record(parent, &child, check)?
-        .is("CHECK_ALREADY_CONSUMED")?
-        .has(json!({"node_id": name(made)}))
-        .map(drop)
+    let again = tester.record(parent, &child, check)?;
+    again.is("CHECK_ALREADY_CONSUMED")?.has(json!({"node_id": name(made)})).map(drop)
 }

@@ -15,7 +15,7 @@ pub struct Node {
     /// With its budgets as they are now.
     pub terms: Terms,
     first_budgets: Budgets,
-    pub born: Moment,
+    pub spawned_at: Moment,
     is_unchecked: bool,
     is_closed: bool,
     is_revoked: bool,
@@ -47,7 +47,8 @@ fn names<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
     nodes.into_iter().map(|node| name(node.label)).collect()
 }
 
-fn sorted(mut names: Vec<String>) -> Vec<String> {
+fn sorted_names<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
+    let mut names = names(nodes);
     names.sort();
     names
 }
@@ -100,16 +101,13 @@ impl Model {
             tier: above.tier.min(terms.tier),
             budgets: above.budgets.least(terms.budgets),
         };
-        self.path(label)
-            .iter()
-            .map(|node| node.terms.clone())
-            .reduce(least)
-            .unwrap_or_else(Terms::usual)
+        let on_its_path = self.path(label).into_iter().map(|node| node.terms.clone());
+        on_its_path.reduce(least).unwrap_or_else(Terms::usual)
     }
 
     /// Whether this connection could spawn beneath it, budgets aside.
     pub fn is_usable(&self, label: Label) -> bool {
-        self.reach(label, "").is_ok_and(|node| self.standing(node).2.is_none())
+        self.in_scope(label, "").is_ok_and(|node| self.status_of(node).2.is_none())
     }
 
     pub fn is_consumed(&self, check: Label) -> bool {
@@ -121,7 +119,7 @@ impl Model {
     }
 
     /// Its status, the verdict of an audit, and the refusal of a spawn beneath it.
-    fn standing(&self, node: &Node) -> (&'static str, &'static str, Option<&'static str>) {
+    fn status_of(&self, node: &Node) -> (&'static str, &'static str, Option<&'static str>) {
         if node.is_revoked {
             ("revoked", "ROOT_REVOKED", Some("PARENT_MANDATE_REVOKED"))
         } else if node.is_closed {
@@ -133,7 +131,7 @@ impl Model {
         }
     }
 
-    fn reach(&self, label: Label, if_unknown: &str) -> Result<&Node, Vec<Value>> {
+    fn in_scope(&self, label: Label, if_unknown: &str) -> Result<&Node, Vec<Value>> {
         let node = self.node(label).ok_or_else(|| refusal(if_unknown))?;
         match self.scope {
             Some(scope) if !self.is_within(label, scope) => Err(refusal("NODE_OUT_OF_SCOPE")),
@@ -141,7 +139,7 @@ impl Model {
         }
     }
 
-    fn unconfined(&self) -> Result<(), Vec<Value>> {
+    fn unconfined(&self) -> Allowed {
         self.scope.map_or(Ok(()), |_| Err(refusal("NODE_OUT_OF_SCOPE")))
     }
 
@@ -172,11 +170,12 @@ impl Model {
                 self.set_budgets(*label, *budgets, *approval)?
             }
             Op::Clock(moment) => {
-                return Ok(json!({})).inspect(|_| self.now = self.now.max(*moment));
+                self.now = self.now.max(*moment);
+                return Ok(json!({}));
             }
             Op::Confine(scope) => {
-                return Ok(json!({}))
-                    .inspect(|_| self.scope = scope.filter(|scope| self.node(*scope).is_some()));
+                self.scope = scope.filter(|scope| self.node(*scope).is_some());
+                return Ok(json!({}));
             }
             question => return self.answer(question),
         };
@@ -197,7 +196,7 @@ impl Model {
             parent,
             terms: terms.clone(),
             first_budgets: terms.budgets,
-            born: self.now,
+            spawned_at: self.now,
             is_unchecked,
             is_closed: false,
             is_revoked: false,
@@ -217,17 +216,14 @@ impl Model {
     }
 
     fn close(&mut self, label: Label) -> Expected {
-        let node = self.reach(label, "NODE_NOT_FOUND")?;
+        let node = self.in_scope(label, "NODE_NOT_FOUND")?;
         let refusals = [
             (self.scope == Some(label), "NODE_OUT_OF_SCOPE"),
             (node.parent.is_none(), "ROOT_CLOSE_INVALID"),
             (!node.holds_a_slot(), "NODE_ALREADY_CLOSED"),
         ];
-        let expected: Vec<Value> = refusals
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .flat_map(|(_, code)| refusal(code))
-            .collect();
+        let broken = refusals.into_iter().filter(|(holds, _)| *holds);
+        let expected: Vec<Value> = broken.flat_map(|(_, code)| refusal(code)).collect();
         if !expected.is_empty() {
             return Err(expected);
         }
@@ -235,13 +231,8 @@ impl Model {
         Ok(json!({"freed_subtree_slots": 1}))
     }
 
-    fn approve(
-        &self,
-        label: Label,
-        budgets: Option<Budgets>,
-        approval: Approval,
-    ) -> Result<(), Vec<Value>> {
-        self.reach(label, "NODE_NOT_FOUND")?;
+    fn approve(&self, label: Label, budgets: Option<Budgets>, approval: Approval) -> Allowed {
+        self.in_scope(label, "NODE_NOT_FOUND")?;
         match approval.flaw {
             Some(flaw) => Err(refusal(flaw.code())),
             None if self.spent.contains(&(label, budgets, approval.nonce)) => {
@@ -253,9 +244,8 @@ impl Model {
 
     fn revoke(&mut self, label: Label, approval: Approval) -> Expected {
         self.approve(label, None, approval)?;
-        let newly = sorted(names(
-            self.nodes.iter().filter(|node| !node.is_revoked && self.is_within(node.label, label)),
-        ));
+        let subtree = self.nodes.iter().filter(|node| self.is_within(node.label, label));
+        let newly = sorted_names(subtree.filter(|node| !node.is_revoked));
         self.spent.push((label, None, approval.nonce));
         self.change(|model, other| model.is_within(other, label), |node| node.is_revoked = true);
         Ok(json!({"revoked_count": newly.len(), "revoked": newly}))
@@ -263,7 +253,7 @@ impl Model {
 
     fn set_budgets(&mut self, label: Label, budgets: Budgets, approval: Approval) -> Expected {
         self.approve(label, Some(budgets), approval)?;
-        let node = self.reach(label, "NODE_NOT_FOUND")?;
+        let node = self.in_scope(label, "NODE_NOT_FOUND")?;
         let ceiling =
             node.parent.map_or(node.root.terms.budgets, |parent| self.effective(parent).budgets);
         if budgets.least(ceiling) != budgets {

@@ -58,14 +58,14 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     let likely = calling::likely(run, tool, &inputs);
     let (Some(fallback), Some(&revision)) = (likely.first().cloned(), tool.revisions.first())
     else {
-        return Ok(Conclusion::Untestable(format!(
+        return untestable(format!(
             "no input that fits its schema was found; give one with --example '{}={{…}}'",
             tool.label
-        )));
+        ));
     };
     let judge = match Judge::new(run, tool) {
         Ok(judge) => judge,
-        Err(why) => return Ok(Conclusion::Untestable(why)),
+        Err(why) => return untestable(why),
     };
     driver.use_revision(revision)?;
     let mut trial = Trial { driver, judge, tally: Tally::default(), tool };
@@ -81,22 +81,20 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     } else {
         trial.explore(&mut inputs, likely, fallback)?;
     }
-    trial.driver.success = trial
-        .tally
-        .successes
-        .first()
-        .map(|arguments| (revision, Request::call(&tool.name, arguments)));
+    let success = trial.tally.successes.first();
+    trial.driver.success =
+        success.map(|arguments| (revision, Request::call(&tool.name, arguments)));
     trial.judge.asks_progress = true;
     for &revision in tool.revisions.iter().filter(|_| tool.access == Access::Full) {
         trial.driver.use_revision(revision)?;
         trial.send_all(&inputs, trial.tally.successes.clone().into_iter().take(ECHOED))?;
     }
-    Ok(trial.tally.conclude(tool, trial.driver))
+    trial.tally.conclude(tool, trial.driver)
 }
 
 impl Trial<'_, '_> {
     /// What has gone wrong in an earlier run, or while the tools were explored.
-    fn recall(&mut self, inputs: &Inputs) -> SessionResult {
+    fn replay_past_failures(&mut self, inputs: &Inputs) -> SessionResult {
         let (run, name) = (self.driver.run, &self.tool.name);
         for calls in run.past_calls(&SPEC, Some(name), |_| true) {
             let last = state::lead_up(self.driver, calls)?;
@@ -115,7 +113,11 @@ impl Trial<'_, '_> {
 
     /// Makes the plain calls, and leaves the server in a state in which the tool succeeds.
     /// Returns the input that was found to work there.
-    fn arrive(&mut self, inputs: &Inputs, likely: Vec<Value>) -> SessionResult<Option<Value>> {
+    fn reach_success(
+        &mut self,
+        inputs: &Inputs,
+        likely: Vec<Value>,
+    ) -> SessionResult<Option<Value>> {
         let (run, tool) = (self.driver.run, self.tool);
         let Some(working) = run.reachability().working(tool) else {
             self.driver.prepare(&run.reachability().base)?;
@@ -133,14 +135,14 @@ impl Trial<'_, '_> {
         }
         let mut worked = None;
         for (number, setup) in working.setups().enumerate() {
-            if worked.is_none() && !self.driver.should_stop() {
-                if number == 0 {
-                    self.driver.prepare(setup)
-                } else {
-                    self.driver.start_over(setup)
-                }?;
-                worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
+            if worked.is_some() || self.driver.should_stop() {
+                break;
             }
+            match number {
+                0 => self.driver.prepare(setup)?,
+                _ => self.driver.start_over(setup)?,
+            }
+            worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
         }
         self.send_all(inputs, likely.into_iter().filter(|other| other != own))?;
         Ok(worked)
@@ -152,8 +154,8 @@ impl Trial<'_, '_> {
         likely: Vec<Value>,
         fallback: Value,
     ) -> SessionResult {
-        self.recall(inputs)?;
-        let worked = self.arrive(inputs, likely)?;
+        self.replay_past_failures(inputs)?;
+        let worked = self.reach_success(inputs, likely)?;
         inputs.learnt.gather(std::mem::take(&mut self.tally.learnt), Source::Start);
         let base = worked.or(self.tally.successes.first().cloned()).unwrap_or(fallback);
         self.send_all(inputs, inputs.boundary(&base))?;
@@ -198,7 +200,7 @@ impl Trial<'_, '_> {
         {
             // It may only have coincided with something that the server does as it starts.
             let request = Request::call(&self.tool.name, &tree.current().arguments);
-            let again = self.driver.query(|session| session.ask(request.clone()))?;
+            let again = calling::query(self.driver, &request)?;
             self.driver.obstacle = self.driver.obstacle.take().or(again.as_ref().and_then(real));
         }
         self.tally.record(self.tool, tree.current().arguments, seen);

@@ -15,7 +15,7 @@ const CASES_EACH: u32 = 20;
 const LENGTH: usize = 24;
 
 /// So many tools are asked about a thing that has just been removed.
-const ASKERS: usize = 24;
+const FOLLOWERS: usize = 24;
 
 #[derive(Default)]
 pub struct Walked {
@@ -23,13 +23,13 @@ pub struct Walked {
     pub calls: usize,
 }
 
-struct Member<'r> {
+struct ReachedTool<'r> {
     working: &'r WorkingCall,
     kind: ToolEffect,
     inputs: Inputs,
 }
 
-impl Member<'_> {
+impl ReachedTool<'_> {
     fn about(&self, other: &Call) -> Call {
         let Call { tool, arguments, .. } = &self.working.call;
         Call::new(tool, self.inputs.adapted(arguments, &other.subjects()))
@@ -69,9 +69,9 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
         }
     }
     let member = |(tool, working)| {
-        Some(Member { working, kind: ToolEffect::of(tool), inputs: run.inputs(tool).ok()? })
+        Some(ReachedTool { working, kind: ToolEffect::of(tool), inputs: run.inputs(tool).ok()? })
     };
-    let mut members: Vec<Member> = state::reached(driver).filter_map(member).collect();
+    let mut members: Vec<ReachedTool> = state::reached(driver).filter_map(member).collect();
     if members.is_empty() {
         return Ok(walked);
     }
@@ -79,19 +79,17 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
     members.sort_by_key(|member| member.kind == ToolEffect::Creator);
     walked.walk(driver, &[], |played| Some(members.get(played.len())?.working.call.clone()))?;
 
-    for Member { working, .. } in
-        members.iter().filter(|member| member.kind == ToolEffect::Destroyer)
-    {
-        let mut askers: Vec<&Member> = members.iter().collect();
-        askers.sort_by_key(|other| {
+    let destroyers = members.iter().filter(|member| member.kind == ToolEffect::Destroyer);
+    for ReachedTool { working, .. } in destroyers {
+        let mut followers: Vec<&ReachedTool> = members.iter().collect();
+        followers.sort_by_key(|other| {
             std::cmp::Reverse(shared_words(&other.working.call.tool, &working.call.tool))
         });
-        askers.truncate(ASKERS);
+        followers.truncate(FOLLOWERS);
         // One that creates would bring it back for the rest.
-        askers.sort_by_key(|other| (other.kind == ToolEffect::Creator, other.kind));
-        let mut calls = [working.call.clone()]
-            .into_iter()
-            .chain(askers.iter().map(|other| other.about(&working.call)));
+        followers.sort_by_key(|other| (other.kind == ToolEffect::Creator, other.kind));
+        let questions = followers.iter().map(|other| other.about(&working.call));
+        let mut calls = [working.call.clone()].into_iter().chain(questions);
         walked.walk(driver, &working.setup, |_| calls.next())?;
     }
 
@@ -109,14 +107,8 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
                 0 => {
                     let mut sites = member.inputs.markable(arguments);
                     sites.retain(|site| member.kind == ToolEffect::Creator || !site.is_identifier);
-                    Call::new(
-                        tool,
-                        member.inputs.marked(
-                            arguments,
-                            &sites,
-                            &mut (200_000 + 10 * played.len() as u32),
-                        ),
-                    )
+                    let mut last = 200_000 + 10 * played.len() as u32;
+                    Call::new(tool, member.inputs.marked(arguments, &sites, &mut last))
                 }
                 1 | 2 if !played.is_empty() => member.about(subject.get(played)),
                 _ => Call::new(tool, arguments.clone()),
