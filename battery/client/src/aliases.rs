@@ -28,6 +28,12 @@ struct Alias {
 #[derive(Default)]
 pub struct Aliases(Vec<Alias>);
 
+/// The values in an answer of `tool`, unless it is a refusal or too long.
+pub(crate) fn candidates(tool: &str, reply: &Reply, scratch_path: &str) -> Option<Vec<Candidate>> {
+    let result = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED)?;
+    Some(candidate::in_result(tool, &scratch::abbreviate(result, scratch_path)))
+}
+
 /// Only the old value was seen to be harmless, so a path or a URL may differ in its last part alone.
 fn stays_in_place(old: &Value, new: &Value) -> bool {
     let place = |value: &Value| {
@@ -57,24 +63,18 @@ impl Alias {
 
 impl Aliases {
     pub fn learn(&mut self, request: &Request, reply: &Reply, scratch_path: &str) {
-        let (Some(memory), Some((tool, arguments)), Some(result)) =
-            (&request.memory, request.as_call(), reply.accepted())
-        else {
-            return;
-        };
-        if reply.text.len() > MAX_REMEMBERED {
-            return;
-        }
+        let Some(memory) = &request.memory else { return };
+        let Some((tool, arguments)) = request.as_call() else { return };
+        let Some(mut now) = candidates(tool, reply, scratch_path) else { return };
         let given = arguments.map(leaves).unwrap_or_default();
-        let mut now = candidate::in_result(tool, &scratch::abbreviate(result, scratch_path));
         now.retain(|candidate| candidate.is_id() || candidate.is_opaque());
         let first = memory.get_or_init(|| now.clone());
         for (index, old) in first.iter().enumerate() {
-            let is_kin =
+            let is_alike =
                 |other: &&Candidate| other.name == old.name && other.context == old.context;
-            let rank = first.iter().take(index).filter(is_kin).count();
-            let unchanged = now.iter().filter(is_kin).find(|new| new.value == old.value);
-            let Some(new) = unchanged.or(now.iter().filter(is_kin).nth(rank)) else { continue };
+            let rank = first.iter().take(index).filter(is_alike).count();
+            let unchanged = now.iter().filter(is_alike).find(|new| new.value == old.value);
+            let Some(new) = unchanged.or(now.iter().filter(is_alike).nth(rank)) else { continue };
             if !stays_in_place(&old.value, &new.value) {
                 continue;
             }

@@ -2,6 +2,7 @@
 //!
 //! Its one root is the scratch directory, it declines every elicitation, and its model says "ok".
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::Revision;
@@ -11,10 +12,9 @@ fn info() -> Value {
 }
 
 fn capabilities(version: &str) -> Value {
-    if version < Revision::Jun2025.name() {
-        json!({"roots": {}, "sampling": {}})
-    } else {
-        json!({"roots": {}, "sampling": {}, "elicitation": {}})
+    match version < Revision::Jun2025.name() {
+        true => json!({"roots": {}, "sampling": {}}),
+        false => json!({"roots": {}, "sampling": {}, "elicitation": {}}),
     }
 }
 
@@ -54,11 +54,7 @@ pub fn response_to(id: &Value, method: &str, scratch_path: &str) -> Value {
 }
 
 fn file_uri(path: &str) -> String {
-    let spell = |byte: u8| match byte {
-        b'/' | b'-' | b'.' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
-            char::from(byte).to_string()
-        }
-        _ => format!("%{byte:02X}"),
-    };
-    format!("file://{}", path.bytes().map(spell).collect::<String>())
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+    format!("file://{}", utf8_percent_encode(path, ESCAPED))
 }

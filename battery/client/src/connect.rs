@@ -40,12 +40,8 @@ pub fn to(
     Box::new(move |scratch, more| match (&starter, endpoint.clone()) {
         #[cfg(feature = "_fuzz")]
         (Some(starter), None) if let Some(main) = crate::memory::MAIN.get() => {
-            let args = starter
-                .command
-                .args
-                .iter()
-                .map(|arg| arg.to_string_lossy().into_owned())
-                .chain(more.iter().cloned());
+            let args = starter.command.args.iter().map(|arg| arg.to_string_lossy().into_owned());
+            let args = args.chain(more.iter().cloned());
             crate::memory::start(*main, args.map(|arg| arg.replace(PLACEHOLDER, scratch)).collect())
         }
         (Some(starter), None) => Ok(Box::new(starter.start(scratch, None, more)?)),
@@ -65,9 +61,9 @@ pub fn to(
 impl Starter {
     /// With a `url`, it is spoken to there, and not on stdio.
     fn start(&self, scratch: &str, url: Option<&Url>, more: &[String]) -> io::Result<Process> {
+        let port = url.and_then(Url::port_or_known_default);
         let fill = |text: &str| {
-            let (text, port) =
-                (text.replace(PLACEHOLDER, scratch), url.and_then(Url::port_or_known_default));
+            let text = text.replace(PLACEHOLDER, scratch);
             port.map(|port| text.replace(PORT, &port.to_string())).unwrap_or(text)
         };
         let expand =
@@ -91,10 +87,10 @@ impl Starter {
         };
         let stdout_use = if url.is_some() { StdoutUse::Log } else { StdoutUse::Messages };
         Process::spawn(program, stdout_use, instance)
-            .map_err(|cause| io::Error::other(self.why_not(&cause)))
+            .map_err(|cause| io::Error::other(self.spawn_failure(&cause)))
     }
 
-    fn why_not(&self, cause: &io::Error) -> String {
+    fn spawn_failure(&self, cause: &io::Error) -> String {
         let program = self.command.program.to_string_lossy();
         match cause.kind() {
             ErrorKind::NotFound if program.contains(' ') => {

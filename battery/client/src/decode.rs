@@ -23,9 +23,8 @@ pub enum Decoded {
 }
 
 pub fn decode(line: &str) -> Decoded {
-    if !line.trim_start().starts_with(['{', '['])
-        || serde_json::from_str::<IgnoredAny>(line).is_err()
-    {
+    let looks_like_json = line.trim_start().starts_with(['{', '[']);
+    if !looks_like_json || serde_json::from_str::<IgnoredAny>(line).is_err() {
         return salvage(line).map_or(Decoded::Noise, Decoded::Salvaged);
     }
     if footprint(line) > MAX_FOOTPRINT {
@@ -58,11 +57,8 @@ pub fn ids_in(line: &str) -> Vec<Value> {
     if !line.starts_with('{') || !line.contains("\"jsonrpc\"") {
         return Vec::new();
     }
-    id_pattern
-        .captures_iter(line)
-        .filter_map(|found| found.get(1)?.as_str().parse().ok())
-        .take(64)
-        .collect()
+    let ids = id_pattern.captures_iter(line).filter_map(|id| id.get(1)?.as_str().parse().ok());
+    ids.take(64).collect()
 }
 
 fn footprint(json: &str) -> usize {

@@ -20,9 +20,13 @@ pub enum SessionError {
 }
 
 impl SessionError {
+    /// For a server that has logged nothing.
+    pub fn would_not_start(reason: impl ToString) -> Self {
+        Self::WouldNotStart(StartFailure { reason: reason.to_string(), stderr: String::new() })
+    }
+
     pub fn no_scratch(cause: io::Error) -> Self {
-        let reason = format!("its scratch directory could not be prepared: {cause}");
-        Self::WouldNotStart(StartFailure { reason, stderr: String::new() })
+        Self::would_not_start(format!("its scratch directory could not be prepared: {cause}"))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! An ignored test holds these tables to the protocol's official schemas.
 
+use hallmark_core::json::items_at;
 use serde_json::Value;
 
 use crate::Revision::{self, Jul2026, Jun2025, Mar2025, Nov2024, Nov2025};
@@ -148,6 +149,8 @@ const HINTS: Form = Object(&[&[
     may("idempotentHint", Boolean),
     may("openWorldHint", Boolean),
 ]]);
+const EXECUTION: Form =
+    Object(&[&[may("taskSupport", Word(&["forbidden", "optional", "required"]))]]);
 const TOOL: Form = Object(&[
     NAMED,
     DESCRIBED,
@@ -157,12 +160,7 @@ const TOOL: Form = Object(&[
         may("outputSchema", OBJECT_SCHEMA).since(Jun2025).until(Nov2025),
         may("outputSchema", Object(&[DIALECT])).since(Jul2026),
         may("annotations", HINTS).since(Mar2025),
-        may(
-            "execution",
-            Object(&[&[may("taskSupport", Word(&["forbidden", "optional", "required"]))]]),
-        )
-        .since(Nov2025)
-        .until(Nov2025),
+        may("execution", EXECUTION).since(Nov2025).until(Nov2025),
     ],
 ]);
 
@@ -172,33 +170,28 @@ const ARGUMENT: Form = Object(&[
 ]);
 const PROMPT: Form = Object(&[NAMED, DESCRIBED, META, &[may("arguments", List(&ARGUMENT))]]);
 
-const RESULT: &[Member] = &[
-    may(
-        "_meta",
-        Object(&[&[may("io.modelcontextprotocol/serverInfo", IMPLEMENTATION).since(Jul2026)]]),
-    ),
-    must("resultType", Text).since(Jul2026),
-];
+const SERVER_INFO: Member =
+    may("io.modelcontextprotocol/serverInfo", IMPLEMENTATION).since(Jul2026);
+const RESULT: &[Member] =
+    &[may("_meta", Object(&[&[SERVER_INFO]])), must("resultType", Text).since(Jul2026)];
 const CACHED: &[Member] = &[
     must("ttlMs", Count).since(Jul2026),
     must("cacheScope", Word(&["private", "public"])).since(Jul2026),
 ];
 const PAGED: &[Member] = &[may("nextCursor", Text)];
 const OPENING: &[Member] = &[must("capabilities", CAPABILITIES), may("instructions", Text)];
+const INITIALIZED: &[Member] = &[must("protocolVersion", Text), must("serverInfo", IMPLEMENTATION)];
+const DISCOVERED: &[Member] = &[must("supportedVersions", List(&Text))];
+const PROMPT_MESSAGE: Form = Object(&[&[must("role", ROLE), must("content", CONTENT)]]);
+const CALLED: &[Member] = &[
+    must("content", List(&CONTENT)),
+    may("isError", Boolean),
+    may("structuredContent", FREE).since(Jun2025).until(Nov2025),
+];
 
 const RESULTS: &[(&str, Form)] = &[
-    (
-        "initialize",
-        Object(&[
-            RESULT,
-            OPENING,
-            &[must("protocolVersion", Text), must("serverInfo", IMPLEMENTATION)],
-        ]),
-    ),
-    (
-        "server/discover",
-        Object(&[RESULT, OPENING, CACHED, &[must("supportedVersions", List(&Text))]]),
-    ),
+    ("initialize", Object(&[RESULT, OPENING, INITIALIZED])),
+    ("server/discover", Object(&[RESULT, OPENING, CACHED, DISCOVERED])),
     ("tools/list", Object(&[RESULT, PAGED, CACHED, &[must("tools", List(&TOOL))]])),
     ("resources/list", Object(&[RESULT, PAGED, CACHED, &[must("resources", List(&RESOURCE))]])),
     (
@@ -207,25 +200,8 @@ const RESULTS: &[(&str, Form)] = &[
     ),
     ("prompts/list", Object(&[RESULT, PAGED, CACHED, &[must("prompts", List(&PROMPT))]])),
     ("resources/read", Object(&[RESULT, CACHED, &[must("contents", List(&CONTENTS))]])),
-    (
-        "prompts/get",
-        Object(&[
-            RESULT,
-            DESCRIBED,
-            &[must("messages", List(&Object(&[&[must("role", ROLE), must("content", CONTENT)]])))],
-        ]),
-    ),
-    (
-        "tools/call",
-        Object(&[
-            RESULT,
-            &[
-                must("content", List(&CONTENT)),
-                may("isError", Boolean),
-                may("structuredContent", FREE).since(Jun2025).until(Nov2025),
-            ],
-        ]),
-    ),
+    ("prompts/get", Object(&[RESULT, DESCRIBED, &[must("messages", List(&PROMPT_MESSAGE))]])),
+    ("tools/call", Object(&[RESULT, CALLED])),
 ];
 const INPUT_REQUIRED: Form = Object(&[
     RESULT,
@@ -243,30 +219,22 @@ const REFUSING: Form = Object(&[
 
 /// What is wrong with the result of `method`, if anything.
 pub fn result_problem(method: &str, result: &Value, revision: Revision) -> Option<String> {
-    let form =
-        match result.get("resultType").and_then(Value::as_str).filter(|_| revision.is_modern()) {
-            Some("input_required")
-                if ["tools/call", "resources/read", "prompts/get"].contains(&method) =>
-            {
-                &INPUT_REQUIRED
-            }
-            None | Some("complete") => RESULTS
-                .iter()
-                .find(|(known, _)| *known == method)
-                .map_or(&Object(&[RESULT]), |(_, form)| form),
-            Some(other) => {
-                return Some(format!("`resultType` is {other:?}, which no client knows here"));
-            }
-        };
+    let kind = result.get("resultType").and_then(Value::as_str).filter(|_| revision.is_modern());
+    let may_ask = ["tools/call", "resources/read", "prompts/get"].contains(&method);
+    let own = RESULTS.iter().find(|(known, _)| *known == method).map(|(_, form)| form);
+    let form = match kind {
+        Some("input_required") if may_ask => &INPUT_REQUIRED,
+        None | Some("complete") => own.unwrap_or(&Object(&[RESULT])),
+        Some(other) => {
+            return Some(format!("`resultType` is {other:?}, which no client knows here"));
+        }
+    };
     problem(form, result, revision).map(Problem::into_text)
 }
 
 /// Binary content that is not base64. The schemas say so only through a `format`.
 pub fn encoding_problem(result: &Value) -> Option<String> {
-    let listed = ["content", "contents", "messages"]
-        .into_iter()
-        .filter_map(|name| result.get(name)?.as_array())
-        .flatten();
+    let listed = ["content", "contents", "messages"].iter().flat_map(|name| items_at(result, name));
     let mut encoded = listed.flat_map(|block| {
         let block = block.get("content").unwrap_or(block);
         let media = block.get("type").is_some_and(|kind| kind == "image" || kind == "audio");
@@ -292,14 +260,11 @@ pub fn notification_problem(message: &Value, revision: Revision) -> Option<Strin
         "notifications/message" => &LOG,
         _ => return None,
     };
-    Some(
-        problem(form, message.get("params").unwrap_or(&Value::Null), revision)?
-            .under("params")
-            .into_text(),
-    )
+    let params = message.get("params").unwrap_or(&Value::Null);
+    Some(problem(form, params, revision)?.under("params").into_text())
 }
 
-/// What is wrong with a message's envelope, if anything. A response's id is the ledger's concern.
+/// What is wrong with a message's envelope, if anything. A response's id is the tracker's concern.
 pub fn envelope_problem(message: &Value, revision: Revision) -> Option<String> {
     let form = match ["method", "result", "error"].map(|name| message.get(name).is_some()) {
         [true, false, false] => &CALLING,
@@ -329,10 +294,9 @@ impl Problem {
     }
 
     fn into_text(self) -> String {
-        if self.pointer.is_empty() {
-            format!("it {}", self.what)
-        } else {
-            format!("`{}` {}", self.pointer, self.what)
+        match self.pointer.as_str() {
+            "" => format!("it {}", self.what),
+            pointer => format!("`{pointer}` {}", self.what),
         }
     }
 }
@@ -365,26 +329,23 @@ fn problem(form: &Form, value: &Value, revision: Revision) -> Option<Problem> {
         (Map(form), Value::Object(members)) => members
             .iter()
             .find_map(|(name, member)| Some(problem(form, member, revision)?.under(name))),
-        (Object(groups), Value::Object(members)) => groups
-            .iter()
-            .copied()
-            .flatten()
-            .filter(|member| (member.since..=member.until).contains(&revision))
-            .find_map(|member| {
+        (Object(groups), Value::Object(members)) => {
+            let known = groups.iter().copied().flatten();
+            let mut due = known.filter(|member| (member.since..=member.until).contains(&revision));
+            due.find_map(|member| {
                 let found = match members.get(member.name) {
                     Some(present) => problem(&member.form, present, revision),
                     None => member.required.then(|| Problem::here("is missing")),
                 };
                 Some(found?.under(member.name))
-            }),
+            })
+        }
         (Tagged(kinds), Value::Object(members)) => {
-            match kinds.iter().find(|(tag, since, _)| {
-                members.get("type").is_some_and(|kind| kind == tag) && *since <= revision
-            }) {
-                Some((_, _, form)) => problem(form, value, revision),
-                None => Some(
-                    Problem::here(format!("names no content type of {revision}")).under("type"),
-                ),
+            let tag = members.get("type").and_then(Value::as_str);
+            let unknown = || Problem::here(format!("names no content type of {revision}"));
+            match kinds.iter().find(|(known, since, _)| tag == Some(known) && *since <= revision) {
+                Some((.., form)) => problem(form, value, revision),
+                None => Some(unknown().under("type")),
             }
         }
         (Map(_) | Object(_) | Tagged(_), _) => unless(false, "an object"),

@@ -78,14 +78,9 @@ pub fn list_pages(
     let (mut params, mut cursors, mut keys) = (json!({}), BTreeSet::new(), BTreeSet::new());
     let end = loop {
         let reply = session.ask(Request::new(kind.method, params))?;
-        if reply.result().is_some() {
-            each(session, &reply);
-        }
-        let Some((result, page)) =
-            reply.result().and_then(|result| Some((result, result.get(kind.member)?.as_array()?)))
-        else {
-            break End::Refused(reply);
-        };
+        let Some(result) = reply.result() else { break End::Refused(reply) };
+        each(session, &reply);
+        let Some(Value::Array(page)) = result.get(kind.member) else { break End::Refused(reply) };
         (pages, bytes) = (pages + 1, bytes + reply.text.len());
         let page_keys: Vec<String> =
             page.iter().filter_map(|item| kind.key_of(item)).map(str::to_owned).collect();
@@ -97,18 +92,14 @@ pub fn list_pages(
             schema::with_sorted_sets(&scratch::abbreviate(item, session.scratch_path()))
         }));
         // Before 2026-07-28 an empty cursor commonly stood for none.
-        let next = result
-            .get("nextCursor")
-            .and_then(Value::as_str)
-            .filter(|cursor| session.revision().is_modern() || !cursor.is_empty());
+        let next = result.get("nextCursor").and_then(Value::as_str);
+        let next = next.filter(|cursor| session.revision().is_modern() || !cursor.is_empty());
         params = match next {
             _ if items.len() > MAX_ITEMS || bytes > MAX_BYTES => break End::PastLimit,
             None => break End::Complete,
             Some(cursor) if !cursors.insert(cursor.to_owned()) => {
-                break End::Repeats(format!(
-                    "the cursor {} comes again on page {pages}",
-                    untrusted(format!("{cursor:?}"))
-                ));
+                let cursor = untrusted(format!("{cursor:?}"));
+                break End::Repeats(format!("the cursor {cursor} comes again on page {pages}"));
             }
             Some(_) if pages >= MAX_PAGES => break End::PastLimit,
             Some(cursor) => json!({"cursor": cursor}),

@@ -1,4 +1,4 @@
-//! A server on a thread of this process, behind the transport seam.
+//! A server on a thread of this process, as a [`Transport`].
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -25,10 +25,8 @@ struct Stdout(Sender<Vec<u8>>);
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .send(bytes.to_vec())
-            .map(|()| bytes.len())
-            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+        self.0.send(bytes.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -49,12 +47,8 @@ pub fn start(main: Main, args: Vec<String>) -> io::Result<Box<dyn Transport>> {
     let running = std::thread::Builder::new()
         .stack_size(8 << 20)
         .spawn(move || main(&args, Box::new(stdin), Box::new(Stdout(stdout))))?;
-    Ok(Box::new(Thread {
-        input: Some(input),
-        output,
-        lines: Lines::default(),
-        running: Some(running),
-    }))
+    let lines = Lines::default();
+    Ok(Box::new(Thread { input: Some(input), output, lines, running: Some(running) }))
 }
 
 impl Transport for Thread {

@@ -1,5 +1,6 @@
 //! What came back for one request.
 
+use hallmark_core::json::items_at;
 use hallmark_core::text::untrusted;
 use hallmark_core::{Fault, Rule};
 use hallmark_host::sandbox::Obstacle;
@@ -59,9 +60,8 @@ impl Reply {
     }
 
     pub fn wants_input(&self) -> bool {
-        self.result()
-            .and_then(|result| result.get("resultType"))
-            .is_some_and(|kind| kind == "input_required")
+        let kind = self.result().and_then(|result| result.get("resultType"));
+        kind.is_some_and(|kind| kind == "input_required")
     }
 
     /// What a model would read: an error's message, or a result's text blocks.
@@ -71,11 +71,8 @@ impl Reply {
                 error.get("message").and_then(Value::as_str).unwrap_or_default().to_owned()
             }
             Body::Result(result) => {
-                let blocks = result.get("content").and_then(Value::as_array).into_iter().flatten();
-                blocks
-                    .filter_map(|block| block.get("text")?.as_str())
-                    .collect::<Vec<_>>()
-                    .join("\n")
+                let blocks = items_at(result, "content").iter();
+                Vec::from_iter(blocks.filter_map(|block| block.get("text")?.as_str())).join("\n")
             }
             Body::Unreadable | Body::Silence => String::new(),
         }

@@ -1,13 +1,20 @@
 //! The revisions of the Model Context Protocol.
 
-use std::fmt;
+use strum::{Display, EnumString, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, IntoStaticStr,
+)]
 pub enum Revision {
+    #[strum(serialize = "2024-11-05")]
     Nov2024,
+    #[strum(serialize = "2025-03-26")]
     Mar2025,
+    #[strum(serialize = "2025-06-18")]
     Jun2025,
+    #[strum(serialize = "2025-11-25")]
     Nov2025,
+    #[strum(serialize = "2026-07-28")]
     Jul2026,
 }
 
@@ -16,27 +23,15 @@ impl Revision {
         [Self::Nov2024, Self::Mar2025, Self::Jun2025, Self::Nov2025, Self::Jul2026];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Nov2024 => "2024-11-05",
-            Self::Mar2025 => "2025-03-26",
-            Self::Jun2025 => "2025-06-18",
-            Self::Nov2025 => "2025-11-25",
-            Self::Jul2026 => "2026-07-28",
-        }
+        self.into()
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|revision| revision.name() == name)
+        name.parse().ok()
     }
 
     /// Modern revisions have no handshake: every request says which revision it is in.
     pub fn is_modern(self) -> bool {
         self >= Self::Jul2026
-    }
-}
-
-impl fmt::Display for Revision {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.name())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{Revision, client};
 
@@ -80,17 +80,12 @@ pub struct Encoded {
 
 impl Request {
     pub fn new(method: &str, params: Value) -> Self {
-        Self {
-            method: method.to_owned(),
-            params: Some(params),
-            id: Id::Number,
-            needs_answer: true,
-            memory: None,
-        }
+        Self { params: Some(params), ..Self::bare(method) }
     }
 
     pub fn bare(method: &str) -> Self {
-        Self { params: None, ..Self::new(method, Value::Null) }
+        let method = method.to_owned();
+        Self { method, params: None, id: Id::Number, needs_answer: true, memory: None }
     }
 
     pub fn call(tool: &str, arguments: &Value) -> Self {
@@ -158,23 +153,27 @@ impl Step {
             lines.push(match message {
                 Message::Request(request) => {
                     *last_id += 1;
-                    let id: Value = match request.id { Id::Number => (*last_id).into(), Id::Text => last_id.to_string().into(), Id::Zero => 0.into() };
-                    let params = with_meta(request.params.as_ref().map(|params| scratch::expand(params, scratch_path)), revision);
-                    let line = envelope(Some(&id), &request.method, params.as_ref());
-                    requests.push(Sent { id, method: request.method.clone(), tool: request.as_call().map(|(tool, _)| tool.to_owned()), needs_answer: request.needs_answer });
+                    let id: Value = match request.id {
+                        Id::Number => (*last_id).into(),
+                        Id::Text => last_id.to_string().into(),
+                        Id::Zero => 0.into(),
+                    };
+                    let params =
+                        request.params.as_ref().map(|all| scratch::expand(all, scratch_path));
+                    let method = request.method.clone();
+                    let line = envelope(Some(&id), &method, with_meta(params, revision).as_ref());
+                    let tool = request.as_call().map(|(tool, _)| tool.to_owned());
+                    requests.push(Sent { id, method, tool, needs_answer: request.needs_answer });
                     line
                 }
                 Message::Notification { method, params } => envelope(None, method, params.as_ref()),
                 Message::Cancel => {
-                    let params = json!({"requestId": requests.last().map_or(json!(u32::MAX), |request| request.id.clone())});
-                    envelope(None, "notifications/cancelled", Some(&params))
+                    let id = requests.last().map_or(json!(u32::MAX), |request| request.id.clone());
+                    envelope(None, "notifications/cancelled", Some(&json!({"requestId": id})))
                 }
                 Message::Malformed(bytes) => {
                     *last_id += 1;
-                    match memchr::memmem::find(bytes, b"{id}").map(|at| bytes.split_at(at)) {
-                        Some((before, rest)) => [before, last_id.to_string().as_bytes(), rest.get(4..).unwrap_or_default()].concat(),
-                        None => bytes.clone(),
-                    }
+                    with_id(bytes, *last_id)
                 }
             });
         }
@@ -188,28 +187,33 @@ impl Step {
     }
 }
 
+/// `line` with `id` in place of its first `{id}`.
+fn with_id(line: &[u8], id: u64) -> Vec<u8> {
+    let mut line = line.to_vec();
+    if let Some(at) = memchr::memmem::find(&line, b"{id}") {
+        line.splice(at..at + "{id}".len(), id.to_string().into_bytes());
+    }
+    line
+}
+
 fn envelope(id: Option<&Value>, method: &str, params: Option<&Value>) -> Vec<u8> {
     let member = |name: &str, value: Option<&Value>| {
         value.map(|value| format!(",\"{name}\":{value}")).unwrap_or_default()
     };
-    format!(
-        "{{\"jsonrpc\":\"2.0\"{}{}{}}}",
-        member("id", id),
-        member("method", Some(&method.into())),
-        member("params", params)
-    )
-    .into_bytes()
+    let (id, params) = (member("id", id), member("params", params));
+    let method = Value::from(method);
+    format!(r#"{{"jsonrpc":"2.0"{id},"method":{method}{params}}}"#).into_bytes()
 }
 
 fn with_meta(params: Option<Value>, revision: Revision) -> Option<Value> {
     if !revision.is_modern() {
         return params;
     }
-    let mut params = params.unwrap_or(Value::Object(Map::new()));
+    let mut params = params.unwrap_or(json!({}));
     if let Some(members) = params.as_object_mut() {
         let mut meta = client::meta(revision.name());
-        if let (Some(meta), Some(Value::Object(own))) =
-            (meta.as_object_mut(), members.remove("_meta"))
+        if let (Value::Object(meta), Some(Value::Object(own))) =
+            (&mut meta, members.remove("_meta"))
         {
             meta.extend(own);
         }

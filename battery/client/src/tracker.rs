@@ -54,7 +54,7 @@ pub struct RequestTracker {
     pub revision: Revision,
     requests: HashMap<u64, (Sent, State)>,
     /// Something malformed was sent, to which an answer with any id, or none, is in order.
-    provoked: bool,
+    sent_malformed: bool,
     /// Until a result has come, the server may be of another era than `revision`.
     is_agreed: bool,
     /// The requests sent before the latest notification have ids up to this.
@@ -63,11 +63,11 @@ pub struct RequestTracker {
 }
 
 /// Our ids are numbers, spelt as such or as strings. A server may return one as the other.
-pub fn number_of(id: &Value) -> Option<u64> {
-    id.as_str().map_or_else(
-        || id.as_f64().filter(|id| id.fract() == 0.0 && *id >= 0.0).map(|id| id as u64),
-        |id| id.parse().ok(),
-    )
+fn number_of(id: &Value) -> Option<u64> {
+    match id {
+        Value::String(text) => text.parse().ok(),
+        _ => id.as_f64().filter(|id| id.fract() == 0.0 && *id >= 0.0).map(|id| id as u64),
+    }
 }
 
 impl RequestTracker {
@@ -75,7 +75,7 @@ impl RequestTracker {
         Self {
             revision,
             requests: HashMap::new(),
-            provoked: false,
+            sent_malformed: false,
             is_agreed: false,
             notified_after: None,
             last_id: 0,
@@ -84,13 +84,10 @@ impl RequestTracker {
 
     /// Encodes `step` and expects its answers. Returns its bytes and its requests' ids.
     pub fn enter(&mut self, step: &Step, scratch_path: &str) -> (Vec<u8>, Vec<(u64, bool)>) {
-        self.provoked |= step.is_malformed();
+        self.sent_malformed |= step.is_malformed();
         let encoded = step.encode(self.revision, scratch_path, &mut self.last_id);
-        if step
-            .messages
-            .iter()
-            .any(|message| matches!(message, Message::Notification { .. } | Message::Cancel))
-        {
+        let notifies = |it: &Message| matches!(it, Message::Notification { .. } | Message::Cancel);
+        if step.messages.iter().any(notifies) {
             self.notified_after = Some(self.last_id);
         }
         let mut ids = Vec::new();
@@ -122,9 +119,8 @@ impl RequestTracker {
             }
             Decoded::Salvaged(message) => {
                 parsed.anomalies.push(Anomaly::Noise);
-                if let Some((id, method)) =
-                    message.get("id").and_then(|id| self.close(id, State::Salvaged))
-                {
+                let answered = message.get("id").and_then(|id| self.salvage(id));
+                if let Some((id, method)) = answered {
                     parsed.items.push(Item::Answer { id, method, message: Some(message) });
                 }
             }
@@ -143,25 +139,21 @@ impl RequestTracker {
 
     /// For a line that cannot be parsed: the request that it seems to answer need not time out.
     pub fn give_up(&mut self, line: &str, anomaly: Anomaly) -> ParsedLine {
-        let answered = ids_in(line).iter().find_map(|id| self.close(id, State::Salvaged));
-        ParsedLine {
-            items: answered
-                .map(|(id, method)| Item::Answer { id, method, message: None })
-                .into_iter()
-                .collect(),
-            anomalies: vec![anomaly],
-        }
+        let answered = ids_in(line).iter().find_map(|id| self.salvage(id));
+        let answer = answered.map(|(id, method)| Item::Answer { id, method, message: None });
+        ParsedLine { items: Vec::from_iter(answer), anomalies: vec![anomaly] }
     }
 
     /// For a request that HTTP has ended without an answer.
     pub fn reject(&mut self, id: &Value) -> Option<u64> {
-        self.close(id, State::Salvaged).map(|(id, _)| id)
+        self.salvage(id).map(|(id, _)| id)
     }
 
-    fn close(&mut self, id: &Value, state: State) -> Option<(u64, String)> {
+    fn salvage(&mut self, id: &Value) -> Option<(u64, String)> {
         let id = number_of(id)?;
-        let (sent, open) = self.requests.get_mut(&id).filter(|(_, state)| *state == State::Open)?;
-        *open = state;
+        let (sent, state) =
+            self.requests.get_mut(&id).filter(|(_, state)| *state == State::Open)?;
+        *state = State::Salvaged;
         Some((id, sent.method.clone()))
     }
 
@@ -170,11 +162,9 @@ impl RequestTracker {
             json.get("jsonrpc").is_some()
                 || (json.get("id").is_some() && json.get("result").or(json.get("error")).is_some())
         };
+        let may_batch = self.sent_malformed || self.revision == Revision::Mar2025;
         match json {
-            Value::Array(batch)
-                if (self.provoked || self.revision == Revision::Mar2025)
-                    && batch.iter().all(is_message) =>
-            {
+            Value::Array(batch) if may_batch && batch.iter().all(is_message) => {
                 batch.into_iter().for_each(|message| self.read_message(message, parsed));
             }
             message if is_message(&message) => self.read_message(message, parsed),
@@ -186,31 +176,27 @@ impl RequestTracker {
     }
 
     fn read_message(&mut self, message: Value, parsed: &mut ParsedLine) {
-        let malformed =
-            forms::envelope_problem(&message, self.revision).map(Anomaly::MalformedMessage);
+        let revision = self.revision;
+        let malformed = forms::envelope_problem(&message, revision);
         let id = message.get("id").unwrap_or(&Value::Null);
         let is_response = message.get("method").is_none()
             || message.get("result").or(message.get("error")).is_some();
         if !is_response {
-            let malformed = malformed.or_else(|| {
-                forms::notification_problem(&message, self.revision).map(Anomaly::MalformedMessage)
-            });
-            let forbidden = self.is_agreed && self.revision.is_modern() && !id.is_null();
-            parsed.anomalies.extend(malformed.or(forbidden.then(|| {
-                Anomaly::MalformedMessage(format!(
-                    "a server sends no requests in {}",
-                    self.revision
-                ))
-            })));
+            let is_forbidden = self.is_agreed && revision.is_modern() && !id.is_null();
+            let problem = malformed
+                .or_else(|| forms::notification_problem(&message, revision))
+                .or(is_forbidden.then(|| format!("a server sends no requests in {revision}")));
+            parsed.anomalies.extend(problem.map(Anomaly::MalformedMessage));
             return parsed.items.push(Item::Other(message));
         }
+        let malformed = malformed.map(Anomaly::MalformedMessage);
         let Some((number, (sent, state))) =
             number_of(id).and_then(|number| Some((number, self.requests.get_mut(&number)?)))
         else {
             // An error may lack its id when the request could not be read, as when it was too large.
             let unread = id.is_null() && message.get("error").is_some();
             parsed.anomalies.extend(match self.notified_after {
-                _ if self.provoked => None,
+                _ if self.sent_malformed => None,
                 Some(_) if id.is_null() => Some(Anomaly::AnswerToNotification),
                 _ if unread => malformed,
                 _ => Some(Anomaly::WrongId(format!(
@@ -222,30 +208,22 @@ impl RequestTracker {
         parsed.anomalies.extend(malformed);
         self.is_agreed |= message.get("result").is_some();
         if sent.id.is_string() != id.is_string() {
-            parsed
-                .anomalies
-                .push(Anomaly::WrongId(format!("the id {} came back as {id}", sent.id)));
+            let mismatch = format!("the id {} came back as {id}", sent.id);
+            parsed.anomalies.push(Anomaly::WrongId(mismatch));
         }
-        if let Some(result) =
-            message.get("result").filter(|result| result.is_object() && sent.needs_answer)
+        let method = sent.method.clone();
+        if let Some(result) = message.get("result").filter(|it| it.is_object() && sent.needs_answer)
+            && let Some(problem) = forms::result_problem(&method, result, revision)
+                .or_else(|| forms::encoding_problem(result))
         {
-            let problem = forms::result_problem(&sent.method, result, self.revision)
-                .or_else(|| forms::encoding_problem(result));
-            parsed.anomalies.extend(
-                problem.map(|problem| Anomaly::MalformedResult {
-                    method: sent.method.clone(),
-                    problem,
-                }),
-            );
+            parsed.anomalies.push(Anomaly::MalformedResult { method: method.clone(), problem });
         }
         // One answer later than the first that follows a notification, any reply to it has come.
         self.notified_after = self.notified_after.filter(|last| number <= last + 1);
         match std::mem::replace(state, State::Answered) {
-            State::Open => parsed.items.push(Item::Answer {
-                id: number,
-                method: sent.method.clone(),
-                message: Some(message),
-            }),
+            State::Open => {
+                parsed.items.push(Item::Answer { id: number, method, message: Some(message) })
+            }
             State::Salvaged => {}
             State::Answered => parsed.anomalies.push(Anomaly::SecondAnswer),
         }

@@ -1,4 +1,4 @@
-//! The seam between a session and whatever carries its bytes.
+//! What carries a session's bytes: a process's pipes, or HTTP.
 
 use std::any::Any;
 use std::time::Instant;

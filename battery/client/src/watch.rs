@@ -68,6 +68,10 @@ impl History {
         }
     }
 
+    pub(crate) fn latest(&self) -> Option<&Arc<SentStep>> {
+        self.steps.back()
+    }
+
     /// The steps since the point at which `total` was `mark`.
     pub fn since(&self, mark: usize) -> SentSteps {
         self.steps.range(self.position(mark)..).cloned().collect()
@@ -79,11 +83,8 @@ impl History {
     }
 
     pub fn forget_since(&mut self, mark: usize) {
-        self.bytes -= self
-            .steps
-            .drain(self.position(mark)..)
-            .map(|forgotten| forgotten.text.len())
-            .sum::<usize>();
+        let forgotten = self.steps.drain(self.position(mark)..);
+        self.bytes -= forgotten.map(|played| played.text.len()).sum::<usize>();
         self.total = mark;
     }
 
@@ -124,19 +125,16 @@ impl Watch {
     pub fn merge(&mut self, other: Self) {
         for mut observed in other.observed_faults {
             let is_news = self.is_news(&observed.fault);
-            let mut seen =
-                self.observed_faults.iter_mut().find(|seen| seen.fault.same_cause(&observed.fault));
-            if let Some(seen) = &mut seen {
-                seen.fault.places.append(&mut observed.fault.places);
-                observed.fault.places.clone_from(&seen.fault.places);
-            }
-            match seen {
-                Some(seen) if observed.script.len() < seen.script.len() => {
-                    *seen = ObservedFault { starts: seen.starts + observed.starts, ..observed }
-                }
-                Some(seen) => seen.starts += observed.starts,
-                None if is_news => self.observed_faults.push(observed),
-                None => {}
+            let mut known = self.observed_faults.iter_mut();
+            let Some(seen) = known.find(|seen| seen.fault.same_cause(&observed.fault)) else {
+                self.observed_faults.extend(is_news.then_some(observed));
+                continue;
+            };
+            seen.fault.places.append(&mut observed.fault.places);
+            seen.starts += observed.starts;
+            if observed.script.len() < seen.script.len() {
+                observed.fault.places.append(&mut seen.fault.places);
+                *seen = ObservedFault { starts: seen.starts, ..observed };
             }
         }
         self.starts += other.starts;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::regex;
-use crate::text::words;
+use crate::text::{head, words};
 
 /// Ids, names and paths are short; anything longer is content.
 const MAX_LENGTH: usize = 200;
@@ -24,6 +24,11 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// One that stands in no answer, and so has no context.
+    pub fn named(name: &str, value: Value) -> Self {
+        Self { name: words(name), context: Vec::new(), value }
+    }
+
     /// Whether no two servers would be expected to make up the same one.
     pub fn is_opaque(&self) -> bool {
         self.value.as_u64().is_some_and(|number| number >= 10_000)
@@ -129,12 +134,11 @@ impl Reader {
             // `#7`, and any word with digits in it that is long enough to be an id
             regex!(r"(?:#|[\s\[(]|^)(?<value>[A-Za-z0-9_-]*[0-9][A-Za-z0-9_-]*)"),
         ];
-        let text = text.get(..text.floor_char_boundary(MAX_TEXT)).unwrap_or_default();
+        let text = head(text, MAX_TEXT);
         for found in forms.iter().flat_map(|form| form.captures_iter(text).take(MAX_ITEMS * 2)) {
             let [name, value] =
                 ["name", "value"].map(|group| found.name(group).map_or("", |part| part.as_str()));
-            let is_numbered =
-                found.get(0).is_some_and(|whole| whole.as_str().starts_with(['#', '[']));
+            let is_numbered = found.get_match().as_str().starts_with(['#', '[']);
             if !name.is_empty() || value.len() >= 6 || is_numbered {
                 self.add(if name.is_empty() { "id" } else { name }, context, value.into());
             }

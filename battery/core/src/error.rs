@@ -33,6 +33,14 @@ impl Error {
     }
 }
 
+/// Returns an [`Error::Configuration`], with a message as for `format!`.
+#[macro_export]
+macro_rules! bail {
+    ($($message:tt)+) => {
+        return Err($crate::Error::Configuration(format!($($message)+)))
+    };
+}
+
 pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Configuration(problem())) }
 }

@@ -1,8 +1,27 @@
 //! Small helpers for JSON values.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+/// The items of the member `name`. There are none unless it is an array.
+pub fn items_at<'v>(value: &'v Value, name: &str) -> &'v [Value] {
+    value.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// The members of the member `name`. There are none unless it is an object.
+pub fn members_at<'v>(
+    value: &'v Value,
+    name: &str,
+) -> impl Iterator<Item = (&'v String, &'v Value)> + use<'v> {
+    value.get(name).and_then(Value::as_object).into_iter().flatten()
+}
+
+/// The names of the members that either of two values has.
+pub fn member_names(both: [&Value; 2]) -> BTreeSet<&String> {
+    both.into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect()
+}
 
 /// Tells values apart within one run, without keeping them.
 pub fn fingerprint(value: &Value) -> u64 {
@@ -33,19 +52,16 @@ pub fn leaves(value: &Value) -> Vec<(String, &str, &Value)> {
     let (mut open, mut found) = (vec![(String::new(), "", value)], Vec::new());
     while let Some((pointer, name, value)) = open.pop() {
         match value {
-            Value::Array(items) => open.extend(
-                items
-                    .iter()
-                    .enumerate()
-                    .rev()
-                    .map(|(index, item)| (format!("{pointer}/{index}"), name, item)),
-            ),
-            Value::Object(members) => open.extend(
-                members
-                    .iter()
-                    .rev()
-                    .map(|(name, member)| (child_pointer(&pointer, name), name.as_str(), member)),
-            ),
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate().rev() {
+                    open.push((format!("{pointer}/{index}"), name, item));
+                }
+            }
+            Value::Object(members) => {
+                for (name, member) in members.iter().rev() {
+                    open.push((child_pointer(&pointer, name), name.as_str(), member));
+                }
+            }
             Value::String(_) | Value::Number(_) => found.push((pointer, name, value)),
             Value::Bool(_) | Value::Null => {}
         }

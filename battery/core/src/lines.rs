@@ -81,10 +81,9 @@ impl Lines {
     fn finish(&mut self) -> Received {
         let length = self.unfinished();
         let bytes = std::mem::take(&mut self.partial);
-        if std::mem::take(&mut self.dropped) > 0 {
-            Received::Overlong { ends: bytes, length }
-        } else {
-            Received::Line(bytes)
+        match std::mem::take(&mut self.dropped) {
+            0 => Received::Line(bytes),
+            _ => Received::Overlong { ends: bytes, length },
         }
     }
 }

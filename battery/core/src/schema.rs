@@ -8,6 +8,7 @@ use jsonschema::error::ValidationErrorKind;
 use regex::Captures;
 use serde_json::Value;
 
+use crate::json::{items_at, members_at};
 use crate::regex;
 
 /// One value is checked against at most this many schemas. References that each use the next
@@ -27,38 +28,28 @@ pub enum Unusable {
 /// The dialect is the one in `$schema`, else 2020-12.
 pub fn compile(schema: &Value, assert_formats: bool) -> Result<Validator, Unusable> {
     let mut known = HashMap::new();
-    if subschemas(schema)
-        .iter()
-        .any(|(.., inner)| applied(schema, inner, &mut known, 0) > MAX_APPLIED)
-    {
-        return Err(Unusable::Unsupported(format!(
-            "its references apply more than {MAX_APPLIED} schemas to one value"
-        )));
+    for (.., inner) in subschemas(schema) {
+        if applied(schema, inner, &mut known, 0) > MAX_APPLIED {
+            let why = format!("its references apply more than {MAX_APPLIED} schemas to one value");
+            return Err(Unusable::Unsupported(why));
+        }
     }
-    jsonschema::options()
-        .offline()
-        .should_validate_formats(assert_formats)
-        .build(&with_strict_patterns(schema))
-        .map_err(|error| {
-            let cause = match error.instance_path().to_string() {
-                path if path.is_empty() => error.to_string(),
-                path => format!("at {path}: {error}"),
-            };
-            let dialect = schema.get("$schema").and_then(Value::as_str);
-            match error.kind() {
-                // JSON Schema only recommends that a pattern be ECMA-262.
-                ValidationErrorKind::Format { format } if format == "regex" => {
-                    Unusable::Unsupported(cause)
-                }
-                ValidationErrorKind::Referencing(_)
-                    if dialect
-                        .is_some_and(|dialect| cause.contains(dialect.trim_end_matches('#'))) =>
-                {
-                    Unusable::Unsupported(cause)
-                }
-                _ => Unusable::Invalid(cause),
-            }
-        })
+    let options = jsonschema::options().offline().should_validate_formats(assert_formats);
+    options.build(&with_strict_patterns(schema)).map_err(|error| {
+        let cause = match error.instance_path().to_string() {
+            path if path.is_empty() => error.to_string(),
+            path => format!("at {path}: {error}"),
+        };
+        let dialect = schema.get("$schema").and_then(Value::as_str);
+        let names_the_dialect = |dialect: &str| cause.contains(dialect.trim_end_matches('#'));
+        let may_be_legal = match error.kind() {
+            // JSON Schema only recommends that a pattern be ECMA-262.
+            ValidationErrorKind::Format { format } => format == "regex",
+            ValidationErrorKind::Referencing(_) => dialect.is_some_and(names_the_dialect),
+            _ => false,
+        };
+        if may_be_legal { Unusable::Unsupported(cause) } else { Unusable::Invalid(cause) }
+    })
 }
 
 /// Spells out what JavaScript and Python both forgive in a `pattern`: a hyphen after a class, as
@@ -120,20 +111,19 @@ fn applied(
     }
     // A reference back to here ends a cycle, which the validator cuts too.
     known.insert(schema, 1);
-    let target = schema
-        .get("$ref")
-        .and_then(|reference| root.pointer(reference.as_str()?.strip_prefix('#')?));
-    let listed = ["allOf", "anyOf", "oneOf"]
-        .into_iter()
-        .filter_map(|keyword| schema.get(keyword)?.as_array())
-        .flatten();
-    let single =
-        ["not", "if", "then", "else"].into_iter().filter_map(|keyword| schema.get(keyword));
-    let count = target.into_iter().chain(listed).chain(single).fold(1, |count: usize, inner| {
+    let listed = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|name| items_at(schema, name));
+    let single = ["not", "if", "then", "else"].into_iter().filter_map(|name| schema.get(name));
+    let inner = referred(root, schema).into_iter().chain(listed).chain(single);
+    let count = inner.fold(1, |count: usize, inner| {
         count.saturating_add(applied(root, inner, known, depth + 1))
     });
     known.insert(schema, count);
     count
+}
+
+/// The part of `root` that the `$ref` of `schema` names.
+pub fn referred<'v>(root: &'v Value, schema: &Value) -> Option<&'v Value> {
+    root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?)
 }
 
 /// `schema` and every schema inside it, each with its JSON Pointer and the keyword that holds it.
@@ -159,25 +149,19 @@ pub fn subschemas(schema: &Value) -> Vec<(String, &'static str, &Value)> {
     while let Some((pointer, _, schema)) = all.get(next).cloned() {
         next += 1;
         for keyword in SINGLE {
-            all.extend(
-                schema
-                    .get(keyword)
-                    .filter(|inner| !inner.is_array())
-                    .map(|inner| (format!("{pointer}/{keyword}"), keyword, inner)),
-            );
+            if let Some(inner) = schema.get(keyword).filter(|inner| !inner.is_array()) {
+                all.push((format!("{pointer}/{keyword}"), keyword, inner));
+            }
         }
         for keyword in LISTS {
-            let list =
-                schema.get(keyword).and_then(Value::as_array).into_iter().flatten().enumerate();
-            all.extend(
-                list.map(|(index, inner)| (format!("{pointer}/{keyword}/{index}"), keyword, inner)),
-            );
+            for (index, inner) in items_at(schema, keyword).iter().enumerate() {
+                all.push((format!("{pointer}/{keyword}/{index}"), keyword, inner));
+            }
         }
         for keyword in MAPS {
-            let map = schema.get(keyword).and_then(Value::as_object).into_iter().flatten();
-            all.extend(
-                map.map(|(name, inner)| (format!("{pointer}/{keyword}/{name}"), keyword, inner)),
-            );
+            for (name, inner) in members_at(schema, keyword) {
+                all.push((format!("{pointer}/{keyword}/{name}"), keyword, inner));
+            }
         }
     }
     all
@@ -185,7 +169,7 @@ pub fn subschemas(schema: &Value) -> Vec<(String, &'static str, &Value)> {
 
 /// The names in a schema's own `required`.
 pub fn required(schema: &Value) -> impl Iterator<Item = &str> {
-    schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+    items_at(schema, "required").iter().filter_map(Value::as_str)
 }
 
 #[cfg(test)]

@@ -28,13 +28,17 @@ pub fn words(name: &str) -> Vec<String> {
         spaced.extend(character.to_lowercase().filter(|lower| lower.is_alphanumeric()));
         after_lower = character.is_lowercase();
     }
-    let singular = |word: &str| match word.strip_suffix("ies") {
-        Some(stem) => format!("{stem}y"),
-        None => {
-            word.strip_suffix('s').filter(|stem| !stem.ends_with('s')).unwrap_or(word).to_owned()
-        }
+    let singular = |word: &str| match (word.strip_suffix("ies"), word.strip_suffix('s')) {
+        (Some(stem), _) => format!("{stem}y"),
+        (_, Some(stem)) if !stem.ends_with('s') => stem.to_owned(),
+        _ => word.to_owned(),
     };
     spaced.split_whitespace().map(singular).collect()
+}
+
+/// As much of `text` as fits in `limit` bytes.
+pub fn head(text: &str, limit: usize) -> &str {
+    text.get(..text.floor_char_boundary(limit)).unwrap_or_default()
 }
 
 /// The first `limit` bytes of `text`, and how much was left out.
@@ -60,16 +64,13 @@ pub fn map_untrusted(
     ours: impl Fn(&str) -> String,
     theirs: impl Fn(&str) -> String,
 ) -> String {
-    let ([begin, end], mut whole) = (UNTRUSTED, String::new());
-    for (number, piece) in sentence.split(begin).enumerate() {
+    let [begin, end] = UNTRUSTED;
+    let mut pieces = sentence.split(begin);
+    let mut whole = ours(&pieces.next().unwrap_or_default().replace(end, ""));
+    for piece in pieces {
         // The end may have been clipped off.
-        let (quoted, rest) = match number {
-            0 => (None, piece),
-            _ => piece
-                .split_once(end)
-                .map_or((Some(piece), ""), |(quoted, rest)| (Some(quoted), rest)),
-        };
-        whole += &quoted.map(&theirs).unwrap_or_default();
+        let (quoted, rest) = piece.split_once(end).unwrap_or((piece, ""));
+        whole += &theirs(quoted);
         whole += &ours(&rest.replace(end, ""));
     }
     whole
@@ -108,22 +109,16 @@ pub fn quoted(word: &str) -> String {
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
+        // A CI runner takes `::` at the start of a line, and `##[` anywhere, for a command.
+        let is_unsafe = match character {
+            ':' => safe.strip_suffix(':').is_some_and(|before| before.trim_end().is_empty()),
+            '[' => safe.ends_with("##") || safe.ends_with("##vso"),
+            '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => true,
+            _ => hallmark_detect::is_invisible(character),
+        };
         match character {
-            '\n' => safe.push_str("\\n"),
-            '\r' => safe.push_str("\\r"),
-            '\t' => safe.push_str("\\t"),
-            // A CI runner takes `::` at the start of a line, and `##[` anywhere, for a command.
-            ':' if safe.strip_suffix(':').is_some_and(|before| before.trim_end().is_empty()) => {
-                safe.extend(character.escape_unicode())
-            }
-            '[' if safe.ends_with("##") || safe.ends_with("##vso") => {
-                safe.extend(character.escape_unicode())
-            }
-            _ if hallmark_detect::is_invisible(character)
-                || matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}') =>
-            {
-                safe.extend(character.escape_unicode())
-            }
+            '\n' | '\r' | '\t' => safe.extend(character.escape_default()),
+            _ if is_unsafe => safe.extend(character.escape_unicode()),
             _ => safe.push(character),
         }
     }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use hallmark_core::json::fingerprint;
 use proptest::test_runner::TestRng;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::draw::Draw;
+use crate::draw::{Draw, Mode};
 use crate::number::tidy;
 use crate::shape::Shape;
-use crate::sites::{PLAINEST, Site};
+use crate::sites::{FULLEST, PLAINEST, Site};
 use crate::text::Texts;
 use crate::{Inputs, strategy};
 
@@ -26,16 +27,12 @@ impl Inputs {
         let pass = move |large: bool| {
             let mut rng = strategy::rng(0);
             self.sites(base, &mut rng).into_iter().flat_map(move |site| {
-                let edges: Vec<Value> = self
-                    .shapes
-                    .branches(site.shape)
-                    .into_iter()
-                    .flat_map(|shape| self.edges(shape, &site, &mut rng))
-                    .collect();
-                edges
-                    .into_iter()
-                    .filter(move |edge| (edge.to_string().len() > LARGE) == large)
-                    .map(move |edge| site.with(edge))
+                let mut edges = Vec::new();
+                for shape in self.shapes.branches(site.shape) {
+                    edges.extend(self.edges(shape, &site, &mut rng));
+                }
+                edges.retain(|edge| (edge.to_string().len() > LARGE) == large);
+                edges.into_iter().map(move |edge| site.with(edge))
             })
         };
         let together = [1e308, -1e308, 0.0].map(|edge| with_every_number(base, &tidy(edge)));
@@ -43,61 +40,43 @@ impl Inputs {
             members.insert("undeclared_member".into(), 1.into());
             Value::Object(members)
         });
-        pass(false).chain(together).chain(undeclared).chain(pass(true)).filter(move |case| {
-            self.is_valid(case) && seen.insert(hallmark_core::json::fingerprint(case))
-        })
+        let cases = pass(false).chain(together).chain(undeclared).chain(pass(true));
+        cases.filter(move |case| self.is_valid(case) && seen.insert(fingerprint(case)))
     }
 
     fn edges(&self, shape: &Shape, site: &Site, rng: &mut TestRng) -> Vec<Value> {
         let place = &site.place;
+        let role = self.role(place);
         let mut strings = |texts: &Texts| -> Vec<Value> {
-            let edges = texts.edges(self.role(place), rng).into_iter();
-            let fixed = |edge: &String| texts.format_samples().contains(&edge.as_str());
-            edges
-                .filter(|edge| {
-                    fixed(edge) || self.role(place).is_harmless(edge, self.setting.is_contained)
-                })
-                .map(Value::String)
-                .collect()
+            let is_safe = |edge: &String| {
+                texts.format_samples().contains(&edge.as_str())
+                    || role.is_harmless(edge, self.setting.is_contained)
+            };
+            texts.edges(role, rng).into_iter().filter(is_safe).map(Value::String).collect()
         };
         match shape {
             Shape::Text(texts) => strings(texts),
             Shape::Number(numbers) => numbers.edges(),
             Shape::Choice(values) => values.iter().take(MAX_CHOICES).cloned().collect(),
             Shape::Any => {
-                let others = [
-                    Value::Null,
-                    true.into(),
-                    1e308.into(),
-                    Value::Array(Vec::new()),
-                    serde_json::json!({}),
-                ];
+                let others = [Value::Null, json!(true), json!(1e308), json!([]), json!({})];
                 strings(&Texts::default()).into_iter().chain(others).collect()
             }
             Shape::Array(arrays) => {
                 let longest = arrays.max.unwrap_or(usize::MAX).min(LONG_ARRAY);
                 let lengths = [0, arrays.min.saturating_add(1), 2, longest];
-                let mut edges: Vec<Value> = lengths
-                    .into_iter()
-                    .filter_map(|length| {
-                        Draw::new(self, rng, PLAINEST).array_of(arrays, place, length)
-                    })
-                    .collect();
+                let array = |length| Draw::new(self, rng, PLAINEST).array_of(arrays, place, length);
+                let mut edges: Vec<Value> = lengths.into_iter().filter_map(array).collect();
                 // An item that is known to work gets further than a fresh one.
-                let known = site
-                    .value()
-                    .and_then(|items| items.get(0))
-                    .filter(|item| item.to_string().len() < LARGE);
+                let known = site.value().and_then(|items| items.get(0));
+                let known = known.filter(|item| item.to_string().len() < LARGE);
                 edges.extend(known.map(|item| Value::Array(vec![item.clone(); longest])));
                 edges
             }
-            Shape::Object(_) => [false, true]
-                .into_iter()
-                .filter_map(|optional| {
-                    Draw::new(self, rng, super::Mode::Plain { pick: 0, optional })
-                        .value(shape, place)
-                })
-                .collect(),
+            Shape::Object(_) => {
+                let object = |mode: Mode| Draw::new(self, rng, mode).value(shape, place);
+                [PLAINEST, FULLEST].into_iter().filter_map(object).collect()
+            }
             Shape::Union(_) | Shape::Reference(_) => Vec::new(),
         }
     }

@@ -2,7 +2,7 @@
 
 use hallmark_core::json::leaves;
 use hallmark_core::scratch::PLACEHOLDER;
-use hallmark_core::text::words;
+use hallmark_core::text::{head, words};
 use hallmark_core::{candidate, regex};
 use serde_json::Value;
 
@@ -67,7 +67,7 @@ impl Clues {
             regex!(r"(?i-u)already|duplicate|unique|taken|in use|EEXIST|file exists");
         let spelt_out = candidate::embedded(text).map(|json| in_words(&json));
         let text = spelt_out.as_deref().unwrap_or(text);
-        let text = text.get(..text.floor_char_boundary(MAX_TEXT)).unwrap_or_default();
+        let text = head(text, MAX_TEXT);
         let (mut quoted, mut rest) = (Vec::new(), text.to_owned());
         for (pointer, _, value) in leaves(arguments) {
             let spelt = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -103,10 +103,9 @@ impl Clues {
     pub fn names(&self, parameter: &str) -> bool {
         let (plain, spaced) = (parameter.to_lowercase(), words(parameter).join(" "));
         // A short name is also a word of English, unless it is marked as a name.
+        let is_marked = |mark: &char| self.text.contains(&format!("{mark}{plain}{mark}"));
         match plain.len() {
-            0..=2 => ["`", "'", "\""]
-                .iter()
-                .any(|mark| self.text.contains(&format!("{mark}{plain}{mark}"))),
+            0..=2 => ['`', '\'', '"'].iter().any(is_marked),
             _ => mentions(&self.text, &plain) || mentions(&self.text, &spaced),
         }
     }

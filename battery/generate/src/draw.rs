@@ -1,5 +1,7 @@
 //! Draws one value of a shape.
 
+use std::iter::repeat_n;
+
 use jsonschema::JsonType;
 use proptest::test_runner::TestRng;
 use rand::RngExt;
@@ -55,16 +57,15 @@ impl<'a> Draw<'a> {
             Shape::Union(_) | Shape::Reference(_) => {
                 let mut branches = inputs.shapes.branches(shape);
                 // Null last, as it exercises nothing; deep down, whatever does not recurse first.
-                let nests = |branch: &Shape| {
-                    place.depth > OPTIONAL_DEPTH
-                        && matches!(branch, Shape::Array(_) | Shape::Object(_))
-                };
-                branches.sort_by_key(
-                    |branch| matches!(branch, Shape::Choice(only) if *only == [Value::Null]),
-                );
+                let is_null =
+                    |it: &&Shape| matches!(it, Shape::Choice(only) if *only == [Value::Null]);
+                let nests = |it: &&Shape| matches!(it, Shape::Array(_) | Shape::Object(_));
+                branches.sort_by_key(is_null);
                 let first = self.index(branches.len())?;
                 branches.rotate_left(first);
-                branches.sort_by_key(|branch| nests(branch));
+                if place.depth > OPTIONAL_DEPTH {
+                    branches.sort_by_key(nests);
+                }
                 branches.into_iter().find_map(|branch| self.value(branch, place))
             }
             Shape::Any => {
@@ -75,8 +76,7 @@ impl<'a> Draw<'a> {
             }
             Shape::Choice(values) => {
                 let mut ranked: Vec<&Value> = values.iter().collect();
-                let given =
-                    inputs.notes.at(place).map(|note| note.given.as_slice()).unwrap_or_default();
+                let given = &inputs.notes.at(place).given;
                 ranked.sort_by_key(|value| (value.is_null(), !given.contains(value)));
                 ranked.get(self.index(ranked.len())?).copied().cloned()
             }
@@ -149,12 +149,8 @@ impl<'a> Draw<'a> {
     /// An array of `wanted` items, or as near to that as the schema allows.
     pub fn array_of(&mut self, arrays: &Arrays, place: &Place, wanted: usize) -> Option<Value> {
         let place = place.item();
-        let demanded: Vec<&Shape> = arrays
-            .contains
-            .iter()
-            .flat_map(|(shape, count)| std::iter::repeat_n(shape, *count))
-            .take(FUEL as usize)
-            .collect();
+        let copies = arrays.contains.iter().flat_map(|(shape, count)| repeat_n(shape, *count));
+        let demanded: Vec<&Shape> = copies.take(FUEL as usize).collect();
         let least = arrays.min.max(demanded.len()).max(if arrays.repeated { 2 } else { 0 });
         let length = wanted.max(least).min(arrays.max.unwrap_or(usize::MAX));
         let (mode, mut items) = (self.mode, Vec::new());
@@ -181,6 +177,10 @@ impl<'a> Draw<'a> {
         Some(Value::Array(items))
     }
 
+    fn member(&mut self, objects: &Objects, name: &str, place: &Place) -> Option<(String, Value)> {
+        Some((name.to_owned(), self.value(objects.member(name), &place.member(name))?))
+    }
+
     fn object(&mut self, objects: &Objects, place: &Place) -> Option<Value> {
         let mut members = Map::new();
         for name in &objects.required {
@@ -192,10 +192,7 @@ impl<'a> Draw<'a> {
         let room = objects.max.unwrap_or(usize::MAX);
         for name in optional {
             if members.len() < objects.min || (members.len() < room && self.wants_optional(place)) {
-                members.extend(
-                    self.value(objects.member(name), &place.member(name))
-                        .map(|value| (name.clone(), value)),
-                );
+                members.extend(self.member(objects, name, place));
             }
         }
         // Undeclared members are for maps. Beside declared ones they would only be ignored.
@@ -209,16 +206,11 @@ impl<'a> Draw<'a> {
             }
             spare = 0;
             if let Some(name) = self.name(objects).filter(|name| !members.contains_key(name)) {
-                members.extend(
-                    self.value(objects.member(&name), &place.member(&name))
-                        .map(|value| (name, value)),
-                );
+                members.extend(self.member(objects, &name, place));
             }
         }
         for pattern in &objects.strays {
-            let name = pattern
-                .as_ref()
-                .map_or_else(|| "stray".to_owned(), |pattern| pattern.sample(self.rng, 0));
+            let name = pattern.as_ref().map_or("stray".into(), |it| it.sample(self.rng, 0));
             let value = self.value(&Shape::Any, &place.member(&name))?;
             members.insert(name, value);
         }

@@ -11,11 +11,15 @@ use crate::role::Role;
 use crate::text::{Texts, framed};
 use crate::{Inputs, samples};
 
+/// With one of these words in its name or its tool's, a path is probably a directory's.
+const OF_A_DIRECTORY: [&str; 8] =
+    ["dir", "directory", "folder", "repo", "repository", "git", "root", "cwd"];
+
 impl Inputs {
     pub(super) fn wanted(&self, place: &Place) -> Wanted {
         let (name, mut context) = (words(&place.name), place.surroundings());
         context.extend(words(&self.setting.tool));
-        let description = self.notes.at(place).map(|note| note.words.clone()).unwrap_or_default();
+        let description = self.notes.at(place).words.clone();
         Wanted { name, context, description, is_path: self.role(place) == Role::Path }
     }
 
@@ -27,14 +31,14 @@ impl Inputs {
             values.into_iter().map(|value| with_type_of(value, &model)).collect()
         };
         let mut hints = [
-            note.map(|note| note.given.clone()).unwrap_or_default(),
+            note.given.clone(),
             typed(self.learnt.matching(&wanted)),
-            note.map(|note| note.described.clone()).unwrap_or_default(),
+            note.described.clone(),
             typed(self.learnt.mentioned(&wanted)),
             ordinary,
         ]
         .concat();
-        let mut extensions = note.map(|note| note.extensions.clone()).unwrap_or_default();
+        let mut extensions = note.extensions.clone();
         extensions.extend(wanted.name.iter().filter_map(|word| samples::extension_of(word)));
         if wanted.is_path && !extensions.is_empty() {
             hints.splice(0..0, self.files_ending_in(&extensions));
@@ -62,13 +66,8 @@ impl Inputs {
 
     pub(super) fn ordinary_texts(&self, texts: &Texts, place: &Place) -> Vec<Value> {
         let (scratch, role) = (&self.setting.scratch, self.role(place));
-        let mut hints: Vec<String> = texts
-            .format_samples()
-            .iter()
-            .take(2)
-            .chain(samples::named(&place.name))
-            .map(|hint| hint.to_string())
-            .collect();
+        let samples = texts.format_samples().iter().take(2).chain(samples::named(&place.name));
+        let mut hints: Vec<String> = samples.map(|hint| hint.to_string()).collect();
         let inside = |names: &[String]| {
             names.iter().map(|name| framed(Role::Path, name)).collect::<Vec<_>>()
         };
@@ -79,27 +78,15 @@ impl Inputs {
                     [vec![PLACEHOLDER.to_owned()], inside(&scratch.directories)].concat(),
                 ];
                 let about = words(&format!("{} {}", place.name, self.setting.tool));
-                if about.iter().any(|word| {
-                    matches!(
-                        word.as_str(),
-                        "dir"
-                            | "directory"
-                            | "folder"
-                            | "repo"
-                            | "repository"
-                            | "git"
-                            | "root"
-                            | "cwd"
-                    )
-                }) {
+                if about.iter().any(|word| OF_A_DIRECTORY.contains(&word.as_str())) {
                     kinds.reverse();
                 }
                 // One of each kind leads, so that even the first few tries cover them all.
                 hints.extend(kinds.iter().filter_map(|kind| kind.first()).cloned());
                 hints.push(framed(role, "new.txt"));
                 if scratch.is_named {
-                    hints
-                        .extend(scratch.files.first().cloned().into_iter().chain([".".to_owned()]));
+                    hints.extend(scratch.files.first().cloned());
+                    hints.push(".".into());
                 }
                 hints.extend(kinds.into_iter().flat_map(|kind| kind.into_iter().skip(1)));
             }

@@ -4,44 +4,29 @@ use proptest::test_runner::TestRng;
 use serde_json::{Value, json};
 
 use crate::draw::{Draw, Mode};
+use crate::number::tidy;
 use crate::role::Role;
 use crate::shape::Shape;
 use crate::sites::Site;
 use crate::text::{MAX_LENGTH, framed};
-use crate::{Case, Inputs, strategy};
-
-/// The one way in which a case is invalid.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Flaw {
-    /// Such as "`/count` is out of range".
-    pub description: String,
-    /// A server that accepts it has lost nothing: it read `"5"` as 5, or used a stated default.
-    pub forgivable: bool,
-}
+use crate::{Case, Flaw, Inputs, strategy};
 
 impl Inputs {
     /// `base` with each flaw that its schema gives room for. The seed has no part in them.
     pub fn flawed(&self, base: &Value) -> impl Iterator<Item = Case> {
         let sites = self.sites(base, &mut strategy::rng(0));
         sites.into_iter().flat_map(move |site| {
-            let mut cases: Vec<Option<Case>> = Vec::new();
+            let mut cases = Vec::new();
             for shape in self.shapes.branches(site.shape) {
-                cases.extend(self.broken(shape, &site).into_iter().map(
-                    |(value, what, forgivable)| self.flawed_at(&site, value, &what, forgivable),
-                ));
+                for (value, what, forgivable) in self.broken(shape, &site) {
+                    cases.extend(self.flawed_at(&site, value, &what, forgivable));
+                }
             }
-            let others = [
-                Value::Null,
-                json!(true),
-                json!(7),
-                json!(0.5),
-                json!("text"),
-                json!("5"),
-                json!([]),
-                json!({}),
-            ];
-            cases.extend(others.into_iter().map(|value| self.mistyped(&site, value)));
-            cases.into_iter().flatten()
+            let scalars =
+                [Value::Null, json!(true), json!(7), json!(0.5), json!("text"), json!("5")];
+            let others = scalars.into_iter().chain([json!([]), json!({})]);
+            cases.extend(others.filter_map(|value| self.mistyped(&site, value)));
+            cases
         })
     }
 
@@ -66,18 +51,14 @@ impl Inputs {
     fn flawed_at(&self, site: &Site, value: Value, what: &str, forgivable: bool) -> Option<Case> {
         let arguments = site.with(value);
         // A wrong type may trip several keywords at once, and is still one flaw.
-        if self.breaches(&arguments).is_empty() || !self.breaches(&site.host).is_empty() {
+        if self.breaches(&arguments).is_empty() || !self.breaches(&site.input).is_empty() {
             return None;
         }
-        let subject = if site.pointer.is_empty() {
-            "the input".to_owned()
-        } else {
-            format!("`{}`", site.pointer)
+        let description = match site.pointer.as_str() {
+            "" => format!("the input {what}"),
+            pointer => format!("`{pointer}` {what}"),
         };
-        Some(Case {
-            arguments,
-            flaw: Some(Flaw { description: format!("{subject} {what}"), forgivable }),
-        })
+        Some(Case { arguments, flaw: Some(Flaw { description, forgivable }) })
     }
 
     /// Values of the right type that break one of `shape`'s limits.
@@ -85,10 +66,11 @@ impl Inputs {
         let mut values = Vec::new();
         let mut add = |value: Value, what: &str| values.push((value, what.to_owned(), false));
         match (shape, site.value()) {
-            (Shape::Number(numbers), _) => numbers
-                .edges()
-                .into_iter()
-                .for_each(|edge| add(edge, "is out of range, or not a multiple")),
+            (Shape::Number(numbers), _) => {
+                for edge in numbers.edges() {
+                    add(edge, "is out of range, or not a multiple");
+                }
+            }
             (Shape::Text(texts), _) => {
                 let role = self.role(&site.place);
                 let lengths = [
@@ -96,26 +78,20 @@ impl Inputs {
                     (texts.max.and_then(|max| max.checked_add(1)), "is too long"),
                 ];
                 for (length, what) in lengths {
-                    length
-                        .filter(|length| *length <= MAX_LENGTH)
-                        .into_iter()
-                        .for_each(|length| add(framed(role, &"a".repeat(length)).into(), what));
+                    if let Some(length) = length.filter(|length| *length <= MAX_LENGTH) {
+                        add(framed(role, &"a".repeat(length)).into(), what);
+                    }
                 }
                 add(framed(role, "not ä match").into(), "breaks its pattern or length");
             }
             (Shape::Array(arrays), Some(Value::Array(items))) => {
                 let repeated = |length: usize| items.iter().cycle().take(length).cloned().collect();
-                arrays
-                    .min
-                    .checked_sub(1)
-                    .filter(|length| *length < 1_000)
-                    .into_iter()
-                    .for_each(|length| add(repeated(length), "has too few items"));
-                arrays
-                    .max
-                    .filter(|max| *max < 1_000)
-                    .into_iter()
-                    .for_each(|max| add(repeated(max + 1), "has too many items"));
+                if (1..=1_000).contains(&arrays.min) {
+                    add(repeated(arrays.min - 1), "has too few items");
+                }
+                if let Some(max @ ..1_000) = arrays.max {
+                    add(repeated(max + 1), "has too many items");
+                }
                 if arrays.unique {
                     add(repeated(items.len() + 1), "repeats an item");
                 }
@@ -131,15 +107,9 @@ impl Inputs {
                     reduced.remove(name);
                     // A call with no arguments at all is U5's.
                     if !(reduced.is_empty() && site.pointer.is_empty()) {
-                        let defaulted = self
-                            .notes
-                            .at(&site.place.member(name))
-                            .is_some_and(|note| note.has_default);
-                        values.push((
-                            reduced.into(),
-                            format!("lacks its required `{name}`"),
-                            defaulted,
-                        ));
+                        let has_default = self.notes.at(&site.place.member(name)).has_default;
+                        let what = format!("lacks its required `{name}`");
+                        values.push((reduced.into(), what, has_default));
                     }
                 }
             }
@@ -153,13 +123,10 @@ impl Inputs {
 fn respellings(value: &Value) -> Vec<Value> {
     let mut others = vec![json!([value]), value.to_string().into()];
     match value {
-        Value::String(text) => others.extend(
-            text.trim()
-                .parse::<Value>()
-                .ok()
-                .into_iter()
-                .chain(text.trim().parse().ok().map(super::number::tidy)),
-        ),
+        Value::String(text) => {
+            others.extend(text.trim().parse::<Value>().ok());
+            others.extend(text.trim().parse().ok().map(tidy));
+        }
         Value::Number(number) => {
             others.extend(number.as_u64().map(|whole| format!("{whole:#x}").into()))
         }

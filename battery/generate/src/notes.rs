@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hallmark_core::json::{items_at, members_at};
+use hallmark_core::schema::referred;
 use hallmark_core::text::words;
 use serde_json::Value;
 
@@ -56,26 +58,23 @@ pub struct Note {
 #[derive(Default)]
 pub struct Notes {
     by_path: BTreeMap<String, Note>,
-    whole_examples: Vec<Value>,
+    /// The `examples` at the schema's root.
+    pub whole_examples: Vec<Value>,
+    /// For a place of which the author says nothing.
+    blank: Note,
     nodes: u32,
 }
 
 impl Notes {
     pub fn of(schema: &Value) -> Self {
-        let whole_examples =
-            schema.get("examples").and_then(Value::as_array).cloned().unwrap_or_default();
+        let whole_examples = items_at(schema, "examples").to_vec();
         let mut notes = Self { whole_examples, ..Self::default() };
         notes.read(schema, schema, &Place::default(), 0);
         notes
     }
 
-    pub fn at(&self, place: &Place) -> Option<&Note> {
-        self.by_path.get(&place.path)
-    }
-
-    /// The `examples` at the schema's root.
-    pub fn whole_examples(&self) -> &[Value] {
-        &self.whole_examples
+    pub fn at(&self, place: &Place) -> &Note {
+        self.by_path.get(&place.path).unwrap_or(&self.blank)
     }
 
     /// Every value that the author gives, under the name of its member.
@@ -95,7 +94,7 @@ impl Notes {
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return;
         }
-        let list = |keyword| schema.get(keyword).and_then(Value::as_array).into_iter().flatten();
+        let list = |keyword| items_at(schema, keyword).iter();
         let text = |keyword| schema.get(keyword).and_then(Value::as_str);
         for example in list("examples").chain(schema.get("example")).chain(schema.get("default")) {
             self.add_example(example, place);
@@ -114,18 +113,15 @@ impl Notes {
                 note.role = note.role.or(Role::described(description));
             }
         }
-        let target = text("$ref").and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-        for same in target.into_iter().chain(["allOf", "anyOf", "oneOf"].into_iter().flat_map(list))
-        {
+        let combined = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(list);
+        for same in referred(root, schema).into_iter().chain(combined) {
             self.read(root, same, place, depth + 1);
         }
-        for item in schema.get("items").into_iter().chain(list("items")).chain(list("prefixItems"))
-        {
+        let listed = list("items").chain(list("prefixItems"));
+        for item in schema.get("items").into_iter().chain(listed) {
             self.read(root, item, &place.item(), depth + 1);
         }
-        for (name, member) in
-            schema.get("properties").and_then(Value::as_object).into_iter().flatten()
-        {
+        for (name, member) in members_at(schema, "properties") {
             self.read(root, member, &place.member(name), depth + 1);
         }
     }

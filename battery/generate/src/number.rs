@@ -13,13 +13,13 @@ pub struct Numbers {
     pub max: Option<Number>,
     /// Every value is a multiple of each of these.
     pub steps: Vec<Number>,
-    pub judge: Option<Box<Validator>>,
+    pub validator: Option<Box<Validator>>,
 }
 
 impl Numbers {
     pub fn admits(&self, value: &Value) -> bool {
         value.as_f64().is_some_and(|number| !self.integer || number.fract() == 0.0)
-            && self.judge.as_ref().is_none_or(|judge| judge.is_valid(value))
+            && self.validator.as_ref().is_none_or(|validator| validator.is_valid(value))
     }
 
     /// Small and ordinary first.
@@ -36,12 +36,8 @@ impl Numbers {
             Some(exact) => Number::from_i128(exact + i128::from(by)).map(Value::Number),
             None => limit.as_f64().map(|limit| tidy(limit + f64::from(by))),
         };
-        self.min
-            .iter()
-            .chain(&self.max)
-            .flat_map(|limit| [0, 1, -1].map(|by| beside(limit, by)))
-            .flatten()
-            .collect()
+        let limits = self.min.iter().chain(&self.max);
+        limits.flat_map(|limit| [0, 1, -1].map(|by| beside(limit, by))).flatten().collect()
     }
 
     pub fn edges(&self) -> Vec<Value> {

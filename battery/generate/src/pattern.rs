@@ -10,7 +10,7 @@ use regex::Regex;
 use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 
 /// Where a class allows one of these it is used: they mean nothing to a shell or in a path.
-const TAME: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+const SAFE: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 /// Nested repetitions multiply, so one sample is cut off at this length and this many steps.
 const MAX_WORK: usize = 1 << 19;
@@ -25,10 +25,8 @@ impl Pattern {
     pub fn new(pattern: &str) -> Option<Self> {
         let plain = without_look_arounds(pattern);
         let translated = jsonschema_regex::to_rust_regex(&plain).ok()?;
-        Some(Self {
-            tree: regex_syntax::parse(&translated).ok()?,
-            regex: Regex::new(&translated).ok()?,
-        })
+        let tree = regex_syntax::parse(&translated).ok()?;
+        Some(Self { tree, regex: Regex::new(&translated).ok()? })
     }
 
     pub fn matches(&self, text: &str) -> bool {
@@ -70,9 +68,9 @@ impl Sampler<'_> {
             }
             HirKind::Repetition(repetition) => {
                 let room = repetition.max.map_or(usize::MAX, |max| (max - repetition.min) as usize);
-                let extra =
-                    if self.stretch > 0 { self.stretch } else { self.rng.random_range(0..=4) }
-                        .min(room);
+                let wanted =
+                    if self.stretch > 0 { self.stretch } else { self.rng.random_range(0..=4) };
+                let extra = wanted.min(room);
                 self.stretch = self.stretch.saturating_sub(extra);
                 for _ in 0..repetition.min as usize + extra {
                     if self.work > MAX_WORK {
@@ -88,16 +86,14 @@ impl Sampler<'_> {
         let holds = |character: &char| {
             class.iter().any(|range| (range.start()..=range.end()).contains(character))
         };
-        let start = self.rng.random_range(0..TAME.len());
-        let tame = TAME.chars().cycle().skip(start).take(TAME.len()).find(holds);
+        let start = self.rng.random_range(0..SAFE.len());
+        let safe = SAFE.chars().cycle().skip(start).take(SAFE.len()).find(holds);
         // A small class lists its punctuation on purpose, and a look-ahead may demand it.
-        let listed = class
-            .ranges()
-            .choose(self.rng)
-            .filter(|_| class.is_ascii() && self.rng.random_ratio(1, 4) || tame.is_none());
-        self.text.extend(
-            listed.map(|range| self.rng.random_range(range.start()..=range.end())).or(tame),
-        );
+        let listed = class.ranges().choose(self.rng);
+        let listed =
+            listed.filter(|_| class.is_ascii() && self.rng.random_ratio(1, 4) || safe.is_none());
+        let drawn = listed.map(|range| self.rng.random_range(range.start()..=range.end()));
+        self.text.extend(drawn.or(safe));
     }
 }
 
@@ -107,10 +103,8 @@ fn without_look_arounds(pattern: &str) -> String {
     for (offset, character) in pattern.char_indices() {
         let plain = !escaped && !in_class;
         let opens = |start| pattern.get(offset..).is_some_and(|rest| rest.starts_with(start));
-        if plain
-            && character == '('
-            && (skipping > 0 || ["(?=", "(?!", "(?<=", "(?<!"].into_iter().any(opens))
-        {
+        let looks_around = ["(?=", "(?!", "(?<=", "(?<!"].into_iter().any(opens);
+        if plain && character == '(' && (skipping > 0 || looks_around) {
             skipping += 1;
         }
         if skipping == 0 {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// So many values are kept in all, and under one name in one place.
 const MAX_ENTRIES: usize = 1_500;
-const MAX_KIN: usize = 6;
+const MAX_ALIKE: usize = 6;
 
 /// From this affinity on, a value is probably what the parameter means.
 const STRONG: i32 = 4;
@@ -47,18 +47,21 @@ pub struct Wanted {
 enum Fit {
     Matching,
     Mentioned,
-    Remote,
+    Possible,
 }
 
 /// The places of the entries that suit a parameter. Each draw of it asks again.
 type Rankings = BTreeMap<Fit, BTreeMap<Wanted, Vec<usize>>>;
 
 #[derive(Debug, Default)]
-pub struct ValuePool(Arc<Vec<(Candidate, Source)>>, Mutex<Rankings>);
+pub struct ValuePool {
+    entries: Arc<Vec<(Candidate, Source)>>,
+    rankings: Mutex<Rankings>,
+}
 
 impl Clone for ValuePool {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), Mutex::default())
+        Self { entries: self.entries.clone(), rankings: Mutex::default() }
     }
 }
 
@@ -70,34 +73,33 @@ impl ValuePool {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries.len()
     }
 
     pub fn holds(&self, value: &Value) -> bool {
-        self.0
-            .iter()
-            .any(|(candidate, source)| candidate.value == *value && *source != Source::Mention)
+        let mut real = self.entries.iter().filter(|(_, source)| *source != Source::Mention);
+        real.any(|(candidate, _)| candidate.value == *value)
     }
 
     pub fn gather(&mut self, candidates: impl IntoIterator<Item = Candidate>, source: Source) {
         for candidate in candidates {
             let is_mention = source == Source::Mention;
-            let kin = self.0.iter().filter(|(known, from)| {
+            let alike = self.entries.iter().filter(|(known, from)| {
                 known.name == candidate.name
                     && (*from == Source::Mention) == is_mention
                     && (is_mention || known.context == candidate.context)
             });
-            let kin: Vec<&Value> = kin.map(|(known, _)| &known.value).collect();
+            let alike: Vec<&Value> = alike.map(|(known, _)| &known.value).collect();
             let room = if is_mention { MAX_ENTRIES / 3 } else { MAX_ENTRIES };
-            if self.0.len() < room && kin.len() < MAX_KIN && !kin.contains(&&candidate.value) {
+            if self.len() < room && alike.len() < MAX_ALIKE && !alike.contains(&&candidate.value) {
                 self.entries_mut().push((candidate, source));
             }
         }
     }
 
     fn entries_mut(&mut self) -> &mut Vec<(Candidate, Source)> {
-        self.1 = Mutex::default();
-        Arc::make_mut(&mut self.0)
+        self.rankings = Mutex::default();
+        Arc::make_mut(&mut self.entries)
     }
 
     /// Forgets what the calls from this number on have given.
@@ -117,13 +119,13 @@ impl ValuePool {
     }
 
     /// Those that it might mean, for when nothing else has worked.
-    pub fn remote(&self, wanted: &Wanted) -> Vec<&Value> {
-        self.ranked(wanted, Fit::Remote)
+    pub fn possible(&self, wanted: &Wanted) -> Vec<&Value> {
+        self.ranked(wanted, Fit::Possible)
     }
 
     /// The first call that gave `value` as something that `wanted` could mean.
     pub fn producer(&self, wanted: &Wanted, value: &Value) -> Option<usize> {
-        let producers = self.0.iter().filter_map(|(candidate, source)| match source {
+        let producers = self.entries.iter().filter_map(|(candidate, source)| match source {
             Source::Call(number) if is_same(&candidate.value, value) => {
                 let affinity = affinity(wanted, candidate).min(STRONG);
                 (affinity > 1 || candidate.is_opaque()).then_some((-affinity, *number))
@@ -136,7 +138,7 @@ impl ValuePool {
     fn ranked(&self, wanted: &Wanted, fit: Fit) -> Vec<&Value> {
         /// A recursive schema has parameters without end.
         const REMEMBERED: usize = 1_000;
-        let mut rankings = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rankings = self.rankings.lock().unwrap_or_else(PoisonError::into_inner);
         let known = rankings.entry(fit).or_default();
         if !known.contains_key(wanted) {
             if known.len() >= REMEMBERED {
@@ -144,32 +146,29 @@ impl ValuePool {
             }
             known.insert(wanted.clone(), self.rank(wanted, fit));
         }
-        known
-            .get(wanted)
-            .into_iter()
-            .flatten()
-            .filter_map(|place| Some(&self.0.get(*place)?.0.value))
-            .collect()
+        known.get(wanted).into_iter().flatten().filter_map(|place| self.value(*place)).collect()
+    }
+
+    fn value(&self, place: usize) -> Option<&Value> {
+        self.entries.get(place).map(|(candidate, _)| &candidate.value)
     }
 
     fn rank(&self, wanted: &Wanted, fit: Fit) -> Vec<usize> {
         let scored = |(place, (candidate, source)): (usize, &(Candidate, Source))| {
             let affinity = affinity(wanted, candidate);
             let found = match source {
-                _ if affinity < STRONG => Fit::Remote,
+                _ if affinity < STRONG => Fit::Possible,
                 Source::Mention => Fit::Mentioned,
                 _ => Fit::Matching,
             };
             (affinity > 0 && found == fit).then_some((-affinity, place))
         };
-        let mut scored: Vec<(i32, usize)> = self.0.iter().enumerate().filter_map(scored).collect();
+        let mut scored = Vec::from_iter(self.entries.iter().enumerate().filter_map(scored));
         scored.sort_unstable();
-        let (mut places, value) =
-            (Vec::new(), |place: usize| self.0.get(place).map(|(candidate, _)| &candidate.value));
+        let mut places = Vec::new();
         for (_, place) in scored {
-            if places.len() < 2 * MAX_KIN
-                && places.iter().all(|known| value(*known) != value(place))
-            {
+            let is_other = |known: &usize| self.value(*known) != self.value(place);
+            if places.len() < 2 * MAX_ALIKE && places.iter().all(is_other) {
                 places.push(place);
             }
         }
@@ -179,9 +178,9 @@ impl ValuePool {
 
 fn affinity(wanted: &Wanted, candidate: &Candidate) -> i32 {
     let Some((head, qualifiers)) = wanted.name.split_last() else { return 0 };
-    let (label, is_about) = (candidate.name.last(), |word: &String| {
-        candidate.name.contains(word) || candidate.context.contains(word)
-    });
+    let label = candidate.name.last();
+    let is_about =
+        |word: &String| candidate.name.contains(word) || candidate.context.contains(word);
     let picks_out = label.is_none_or(|label| is_identifying(label));
     let is_in_scratch = candidate.value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER));
     let is_described = label.is_some_and(|label| wanted.description.contains(label));
@@ -236,7 +235,7 @@ mod tests {
                     ),
                 }
                 let wanted = Wanted { name: words(&name), ..Wanted::default() };
-                for fit in [Fit::Matching, Fit::Mentioned, Fit::Remote] {
+                for fit in [Fit::Matching, Fit::Mentioned, Fit::Possible] {
                     assert_eq!(pool.ranked(&wanted, fit), pool.clone().ranked(&wanted, fit));
                 }
             }

@@ -30,21 +30,16 @@ impl Role {
             r"(?i-u)^(?:(?:the|an?|optional|absolute|relative|or|local|full|output|input|source|target|destination) )*(?:file ?(?:path|name)|director(?:y|ies)|folders?|path (?:to|of|where))\b",
         );
         let url_pattern = regex!(r"(?i-u)^(?:(?:the|an?|optional|full|target|base) )*urls?\b");
-        [(path_pattern, Self::Path), (url_pattern, Self::Url)]
-            .into_iter()
-            .find(|(opening, _)| opening.is_match(description))
-            .map(|(_, role)| role)
+        let path = path_pattern.is_match(description).then_some(Self::Path);
+        path.or_else(|| url_pattern.is_match(description).then_some(Self::Url))
     }
 
     /// The role that a parameter's name suggests. Its last word decides: `file_type` is no path.
     pub fn named(name: &str, tool: &str) -> Self {
         let name = words(name);
         let name: Vec<&str> = name.iter().map(String::as_str).collect();
-        let about_files = || {
-            words(tool)
-                .iter()
-                .any(|word| matches!(word.as_str(), "file" | "dir" | "directory" | "folder"))
-        };
+        let is_file = |word: &String| matches!(&**word, "file" | "dir" | "directory" | "folder");
+        let about_files = || words(tool).iter().any(is_file);
         match name.as_slice() {
             [.., "json" | "url" | "api" | "key" | "field" | "property", "path"] => Self::Free,
             [

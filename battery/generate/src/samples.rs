@@ -2,7 +2,7 @@
 
 use hallmark_core::regex;
 use hallmark_core::scratch::{Contents, DATABASE, PLACEHOLDER};
-use hallmark_core::text::words;
+use hallmark_core::text::{head, words};
 use serde_json::Value;
 
 /// A description is searched this far, and yields at most this many values.
@@ -43,35 +43,23 @@ pub fn described(description: &str) -> Vec<Value> {
     let listed_pattern = regex!(
         r"(?i)(?:e\.g\.|for example|such as|examples?:|defaults? to|default:|one of)[,: ]*([^()\n]{1,120}?)(?:[()\n]|\.\s|\.?$)",
     );
-    let description =
-        description.get(..description.floor_char_boundary(MAX_DESCRIPTION)).unwrap_or_default();
-    let quoted = quoted_pattern
-        .captures_iter(description)
-        .filter_map(|found| found.iter().skip(1).flatten().next());
+    let description = head(description, MAX_DESCRIPTION);
+    let quoted = quoted_pattern.captures_iter(description);
+    let quoted = quoted.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
     let listed = listed_pattern
         .captures_iter(description)
         .filter_map(|found| found.get(1))
-        .flat_map(|list| list.as_str().split(','));
-    let listed = listed
+        .flat_map(|list| list.as_str().split(','))
         .flat_map(|item| item.split(" or "))
         .map(str::trim)
         .filter(|item| !item.is_empty() && !item.contains(['\'', '"', '`']));
-    let named = quoted
-        .map(|found| found.as_str())
-        .chain(listed)
-        .filter(|text| !layout_pattern.is_match(text));
+    let named = quoted.chain(listed).filter(|text| !layout_pattern.is_match(text));
     let mut texts: Vec<String> = named.take(MAX_DESCRIBED).map(str::to_owned).collect();
     texts.extend(layout_pattern.find_iter(description).map(|layout| fill_layout(layout.as_str())));
-    if ["ISO 8601", "ISO8601", "ISO-8601", "RFC 3339", "RFC3339"]
-        .iter()
-        .any(|name| description.contains(name))
-    {
-        texts.extend(
-            ["date-time", "date"]
-                .iter()
-                .filter_map(|format| of_format(format).first())
-                .map(|text| text.to_string()),
-        );
+    let standards = ["ISO 8601", "ISO8601", "ISO-8601", "RFC 3339", "RFC3339"];
+    if standards.iter().any(|name| description.contains(name)) {
+        let ordinary = |format| of_format(format).first().map(|text| text.to_string());
+        texts.extend(["date-time", "date"].into_iter().filter_map(ordinary));
     }
     texts.extend(statements(description));
     let numbers: Vec<Value> =

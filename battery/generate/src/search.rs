@@ -1,7 +1,7 @@
 //! Looks for an input that a tool accepts, by following what its refusals say.
 //!
 //! A refusal that has not been seen before opens new tries. Those that change the parameter of
-//! which it speaks come next, and those that change another go to the back of the line.
+//! which it speaks come next, and those that change another go to the back of the queue.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -10,10 +10,10 @@ use proptest::test_runner::TestRng;
 use serde_json::Value;
 
 use crate::clues::Clues;
-use crate::draw::{Draw, Mode};
+use crate::draw::Draw;
 use crate::role::Role;
 use crate::shape::Shape;
-use crate::sites::{PLAINEST, Site};
+use crate::sites::{FULLEST, PLAINEST, Site};
 use crate::text::Texts;
 use crate::{Inputs, strategy};
 
@@ -26,8 +26,8 @@ pub struct Search<'a> {
     rng: TestRng,
     /// They go before all else.
     given: VecDeque<Value>,
-    line: VecDeque<Value>,
-    /// The plain inputs, which take turns with the line when that has nothing urgent.
+    queue: VecDeque<Value>,
+    /// The plain inputs, which take turns with the queue when that has nothing urgent.
     plain: VecDeque<Value>,
     urgent: usize,
     tried: BTreeSet<u64>,
@@ -39,8 +39,8 @@ impl Inputs {
     pub fn search(&self, given: Vec<Value>) -> Search<'_> {
         let mut rng = strategy::rng(0);
         let plain = self.plain(&mut rng).into();
-        let (line, urgent, tried, signatures) = Default::default();
-        Search { inputs: self, rng, given: given.into(), line, plain, urgent, tried, signatures }
+        let (queue, urgent, tried, signatures) = Default::default();
+        Search { inputs: self, rng, given: given.into(), queue, plain, urgent, tried, signatures }
     }
 }
 
@@ -53,7 +53,7 @@ impl Iterator for Search<'_> {
             let next = self.given.pop_front().or_else(|| {
                 self.urgent = self.urgent.saturating_sub(1);
                 let plain = if is_plains_turn { self.plain.pop_front() } else { None };
-                plain.or_else(|| self.line.pop_front()).or_else(|| self.plain.pop_front())
+                plain.or_else(|| self.queue.pop_front()).or_else(|| self.plain.pop_front())
             })?;
             if self.inputs.is_valid(&next) && self.tried.insert(fingerprint(&next)) {
                 return Some(next);
@@ -74,14 +74,14 @@ impl Search<'_> {
         for site in self.inputs.sites(arguments, &mut self.rng).iter().skip(1) {
             let is_present = arguments.pointer(&site.pointer).is_some();
             let is_quoted = clues.quoted.contains(&site.pointer);
-            let is_named = clues.names(&site.place.name)
-                || (self.inputs.role(&site.place) == Role::Path
-                    && is_present
-                    && !clues.extensions.is_empty());
-            let values = self.alternatives(site, (is_quoted || is_named).then_some(&clues));
+            let is_a_file = is_present && self.inputs.role(&site.place) == Role::Path;
+            let is_named =
+                clues.names(&site.place.name) || (is_a_file && !clues.extensions.is_empty());
+            let is_blamed = is_quoted || is_named;
+            let values = self.alternatives(site, is_blamed.then_some(&clues));
             let mut tries: Vec<Value> = values.into_iter().map(|value| site.with(value)).collect();
             if !is_present {
-                tries.insert(0, site.host.clone());
+                tries.insert(0, site.input.clone());
                 tries.truncate(if is_named { 3 } else { 1 });
             }
             if !is_present && is_named {
@@ -91,63 +91,50 @@ impl Search<'_> {
             tries.retain(|next| {
                 !self.tried.contains(&fingerprint(next)) && seen.insert(fingerprint(next))
             });
-            let later = tries.split_off(match is_quoted || is_named {
-                true => BLAMED_TRIES.min(tries.len()),
-                false => 0,
-            });
+            let later = tries.split_off(if is_blamed { BLAMED_TRIES.min(tries.len()) } else { 0 });
             if is_quoted { &mut quoted } else { &mut named }.push(tries);
             others.push((!is_present, later.into_iter().take(OTHER_TRIES).collect::<Vec<_>>()));
         }
         others.sort_by_key(|(is_absent, _)| *is_absent);
-        let urgent: Vec<Value> = in_turns([quoted, named, vec![vec![completed]]].concat());
+        let urgent: Vec<Value> = interleaved([quoted, named, vec![vec![completed]]].concat());
         self.urgent = urgent.len();
         // What follows from the latest refusal has got furthest.
-        let rest = in_turns(others.into_iter().map(|(_, tries)| tries).collect());
+        let rest = interleaved(others.into_iter().map(|(_, tries)| tries).collect());
         let (soon, last) = rest.split_at(rest.len().min(OTHER_TRIES));
-        let earlier = std::mem::take(&mut self.line);
-        self.line =
-            [&urgent, soon].concat().into_iter().chain(earlier).chain(last.to_vec()).collect();
+        let earlier = Vec::from(std::mem::take(&mut self.queue));
+        self.queue = [&urgent, soon, &earlier, last].concat().into();
     }
 
     /// Other values for `site`. With `clues`, the refusal is about it.
     fn alternatives(&mut self, site: &Site, clues: Option<&Clues>) -> Vec<Value> {
         let (inputs, place) = (self.inputs, &site.place);
         let proposed = |model: &Value| -> Vec<Value> {
-            clues
-                .iter()
-                .flat_map(|clues| &clues.values)
-                .map(|value| with_type_of(value, model))
-                .collect()
+            let values = clues.iter().flat_map(|clues| &clues.values);
+            values.map(|value| with_type_of(value, model)).collect()
         };
-        let remote = |model: &Value| -> Vec<Value> {
-            inputs
-                .learnt
-                .remote(&inputs.wanted(place))
-                .iter()
-                .map(|value| with_type_of(value, model))
-                .collect()
+        let possible = |model: &Value| -> Vec<Value> {
+            let values = inputs.learnt.possible(&inputs.wanted(place));
+            values.iter().map(|value| with_type_of(value, model)).collect()
         };
         let texts_for = |texts: &Texts| {
             let text = Value::from("");
             let mut values = Vec::new();
             if let Some(clues) = clues {
-                values.extend(
-                    clues.is_taken.then(|| inputs.marked_value(site.value()?, place, 0)).flatten(),
-                );
+                let taken = site.value().filter(|_| clues.is_taken);
+                values.extend(taken.and_then(|old| inputs.marked_value(old, place, 0)));
                 values.extend(inputs.files_ending_in(&clues.extensions));
             }
             // Words in a refusal are seldom a path.
             let is_free = inputs.role(place) != Role::Path;
             let hints = inputs.hints(place, inputs.ordinary_texts(texts, place));
-            values
-                .extend(in_turns(vec![if is_free { proposed(&text) } else { Vec::new() }, hints]));
-            let early = values.len().min(4);
-            let later = values.split_off(early);
-            values.extend(in_turns(vec![remote(&text), later]));
+            let suggested = if is_free { proposed(&text) } else { Vec::new() };
+            values.extend(interleaved(vec![suggested, hints]));
+            let later = values.split_off(values.len().min(4));
+            values.extend(interleaved(vec![possible(&text), later]));
             values.retain(|value| inputs.admits(texts, place, value));
-            values.extend(
-                inputs.setting.granted.iter().filter(|_| !is_free).map(|path| path.as_str().into()),
-            );
+            if !is_free {
+                values.extend(inputs.setting.granted.iter().cloned().map(Value::String));
+            }
             values
         };
         let mut values = Vec::new();
@@ -158,18 +145,18 @@ impl Search<'_> {
                 Shape::Any => [texts_for(&Texts::default()), vec![1.into()]].concat(),
                 Shape::Number(numbers) => {
                     let hints = inputs.hints(place, numbers.ordinary());
-                    [proposed(&0.into()), hints, vec![0.into(), 2.into()], remote(&0.into())]
+                    [proposed(&0.into()), hints, vec![0.into(), 2.into()], possible(&0.into())]
                         .concat()
                 }
                 Shape::Choice(all) => all.iter().filter(|one| !one.is_null()).cloned().collect(),
                 Shape::Array(arrays) => draw.array_of(arrays, place, 2).into_iter().collect(),
-                _ => [PLAINEST, Mode::Plain { pick: 0, optional: true }]
+                _ => [PLAINEST, FULLEST]
                     .into_iter()
                     .filter_map(|mode| draw.in_mode(mode).value(shape, place))
                     .collect(),
             });
         }
-        in_turns(values)
+        interleaved(values)
     }
 }
 
@@ -182,7 +169,7 @@ fn fill_in(whole: &mut Value, site: &Site) {
 }
 
 /// The first of each list, then the second of each, and so on.
-fn in_turns(lists: Vec<Vec<Value>>) -> Vec<Value> {
+fn interleaved(lists: Vec<Vec<Value>>) -> Vec<Value> {
     let mut ranked: Vec<(usize, Value)> =
         lists.into_iter().flat_map(|list| list.into_iter().enumerate()).collect();
     ranked.sort_by_key(|(rank, _)| *rank);

@@ -69,13 +69,10 @@ const MAX_FOLDS: u32 = 2;
 
 impl Shapes {
     pub fn of(schema: &Value) -> Result<Self, String> {
-        let schema = &schema::edited(&schema::with_strict_patterns(schema), &thin_out);
+        let schema = &schema::edited(&schema::with_strict_patterns(schema), &limit_conditions);
         let normal = |schema: &Value| {
-            let form = canonical::options()
-                .offline()
-                .should_validate_formats(true)
-                .canonicalize(schema)
-                .ok()?;
+            let options = canonical::options().offline().should_validate_formats(true);
+            let form = options.canonicalize(schema).ok()?;
             (!matches!(form.view(), CanonicalView::Raw(_))).then_some(form)
         };
         let Some(form) = normal(schema).or_else(|| normal(&without_unfoldable(schema))) else {
@@ -98,11 +95,8 @@ impl Shapes {
                 Shape::Reference(name) if followed.contains(&name) => {}
                 Shape::Reference(name) => {
                     followed.push(name);
-                    open.push(self.definitions.get(name).unwrap_or(if name == "#" {
-                        &self.root
-                    } else {
-                        &Shape::Any
-                    }));
+                    let undefined = if name == "#" { &self.root } else { &Shape::Any };
+                    open.push(self.definitions.get(name).unwrap_or(undefined));
                 }
                 Shape::Choice(values) if values.is_empty() => {}
                 _ => branches.push(shape),
@@ -115,19 +109,14 @@ impl Shapes {
 impl Objects {
     /// The shape of the member called `name`.
     pub fn member(&self, name: &str) -> &Shape {
-        let by_pattern = || {
-            self.patterns.iter().find(|(pattern, _)| pattern.matches(name)).map(|(_, shape)| shape)
-        };
-        self.properties
-            .get(name)
-            .or_else(by_pattern)
-            .or(self.additional.as_ref())
-            .unwrap_or(&Shape::Any)
+        let matching = || self.patterns.iter().find(|(pattern, _)| pattern.matches(name));
+        let declared = self.properties.get(name).or_else(|| matching().map(|(_, shape)| shape));
+        declared.or(self.additional.as_ref()).unwrap_or(&Shape::Any)
     }
 }
 
 /// Each condition doubles the normal form, so only the first few of a list are folded into it.
-fn thin_out(keyword: &str, value: &mut Value) {
+fn limit_conditions(keyword: &str, value: &mut Value) {
     const MAX_CONDITIONS: usize = 5;
     let mut conditions = 0;
     let mut has_room = || {
@@ -161,6 +150,9 @@ fn without_unfoldable(schema: &Value) -> Value {
 
 fn convert(form: &CanonicalSchema, folds: u32) -> Shape {
     let each = |forms: &[CanonicalSchema]| forms.iter().map(|form| convert(form, folds)).collect();
+    let numbers = |integer, min, max, steps| {
+        Shape::Number(Numbers { integer, min, max, steps, validator: validator(form) })
+    };
     match form.view() {
         CanonicalView::True | CanonicalView::Not(_) | CanonicalView::Raw(_) => Shape::Any,
         CanonicalView::False => Shape::Choice(Vec::new()),
@@ -179,22 +171,10 @@ fn convert(form: &CanonicalSchema, folds: u32) -> Shape {
             max: count(view.max_length),
             patterns: view.patterns.iter().filter_map(|pattern| Pattern::new(pattern)).collect(),
             format: view.formats.into_iter().next(),
-            judge: judge(form),
+            validator: validator(form),
         }),
-        CanonicalView::Integer(view) => Shape::Number(Numbers {
-            integer: true,
-            min: view.minimum,
-            max: view.maximum,
-            steps: view.multiple_of,
-            judge: judge(form),
-        }),
-        CanonicalView::Number(view) => Shape::Number(Numbers {
-            integer: false,
-            min: view.minimum,
-            max: view.maximum,
-            steps: view.multiple_of,
-            judge: judge(form),
-        }),
+        CanonicalView::Integer(view) => numbers(true, view.minimum, view.maximum, view.multiple_of),
+        CanonicalView::Number(view) => numbers(false, view.minimum, view.maximum, view.multiple_of),
         CanonicalView::Array(view) => Shape::Array(Box::new(arrays(view, folds))),
         CanonicalView::Object(view) => Shape::Object(Box::new(objects(view, folds))),
     }
@@ -228,10 +208,10 @@ fn arrays(view: ArrayView, folds: u32) -> Arrays {
 }
 
 fn objects(view: ObjectView, folds: u32) -> Objects {
-    let patterns = view
-        .pattern_properties
-        .iter()
-        .filter_map(|(pattern, form)| Some((Pattern::new(pattern)?, convert(form, folds))));
+    let properties = view.properties.iter();
+    let patterns = view.pattern_properties.iter();
+    let patterns =
+        patterns.filter_map(|(text, form)| Some((Pattern::new(text)?, convert(form, folds))));
     let strays = view.violations.iter().map(|violation| match violation {
         ObjectViolationView::PatternValueFails { pattern, .. } => Pattern::new(pattern),
         _ => None,
@@ -240,11 +220,7 @@ fn objects(view: ObjectView, folds: u32) -> Objects {
         min: count(view.min_properties).unwrap_or(0),
         max: count(view.max_properties),
         required: view.required,
-        properties: view
-            .properties
-            .iter()
-            .map(|(name, form)| (name.clone(), convert(form, folds)))
-            .collect(),
+        properties: properties.map(|(name, form)| (name.clone(), convert(form, folds))).collect(),
         patterns: patterns.collect(),
         names: view.property_names.map(|form| convert(&form, folds)),
         additional: view.additional_properties.map(|form| convert(&form, folds)),
@@ -265,7 +241,7 @@ pub fn of_type(kind: JsonType) -> Shape {
 }
 
 /// A validator for one string or number, so that a bad draw is redone there and not at the root.
-fn judge(form: &CanonicalSchema) -> Option<Box<Validator>> {
+fn validator(form: &CanonicalSchema) -> Option<Box<Validator>> {
     schema::compile(&form.to_json_schema(), true).ok().map(Box::new)
 }
 

@@ -10,28 +10,14 @@ use hallmark_core::json::fingerprint;
 use proptest::strategy::ValueTree;
 use serde_json::Value;
 
-use crate::Inputs;
-use crate::invalid::Flaw;
 use crate::notes::Place;
 use crate::number::tidy;
 use crate::role::Role;
 use crate::sites::{nodes, replaced};
+use crate::{Case, Inputs};
 
 /// Single characters are dropped or plainified only in a string this short.
 const SHORT: usize = 32;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Case {
-    pub arguments: Value,
-    /// `None` for a valid case.
-    pub flaw: Option<Flaw>,
-}
-
-impl Case {
-    pub fn valid(arguments: Value) -> Self {
-        Self { arguments, flaw: None }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Move {
@@ -87,20 +73,12 @@ impl Inputs {
     }
 }
 
-impl<'a> CaseTree<'a> {
-    pub fn inputs(&self) -> &'a Inputs {
-        self.inputs
-    }
-}
-
 impl ValueTree for CaseTree<'_> {
     type Value = Case;
 
     fn current(&self) -> Case {
-        Case {
-            arguments: self.candidate.as_ref().unwrap_or(&self.best.arguments).clone(),
-            flaw: self.best.flaw.clone(),
-        }
+        let arguments = self.candidate.as_ref().unwrap_or(&self.best.arguments).clone();
+        Case { arguments, flaw: self.best.flaw.clone() }
     }
 
     fn simplify(&mut self) -> bool {
@@ -116,7 +94,11 @@ impl ValueTree for CaseTree<'_> {
     }
 }
 
-impl CaseTree<'_> {
+impl<'a> CaseTree<'a> {
+    pub fn inputs(&self) -> &'a Inputs {
+        self.inputs
+    }
+
     fn advance(&mut self) -> bool {
         let whole = &self.best.arguments;
         let breaches = self.inputs.breaches(whole);

@@ -1,6 +1,6 @@
 //! The places in an input where one value can be swapped for another.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use hallmark_core::json::child_pointer;
 use proptest::test_runner::TestRng;
@@ -16,23 +16,24 @@ const MAX_SITES: usize = 100;
 const MAX_DEPTH: u32 = 5;
 
 pub const PLAINEST: Mode = Mode::Plain { pick: 0, optional: false };
+pub const FULLEST: Mode = Mode::Plain { pick: 0, optional: true };
 
 pub struct Site<'a> {
     pub shape: &'a Shape,
     pub place: Place,
     pub pointer: String,
     /// The input, with the site filled in if it was absent.
-    pub host: Value,
+    pub input: Value,
 }
 
 impl Site<'_> {
     pub fn value(&self) -> Option<&Value> {
-        self.host.pointer(&self.pointer)
+        self.input.pointer(&self.pointer)
     }
 
     /// The input with `value` at this site.
     pub fn with(&self, value: Value) -> Value {
-        replaced(&self.host, &self.pointer, value)
+        replaced(&self.input, &self.pointer, value)
     }
 }
 
@@ -53,43 +54,34 @@ pub fn nodes(whole: &Value) -> Vec<(String, Place)> {
 
 fn list_nodes(value: &Value, pointer: String, place: Place, nodes: &mut Vec<(String, Place)>) {
     nodes.push((pointer.clone(), place.clone()));
-    let mut children: Vec<(String, &Value, Place)> = match value {
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| (index.to_string(), item, place.item()))
-            .collect(),
-        Value::Object(members) => members
-            .iter()
-            .map(|(name, member)| (name.clone(), member, place.member(name)))
-            .collect(),
-        _ => Vec::new(),
-    };
-    if value.is_object() {
-        children.sort_by(|left, right| left.0.cmp(&right.0));
-    }
-    for (name, child, place) in children {
-        list_nodes(child, child_pointer(&pointer, &name), place, nodes);
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                list_nodes(item, format!("{pointer}/{index}"), place.item(), nodes);
+            }
+        }
+        Value::Object(members) => {
+            for (name, member) in BTreeMap::from_iter(members) {
+                list_nodes(member, child_pointer(&pointer, name), place.member(name), nodes);
+            }
+        }
+        _ => {}
     }
 }
 
 /// Whether `value` is an array or an object, and `shape` is for one of those too.
 fn may_hold(shape: &Shape, value: &Value) -> bool {
-    matches!(
-        (shape, value),
-        (Shape::Array(_), Value::Array(_)) | (Shape::Object(_), Value::Object(_))
-    )
+    match shape {
+        Shape::Array(_) => value.is_array(),
+        other => matches!(other, Shape::Object(_)) && value.is_object(),
+    }
 }
 
 impl Inputs {
     /// Every site of `base`, and every one that the schema would let it have.
     pub(super) fn sites(&self, base: &Value, rng: &mut TestRng) -> Vec<Site<'_>> {
-        let root = Site {
-            shape: &self.shapes.root,
-            place: Place::default(),
-            pointer: String::new(),
-            host: base.clone(),
-        };
+        let shape = &self.shapes.root;
+        let root = Site { shape, place: Place::default(), pointer: "".into(), input: base.clone() };
         let (mut open, mut sites) = (VecDeque::from([root]), Vec::new());
         while let Some(site) = open.pop_front() {
             if site.place.depth < MAX_DEPTH {
@@ -102,9 +94,8 @@ impl Inputs {
                         branches.len() == 1 || (may_hold(branch, value) && holders.count() == 1)
                     };
                     let own = site.value().filter(is_surely_its).cloned();
-                    if let Some(value) =
-                        own.or_else(|| Draw::new(self, rng, PLAINEST).value(branch, &site.place))
-                    {
+                    let drawn = || Draw::new(self, rng, PLAINEST).value(branch, &site.place);
+                    if let Some(value) = own.or_else(drawn) {
                         open.extend(self.children(&site, branch, &value, rng).take(room));
                     }
                 }
@@ -122,11 +113,10 @@ impl Inputs {
         rng: &mut TestRng,
     ) -> impl Iterator<Item = Site<'a>> {
         let slots: Vec<(String, &Shape, Place)> = match shape {
-            Shape::Object(objects) => objects
-                .properties
-                .iter()
-                .map(|(name, shape)| (name.clone(), shape, site.place.member(name)))
-                .collect(),
+            Shape::Object(objects) => {
+                let shapes = objects.properties.iter();
+                shapes.map(|(name, shape)| (name.clone(), shape, site.place.member(name))).collect()
+            }
             Shape::Array(arrays) => {
                 let shapes = arrays.prefix.iter().chain([&arrays.items]).enumerate();
                 shapes.map(|(index, shape)| (index.to_string(), shape, site.place.item())).collect()
@@ -143,12 +133,8 @@ impl Inputs {
                     _ => return None,
                 }
             }
-            Some(Site {
-                shape,
-                place,
-                pointer: child_pointer(&site.pointer, &name),
-                host: site.with(parent),
-            })
+            let pointer = child_pointer(&site.pointer, &name);
+            Some(Site { shape, place, pointer, input: site.with(parent) })
         })
     }
 }

@@ -1,5 +1,6 @@
-//! The random cases, as proptest strategies.
+//! Whole inputs: the plain ones, and the random cases as proptest strategies.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use hallmark_evidence::Digest;
@@ -10,7 +11,14 @@ use rand::seq::IndexedRandom;
 use serde_json::Value;
 
 use crate::draw::{Draw, Mode};
-use crate::{ATTEMPTS, Case, CaseTree, Inputs};
+use crate::notes::Place;
+use crate::{Case, CaseTree, Inputs};
+
+/// How many draws may be rejected before a schema is given up on.
+const ATTEMPTS: usize = 200;
+
+/// How many combinations of hinted values the plain pass tries.
+const PLAIN_CASES: usize = 24;
 
 pub fn rng(seed: u64) -> TestRng {
     TestRng::from_seed(RngAlgorithm::ChaCha, Digest::of_bytes(&seed.to_le_bytes()).as_bytes())
@@ -29,6 +37,35 @@ pub struct Cases<'a> {
 }
 
 impl Inputs {
+    /// The inputs most likely to succeed, best first. Empty if no valid input was found.
+    pub fn plain(&self, rng: &mut TestRng) -> Vec<Value> {
+        let root = Place::default();
+        let examples = self.notes.whole_examples.iter();
+        let whole = examples.filter(|example| self.is_harmless(example, &root)).cloned();
+        let hinted = (0..PLAIN_CASES)
+            .flat_map(|pick| [false, true].map(|optional| Mode::Plain { pick, optional }));
+        let modes = hinted.take(PLAIN_CASES).chain([Mode::Hinted; PLAIN_CASES]);
+        let mut draw = Draw::new(self, rng, Mode::Hinted);
+        let drawn = modes.filter_map(|mode| draw.in_mode(mode).value(&self.shapes.root, &root));
+        let mut seen = BTreeSet::new();
+        let mut cases: Vec<Value> = whole
+            .chain(drawn)
+            .filter(|case| self.is_valid(case) && seen.insert(case.to_string()))
+            .take(PLAIN_CASES)
+            .collect();
+        if cases.is_empty() {
+            cases.extend(self.random(rng));
+        }
+        cases
+    }
+
+    fn random(&self, rng: &mut TestRng) -> Option<Value> {
+        let mut draw = Draw::new(self, rng, Mode::Random);
+        (0..ATTEMPTS)
+            .filter_map(|_| draw.value(&self.shapes.root, &Place::default()))
+            .find(|case| self.is_valid(case))
+    }
+
     /// Half are new, and half are one of `successes` with one value drawn again.
     pub fn valid<'a>(&'a self, successes: &'a [Value]) -> Cases<'a> {
         Cases { inputs: self, successes, valid: true }

@@ -1,5 +1,8 @@
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use hallmark_core::schema;
+use hallmark_core::scratch::Contents;
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::{Value, json};
 
@@ -63,12 +66,12 @@ fn demanding_schemas_yield_varied_valid_cases() {
         json!({"$defs": {"a": {"type": "object", "required": ["a"]}}, "allOf": [{"$ref": "#/$defs/a"}, {"required": ["b"]}]}),
         json!({"type": "object", "required": ["k"], "properties": {"k": {"enum": [1, 2]}}, "if": {"properties": {"k": {"const": 1}}}, "then": {"required": ["x"]}}),
     ] {
-        let judge = jsonschema::options()
+        let validator = jsonschema::options()
             .should_validate_formats(true)
             .build(&schema::with_strict_patterns(&schema))
             .unwrap();
         let cases = drawn(&inputs(schema.clone()), 1, 40);
-        assert!(cases.iter().all(|case| judge.is_valid(case)), "{schema}");
+        assert!(cases.iter().all(|case| validator.is_valid(case)), "{schema}");
         assert!(cases.iter().any(|case| *case != cases[0]), "{schema}");
     }
 }

@@ -46,7 +46,7 @@ pub struct Texts {
     pub max: Option<usize>,
     pub patterns: Vec<Pattern>,
     pub format: Option<String>,
-    pub judge: Option<Box<Validator>>,
+    pub validator: Option<Box<Validator>>,
 }
 
 impl Texts {
@@ -54,9 +54,9 @@ impl Texts {
     pub fn admits(&self, value: &Value, scratch_path: &str) -> bool {
         value.is_string()
             && self
-                .judge
+                .validator
                 .as_ref()
-                .is_none_or(|judge| judge.is_valid(&scratch::expand(value, scratch_path)))
+                .is_none_or(|validator| validator.is_valid(&scratch::expand(value, scratch_path)))
     }
 
     pub fn format_samples(&self) -> &'static [&'static str] {
@@ -71,44 +71,36 @@ impl Texts {
         let spare = if rng.random_ratio(1, 10) { 300 } else { 12 };
         let length = self.clamp(self.min.saturating_add(rng.random_range(0..=spare)));
         let alphabet: Vec<char> = ALPHABETS.choose(rng).unwrap_or(&"a").chars().collect();
-        let mut free: String = (0..length).filter_map(|_| alphabet.choose(rng)).collect();
-        match self.patterns.choose(rng) {
-            Some(pattern) => {
-                let stretch = if self.min > 0 && rng.random() {
-                    rng.random_range(1..=length.max(1))
-                } else {
-                    0
-                };
-                let sample = pattern.sample(rng, stretch);
-                // A pattern without anchors may match just a part, and a role may supply the rest.
-                let missing = self.min.saturating_sub(sample.chars().count());
-                free = sample + &free.chars().take(missing).collect::<String>();
-                if rng.random() { framed(role, &free) } else { free }
-            }
-            None => framed(role, &free),
-        }
+        let free: String = (0..length).filter_map(|_| alphabet.choose(rng)).collect();
+        let Some(pattern) = self.patterns.choose(rng) else { return framed(role, &free) };
+        let is_stretched = self.min > 0 && rng.random();
+        let stretch = if is_stretched { rng.random_range(1..=length.max(1)) } else { 0 };
+        let mut sample = pattern.sample(rng, stretch);
+        // A pattern without anchors may match just a part, and a role may supply the rest.
+        let missing = self.min.saturating_sub(sample.chars().count());
+        sample.extend(free.chars().take(missing));
+        if rng.random() { framed(role, &sample) } else { sample }
     }
 
     pub fn edges(&self, role: Role, rng: &mut TestRng) -> Vec<String> {
         let (before, after) = role.frame();
+        let filled = |letter: &str, length: usize| {
+            framed(role, &letter.repeat(length.saturating_sub(before.len() + after.len())))
+        };
         let mut edges: Vec<String> =
             self.format_samples().iter().map(|sample| sample.to_string()).collect();
         edges.extend(EDGES.iter().map(|edge| framed(role, edge)));
         // Longer than one read of a pipe, so that some character is cut in two.
-        edges.push(framed(
-            role,
-            &"€".repeat(self.clamp(30_000).saturating_sub(before.len() + after.len())),
-        ));
-        let longest = self.clamp(MAX_LENGTH);
+        edges.push(filled("€", self.clamp(30_000)));
+        let (least, longest) = (self.min, self.clamp(MAX_LENGTH));
         for length in
-            [self.min, self.min.saturating_add(1), 256, 4096, longest.saturating_sub(1), longest]
+            [least, least.saturating_add(1), 256, 4096, longest.saturating_sub(1), longest]
         {
             // Just under the longest is an edge only where the schema sets it.
             if length > longest || (length + 1 == longest && self.max != Some(longest)) {
                 continue;
             }
-            edges
-                .push(framed(role, &"a".repeat(length.saturating_sub(before.len() + after.len()))));
+            edges.push(filled("a", length));
             if let Some(pattern) = self.patterns.first() {
                 let shortest = pattern.sample(rng, 1).chars().count();
                 edges.push(pattern.sample(rng, (length + 1).saturating_sub(shortest)));

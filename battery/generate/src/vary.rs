@@ -41,11 +41,8 @@ impl Inputs {
     pub fn markable(&self, arguments: &Value) -> Vec<Markable> {
         let sites = nodes(arguments).into_iter().map(|(pointer, place)| {
             let is_named_so = words(&place.name).last().is_some_and(|last| is_identifying(last));
-            Markable {
-                pointer,
-                is_identifier: is_named_so || self.role(&place) != Role::Free,
-                place,
-            }
+            let is_identifier = is_named_so || self.role(&place) != Role::Free;
+            Markable { pointer, is_identifier, place }
         });
         let takes_one = |site: &Markable| self.marked(arguments, [site], &mut 0) != *arguments;
         sites.filter(takes_one).take(MAX_MARKED).collect()
@@ -128,15 +125,10 @@ impl Inputs {
 
     /// The strings that the schema's author gives as examples.
     pub fn mentions(&self) -> Vec<Candidate> {
-        let mention = |(name, value): (&str, &Value)| {
-            let candidate =
-                Candidate { name: words(name), context: Vec::new(), value: value.clone() };
-            value
-                .as_str()
-                .is_some_and(|text| !text.is_empty() && !text.contains(' '))
-                .then_some(candidate)
-        };
-        self.notes.examples().filter_map(mention).collect()
+        let is_a_word = |text: &str| !text.is_empty() && !text.contains(' ');
+        let words =
+            self.notes.examples().filter(|(_, value)| value.as_str().is_some_and(is_a_word));
+        words.map(|(name, value)| Candidate::named(name, value.clone())).collect()
     }
 
     /// Whether every string of a stranger's `arguments` keeps to scratch and to `.invalid`.

@@ -31,7 +31,7 @@ impl Command {
     pub fn find(&self, program: &OsStr) -> Option<PathBuf> {
         let found = match program.as_encoded_bytes().contains(&b'/') {
             true => Some(program.into()),
-            false => super::on_path(program, &self.search_path()),
+            false => on_path(program, &self.search_path()),
         };
         found.map(|path: PathBuf| self.directory.join(path)).filter(|path| path.is_file())
     }
@@ -50,6 +50,12 @@ impl Command {
     }
 }
 
+/// Where `program` is, given the value of `PATH`.
+pub fn on_path(program: impl AsRef<OsStr>, path: &OsStr) -> Option<PathBuf> {
+    let program = program.as_ref();
+    std::env::split_paths(path).map(|directory| directory.join(program)).find(|file| file.is_file())
+}
+
 /// The whole text, and each part that can be a path: as in `--db=a.db`, `a:b`, `file:///a`, a
 /// shell's command line or JSON.
 pub fn paths_in(text: &str) -> Vec<PathBuf> {
@@ -60,16 +66,15 @@ pub fn paths_in(text: &str) -> Vec<PathBuf> {
     for part in [text].into_iter().chain(after_a_flag).chain(quoted).chain(parts) {
         match (part.strip_prefix('~'), part.strip_prefix("//")) {
             (Some(rest), _) if rest.is_empty() || rest.starts_with('/') => {
-                paths.extend(
-                    places::user_home().map(|home| home.join(rest.trim_start_matches('/'))),
-                );
+                let home = places::user_home();
+                paths.extend(home.map(|home| home.join(rest.trim_start_matches('/'))));
             }
             // After `sqlite://`, three slashes begin a relative path.
-            (_, Some(rest)) => paths.extend(
-                rest.strip_prefix('/')
-                    .into_iter()
-                    .flat_map(|inner| [Path::new("/").join(inner), inner.into()]),
-            ),
+            (_, Some(rest)) => {
+                if let Some(inner) = rest.strip_prefix('/') {
+                    paths.extend([Path::new("/").join(inner), inner.into()]);
+                }
+            }
             _ if part.is_empty() || part.contains('\0') => {}
             _ => paths.push(part.into()),
         }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hallmark_core::Error;
 use hallmark_core::scratch::PLACEHOLDER;
+use hallmark_core::{Error, bail};
 use hallmark_sandbox::{Host, Isolation, Limits};
 use hallmark_scorecard::Package;
 
@@ -52,13 +52,8 @@ pub fn command(options: &ServerOptions) -> Result<Option<Command>, Error> {
     let directory = directory.map_err(|cause| {
         Error::configuration(format!("the working directory cannot be used: {cause}"))
     })?;
-    Ok(Some(Command {
-        program,
-        args: options.args.clone(),
-        env: options.env.clone(),
-        directory,
-        programs: None,
-    }))
+    let (args, env) = (options.args.clone(), options.env.clone());
+    Ok(Some(Command { program, args, env, directory, programs: None }))
 }
 
 /// The files and directories that a run reads, each with what it is.
@@ -79,20 +74,16 @@ pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error>
     let host = |host: &String| {
         host.parse::<Host>().map_err(|cause| Error::configuration(format!("--allow-host: {cause}")))
     };
-    let (hosts, limits) =
-        (options.allow_hosts.iter().map(host).collect::<Result<Vec<_>, _>>()?, limits(options)?);
-    if let Some(missing) = options.allow_paths.iter().find(|path| !path.is_file() && !path.is_dir())
-    {
-        return Err(Error::configuration(format!(
-            "--allow-path: {} is no file or directory",
-            missing.display()
-        )));
+    let hosts: Vec<Host> = options.allow_hosts.iter().map(host).collect::<Result<_, _>>()?;
+    let limits = limits(options)?;
+    if let Some(path) = options.allow_paths.iter().find(|path| !path.is_file() && !path.is_dir()) {
+        bail!("--allow-path: {} is no file or directory", path.display());
     }
     let Some(typed) = typed else {
         if options.wanted == Some(true) || !hosts.is_empty() || !options.allow_paths.is_empty() {
-            return Err(Error::configuration(
-                "--sandbox, --allow-host and --allow-path need a command, since a server that is running already cannot be confined",
-            ));
+            bail!(
+                "--sandbox, --allow-host and --allow-path need a command, since a server that is running already cannot be confined"
+            );
         }
         return Ok(Server::unconfined(None, Confinement::Remote));
     };
@@ -100,36 +91,29 @@ pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error>
     let isolation = match isolation(options, &grants)? {
         Ok(isolation) => isolation,
         Err(confinement) => {
+            let directory = typed.directory.clone();
             let supervised = Sandbox::try_out(Isolation::None, &Grants::default()).and_then(|()| {
-                Sandbox::new(
-                    Isolation::None,
-                    Grants::default(),
-                    Vec::new(),
-                    limits,
-                    typed.directory.clone(),
-                )
+                Sandbox::new(Isolation::None, Grants::default(), Vec::new(), limits, directory)
             });
             let supervision = supervised.ok().map(Arc::new);
             return Ok(Server { supervision, ..Server::unconfined(Some(typed), confinement) });
         }
     };
     if is_off_loopback {
-        return Err(Error::configuration(
-            "a server in the sandbox can be reached only on loopback; give a URL on 127.0.0.1, or --no-sandbox",
-        ));
+        bail!(
+            "a server in the sandbox can be reached only on loopback; give a URL on 127.0.0.1, or --no-sandbox"
+        );
     }
 
     let fetcher = Fetcher { isolation, limits, hidden: &options.hidden, cancel, announce };
-    let installed =
-        launcher::install(&typed, &fetcher).transpose().map_err(|failure| {
-            match cancel.load(Ordering::Relaxed) {
-                true => Error::Cancelled,
-                false => Error::WouldNotStart {
-                    reason: secrets.redact(&failure.reason),
-                    stderr: last_lines(&secrets.redact(&failure.log)),
-                },
-            }
-        })?;
+    let installed = match launcher::install(&typed, &fetcher).transpose() {
+        Ok(installed) => installed,
+        Err(_) if cancel.load(Ordering::Relaxed) => return Err(Error::Cancelled),
+        Err(failure) => {
+            let stderr = last_lines(&secrets.redact(&failure.log));
+            return Err(Error::WouldNotStart { reason: secrets.redact(&failure.reason), stderr });
+        }
+    };
     let (mut command, package) = match &installed {
         Some(installed) => {
             grants = self::grants(options, &installed.command, Some(installed));
@@ -144,17 +128,13 @@ pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error>
             |real: &PathBuf| grants.view.copied().iter().any(|copied| real.starts_with(copied));
         command.program = real.filter(is_copied).map_or(command.program, Into::into);
     }
-    let mut sandbox = Sandbox::new(isolation, grants, hosts, limits, command.directory.clone())
-        .map_err(|cause| {
-            Error::configuration(format!("no temporary directory can be made: {cause}"))
-        })?;
+    let no_directory =
+        |cause| Error::Configuration(format!("no temporary directory can be made: {cause}"));
+    let sandbox = Sandbox::new(isolation, grants, hosts, limits, command.directory.clone());
+    let mut sandbox = sandbox.map_err(no_directory)?;
     let values = command.env.iter().map(|(_, value)| value.into());
-    sandbox.given = values
-        .chain(command.args.clone())
-        .collect::<Vec<OsString>>()
-        .join(" ".as_ref())
-        .to_string_lossy()
-        .to_lowercase();
+    let given: Vec<OsString> = values.chain(command.args.clone()).collect();
+    sandbox.given = given.join(" ".as_ref()).to_string_lossy().to_lowercase();
     sandbox.shares_scratch = options.shares_scratch;
     let sandbox = Arc::new(sandbox);
     Ok(Server {
@@ -173,23 +153,15 @@ fn last_lines(log: &str) -> String {
 fn limits(options: &SandboxOptions) -> Result<Limits, Error> {
     let mut limits = Limits::default();
     for (name, most) in &options.limits {
-        *match name.as_str() {
-            _ if !LIMITS.contains(most) => {
-                return Err(Error::configuration(format!(
-                    "a limit must be from {} to {}",
-                    LIMITS.start(),
-                    LIMITS.end()
-                )));
-            }
-            "memory" => &mut limits.memory,
-            "processes" => &mut limits.processes,
-            "disk" => &mut limits.disk,
-            _ => {
-                return Err(Error::configuration(format!(
-                    "there is no limit `{name}`; they are memory, processes and disk"
-                )));
-            }
-        } = *most;
+        if !LIMITS.contains(most) {
+            bail!("a limit must be from {} to {}", LIMITS.start(), LIMITS.end());
+        }
+        match name.as_str() {
+            "memory" => limits.memory = *most,
+            "processes" => limits.processes = *most,
+            "disk" => limits.disk = *most,
+            _ => bail!("there is no limit `{name}`; they are memory, processes and disk"),
+        }
     }
     Ok(limits)
 }
@@ -207,27 +179,23 @@ fn isolation(
         return Ok(Ok(Isolation::Namespaces));
     };
     if options.wanted == Some(true) {
-        return Err(Error::configuration(format!(
+        bail!(
             "no sandbox can be made as --sandbox asks, so the server was not started: {no_full}. The full \
              sandbox needs Linux with user namespaces, which Docker and Ubuntu 24.04 forbid by default. \
              Without --sandbox, Hallmark uses the best that this machine has"
-        )));
+        );
     }
+    let Err(no_weaker) = Sandbox::try_out(Isolation::Landlock, grants) else {
+        return Ok(Ok(Isolation::Landlock));
+    };
     // The server's own files must not be able to get it started with no sandbox.
-    let can_make = |isolation| Sandbox::try_out(isolation, &Grants::default());
-    match Sandbox::try_out(Isolation::Landlock, grants) {
-        Ok(()) => Ok(Ok(Isolation::Landlock)),
-        Err(no_weaker)
-            if can_make(Isolation::Namespaces)
-                .or_else(|_| can_make(Isolation::Landlock))
-                .is_ok() =>
-        {
-            Err(Error::configuration(format!(
-                "no sandbox can be made with this server's files, so it was not started: {no_full}; {no_weaker}"
-            )))
-        }
-        Err(no_weaker) => Ok(Err(Confinement::Unavailable(no_weaker.to_string()))),
+    let can_make = |isolation| Sandbox::try_out(isolation, &Grants::default()).is_ok();
+    if can_make(Isolation::Namespaces) || can_make(Isolation::Landlock) {
+        bail!(
+            "no sandbox can be made with this server's files, so it was not started: {no_full}; {no_weaker}"
+        );
     }
+    Ok(Err(Confinement::Unavailable(no_weaker.to_string())))
 }
 
 fn grants(options: &SandboxOptions, command: &Command, installed: Option<&Installed>) -> Grants {
@@ -239,17 +207,14 @@ fn grants(options: &SandboxOptions, command: &Command, installed: Option<&Instal
         Some(directory) => grants.add_package(directory, program.as_deref()),
         None => program.iter().for_each(|program| grants.add_program(command, program)),
     }
-    installed
-        .iter()
-        .flat_map(|installed| &installed.sources)
-        .for_each(|source| grants.add_mixed(source));
+    for source in installed.iter().flat_map(|installed| &installed.sources) {
+        grants.add_mixed(source);
+    }
     for helper in options.helpers.iter().filter_map(|helper| command.find(helper)) {
         grants.add_program(command, &helper);
     }
-    let named = command
-        .named_paths()
-        .into_iter()
-        .filter(|path| !path.to_string_lossy().contains(PLACEHOLDER));
+    let named = command.named_paths().into_iter();
+    let named = named.filter(|path| !path.to_string_lossy().contains(PLACEHOLDER));
     let allowed = options.allow_paths.iter().filter_map(|path| std::path::absolute(path).ok());
     named.chain(allowed).for_each(|path| grants.add_named(command, &path));
     grants.hide_secrets(&options.hidden);

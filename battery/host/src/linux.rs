@@ -52,9 +52,8 @@ fn started_since(tick: u64) -> Vec<(Process, Stat)> {
 impl ProcessTree {
     pub fn of(leader: Pid, mark: String) -> Self {
         let leader = leader.as_raw_nonzero().get();
-        let born = Process::new(leader)
-            .and_then(|process| process.stat())
-            .map_or(0, |stat| stat.starttime);
+        let stat = Process::new(leader).and_then(|process| process.stat());
+        let born = stat.map_or(0, |stat| stat.starttime);
         Self { leader, born, mark, seen: RefCell::default() }
     }
 
@@ -71,16 +70,11 @@ impl ProcessTree {
                     all.get(OsStr::new(TREE_MARK)).is_some_and(|mark| *mark == *self.mark)
                 })
             };
-            if stat.pid == self.leader
+            let is_member = stat.pid == self.leader
                 || self.seen.borrow().contains(&(stat.pid, stat.starttime))
                 || stat.pgrp == self.leader
-                || marked()
-            {
-                &mut members
-            } else {
-                &mut others
-            }
-            .push(stat);
+                || marked();
+            if is_member { members.push(stat) } else { others.push(stat) }
         }
         while let Some(child) =
             others.iter().position(|other| members.iter().any(|member| member.pid == other.ppid))
@@ -96,11 +90,8 @@ impl ProcessTree {
         let members = self.stats();
         let (mut own, mut of_parents, mut reader) = (BTreeSet::new(), BTreeSet::new(), None);
         for member in &members {
-            let Ok((files, process)) =
-                Process::new(member.pid).and_then(|process| Ok((process.fd()?, process)))
-            else {
-                continue;
-            };
+            let Ok(process) = Process::new(member.pid) else { continue };
+            let Ok(files) = process.fd() else { continue };
             for file in files.flatten() {
                 if let FDTarget::Socket(inode) = file.target {
                     own.insert(inode);
@@ -110,9 +101,7 @@ impl ProcessTree {
                 }
             }
             // Only the server's own network counts. What a helper opens in another cannot be reached.
-            if reader.is_none() {
-                reader = Some(process);
-            }
+            reader.get_or_insert(process);
         }
         let reader = reader?;
         if own.is_empty() {
@@ -122,12 +111,8 @@ impl ProcessTree {
         let udp =
             reader.udp().unwrap_or_default().into_iter().chain(reader.udp6().unwrap_or_default());
         let tcp = tcp.map(|entry| {
-            (
-                entry.inode,
-                entry.local_address,
-                entry.remote_address,
-                entry.state == TcpState::Listen,
-            )
+            let is_listening = entry.state == TcpState::Listen;
+            (entry.inode, entry.local_address, entry.remote_address, is_listening)
         });
         let udp = udp
             .filter(|entry| entry.state == UdpState::Established)
@@ -139,12 +124,10 @@ impl ProcessTree {
         let sockets = entries.iter().filter_map(|(inode, local, peer, listening)| {
             let internal =
                 || listens_on(local.port()) || entries.iter().any(|(_, other, ..)| other == peer);
+            let by_parent = of_parents.contains(inode);
             match listening {
                 true => Some(Socket::Listening(*local)),
-                false => (!internal()).then(|| Socket::Outbound {
-                    peer: *peer,
-                    by_parent: of_parents.contains(inode),
-                }),
+                false => (!internal()).then_some(Socket::Outbound { peer: *peer, by_parent }),
             }
         });
         Some(sockets.collect())

@@ -19,20 +19,21 @@ pub struct ServerOptions {
 }
 
 impl ServerOptions {
+    pub fn env_names(&self) -> Vec<String> {
+        self.env.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     /// Each argument under the name of its flag, in either spelling, for telling which are secrets.
     pub fn flags(&self) -> Vec<(&str, &str)> {
         let args: Vec<&str> = self.args.iter().filter_map(|arg| arg.to_str()).collect();
         let before = std::iter::once("").chain(args.iter().copied());
         let named = before.zip(&args).map(|(before, arg)| {
+            let follows_a_flag = before.starts_with('-') && !before.contains('=');
+            let may_be_a_value =
+                !arg.starts_with('-') || (is_secret_name(before) && !arg.starts_with("--"));
             match arg.split_once('=').filter(|_| arg.starts_with('-')) {
                 Some(pair) => pair,
-                None if before.starts_with('-')
-                    && !before.contains('=')
-                    && (!arg.starts_with('-')
-                        || (is_secret_name(before) && !arg.starts_with("--"))) =>
-                {
-                    (before, *arg)
-                }
+                None if follows_a_flag && may_be_a_value => (before, *arg),
                 None => (POSITIONAL, *arg),
             }
         });

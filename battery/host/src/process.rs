@@ -81,14 +81,14 @@ impl Process {
         let mark = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
         let mark = format!("{mark:016x}");
         program.env.push((TREE_MARK.into(), (&mark).into()));
-        let ((its_stdin, stdin), (stderr, its_stderr)) = (io::pipe()?, io::pipe()?);
+        let (its_stdin, stdin) = io::pipe()?;
+        let (stderr, its_stderr) = io::pipe()?;
         let (stdout, its_stdout) = match stdout_use {
             StdoutUse::Messages => io::pipe().map(|(ours, its)| (Some(ours), its))?,
             StdoutUse::Log => (None, its_stderr.try_clone()?),
         };
-        for pipe in
-            [stdin.as_fd(), stderr.as_fd()].into_iter().chain(stdout.as_ref().map(AsFd::as_fd))
-        {
+        let ours = [stdin.as_fd(), stderr.as_fd()];
+        for pipe in ours.into_iter().chain(stdout.as_ref().map(AsFd::as_fd)) {
             rustix::io::ioctl_fionbio(pipe, true)?;
         }
         let stdio: [OwnedFd; 3] = [its_stdin.into(), its_stdout.into(), its_stderr.into()];
@@ -101,14 +101,10 @@ impl Process {
             None => {
                 let [stdin, stdout, stderr] = stdio.map(File::from);
                 let mut command = Command::new(program.program);
-                command
-                    .args(program.args)
-                    .env_clear()
-                    .envs(program.env)
-                    .current_dir(program.directory);
+                command.args(program.args).current_dir(program.directory);
+                command.env_clear().envs(program.env).stdin(stdin).stdout(stdout).stderr(stderr);
                 // Its own process group makes it killable whole, and keeps Ctrl-C for us to handle.
-                let child =
-                    command.process_group(0).stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
+                let child = command.process_group(0).spawn()?;
                 (Pid::from_child(&child), Parent::Us(child))
             }
         };
@@ -157,7 +153,7 @@ impl Process {
         self.status()
     }
 
-    /// The same, after a wait for one that has been signalled or has hung up.
+    /// As [`Self::ending`], after a wait for one that has been signalled or has hung up.
     pub fn ending_soon(&mut self) -> Option<String> {
         let began = Instant::now();
         while self.ending().is_none() && began.elapsed() < GRACE {
@@ -193,19 +189,10 @@ impl Process {
 
     /// Returns whether stderr may have something to read.
     fn wait_for_pipes(&self, patience: Duration) -> bool {
-        let writable = self
-            .stdin
-            .as_ref()
-            .filter(|_| !self.unsent.is_empty())
-            .map(|pipe| PollFd::new(pipe, PollFlags::OUT));
-        let readable =
-            [self.stderr.as_ref().map(AsFd::as_fd), self.stdout.as_ref().map(AsFd::as_fd)];
-        let mut pipes: Vec<PollFd> = readable
-            .into_iter()
-            .flatten()
-            .map(|pipe| PollFd::from_borrowed_fd(pipe, PollFlags::IN))
-            .chain(writable)
-            .collect();
+        let readable = self.stderr.iter().chain(&self.stdout);
+        let mut pipes = Vec::from_iter(readable.map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+        let writable = self.stdin.as_ref().filter(|_| !self.unsent.is_empty());
+        pipes.extend(writable.map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
         // Whatever ends the wait, the caller looks at the other pipes and at the clock again.
         poll(&mut pipes, Timespec::try_from(patience).ok().as_ref()).is_err()
             || pipes.first().is_some_and(|first| !first.revents().is_empty())

@@ -5,6 +5,8 @@ use std::io;
 use hallmark_core::scratch::DATABASE;
 use sha1::{Digest, Sha1};
 
+use crate::temporary::Temporary;
+
 /// Each file as a name and its bytes.
 type Files = Vec<(String, Vec<u8>)>;
 type Id = [u8; 20];
@@ -68,10 +70,9 @@ pub fn database() -> io::Result<Vec<u8>> {
     const CONTENTS: &str = "PRAGMA synchronous = OFF;
         CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT NOT NULL, count INTEGER);
         INSERT INTO items (name, count) VALUES ('hello', 3), ('world', 5);";
-    let directory = super::temporary::Temporary::new()?;
+    let directory = Temporary::new()?;
     let path = directory.path.join(DATABASE);
-    rusqlite::Connection::open(&path)
-        .and_then(|database| database.execute_batch(CONTENTS))
-        .map_err(io::Error::other)?;
+    let database = rusqlite::Connection::open(&path);
+    database.and_then(|database| database.execute_batch(CONTENTS)).map_err(io::Error::other)?;
     std::fs::read(path)
 }

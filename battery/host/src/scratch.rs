@@ -59,10 +59,8 @@ pub struct Scratch {
 impl Default for Template {
     fn default() -> Self {
         let files = DEFAULT_FILES.map(|(name, bytes)| (name.into(), Entry::Bytes(bytes.into())));
-        Self {
-            entries: [("docs".into(), Entry::Directory)].into_iter().chain(files).collect(),
-            digest: None,
-        }
+        let entries = [("docs".into(), Entry::Directory)].into_iter().chain(files).collect();
+        Self { entries, digest: None }
     }
 }
 
@@ -73,17 +71,11 @@ impl Template {
             return Err(io::Error::other("it is not a directory"));
         }
         let (mut entries, mut bytes) = (Vec::new(), 0);
-        for found in ignore::WalkBuilder::new(&root)
-            .standard_filters(false)
-            .sort_by_file_name(Ord::cmp)
-            .build()
-            .skip(1)
-        {
+        let mut walk = ignore::WalkBuilder::new(&root);
+        for found in walk.standard_filters(false).sort_by_file_name(Ord::cmp).build().skip(1) {
             let path = found.map_err(io::Error::other)?.into_path();
-            let (name, metadata) = (
-                path.strip_prefix(&root).map_err(io::Error::other)?.to_owned(),
-                path.symlink_metadata()?,
-            );
+            let name = path.strip_prefix(&root).map_err(io::Error::other)?.to_owned();
+            let metadata = path.symlink_metadata()?;
             bytes += metadata.len();
             if entries.len() >= MAX_FIXTURE_ENTRIES || bytes > MAX_FIXTURE_BYTES {
                 return Err(io::Error::other(format!(
@@ -161,10 +153,8 @@ impl Template {
                 Entry::Link(target) => symlink(target, path)?,
             }
         }
-        let path = root
-            .into_os_string()
-            .into_string()
-            .map_err(|_| io::Error::other("the temporary directory's path is not UTF-8"))?;
+        let not_text = |_| io::Error::other("the temporary directory's path is not UTF-8");
+        let path = root.into_os_string().into_string().map_err(not_text)?;
         Ok(Scratch { _directory: directory, path })
     }
 
@@ -176,10 +166,8 @@ impl Template {
 
     pub fn contents(&self, typical_path: String, is_named: bool) -> Contents {
         let named = |directories: bool| {
-            let of_kind = self
-                .entries
-                .iter()
-                .filter(|(_, entry)| matches!(entry, Entry::Directory) == directories);
+            let is_of_kind = |entry: &Entry| matches!(entry, Entry::Directory) == directories;
+            let of_kind = self.entries.iter().filter(|(_, entry)| is_of_kind(entry));
             let mut names: Vec<&str> = of_kind.filter_map(|(name, _)| name.to_str()).collect();
             // What is hidden is some program's own, such as a repository's.
             if names.iter().any(|name| !name.starts_with('.')) || directories {
@@ -189,13 +177,8 @@ impl Template {
             names.into_iter().take(MAX_NAMED).map(str::to_owned).collect()
         };
         let has_a_repository = self.entries.iter().any(|(name, _)| name.starts_with(".git"));
-        Contents {
-            typical_path,
-            is_named,
-            has_a_repository,
-            files: named(false),
-            directories: named(true),
-        }
+        let (files, directories) = (named(false), named(true));
+        Contents { typical_path, is_named, has_a_repository, files, directories }
     }
 }
 

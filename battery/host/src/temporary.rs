@@ -31,11 +31,9 @@ impl Temporary {
             return Ok(directory);
         }
         let around = std::env::temp_dir().canonicalize()?;
-        let others = fs::read_dir(&around).into_iter().flatten().flatten();
-        others
-            .map(|entry| entry.path())
-            .filter(|path| is_abandoned(path))
-            .for_each(|path| remove(&path));
+        let others =
+            fs::read_dir(&around).into_iter().flatten().flatten().map(|entry| entry.path());
+        others.filter(|path| is_abandoned(path)).for_each(|path| remove(&path));
         // Of one length always, since inputs that hold the path are checked against length limits.
         let path = create_in(&around, &format!("{PREFIX}{:07}-", std::process::id()))?;
         let lock = File::open(&path)?;

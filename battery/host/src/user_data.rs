@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hallmark_core::regex;
-use hallmark_core::text::clip;
+use hallmark_core::text::{clip, head};
 use hallmark_detect::unescape;
 use hallmark_evidence::Digest;
 use regex::Captures;
@@ -44,15 +44,19 @@ struct Words {
     heard: HashSet<String>,
 }
 
-/// An escape in JSON, or else a word.
-fn token_pattern() -> &'static regex::Regex {
-    regex!(r"\\u[0-9a-fA-F]{4}|\\.|([\p{L}\p{N}]+)")
-}
-
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let all = text.split(|part: char| !part.is_alphanumeric());
     all.filter(|word| word.len() >= *WORD_LENGTHS.start())
-        .filter_map(|word| word.get(..word.floor_char_boundary(*WORD_LENGTHS.end())))
+        .map(|word| head(word, *WORD_LENGTHS.end()))
+}
+
+/// Adds to `own` those words of `text` that the other side has not said first.
+fn note_new(text: &str, own: &mut HashSet<String>, other: &HashSet<String>) {
+    for word in words(text) {
+        if own.len() < MAX_WORDS && !other.contains(word) && !own.contains(word) {
+            own.insert(word.to_owned());
+        }
+    }
 }
 
 impl UserData {
@@ -76,25 +80,18 @@ impl UserData {
 
     pub fn note_request(&self, text: &str) {
         if self.is_exposed() {
-            let (text, Words { sent, heard, .. }) = (unescape(text), &mut *self.words());
-            for word in words(&text) {
-                if sent.len() < MAX_WORDS && !heard.contains(word) && !sent.contains(word) {
-                    sent.insert(word.to_owned());
-                }
-            }
+            let text = unescape(text);
+            let Words { sent, heard, .. } = &mut *self.words();
+            note_new(&text, sent, heard);
         }
     }
 
     pub fn note_answer(&self, text: &str) {
         if self.is_exposed() {
             // A text block often holds JSON of its own, with its own escapes.
-            let (text, Words { sent, heard, .. }) =
-                (unescape(&unescape(text)).to_string(), &mut *self.words());
-            for word in words(&text) {
-                if heard.len() < MAX_WORDS && !sent.contains(word) && !heard.contains(word) {
-                    heard.insert(word.to_owned());
-                }
-            }
+            let text = unescape(&unescape(text)).to_string();
+            let Words { sent, heard, .. } = &mut *self.words();
+            note_new(&text, heard, sent);
         }
     }
 
@@ -111,12 +108,12 @@ impl UserData {
                 !is_protocol(word) && !known.public.contains(word) && is_heard()
             })
         };
-        let masked = |found: &Captures| match found.get(1).filter(|word| is_private(word.as_str()))
-        {
-            Some(_) => format!("{PRIVATE}]"),
-            None => found.get(0).map_or("", |whole| whole.as_str()).to_owned(),
+        let masked = |found: &Captures| match found.get(1) {
+            Some(word) if is_private(word.as_str()) => format!("{PRIVATE}]"),
+            _ => found.get_match().as_str().to_owned(),
         };
-        token_pattern().replace_all(text, masked).into_owned()
+        let escape_or_word = regex!(r"\\u[0-9a-fA-F]{4}|\\.|([\p{L}\p{N}]+)");
+        escape_or_word.replace_all(text, masked).into_owned()
     }
 
     /// An answer as its outline, if it is JSON, and its digest.
@@ -129,6 +126,7 @@ impl UserData {
     }
 
     fn outline(&self, name: &str, value: &Value) -> String {
+        let is_error_code = name == "code" && matches!(value.as_i64(), Some(-32768..0));
         match value {
             Value::Object(members) => {
                 let member = |(name, member): (&String, &Value)| {
@@ -146,12 +144,7 @@ impl UserData {
                 }
             },
             Value::String(text) => format!("string({})", text.len()),
-            Value::Number(code)
-                if name == "code"
-                    && code.as_i64().is_some_and(|code| (-32768..0).contains(&code)) =>
-            {
-                code.to_string()
-            }
+            Value::Number(code) if is_error_code => code.to_string(),
             Value::Number(_) => "number".into(),
             Value::Bool(_) if name != "isError" => "boolean".into(),
             Value::Bool(_) | Value::Null => value.to_string(),
@@ -165,9 +158,6 @@ fn is_protocol(word: &str) -> bool {
 
 /// What stands for `text`.
 pub fn digest(text: &str) -> String {
-    format!(
-        "{PRIVATE}: {} bytes, sha256 {:.12}]",
-        text.len(),
-        Digest::of_bytes(text.as_bytes()).to_string()
-    )
+    let hash = Digest::of_bytes(text.as_bytes()).to_string();
+    format!("{PRIVATE}: {} bytes, sha256 {hash:.12}]", text.len())
 }

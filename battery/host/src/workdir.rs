@@ -30,12 +30,8 @@ impl Snapshot {
         let unreadable = |cause| format!("the working directory cannot be read: {cause}");
         let own = std::env::current_dir().map_err(unreadable)?;
         let root = options.directory.as_ref().unwrap_or(&own).canonicalize().map_err(unreadable)?;
-        let left_out: Vec<PathBuf> = options
-            .own_outputs
-            .iter()
-            .map(|path| own.join(path))
-            .map(|path| path.canonicalize().unwrap_or(path))
-            .collect();
+        let outputs = options.own_outputs.iter().map(|path| own.join(path));
+        let left_out = Vec::from_iter(outputs.map(|path| path.canonicalize().unwrap_or(path)));
         let temporary = std::env::temp_dir().canonicalize().ok();
         let watched = move |entry: &ignore::DirEntry| {
             let scratch = entry.path().parent() == temporary.as_deref()
@@ -46,14 +42,9 @@ impl Snapshot {
         };
         let own_output = [identity(std::io::stdout()), identity(std::io::stderr())];
         let (mut entries, mut bytes) = (Vec::new(), 0);
-        for entry in ignore::WalkBuilder::new(&root)
-            .hidden(false)
-            .require_git(false)
-            .filter_entry(watched)
-            .build()
-            .skip(1)
-            .flatten()
-        {
+        let mut walk = ignore::WalkBuilder::new(&root);
+        walk.hidden(false).require_git(false).filter_entry(watched);
+        for entry in walk.build().skip(1).flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
             bytes += metadata.len();
             if entries.len() >= MAX_ENTRIES || bytes > MAX_BYTES {

@@ -1,9 +1,10 @@
 //! One finding, in brief or in full.
 
 use hallmark_core::Catalog;
-use hallmark_core::text::{clip, list};
-use hallmark_scorecard::{Finding, Severity};
+use hallmark_core::text::{clip, list, printable};
+use hallmark_scorecard::{Finding, Reproduction, Severity};
 
+use crate::heading;
 use crate::page::Page;
 
 /// In brief, text is cut at this width and this many lines.
@@ -21,21 +22,21 @@ pub struct FindingText<'a> {
     pub replay: Option<String>,
 }
 
-impl FindingText<'_> {
+impl<'a> FindingText<'a> {
+    pub fn new(check: &'a str, finding: &'a Finding, replay: Option<String>) -> Self {
+        Self { finding, check, also_in: Vec::new(), replay }
+    }
+
     pub fn write(&self, catalog: &Catalog, page: &mut Page, brief: bool) {
-        let finding = self.finding;
+        let Self { finding, check, also_in, replay } = self;
         let is_error = finding.severity == Severity::Error;
-        let (tone, label) = super::heading::weight(finding.severity);
-        let fit =
-            |text: &str| if brief { clip(&without_runs(text), WIDTH) } else { without_runs(text) };
-        let limit = if brief { LINES } else { usize::MAX };
-        page.line(
-            tone,
-            label,
-            &format!(" {} in {}: {}", finding.rule, self.check, fit(&finding.message)),
-        );
-        if !self.also_in.is_empty() {
-            page.detail("also in", &list(&self.also_in, 6));
+        let (tone, label) = heading::weight(finding.severity);
+        let (width, limit) = if brief { (WIDTH, LINES) } else { (usize::MAX, usize::MAX) };
+        let fit = |text: &str| clip(&without_runs(text), width);
+        page.gap();
+        page.line(tone, label, &format!(" {} in {check}: {}", finding.rule, fit(&finding.message)));
+        if !also_in.is_empty() {
+            page.detail("also in", &list(also_in, 6));
         }
         let skipped = finding.requests.len().saturating_sub(limit);
         if skipped > 0 {
@@ -44,60 +45,91 @@ impl FindingText<'_> {
         for request in finding.requests.iter().skip(skipped) {
             page.detail("request", &fit(&if brief { gist(request) } else { request.clone() }));
         }
-        if let Some(tally) = finding.reproduced.filter(|tally| tally.times < tally.attempts) {
-            let unconfirmed = match (tally.times, is_error) {
+        if let Some(Reproduction { times, attempts }) = flakiness(finding) {
+            let caveat = match (times, is_error) {
                 (0, true) => ", but an exit that was seen counts",
                 (0, false) => ", so it is not confirmed",
                 _ => "",
             };
-            page.detail(
-                "seen",
-                &format!(
-                    "again on {} of {} fresh servers{unconfirmed}",
-                    tally.times, tally.attempts
-                ),
-            );
+            page.detail("seen", &format!("again on {times} of {attempts} fresh servers{caveat}"));
         }
         finding.note.iter().for_each(|note| page.detail("note", note));
         if brief && !is_error {
             return;
         }
         finding.answer.iter().for_each(|answer| page.detail("answer", &fit(answer)));
-        let stderr: Vec<&str> = finding
-            .stderr
-            .iter()
-            .flat_map(|stderr| stderr.lines())
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        stderr.iter().skip(stderr.len().saturating_sub(limit)).for_each(|line| {
-            page.detail("stderr", &clip(line, if brief { WIDTH } else { usize::MAX }))
-        });
-        if let Some((clause, revision)) = finding.clause.as_ref().zip(finding.revision.as_ref()) {
-            page.detail("basis", &format!("{clause} (MCP {revision})"));
+        let stderr = Vec::from_iter(stderr_lines(finding).filter(|line| !line.trim().is_empty()));
+        for line in stderr.iter().skip(stderr.len().saturating_sub(limit)) {
+            page.detail("stderr", &clip(line, width));
         }
+        basis(finding).iter().for_each(|basis| page.detail("basis", basis));
         catalog.rule(&finding.rule).iter().for_each(|rule| page.detail("fix", rule.fix));
-        self.replay.iter().for_each(|command| page.detail("replay", command));
+        replay.iter().for_each(|command| page.detail("replay", command));
     }
+}
+
+/// How often it recurred, unless that was every time.
+pub fn flakiness(finding: &Finding) -> Option<Reproduction> {
+    finding.reproduced.filter(|tally| tally.times < tally.attempts)
+}
+
+fn stderr_lines(finding: &Finding) -> impl Iterator<Item = &str> {
+    finding.stderr.iter().flat_map(|stderr| stderr.lines())
+}
+
+fn basis(finding: &Finding) -> Option<String> {
+    Some(format!("{} (MCP {})", finding.clause.as_ref()?, finding.revision.as_ref()?))
+}
+
+pub fn message(finding: &Finding) -> String {
+    printable(&without_runs(&finding.message))
+}
+
+/// All that a finding has beside its message, each part as printable lines under a label.
+pub fn details(catalog: &Catalog, finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
+    fn shown(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+        lines.into_iter().map(|line| printable(&without_runs(line.as_ref()))).collect()
+    }
+    let seen = |Reproduction { times, attempts }| format!("again in {times} of {attempts} tries");
+    let parts = [
+        ("request", shown(&finding.requests)),
+        ("answer", shown(&finding.answer)),
+        ("stderr", shown(stderr_lines(finding))),
+        ("seen with", shown((finding.places.len() > 1).then(|| finding.places.join(", ")))),
+        ("seen", shown(flakiness(finding).map(seen))),
+        ("note", shown(&finding.note)),
+        ("basis", shown(basis(finding))),
+        ("fix", shown(catalog.rule(&finding.rule).map(|rule| rule.fix))),
+        ("replay", shown(&finding.replay)),
+    ];
+    parts.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
+}
+
+/// The same as one text.
+pub fn details_text(catalog: &Catalog, finding: &Finding) -> String {
+    let labelled = |(label, lines): (&'static str, Vec<String>)| {
+        lines.into_iter().map(move |line| format!("{label:<10}{line}\n"))
+    };
+    details(catalog, finding).into_iter().flat_map(labelled).collect()
 }
 
 /// A plain request as its method and parameters, without what every request carries.
 fn gist(line: &str) -> String {
     let plain = |mut message: serde_json::Value| {
-        let members = message
-            .as_object_mut()
-            .filter(|members| members.get("jsonrpc").is_some_and(|version| version == "2.0"))?;
-        members.get("id").filter(|id| id.is_u64())?;
+        let members = message.as_object_mut()?;
+        if members.get("jsonrpc")? != "2.0" || !members.get("id")?.is_u64() {
+            return None;
+        }
         let mut params = members.remove("params")?;
         let kept = params.as_object_mut()?;
         kept.retain(|name, _| !["_meta", "capabilities", "clientInfo"].contains(&name.as_str()));
         Some(format!("{} {params}", members.get("method")?.as_str()?))
     };
-    line.parse().ok().and_then(plain).unwrap_or_else(|| {
-        if line.is_empty() { "(an empty line)".to_owned() } else { line.to_owned() }
-    })
+    let line = if line.is_empty() { "(an empty line)" } else { line };
+    line.parse().ok().and_then(plain).unwrap_or_else(|| line.to_owned())
 }
 
-pub fn without_runs(text: &str) -> String {
+fn without_runs(text: &str) -> String {
     let characters: Vec<char> = text.chars().collect();
     let spell = |run: &[char]| match run {
         [character, ..] if run.len() > RUN => format!("‹{character} × {}›", run.len()),

@@ -3,12 +3,11 @@
 use hallmark_core::Catalog;
 use hallmark_core::text::printable;
 use hallmark_evidence::Verified;
-use hallmark_scorecard::{CardError, Check, Face, Finding, Scorecard, Seal};
+use hallmark_scorecard::{CardError, Check, Face, Scorecard, Seal};
 
 use crate::changes::{Found, findings};
-use crate::finding::without_runs;
 use crate::page::Tone;
-use crate::{Changes, heading, seal_state};
+use crate::{Changes, heading};
 
 /// A card, with the state of its seal, and perhaps held against a baseline.
 #[must_use]
@@ -26,23 +25,21 @@ impl<'a> Report<'a> {
         Self { catalog, face: card.face(), seal: card.verify(), changes }
     }
 
-    /// For a terminal, with colours if `colour`.
-    pub fn text(&self, colour: bool) -> String {
-        let changes = self.changes.as_ref().map(|changes| format!("\n{}", changes.summary(colour)));
-        super::text::text(self, colour) + &changes.unwrap_or_default()
-    }
-
     pub(super) fn seal_state(&self) -> (Tone, String) {
-        (super::text::seal_tone(&self.seal), printable(&seal_state(&self.seal, None)))
+        let tone = match self.seal {
+            Ok(_) => Tone::Plain,
+            Err(CardError::Unsealed) => Tone::Doubtful,
+            Err(_) => Tone::Bad,
+        };
+        (tone, printable(&heading::seal_state(&self.seal, None)))
     }
 
     /// A verdict that no seal bears out is not shown as a good one.
     pub(super) fn verdict(&self) -> (Tone, String) {
+        let claimed = printable(&self.face.verdict);
         match self.seal_state() {
-            (Tone::Plain, _) => (heading::tone(self.face), printable(&self.face.verdict)),
-            (tone, _) => {
-                (tone, format!("UNVERIFIED, and claims {}", printable(&self.face.verdict)))
-            }
+            (Tone::Plain, _) => (heading::tone(self.face), claimed),
+            (tone, _) => (tone, format!("UNVERIFIED, and claims {claimed}")),
         }
     }
 
@@ -69,52 +66,4 @@ impl<'a> Report<'a> {
             self.is_known(found).map_or("", |is_known| if is_known { "known " } else { "new " });
         (tone, format!("{state}{word}"))
     }
-}
-
-/// All that a finding has beside its message, each part as printable lines under a label.
-pub fn details(catalog: &Catalog, finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
-    let seen = finding.reproduced.filter(|tally| tally.times < tally.attempts);
-    let basis = finding.clause.as_ref().zip(finding.revision.as_ref());
-    let fix = catalog.rule(&finding.rule).map(|rule| rule.fix.to_owned());
-    let parts: [(&str, Vec<String>); 9] = [
-        ("request", finding.requests.clone()),
-        ("answer", finding.answer.iter().cloned().collect()),
-        (
-            "stderr",
-            finding.stderr.iter().flat_map(|stderr| stderr.lines()).map(str::to_owned).collect(),
-        ),
-        (
-            "seen with",
-            Vec::from_iter((finding.places.len() > 1).then(|| finding.places.join(", "))),
-        ),
-        (
-            "seen",
-            Vec::from_iter(
-                seen.map(|tally| format!("again in {} of {} tries", tally.times, tally.attempts)),
-            ),
-        ),
-        ("note", finding.note.iter().cloned().collect()),
-        (
-            "basis",
-            Vec::from_iter(basis.map(|(clause, revision)| format!("{clause} (MCP {revision})"))),
-        ),
-        ("fix", Vec::from_iter(fix)),
-        ("replay", finding.replay.iter().cloned().collect()),
-    ];
-    let shown = |(label, lines): (_, Vec<String>)| {
-        (label, lines.iter().map(|line| printable(&without_runs(line))).collect())
-    };
-    parts.into_iter().filter(|(_, lines)| !lines.is_empty()).map(shown).collect()
-}
-
-/// The same as one text.
-pub fn details_text(catalog: &Catalog, finding: &Finding) -> String {
-    let labelled = |(label, lines): (&'static str, Vec<String>)| {
-        lines.into_iter().map(move |line| format!("{label:<10}{line}\n"))
-    };
-    details(catalog, finding).into_iter().flat_map(labelled).collect()
-}
-
-pub fn message(finding: &Finding) -> String {
-    printable(&without_runs(&finding.message))
 }

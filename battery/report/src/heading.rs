@@ -1,7 +1,8 @@
 //! The words with which every rendering of a card begins.
 
 use hallmark_core::text::{count, list};
-use hallmark_scorecard::{CheckVerdict, Face, LABEL, Severity};
+use hallmark_evidence::{PublicKey, Verified};
+use hallmark_scorecard::{CardError, Check, CheckVerdict, Face, LABEL, Override, Seal, Severity};
 
 use crate::page::Tone;
 
@@ -29,28 +30,47 @@ pub fn weight(severity: Severity) -> (Tone, &'static str) {
     }
 }
 
+pub fn untestable(face: &Face) -> Vec<&Check> {
+    face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable).collect()
+}
+
+/// The rules that the run has turned from errors into warnings.
+pub fn relaxed(face: &Face) -> impl Iterator<Item = &Override> {
+    face.open.iter().flat_map(|open| open.options.relaxed())
+}
+
+/// One line on what verification came to. `trusted` is the key that the reader expects.
+pub fn seal_state(seal: &Result<Verified<Seal>, CardError>, trusted: Option<&PublicKey>) -> String {
+    match (seal.as_ref().map(|seal| seal.signer()), trusted) {
+        (Ok(signer), Some(key)) if signer == *key => {
+            format!("VERIFIED: the seal is intact, and was made by the trusted key {key}")
+        }
+        (Ok(signer), Some(key)) => {
+            format!("WRONG_SIGNER: the seal is intact, but was made by {signer}, not by {key}")
+        }
+        (Ok(signer), None) => format!(
+            "SEAL_INTACT: signed by {signer}; that signer is not pinned, so anyone could have made this card"
+        ),
+        (Err(unsealed @ CardError::Unsealed), _) => format!("UNSEALED: {unsealed}"),
+        (Err(newer @ CardError::NewerFormat(_)), _) => format!("UNVERIFIABLE: {newer}"),
+        (Err(cause), _) => format!("SEAL_INVALID: {cause}"),
+    }
+}
+
 /// What must stand beside a card's verdict: its server, how much was tested, and what was let off.
 pub fn subject(face: &Face) -> String {
-    let tools = face.coverage.map(|tools| {
-        let denied = (tools.tools_denied > 0).then(|| format!(", {} denied", tools.tools_denied));
-        let (exercised, total) = (tools.tools_exercised, tools.tools_total);
-        format!(", {exercised} of {total} tools exercised{}", denied.unwrap_or_default())
-    });
-    let rules: Vec<&str> = face
-        .open
-        .iter()
-        .flat_map(|open| open.options.relaxed())
-        .map(|set| set.rule.as_str())
-        .collect();
-    let relaxed = (!rules.is_empty())
-        .then(|| format!(", with {} relaxed ({})", count(rules.len(), "rule"), list(&rules, 4)));
-    format!(
-        "{} {}{}{}",
-        face.tool,
-        face.version,
-        tools.unwrap_or_default(),
-        relaxed.unwrap_or_default()
-    )
+    let mut subject = format!("{} {}", face.tool, face.version);
+    if let Some(tools) = face.coverage {
+        subject += &format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total);
+        if tools.tools_denied > 0 {
+            subject += &format!(", {} denied", tools.tools_denied);
+        }
+    }
+    let rules: Vec<&str> = relaxed(face).map(|set| set.rule.as_str()).collect();
+    if !rules.is_empty() {
+        subject += &format!(", with {} relaxed ({})", count(rules.len(), "rule"), list(&rules, 4));
+    }
+    subject
 }
 
 pub fn counts(face: &Face) -> String {
@@ -69,22 +89,21 @@ pub fn counts(face: &Face) -> String {
 
 /// Who ran it, when and how.
 pub fn plan(face: &Face) -> String {
-    let plan = face.open.as_ref().map(|open| {
-        if open.is_declared() {
-            return ", of checks that the vendor chose, and none of Hallmark's".to_owned();
-        }
-        let confinement = open.options.confinement.as_deref();
-        let manner = [
-            (open.environment.transport == "http", ", over HTTP"),
-            (open.options.strict, ", strict"),
-            (open.options.sandbox && confinement != Some("landlock"), ", in the sandbox"),
-            (confinement == Some("landlock"), ", in the weaker sandbox"),
-            (open.options.allowed_hosts, ", with real hosts"),
-            (!open.options.sandbox && confinement.is_some(), ", with no sandbox"),
-        ];
-        let manner: String =
-            manner.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect();
-        format!(", MCP {}, seed {}{manner}", open.protocol_revisions.join(" and "), open.seed)
-    });
-    format!("{LABEL}, {}{}", face.bench_date, plan.unwrap_or_default())
+    let dated = format!("{LABEL}, {}", face.bench_date);
+    let Some(open) = &face.open else { return dated };
+    if open.is_declared() {
+        return dated + ", of checks that the vendor chose, and none of Hallmark's";
+    }
+    let confinement = open.options.confinement.as_deref();
+    let manner = [
+        (open.environment.transport == "http", ", over HTTP"),
+        (open.options.strict, ", strict"),
+        (open.options.sandbox && confinement != Some("landlock"), ", in the sandbox"),
+        (confinement == Some("landlock"), ", in the weaker sandbox"),
+        (open.options.allowed_hosts, ", with real hosts"),
+        (!open.options.sandbox && confinement.is_some(), ", with no sandbox"),
+    ];
+    let manner: String =
+        manner.iter().filter_map(|&(holds, words)| holds.then_some(words)).collect();
+    format!("{dated}, MCP {}, seed {}{manner}", open.protocol_revisions.join(" and "), open.seed)
 }

@@ -8,6 +8,7 @@ use hallmark_scorecard::{CheckVerdict, LABEL};
 use serde_json::{Value, json};
 
 use crate::formats::Report;
+use crate::heading;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
@@ -21,34 +22,28 @@ impl Report<'_> {
     ) -> Result<String, Error> {
         let refused =
             |why: String| Error::Configuration(format!("no statement can be signed: {why}"));
-        let (face, seal) =
-            (self.face, self.seal.as_ref().map_err(|cause| refused(cause.to_string()))?);
-        if seal.signer() != key.public() {
-            return Err(refused(format!(
-                "the card was sealed by {}, and this key is {}",
-                seal.signer(),
-                key.public()
-            )));
+        let face = self.face;
+        let seal = self.seal.as_ref().map_err(|cause| refused(cause.to_string()))?;
+        let (signer, own) = (seal.signer(), key.public());
+        if signer != own {
+            return Err(refused(format!("the card was sealed by {signer}, and this key is {own}")));
         }
-        let descriptor = |(name, digest): &(String, Digest)| json!({"name": printable(name), "digest": {"sha256": digest}});
-        let tools =
-            face.open.iter().filter(|_| artifacts.is_empty()).map(|open| {
-                (format!("tools/list of {} {}", face.tool, face.version), open.tools_hash)
-            });
-        let subjects: Vec<Value> =
-            artifacts.iter().cloned().chain(tools).map(|subject| descriptor(&subject)).collect();
+        let mut subjects = artifacts.to_vec();
+        if let Some(open) = face.open.as_ref().filter(|_| artifacts.is_empty()) {
+            let name = format!("tools/list of {} {}", face.tool, face.version);
+            subjects.push((name, open.tools_hash));
+        }
+        let subjects: Vec<Value> = subjects
+            .iter()
+            .map(|(name, digest)| json!({"name": printable(name), "digest": {"sha256": digest}}))
+            .collect();
         let ids = |verdict, has_findings: Option<bool>| -> Vec<String> {
             let checks = face.checks.iter().filter(|check| {
                 check.verdict == verdict && has_findings != Some(check.findings.is_empty())
             });
             checks.map(|check| printable(&check.id)).collect()
         };
-        let relaxed: Vec<String> = face
-            .open
-            .iter()
-            .flat_map(|open| open.options.relaxed())
-            .map(|set| printable(&set.rule))
-            .collect();
+        let relaxed: Vec<String> = heading::relaxed(face).map(|set| printable(&set.rule)).collect();
         // The format has no word for a run that is incomplete, and a policy may admit WARNED.
         let result = match (face.verdict.starts_with("CERTIFIED"), self.findings().is_empty()) {
             (false, _) => "FAILED",
@@ -80,10 +75,11 @@ impl Report<'_> {
         })
         .to_string();
         let signature = BASE64_STANDARD.encode(key.sign_envelope(PAYLOAD_TYPE, &payload));
-        let signatures = json!([{"keyid": key.public(), "sig": signature}]);
-        Ok(format!(
-            "{}\n",
-            json!({"payloadType": PAYLOAD_TYPE, "payload": BASE64_STANDARD.encode(payload), "signatures": signatures})
-        ))
+        let envelope = json!({
+            "payloadType": PAYLOAD_TYPE,
+            "payload": BASE64_STANDARD.encode(payload),
+            "signatures": [{"keyid": own, "sig": signature}],
+        });
+        Ok(format!("{envelope}\n"))
     }
 }

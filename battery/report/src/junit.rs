@@ -5,7 +5,8 @@ use hallmark_core::text::printable;
 use hallmark_scorecard::{Check, CheckVerdict, Severity};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::formats::{Report, details_text, message};
+use crate::finding::{details_text, message};
+use crate::formats::Report;
 use crate::heading;
 
 impl Report<'_> {
@@ -18,36 +19,28 @@ impl Report<'_> {
             ("subject", &printable(&heading::subject(face))),
             ("plan", &printable(&heading::plan(face))),
         ]);
-        let mut seal = if self.seal.is_ok() {
-            TestCaseStatus::success()
-        } else {
-            TestCaseStatus::non_success(NonSuccessKind::Failure)
+        let mut seal = match self.seal {
+            Ok(_) => TestCaseStatus::success(),
+            Err(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
         seal.set_message(self.seal_state().1);
-        for mut case in [TestCase::new("seal", seal)]
-            .into_iter()
-            .chain(face.checks.iter().map(|check| self.case(check)))
-        {
+        let checks = face.checks.iter().map(|check| self.case(check));
+        for mut case in [TestCase::new("seal", seal)].into_iter().chain(checks) {
             case.set_classname(name.as_str());
             suite.add_test_case(case);
         }
         let mut report = quick_junit::Report::new("hallmark");
         report.add_test_suite(suite);
-        report
-            .to_string()
-            .map_err(|cause| Error::Configuration(format!("JUnit XML cannot be written: {cause}")))
+        let unwritable = |cause| format!("JUnit XML cannot be written: {cause}");
+        report.to_string().map_err(unwritable).map_err(Error::Configuration)
     }
 
     fn case(&self, check: &Check) -> TestCase {
         let evidence = printable(&check.evidence);
         let told = |finding| {
-            format!(
-                "{} {}: {}\n{}",
-                self.weight((check, finding)).1,
-                printable(&finding.rule),
-                message(finding),
-                details_text(self.catalog, finding)
-            )
+            let (_, weight) = self.weight((check, finding));
+            let details = details_text(self.catalog, finding);
+            format!("{weight} {}: {}\n{details}", printable(&finding.rule), message(finding))
         };
         let findings: String = check.findings.iter().map(told).collect();
         let errors = check.findings.iter().filter(|finding| finding.severity == Severity::Error);
@@ -69,11 +62,8 @@ impl Report<'_> {
             status.set_description(findings.as_str());
         }
         let mut case = TestCase::new(printable(&format!("{} {}", check.id, check.name)), status);
-        case.set_system_out(if check.verdict == CheckVerdict::Pass {
-            format!("{evidence}\n{findings}")
-        } else {
-            evidence
-        });
+        let passed = check.verdict == CheckVerdict::Pass;
+        case.set_system_out(if passed { format!("{evidence}\n{findings}") } else { evidence });
         case
     }
 }

@@ -18,5 +18,5 @@ mod text;
 
 pub use changes::Changes;
 pub use formats::Report;
-pub use heading::subject;
-pub use text::{NextSteps, seal_state, summary};
+pub use heading::{seal_state, subject, word as verdict_word};
+pub use text::{NextSteps, summary};

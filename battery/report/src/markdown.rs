@@ -1,10 +1,11 @@
 //! A card for a job's summary. Every word of the card stands in code, where Markdown means nothing.
 
 use hallmark_core::text::{clip, count, printable};
-use hallmark_scorecard::{Check, CheckVerdict};
+use hallmark_scorecard::Check;
 
 use crate::changes::summary;
-use crate::formats::{Report, details_text, message};
+use crate::finding::{details_text, message};
+use crate::formats::Report;
 use crate::heading;
 use crate::page::Tone;
 
@@ -56,12 +57,8 @@ fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
 
 fn item(check: &Check) -> String {
     let (tone, word) = heading::word(check.verdict);
-    format!(
-        "- {} **{word}** {} {}\n",
-        sign(tone),
-        code(&format!("{} {}", check.id, check.name)),
-        code(&check.evidence)
-    )
+    let title = code(&format!("{} {}", check.id, check.name));
+    format!("- {} **{word}** {title} {}\n", sign(tone), code(&check.evidence))
 }
 
 impl Report<'_> {
@@ -81,26 +78,23 @@ impl Report<'_> {
             let lines = summary::lines(changes).into_iter().map(|line| {
                 format!("- {} **{}** {}\n", sign(line.tone), line.label, code(&line.text))
             });
-            page += &section(
-                "### Against the baseline",
-                [summary::tally(changes) + ".\n\n"].into_iter().chain(lines),
-            );
+            let tally = summary::tally(changes) + ".\n\n";
+            page += &section("### Against the baseline", [tally].into_iter().chain(lines));
         }
         let findings = self.findings().into_iter().map(|found @ (check, finding)| {
-            let ((tone, weight), details) = (self.weight(found), details_text(self.catalog, finding));
+            let (tone, weight) = self.weight(found);
             format!(
                 "{} **{weight}** {} in {}: {}\n\n<details><summary>Request, answer and fix</summary>\n\n{}\n</details>\n\n",
                 sign(tone),
                 code(&finding.rule),
                 code(&check.id),
                 code(&message(finding)),
-                block(&details),
+                block(&details_text(self.catalog, finding)),
             )
         });
         page += &section("### Findings", findings);
-        let untestable =
-            face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable);
-        page += &section("### Could not be tested", untestable.map(item));
+        page +=
+            &section("### Could not be tested", heading::untestable(face).into_iter().map(item));
         page += &section("### Notes", face.notes.iter().map(|note| format!("- {}\n", code(note))));
         let all = format!("<details><summary>All {}</summary>", count(face.checks.len(), "check"));
         page + &section(&all, face.checks.iter().map(item)) + "\n</details>\n"

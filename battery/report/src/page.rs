@@ -30,11 +30,13 @@ impl Page {
             Tone::Quiet => Style::new().dim(),
             Tone::Plain => Style::new(),
         };
-        self.text += &format!(
-            "{}{}\n",
-            style.force_styling(self.colour).apply_to(printable(label)),
-            printable(rest)
-        );
+        let label = style.force_styling(self.colour).apply_to(printable(label));
+        self.text += &format!("{label}{}\n", printable(rest));
+    }
+
+    /// A line without a label.
+    pub fn plain(&mut self, text: &str) {
+        self.line(Tone::Plain, "", text);
     }
 
     /// An indented line under a heading.

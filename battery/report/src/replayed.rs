@@ -4,7 +4,7 @@ use hallmark_core::Catalog;
 use hallmark_core::text::{clip, count};
 use hallmark_scorecard::{Finding, Severity};
 
-use crate::finding::FindingText;
+use crate::finding::{FindingText, flakiness};
 use crate::page::{Page, Tone};
 
 /// What has become of a card's findings.
@@ -67,16 +67,10 @@ impl Replayed {
         page.gap();
         for Item { check, finding, result } in items {
             let (tone, word, rest) = match result {
-                ReplayResult::Fixed => (
-                    Tone::Good,
-                    "fixed",
-                    match finding.reproduced {
-                        Some(tally) if tally.times < tally.attempts => {
-                            ", though it did not always show before either".into()
-                        }
-                        _ => String::new(),
-                    },
-                ),
+                ReplayResult::Fixed if flakiness(finding).is_some() => {
+                    (Tone::Good, "fixed", ", though it did not always show before either".into())
+                }
+                ReplayResult::Fixed => (Tone::Good, "fixed", String::new()),
                 ReplayResult::Recurs(_) => (Tone::Bad, "still failing", String::new()),
                 ReplayResult::Replaced(rules) => {
                     (Tone::Bad, "fails otherwise", format!(": now {rules}"))
@@ -89,12 +83,7 @@ impl Replayed {
         }
         for Item { check, result, .. } in items {
             if let ReplayResult::Recurs(finding) = result {
-                page.gap();
-                FindingText { finding, check, also_in: Vec::new(), replay: None }.write(
-                    self.catalog,
-                    &mut page,
-                    true,
-                );
+                FindingText::new(check, finding, None).write(self.catalog, &mut page, true);
             }
         }
         page.text

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use hallmark_core::Catalog;
 use hallmark_core::text::printable;
 use hallmark_evidence::Digest;
-use hallmark_scorecard::CheckVerdict;
+use hallmark_scorecard::{Check, CheckVerdict};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::formats::{Report, details_text, message};
+use crate::finding::{details_text, message};
+use crate::formats::Report;
 use crate::heading;
 
 const ESCAPED_IN_A_PATH: &AsciiSet =
@@ -46,73 +47,49 @@ impl Report<'_> {
     /// Code scanning wants a file for each result, and a server's findings have none: all are put
     /// on the first line of `file`. A check that passed or is `na` has no result.
     pub fn sarif(&self, file: &str) -> String {
-        let (face, uri) = (
-            self.face,
-            utf8_percent_encode(file.trim_start_matches("./"), ESCAPED_IN_A_PATH).to_string(),
-        );
-        let result = |rule: &str,
-                      level: &str,
-                      [check, subject]: [&str; 2],
-                      said: &str,
-                      is_known: Option<bool>| {
-            let place = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": 1}});
-            let cause =
-                Digest::of_bytes(json!([face.tool, check, rule, subject]).to_string().as_bytes());
-            let members = [
-                ("ruleId", json!(printable(rule))),
-                ("level", json!(level)),
-                ("message", text(said.trim_end())),
-                (
-                    "locations",
-                    json!([{"physicalLocation": place, "logicalLocations": [{"name": printable(check)}]}]),
-                ),
-                (
-                    "partialFingerprints",
-                    json!({"hallmarkCause/v1": cause, "primaryLocationLineHash": format!("{:.16}:1", cause.to_string())}),
-                ),
-            ];
-            let state = is_known.map(|is_known| {
-                ("baselineState", json!(if is_known { "unchanged" } else { "new" }))
+        let face = self.face;
+        let uri = utf8_percent_encode(file.trim_start_matches("./"), ESCAPED_IN_A_PATH).to_string();
+        let place = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": 1}});
+        let mut results = Vec::new();
+        let mut add = |rule: &str, level, check: &str, subject: &str, said: &str, is_known| {
+            let cause = json!([face.tool, check, rule, subject]).to_string();
+            let cause = Digest::of_bytes(cause.as_bytes());
+            let names = json!([{"name": printable(check)}]);
+            let mut result = json!({
+                "ruleId": printable(rule),
+                "level": level,
+                "message": text(said.trim_end()),
+                "locations": [{"physicalLocation": place, "logicalLocations": names}],
+                "partialFingerprints": {
+                    "hallmarkCause/v1": cause,
+                    "primaryLocationLineHash": format!("{:.16}:1", cause.to_string()),
+                },
             });
-            members.into_iter().chain(state).collect::<Value>()
+            if let (Some(members), Some(_)) = (result.as_object_mut(), &self.changes) {
+                let state = if is_known { "unchanged" } else { "new" };
+                members.insert("baselineState".into(), state.into());
+            }
+            results.push(result);
         };
-        let is_new = self.changes.as_ref().map(|_| false);
-        let mut results = Vec::from_iter(
-            self.seal
-                .is_err()
-                .then(|| result(SEAL.0, "error", ["seal", ""], &self.seal_state().1, is_new)),
-        );
+        if self.seal.is_err() {
+            add(SEAL.0, "error", "seal", "", &self.seal_state().1, false);
+        }
         for found @ (check, finding) in self.findings() {
-            let said = format!(
-                "{}: {}\n\n{}",
-                printable(&check.id),
-                message(finding),
-                details_text(self.catalog, finding)
-            );
-            results.push(result(
-                &finding.rule,
-                heading::weight(finding.severity).1,
-                [&check.id, &finding.subject],
-                &said,
-                self.is_known(found),
-            ));
+            let details = details_text(self.catalog, finding);
+            let said = format!("{}: {}\n\n{details}", printable(&check.id), message(finding));
+            let (_, level) = heading::weight(finding.severity);
+            let is_known = self.is_known(found) == Some(true);
+            add(&finding.rule, level, &check.id, &finding.subject, &said, is_known);
         }
         let mut notifications = Vec::new();
-        for check in &face.checks {
-            let said = printable(&format!(
-                "{} {} is {}: {}",
-                check.id,
-                check.name,
-                heading::word(check.verdict).1,
-                check.evidence
-            ));
-            let is_known = self.changes.as_ref().map(|changes| changes.is_as_before(check));
+        for check @ Check { id, name, evidence, .. } in &face.checks {
+            let (_, word) = heading::word(check.verdict);
+            let said = printable(&format!("{id} {name} is {word}: {evidence}"));
+            let is_known = self.is_as_before(check);
             match check.verdict {
-                CheckVerdict::Untestable => {
-                    results.push(result(UNTESTABLE.0, "error", [&check.id, ""], &said, is_known))
-                }
+                CheckVerdict::Untestable => add(UNTESTABLE.0, "error", id, "", &said, is_known),
                 CheckVerdict::Fail if check.error_rules().is_empty() => {
-                    results.push(result(FAILED.0, "error", [&check.id, ""], &said, is_known))
+                    add(FAILED.0, "error", id, "", &said, is_known)
                 }
                 CheckVerdict::Na => {
                     notifications.push(json!({"level": "note", "message": text(&said)}))
@@ -120,12 +97,14 @@ impl Report<'_> {
                 CheckVerdict::Fail | CheckVerdict::Pass => {}
             }
         }
-        let rules: BTreeSet<&str> =
+        let names: BTreeSet<&str> =
             results.iter().filter_map(|result| result.get("ruleId")?.as_str()).collect();
+        let rules: Value = names.into_iter().map(|name| rule(self.catalog, name)).collect();
         let verdicts: Value =
             face.checks.iter().map(|check| (printable(&check.id), json!(check.verdict))).collect();
+        let version = printable(&face.bench_version);
         let run = json!({
-            "tool": {"driver": {"name": "Hallmark", "version": printable(&face.bench_version), "rules": Vec::from_iter(rules.into_iter().map(|name| rule(self.catalog, name)))}},
+            "tool": {"driver": {"name": "Hallmark", "version": version, "rules": rules}},
             "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
             "results": results,
             "properties": {
@@ -136,9 +115,7 @@ impl Report<'_> {
                 "checks": verdicts,
             },
         });
-        format!(
-            "{:#}\n",
-            json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
-        )
+        let schema = "https://json.schemastore.org/sarif-2.1.0.json";
+        format!("{:#}\n", json!({"$schema": schema, "version": "2.1.0", "runs": [run]}))
     }
 }

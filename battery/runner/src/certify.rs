@@ -40,9 +40,8 @@ pub fn certify_with(
     {
         let all = past::bounded(new.into_iter().chain(runs.first.past.clone()));
         if let Err(cause) = past::save(directory, &draft.open.server.name, all) {
-            draft
-                .notes
-                .push(format!("its failures could not be kept for the next run: {}", cause.kind()));
+            let note = format!("its failures could not be kept for the next run: {}", cause.kind());
+            draft.notes.push(note);
         }
     }
     Ok(Finished { draft, replay, gaps, with_answers })

@@ -49,15 +49,11 @@ fn flaw(call: &VendorCall) -> Option<String> {
     } else if let Some(Err(cause)) = call.data.as_ref().map(json) {
         Some(format!("expects data that cannot be read: {cause}"))
     } else if let Some(Err(cause)) = call.matches.as_deref().map(pattern) {
-        Some(format!(
-            "has a pattern that cannot be used: {}",
-            cause.to_string().lines().next_back().unwrap_or_default()
-        ))
+        let cause = cause.to_string();
+        Some(format!("has a pattern that cannot be used: {}", cause.lines().last().unwrap_or("")))
     } else {
-        let (name, _) = call
-            .save
-            .iter()
-            .find(|(_, pointer)| !pointer.is_empty() && !pointer.starts_with('/'))?;
+        let is_a_pointer = |text: &str| text.is_empty() || text.starts_with('/');
+        let (name, _) = call.save.iter().find(|(_, text)| !is_a_pointer(text))?;
         Some(format!("must save `{name}` from a JSON pointer, such as /id"))
     }
 }

@@ -9,9 +9,9 @@ use hallmark_client::{SessionError, SessionResult, StartFailure};
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::text::{count, printable, untrusted};
 use hallmark_core::{Error, Tag};
-use hallmark_scorecard::Reproduction;
 
 use crate::card::entry::{Entries, Entry};
+use crate::driver::confirm::NEVER;
 use crate::threads::side_by_side;
 use crate::{
     Access, Conclusion, CoverageGaps, Driver, Event, Job, JobResult, Method, RecordedFault, Replay,
@@ -27,10 +27,6 @@ fn is_refusal_error(recorded: &RecordedFault) -> bool {
 }
 
 impl JobResult<'_> {
-    fn is_untestable(&self) -> bool {
-        matches!(self.conclusion, Conclusion::Untestable(_))
-    }
-
     /// Whether it should run again with no other server up. One that holds a port, a lock or a
     /// database cannot run twice at once, and that is no defect.
     fn may_be_crowded(&self, even_if_untestable: bool) -> bool {
@@ -46,10 +42,11 @@ pub fn surfaces(runs: &Runs, plans: &[Vec<Job>]) -> Result<Entries, Error> {
     let replay = &Replay::of(&runs.first);
     let steps = plans.iter().map(|plan| plan.len() + usize::from(needs_reachability(plan)));
     runs.first.options.announce(Event::Planned(steps.sum()));
-    let (mut by_id, mut tools_exercised) = (BTreeMap::<&str, Entry>::new(), 0);
+    let mut by_id = BTreeMap::<&str, Entry>::new();
+    let mut tools_exercised = 0;
     let mut gaps = CoverageGaps::default();
     for (run, plan) in runs.iter().zip(plans) {
-        let done = all(run, runs.suite, plan)?;
+        let done = run_plan(run, runs.suite, plan)?;
         gaps.extend(run, CoverageGaps::of(run, &done));
         for done in done {
             tools_exercised += usize::from(done.success.is_some());
@@ -59,14 +56,9 @@ pub fn surfaces(runs: &Runs, plans: &[Vec<Job>]) -> Result<Entries, Error> {
             by_id.insert(id, merged);
         }
     }
-    Ok(Entries {
-        entries: plan::entries(runs.suite, plans)
-            .iter()
-            .filter_map(|job| by_id.remove(job.id.as_str()))
-            .collect(),
-        tools_exercised,
-        gaps,
-    })
+    let jobs = plan::entries(runs.suite, plans);
+    let entries = jobs.iter().filter_map(|job| by_id.remove(job.id.as_str())).collect();
+    Ok(Entries { entries, tools_exercised, gaps })
 }
 
 fn needs_reachability(plan: &[Job]) -> bool {
@@ -80,35 +72,34 @@ fn explore(run: &Run, suite: &Suite) -> SessionResult<(Watch, Option<RecordedFau
     run.options.announce(Event::Started(STEP));
     let mut driver = Driver::new(run, STEP, 0, &[]);
     let reachability = (suite.explore)(&mut driver)?;
-    tracing::info!(
-        "{} of {} tools have succeeded",
-        reachability.working_calls.len(),
-        run.tools.len()
-    );
+    let working = reachability.working_calls.len();
+    tracing::info!("{working} of {} tools have succeeded", run.tools.len());
     run.reachability.get_or_init(|| reachability);
     driver.finish_session()?;
     run.options.announce(Event::Finished(STEP));
     Ok((driver.watch, driver.exit))
 }
 
-fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<JobResult<'a>>, Error> {
+fn run_plan<'a>(
+    run: &Run,
+    suite: &Suite,
+    plan: &'a [Job<'a>],
+) -> Result<Vec<JobResult<'a>>, Error> {
     let mut watch = run.survey.watch.clone();
     let (explored, mut exit) =
         needs_reachability(plan).then(|| explore(run, suite)).transpose()?.unwrap_or_default();
     watch.merge(explored);
     let announced = |job: &'a Job<'a>, traffic: &Traffic| {
         run.options.announce(Event::Started(&job.id));
-        let done = one(run, job, traffic);
+        let done = run_job(run, job, traffic);
         run.options.announce(Event::Finished(&job.id));
         done
     };
     let (watching, driving): (Vec<&Job>, Vec<&Job>) =
         plan.iter().partition(|job| job.spec.watches());
     let nothing_yet = Traffic { watch: Watch::default(), done: &[] };
-    let (next, slots) = (
-        AtomicUsize::new(0),
-        driving.iter().map(|job| (*job, OnceLock::new())).collect::<Vec<_>>(),
-    );
+    let next = AtomicUsize::new(0);
+    let slots: Vec<_> = driving.iter().map(|job| (*job, OnceLock::new())).collect();
     let mut queue: Vec<_> = slots.iter().collect();
     if run.jobs() > 1 {
         // These start the most servers. Begun last, they would end alone.
@@ -127,13 +118,13 @@ fn all<'a>(run: &Run, suite: &Suite, plan: &'a [Job<'a>]) -> Result<Vec<JobResul
         exit = exit.or(result.exit.take());
         if run.jobs() > 1 && result.may_be_crowded(needless < NEEDLESS_RERUNS) {
             tracing::info!("running {} again, with no other server up", printable(&job.id));
-            let mut alone = one(run, job, &nothing_yet)?;
+            let mut alone = run_job(run, job, &nothing_yet)?;
             watch.merge(std::mem::take(&mut alone.watch));
             needless += usize::from(result.is_untestable() && alone.is_untestable());
             for mut recorded in result.recorded.into_iter().filter(is_refusal_error) {
                 if !alone.recorded.iter().any(|again| again.fault.same_cause(&recorded.fault)) {
                     recorded.fault.message += " (only while other checks' servers were running)";
-                    recorded.reproduced = Some(Reproduction { times: 0, attempts: 1 });
+                    recorded.reproduced = NEVER;
                     alone.recorded.push(recorded);
                 }
             }
@@ -168,10 +159,10 @@ fn report_unexplained(run: &Run, exit: Option<RecordedFault>, done: &mut [JobRes
 
 /// Sends what `done` sent once more, and judges nothing.
 pub fn repeat(run: &Run, done: &JobResult, traffic: &Traffic) -> SessionResult {
-    one(run, done.job, traffic).map(drop)
+    run_job(run, done.job, traffic).map(drop)
 }
 
-fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> SessionResult<JobResult<'a>> {
+fn run_job<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> SessionResult<JobResult<'a>> {
     run.launch.check_cancelled()?;
     let _span = tracing::info_span!("check", id = %printable(&job.id)).entered();
     tracing::info!("begins");
@@ -189,36 +180,25 @@ fn one<'a>(run: &Run, job: &'a Job<'a>, traffic: &Traffic) -> SessionResult<JobR
         },
         (Method::Watch { conclude, .. }, _) => conclude(&mut driver, traffic),
     };
-    let (conclusion, cut_short) =
-        match concluded.and_then(|conclusion| driver.finish_session().map(|()| conclusion)) {
-            Ok(conclusion) => (driver.qualify(conclusion), false),
-            Err(SessionError::WouldNotStart(StartFailure { reason, stderr })) => {
-                let last_words = stderr
-                    .lines()
-                    .next_back()
-                    .map(|line| format!("; its stderr ends: {}", untrusted(line)))
-                    .unwrap_or_default();
-                (
-                    Conclusion::Untestable(format!(
-                        "the server {} again: {reason}{last_words}",
-                        if run.options.is_remote() {
-                            "could not be reached"
-                        } else {
-                            "would not start"
-                        }
-                    )),
-                    true,
-                )
+    let concluded = concluded.and_then(|conclusion| driver.finish_session().map(|()| conclusion));
+    let cut_short = concluded.is_err();
+    let conclusion = match concluded {
+        Ok(conclusion) => driver.qualify(conclusion),
+        Err(SessionError::WouldNotStart(StartFailure { reason, stderr })) => {
+            let failed =
+                if run.options.is_remote() { "could not be reached" } else { "would not start" };
+            let mut why = format!("the server {failed} again: {reason}");
+            if let Some(line) = stderr.lines().next_back() {
+                why += &format!("; its stderr ends: {}", untrusted(line));
             }
-            Err(error) => return Err(error),
-        };
+            Conclusion::Untestable(why)
+        }
+        Err(error) => return Err(error),
+    };
 
     let Driver { recorded, success, calls, obstacle, exit, lost_an_opening, watch, .. } = driver;
-    tracing::info!(
-        "ends, with {} and {}",
-        count(recorded.len(), "finding"),
-        count(watch.starts as usize, "session")
-    );
+    let sessions = count(watch.starts as usize, "session");
+    tracing::info!("ends, with {} and {sessions}", count(recorded.len(), "finding"));
     Ok(JobResult {
         job,
         conclusion,

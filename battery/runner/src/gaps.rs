@@ -5,7 +5,7 @@ use hallmark_core::Tag;
 use hallmark_core::text::{list, map_untrusted, quoted};
 use hallmark_host::sandbox::{Confinement, Obstacle};
 
-use crate::{Access, Conclusion, JobResult, Run, Tool};
+use crate::{Access, JobResult, Run, Tool};
 
 /// Past this many, tools are allowed by `*` and not by name.
 const MAX_NAMED: usize = 4;
@@ -43,12 +43,10 @@ impl CoverageGaps {
         for (cause, tools) in &groups {
             let names: Vec<&str> = tools.iter().map(|tool| tool.label.as_str()).collect();
             let (verb, total) = (if names.len() == 1 { "was" } else { "were" }, run.tools.len());
-            gaps.reasons.push(format!(
-                "{} of {total} tools {verb} not tested in full ({}): {}.",
-                names.len(),
-                list(&names, 3),
-                why(run, cause)
-            ));
+            let (number, named, why) = (names.len(), list(&names, 3), why(run, cause));
+            let reason =
+                format!("{number} of {total} tools {verb} not tested in full ({named}): {why}.");
+            gaps.reasons.push(reason);
             gaps.remedy(run, cause, tools);
         }
         gaps
@@ -56,10 +54,8 @@ impl CoverageGaps {
 
     pub fn of(run: &Run, done: &[JobResult]) -> Self {
         let mut gaps = Self::of_tools(run, done);
-        let is_untestable =
-            |done: &&JobResult| matches!(done.conclusion, Conclusion::Untestable(_));
-        for obstacle in done.iter().filter(is_untestable).filter_map(|done| done.obstacle.as_ref())
-        {
+        let untestable = done.iter().filter(|done| done.is_untestable());
+        for obstacle in untestable.filter_map(|done| done.obstacle.as_ref()) {
             if gaps.reasons.is_empty() {
                 gaps.reasons.push(format!("Not every check could be run: {}.", obstacle.what()));
             }
@@ -82,36 +78,40 @@ impl CoverageGaps {
         self.options.extend((!self.options.contains(&option)).then_some(option));
     }
 
+    fn add_flag(&mut self, flag: &str, value: &str) {
+        self.add(format!("{flag} {}", quoted(value)));
+    }
+
     fn remedy(&mut self, run: &Run, cause: &Cause, tools: &[&Tool]) {
         let names = || tools.iter().map(|tool| tool.label.as_str());
         match cause {
             Cause::NotAllowed | Cause::Limited => {
                 self.has_real_effects = true;
-                let globs = if tools.len() > MAX_NAMED {
-                    vec!["*".to_owned()]
-                } else {
-                    names().map(globset::escape).collect()
-                };
-                globs.iter().for_each(|glob| self.add(format!("--allow-tool {}", quoted(glob))));
+                if tools.len() > MAX_NAMED {
+                    return self.add_flag("--allow-tool", "*");
+                }
+                names().for_each(|name| self.add_flag("--allow-tool", &globset::escape(name)));
             }
             Cause::Sandbox(obstacle) if !obstacle.is_everywhere() => self.remove(run, obstacle),
-            Cause::Task => names().for_each(|name| {
-                self.add(format!("--deny-tool {}", quoted(&globset::escape(name))))
-            }),
-            Cause::Sandbox(_) | Cause::NoSuccess => names().take(MAX_NAMED).for_each(|name| {
-                self.add(format!("--example {}", quoted(&format!("{name}={{…}}"))))
-            }),
+            Cause::Task => {
+                names().for_each(|name| self.add_flag("--deny-tool", &globset::escape(name)))
+            }
+            Cause::Sandbox(_) | Cause::NoSuccess => {
+                for name in names().take(MAX_NAMED) {
+                    self.add_flag("--example", &format!("{name}={{…}}"));
+                }
+            }
         }
     }
 
     fn remove(&mut self, run: &Run, obstacle: &Obstacle) {
         let Some((flag, value)) = obstacle.remedy() else { return };
-        let shown = |value: String| match obstacle {
-            Obstacle::Host(_) => run.launch.secrets.redact_all(&value),
-            _ => run.launch.secrets.redact(&value),
-        };
-        let value = value.map(|value| format!(" {}", quoted(&shown(value))));
-        self.add(format!("{flag}{}", value.unwrap_or_default()));
+        let secrets = &run.launch.secrets;
+        match (obstacle, value) {
+            (Obstacle::Host(_), Some(host)) => self.add_flag(flag, &secrets.redact_all(&host)),
+            (_, Some(value)) => self.add_flag(flag, &secrets.redact(&value)),
+            (_, None) => self.add(flag.to_owned()),
+        }
         if ["--allow-host", "--no-sandbox"].contains(&flag) && run.launch.confinement.is_sealed() {
             self.has_real_effects = true;
             self.add("--allow-tool '*'".into());
@@ -142,11 +142,9 @@ fn why(run: &Run, cause: &Cause) -> String {
         Confinement::Remote => "the server is a running one",
     };
     match (cause, &run.launch.confinement) {
-        (Cause::NotAllowed, Confinement::Unavailable(_)) => {
-            format!(
-                "{exposed}, so a tool is called only if you allow it; --no-sandbox allows those that declare readOnlyHint"
-            )
-        }
+        (Cause::NotAllowed, Confinement::Unavailable(_)) => format!(
+            "{exposed}, so a tool is called only if you allow it; --no-sandbox allows those that declare readOnlyHint"
+        ),
         (Cause::NotAllowed, _) => format!(
             "{exposed}, so a tool that does not declare readOnlyHint is called only if you allow it"
         ),

@@ -142,6 +142,10 @@ impl Options {
         self.server.program.is_none()
     }
 
+    pub(crate) fn product_spec(&self) -> Option<&'static Product> {
+        self.product.as_ref().map(|product| product.spec)
+    }
+
     pub fn emulators(&self) -> &[&'static str] {
         self.product.as_ref().and_then(|product| product.emulators.as_deref()).unwrap_or_default()
     }

@@ -40,38 +40,35 @@ pub fn of_checks<'a>(
     let mut failures = Vec::new();
     for check in checks {
         let exerciser = || suite.checks.iter().copied().find(|spec| spec.has(Tag::ExercisesTool));
-        let player = suite
-            .find(&check.id)
-            .and_then(|own| if own.watches() { exerciser() } else { Some(own) });
+        let own = suite.find(&check.id);
+        let replayer = own.and_then(|own| if own.watches() { exerciser() } else { Some(own) });
         let replays = |spec: &&CheckSpec| {
             spec.has(Tag::ReplaysValidCalls) || spec.has(Tag::ReplaysInvalidCalls)
         };
-        let Some(player) = player.filter(replays) else { continue };
+        let Some(replayer) = replayer.filter(replays) else { continue };
         let is_kept = |finding: &&Finding| warnings_too || finding.severity == Severity::Error;
         for finding in check.findings.iter().filter(is_kept) {
-            // Without a line that was cut short, or had the user's data, the rest is no use.
-            let parsed = |line: &String| line.parse().ok().filter(|_| !line.contains(PRIVATE));
-            let lines: Option<Vec<Value>> = finding.requests.iter().map(parsed).collect();
-            let calls = lines
-                .iter()
-                .flatten()
-                .filter(|line| line.get("method").is_some_and(|method| method == "tools/call"));
-            let call = |line: &Value| {
-                let params = line.get("params")?;
-                Some(
-                    json!({"name": params.get("name")?, "arguments": params.get("arguments")?})
-                        .to_string(),
-                )
-            };
-            let calls: Option<Vec<String>> = calls.map(call).collect();
-            failures.extend(calls.filter(|calls| !calls.is_empty()).map(|calls| PastFailure {
-                check: player.id.to_owned(),
-                rule: finding.rule.clone(),
-                calls,
-            }));
+            if let Some(calls) = tool_calls(finding).filter(|calls| !calls.is_empty()) {
+                let (check, rule) = (replayer.id.to_owned(), finding.rule.clone());
+                failures.push(PastFailure { check, rule, calls });
+            }
         }
     }
     bounded(failures)
+}
+
+/// `None` if a line was cut short or had the user's data, since the rest is no use without it.
+fn tool_calls(finding: &Finding) -> Option<Vec<String>> {
+    let mut calls = Vec::new();
+    for line in &finding.requests {
+        let request: Value = line.parse().ok().filter(|_| !line.contains(PRIVATE))?;
+        if request.get("method").is_some_and(|method| method == "tools/call") {
+            let params = request.get("params")?;
+            let call = json!({"name": params.get("name")?, "arguments": params.get("arguments")?});
+            calls.push(call.to_string());
+        }
+    }
+    Some(calls)
 }
 
 /// The first of `failures` that fit the limits, each once.
@@ -98,12 +95,10 @@ pub fn load(directory: &Path, server: &str) -> Result<Vec<PastFailure>, Error> {
     if !path.exists() {
         return Ok(Vec::new());
     }
-    let read = || {
-        let document =
-            read_file(&path, 8 * MAX_BYTES as u64).and_then(|bytes| parse_document(&bytes));
-        let document = document.map_err(|cause| cause.to_string())?;
-        verify_kind(KIND, &document).map_err(|cause| cause.to_string())?;
-        serde_json::from_value::<File>(document).map_err(|cause| cause.to_string())
+    let read = || -> Result<File, Box<dyn std::error::Error>> {
+        let document = parse_document(&read_file(&path, 8 * MAX_BYTES as u64)?)?;
+        verify_kind(KIND, &document)?;
+        Ok(serde_json::from_value(document)?)
     };
     read().map(|file| bounded(file.failures)).map_err(|cause| {
         Error::Configuration(format!(
@@ -142,17 +137,16 @@ impl Run<'_> {
     pub fn admitted(&self, failure: &PastFailure, check: Option<&CheckSpec>) -> Option<Vec<Call>> {
         let call = |(number, text): (usize, &String)| {
             let params = parse_document(text.as_bytes()).ok()?;
-            let (tool, arguments) =
-                (self.tool(params.get("name")?.as_str()?)?, params.get("arguments")?);
+            let tool = self.tool(params.get("name")?.as_str()?)?;
+            let arguments = params.get("arguments")?;
             let inputs = self.inputs(tool).ok()?;
             let is_as_due = match check.is_some_and(|check| check.has(Tag::ReplaysInvalidCalls)) {
                 true => number + 1 < failure.calls.len() || !inputs.breaches(arguments).is_empty(),
                 false => inputs.is_valid(arguments),
             };
-            (is_as_due
-                && tool.is_free_to_call(self.survey.primary)
-                && inputs.is_safe_to_send(arguments))
-            .then(|| Call::new(&tool.name, arguments.clone()))
+            let is_allowed =
+                tool.is_free_to_call(self.survey.primary) && inputs.is_safe_to_send(arguments);
+            (is_as_due && is_allowed).then(|| Call::new(&tool.name, arguments.clone()))
         };
         failure.calls.iter().enumerate().map(call).collect()
     }

@@ -3,33 +3,22 @@
 use std::collections::BTreeSet;
 
 use hallmark_core::text::suggestion;
-use hallmark_core::{Error, Tag};
+use hallmark_core::{Error, Tag, bail};
 
 use crate::{Job, Method, Run, Runs, Suite, selects};
 
 /// The jobs of each surface.
 pub fn make<'a>(runs: &'a Runs) -> Result<Vec<Vec<Job<'a>>>, Error> {
-    let (only, mut plans): (_, Vec<Vec<Job>>) = (
-        &runs.first.options.test.only,
-        runs.iter().map(|run| every_job(run, runs.suite)).collect(),
-    );
+    let only = &runs.first.options.test.only;
+    let mut plans: Vec<Vec<Job>> = runs.iter().map(|run| every_job(run, runs.suite)).collect();
     let ids = || plans.iter().flatten().map(|job| job.id.as_str());
-    if let Some(unknown) = only
-        .iter()
-        .find(|selector| selector.contains(':') && !ids().any(|id| selects(selector, id)))
-    {
-        return Err(Error::Configuration(format!(
-            "this server has no check `{unknown}`{}",
-            suggestion(unknown, ids())
-        )));
+    for selector in only {
+        if selector.contains(':') && !ids().any(|id| selects(selector, id)) {
+            bail!("this server has no check `{selector}`{}", suggestion(selector, ids()));
+        }
     }
-    for jobs in &mut plans {
-        narrow(
-            jobs,
-            |job| only.is_empty() || only.iter().any(|selector| selects(selector, &job.id)),
-            true,
-        );
-    }
+    let is_wanted = |job: &Job| only.is_empty() || only.iter().any(|name| selects(name, &job.id));
+    plans.iter_mut().for_each(|jobs| narrow(jobs, is_wanted, true));
     Ok(plans)
 }
 
@@ -40,15 +29,8 @@ fn every_job<'a>(run: &'a Run, suite: &Suite) -> Vec<Job<'a>> {
             suite.product_parts.iter().find(|(id, _)| *id == spec.id).map(|(_, part)| *part);
         let job = |name: Option<&String>, tool, vendor_check| {
             let id = name.map_or(spec.id.to_owned(), |name| format!("{}:{name}", spec.id));
-            Job {
-                seed: run.seed_of(&id),
-                id,
-                spec,
-                tool,
-                vendor_check,
-                product_part,
-                on_card: true,
-            }
+            let seed = run.seed_of(&id);
+            Job { id, spec, tool, vendor_check, product_part, seed, on_card: true }
         };
         match spec.method {
             Method::PerTool(_) => {

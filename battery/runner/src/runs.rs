@@ -10,7 +10,7 @@ use hallmark_host::workdir::Snapshot;
 
 use crate::run::given::Given;
 use crate::setup::{self, Setup};
-use crate::{Options, Past, ProductFixture, Run, Suite, Survey, past, validate};
+use crate::{Options, Past, ProductFixture, Run, Suite, Survey, Tool, past, validate};
 
 pub struct Runs<'a> {
     pub suite: &'a Suite,
@@ -31,13 +31,18 @@ impl<'a> Runs<'a> {
         let mut runs = (0..).zip(setups).map(|(number, setup)| survey(options, setup, number == 0));
         let first = runs.next().unwrap_or(Err(Error::Cancelled))?;
         let runs = Self { suite, first, further: runs.collect::<Result<_, _>>()? };
-        validate::examples(&runs.first, &Vec::from_iter(runs.iter().flat_map(|run| &run.tools)))?;
+        validate::examples(&runs.first, &Vec::from_iter(runs.tools()))?;
         validate::denials_in_own_checks(&runs.first)?;
         Ok(runs)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Run<'a>> + Clone {
         std::iter::once(&self.first).chain(&self.further)
+    }
+
+    /// Those of all surfaces.
+    pub(crate) fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.iter().flat_map(|run| &run.tools)
     }
 }
 
@@ -70,16 +75,10 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
     }
     let scratch = setup::fill_scratch(options, &mut launch, &tools)?;
     let fixture_hash = launch.template.digest;
-    let product = options.product.as_ref().map(|product| product.spec);
-    let product_fixture =
-        product.map(|spec| ProductFixture::make(spec, &mut launch, survey.primary)).transpose()?;
-    let examples = options
-        .test
-        .examples
-        .iter()
-        .chain(product_fixture.iter().flat_map(|product_fixture| &product_fixture.examples))
-        .cloned()
-        .collect();
+    let set_up = |product| ProductFixture::make(product, &mut launch, survey.primary);
+    let product_fixture = options.product_spec().map(set_up).transpose()?;
+    let mut examples = options.test.examples.clone();
+    examples.extend(product_fixture.iter().flat_map(|fixture| fixture.examples.clone()));
     Ok(Run {
         options,
         seed,

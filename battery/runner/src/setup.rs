@@ -33,7 +33,7 @@ pub fn prepare(options: &Options, suite: &Suite) -> Result<Vec<Setup>, Error> {
     let no_seed = |cause| Error::Configuration(format!("no seed could be drawn: {cause}"));
     let seed =
         options.test.seed.map_or_else(|| getrandom::u32().map(u64::from).map_err(no_seed), Ok)?;
-    let surfaces = options.product.as_ref().map(|product| product.spec.surfaces);
+    let surfaces = options.product_spec().map(|product| product.surfaces);
     let surfaces = surfaces.filter(|surfaces| !surfaces.is_empty()).unwrap_or(&[&[]]);
     surfaces.iter().map(|flags| for_surface(options, seed, flags, suite.observers())).collect()
 }
@@ -59,12 +59,9 @@ fn for_surface(
     for (name, text) in product.iter().flat_map(|product| &product.files) {
         template.add(name, text.clone());
     }
-    let endpoint = options
-        .http
-        .url
-        .as_ref()
-        .map(|url| Endpoint::new(url, &options.http, options.timeouts.call).map(Arc::new));
-    let endpoint = endpoint.transpose().map_err(Error::Configuration)?;
+    let endpoint = |url: &String| Endpoint::new(url, &options.http, options.timeouts.call);
+    let endpoint = options.http.url.as_ref().map(endpoint).transpose();
+    let endpoint = endpoint.map_err(Error::Configuration)?.map(Arc::new);
     // Mistakes are named before anything is downloaded.
     Policy::new(options, &Confinement::Off)?;
     let typed = confine::command(&options.server)?;
@@ -95,15 +92,12 @@ fn for_surface(
     if is_exposed && options.product.is_none() {
         user_data.expose();
     }
-    let (policy, package) = (Policy::new(options, &server.confinement)?, server.package.clone());
+    let policy = Policy::new(options, &server.confinement)?;
+    let package = server.package.clone();
+    let product_flags = product.map(|product| (product.spec.flags)());
     let launch = Launch {
         confinement: server.confinement.clone(),
-        connect: connect::to(
-            server,
-            product.map(|product| (product.spec.flags)()),
-            secrets.canary(),
-            endpoint.clone(),
-        ),
+        connect: connect::to(server, product_flags, secrets.canary(), endpoint.clone()),
         user_data,
         calls: Mutex::default(),
         endpoint,

@@ -1,9 +1,10 @@
 //! The threads that a run works on.
 
+use std::io;
 use std::panic::resume_unwind;
-use std::thread::{Builder, scope};
+use std::thread::{self, Builder, scope};
 
-use hallmark_core::Error;
+use hallmark_core::{Error, bail};
 
 /// Schemas are walked by recursion, and the caller's stack may be a test thread's small one.
 pub const STACK: usize = 32 << 20;
@@ -22,19 +23,15 @@ pub fn side_by_side<T: Send>(
     works: impl IntoIterator<Item = impl FnOnce() -> T + Send>,
 ) -> Result<Vec<T>, Error> {
     let ended: Vec<_> = scope(|scope| {
-        let started: Vec<_> = works
-            .into_iter()
-            .map(|work| Builder::new().stack_size(STACK).spawn_scoped(scope, work))
-            .collect();
+        let spawn = |work| Builder::new().stack_size(STACK).spawn_scoped(scope, work);
+        let started: Vec<_> = works.into_iter().map(spawn).collect();
         started.into_iter().map(|thread| thread.map(|thread| thread.join())).collect()
     });
-    ended
-        .into_iter()
-        .map(|thread| match thread {
-            Ok(outcome) => Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic))),
-            Err(cause) => Err(Error::Configuration(format!("no thread could be started: {cause}"))),
-        })
-        .collect()
+    let outcome = |thread: io::Result<thread::Result<T>>| match thread {
+        Ok(outcome) => Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic))),
+        Err(cause) => bail!("no thread could be started: {cause}"),
+    };
+    ended.into_iter().map(outcome).collect()
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use hallmark_benchkit::{Claim, Plan, Rerun};
 use hallmark_core::text::list;
 use hallmark_core::{Recurrence, Tag, family};
 use hallmark_evidence::Error;
+use hallmark_report::verdict_word;
 use hallmark_runner::card::entry::Entry;
 use hallmark_runner::{Access, Job, Run};
 use hallmark_scorecard::{CheckVerdict, Hook, Open, VendorCall};
@@ -30,13 +31,14 @@ fn recurrence(rule: &str) -> &'static Recurrence {
     CATALOG.rule(rule).map_or(&Recurrence::Always, |rule| &rule.recurrence)
 }
 
-/// Whether the verifier's policy keeps from it the calls that it is about.
+/// Whether the verifier's policy withholds the very calls that `job` is about.
 pub fn is_withheld(run: &Run, job: &Job) -> bool {
     job.tool.is_some_and(|tool| tool.is_narrowed)
         || job.vendor_check.is_some_and(|check| !run.may_run(check))
 }
 
-/// Whether it keeps from it any call that the card's run could make. A tool's set-up may have been of any tool.
+/// Whether that policy withholds any call that the card's run could make. A tool's set-up may have
+/// been of any tool.
 pub fn sees_less(run: &Run, job: &Job) -> bool {
     is_withheld(run, job) || ((job.tool.is_some() || calls_any_tool(&job.id)) && run.is_narrowed())
 }
@@ -65,14 +67,13 @@ fn confinement(open: &Open) -> &'static str {
 pub fn doubt(card: &Open, ours: &Open, run: &Run) -> Option<String> {
     let looks_the_same =
         (card.tools_hash, &card.protocol_revisions) == (ours.tools_hash, &ours.protocol_revisions);
-    if !looks_the_same && !card.is_declared() && confinement(card) != confinement(ours) {
-        Some(format!("the card's run had {}", confinement(card)))
-    } else {
-        let is_renamed = card.options.confinement.is_none()
-            && run.tools.iter().any(|tool| tool.label != tool.name);
-        is_renamed
-            .then(|| "an earlier version of Hallmark redacted less of the tools' names".into())
+    let is_confined_alike = card.is_declared() || confinement(card) == confinement(ours);
+    if !looks_the_same && !is_confined_alike {
+        return Some(format!("the card's run had {}", confinement(card)));
     }
+    let is_renamed =
+        card.options.confinement.is_none() && run.tools.iter().any(|tool| tool.label != tool.name);
+    is_renamed.then(|| "an earlier version of Hallmark redacted less of the tools' names".into())
 }
 
 /// Whether the claim is of an earlier revision of its check.
@@ -81,7 +82,7 @@ pub fn is_revised(claim: &Claim) -> bool {
     checks::all().any(|spec| spec.id == family(&claim.check_id) && spec.revision > check_revision)
 }
 
-/// How the surroundings alone do.
+/// How the surroundings alone differ from those on the card.
 pub fn difference(card: &Open, ours: &Open, by_confinement: bool) -> Option<String> {
     let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
     let listed = |names: &[String]| if names.is_empty() { "none".into() } else { list(names, 4) };
@@ -121,21 +122,16 @@ pub fn compare(
     benign_cause: Option<&str>,
     is_narrowed: bool,
 ) -> Result<Rerun, Error> {
-    let (observed, found, id) =
-        (check.observed_output_hash()?, check.error_rules(), check.id.as_str());
+    let observed = check.observed_output_hash()?;
+    let found = check.error_rules();
+    let id = check.id.as_str();
     let claimed: BTreeSet<&str> = claim.rules.iter().map(String::as_str).collect();
-    let told = |verdict: CheckVerdict, rules: &BTreeSet<&str>| {
-        format!(
-            "{} {}",
-            serde_json::json!(verdict).as_str().unwrap_or_default(),
-            list(&Vec::from_iter(rules), 4)
-        )
+    let told = |verdict, rules: &BTreeSet<&str>| {
+        let text = format!("{} {}", verdict_word(verdict).1, list(&Vec::from_iter(rules), 4));
+        text.trim_end().to_owned()
     };
-    let seen = format!(
-        "the card says {}, and the re-run {}",
-        told(claim.verdict, &claimed).trim_end(),
-        told(check.verdict, &found).trim_end()
-    );
+    let (said, rerun) = (told(claim.verdict, &claimed), told(check.verdict, &found));
+    let seen = format!("the card says {said}, and the re-run {rerun}");
 
     let is_hidden = found
         .difference(&claimed)

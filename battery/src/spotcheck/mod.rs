@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use hallmark_benchkit::{Claim, Plan, Planned, Rerun};
 use hallmark_client::{Body, Pace, Request, Session, SessionError};
 use hallmark_core::text::list;
-use hallmark_core::{Error, scratch};
+use hallmark_core::{Error, bail, scratch};
 use hallmark_evidence::{Digest, Time, parse_document};
 use hallmark_runner::threads::on_a_deep_stack;
 use hallmark_runner::{
@@ -27,14 +27,14 @@ pub use replay::replay;
 /// Of each of a card's lists of globs and selectors, and of each item in bytes.
 const MAX_LISTED: usize = 256;
 
+const QUOTA_USED_UP: &str = "its tool may reach the outside world, and has had its few calls; --allow-tool lifts that limit";
+
 /// The verifier's options with the card's plan, or why it will not follow that.
 fn follow(own: &Config, open: &Open) -> Result<Config, String> {
     let asked = &open.options;
     if asked.cases > own.max_cases {
-        return Err(format!(
-            "it asks for {} cases, and --max-cases is {}",
-            asked.cases, own.max_cases
-        ));
+        let (cases, most) = (asked.cases, own.max_cases);
+        return Err(format!("it asks for {cases} cases, and --max-cases is {most}"));
     }
     let is_long = |list: &Vec<String>| {
         list.len() > MAX_LISTED || list.iter().any(|item| item.len() > MAX_LISTED)
@@ -74,12 +74,12 @@ fn surveyed<T: Send>(
 ) -> Result<T, Error> {
     let asked = open.options.battery.as_deref().filter(|_| !open.is_declared());
     if asked != own.battery.map(|battery| battery.name()) {
-        return Err(Error::Configuration(match asked {
-            Some(battery) => format!(
-                "the card is of the `{battery}` battery, which calls all its tools; name that battery too"
-            ),
-            None => "the card is of no product's battery; give only the server's command".into(),
-        }));
+        let Some(battery) = asked else {
+            bail!("the card is of no product's battery; give only the server's command");
+        };
+        bail!(
+            "the card is of the `{battery}` battery, which calls all its tools; name that battery too"
+        );
     }
     let with_own = |jobs| {
         let (options, suite) = own.resolve()?;
@@ -108,10 +108,10 @@ fn surveyed<T: Send>(
 /// A server that is reached in another way than the card's would differ from it through no lie.
 fn check_transport(own: &Options, open: &Open) -> Result<(), Error> {
     let theirs = (open.environment.transport.as_str(), open.options.remote);
+    if open.is_declared() || theirs == (card::transport(own), own.is_remote()) {
+        return Ok(());
+    }
     let how = match theirs {
-        _ if open.is_declared() || theirs == (card::transport(own), own.is_remote()) => {
-            return Ok(());
-        }
         ("http", true) => "that was running already; give --url, and no command",
         ("http", false) => "that was started and spoken to over HTTP; give --url and the command",
         _ => "on stdio; give its command, and no --url",
@@ -131,6 +131,9 @@ fn plan_of(
     plans: &Result<Vec<Vec<Job>>, String>,
 ) -> Result<(Plan, Open), CardError> {
     let ours = card::open(runs, Time::now(), &[])?;
+    let jobs = plans.iter().flat_map(|plans| plan::entries(runs.suite, plans));
+    let planned =
+        |job: &Job| Planned { id: job.id.clone(), name: job.spec.name.into(), seed: job.seed };
     let plan = Plan {
         bench_version: env!("CARGO_PKG_VERSION").to_owned(),
         server: ours.server.clone(),
@@ -139,15 +142,7 @@ fn plan_of(
         tools_hash: ours.tools_hash,
         tools_total: card::tools_total(runs),
         qualifier: card::qualifier(&runs.first),
-        checks: plans
-            .iter()
-            .flat_map(|plans| plan::entries(runs.suite, plans))
-            .map(|job| Planned {
-                id: job.id.clone(),
-                name: job.spec.name.to_owned(),
-                seed: job.seed,
-            })
-            .collect(),
+        checks: jobs.map(planned).collect(),
         obstacle: plans.as_ref().err().cloned(),
         doubt: differences::doubt(card, &ours, &runs.first),
     };
@@ -157,19 +152,19 @@ fn plan_of(
 pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, Error> {
     check_transport(&own.options, open)?;
     surveyed(own, open, |runs, plans| {
-        let ((plan, ours), run) = (plan_of(open, runs, &plans)?, &runs.first);
+        let run = &runs.first;
+        let (plan, ours) = plan_of(open, runs, &plans)?;
         let mut plans = match plans {
             Ok(plans) => plans,
             Err(why) => return Ok(vec![Rerun::Unverifiable(why); claims.len()]),
         };
         let surroundings = differences::surroundings(open, &ours, &plan);
-        let barred: BTreeMap<&str, String> = claims
-            .iter()
-            .filter_map(|claim| Some((claim.check_id.as_str(), bar(run, &plans, claim)?)))
-            .collect();
+        let mut skipped = BTreeMap::new();
+        for claim in claims {
+            skipped.extend(why_skipped(run, &plans, claim).map(|why| (&claim.check_id, why)));
+        }
         let is_wanted = |job: &Job| {
-            !barred.contains_key(job.id.as_str())
-                && claims.iter().any(|claim| claim.check_id == job.id)
+            !skipped.contains_key(&job.id) && claims.iter().any(|claim| claim.check_id == job.id)
         };
         let (unsteady, is_narrowed) = (differences::unsteady(run, &plans), run.is_narrowed());
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
@@ -179,31 +174,26 @@ pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, 
         }
         let result = |claim: &Claim| {
             let id = &claim.check_id;
-            let benign_cause = surroundings.as_deref().or(unsteady.get(id).copied());
-            let benign_cause =
-                benign_cause.or(differences::is_revised(claim).then_some(differences::REVISED));
-            match (
-                barred.get(id.as_str()),
-                &claim.hook,
-                entries.iter().find(|entry| entry.check.id == *id),
-            ) {
-                (Some(why), ..) => Ok(Rerun::Unverifiable(why.clone())),
-                (_, Hook::Call { tool, arguments, .. }, _) => {
-                    call(run, claim, tool, arguments, benign_cause)
-                }
-                (.., Some(entry)) => {
-                    Ok(differences::compare(claim, entry, benign_cause, is_narrowed)
-                        .map_err(CardError::from)?)
-                }
-                _ => Ok(Rerun::Unverifiable("this server's plan has no such check".into())),
+            if let Some(why) = skipped.get(id) {
+                return Ok(Rerun::Unverifiable(why.clone()));
             }
+            let revised = differences::is_revised(claim).then_some(differences::REVISED);
+            let benign_cause = surroundings.as_deref().or(unsteady.get(id).copied()).or(revised);
+            if let Hook::Call { tool, arguments, .. } = &claim.hook {
+                return call(run, claim, tool, arguments, benign_cause);
+            }
+            let Some(entry) = entries.iter().find(|entry| entry.check.id == *id) else {
+                return Ok(Rerun::Unverifiable("this server's plan has no such check".into()));
+            };
+            let rerun = differences::compare(claim, entry, benign_cause, is_narrowed);
+            Ok(rerun.map_err(CardError::from)?)
         };
         claims.iter().map(result).collect()
     })
 }
 
 /// Why a hook is not run at all.
-fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
+fn why_skipped(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
     let job = plans.iter().flatten().find(|job| job.id == claim.check_id);
     let (secrets, given, is_withheld) = match &claim.hook {
         Hook::Battery { check_revision, .. }
@@ -213,38 +203,33 @@ fn bar(run: &Run, plans: &[Vec<Job>], claim: &Claim) -> Option<String> {
                 "it is of revision {check_revision} of the check, which this version of Hallmark does not have"
             ));
         }
-        Hook::Battery { secrets, .. } => (
-            secrets,
-            run.launch.secrets.names(),
-            job.is_some_and(|job| differences::is_withheld(run, job)),
-        ),
-        Hook::Call { secrets, tool, .. } => (
-            secrets,
-            run.options.server.env.iter().map(|(name, _)| name.clone()).collect(),
-            access(run, tool) < Access::Limited,
-        ),
+        Hook::Battery { secrets, .. } => {
+            let is_withheld = job.is_some_and(|job| differences::is_withheld(run, job));
+            (secrets, run.launch.secrets.names(), is_withheld)
+        }
+        Hook::Call { secrets, tool, .. } => {
+            (secrets, run.options.server.env_names(), access(run, tool) < Access::Limited)
+        }
     };
-    match secrets.iter().filter(|name| !given.contains(name)).collect::<Vec<_>>().as_slice() {
-        [] => is_withheld.then(|| {
-            "this run's tool policy does not allow its calls; run it in the sandbox, or give --allow-tool for its tool, and give no --deny-tool".into()
-        }),
-        missing => Some(format!(
-            "it needs the secret {}, which this run did not give the server",
-            list(missing, 3)
-        )),
+    let missing: Vec<&String> = secrets.iter().filter(|name| !given.contains(name)).collect();
+    if !missing.is_empty() {
+        let names = list(&missing, 3);
+        return Some(format!(
+            "it needs the secret {names}, which this run did not give the server"
+        ));
     }
+    let why = "this run's tool policy does not allow its calls; run it in the sandbox, or give \
+        --allow-tool for its tool, and give no --deny-tool";
+    is_withheld.then(|| why.into())
 }
 
 /// A tool that is not listed has no annotations, and so needs the verifier's own `--allow-tool`.
 fn access(run: &Run, name: &str) -> Access {
-    let unlisted = || {
-        if run.options.policy.card_policy.is_some() {
-            Access::Denied
-        } else {
-            run.policy.access(name, &Value::Null)
-        }
-    };
-    run.tools.iter().find(|tool| tool.name == name).map_or_else(unlisted, |tool| tool.access)
+    match run.tool(name) {
+        Some(tool) => tool.access,
+        None if run.options.policy.card_policy.is_some() => Access::Denied,
+        None => run.policy.access(name, &Value::Null),
+    }
 }
 
 fn call(
@@ -257,33 +242,35 @@ fn call(
     run.options.announce(Event::Started(&claim.check_id));
     let mut session = Session::open(&run.launch, run.survey.primary)?;
     session.pace = Pace::Patient;
-    let reply =
-        session.ask(Request::call(tool, &parse_document(arguments.as_bytes()).unwrap_or_default()));
+    let arguments = parse_document(arguments.as_bytes()).unwrap_or_default();
+    let reply = session.ask(Request::call(tool, &arguments));
     run.options.announce(Event::Finished(&claim.check_id));
     // A receipt goes to others, and a stranger chose the call, so what it read is not quoted.
     let mut seen = "the call has another result than the card says".to_owned();
+    let unverifiable = |why: &str| Ok(Rerun::Unverifiable(why.into()));
     let observed = match reply.map(|reply| reply.body) {
-        Ok(Body::Result(result)) => result_hash(Ok(&scratch::abbreviate(&result, session.scratch_path()))),
+        Ok(Body::Result(result)) => {
+            result_hash(Ok(&scratch::abbreviate(&result, session.scratch_path())))
+        }
         Ok(Body::Error(error)) => result_hash(Err(&error)),
-        Ok(Body::Unreadable | Body::Silence) | Err(SessionError::ServerLost { timed: true, .. }) => return Ok(Rerun::Unverifiable("the call got no answer in time that could be read".into())),
+        Ok(Body::Unreadable | Body::Silence)
+        | Err(SessionError::ServerLost { timed: true, .. }) => {
+            return unverifiable("the call got no answer in time that could be read");
+        }
         Err(SessionError::ServerLost { how, .. }) => {
             seen = format!("the server {how}");
             // Whatever the card claims, it is not this.
             Digest::of(&claim.observed_output_hash)
         }
-        Err(SessionError::QuotaUsedUp) => return Ok(Rerun::Unverifiable("its tool may reach the outside world, and has had its few calls; --allow-tool lifts that limit".into())),
+        Err(SessionError::QuotaUsedUp) => return unverifiable(QUOTA_USED_UP),
         Err(error) => return Err(error.into()),
     };
-    Ok(
-        match (
-            observed,
-            benign_cause.or((access(run, tool) == Access::Limited).then_some(differences::OUTSIDE)),
-        ) {
-            (Ok(observed), Some(benign_cause)) if observed != claim.observed_output_hash => {
-                Rerun::Unverifiable(format!("{seen}, but {benign_cause}"))
-            }
-            (Ok(observed), _) => Rerun::Observed(observed, seen),
-            (Err(cause), _) => Rerun::Unverifiable(format!("its result has no digest: {cause}")),
-        },
-    )
+    let outside = (access(run, tool) == Access::Limited).then_some(differences::OUTSIDE);
+    match (observed, benign_cause.or(outside)) {
+        (Ok(observed), Some(cause)) if observed != claim.observed_output_hash => {
+            unverifiable(&format!("{seen}, but {cause}"))
+        }
+        (Ok(observed), _) => Ok(Rerun::Observed(observed, seen)),
+        (Err(cause), _) => unverifiable(&format!("its result has no digest: {cause}")),
+    }
 }

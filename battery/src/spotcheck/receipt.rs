@@ -17,41 +17,28 @@ pub fn receipt(receipt: &Verified<Receipt>, signatures: Signatures, colour: bool
         SampleVerdict::Unverifiable => Tone::Doubtful,
         SampleVerdict::Divergent => Tone::Bad,
     };
-    let server = manifest
-        .iter()
-        .map(|manifest| format!(" {} {},", manifest.plan.server.name, manifest.plan.server.version))
-        .collect::<String>();
-    page.line(
-        tone,
-        &receipt.verdict.to_string(),
-        &format!(
-            "{server} {} of {} sampled",
-            receipt.sample_size_k,
-            count(receipt.population_n, "check")
-        ),
-    );
+    let server = manifest.as_ref().map(|manifest| &manifest.plan.server);
+    let server =
+        server.map_or(String::new(), |server| format!(" {} {},", server.name, server.version));
+    let sample = format!("{} of {}", receipt.sample_size_k, count(receipt.population_n, "check"));
+    page.line(tone, &receipt.verdict.to_string(), &format!("{server} {sample} sampled"));
     page.line(Tone::Quiet, &format!("of the card {} ({LABEL})", receipt.scorecard_hash), "");
     page.gap();
 
     let mut reasons: Vec<(Judgement, String, Vec<String>)> = Vec::new();
-    for outcome in
-        receipt.findings().into_iter().filter(|outcome| outcome.result != Judgement::Match)
-    {
+    for outcome in receipt.findings().into_iter().filter(|one| one.result != Judgement::Match) {
         let reason = outcome.reason.unwrap_or_default();
-        match reasons
-            .iter_mut()
-            .find(|(result, known, _)| (*result, known) == (outcome.result, &reason))
-        {
+        let mut known = reasons.iter_mut();
+        match known.find(|(result, why, _)| *result == outcome.result && *why == reason) {
             Some((.., ids)) => ids.push(outcome.check_id),
             None => reasons.push((outcome.result, reason, vec![outcome.check_id])),
         }
     }
     reasons.sort_by_key(|(result, ..)| *result != Judgement::Mismatch);
     for (result, reason, ids) in reasons {
-        let (tone, word) = if result == Judgement::Mismatch {
-            (Tone::Bad, "mismatch")
-        } else {
-            (Tone::Doubtful, "unverifiable")
+        let (tone, word) = match result {
+            Judgement::Mismatch => (Tone::Bad, "mismatch"),
+            _ => (Tone::Doubtful, "unverifiable"),
         };
         page.line(tone, word, &format!(" {}: {reason}", list(&ids, NAMED)));
     }
@@ -80,9 +67,8 @@ pub fn receipt(receipt: &Verified<Receipt>, signatures: Signatures, colour: bool
         (signatures == Signatures::Complete, "counter_signatures complete: the vendor has seen and signed it".into()),
         (true, "it shows whether a sample of the card is honest, not whether the server passed; it certifies nothing".into()),
     ];
-    notes
-        .iter()
-        .filter(|(holds, _)| *holds)
-        .for_each(|(_, note)| page.line(Tone::Quiet, "note ", note));
+    for (_, note) in notes.iter().filter(|(holds, _)| *holds) {
+        page.line(Tone::Quiet, "note ", note);
+    }
     page.text
 }

@@ -1,7 +1,7 @@
 //! Runs the checks that have findings on a card again, each with its findings' own calls first.
 
 use hallmark_core::text::{list, suggestion};
-use hallmark_core::{Error, Tag};
+use hallmark_core::{Error, Tag, bail};
 use hallmark_report::replayed::{Item, ReplayResult, Replayed};
 use hallmark_runner::{Job, Runs, execute, past, plan, selects};
 use hallmark_scorecard::{Check, CheckVerdict, Face, Finding};
@@ -12,57 +12,46 @@ use crate::checks::{CATALOG, suite};
 use crate::config::Config;
 
 pub fn replay(own: &Config, card: &Face, selector: Option<&str>) -> Result<Replayed, Error> {
-    let mut open = card.open.clone().filter(|open| !open.is_declared()).ok_or_else(|| {
-        Error::Configuration(
-            "the card has none of Hallmark's own checks, so nothing can be replayed".into(),
-        )
-    })?;
+    let Some(mut open) = card.open.clone().filter(|open| !open.is_declared()) else {
+        bail!("the card has none of Hallmark's own checks, so nothing can be replayed");
+    };
     let is_selected = |check: &&Check| selector.is_none_or(|selector| selects(selector, &check.id));
-    if let Some(unknown) = selector.filter(|_| !card.checks.iter().any(|check| is_selected(&check)))
-    {
+    let mut checks: Vec<&Check> = card.checks.iter().filter(is_selected).collect();
+    if let Some(unknown) = selector.filter(|_| checks.is_empty()) {
         let hint = suggestion(unknown, card.checks.iter().map(|check| check.id.as_str()));
-        return Err(Error::Configuration(format!("the card has no check `{unknown}`{hint}")));
+        bail!("the card has no check `{unknown}`{hint}");
     }
-    let checks: Vec<&Check> =
-        card.checks.iter().filter(is_selected).filter(|check| !check.findings.is_empty()).collect();
+    checks.retain(|check| !check.findings.is_empty());
     if checks.is_empty() {
         return Ok(Replayed { catalog: &CATALOG, items: Vec::new() });
     }
-    let (options, own_calls) =
-        (&mut open.options, past::of_checks(&suite(None), checks.iter().copied(), true));
-    options.past_failures =
-        past::bounded(own_calls.into_iter().chain(options.past_failures.clone()));
-    options.only.clear();
+    let mut failures = past::of_checks(&suite(None), checks.iter().copied(), true);
+    failures.append(&mut open.options.past_failures);
+    open.options.past_failures = past::bounded(failures);
+    open.options.only.clear();
 
     surveyed(own, &open, |runs, plans| {
         let (run, ours) = (&runs.first, plan_of(&open, runs, &plans)?.1);
         let mut plans = plans.map_err(Error::Configuration)?;
         let is_wanted = |job: &Job| checks.iter().any(|check| check.id == job.id);
-        let withheld: Vec<String> = plans
-            .iter()
-            .flatten()
-            .filter(|job| differences::sees_less(run, job))
-            .map(|job| job.id.clone())
-            .collect();
+        let withheld = plans.iter().flatten().filter(|job| differences::sees_less(run, job));
+        let withheld: Vec<String> = withheld.map(|job| job.id.clone()).collect();
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
         let entries = execute::surfaces(runs, &plans)?.entries;
         // A fix shows in any sandbox, unless the finding needed a real host.
         let difference = differences::difference(&open, &ours, open.options.allowed_hosts);
-        let item = |(check, finding): (&Check, &Finding)| {
+        let mut items = Vec::new();
+        for check in &checks {
             let now = entries.iter().map(|entry| &entry.check).find(|now| now.id == check.id);
-            let unreached = unreached(runs, check, finding);
-            let doubt = withheld.contains(&check.id).then_some(differences::WITHHELD);
-            let doubt = doubt.or(difference.as_deref()).or(unreached.as_deref());
-            Item {
-                check: check.id.clone(),
-                finding: finding.clone(),
-                result: result(finding, now, doubt),
+            for finding in &check.findings {
+                let unreached = unreached(runs, check, finding);
+                let doubt = withheld.contains(&check.id).then_some(differences::WITHHELD);
+                let doubt = doubt.or(difference.as_deref()).or(unreached.as_deref());
+                let result = result(finding, now, doubt);
+                items.push(Item { check: check.id.clone(), finding: finding.clone(), result });
             }
-        };
-        let findings = checks
-            .iter()
-            .flat_map(|check| check.findings.iter().map(move |finding| (*check, finding)));
-        Ok(Replayed { catalog: &CATALOG, items: findings.map(item).collect() })
+        }
+        Ok(Replayed { catalog: &CATALOG, items })
     })
 }
 
@@ -75,14 +64,9 @@ fn unreached(runs: &Runs, check: &Check, finding: &Finding) -> Option<String> {
     let tool = |line: &String| {
         Some(line.parse::<Value>().ok()?.pointer("/params/name")?.as_str()?.to_owned())
     };
-    let mut tools = finding
-        .requests
-        .iter()
-        .filter(|_| CATALOG.has(&check.id, Tag::UsesReachedTools))
-        .filter_map(tool);
-    tools
-        .find(|name| !is_reached(name))
-        .map(|name| format!("no call of `{name}` succeeds in time now"))
+    let name = finding.requests.iter().filter_map(tool).find(|name| !is_reached(name))?;
+    let matters = CATALOG.has(&check.id, Tag::UsesReachedTools);
+    matters.then(|| format!("no call of `{name}` succeeds in time now"))
 }
 
 /// `doubt` says why its absence would prove nothing.
@@ -91,14 +75,9 @@ fn result(finding: &Finding, now: Option<&Check>, doubt: Option<&str>) -> Replay
         return ReplayResult::Unknown("the server has no such check now".into());
     };
     let again = now.findings.iter().filter(|again| again.rule == finding.rule);
+    let unlike = |it: &&Finding| (it.subject != finding.subject, it.message != finding.message);
     let others = now.error_rules();
-    match (
-        again.min_by_key(|again| {
-            (again.subject != finding.subject, again.message != finding.message)
-        }),
-        doubt,
-        now.verdict,
-    ) {
+    match (again.min_by_key(unlike), doubt, now.verdict) {
         (Some(again), ..) => ReplayResult::Recurs(Box::new(again.clone())),
         (_, _, CheckVerdict::Fail) => ReplayResult::Replaced(list(&Vec::from_iter(others), 4)),
         (_, Some(doubt), _) => ReplayResult::Unknown(doubt.to_owned()),

@@ -30,7 +30,7 @@ pub async fn post(link: Arc<Link>, message: Outgoing) {
         Err(Failure::Dropped(how) | Failure::Unreachable(how)) => Received::Closed(how),
         Err(Failure::CannotTest(why) | Failure::PutOff(why)) => Received::CannotTest(why),
     };
-    link.tell(received).await;
+    link.deliver(received).await;
 }
 
 async fn exchange(link: &Link, message: &Outgoing) -> Result<(), Failure> {
@@ -53,7 +53,7 @@ async fn exchange(link: &Link, message: &Outgoing) -> Result<(), Failure> {
         id.is_some() && json.get("id") == id && status != StatusCode::INTERNAL_SERVER_ERROR;
     let is_readable = !is_opening || json.is_object() || media == "application/json";
     if is_answer || (status.is_success() && id.is_some() && is_readable && !text.is_empty()) {
-        link.tell(body).await;
+        link.deliver(body).await;
         return Ok(());
     }
     if status == StatusCode::NOT_FOUND && id.is_some() && link.session().id.is_some() {
@@ -70,17 +70,12 @@ async fn exchange(link: &Link, message: &Outgoing) -> Result<(), Failure> {
     let id = id.filter(|_| !status.is_success() || !is_readable).cloned();
     let error =
         json.get("error").filter(|error| error.is_object() && !status.is_server_error()).cloned();
-    let is_astray =
+    let is_wrong_path =
         is_opening && (status == StatusCode::NOT_FOUND || !is_readable && status.is_success());
-    let hint = if is_astray { " (is the URL's path right? It is often /mcp)" } else { "" };
+    let hint = if is_wrong_path { " (is the URL's path right? It is often /mcp)" } else { "" };
     let text = format!("HTTP {status}{hint} {text}").trim_end().to_owned();
-    link.tell(Received::Rejected(Rejection {
-        id,
-        is_internal: status.is_server_error(),
-        error,
-        text,
-    }))
-    .await;
+    let rejection = Rejection { id, is_internal: status.is_server_error(), error, text };
+    link.deliver(Received::Rejected(rejection)).await;
     Ok(())
 }
 
@@ -111,7 +106,7 @@ async fn follow(link: &Link, mut response: Response, id: Option<&Value>) {
         while let Some(Event { kind, data }) = next_event(&mut response, &mut events).await {
             if kind.is_empty() || kind == "message" {
                 is_due &= !is_response(&data);
-                link.tell(data).await;
+                link.deliver(data).await;
             }
         }
         let is_modern = link.session().revision.is_some_and(Revision::is_modern);

@@ -18,11 +18,8 @@ pub fn secrets(options: &HttpOptions) -> Vec<Sent> {
     let mut found = Vec::new();
     for (name, value) in &options.headers {
         let name = name.to_ascii_lowercase();
-        let sent = |value| Sent {
-            name: format!("header {name}"),
-            value,
-            is_credential: is_credential(&name),
-        };
+        let is_credential = is_credential(&name);
+        let sent = |value| Sent { name: format!("header {name}"), value, is_credential };
         found.extend(parts(&name, value.trim()).into_iter().map(sent));
     }
     for url in options.url.iter().filter_map(|url| Url::parse(&url.replace(PORT, "1")).ok()) {
@@ -41,11 +38,9 @@ pub fn secrets(options: &HttpOptions) -> Vec<Sent> {
                 && part.contains(|sign: char| sign.is_ascii_digit() || sign.is_ascii_uppercase())
         };
         let keys = url.path_segments().into_iter().flatten().filter(is_opaque);
-        found.extend(keys.map(|key| Sent {
-            name: "path".into(),
-            value: key.to_owned(),
-            is_credential: false,
-        }));
+        let sent =
+            |key: &str| Sent { name: "path".into(), value: key.into(), is_credential: false };
+        found.extend(keys.map(sent));
     }
     found
 }
@@ -54,10 +49,8 @@ pub fn secrets(options: &HttpOptions) -> Vec<Sent> {
 fn parts(name: &str, value: &str) -> Vec<String> {
     match value.split_once(' ').filter(|_| name.ends_with("authorization")) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("basic") => {
-            let pair = BASE64_STANDARD
-                .decode(token.trim())
-                .ok()
-                .and_then(|pair| String::from_utf8(pair).ok());
+            let decoded = BASE64_STANDARD.decode(token.trim()).ok();
+            let pair = decoded.and_then(|pair| String::from_utf8(pair).ok());
             let password = pair.as_ref().and_then(|pair| Some(pair.split_once(':')?.1.to_owned()));
             [token.trim().to_owned()].into_iter().chain(pair).chain(password).collect()
         }

@@ -67,10 +67,9 @@ impl Endpoint {
             .filter(|url| ["http", "https"].contains(&url.scheme()))
             .ok_or("the URL must be a whole one, such as http://127.0.0.1:8000/mcp")?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(
-                "the URL holds a user or a password; give credentials with --bearer or --header"
-                    .into(),
-            );
+            let why =
+                "the URL holds a user or a password; give credentials with --bearer or --header";
+            return Err(why.into());
         }
         if options.rate.is_some_and(|rate| !(0.01..=1e6).contains(&rate)) {
             return Err("the rate must be from 0.01 to 1000000 requests a second".into());
@@ -115,9 +114,10 @@ impl Endpoint {
 
     /// The URL of a server that is running already.
     pub fn running_url(&self) -> io::Result<Url> {
-        self.gone
-            .get()
-            .map_or_else(|| Ok(self.url.clone()), |why| Err(io::Error::other(why.clone())))
+        match self.gone.get() {
+            Some(why) => Err(io::Error::other(why.clone())),
+            None => Ok(self.url.clone()),
+        }
     }
 
     /// A server that has not come back in one long wait does not get one from every check.
@@ -145,10 +145,8 @@ impl Endpoint {
             || addresses.iter().find(|address| TcpStream::connect_timeout(address, IDLE).is_ok());
         // A port that was forwarded to our last server, as into a container, may outlive it a little.
         let deadline = Instant::now() + self.timeout;
-        while self.was_reached.load(Ordering::Relaxed)
-            && taken().is_some()
-            && Instant::now() < deadline
-        {
+        let was_ours = || self.was_reached.load(Ordering::Relaxed);
+        while was_ours() && taken().is_some() && Instant::now() < deadline {
             std::thread::sleep(IDLE / 20);
         }
         match taken() {
@@ -179,9 +177,8 @@ impl Endpoint {
             .redirect(reqwest::redirect::Policy::none())
             .pool_idle_timeout(IDLE)
             .user_agent(concat!("hallmark/", env!("CARGO_PKG_VERSION")));
-        if self.is_loopback() { builder.no_proxy() } else { builder }
-            .build()
-            .map_err(io::Error::other)
+        let builder = if self.is_loopback() { builder.no_proxy() } else { builder };
+        builder.build().map_err(io::Error::other)
     }
 }
 

@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use hallmark_core::lines::Received;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
-use reqwest::{Client, Method, Response, StatusCode, Url};
+use reqwest::header::{
+    ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER,
+};
+use reqwest::{Client, Method, Response, Url};
 use tokio::sync::mpsc::Sender;
 
 use super::Endpoint;
@@ -24,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const RETRIES: u32 = 6;
 
 /// How often the port of a server that is starting is tried.
-const KNOCK: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Link {
     pub endpoint: Arc<Endpoint>,
@@ -89,10 +91,8 @@ impl Drop for Held<'_> {
     fn drop(&mut self) {
         let mut session = self.0.session();
         session.held_before = session.time_held();
-        session.held = session
-            .held
-            .filter(|(count, _)| *count > 1)
-            .map(|(count, _)| (count - 1, Instant::now()));
+        let others = session.held.filter(|(count, _)| *count > 1);
+        session.held = others.map(|(count, _)| (count - 1, Instant::now()));
     }
 }
 
@@ -112,7 +112,7 @@ impl Link {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub async fn tell(&self, received: Received) {
+    pub async fn deliver(&self, received: Received) {
         self.arrived.send(received).await.ok();
     }
 
@@ -128,9 +128,7 @@ impl Link {
         let session = self.session();
         let mut headers = message.headers(session.revision, self.endpoint.mirrors.get());
         headers.extend(self.endpoint.headers.clone());
-        headers.extend(
-            session.id.clone().map(|id| (reqwest::header::HeaderName::from_static(SESSION), id)),
-        );
+        headers.extend(session.id.clone().map(|id| (HeaderName::from_static(SESSION), id)));
         let accepted =
             if method == Method::GET { STREAM } else { "application/json, text/event-stream" };
         headers.insert(ACCEPT, HeaderValue::from_static(accepted));
@@ -146,11 +144,9 @@ impl Link {
             let response = self.send_once(request).await?;
             let asked = header(response.headers(), RETRY_AFTER.as_str())
                 .and_then(|value| retry_after(value, SystemTime::now()));
-            let wait = match (response.status(), asked) {
-                (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, Some(wait)) => {
-                    wait
-                }
-                (StatusCode::TOO_MANY_REQUESTS, None) => Duration::from_secs(1 << attempt),
+            let wait = match (response.status().as_u16(), asked) {
+                (429 | 503, Some(wait)) => wait,
+                (429, None) => Duration::from_secs(1 << attempt),
                 _ => return Ok(response),
             };
             if wait > LONGEST_WAIT {
@@ -165,16 +161,12 @@ impl Link {
                 self.take_turn(1).await;
             }
         }
-        Err(Failure::PutOff(format!(
-            "put one request off {} times; give a lower --rate",
-            RETRIES + 1
-        )))
+        let times = RETRIES + 1;
+        Err(Failure::PutOff(format!("put one request off {times} times; give a lower --rate")))
     }
 
-    async fn send_once(
-        &self,
-        Request { method, url, headers, body }: &Request,
-    ) -> Result<Response, Failure> {
+    async fn send_once(&self, request: &Request) -> Result<Response, Failure> {
+        let Request { method, url, headers, body } = request;
         loop {
             let mut request =
                 self.client.request(method.clone(), url.clone()).headers(headers.clone());
@@ -184,7 +176,7 @@ impl Link {
             let error = match request.send().await {
                 // A proxy answers for the server until that is up.
                 Ok(response) if self.session().is_starting && is_from_a_gateway(&response) => {
-                    tokio::time::sleep(KNOCK * 25).await;
+                    tokio::time::sleep(POLL_INTERVAL * 25).await;
                     self.take_turn(1).await;
                     continue;
                 }
@@ -198,11 +190,8 @@ impl Link {
             };
             let causes =
                 || std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
-            let is_refused = causes().any(|cause| {
-                cause
-                    .downcast_ref::<io::Error>()
-                    .is_some_and(|cause| cause.kind() == ErrorKind::ConnectionRefused)
-            });
+            let kind = |cause: &(dyn Error + 'static)| cause.downcast_ref().map(io::Error::kind);
+            let is_refused = causes().any(|it| kind(it) == Some(ErrorKind::ConnectionRefused));
             let cause = causes().last().map(ToString::to_string).unwrap_or_default();
             // A port that is forwarded, as into a container, hangs up until the server is behind it.
             if !(self.session().is_starting && (is_refused || !error.is_connect())) {
@@ -220,33 +209,34 @@ impl Link {
                     false => Failure::Dropped(format!("gave no HTTP response: {cause}")),
                 });
             }
-            tokio::time::sleep(KNOCK).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
     /// What a status says of the whole session, and not of one request.
     pub fn obstacle(&self, response: &Response) -> Option<Failure> {
         let status = response.status();
-        Some(match status.as_u16() {
+        let why = match status.as_u16() {
             300..=399 => {
-                let target = header(response.headers(), LOCATION.as_str())
-                    .and_then(|to| self.url.join(to).ok());
-                let target = target
-                    .map(|url| format!(" to {}{}", url.origin().ascii_serialization(), url.path()));
-                Failure::CannotTest(format!(
-                    "redirects{} (HTTP {status}). No redirect is followed, so that credentials stay where they were sent; give the final URL",
-                    target.unwrap_or_default()
-                ))
+                let location = header(response.headers(), LOCATION.as_str());
+                let target =
+                    location.and_then(|to| self.url.join(to).ok()).map_or(String::new(), |url| {
+                        format!(" to {}{}", url.origin().ascii_serialization(), url.path())
+                    });
+                format!(
+                    "redirects{target} (HTTP {status}). No redirect is followed, so that credentials stay where they were sent; give the final URL"
+                )
             }
-            401 if self.endpoint.credentials().is_empty() => Failure::CannotTest(format!(
+            401 if self.endpoint.credentials().is_empty() => format!(
                 "wants credentials (HTTP {status}); give them with --bearer VARIABLE or --header NAME=VARIABLE"
-            )),
-            401 => Failure::CannotTest(format!(
-                "refuses the credentials that were given (HTTP {status})"
-            )),
-            502..=504 => Failure::Unreachable(format!("is unavailable (HTTP {status})")),
+            ),
+            401 => format!("refuses the credentials that were given (HTTP {status})"),
+            502..=504 => {
+                return Some(Failure::Unreachable(format!("is unavailable (HTTP {status})")));
+            }
             _ => return None,
-        })
+        };
+        Some(Failure::CannotTest(why))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Streamable HTTP under the same seam as stdio: each line that a check sends is one POST, and
+//! Streamable HTTP behind the same trait as stdio: each line that a check sends is one POST, and
 //! each message that comes back is one line.
 
 mod answers;
@@ -51,8 +51,8 @@ pub struct Http {
 impl Http {
     pub fn new(endpoint: Arc<Endpoint>, url: Url, process: Option<Process>) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let ((tasks, queued), (arrived, arrivals)) =
-            (mpsc::unbounded_channel(), mpsc::channel(HELD_MESSAGES));
+        let (tasks, queued) = mpsc::unbounded_channel();
+        let (arrived, arrivals) = mpsc::channel(HELD_MESSAGES);
         // One that has answered before may be coming back from a crash.
         let is_starting = process.is_some() || endpoint.was_reached.load(Ordering::Relaxed);
         let link = Arc::new(Link::new(endpoint, url, is_starting, arrived)?);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hallmark_core::json::child_pointer;
+use hallmark_core::json::{child_pointer, members_at};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
@@ -52,10 +52,8 @@ impl Outgoing {
     ) -> HeaderMap {
         let own = self.json.pointer(VERSION_IN_BODY).and_then(Value::as_str);
         let agreed = spoken.filter(|spoken| *spoken >= Revision::Jun2025 && !self.is_initialize());
-        let mut headers = vec![(
-            HeaderName::from_static(VERSION),
-            own.or(agreed.map(Revision::name)).map(encoded),
-        )];
+        let version = own.or(agreed.map(Revision::name));
+        let mut headers = vec![(HeaderName::from_static(VERSION), version.map(encoded))];
         if own.is_some() || spoken.is_some_and(Revision::is_modern) {
             let param = |name| self.json.get("params")?.get(name);
             let name = match self.method() {
@@ -66,11 +64,9 @@ impl Outgoing {
             headers.push((HeaderName::from_static("mcp-method"), self.method().map(encoded)));
             headers.push((HeaderName::from_static("mcp-name"), name.map(encoded)));
             let tool = name.filter(|_| self.method() == Some("tools/call"));
-            for Mirror { pointer, header } in
-                tool.and_then(|tool| mirrors?.get(tool)).into_iter().flatten()
-            {
-                let text = match param("arguments").and_then(|arguments| arguments.pointer(pointer))
-                {
+            let mirrors = tool.and_then(|tool| mirrors?.get(tool));
+            for Mirror { pointer, header } in mirrors.into_iter().flatten() {
+                let text = match param("arguments").and_then(|all| all.pointer(pointer)) {
                     Some(Value::String(text)) => Some(encoded(text)),
                     Some(plain @ (Value::Number(_) | Value::Bool(_))) => Some(plain.to_string()),
                     _ => None,
@@ -96,7 +92,7 @@ fn encoded(text: &str) -> String {
 pub fn mirrors(schema: &Value) -> Vec<Mirror> {
     let (mut open, mut found) = (vec![(String::new(), schema)], Vec::new());
     while let Some((pointer, schema)) = open.pop() {
-        let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
+        let properties = members_at(schema, "properties");
         open.extend(properties.map(|(name, inner)| (child_pointer(&pointer, name), inner)));
         let name = schema.get("x-mcp-header").and_then(Value::as_str);
         let header = name.and_then(|name| format!("mcp-param-{name}").parse().ok());

@@ -35,12 +35,8 @@ impl Pacer {
 pub fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
     let date =
         || Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default());
-    value
-        .trim()
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .or_else(date)
+    let seconds = value.trim().parse().ok();
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(date)
 }
 
 #[cfg(test)]

@@ -86,13 +86,10 @@ impl Probe {
             None => format!(", without {name}"),
         };
         let headers: String = self.headers.iter().map(header).collect();
-        let remarks = self
-            .preceded_by
-            .map(str::to_owned)
-            .into_iter()
-            .chain([format!("HTTP {}{headers}", self.method)]);
-        let body = Some(self.body.clone()).filter(|body| !body.is_empty());
-        remarks.map(|remark| format!("# {remark}")).chain(body).collect()
+        let mut lines = Vec::from_iter(self.preceded_by.map(|what| format!("# {what}")));
+        lines.push(format!("# HTTP {}{headers}", self.method));
+        lines.extend(Some(self.body.clone()).filter(|body| !body.is_empty()));
+        lines
     }
 
     pub(super) async fn send(self, link: Arc<Link>, slot: Slot) {
@@ -104,7 +101,7 @@ impl Probe {
                 Received::Nothing
             }
         };
-        link.tell(received).await;
+        link.deliver(received).await;
     }
 
     async fn exchange(self, link: &Link) -> Result<Exchange, Failure> {
@@ -170,8 +167,7 @@ impl Exchange {
         let shown = ["content-type", "www-authenticate"];
         let header = |name: &str| Some(format!("; {name}: {}", header(&self.headers, name)?));
         let headers: String = shown.into_iter().filter_map(header).collect();
-        format!("HTTP {}{headers}; {}", self.status, self.text)
-            .trim_end_matches([';', ' '])
-            .to_owned()
+        let text = format!("HTTP {}{headers}; {}", self.status, self.text);
+        text.trim_end_matches([';', ' ']).to_owned()
     }
 }

@@ -85,5 +85,5 @@ async fn end(link: &Link) {
         link.take_turn(1).await;
         link.send(&link.request(Method::DELETE, &Outgoing::new(b""))).await.ok();
     }
-    link.tell(Received::Closed("ended the session".into())).await;
+    link.deliver(Received::Closed("ended the session".into())).await;
 }

@@ -53,18 +53,15 @@ impl Session<'_> {
     }
 
     fn latest_request(&self) -> Option<String> {
-        let latest = self.history.since(self.history.total.saturating_sub(1));
-        latest.first().map(|played| played.text.clone())
+        self.history.latest().map(|played| played.text.clone())
     }
 
     /// Notes it if the server has opened the user's own files, which it may then repeat.
     pub(super) fn check_exposure(&self) {
         let user_data = &self.launch.user_data;
         let instance = self.instance().filter(|instance| !instance.sandbox.shares_scratch);
-        if !user_data.is_exposed()
-            && instance
-                .is_some_and(|instance| instance.has_read_user_data(|| self.latest_request()))
-        {
+        let has_read = |instance: &Instance| instance.has_read_user_data(|| self.latest_request());
+        if !user_data.is_exposed() && instance.is_some_and(has_read) {
             user_data.expose();
         }
     }
@@ -100,8 +97,7 @@ impl Session<'_> {
         let does_work = |method: &str| {
             ["tools/", "resources/", "prompts/"].iter().any(|kind| method.starts_with(kind))
         };
-        for (request, reply) in
-            step.requests().zip(replies).filter(|(request, _)| does_work(&request.method))
+        for (request, reply) in step.requests().zip(replies).filter(|(it, _)| does_work(&it.method))
         {
             let may_have_failed = reply.accepted().is_none() || reply.text.len() <= TERSE;
             if reply.accepted().is_none() {
@@ -118,11 +114,8 @@ impl Session<'_> {
                 met.iter().min_by_key(|met| met.is_everywhere()).cloned().or_else(by_its_text);
             if let Some(instance) = self.instance().filter(|_| request.as_call().is_some()) {
                 // Without its database, it may answer every call as if that were empty.
-                let needed = self
-                    .refusals
-                    .at_start
-                    .iter()
-                    .find(|refused| instance.sandbox.was_given(refused));
+                let mut refused = self.refusals.at_start.iter();
+                let needed = refused.find(|refused| instance.sandbox.was_given(refused));
                 reply.obstacle = reply.obstacle.take().or(needed.cloned());
             }
             self.current.obstacles.extend(reply.obstacle.clone());
@@ -148,9 +141,7 @@ impl Session<'_> {
         let is_a_limit = |obstacle: &&Obstacle| matches!(obstacle, Obstacle::Limit(..));
         let limit = met.iter().chain(&self.refusals.at_start).find(is_a_limit).cloned();
         // What it tries as it starts, such as a check for updates, it has survived before.
-        met.retain(|obstacle| {
-            !self.refusals.at_start.contains(obstacle) && !obstacle.is_everywhere()
-        });
+        met.retain(|met| !self.refusals.at_start.contains(met) && !met.is_everywhere());
         let log = self.stderr_news();
         limit.or(met.into_iter().next()).or_else(|| self.obstacle_in(&log))
     }
@@ -171,12 +162,9 @@ impl Session<'_> {
             return;
         }
         let history = self.history.since(0);
-        let arguments = history
-            .iter()
-            .flat_map(|played| played.step.calls())
-            .filter_map(|(_, arguments)| arguments);
-        let named: Vec<PathBuf> = arguments
-            .flat_map(strings)
+        let calls = history.iter().flat_map(|played| played.step.calls());
+        let texts = calls.filter_map(|(_, arguments)| arguments).flat_map(strings);
+        let named: Vec<PathBuf> = texts
             .filter(|text| !text.is_empty())
             .map(|text| sandbox.directory.join(text))
             .collect();

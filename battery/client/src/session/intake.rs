@@ -62,9 +62,8 @@ impl Session<'_> {
             if now >= deadline {
                 return Ok(false);
             }
-            if self.usable
-                && self.intake.sampled.is_some_and(|sampled| now > sampled + SAMPLE_EVERY)
-            {
+            let is_due = self.intake.sampled.is_some_and(|sampled| now > sampled + SAMPLE_EVERY);
+            if self.usable && is_due {
                 self.sample_sockets();
             }
             let held = self.time_held();
@@ -74,36 +73,37 @@ impl Session<'_> {
                 Received::Line(bytes) => self.take_line(&bytes),
                 Received::Overlong { ends, length } => {
                     let ends = String::from_utf8_lossy(&ends);
-                    let anomaly = match ends.starts_with('{') {
-                        true => Anomaly::OverLimit(format!(
-                            "is {length} bytes long, past the limit of {} MiB",
-                            MAX_LINE >> 20
-                        )),
-                        false => Anomaly::Noise,
+                    let limit = MAX_LINE >> 20;
+                    let why = format!("is {length} bytes long, past the limit of {limit} MiB");
+                    let anomaly = if ends.starts_with('{') {
+                        Anomaly::OverLimit(why)
+                    } else {
+                        Anomaly::Noise
                     };
                     let parsed = self.tracker.give_up(&ends, anomaly);
                     self.take(parsed, &self.launch.secrets.quote(&ends, 200));
                 }
-                Received::Closed(how) => {
-                    self.usable = false;
-                    return Err(SessionError::ServerLost {
-                        how: how + &self.stdout_trouble(),
-                        timed: false,
-                    });
-                }
+                Received::Closed(how) => return Err(self.lost(&how, false)),
                 Received::Rejected(rejection) => self.take_rejection(rejection),
                 Received::CannotTest(why) => {
                     self.usable = false;
                     let reason = self.launch.secrets.quote(&format!("it {why}"), 600);
-                    return Err(SessionError::WouldNotStart(StartFailure {
-                        reason,
-                        stderr: self.stderr(),
-                    }));
+                    return Err(self.would_not_start(reason));
                 }
                 Received::Nothing => {}
             }
         }
         Ok(true)
+    }
+
+    /// `how` completes "the server …".
+    pub(super) fn lost(&mut self, how: &str, timed: bool) -> SessionError {
+        self.usable = false;
+        SessionError::ServerLost { how: format!("{how}{}", self.stdout_trouble()), timed }
+    }
+
+    pub(super) fn would_not_start(&mut self, reason: String) -> SessionError {
+        SessionError::WouldNotStart(StartFailure { reason, stderr: self.stderr() })
     }
 
     /// A status of 500 says what -32603 says.
@@ -154,16 +154,12 @@ impl Session<'_> {
         }
         for anomaly in &parsed.anomalies {
             self.observe(&Observation::Anomaly(anomaly), line);
-            match anomaly {
-                Anomaly::Noise | Anomaly::BrokenJson(_) => {
-                    self.observe(&Observation::Text(line), line)
-                }
-                Anomaly::OverLimit(why) => {
-                    self.observe(&Observation::Text(line), line);
-                    self.watch.unread += 1;
-                    self.intake.noise.over_limit = Some(why.clone());
-                }
-                _ => {}
+            if let Anomaly::Noise | Anomaly::BrokenJson(_) | Anomaly::OverLimit(_) = anomaly {
+                self.observe(&Observation::Text(line), line);
+            }
+            if let Anomaly::OverLimit(why) = anomaly {
+                self.watch.unread += 1;
+                self.intake.noise.over_limit = Some(why.clone());
             }
         }
         for item in parsed.items {
@@ -185,10 +181,8 @@ impl Session<'_> {
             self.observe_message(&message, Some(method), line);
             let mut take =
                 |name| message.get_mut(name).map(Value::take).filter(|member| !member.is_null());
-            take("error")
-                .map(Body::Error)
-                .or_else(|| take("result").map(Body::Result))
-                .unwrap_or(Body::Unreadable)
+            let error = take("error").map(Body::Error);
+            error.or_else(|| take("result").map(Body::Result)).unwrap_or(Body::Unreadable)
         });
         if let Some(slot) = self.outgoing.wanted.get_mut(&id) {
             *slot = Some(Reply { body, text: line.to_owned(), ..Reply::default() });
@@ -202,22 +196,15 @@ impl Session<'_> {
         if let (Some(method), Some(id)) = (method, message.get("id"))
             && self.transport.backlog() <= MAX_BACKLOG
         {
-            self.send(
-                format!("{}\n", client::response_to(id, method, &self.scratch.path)).as_bytes(),
-            );
+            let response = client::response_to(id, method, &self.scratch.path);
+            self.send(format!("{response}\n").as_bytes());
         }
     }
 
     fn observe_message(&mut self, message: &Value, answers: Option<&str>, line: &str) {
-        let latest = self.history.since(self.history.total.saturating_sub(1));
-        self.observe(
-            &Observation::Message {
-                message,
-                answers,
-                sent: latest.first().map_or("", |played| &played.text),
-            },
-            line,
-        );
+        let latest = self.history.latest().cloned();
+        let sent = latest.as_ref().map_or("", |played| &played.text);
+        self.observe(&Observation::Message { message, answers, sent }, line);
     }
 
     pub fn observe(&mut self, observation: &Observation, line: &str) {
@@ -231,12 +218,9 @@ impl Session<'_> {
             } else if self.watch.is_news(&fault) {
                 let script = self.history.since(0);
                 let fault = self.complete(fault.answered(line), &script);
-                self.watch.observed_faults.push(ObservedFault {
-                    fault,
-                    revision: self.revision(),
-                    script,
-                    starts: 1,
-                });
+                let observed =
+                    ObservedFault { fault, revision: self.revision(), script, starts: 1 };
+                self.watch.observed_faults.push(observed);
             }
         }
     }
@@ -247,10 +231,9 @@ impl Session<'_> {
 
     /// A launcher's connections to its registry are open by now, and are not the server's.
     pub(super) fn begin_sampling(&mut self) {
-        self.intake.launcher_sockets = self.sockets().unwrap_or_default();
-        self.intake
-            .launcher_sockets
-            .retain(|socket| matches!(socket, Socket::Outbound { by_parent: true, .. }));
+        let mut sockets = self.sockets().unwrap_or_default();
+        sockets.retain(|socket| matches!(socket, Socket::Outbound { by_parent: true, .. }));
+        self.intake.launcher_sockets = sockets;
         self.intake.sampled = Some(Instant::now());
     }
 

@@ -52,11 +52,8 @@ pub struct Launch {
 
 impl Launch {
     pub fn barrier(&self, revision: Revision) -> &'static str {
-        if revision.is_modern() {
-            "server/discover"
-        } else {
-            self.barrier.get().copied().unwrap_or("ping")
-        }
+        let handshake_era = self.barrier.get().copied().unwrap_or("ping");
+        if revision.is_modern() { "server/discover" } else { handshake_era }
     }
 
     pub fn check_cancelled(&self) -> SessionResult {
@@ -73,10 +70,7 @@ impl Launch {
     /// Counts `step`'s calls against their tools' quotas.
     pub fn spend(&self, step: &Step) -> SessionResult {
         let mut quotas = step.calls().filter_map(|(tool, _)| self.quotas.get()?.get(tool));
-        if quotas.any(|spent| spent.fetch_add(1, Ordering::Relaxed) >= LIMITED_CALLS) {
-            Err(SessionError::QuotaUsedUp)
-        } else {
-            Ok(())
-        }
+        let is_used_up = quotas.any(|spent| spent.fetch_add(1, Ordering::Relaxed) >= LIMITED_CALLS);
+        if is_used_up { Err(SessionError::QuotaUsedUp) } else { Ok(()) }
     }
 }

@@ -8,26 +8,28 @@ mod probing;
 mod racing;
 
 use std::collections::HashMap;
+use std::str::Utf8Chunk;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use hallmark_core::Fault;
-use hallmark_core::candidate::{self, Candidate};
-use hallmark_core::scratch::{self, PLACEHOLDER};
+use hallmark_core::candidate::Candidate;
+use hallmark_core::json::members_at;
+use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_core::text::printable;
 use hallmark_host::sandbox::Obstacle;
 use hallmark_host::scratch::Scratch;
 use serde_json::{Map, Value};
 
-use crate::aliases::{Aliases, MAX_REMEMBERED};
+use crate::aliases::{self, Aliases};
 use crate::step::{Framing, Message};
 use crate::tracker::RequestTracker;
 use crate::transport::Transport;
 use crate::watch::{History, SentStep, Watch};
 use crate::{
     Launch, PREPARED, Pace, Preparation, Reply, Request, Revision, SessionError, SessionResult,
-    StartFailure, Step, client,
+    Step, client,
 };
 use confined::Refusals;
 use intake::Intake;
@@ -84,12 +86,8 @@ pub struct InteractionLog {
 impl<'a> Session<'a> {
     /// Starts the server and sends nothing.
     pub fn start(launch: &'a Launch, revision: Revision) -> SessionResult<Self> {
-        Self::start_in(
-            launch,
-            revision,
-            Arc::new(launch.template.create().map_err(SessionError::no_scratch)?),
-            &launch.surface,
-        )
+        let scratch = launch.template.create().map_err(SessionError::no_scratch)?;
+        Self::start_in(launch, revision, Arc::new(scratch), &launch.surface)
     }
 
     /// The same in a directory that other servers may share, with more arguments.
@@ -103,12 +101,8 @@ impl<'a> Session<'a> {
         static STARTS: AtomicU32 = AtomicU32::new(1);
         let start_number = STARTS.fetch_add(1, Ordering::Relaxed);
         tracing::debug!("opening session {start_number}, in {revision}");
-        let transport = (launch.connect)(&scratch.path, args).map_err(|cause| {
-            SessionError::WouldNotStart(StartFailure {
-                reason: cause.to_string(),
-                stderr: String::new(),
-            })
-        })?;
+        let transport =
+            (launch.connect)(&scratch.path, args).map_err(SessionError::would_not_start)?;
         let session = Self {
             launch,
             transport,
@@ -188,18 +182,16 @@ impl<'a> Session<'a> {
             else {
                 return Ok(reply);
             };
-            let asked =
-                result.get("inputRequests").and_then(Value::as_object).into_iter().flatten();
-            let answer = |input: &Value| {
-                client::result_for(input.get("method")?.as_str()?, &self.scratch.path)
+            let answer = |(key, input): (&String, &Value)| {
+                let method = input.get("method")?.as_str()?;
+                Some((key.clone(), client::result_for(method, &self.scratch.path)?))
             };
-            let answers: Map<String, Value> =
-                asked.filter_map(|(key, input)| Some((key.clone(), answer(input)?))).collect();
-            params.insert("inputResponses".into(), answers.into());
-            params.remove("requestState");
-            params.extend(
-                result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())),
-            );
+            let answers = members_at(result, "inputRequests").filter_map(answer).collect();
+            params.insert("inputResponses".into(), answers);
+            match result.get("requestState") {
+                Some(state) => params.insert("requestState".into(), state.clone()),
+                None => params.remove("requestState"),
+            };
             rounds += 1;
         }
     }
@@ -233,9 +225,8 @@ impl<'a> Session<'a> {
         if due.is_empty() {
             self.barrier()?;
             // Answers come in any order, so one that is optional may still trail the barrier.
-            if !step.is_malformed()
-                && !step.messages.iter().any(|message| matches!(message, Message::Cancel))
-            {
+            let cancels = step.messages.iter().any(|message| matches!(message, Message::Cancel));
+            if !step.is_malformed() && !cancels {
                 self.read_until(self.launch.timeouts.call / 10, |session| {
                     ids.iter().all(|(id, _)| session.tracker.is_answered(*id))
                 })?;
@@ -249,10 +240,7 @@ impl<'a> Session<'a> {
                 }
             }
         }
-        let mut replies: Vec<Reply> = ids
-            .iter()
-            .map(|(id, _)| self.outgoing.wanted.remove(id).flatten().unwrap_or_default())
-            .collect();
+        let mut replies: Vec<Reply> = ids.iter().map(|(id, _)| self.take_reply(*id)).collect();
         self.after_answers(step, &mut replies);
         for (request, reply) in step.requests().zip(&replies) {
             self.outgoing.aliases.learn(request, reply, &self.scratch.path);
@@ -260,13 +248,14 @@ impl<'a> Session<'a> {
         Ok(replies)
     }
 
+    fn take_reply(&mut self, id: u64) -> Reply {
+        self.outgoing.wanted.remove(&id).flatten().unwrap_or_default()
+    }
+
     /// What `tool`'s answer gives for later calls, in a form that holds on any start.
     pub fn candidates(&self, tool: &str, reply: &Reply) -> Vec<Candidate> {
-        let result = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED);
-        let candidates = result.into_iter().flat_map(|result| {
-            candidate::in_result(tool, &scratch::abbreviate(result, &self.scratch.path))
-        });
-        candidates.map(|candidate| self.outgoing.aliases.as_first_known(candidate)).collect()
+        let found = aliases::candidates(tool, reply, &self.scratch.path).into_iter().flatten();
+        found.map(|candidate| self.outgoing.aliases.as_first_known(candidate)).collect()
     }
 
     /// What [`PREPARED`] stands for, if `step` has it.
@@ -295,23 +284,19 @@ impl<'a> Session<'a> {
 
     /// Whether it was answered. If not, the server is alive and has dropped it.
     fn wait_for(&mut self, id: u64) -> SessionResult<bool> {
-        let (doubt, limit) = self.pace.limits(self.launch.timeouts.call);
+        let (first_wait, limit) = self.pace.limits(self.launch.timeouts.call);
         let answered = |session: &Self| session.tracker.is_answered(id);
-        if self.read_until(doubt, answered)? {
+        if self.read_until(first_wait, answered)? {
             return Ok(true);
         }
-        let (nudge, brief) = (self.post_barrier(), self.pace == Pace::Brief);
-        self.read_until(limit - doubt, |session| {
-            answered(session) || (brief && session.tracker.is_answered(nudge))
+        let (barrier, brief) = (self.post_barrier(), self.pace == Pace::Brief);
+        self.read_until(limit - first_wait, |session| {
+            answered(session) || (brief && session.tracker.is_answered(barrier))
         })?;
-        if answered(self) || self.tracker.is_answered(nudge) {
+        if answered(self) || self.tracker.is_answered(barrier) {
             return Ok(answered(self));
         }
-        self.usable = false;
-        Err(SessionError::ServerLost {
-            how: format!("answered nothing for {limit:?}{}", self.stdout_trouble()),
-            timed: true,
-        })
+        Err(self.lost(&format!("answered nothing for {limit:?}"), true))
     }
 
     /// Closes stdin, or ends the HTTP session, and reads to the end.
@@ -336,13 +321,12 @@ impl<'a> Session<'a> {
         let logged = self.transport.stderr();
         let logged = self.as_received(&logged).replace(&self.scratch.path, PLACEHOLDER);
         let text = self.launch.secrets.redact(&logged);
-        let tail = text
-            .get(text.ceil_char_boundary(text.len().saturating_sub(SHOWN))..)
-            .unwrap_or_default();
-        let whole_lines = tail
-            .split_once('\n')
-            .filter(|(_, rest)| tail.len() < text.len() && !rest.trim().is_empty());
-        whole_lines.map_or(tail, |(_, rest)| rest).trim_end().to_owned()
+        let start = text.ceil_char_boundary(text.len().saturating_sub(SHOWN));
+        let tail = text.get(start..).unwrap_or_default();
+        match tail.split_once('\n') {
+            Some((_, lines)) if start > 0 && !lines.trim().is_empty() => lines.trim_end().into(),
+            _ => tail.trim_end().into(),
+        }
     }
 
     /// Gives `fault` the requests that led to it, unless it names its own, and makes its text fit for a card.
@@ -375,10 +359,8 @@ impl<'a> Session<'a> {
 
     /// Bytes as text, with those that are not UTF-8 written `\xNN`.
     fn legible(&self, bytes: &[u8]) -> String {
-        let spelt = bytes
-            .utf8_chunks()
-            .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
-        spelt.collect::<String>().replace(&self.scratch.path, PLACEHOLDER)
+        let spelt = |part: Utf8Chunk| format!("{}{}", part.valid(), part.invalid().escape_ascii());
+        bytes.utf8_chunks().map(spelt).collect::<String>().replace(&self.scratch.path, PLACEHOLDER)
     }
 }
 

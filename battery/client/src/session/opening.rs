@@ -8,8 +8,12 @@ use super::Session;
 use crate::http::Http;
 use crate::step::Message;
 use crate::{
-    Launch, Reply, Request, Revision, SessionError, SessionResult, StartFailure, Step, client,
+    Launch, Reply, Request, Revision, SessionError, SessionResult, Step, Timeouts, client,
 };
+
+fn discover(version: &str) -> Request {
+    Request::new("server/discover", json!({"_meta": client::meta(version)}))
+}
 
 impl<'a> Session<'a> {
     /// Starts the server and opens `revision` with it.
@@ -21,17 +25,18 @@ impl<'a> Session<'a> {
 
     /// As [`Self::send_opening`], where anything but a result means that the server did not start.
     pub fn require_opening(&mut self, version: &str) -> SessionResult<Value> {
-        let (began, greeting) =
-            (Instant::now(), self.send_opening(version, self.launch.timeouts.start));
+        let Timeouts { call, start } = self.launch.timeouts;
+        let began = Instant::now();
+        let greeting = self.send_opening(version, start);
         if let Some(result) = greeting.as_ref().ok().and_then(Reply::result) {
             return Ok(result.clone());
         }
         let error = self.start_failure(greeting);
-        if let (Some(endpoint), SessionError::WouldNotStart(start_failure)) =
-            (&self.launch.endpoint, &error)
-            && began.elapsed() >= self.launch.timeouts.call.min(self.launch.timeouts.start)
+        if let Some(endpoint) = &self.launch.endpoint
+            && let SessionError::WouldNotStart(failure) = &error
+            && began.elapsed() >= call.min(start)
         {
-            endpoint.give_up(&start_failure.reason);
+            endpoint.give_up(&failure.reason);
         }
         Err(error)
     }
@@ -41,7 +46,7 @@ impl<'a> Session<'a> {
     pub fn send_opening(&mut self, version: &str, limit: Duration) -> SessionResult<Reply> {
         let modern = self.revision().is_modern();
         let request = match modern {
-            true => Request::new("server/discover", json!({"_meta": client::meta(version)})),
+            true => discover(version),
             false => Request::new("initialize", client::initialize(version)),
         };
         self.outgoing.wanted.clear();
@@ -54,10 +59,8 @@ impl<'a> Session<'a> {
                 self.tracker.revision =
                     agreed.filter(|agreed| !agreed.is_modern()).unwrap_or(self.revision());
                 self.announce_revision();
-                self.post(&Step::of([Message::Notification {
-                    method: "notifications/initialized",
-                    params: None,
-                }]));
+                let method = "notifications/initialized";
+                self.post(&Step::of([Message::Notification { method, params: None }]));
             }
             self.begin_sampling();
         }
@@ -66,44 +69,35 @@ impl<'a> Session<'a> {
 
     /// Returns at the first answer in either era. It judges nothing: a launcher may be downloading.
     pub fn warm_up(&mut self) -> SessionResult {
-        let (first_try, limit) =
-            (self.launch.timeouts.call.min(self.launch.timeouts.start), self.launch.timeouts.start);
+        let Timeouts { call, start } = self.launch.timeouts;
+        let first_try = call.min(start);
         let mut greeting = self.send_opening(self.revision().name(), first_try);
         if greeting.as_ref().is_ok_and(Reply::is_silence) && !self.is_flooded() {
             // A server of the other era may ignore the first request altogether.
-            self.post(
-                &Request::new(
-                    "server/discover",
-                    json!({"_meta": client::meta(Revision::Jul2026.name())}),
-                )
-                .into(),
-            );
-            greeting = self.first_answer(limit - first_try);
+            self.post(&discover(Revision::Jul2026.name()).into());
+            greeting = self.first_answer(start - first_try);
         }
-        if greeting.as_ref().is_ok_and(|reply| !reply.is_silence()) {
-            Ok(())
-        } else {
-            Err(self.start_failure(greeting))
+        match greeting {
+            Ok(reply) if !reply.is_silence() => Ok(()),
+            failed => Err(self.start_failure(failed)),
         }
     }
 
     /// Turns the outcome of a greeting that failed into the reason why.
     pub fn start_failure(&mut self, greeting: SessionResult<Reply>) -> SessionError {
+        let limit = self.launch.timeouts.start;
+        let trouble = self.stdout_trouble();
         let reason = match greeting {
             Ok(reply) if reply.is_silence() && self.is_flooded() => {
-                format!("it gave no answer{}", self.stdout_trouble())
+                format!("it gave no answer{trouble}")
             }
             Ok(_) if self.http().is_some_and(Http::is_starting) => {
-                format!("nothing answered at its URL within {:?}", self.launch.timeouts.start)
+                format!("nothing answered at its URL within {limit:?}")
             }
-            Ok(reply) if reply.is_silence() => format!(
-                "it gave no answer within {:?}{}",
-                self.launch.timeouts.start,
-                self.stdout_trouble()
-            ),
-            Ok(reply) => {
-                format!("its opening request {}{}", reply.summary(), self.stdout_trouble())
+            Ok(reply) if reply.is_silence() => {
+                format!("it gave no answer within {limit:?}{trouble}")
             }
+            Ok(reply) => format!("its opening request {}{trouble}", reply.summary()),
             Err(SessionError::ServerLost { how, .. }) => format!("it {how}"),
             Err(other) => return other,
         };
@@ -111,7 +105,7 @@ impl<'a> Session<'a> {
         if let Some(obstacle) = self.obstacle_to_living() {
             reason += &self.launch.secrets.redact(&format!(". {}", obstacle.with_its_remedy()));
         }
-        SessionError::WouldNotStart(StartFailure { reason, stderr: self.stderr() })
+        self.would_not_start(reason)
     }
 
     fn post(&mut self, step: &Step) -> String {

@@ -22,7 +22,7 @@ impl Session<'_> {
 
     pub fn collect(&mut self, ticket: u64) -> SessionResult<Reply> {
         self.usable &= self.wait_for(ticket)?;
-        Ok(self.outgoing.wanted.remove(&ticket).flatten().unwrap_or_default())
+        Ok(self.take_reply(ticket))
     }
 
     /// Whether the answer has been seen so far.
@@ -49,12 +49,11 @@ impl Session<'_> {
         let drained =
             self.read_until(self.launch.timeouts.call.max(Duration::from_secs(1)), |_| false);
         self.watch = watched;
-        match drained {
-            Ok(_) | Err(SessionError::ServerLost { .. }) => Ok(tickets
-                .iter()
-                .filter_map(|ticket| self.outgoing.wanted.remove(ticket)?)
-                .collect()),
-            Err(error) => Err(error),
+        if let Err(error) = drained
+            && !matches!(error, SessionError::ServerLost { .. })
+        {
+            return Err(error);
         }
+        Ok(tickets.iter().filter_map(|ticket| self.outgoing.wanted.remove(ticket)?).collect())
     }
 }

@@ -10,15 +10,15 @@ use std::{fs, io};
 
 use hallmark_core::regex;
 use hallmark_sandbox::{Host, Isolation, Limits, Program};
-use url::Url;
 
 use super::cache::{Lifetime, Slot};
 use crate::command::{Command, paths_in};
 use crate::process::{Process, StdoutUse};
-use crate::sandbox::runtimes::entries;
+use crate::sandbox::runtimes::{Needs, entries};
 use crate::sandbox::{Grants, Instance, Sandbox};
 use crate::secrets::is_secret_name;
 use crate::{environment, places, temporary};
+use url::Url;
 
 /// A large package may have to be compiled.
 const TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -88,13 +88,12 @@ impl Fetcher<'_> {
         let unusable = |cause| {
             format!("packages cannot be kept: {cause}; set HALLMARK_CACHE to a directory for them")
         };
-        let registries =
-            environment::for_registries(&command.env).into_iter().filter(|(name, _)| {
-                ["REGISTRY", "INDEX", "PYTHON"]
-                    .iter()
-                    .any(|sign| name.to_uppercase().contains(sign))
-            });
-        let registries: Vec<String> = registries.map(|(_, value)| value).collect();
+        let chooses_a_registry = |name: &str| {
+            ["REGISTRY", "INDEX", "PYTHON"].iter().any(|sign| name.to_uppercase().contains(sign))
+        };
+        let mut variables = environment::for_registries(&command.env);
+        variables.retain(|(name, _)| chooses_a_registry(name));
+        let registries: Vec<String> = variables.into_iter().map(|(_, value)| value).collect();
         let slot =
             Slot::open(&[request.steps.concat(), request.contents.clone(), registries].concat());
         let slot = slot.map_err(unusable)?;
@@ -124,8 +123,8 @@ impl Fetcher<'_> {
     ) -> Result<(), Failure> {
         let failed =
             |cause: io::Error| Failure::from(format!("its package could not be fetched: {cause}"));
-        let (work, fill) =
-            (target.join(WORK), |text: &str| text.replace(TARGET, &target.to_string_lossy()));
+        let work = target.join(WORK);
+        let fill = |text: &str| text.replace(TARGET, &target.to_string_lossy());
         let mut env = environment::for_registries(&command.env);
         let settings = copy_settings(&command.directory, &work).map_err(failed)?;
         let said = env.iter().map(|(_, value)| value.clone()).chain(request.steps.concat());
@@ -136,10 +135,8 @@ impl Fetcher<'_> {
         );
         env.extend(request.env.iter().map(|(name, value)| ((*name).into(), fill(value))));
         if has_earlier {
-            env.extend(
-                ["NPM_CONFIG_FETCH_RETRIES", "UV_HTTP_RETRIES", "PIP_RETRIES"]
-                    .map(|name| (name.into(), "0".into())),
-            );
+            let retries = ["NPM_CONFIG_FETCH_RETRIES", "UV_HTTP_RETRIES", "PIP_RETRIES"];
+            env.extend(retries.map(|name| (name.into(), "0".into())));
         }
         let env: Vec<(OsString, OsString)> = environment::inherited_in_a_sandbox()
             .chain([("PATH".into(), command.search_path())])
@@ -150,16 +147,11 @@ impl Fetcher<'_> {
         for step in &request.steps {
             let mut words = step.iter().map(|word| OsString::from(fill(word)));
             let program = words.next().unwrap_or_default();
-            let program = Program {
-                program,
-                args: words.collect(),
-                env: env.clone(),
-                directory: target.to_owned(),
-            };
+            let args = words.collect();
+            let program = Program { program, args, env: env.clone(), directory: target.to_owned() };
             let instance = Instance::new(&sandbox, None, None).map_err(failed)?;
-            self.wait_for(
-                Process::spawn(program, StdoutUse::Log, Some(instance)).map_err(failed)?,
-            )?;
+            let process = Process::spawn(program, StdoutUse::Log, Some(instance));
+            self.wait_for(process.map_err(failed)?)?;
         }
         Ok(())
     }
@@ -177,15 +169,12 @@ impl Fetcher<'_> {
             Grants::basic(&Command { directory: target.to_owned(), ..command.clone() });
         let mut hidden = self.hidden.to_vec();
         for program in request.steps.iter().filter_map(|step| step.first()) {
-            let mut needs = crate::sandbox::runtimes::Needs::default();
+            let mut needs = Needs::default();
             needs.add(command, Path::new(program));
             needs.read.iter().chain(&needs.projects).for_each(|path| grants.show(path));
         }
         let is_public = |path: &PathBuf| {
-            path.is_absolute()
-                && path
-                    .extension()
-                    .is_some_and(|ending| ["pem", "crt"].iter().any(|known| ending == *known))
+            path.is_absolute() && path.extension().is_some_and(|it| it == "pem" || it == "crt")
         };
         let certificates = said.iter().flat_map(|text| paths_in(text)).filter(is_public);
         for path in certificates.chain(request.sources.iter().cloned()) {
@@ -251,11 +240,8 @@ fn copy_settings(project: &Path, work: &Path) -> io::Result<Vec<String>> {
                 && !line.trim_start().starts_with(['#', ';'])
                 && !line.trim_start().starts_with("//")
         };
-        let mut kept: String = text
-            .lines()
-            .filter(is_plain)
-            .map(|line| environment::without_credentials(line) + "\n")
-            .collect();
+        let plain = text.lines().filter(is_plain).map(environment::without_credentials);
+        let mut kept: String = plain.map(|line| line + "\n").collect();
         if place == "npmrc" {
             kept = fs::read_to_string(&copy).unwrap_or_default() + &kept;
         }

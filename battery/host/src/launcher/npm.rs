@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use hallmark_core::json::members_at;
 use hallmark_scorecard::Package;
 use serde_json::Value;
 
@@ -25,10 +26,7 @@ pub fn install(
 ) -> Result<Installed, Failure> {
     let (mut options, rest) = options::split(words, VALUED);
     options.take(IGNORED);
-    let start = options
-        .take("--prefix")
-        .pop()
-        .map_or(command.directory.clone(), |path| command.directory.join(path));
+    let start = options.take_directory("--prefix", &command.directory);
     let line = options.take("-c --call").pop().map(|line| ["sh".into(), "-c".into(), line]);
     let (first, args) = (line.as_ref().map_or(rest, |line| line).split_first())
         .ok_or("`npx` was given no package to run".to_owned())?;
@@ -43,9 +41,8 @@ pub fn install(
     specs.extend((!is_a_program).then(|| first.clone()));
 
     let mut sources = Vec::new();
-    for spec in
-        specs.iter_mut().filter(|spec| spec.starts_with(['.', '/']) || spec.ends_with(".tgz"))
-    {
+    let is_a_path = |spec: &&mut String| spec.starts_with(['.', '/']) || spec.ends_with(".tgz");
+    for spec in specs.iter_mut().filter(is_a_path) {
         if let Ok(path) = command.directory.join(&spec).canonicalize() {
             *spec = path.to_string_lossy().into_owned();
             sources.push(path);
@@ -56,32 +53,18 @@ pub fn install(
         true => Lifetime::Forever,
         false => Lifetime::Hour,
     };
-    let step = [
-        &*npm.to_string_lossy(),
-        "install",
-        "--prefix",
-        TARGET,
-        "--no-audit",
-        "--no-fund",
-        "--package-lock",
-        "--save",
-    ];
-    let steps = vec![[step.map(String::from).to_vec(), options.words(), specs].concat()];
+    let step = [&*npm.to_string_lossy(), "install", "--prefix", TARGET].map(String::from);
+    let flags = ["--no-audit", "--no-fund", "--package-lock", "--save"].map(String::from);
+    let steps = vec![[&step[..], &flags, &options.words(), &specs].concat()];
     // A compiled module is for one version of Node.
     let node = command.find("node".as_ref()).and_then(|node| node.canonicalize().ok());
-    let contents = node
-        .iter()
-        .map(|node| format!("{node:?} {:?}", node.metadata().ok().map(|file| file.len())))
-        .collect();
-    let directory = fetcher.fetch(
-        command,
-        &Request { steps, env: Vec::new(), sources: sources.clone(), contents, lifetime },
-    )?;
+    let version = |node: PathBuf| format!("{node:?} {:?}", node.metadata().ok().map(|it| it.len()));
+    let contents = Vec::from_iter(node.map(version));
+    let request = Request { steps, env: Vec::new(), sources: sources.clone(), contents, lifetime };
+    let directory = fetcher.fetch(command, &request)?;
 
     let (modules, listed) = (directory.join("node_modules"), json(&directory.join("package.json")));
-    let names = || {
-        listed.get("dependencies").and_then(Value::as_object).into_iter().flat_map(|all| all.keys())
-    };
+    let names = || members_at(&listed, "dependencies").map(|(name, _)| name);
     let provides =
         |name: &&String| programs(&modules.join(name)).iter().any(|(own, _)| own == first);
     let name =
@@ -91,32 +74,19 @@ pub fn install(
         true => Some(bin.join(first)).filter(|path| path.exists()).unwrap_or_else(|| first.into()),
         false => bin.join(main_program(&modules.join(name)).ok_or(format!("the package {name} has no one program to run; name it, as in `npx -p {name} PROGRAM`"))?.0),
     };
-    let locked = json(&directory.join("package-lock.json"));
-    let locked = |member: &str| {
-        Some(
-            locked
-                .get("packages")?
-                .get(format!("node_modules/{name}"))?
-                .get(member)?
-                .as_str()?
-                .to_owned(),
-        )
-    };
+    let package = locked_package(&directory, name);
+    let installed = Installed::running(command, program, args, bin);
+    Ok(Installed { directory: Some(directory), package, sources, ..installed })
+}
+
+fn locked_package(directory: &Path, name: &str) -> Option<Package> {
+    let lock = json(&directory.join("package-lock.json"));
+    let entry = lock.get("packages")?.get(format!("node_modules/{name}"))?;
+    let text = |member: &str| entry.get(member)?.as_str().map(str::to_owned);
     // What comes from git has no digest but its commit.
-    let digest = locked("integrity")
-        .or_else(|| Some(format!("git-{}", locked("resolved")?.rsplit_once('#')?.1)));
-    let package = locked("version").zip(digest).map(|(version, digest)| Package {
-        registry: "npm".into(),
-        name: name.clone(),
-        version,
-        digest,
-    });
-    Ok(Installed {
-        directory: Some(directory),
-        package,
-        sources,
-        ..Installed::running(command, program, args, bin)
-    })
+    let commit = || Some(format!("git-{}", text("resolved")?.rsplit_once('#')?.1));
+    let digest = text("integrity").or_else(commit)?;
+    Some(Package { registry: "npm".into(), name: name.into(), version: text("version")?, digest })
 }
 
 /// As `npx` does, it prefers what the project has, and then what is installed globally.
@@ -138,19 +108,15 @@ fn already_installed(
     for project in start.ancestors() {
         let (modules, bin) = (project.join("node_modules"), project.join("node_modules/.bin"));
         let by_name = Some(bin.join(word)).filter(|path| !word.contains('/') && path.is_file());
-        if let Some(program) = by_name
-            .or_else(|| in_package(modules.join(name)))
-            .or_else(|| in_package(project.to_owned()))
-        {
+        let in_modules = || in_package(modules.join(name));
+        if let Some(program) = by_name.or_else(in_modules).or_else(|| in_package(project.into())) {
             return Some((program, bin));
         }
     }
-    let bin = start.join("node_modules/.bin");
     let global =
         Some(npm.with_file_name(word)).filter(|path| !word.contains('/') && path.is_file());
-    global
-        .or_else(|| command.find(word.as_ref()).filter(|_| is_a_program))
-        .map(|program| (program, bin))
+    let program = global.or_else(|| command.find(word.as_ref()).filter(|_| is_a_program))?;
+    Some((program, start.join("node_modules/.bin")))
 }
 
 fn name_and_version(spec: &str) -> (&str, Option<&str>) {
@@ -171,18 +137,13 @@ fn json(path: &Path) -> Value {
 /// Each program of a package, with its file.
 fn programs(package: &Path) -> Vec<(String, String)> {
     let manifest = json(&package.join("package.json"));
-    let name =
-        manifest.get("name").and_then(Value::as_str).and_then(|name| name.rsplit('/').next());
-    match manifest.get("bin") {
-        Some(Value::String(file)) => {
-            name.iter().map(|name| ((*name).into(), file.clone())).collect()
+    let program =
+        |name: &str, file: &Value| Some((name.rsplit('/').next()?.into(), file.as_str()?.into()));
+    match (manifest.get("bin"), manifest.get("name")) {
+        (Some(Value::Object(all)), _) => {
+            all.iter().filter_map(|(name, file)| program(name, file)).collect()
         }
-        Some(Value::Object(all)) => all
-            .iter()
-            .filter_map(|(name, file)| {
-                Some((name.rsplit('/').next()?.into(), file.as_str()?.into()))
-            })
-            .collect(),
+        (Some(file), Some(Value::String(name))) => Vec::from_iter(program(name, file)),
         _ => Vec::new(),
     }
 }

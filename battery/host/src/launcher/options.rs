@@ -1,5 +1,7 @@
 //! Tells a launcher's own options from the command that it is to run.
 
+use std::path::{Path, PathBuf};
+
 /// Each option with its value, in order.
 pub struct Options(Vec<(String, Option<String>)>);
 
@@ -26,6 +28,11 @@ impl Options {
     pub fn take(&mut self, names: &str) -> Vec<String> {
         let taken = self.0.extract_if(.., |(name, _)| names.split(' ').any(|known| known == name));
         taken.map(|(_, value)| value.unwrap_or_default()).collect()
+    }
+
+    /// Removes the option `name`, and returns the directory that it names, or else `start`.
+    pub fn take_directory(&mut self, name: &str, start: &Path) -> PathBuf {
+        self.take(name).pop().map_or(start.to_owned(), |path| start.join(path))
     }
 
     /// Removes those of these names, and returns them as they were written.

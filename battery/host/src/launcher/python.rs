@@ -69,33 +69,24 @@ fn install_tool(
     let steps = vec![step.iter().map(|word| (*word).to_owned()).chain(given).collect()];
     let mut env = uv_variables(command);
     env.extend(places.iter().map(|(name, place)| (*name, format!("{TARGET}/{place}"))));
-    let directory = fetcher.fetch(
-        command,
-        &Request { steps, env, sources: sources.clone(), contents: Vec::new(), lifetime },
-    )?;
+    let request = Request { steps, env, sources: sources.clone(), contents: Vec::new(), lifetime };
+    let directory = fetcher.fetch(command, &request)?;
 
-    let name = first
-        .split(|part: char| !part.is_alphanumeric() && !"-_.".contains(part))
-        .next()
-        .unwrap_or_default();
-    let virtualenv = entries(&directory.join("venvs"))
-        .find(|path| path.join("bin").is_dir())
-        .unwrap_or_default();
-    let own: Vec<PathBuf> = entries(&directory.join("bin"))
-        .filter_map(|link| Some(virtualenv.join("bin").join(link.file_name()?)))
-        .collect();
-    let program = match (virtualenv.join("bin").join(name), own.as_slice()) {
+    let ends_a_name = |part: char| !part.is_alphanumeric() && !"-_.".contains(part);
+    let name = first.split(ends_a_name).next().unwrap_or_default();
+    let virtualenv = entries(&directory.join("venvs")).find(|path| path.join("bin").is_dir());
+    let virtualenv = virtualenv.unwrap_or_default();
+    let bin = virtualenv.join("bin");
+    let links = entries(&directory.join("bin"));
+    let own: Vec<PathBuf> = links.filter_map(|link| Some(bin.join(link.file_name()?))).collect();
+    let program = match (bin.join(name), own.as_slice()) {
         (named, _) if named.is_file() => named,
         (_, [only]) if spec == *first => only.clone(),
         _ => return Err(format!("the package has no program `{name}`; name the package with --from, and then its program").into()),
     };
     let package = package_of(&virtualenv, &program);
-    Ok(Installed {
-        directory: Some(directory),
-        package,
-        sources,
-        ..Installed::running(command, program, args, virtualenv.join("bin"))
-    })
+    let installed = Installed::running(command, program, args, bin);
+    Ok(Installed { directory: Some(directory), package, sources, ..installed })
 }
 
 /// Applies uv's `--directory` and `--env-file`.
@@ -132,17 +123,14 @@ pub fn uv_variables(command: &Command) -> Vec<(&'static str, String)> {
 pub fn make_paths_absolute(command: &Command, words: &mut [String]) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for word in words {
-        let value = word
-            .strip_prefix("--")
-            .and_then(|rest| rest.split_once('='))
-            .map_or(word.as_str(), |(_, value)| value);
+        let flag = word.strip_prefix("--").and_then(|rest| rest.split_once('='));
+        let value = flag.map_or(word.as_str(), |(_, value)| value);
         let value = value.split('[').next().unwrap_or_default();
-        let real = paths_in(value)
-            .first()
-            .and_then(|path| command.directory.join(path).canonicalize().ok());
         // A bare word is a package's name, even if a directory has it too.
-        if let Some(real) =
-            real.filter(|real| value.contains(['/', '.']) && !real.starts_with("/usr"))
+        if value.contains(['/', '.'])
+            && let Some(path) = paths_in(value).first()
+            && let Ok(real) = command.directory.join(path).canonicalize()
+            && !real.starts_with("/usr")
         {
             if !word.starts_with("--python") {
                 *word = word.replacen(value, &real.to_string_lossy(), 1);
@@ -155,12 +143,10 @@ pub fn make_paths_absolute(command: &Command, words: &mut [String]) -> Vec<PathB
 
 pub fn lifetime_of(spec: &str) -> Lifetime {
     let version = spec.split_once("==").or(spec.split_once('@')).map(|(_, version)| version);
-    match version.is_some_and(|version| {
+    let is_exact = version.is_some_and(|version| {
         version.starts_with(|first: char| first.is_ascii_digit()) && !version.contains(['*', ','])
-    }) {
-        true => Lifetime::Forever,
-        false => Lifetime::Hour,
-    }
+    });
+    if is_exact { Lifetime::Forever } else { Lifetime::Hour }
 }
 
 /// The package that has installed `program`, unless that is a project of the user's.
@@ -185,10 +171,6 @@ pub fn package_of(virtualenv: &Path, program: &Path) -> Option<Package> {
     let mut files: Vec<&str> = record.lines().filter(is_of_the_wheel).collect();
     files.sort_unstable();
     let digest = format!("record-sha256-{}", Digest::of_bytes(files.join("\n").as_bytes()));
-    Some(Package {
-        registry: "pypi".into(),
-        name: field("Name:")?,
-        version: field("Version:")?,
-        digest,
-    })
+    let (name, version) = (field("Name:")?, field("Version:")?);
+    Some(Package { registry: "pypi".into(), name, version, digest })
 }

@@ -32,24 +32,15 @@ pub fn install(
     };
     let (name, args) = line.split_first().unwrap_or((first, &[]));
     let running = |virtualenv: &Path| {
-        let own = Some(virtualenv.join("bin").join(name)).filter(|path| path.is_file());
-        Installed::running(
-            command,
-            own.unwrap_or_else(|| name.into()),
-            args,
-            virtualenv.join("bin"),
-        )
+        let bin = virtualenv.join("bin");
+        let own = Some(bin.join(name)).filter(|path| path.is_file());
+        Installed::running(command, own.unwrap_or_else(|| name.into()), args, bin)
     };
 
     let script = command.directory.join(first);
-    let declared = fs::read_to_string(&script)
-        .ok()
-        .filter(|_| is_a_script)
-        .and_then(|text| inline_metadata(&text));
-    let start = options
-        .take("--project")
-        .pop()
-        .map_or(command.directory.clone(), |path| command.directory.join(path));
+    let text = fs::read_to_string(&script).ok().filter(|_| is_a_script);
+    let declared = text.and_then(|text| inline_metadata(&text));
+    let start = options.take_directory("--project", &command.directory);
     let is_apart = !options.take("--no-project").is_empty() || declared.is_some();
     let project =
         start.ancestors().find(|above| above.join("pyproject.toml").is_file() && !is_apart);
@@ -70,16 +61,10 @@ pub fn install(
     let words =
         |line: &[&str]| -> Vec<String> { line.iter().map(|word| (*word).to_owned()).collect() };
     let (uv, virtualenv) = (&*uv.to_string_lossy(), &*format!("{TARGET}/venv"));
-    let (chosen, interpreter) =
-        (options.take_words(OF_THE_PROJECT), options.take_words("-p --python"));
-    let pip = |more: Vec<String>| {
-        [
-            words(&[uv, "pip", "install", "--compile-bytecode", "--python", virtualenv]),
-            options.words(),
-            more,
-        ]
-        .concat()
-    };
+    let chosen = options.take_words(OF_THE_PROJECT);
+    let interpreter = options.take_words("-p --python");
+    let pip_install = words(&[uv, "pip", "install", "--compile-bytecode", "--python", virtualenv]);
+    let pip = |more: Vec<String>| [pip_install.clone(), options.words(), more].concat();
     let mut sources = python::make_paths_absolute(command, &mut added);
     let is_exact = added.iter().all(|spec| python::lifetime_of(spec) == Lifetime::Forever);
     let mut lifetime = match (sources.is_empty(), is_exact && declared.is_none()) {
@@ -93,13 +78,10 @@ pub fn install(
         // A workspace has one lock, at its root.
         let locked = project.ancestors().find(|above| above.join("uv.lock").is_file());
         let (path, manifest) = (&*project.to_string_lossy(), project.join("pyproject.toml"));
-        let files = [
-            manifest.clone(),
-            locked.unwrap_or(project).join("uv.lock"),
-            project.join(".python-version"),
-        ];
+        let root = locked.unwrap_or(project);
+        let files = [manifest.clone(), root.join("uv.lock"), project.join(".python-version")];
         contents.extend(files.iter().flat_map(fs::read_to_string));
-        sources.push(locked.unwrap_or(project).to_owned());
+        sources.push(root.to_owned());
         if locked.is_some() {
             let sync = words(&[uv, "sync", "--frozen", "--compile-bytecode", "--project", path]);
             steps = vec![[sync, interpreter, chosen, options.words()].concat()];
@@ -112,11 +94,10 @@ pub fn install(
             lifetime = if lifetime == Lifetime::Run { lifetime } else { Lifetime::Hour };
         }
     } else if let Some(declared) = &declared {
-        let wanted = declared
-            .lines()
-            .find_map(|line| line.split_once("requires-python")?.1.split('"').nth(1));
-        if let (Some(wanted), Some(step), true) =
-            (wanted, steps.first_mut(), interpreter.is_empty())
+        let mut lines = declared.lines();
+        let wanted = lines.find_map(|line| line.split_once("requires-python")?.1.split('"').nth(1));
+        if let Some((wanted, step)) =
+            wanted.zip(steps.first_mut()).filter(|_| interpreter.is_empty())
         {
             step.push(format!("--python={wanted}"));
         }
@@ -126,8 +107,8 @@ pub fn install(
     steps.extend((!added.is_empty()).then(|| pip(added)));
     let mut env = python::uv_variables(command);
     env.push(("UV_PROJECT_ENVIRONMENT", virtualenv.to_owned()));
-    let directory = fetcher
-        .fetch(command, &Request { steps, env, sources: sources.clone(), contents, lifetime })?;
+    let request = Request { steps, env, sources: sources.clone(), contents, lifetime };
+    let directory = fetcher.fetch(command, &request)?;
     let installed = running(&directory.join("venv"));
     let package = python::package_of(&directory.join("venv"), installed.command.program.as_ref());
     Ok(Installed { directory: Some(directory), package, sources, ..installed })
@@ -143,11 +124,9 @@ fn inline_metadata(script: &str) -> Option<String> {
 fn requirements(list: &str) -> Vec<String> {
     let mut all: Vec<String> = Vec::new();
     for part in list.split(',') {
+        let is_a_bound = part.starts_with(['<', '>', '=', '!', '~']);
         match all.last_mut() {
-            Some(last)
-                if part.starts_with(['<', '>', '=', '!', '~'])
-                    || (last.contains('[') && !last.contains(']')) =>
-            {
+            Some(last) if is_a_bound || (last.contains('[') && !last.contains(']')) => {
                 *last += &format!(",{part}")
             }
             _ => all.push(part.to_owned()),

@@ -9,7 +9,7 @@ use crate::command::Command;
 use crate::places;
 
 /// Nothing is shown from these: the sandbox has its own.
-const KERNEL: [&str; 3] = ["/proc", "/sys", "/dev"];
+pub const KERNEL: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 #[derive(Clone, Default)]
 pub struct Grants {
@@ -57,9 +57,8 @@ impl Grants {
     pub fn add_package(&mut self, directory: &Path, program: Option<&Path>) {
         self.view.show(directory);
         let real = program.and_then(|program| program.canonicalize().ok()).unwrap_or_default();
-        let mut inside = real
-            .ancestors()
-            .take_while(|above| above.starts_with(directory) && *above != directory);
+        let is_inside = |above: &&Path| above.starts_with(directory) && *above != directory;
+        let mut inside = real.ancestors().take_while(is_inside);
         if let Some(package) = inside.find(|above| runtimes::is_project(above)) {
             self.view.show_for_writing(package);
         }
@@ -75,9 +74,8 @@ impl Grants {
     pub fn add_named(&mut self, command: &Command, path: &Path) {
         let Ok(real) = path.canonicalize() else {
             let parent = path.parent().and_then(|parent| parent.canonicalize().ok());
-            if let Some((parent, name)) =
-                parent.filter(|parent| !is_of_the_kernel(parent)).zip(path.file_name())
-            {
+            let parent = parent.filter(|parent| !is_of_the_kernel(parent));
+            if let Some((parent, name)) = parent.zip(path.file_name()) {
                 self.view.add_directory(&parent);
                 // A bare word, such as `stdio`, is no file.
                 let is_a_path =
@@ -131,10 +129,8 @@ impl Grants {
 
 /// The home is shown only if the user names it, and so is a directory that all programs share.
 pub fn is_too_wide(real: &Path) -> bool {
-    ["/", "/home", "/tmp", "/var", "/run", "/mnt", "/media"]
-        .iter()
-        .any(|shared| real == Path::new(shared))
-        || places::user_home().is_some_and(|home| real == home)
+    let shared = ["/", "/home", "/tmp", "/var", "/run", "/mnt", "/media"];
+    shared.map(Path::new).contains(&real) || places::user_home().is_some_and(|home| real == home)
 }
 
 /// A project may well lie in `/dev/shm`.

@@ -34,24 +34,17 @@ impl Instance {
         inbound: Option<SocketAddr>,
     ) -> io::Result<Self> {
         let stage = Temporary::new()?;
-        let (sandboxed, layer) = Sandboxed::prepare(&sandbox.plan(&stage.path, scratch, inbound))
-            .map_err(|cause| {
-            io::Error::other(format!("its sandbox could not be made: {cause}"))
-        })?;
-        let watch = sandbox
-            .user_files
-            .as_ref()
-            .filter(|files| !files.directories.is_empty())
-            .and_then(|files| {
-                OpenWatch::new(files.directories.iter().map(|directory| layer.locate(directory)))
-                    .ok()
-            });
+        let unmade = |cause| io::Error::other(format!("its sandbox could not be made: {cause}"));
+        let plan = sandbox.plan(&stage.path, scratch, inbound);
+        let (sandboxed, layer) = Sandboxed::prepare(&plan).map_err(unmade)?;
+        let files = sandbox.user_files.as_ref().filter(|files| !files.directories.is_empty());
+        let watch = files.and_then(|files| {
+            OpenWatch::new(files.directories.iter().map(|directory| layer.locate(directory))).ok()
+        });
         let moved = layer.prefix().and_then(|_| {
-            let paths = sandbox.grants.view.copied().iter().chain(&sandbox.grants.intended);
-            let paths = [sandbox.temporary.path.clone()]
-                .into_iter()
-                .chain(paths.cloned())
-                .chain(places::user_home());
+            let granted = sandbox.grants.view.copied().iter().chain(&sandbox.grants.intended);
+            let paths = [&sandbox.temporary.path].into_iter().chain(granted);
+            let paths = paths.cloned().chain(places::user_home());
             let paths: Vec<String> =
                 paths.map(|path| regex::escape(&path.to_string_lossy())).collect();
             Regex::new(&format!(r"(^|[^A-Za-z0-9_./-]|:/+)({})(?-u:\b)", paths.join("|"))).ok()
@@ -65,15 +58,13 @@ impl Instance {
             return program;
         }
         let moved = |text: &mut OsString| {
-            *text =
-                text.to_str().map_or_else(|| text.clone(), |text| self.inward(text).as_ref().into())
+            if let Some(plain) = text.to_str() {
+                *text = self.inward(plain).as_ref().into();
+            }
         };
         program.args.iter_mut().chain([&mut program.program]).for_each(moved);
-        program
-            .env
-            .iter_mut()
-            .filter(|(name, _)| name != "PATH")
-            .for_each(|(_, value)| moved(value));
+        let variables = program.env.iter_mut().filter(|(name, _)| name != "PATH");
+        variables.for_each(|(_, value)| moved(value));
         let here = |path: &Path| match self.layer.prefix() {
             Some(_) => self.layer.locate(path),
             None => path.to_owned(),

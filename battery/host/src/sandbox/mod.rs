@@ -106,16 +106,11 @@ impl Sandbox {
     /// Makes one with nothing in it, to see that it can be made.
     pub fn try_out(isolation: Isolation, grants: &Grants) -> io::Result<()> {
         let stage = Temporary::new()?;
-        let (mut view, stage_path) = (grants.view.clone(), stage.path.clone());
+        let mut view = grants.view.clone();
         view.hide(&Temporary::of_the_run()?.path);
-        let plan = Plan {
-            isolation,
-            view,
-            stage: stage_path,
-            hosts: Vec::new(),
-            inbound: None,
-            limits: Limits::default(),
-        };
+        let (hosts, limits) = (Vec::new(), Limits::default());
+        let plan =
+            Plan { isolation, view, stage: stage.path.clone(), hosts, inbound: None, limits };
         Sandboxed::prepare(&plan).map(drop)
     }
 
@@ -141,10 +136,9 @@ impl Sandbox {
 
     /// Whether the server has something of its own at this path, and not the user's.
     fn is_own(&self, path: &Path) -> bool {
+        let is_of_the_kernel = grants::KERNEL.iter().any(|kernel| path.starts_with(kernel));
         grants::is_too_wide(path)
-            || ["/proc", "/sys", "/dev"]
-                .iter()
-                .any(|kernel| path.starts_with(kernel) && !path.starts_with("/dev/shm"))
+            || (is_of_the_kernel && !path.starts_with("/dev/shm"))
             || path.starts_with(&self.temporary.path)
             || self.directory.starts_with(path)
     }

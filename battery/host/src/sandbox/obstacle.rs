@@ -137,10 +137,9 @@ impl Sandbox {
             "cannot open",
             "unable to open",
         ]);
-        let named =
-            path_pattern.captures_iter(failure).filter_map(|found| Some(found.get(1)?.as_str()));
-        let named: Vec<&str> = named
-            .map(|path| path.trim_end_matches('.'))
+        let named: Vec<&str> = path_pattern
+            .captures_iter(failure)
+            .filter_map(|found| Some(found.get(1)?.as_str().trim_end_matches('.')))
             .filter(|path| !request.contains(path))
             .collect();
         let is_hidden = |path: &&str| {
@@ -160,13 +159,12 @@ impl Sandbox {
         } else if says(&["no space left on device", "ENOSPC", "EFBIG"]) {
             Some(self.exceeded(Limit::Disk))
         } else if says(&["cross-device link", "EXDEV"]) {
-            Some(Obstacle::Unsupported(
-                "moving a directory, or moving a file between two of its mounts",
-            ))
+            let what = "moving a directory, or moving a file between two of its mounts";
+            Some(Obstacle::Unsupported(what))
         } else {
-            (is_weaker && says(&["operation not permitted", "EPERM"])).then_some(
-                Obstacle::Unsupported("a system call that the server made, such as one for UDP"),
-            )
+            let what = "a system call that the server made, such as one for UDP";
+            (is_weaker && says(&["operation not permitted", "EPERM"]))
+                .then_some(Obstacle::Unsupported(what))
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Where programs and their runtimes lie, outside the system's directories.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -70,7 +71,7 @@ const PROJECT_FILES: &str = "tsconfig.json Cargo.lock go.sum pyvenv.cfg .python-
 
 /// Whether a file is part of a program, and so holds none of the user's data.
 pub fn is_code(path: &Path) -> bool {
-    let is_among = |list: &str, name: &std::ffi::OsStr| list.split(' ').any(|known| name == known);
+    let is_among = |list: &str, name: &OsStr| list.split(' ').any(|known| name == known);
     path.extension().is_some_and(|ending| is_among(SOURCE_ENDINGS, ending))
         || path.file_name().is_some_and(|name| {
             is_among(PROJECT_FILES, name) || MANIFESTS.iter().any(|manifest| name == *manifest)
@@ -131,11 +132,10 @@ pub struct Needs {
 impl Needs {
     /// Adds those of the file at `path`, and of its interpreter.
     pub fn add(&mut self, command: &Command, path: &Path) {
-        let Some(real) =
-            path.canonicalize().ok().filter(|_| !self.read.iter().any(|known| known == path))
-        else {
+        let Ok(real) = path.canonicalize() else { return };
+        if self.read.iter().any(|known| known == path) {
             return;
-        };
+        }
         self.read.push(path.to_owned());
         let first_bytes = head(&real);
         let is_compiled = first_bytes.starts_with(b"\x7fELF");
@@ -148,9 +148,8 @@ impl Needs {
         // Node looks for packages in every directory above, and Cargo puts libraries beside a program.
         let above = || real.ancestors().skip(1);
         self.read.extend(above().map(|above| above.join("node_modules")));
-        self.read.extend(
-            above().filter(|above| above.join("CACHEDIR.TAG").exists()).map(Path::to_owned),
-        );
+        let caches = above().filter(|above| above.join("CACHEDIR.TAG").exists());
+        self.read.extend(caches.map(Path::to_owned));
         if is_compiled {
             return;
         }
@@ -161,11 +160,9 @@ impl Needs {
         let project = above().take_while(is_below_the_home).take(4).find(|above| is_project(above));
         // A wrapper in `bin` runs what lies beside that, unless it is where many programs are installed.
         let is_one_programs = |prefix: &&Path| {
-            is_below_the_home(prefix)
-                && !prefix.join("lib").exists()
-                && !prefix
-                    .iter()
-                    .any(|part| part.as_encoded_bytes().starts_with(b".") && prefix.ends_with(part))
+            let is_dotted = |part: &OsStr| part.as_encoded_bytes().starts_with(b".");
+            let is_hidden = prefix.iter().any(|part| is_dotted(part) && prefix.ends_with(part));
+            is_below_the_home(prefix) && !prefix.join("lib").exists() && !is_hidden
         };
         let beside = match real.parent() {
             Some(bin) if bin.ends_with("bin") => bin.parent().filter(is_one_programs),
@@ -176,12 +173,10 @@ impl Needs {
         self.projects.extend(above().flat_map(linked_packages));
         let first_line = String::from_utf8_lossy(&first_bytes).lines().next().map(str::to_owned);
         let words = first_line.iter().filter_map(|line| line.strip_prefix("#!"));
-        for interpreter in
-            words.flat_map(str::split_whitespace).filter_map(|word| command.find(word.as_ref()))
-        {
-            if is_executable(&interpreter) {
-                self.add(command, &interpreter);
-            }
+        let programs =
+            words.flat_map(str::split_whitespace).filter_map(|word| command.find(word.as_ref()));
+        for interpreter in programs.filter(|program| is_executable(program)) {
+            self.add(command, &interpreter);
         }
     }
 
@@ -191,9 +186,8 @@ impl Needs {
             return;
         }
         self.read.push(prefix.to_owned());
-        if let Some(bin) =
-            prefix.join("bin/python").canonicalize().ok().as_deref().and_then(Path::parent)
-        {
+        let python = prefix.join("bin/python").canonicalize().ok();
+        if let Some(bin) = python.as_deref().and_then(Path::parent) {
             self.read.push(prefix.join("bin/python"));
             self.read.extend(with_its_libraries(bin));
         }

@@ -37,9 +37,8 @@ impl UserFiles {
         let is_installed = |root: &&PathBuf| root.iter().any(|part| part == "node_modules");
         let roots = grants.mixed.iter().filter(|root| !is_installed(root));
         let mut files = Self::default();
-        for entry in
-            roots.flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_watched)).flatten()
-        {
+        let walk = |root| WalkDir::new(root).into_iter().filter_entry(is_watched);
+        for entry in roots.flat_map(walk).flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let (is_a_directory, is_code) = (entry.file_type().is_dir(), is_code(entry.path()));
             let kind = if is_code { &mut files.with_code } else { &mut files.with_data };

@@ -21,11 +21,9 @@ impl Sandbox {
         let others: Vec<PathBuf> = others.filter(|other| other.starts_with(directory)).collect();
         let is_given = |path: &Path| {
             // With its side files, such as `notes.db-wal` and `notes.json.tmp`.
+            let bytes = path.as_os_str().as_encoded_bytes();
             let begins_with = |given: &PathBuf| {
-                let rest = path
-                    .as_os_str()
-                    .as_encoded_bytes()
-                    .strip_prefix(given.as_os_str().as_encoded_bytes());
+                let rest = bytes.strip_prefix(given.as_os_str().as_encoded_bytes());
                 matches!(rest, Some([] | [b'/' | b'.' | b'-' | b'~', ..]))
             };
             grants.named.iter().chain(&grants.intended).any(begins_with)
@@ -52,26 +50,20 @@ impl Sandbox {
 fn is_ignored(Change { path, now }: &Change) -> bool {
     let is_a_directory =
         now.as_ref().and_then(|now| now.metadata().ok()).is_some_and(|now| now.is_dir());
-    let lists = path
-        .ancestors()
-        .skip(1)
-        .map(|above| above.join(".gitignore"))
-        .filter(|list| list.is_file());
+    let lists = path.ancestors().skip(1).map(|above| above.join(".gitignore"));
     let verdict = |list: PathBuf| {
         let found = Gitignore::new(list).0;
         let found = found.matched_path_or_any_parents(path, is_a_directory);
         (!found.is_none()).then(|| found.is_ignore())
     };
-    lists.filter_map(verdict).next().unwrap_or(false)
+    lists.filter(|list| list.is_file()).find_map(verdict).unwrap_or(false)
 }
 
 pub fn is_as_before(Change { path, now }: &Change) -> bool {
     let bytes = |file: &Location| {
         file.read(MAX_COMPARED).ok().filter(|bytes| (bytes.len() as u64) < MAX_COMPARED)
     };
-    let before = path
-        .parent()
-        .zip(path.file_name())
-        .map(|(root, name)| Location { root: root.into(), name: name.into() });
-    now.as_ref().and_then(bytes).is_some_and(|now| before.as_ref().and_then(bytes) == Some(now))
+    let Some((root, name)) = path.parent().zip(path.file_name()) else { return false };
+    let before = Location { root: root.into(), name: name.into() };
+    now.as_ref().and_then(bytes).is_some_and(|now| bytes(&before) == Some(now))
 }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use hallmark_core::text::clip;
+use hallmark_core::text::{clip, head};
 use hallmark_detect::{find_secrets, unescape};
 use hallmark_evidence::Digest;
 use hallmark_scorecard::REDACTED;
@@ -98,11 +98,8 @@ impl Secrets {
     pub fn with(mut self, more: impl IntoIterator<Item = Sent>) -> Self {
         for Sent { name, value, is_credential } in more {
             if is_distinctive(&value) || (is_credential && value.len() >= parts::SHORTEST) {
-                self.add(
-                    &name,
-                    value,
-                    if is_credential { Privacy::Credential } else { Privacy::Private },
-                );
+                let privacy = if is_credential { Privacy::Credential } else { Privacy::Private };
+                self.add(&name, value, privacy);
             }
         }
         self
@@ -134,10 +131,8 @@ impl Secrets {
     /// The names of the user's credentials.
     pub fn names(&self) -> Vec<String> {
         let credentials = self.from(Privacy::Credential).filter(|known| known.name != CANARY);
-        let mut names: Vec<String> = credentials.map(|known| known.name.clone()).collect();
-        names.sort();
-        names.dedup();
-        names
+        let names: BTreeSet<&String> = credentials.map(|known| &known.name).collect();
+        names.into_iter().cloned().collect()
     }
 
     /// The name of a secret that `text` holds and `sent` does not, and how sure it is to be one.
@@ -206,7 +201,7 @@ impl Secrets {
     fn without_pieces(&self, text: String) -> String {
         /// More than any output shows of one text.
         const SEARCHED: usize = 1 << 20;
-        let start = text.get(..text.floor_char_boundary(SEARCHED)).unwrap_or_default();
+        let start = head(&text, SEARCHED);
         let is_telling = |run: &&str| run.len() >= SHORTEST_PIECE && !harmless::is_wordlike(run);
         let pieces: BTreeSet<&str> = harmless::runs(start).filter(is_telling).collect();
         // A longer value has its private parts as values of their own, and may have a path in it.
@@ -232,10 +227,8 @@ fn without_word(text: &str, word: &str, label: &str) -> String {
     let joins = |character: char| character.is_alphanumeric() || character == '_';
     let mut kept = text.to_owned();
     for (start, _) in text.rmatch_indices(word) {
-        let (before, after) = (
-            text.get(..start).unwrap_or_default(),
-            text.get(start + word.len()..).unwrap_or_default(),
-        );
+        let before = text.get(..start).unwrap_or_default();
+        let after = text.get(start + word.len()..).unwrap_or_default();
         let after_escape = before.chars().nth_back(1) == Some('\\');
         if (after_escape || !before.ends_with(joins)) && !after.starts_with(joins) {
             kept.replace_range(start..start + word.len(), label);

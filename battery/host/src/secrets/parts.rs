@@ -53,11 +53,8 @@ pub fn of(name: &str, value: &str, directory: &Path) -> Vec<(String, Privacy)> {
     let words = runs(&rest)
         .filter(|run| !is_a_command && !is_a_setting(run) && run.parse::<u16>().is_err());
     parts.extend(words.map(|word| (word.to_owned(), Privacy::Wording)));
-    let encoded: Vec<_> = parts
-        .iter()
-        .filter(|(_, privacy)| *privacy > Privacy::Private)
-        .flat_map(encodings)
-        .collect();
+    let secret = parts.iter().filter(|(_, privacy)| *privacy > Privacy::Private);
+    let encoded: Vec<_> = secret.flat_map(encodings).collect();
     parts.extend(encoded);
     parts.retain(|(part, _)| part.len() >= SHORTEST);
     parts
@@ -83,16 +80,14 @@ fn credentials(name: &str, value: &str) -> Vec<(String, Privacy)> {
             found.extend(value_pattern.captures(after).and_then(first_group));
         }
     }
-    found.extend(
-        find_secrets(value).into_iter().filter_map(|hit| Some(value.get(hit.span)?.to_owned())),
-    );
+    let hits = find_secrets(value).into_iter();
+    found.extend(hits.filter_map(|hit| Some(value.get(hit.span)?.to_owned())));
     let is_a_place =
         value.contains(PLACEHOLDER) || (value.starts_with('/') && Path::new(value).exists());
     found.extend((is_secret_name(name) && !is_a_place).then(|| value.to_owned()));
     let is_a_login = matches!(name, "-u" | "--user" | "--login" | "--basic");
-    found.extend(
-        value.split_once(':').filter(|_| is_a_login).map(|(_, password)| password.to_owned()),
-    );
+    let login = value.split_once(':').filter(|_| is_a_login);
+    found.extend(login.map(|(_, password)| password.to_owned()));
     // A shell is to fill such a one in.
     let variable_pattern = regex!(r"^\$(?:\{.*\}|[A-Z_][A-Z0-9_]*|[0-9])$");
     found.retain(|part| {
@@ -141,10 +136,7 @@ fn encodings((part, privacy): &(String, Privacy)) -> Vec<(String, Privacy)> {
     let from = |skipped: usize| {
         part.as_bytes().get(skipped..).unwrap_or_default().as_chunks::<3>().0.as_flattened()
     };
-    all.extend(
-        (0..3)
-            .map(|skipped| BASE64_STANDARD_NO_PAD.encode(from(skipped)))
-            .filter(|text| text.len() >= 8),
-    );
+    let in_base64 = (0..3).map(|skipped| BASE64_STANDARD_NO_PAD.encode(from(skipped)));
+    all.extend(in_base64.filter(|text| text.len() >= 8));
     all.into_iter().filter(|other| other != part).map(|other| (other, *privacy)).collect()
 }

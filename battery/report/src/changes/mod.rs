@@ -48,12 +48,8 @@ fn successor<'a>(earlier: &Finding, before: &Check, now: &'a Check) -> Option<&'
             && !before.findings.iter().any(|other| same_cause(other, later))
     };
     let same = now.findings.iter().find(|later| same_cause(earlier, later));
-    same.or_else(|| {
-        now.findings
-            .iter()
-            .filter(is_unclaimed)
-            .min_by_key(|later| later.requests != earlier.requests)
-    })
+    let unclaimed = now.findings.iter().filter(is_unclaimed);
+    same.or_else(|| unclaimed.min_by_key(|later| later.requests != earlier.requests))
 }
 
 /// The evidence of coverage begins with why it falls short.
@@ -75,10 +71,8 @@ impl<'a> Changes<'a> {
 
     /// Whether a check fails for a cause for which it did not before.
     pub fn has_new_errors(&self) -> bool {
-        self.new
-            .checks
-            .iter()
-            .any(|check| check.verdict == CheckVerdict::Fail && !self.is_as_before(check))
+        let mut failed = self.new.checks.iter().filter(|check| check.verdict == CheckVerdict::Fail);
+        failed.any(|check| !self.is_as_before(check))
     }
 
     /// Whether a check is `untestable` that was not before, or is `na` that ran before.
@@ -89,11 +83,6 @@ impl<'a> Changes<'a> {
     /// Whether a tool has changed in a way that breaks its callers.
     pub fn is_breaking(&self) -> bool {
         self.tools.iter().any(|change| change.impact == Impact::Breaking)
-    }
-
-    /// What `hallmark diff` prints, with colours for a terminal if `colour`.
-    pub fn summary(&self, colour: bool) -> String {
-        summary::changes(self, colour)
     }
 
     /// One that has become an error, or has spread to another tool, is not known.
@@ -114,13 +103,12 @@ impl<'a> Changes<'a> {
 
     /// Whether it had this verdict before, and with each of its errors.
     pub(crate) fn is_as_before(&self, check: &Check) -> bool {
-        let mut errors =
-            check.findings.iter().filter(|finding| finding.severity == Severity::Error);
-        self.before.get(check.id.as_str()).is_some_and(|before| {
-            before.verdict == check.verdict
-                && (!self.catalog.has(&check.id, Tag::ReportsCoverage)
-                    || cause(before) == cause(check))
-        }) && errors.all(|finding| self.is_known((check, finding)))
+        let Some(before) = self.before.get(check.id.as_str()) else { return false };
+        let reports_coverage = self.catalog.has(&check.id, Tag::ReportsCoverage);
+        let is_error = |finding: &&Finding| finding.severity == Severity::Error;
+        before.verdict == check.verdict
+            && (!reports_coverage || cause(before) == cause(check))
+            && check.findings.iter().filter(is_error).all(|finding| self.is_known((check, finding)))
     }
 
     pub(crate) fn new_gaps(&self) -> impl Iterator<Item = &'a Check> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use hallmark_core::json::member_names;
 use hallmark_core::text::clip;
 use serde_json::{Map, Value, json};
 
@@ -16,7 +17,7 @@ pub enum Effect {
     Unknown,
 }
 
-/// With its place in a value, such as `.items[].name`.
+/// Its effect, its place in a value (such as `.items[].name`), and what it is in words.
 pub type Difference = (Effect, String, String);
 
 type Keywords = Map<String, Value>;
@@ -25,7 +26,7 @@ type Keywords = Map<String, Value>;
 const MAX_STEPS: usize = 20_000;
 const MAX_DEPTH: usize = 48;
 
-const REMARKS: [&str; 8] = [
+const ANNOTATIONS: [&str; 8] = [
     "$comment",
     "$schema",
     "default",
@@ -52,29 +53,21 @@ struct Walk<'a> {
 pub fn between(was: &Value, is: &Value) -> Vec<Difference> {
     let mut walk = Walk { roots: [was, is], steps: 0, open: Vec::new() };
     let found = walk.schemas([was, is], "");
-    match walk.steps > MAX_STEPS {
-        true => vec![(
-            Effect::Unknown,
-            String::new(),
-            "it has changed, and is too large to compare".into(),
-        )],
-        false => found,
+    if walk.steps > MAX_STEPS {
+        let what = "it has changed, and is too large to compare";
+        return vec![(Effect::Unknown, String::new(), what.into())];
     }
+    found
 }
 
 /// Two long values are shown from just before where they part.
-pub fn told(name: &str, was: Option<&Value>, is: Option<&Value>) -> String {
+pub fn describe(name: &str, was: Option<&Value>, is: Option<&Value>) -> String {
     let [was, is] = [was, is].map(|value| value.map_or("absent".into(), Value::to_string));
     let alike = was.bytes().zip(is.bytes()).take_while(|(was, is)| was == is).count();
     let start = if alike > 100 { was.floor_char_boundary(alike - 40) } else { 0 };
-    let [was, is] = [was, is].map(|text| {
-        format!(
-            "{}{}",
-            if start > 0 { "…" } else { "" },
-            clip(text.get(start..).unwrap_or_default(), 600)
-        )
-    });
-    format!("{name} was {was}, and is {is}")
+    let ellipsis = if start > 0 { "…" } else { "" };
+    let [was, is] = [was, is].map(|text| clip(text.get(start..).unwrap_or_default(), 600));
+    format!("{name} was {ellipsis}{was}, and is {ellipsis}{is}")
 }
 
 fn effect(loses: bool, gains: bool) -> Effect {
@@ -94,12 +87,12 @@ fn keywords(schema: &Value, root: &Value) -> Keywords {
     }
     for _ in 0..MAX_DEPTH {
         let target = all.get("$ref").and_then(|to| root.pointer(to.as_str()?.strip_prefix('#')?));
-        let (name, inner) =
-            match (target, all.get("allOf").and_then(Value::as_array).map(Vec::as_slice)) {
-                (Some(target), _) => ("$ref", target.clone()),
-                (_, Some([only])) => ("allOf", only.clone()),
-                _ => break,
-            };
+        let parts = all.get("allOf").and_then(Value::as_array).map(Vec::as_slice);
+        let (name, inner) = match (target, parts) {
+            (Some(target), _) => ("$ref", target.clone()),
+            (_, Some([only])) => ("allOf", only.clone()),
+            _ => break,
+        };
         all.remove(name);
         for (name, value) in inner.as_object().into_iter().flatten() {
             all.entry(name).or_insert_with(|| value.clone());
@@ -109,17 +102,14 @@ fn keywords(schema: &Value, root: &Value) -> Keywords {
         all.insert("enum".into(), json!([only]));
     }
     // A choice of constants is an enum, whatever titles they have.
+    let is_plain = |name: &String| name == "const" || name == "type" || is_annotation(name);
     let constant = |branch: &Value| {
-        let is_plain = branch
-            .as_object()?
-            .keys()
-            .all(|name| ["const", "type"].contains(&name.as_str()) || is_remark(name));
-        branch.get("const").filter(|_| is_plain).cloned()
+        let members = branch.as_object().filter(|members| members.keys().all(is_plain))?;
+        members.get("const").cloned()
     };
     for name in CHOICES {
-        let constants = all
-            .get(name)
-            .and_then(|list| list.as_array()?.iter().map(constant).collect::<Option<Value>>());
+        let Some(choices) = all.get(name).and_then(Value::as_array) else { continue };
+        let constants: Option<Value> = choices.iter().map(constant).collect();
         if let Some(constants) = constants.filter(|_| !all.contains_key("enum")) {
             all.remove(name);
             all.insert("enum".into(), constants);
@@ -132,10 +122,9 @@ fn keywords(schema: &Value, root: &Value) -> Keywords {
 /// The members of a list, or a lone value, as text.
 fn set(value: Option<&Value>) -> Option<BTreeSet<String>> {
     let spelt = |item: &Value| item.as_str().map_or_else(|| format!(" {item}"), str::to_owned);
-    value.map(|value| {
-        value
-            .as_array()
-            .map_or_else(|| [spelt(value)].into(), |items| items.iter().map(spelt).collect())
+    Some(match value? {
+        Value::Array(items) => items.iter().map(spelt).collect(),
+        lone => [spelt(lone)].into(),
     })
 }
 
@@ -145,7 +134,12 @@ fn types(value: Option<&Value>) -> BTreeSet<String> {
     types
 }
 
-fn of_keyword(name: &str, was: Option<&Value>, is: Option<&Value>) -> Effect {
+fn of_keyword(name: &str, old: &Keywords, new: &Keywords) -> Effect {
+    let (was, is) = (old.get(name), new.get(name));
+    if let Some((names, sign)) = RANGE.into_iter().find(|(names, _)| names.contains(&name)) {
+        let [before, after] = [old, new].map(|all| range_bound(all, names, sign));
+        return effect(after < before, after > before);
+    }
     let of_sets = |was: &BTreeSet<String>, is: &BTreeSet<String>| {
         effect(!was.is_subset(is), !is.is_subset(was))
     };
@@ -158,6 +152,7 @@ fn of_keyword(name: &str, was: Option<&Value>, is: Option<&Value>) -> Effect {
             .zip(set(is))
             .map_or(effect(was.is_none(), is.is_none()), |(was, is)| of_sets(&was, &is)),
         "uniqueItems" => effect(is == Some(&json!(true)), was == Some(&json!(true))),
+        "additionalProperties" => effect(is == Some(&json!(false)), was == Some(&json!(false))),
         "pattern" | "format" | "multipleOf" | "not" if was.is_none() || is.is_none() => {
             effect(was.is_none(), is.is_none())
         }
@@ -167,13 +162,13 @@ fn of_keyword(name: &str, was: Option<&Value>, is: Option<&Value>) -> Effect {
         _ if LOWER_BOUNDS.contains(&name) => {
             bounds(0.0).map_or(Effect::Unknown, |(was, is)| effect(is > was, is < was))
         }
-        _ if is_remark(name) => Effect::None,
+        _ if is_annotation(name) => Effect::None,
         _ => Effect::Unknown,
     }
 }
 
-fn is_remark(name: &str) -> bool {
-    REMARKS.contains(&name) || name.starts_with("x-")
+fn is_annotation(name: &str) -> bool {
+    ANNOTATIONS.contains(&name) || name.starts_with("x-")
 }
 
 /// Takes its alternatives out of `all`.
@@ -182,12 +177,12 @@ fn branches(all: &mut Keywords) -> Option<Vec<Value>> {
     all.remove(name)?.as_array().cloned()
 }
 
-/// All that it says but its remarks, as alternatives, to be held against a schema that has some.
-/// That leaves only the remarks in `all`.
+/// All that it says but its annotations, as alternatives, to be held against a schema that has some.
+/// That leaves only the annotations in `all`.
 fn as_branches(all: &mut Keywords, own: Option<Vec<Value>>, root: &Value) -> Vec<Value> {
-    let (remarks, shared): (Keywords, Keywords) =
-        std::mem::take(all).into_iter().partition(|(name, _)| is_remark(name));
-    *all = remarks;
+    let (annotations, shared): (Keywords, Keywords) =
+        std::mem::take(all).into_iter().partition(|(name, _)| is_annotation(name));
+    *all = annotations;
     let by_type =
         || Some(shared.get("type")?.as_array()?.iter().map(|kind| json!({"type": kind})).collect());
     let whole = |branch: Value| {
@@ -210,7 +205,7 @@ fn as_branches(all: &mut Keywords, own: Option<Vec<Value>>, root: &Value) -> Vec
 }
 
 /// Its bound on one side, however that is spelt, as a pair that grows as it admits more.
-fn reach(all: &Keywords, [inclusive, exclusive]: [&str; 2], sign: f64) -> (f64, bool) {
+fn range_bound(all: &Keywords, [inclusive, exclusive]: [&str; 2], sign: f64) -> (f64, bool) {
     let bound = |name: &str| {
         all.get(name).and_then(Value::as_f64).map_or(f64::INFINITY, |bound| bound * sign)
     };
@@ -224,10 +219,8 @@ impl Walk<'_> {
         let references = [was, is].map(|schema| schema.get("$ref").cloned());
         let is_same = was == is && !was.to_string().contains("\"$ref\"");
         self.steps += if self.open.len() < MAX_DEPTH { 1 } else { MAX_STEPS };
-        if is_same
-            || self.steps > MAX_STEPS
-            || (references != [None, None] && self.open.contains(&references))
-        {
+        let is_open = references != [None, None] && self.open.contains(&references);
+        if is_same || is_open || self.steps > MAX_STEPS {
             return Vec::new();
         }
         self.open.push(references);
@@ -240,70 +233,42 @@ impl Walk<'_> {
                 (as_branches(&mut old, before, old_root), as_branches(&mut new, after, new_root))
             }
         };
-        let found =
-            [self.members(&old, &new, place), self.alternatives(&before, &after, place)].concat();
+        let mut found = self.members(&old, &new, place);
+        found.extend(self.alternatives(&before, &after, place));
         self.open.pop();
         found
     }
 
     fn members(&mut self, old: &Keywords, new: &Keywords, place: &str) -> Vec<Difference> {
-        let (mut found, anything) = (Vec::new(), json!({}));
+        let anything = json!({});
+        let mut found = Vec::new();
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let (was, is) = (old.get(name), new.get(name));
             let both = [was, is].map(|schema| schema.unwrap_or(&anything));
-            match name.as_str() {
-                "properties" => found.extend(self.properties(both, place)),
-                "items" if !both.iter().any(|items| items.is_array()) => {
-                    found.extend(self.schemas(both, &format!("{place}[]")))
-                }
-                "additionalProperties" if !both.contains(&&json!(false)) => {
+            match (name.as_str(), both.map(Value::as_array)) {
+                ("properties", _) => found.extend(self.properties(both, place)),
+                ("items", [None, None]) => found.extend(self.schemas(both, &format!("{place}[]"))),
+                ("additionalProperties", _) if !both.contains(&&json!(false)) => {
                     found.extend(self.schemas(both, &format!("{place}.*")))
                 }
-                "allOf" | "prefixItems" | "items"
-                    if both.iter().all(|list| list.is_array())
-                        && both
-                            .map(|list| list.as_array().map(Vec::len))
-                            .windows(2)
-                            .all(|lengths| lengths.first() == lengths.last()) =>
+                ("allOf" | "prefixItems" | "items", [Some(was), Some(is)])
+                    if was.len() == is.len() =>
                 {
-                    let [was, is] = both.map(|list| list.as_array().into_iter().flatten());
-                    for (index, (was, is)) in was.zip(is).enumerate() {
-                        let place = if name == "allOf" {
-                            place.to_owned()
-                        } else {
-                            format!("{place}[{index}]")
-                        };
-                        found.extend(self.schemas([was, is], &place));
+                    for (index, (was, is)) in was.iter().zip(is).enumerate() {
+                        let item = format!("{place}[{index}]");
+                        let place = if name == "allOf" { place } else { &item };
+                        found.extend(self.schemas([was, is], place));
                     }
                 }
                 _ if was == is && self.may_have_moved(was) => {
-                    found.push((
-                        Effect::Unknown,
-                        place.to_owned(),
-                        format!("{name} refers to definitions that have changed"),
-                    ));
+                    let what = format!("{name} refers to definitions that have changed");
+                    found.push((Effect::Unknown, place.into(), what));
                 }
-                _ if was == is
-                    || (["type", "enum", "required"].contains(&name.as_str())
-                        && set(was) == set(is)) => {}
-                "additionalProperties" => found.push((
-                    effect(is == Some(&json!(false)), was == Some(&json!(false))),
-                    place.to_owned(),
-                    told(name, was, is),
-                )),
-                bound if RANGE.iter().any(|(names, _)| names.contains(&bound)) => {
-                    for (names, sign) in
-                        RANGE.into_iter().filter(|(names, _)| names.contains(&bound))
-                    {
-                        let [before, after] = [old, new].map(|all| reach(all, names, sign));
-                        found.push((
-                            effect(after < before, after > before),
-                            place.to_owned(),
-                            told(name, was, is),
-                        ));
-                    }
+                _ if was == is => {}
+                ("type" | "enum" | "required", _) if set(was) == set(is) => {}
+                _ => {
+                    found.push((of_keyword(name, old, new), place.into(), describe(name, was, is)))
                 }
-                _ => found.push((of_keyword(name, was, is), place.to_owned(), told(name, was, is))),
             }
         }
         found
@@ -317,50 +282,44 @@ impl Walk<'_> {
 
     /// No caller sends or reads a member before it is described.
     fn properties(&mut self, [was, is]: [&Value; 2], place: &str) -> Vec<Difference> {
-        let names: BTreeSet<&String> =
-            [was, is].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
-        let of_one = |name: &String| match (was.get(name), is.get(name), format!("{place}.{name}"))
-        {
-            (Some(was), Some(is), place) => self.schemas([was, is], &place),
-            (Some(_), None, place) => vec![(Effect::Other, place, "it is gone".into())],
-            (.., place) => vec![(Effect::None, place, "it is new".into())],
+        let of_one = |name: &String| {
+            let place = format!("{place}.{name}");
+            match (was.get(name), is.get(name)) {
+                (Some(was), Some(is)) => self.schemas([was, is], &place),
+                (Some(_), None) => vec![(Effect::Other, place, "it is gone".into())],
+                (None, _) => vec![(Effect::None, place, "it is new".into())],
+            }
         };
-        names.into_iter().flat_map(of_one).collect()
+        member_names([was, is]).into_iter().flat_map(of_one).collect()
     }
 
     /// Each old one is paired with the new one of its type that is most like it.
     fn alternatives(&mut self, old: &[Value], new: &[Value], place: &str) -> Vec<Difference> {
-        let ([old_root, new_root], mut found, mut paired) =
-            (self.roots, Vec::new(), BTreeSet::new());
+        let [old_root, new_root] = self.roots;
         let kinds = |branch: &Value, root| types(keywords(branch, root).get("type"));
         let shown = |branch: &Value| clip(&branch.to_string(), 200);
+        let mut found = Vec::new();
+        let mut paired = BTreeSet::new();
         for was in old {
-            let like = new
-                .iter()
-                .enumerate()
-                .filter(|(_, is)| !kinds(was, old_root).is_disjoint(&kinds(is, new_root)));
-            let compared: Vec<_> = like
+            let is_alike = |is: &Value| !kinds(was, old_root).is_disjoint(&kinds(is, new_root));
+            let alike = new.iter().enumerate().filter(|(_, is)| is_alike(is));
+            let nearest = alike
                 .take(MAX_STEPS.saturating_sub(self.steps))
                 .map(|(index, is)| (index, self.schemas([was, is], place)))
-                .collect();
-            match compared.into_iter().min_by_key(|(_, differences)| {
-                differences.iter().filter(|(effect, ..)| *effect != Effect::None).count()
-            }) {
-                Some((index, differences)) => {
-                    paired.insert(index);
-                    found.extend(differences);
-                }
-                None => found.push((
-                    Effect::Narrower,
-                    place.to_owned(),
-                    format!("it can no longer be {}", shown(was)),
-                )),
+                .min_by_key(|(_, all)| {
+                    all.iter().filter(|(effect, ..)| *effect != Effect::None).count()
+                });
+            if let Some((index, differences)) = nearest {
+                paired.insert(index);
+                found.extend(differences);
+            } else {
+                let what = format!("it can no longer be {}", shown(was));
+                found.push((Effect::Narrower, place.into(), what));
             }
         }
-        let added = new.iter().enumerate().filter(|(index, _)| !paired.contains(index));
-        found.extend(added.map(|(_, is)| {
-            (Effect::Wider, place.to_owned(), format!("it can also be {}", shown(is)))
-        }));
+        for (_, is) in new.iter().enumerate().filter(|(index, _)| !paired.contains(index)) {
+            found.push((Effect::Wider, place.into(), format!("it can also be {}", shown(is))));
+        }
         found
     }
 }

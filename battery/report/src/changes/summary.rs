@@ -1,7 +1,7 @@
 //! What has changed between two cards, as lines that every format shows.
 
 use hallmark_core::text::{clip, count, list};
-use hallmark_scorecard::{Face, Override, Severity};
+use hallmark_scorecard::{Face, Severity};
 
 use crate::changes::{Found, Impact, findings};
 use crate::page::{Page, Tone};
@@ -13,19 +13,22 @@ pub struct Line {
     pub text: String,
 }
 
-pub fn changes(changes: &Changes, colour: bool) -> String {
-    let (mut page, side) = (Page::new(colour), |face: &Face| {
-        format!("{} {}, {}", face.verdict, heading::subject(face), face.bench_date)
-    });
-    page.line(Tone::Quiet, "old ", &side(changes.old));
-    page.line(Tone::Quiet, "new ", &side(changes.new));
-    page.gap();
-    for Line { tone, label, text } in lines(changes) {
-        page.line(tone, &format!("{label:<12}"), &text);
+impl Changes<'_> {
+    /// What `hallmark diff` prints, with colours for a terminal if `colour`.
+    pub fn summary(&self, colour: bool) -> String {
+        let mut page = Page::new(colour);
+        for (label, face) in [("old ", self.old), ("new ", self.new)] {
+            let side = format!("{} {}, {}", face.verdict, heading::subject(face), face.bench_date);
+            page.line(Tone::Quiet, label, &side);
+        }
+        page.gap();
+        for Line { tone, label, text } in lines(self) {
+            page.line(tone, &format!("{label:<12}"), &text);
+        }
+        page.gap();
+        page.plain(&tally(self));
+        page.text
     }
-    page.gap();
-    page.line(Tone::Plain, "", &tally(changes));
-    page.text
 }
 
 /// One sentence, all in our own words.
@@ -46,55 +49,41 @@ pub fn tally(changes: &Changes) -> String {
 }
 
 pub fn lines(changes: &Changes) -> Vec<Line> {
-    let (old, new, mut lines) = (changes.old, changes.new, Vec::new());
+    let Changes { old, new, .. } = changes;
+    let mut lines = Vec::new();
     let mut add = |tone, label, text| lines.push(Line { tone, label, text });
     let told = |(check, finding): Found| {
         format!("{} in {}: {}", finding.rule, check.id, clip(&finding.message, 300))
     };
     if old.tool != new.tool {
-        add(
-            Tone::Doubtful,
-            "note",
-            "the cards name different servers, so no finding counts as known".to_owned(),
-        );
+        let note = "the cards name different servers, so no finding counts as known";
+        add(Tone::Doubtful, "note", note.to_owned());
     }
-    for (severity, tone, label) in [
-        (Severity::Error, Tone::Bad, "new error"),
-        (Severity::Warning, Tone::Doubtful, "new warning"),
-    ] {
-        for found in
-            findings(new).filter(|found| found.1.severity == severity && !changes.is_known(*found))
-        {
-            let places = Some(list(&found.1.places, 6)).filter(|_| found.1.places.len() > 1);
-            add(
-                tone,
-                label,
-                told(found)
-                    + &places.map(|places| format!(" (seen with {places})")).unwrap_or_default(),
-            );
+    for (severity, label) in [(Severity::Error, "new error"), (Severity::Warning, "new warning")] {
+        let is_new = |found: &Found| found.1.severity == severity && !changes.is_known(*found);
+        for found @ (_, finding) in findings(new).filter(is_new) {
+            let mut text = told(found);
+            if finding.places.len() > 1 {
+                text += &format!(" (seen with {})", list(&finding.places, 6));
+            }
+            add(heading::weight(severity).0, label, text);
         }
     }
     for check in changes.new_gaps() {
         add(Tone::Doubtful, "untested", format!("{}: {}", check.id, clip(&check.evidence, 300)));
     }
     let (fixed, untried) = changes.gone();
-    let is_by_chance = !fixed.is_empty()
-        && [old, new]
-            .map(|face| face.open.as_ref().map(|open| open.seed))
-            .windows(2)
-            .any(|seeds| seeds.first() != seeds.last());
+    let seed = |face: &Face| face.open.as_ref().map(|open| open.seed);
+    let is_by_chance = !fixed.is_empty() && seed(old) != seed(new);
     fixed.into_iter().for_each(|found| add(Tone::Good, "fixed", told(found)));
     untried.into_iter().for_each(|found| add(Tone::Quiet, "not retried", told(found)));
     if let dropped @ [_, ..] = changes.dropped().as_slice() {
         add(Tone::Doubtful, "not run now", list(dropped, 12));
     }
-    let relaxed = |face: &Face| -> Vec<Override> {
-        face.open.iter().flat_map(|open| open.options.relaxed()).cloned().collect()
-    };
-    for set in
-        relaxed(new).iter().filter(|set| !relaxed(old).iter().any(|known| known.rule == set.rule))
-    {
-        add(Tone::Doubtful, "relaxed now", format!("{}: {}", set.rule, set.reason));
+    for set in heading::relaxed(new) {
+        if !heading::relaxed(old).any(|known| known.rule == set.rule) {
+            add(Tone::Doubtful, "relaxed now", format!("{}: {}", set.rule, set.reason));
+        }
     }
     for change in &changes.tools {
         let (tone, label) = match change.impact {
@@ -105,7 +94,8 @@ pub fn lines(changes: &Changes) -> Vec<Line> {
         add(tone, label, format!("{}: {}", change.tool, change.what));
     }
     if is_by_chance {
-        add(Tone::Quiet, "note", "the seeds differ, so a finding may be gone by chance; `hallmark replay` tries its own calls".to_owned());
+        let note = "the seeds differ, so a finding may be gone by chance; `hallmark replay` tries its own calls";
+        add(Tone::Quiet, "note", note.to_owned());
     }
     lines
 }

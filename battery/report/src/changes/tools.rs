@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hallmark_core::json::member_names;
 use hallmark_scorecard::Face;
 use serde_json::Value;
 
-use super::schemas::{self, Effect, told};
+use super::schemas::{self, Effect, describe};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Impact {
@@ -44,11 +45,9 @@ pub fn between(old: &Face, new: &Face) -> Vec<ToolChange> {
                 (Some(_), None) => vec![(Impact::Breaking, "it is gone".into())],
                 _ => vec![(Impact::Harmless, "it is new".into())],
             };
-            changes.extend(found.into_iter().map(|(impact, what)| ToolChange {
-                impact,
-                tool: name.clone(),
-                what,
-            }));
+            for (impact, what) in found {
+                changes.push(ToolChange { impact, tool: name.clone(), what });
+            }
         }
     }
     let [was, is] = [old, new].map(|face| face.open.as_ref().map(|open| open.tools_hash));
@@ -60,51 +59,41 @@ pub fn between(old: &Face, new: &Face) -> Vec<ToolChange> {
     changes
 }
 
-fn names<'v>(old: Option<&'v Value>, new: Option<&'v Value>) -> BTreeSet<&'v String> {
-    let differs =
-        |name: &&String| old.and_then(|old| old.get(name)) != new.and_then(|new| new.get(name));
-    [old, new]
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_object)
-        .flat_map(|members| members.keys())
-        .filter(differs)
-        .collect()
+/// The names of the members in which they differ.
+fn differing<'v>(old: &'v Value, new: &'v Value) -> impl Iterator<Item = &'v String> {
+    member_names([old, new]).into_iter().filter(|name| old.get(name) != new.get(name))
 }
 
 fn of_one(old: &Value, new: &Value) -> Vec<(Impact, String)> {
+    let breaks_if = |breaks| if breaks { Impact::Breaking } else { Impact::Harmless };
     let mut found = Vec::new();
-    for member in names(Some(old), Some(new)) {
+    for member in differing(old, new) {
         match (member.as_str(), old.get(member), new.get(member)) {
             ("inputSchema" | "outputSchema", Some(was), Some(is)) => {
-                let is_input = member == "inputSchema";
-                found.extend(schemas::between(was, is).into_iter().map(|(effect, place, what)| {
-                    let side = if is_input { "input" } else { "output" };
-                    (impact(effect, is_input), format!("{side}{place}: {what}"))
-                }));
+                let side = member.trim_end_matches("Schema");
+                for (effect, place, what) in schemas::between(was, is) {
+                    found.push((impact(effect, side == "input"), format!("{side}{place}: {what}")));
+                }
             }
             ("outputSchema", _, is) => found.push(match is {
                 Some(_) => (Impact::Harmless, "it has an outputSchema now".into()),
                 None => (Impact::Breaking, "its outputSchema is gone".into()),
             }),
-            ("annotations", was, is) => found.extend(names(was, is).into_iter().map(|hint| {
-                let [was, is] = [was, is].map(|side| side?.get(hint));
-                let is_withdrawn =
-                    was.and_then(Value::as_bool).is_some_and(|was| PROMISES.contains(&(hint, was)));
-                (
-                    if is_withdrawn { Impact::Breaking } else { Impact::Harmless },
-                    told(hint, was, is),
-                )
-            })),
+            ("annotations", was, is) => {
+                let [was, is] = [was, is].map(|hints| hints.unwrap_or(&Value::Null));
+                for hint in differing(was, is) {
+                    let before = was.get(hint).and_then(Value::as_bool);
+                    let is_withdrawn = before.is_some_and(|was| PROMISES.contains(&(hint, was)));
+                    found.push((
+                        breaks_if(is_withdrawn),
+                        describe(hint, was.get(hint), is.get(hint)),
+                    ));
+                }
+            }
             (_, was, is) => {
-                let needs_a_task = member == "execution"
-                    && is
-                        .and_then(|is| is.get("taskSupport"))
-                        .is_some_and(|support| support == "required");
-                found.push((
-                    if needs_a_task { Impact::Breaking } else { Impact::Harmless },
-                    told(member, was, is),
-                ));
+                let support = is.and_then(|is| is.get("taskSupport")?.as_str());
+                let needs_a_task = member == "execution" && support == Some("required");
+                found.push((breaks_if(needs_a_task), describe(member, was, is)));
             }
         }
     }

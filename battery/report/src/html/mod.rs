@@ -3,11 +3,12 @@
 mod chart;
 
 use hallmark_core::text::printable;
-use hallmark_scorecard::{Check, CheckVerdict};
+use hallmark_scorecard::Check;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::changes::{Found, summary};
-use crate::formats::{Report, details, message};
+use crate::finding::{details, message};
+use crate::formats::Report;
 use crate::heading;
 use crate::page::Tone;
 
@@ -37,7 +38,7 @@ fn prose(text: &str) -> Markup {
     }
 }
 
-fn checks<'a>(checks: impl Iterator<Item = &'a Check>) -> Markup {
+fn checks<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Markup {
     html! {
         table .checks {
             thead { tr { th { "Verdict" } th { "Check" } th { "Evidence" } } }
@@ -57,10 +58,10 @@ fn checks<'a>(checks: impl Iterator<Item = &'a Check>) -> Markup {
 impl Report<'_> {
     /// A whole HTML document.
     pub fn html(&self) -> String {
-        let (face, (tone, verdict), (seal_tone, seal)) =
-            (self.face, self.verdict(), self.seal_state());
-        let untestable =
-            || face.checks.iter().filter(|check| check.verdict == CheckVerdict::Untestable);
+        let face = self.face;
+        let (tone, verdict) = self.verdict();
+        let (seal_tone, seal) = self.seal_state();
+        let untestable = heading::untestable(face);
         let findings = self.findings();
         let page = html! {
             (DOCTYPE)
@@ -95,7 +96,7 @@ impl Report<'_> {
                         @if findings.is_empty() { p { "None in the checks that ran." } }
                         @for found in findings { (self.finding(found)) }
                     }
-                    @if untestable().next().is_some() { section #untestable { h2 { "Could not be tested" } (checks(untestable())) } }
+                    @if !untestable.is_empty() { section #untestable { h2 { "Could not be tested" } (checks(untestable)) } }
                     (chart::of(self.catalog, face))
                     section #notes { h2 { "Notes" } ul { @for note in &face.notes { li { (printable(note)) } } } }
                     section #checks { h2 { "All checks" } (checks(face.checks.iter())) }

@@ -27,10 +27,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(run: &Run, done: JobResult, replay: &Replay) -> Self {
-        let is_firm = |recorded: &&RecordedFault| {
-            !recorded.fault.timed
-                && recorded.reproduced.is_none_or(|tally| tally.times == tally.attempts)
-        };
+        let is_firm = |recorded: &&RecordedFault| !recorded.fault.timed && !recorded.is_flaky();
         let firm = done.recorded.iter().filter(is_firm);
         let firm_rules = firm.map(|recorded| recorded.fault.rule.name).collect();
         let whole = check(run, done, replay);
@@ -45,9 +42,8 @@ impl Entry {
     pub fn merged(mut self, Self { check: later, firm_rules, .. }: Self) -> Self {
         let by_weight =
             [CheckVerdict::Na, CheckVerdict::Pass, CheckVerdict::Untestable, CheckVerdict::Fail];
-        if by_weight.iter().rfind(|verdict| [self.check.verdict, later.verdict].contains(verdict))
-            != Some(&self.check.verdict)
-        {
+        let weight = |verdict| by_weight.iter().position(|known| *known == verdict);
+        if weight(later.verdict) > weight(self.check.verdict) {
             (self.check.verdict, self.check.hook) = (later.verdict, later.hook);
         }
         if later.evidence != self.check.evidence {
@@ -63,11 +59,8 @@ impl Entry {
 
 fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
     let (job, spec) = (done.job, done.job.spec);
-    let findings: Vec<Finding> = done
-        .recorded
-        .into_iter()
-        .map(|recorded| finding(run, recorded, replay.for_the_card(&job.id)))
-        .collect();
+    let written_up = |recorded| finding(run, recorded, replay.for_the_card(&job.id));
+    let findings: Vec<Finding> = done.recorded.into_iter().map(written_up).collect();
     let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
     let (verdict, evidence) = match done.conclusion {
         Conclusion::Ran(evidence) => (CheckVerdict::Pass, evidence),
@@ -79,15 +72,13 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
         Method::PerTool(_) | Method::Stateful(_) | Method::Scenarios(_) => TimeoutClass::Cases,
         Method::Watch { .. } => TimeoutClass::WholeRun,
     };
-    let determinism_class = match timeout_class {
-        _ if errors().any(|finding| {
-            finding.reproduced.is_some_and(|tally| tally.times < tally.attempts)
-        }) =>
-        {
-            Determinism::NonDeterministic
-        }
-        _ if spec.has(Tag::Seeded) => Determinism::Seeded,
-        _ => Determinism::Deterministic,
+    let mut tallies = errors().filter_map(|finding| finding.reproduced);
+    let determinism_class = if tallies.any(|tally| tally.times < tally.attempts) {
+        Determinism::NonDeterministic
+    } else if spec.has(Tag::Seeded) {
+        Determinism::Seeded
+    } else {
+        Determinism::Deterministic
     };
     Check {
         id: job.id.clone(),

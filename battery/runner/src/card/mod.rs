@@ -21,8 +21,7 @@ const MAX_DEFINITIONS: usize = 4 << 20;
 pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, CardError> {
     let Entries { entries, tools_exercised, .. } = results;
     let checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
-    let tools = || runs.iter().flat_map(|run| &run.tools);
-    let tools_denied = tools().filter(|tool| tool.access == Access::Denied).count();
+    let tools_denied = runs.tools().filter(|tool| tool.access == Access::Denied).count();
     let coverage = Coverage { tools_exercised, tools_total: tools_total(runs), tools_denied };
     let redacted =
         definitions(runs).into_iter().map(|text| runs.first.launch.secrets.redact(&text));
@@ -40,7 +39,7 @@ pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, C
 }
 
 pub fn tools_total(runs: &Runs) -> usize {
-    runs.iter().map(|run| run.tools.len()).sum()
+    runs.tools().count()
 }
 
 pub fn qualifier(run: &Run) -> Qualifier {
@@ -56,10 +55,9 @@ pub fn qualifier(run: &Run) -> Qualifier {
 fn past_failures<'r>(runs: &'r Runs) -> impl Iterator<Item = &'r PastFailure> {
     let is_public = |call: &String| redact::request(&runs.first.launch, call) == *call;
     runs.first.past.iter().filter(move |failure| {
+        let check = runs.suite.find(&failure.check);
         failure.calls.iter().all(is_public)
-            && runs
-                .iter()
-                .any(|run| run.admitted(failure, runs.suite.find(&failure.check)).is_some())
+            && runs.iter().any(|run| run.admitted(failure, check).is_some())
     })
 }
 
@@ -87,7 +85,7 @@ pub fn open(runs: &Runs, started_at: Time, checks: &[Check]) -> Result<Open, Car
         allowed_hosts: confinement.sandbox().is_some() && !confinement.is_sealed(),
         package: run.package.clone(),
         past_failures: past_failures(runs).cloned().collect(),
-        env: given.server.env.iter().map(|(name, _)| name.clone()).collect(),
+        env: given.server.env_names(),
         remote: given.is_remote(),
         headers,
         severities: given.severities.overrides.clone(),
@@ -118,7 +116,7 @@ pub fn transport(options: &Options) -> &'static str {
 }
 
 fn definitions(runs: &Runs) -> Vec<String> {
-    runs.iter().flat_map(|run| &run.tools).map(|tool| sorted_text(&tool.definition)).collect()
+    runs.tools().map(|tool| sorted_text(&tool.definition)).collect()
 }
 
 /// Foreign JSON is digested as text, because it may hold integers that canonical JSON would round.

@@ -5,9 +5,9 @@ use std::sync::PoisonError;
 use hallmark_core::text::{count, list};
 use hallmark_host::sandbox::Confinement;
 use hallmark_sandbox::Isolation;
-use hallmark_scorecard::{Coverage, Override, Severity};
+use hallmark_scorecard::{Coverage, Override, Package, Severity};
 
-use crate::{Access, Run, Runs};
+use crate::{Access, Run, Runs, Tool};
 
 const WEAKER: &str = "this machine has no user namespaces, so the server ran in the weaker sandbox (Landlock and \
     seccomp). That cannot keep a server from learning the names and sizes of files, from reading other programs' \
@@ -19,32 +19,27 @@ pub fn of(runs: &Runs, coverage: Coverage, recalled: usize) -> Vec<String> {
     let run = &runs.first;
     let total = count(coverage.tools_total, "tool");
     let mut notes = vec![format!("{} of {total} exercised", coverage.tools_exercised)];
-    notes.extend(run.package.iter().map(|package| {
-        format!(
-            "the package is {} {} from {}, with the digest {}",
-            package.name, package.version, package.registry, package.digest
-        )
-    }));
+    if let Some(Package { name, version, registry, digest }) = &run.package {
+        notes.push(format!(
+            "the package is {name} {version} from {registry}, with the digest {digest}"
+        ));
+    }
     notes.extend(confinement(run));
     if run.launch.user_data.is_exposed() {
         notes.push("the server's answers may hold its user's own data, so the card has only their shapes and digests; on a terminal, or with --show-answers, the summary has them in full".into());
     }
     for run in runs.iter() {
         let denied = run.tools.iter().filter(|tool| tool.access == Access::Denied);
-        if let names @ [_, ..] = denied.map(|tool| &tool.label).collect::<Vec<_>>().as_slice() {
-            notes.push(format!(
-                "{} ({}) left out by --deny-tool",
-                count(names.len(), "tool"),
-                list(names, 6)
-            ));
+        let names: Vec<&String> = denied.map(|tool| &tool.label).collect();
+        if !names.is_empty() {
+            let tools = count(names.len(), "tool");
+            notes.push(format!("{tools} ({}) left out by --deny-tool", list(&names, 6)));
         }
         notes.extend(run.policy.unmatched(&run.tools));
     }
     if recalled > 0 {
-        notes.push(format!(
-            "the calls of {} of earlier runs were tried first",
-            count(recalled, "failure")
-        ));
+        let failures = count(recalled, "failure");
+        notes.push(format!("the calls of {failures} of earlier runs were tried first"));
     }
     for Override { rule, severity, reason } in &run.options.severities.overrides {
         let change = match severity {
@@ -70,11 +65,9 @@ fn confinement(run: &Run) -> Vec<String> {
             weaker.into_iter().chain((!sandbox.hosts.is_empty()).then(|| written(run))).collect()
         }
         Confinement::Off => Vec::new(),
-        Confinement::Unavailable(why) => {
-            vec![format!(
-                "no sandbox can be made on this machine ({why}), so the server ran with its user's rights"
-            )]
-        }
+        Confinement::Unavailable(why) => vec![format!(
+            "no sandbox can be made on this machine ({why}), so the server ran with its user's rights"
+        )],
         Confinement::Remote => {
             vec!["the server was running already, so each check had a new session, and not a fresh server".into()]
         }
@@ -85,11 +78,9 @@ fn confinement(run: &Run) -> Vec<String> {
 fn written(run: &Run) -> String {
     let calls = run.launch.calls.lock().unwrap_or_else(PoisonError::into_inner);
     let writers = run.tools.iter().filter(|tool| !tool.is_read_only());
-    let called: Vec<String> = writers
-        .filter_map(|tool| {
-            Some(format!("{} ({})", tool.label, count(*calls.get(&tool.name)?, "call")))
-        })
-        .collect();
+    let counted =
+        |tool: &Tool| Some(format!("{} ({})", tool.label, count(*calls.get(&tool.name)?, "call")));
+    let called: Vec<String> = writers.filter_map(counted).collect();
     match called.is_empty() {
         true => "the server could reach real hosts. Only tools that declare readOnlyHint were called, so nothing should have been written there".into(),
         false => format!("the server could reach real hosts, and what these tools have written there stays: {}", list(&called, 30)),

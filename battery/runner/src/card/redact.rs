@@ -37,14 +37,12 @@ pub fn for_the_card(launch: &Launch, check: Check) -> Check {
 
 /// A request as it may stand on a card.
 pub fn request(launch: &Launch, line: &str) -> String {
+    if !launch.user_data.is_exposed() || line.starts_with('#') {
+        return launch.secrets.redact(line);
+    }
     // The numbers before its parameters are our own.
     let (envelope, params) = line.split_at(line.find(r#""params""#).unwrap_or(0));
-    match launch.user_data.is_exposed() && !line.starts_with('#') {
-        true => launch
-            .secrets
-            .redact(&(envelope.to_owned() + &launch.user_data.without_its_words(params))),
-        false => launch.secrets.redact(line),
-    }
+    launch.secrets.redact(&(envelope.to_owned() + &launch.user_data.without_its_words(params)))
 }
 
 fn rewritten(

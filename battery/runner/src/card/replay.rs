@@ -1,10 +1,13 @@
 //! The command that runs one check of a run again.
 
+use std::time::Duration;
+
 use hallmark_client::Timeouts;
+use hallmark_core::family;
 use hallmark_core::text::{printable, quoted};
 use hallmark_host::secrets::is_secret_name;
 
-use crate::{DEFAULT_CASES, Run};
+use crate::{DEFAULT_CASES, Options, ProductOptions, Run};
 
 /// A card is read by strangers, so its commands hold none of the tester's paths and values. The
 /// summary is read by the tester, and holds all but the secrets.
@@ -18,63 +21,52 @@ pub struct Replay {
     for_user: Vec<String>,
 }
 
+fn flag(name: &str, value: &str) -> String {
+    format!("--{name} {}", quoted(value))
+}
+
+/// The options that say nothing about the tester.
+fn shared_flags(options: &Options) -> Vec<String> {
+    let Options { test, timeouts, sandbox, policy, .. } = options;
+    let seconds = |name, timeout: Duration, default| {
+        (timeout != default).then(|| flag(name, &timeout.as_secs_f64().to_string()))
+    };
+    let mut flags = Vec::new();
+    flags.extend((test.cases != DEFAULT_CASES).then(|| flag("cases", &test.cases.to_string())));
+    flags.extend(seconds("timeout", timeouts.call, Timeouts::default().call));
+    flags.extend(seconds("start-timeout", timeouts.start, Timeouts::default().start));
+    flags.extend(options.severities.strict.then(|| "--strict".to_owned()));
+    flags.extend(sandbox.wanted.map(|on| if on { "--sandbox" } else { "--no-sandbox" }.to_owned()));
+    for (name, most) in &sandbox.limits {
+        flags.push(flag("limit", &format!("{name}={most}")));
+    }
+    if let Some(ProductOptions { emulators: Some(names), .. }) = &options.product {
+        let names = if names.is_empty() { "none".into() } else { names.join(",") };
+        flags.push(format!("--emulator {names}"));
+    }
+    flags.extend(test.protocol.iter().map(|revision| flag("protocol", revision)));
+    flags.extend(policy.allow_tools.iter().map(|glob| flag("allow-tool", glob)));
+    flags.extend(policy.deny_tools.iter().map(|glob| flag("deny-tool", glob)));
+    flags.extend(options.http.rate.map(|rate| flag("rate", &rate.to_string())));
+    flags
+}
+
 impl Replay {
     pub fn of(run: &Run) -> Self {
-        let (options, seed, secrets) = (run.options, run.seed, &run.launch.secrets);
-        let flag = |name: &str, value: &str| format!("--{name} {}", quoted(value));
-        let seconds = |name, timeout: std::time::Duration, default| {
-            (timeout != default).then(|| flag(name, &timeout.as_secs_f64().to_string()))
-        };
-        let mut shared = Vec::new();
-        shared.extend(
-            (options.test.cases != DEFAULT_CASES)
-                .then(|| flag("cases", &options.test.cases.to_string())),
-        );
-        shared.extend(seconds("timeout", options.timeouts.call, Timeouts::default().call));
-        shared.extend(seconds("start-timeout", options.timeouts.start, Timeouts::default().start));
-        shared.extend(options.severities.strict.then(|| "--strict".to_owned()));
-        shared.extend(
-            options
-                .sandbox
-                .wanted
-                .map(|is_on| if is_on { "--sandbox" } else { "--no-sandbox" }.to_owned()),
-        );
-        shared.extend(
-            options
-                .sandbox
-                .limits
-                .iter()
-                .map(|(name, most)| flag("limit", &format!("{name}={most}"))),
-        );
-        if let Some(names) = options.product.as_ref().and_then(|product| product.emulators.as_ref())
-        {
-            shared.push(format!(
-                "--emulator {}",
-                if names.is_empty() { "none".into() } else { names.join(",") }
-            ));
-        }
-        shared.extend(options.test.protocol.iter().map(|revision| flag("protocol", revision)));
-        shared.extend(options.policy.allow_tools.iter().map(|glob| flag("allow-tool", glob)));
-        shared.extend(options.policy.deny_tools.iter().map(|glob| flag("deny-tool", glob)));
-
+        let (options, secrets) = (run.options, &run.launch.secrets);
         let (mut on_card, mut for_user) = (Vec::new(), Vec::new());
         // A command is useless without its plain words, but an address is the user's own.
-        let argument = |word: &str| match word.contains("://")
-            && !word.contains(' ')
-            && options.http.url.as_deref() != Some(word)
-        {
-            true => quoted(&secrets.redact_all(word)),
-            false => quoted(&secrets.redact(word)),
+        let argument = |word: &str| {
+            let is_an_address = word.contains("://") && !word.contains(' ');
+            let is_private = is_an_address && options.http.url.as_deref() != Some(word);
+            quoted(&if is_private { secrets.redact_all(word) } else { secrets.redact(word) })
         };
         let is_secret =
             |name: &str, value: &str| is_secret_name(name) || secrets.redact_all(value) != value;
         for (name, value) in &options.server.env {
             on_card.push(flag("env", name));
-            for_user.push(if is_secret(name, value) {
-                flag("env", name)
-            } else {
-                flag("env", &format!("{name}={value}"))
-            });
+            let assignment = format!("{name}={value}");
+            for_user.push(flag("env", if is_secret(name, value) { name } else { &assignment }));
         }
         for (tool, arguments) in &options.test.examples {
             on_card.push(flag("example", &format!("{tool}=JSON")));
@@ -87,15 +79,14 @@ impl Replay {
         if !(options.severities.overrides.is_empty() && options.test.vendor_checks.is_empty()) {
             on_card.push(flag("config", "FILE"));
         }
-        shared.extend(options.http.rate.map(|rate| flag("rate", &rate.to_string())));
         if let Some(url) = &options.http.url {
             on_card.push(flag("url", "URL"));
-            on_card.extend(options.http.headers.iter().map(|(name, value)| {
-                match value.starts_with("Bearer ") {
+            for (name, value) in &options.http.headers {
+                on_card.push(match value.starts_with("Bearer ") {
                     true => flag("bearer", "VARIABLE"),
                     false => flag("header", &format!("{name}=VARIABLE")),
-                }
-            }));
+                });
+            }
             for_user.push(flag("url", &secrets.redact(url)));
         }
         if let Some(program) = &options.server.program {
@@ -122,12 +113,9 @@ impl Replay {
             for_user = before.zip(words).map(shown).collect();
         }
         for_user.splice(..0, surroundings);
-        let battery = options
-            .product
-            .as_ref()
-            .map(|product| format!("{} ", product.spec.name))
-            .unwrap_or_default();
-        Self { battery, seed, shared, on_card, for_user }
+        let battery = options.product_spec().map(|product| format!("{} ", product.name));
+        let battery = battery.unwrap_or_default();
+        Self { battery, seed: run.seed, shared: shared_flags(options), on_card, for_user }
     }
 
     pub fn for_the_card(&self, check: &str) -> String {
@@ -141,7 +129,7 @@ impl Replay {
     fn command(&self, check: &str, rest: &[String]) -> String {
         // `--only` splits at commas, and an unprintable name cannot be typed; the family covers both.
         let typable = !check.contains(',') && printable(check) == check;
-        let selector = if typable { check } else { check.split(':').next().unwrap_or(check) };
+        let selector = if typable { check } else { family(check) };
         self.with(&[format!("--only {} --seed {}", quoted(selector), self.seed)], rest)
     }
 

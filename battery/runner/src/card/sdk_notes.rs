@@ -34,12 +34,8 @@ const NOTES: &[Note] = &[
 ];
 
 pub fn about(fault: &Fault) -> Option<&'static str> {
-    let shows = |sign: &&str| {
-        fault.message.contains(sign)
-            || fault.answer.as_ref().is_some_and(|answer| answer.contains(sign))
-    };
-    NOTES
-        .iter()
-        .find(|note| note.rule == fault.rule.name && note.signs.iter().all(shows))
-        .map(|note| note.text)
+    let texts = || fault.answer.iter().chain([&fault.message]);
+    let shows = |sign: &&str| texts().any(|text| text.contains(sign));
+    let fits = |note: &&Note| note.rule == fault.rule.name && note.signs.iter().all(shows);
+    NOTES.iter().find(fits).map(|note| note.text)
 }

@@ -8,12 +8,13 @@ use hallmark_scorecard::{Reproduction, Severity};
 use serde_json::Value;
 
 use super::{Attempt, Driver, Interaction, RecordedFault};
-use crate::EXIT_GRACE;
+use crate::{EXIT_GRACE, Run};
 
 /// How often a fault that did not recur at once is tried again, and then counted.
 const RETRIES: u32 = 3;
 
 const ALWAYS: Option<Reproduction> = Some(Reproduction { times: 1, attempts: 1 });
+pub(crate) const NEVER: Option<Reproduction> = Some(Reproduction { times: 0, attempts: 1 });
 
 impl Driver<'_> {
     /// Notes the new faults of `first`, and returns the best value that the interaction has given.
@@ -30,9 +31,8 @@ impl Driver<'_> {
             match self.known_cause(&fault).and_then(|index| self.recorded.get_mut(index)) {
                 // Since it was first seen the server has been restarted, so this is its recurrence.
                 Some(recorded) if recorded.is_unconfirmed() => {
-                    recorded.reproduced = recorded
-                        .reproduced
-                        .map(|tally| Reproduction { times: 1, attempts: tally.attempts + 1 })
+                    let attempts = recorded.reproduced.map_or(0, |tally| tally.attempts) + 1;
+                    recorded.reproduced = Some(Reproduction { times: 1, attempts });
                 }
                 Some(recorded) => recorded.fault.places.extend(fault.places),
                 None if needs_confirming => doubtful.push(fault),
@@ -45,8 +45,7 @@ impl Driver<'_> {
         self.announce_investigation();
         let alone = self.attempt_afresh(&[], Pace::Patient, interaction).inspect_err(|_| {
             // The server will not start again, and the check ends here; what it saw must not be lost.
-            let unconfirmed = Some(Reproduction { times: 0, attempts: 1 });
-            doubtful.iter().for_each(|fault| self.record(fault.clone(), unconfirmed));
+            doubtful.iter().for_each(|fault| self.record(fault.clone(), NEVER));
         })?;
         let (was_patient, mut was_slow) = (self.pace == Pace::Patient, false);
         for fault in doubtful {
@@ -80,9 +79,8 @@ impl Driver<'_> {
     }
 
     pub(super) fn needs_confirming(&self, fault: &Fault) -> bool {
-        fault.timed
-            || [fault.rule.severity, self.run.options.severity(fault.rule)]
-                .contains(&Severity::Error)
+        let severities = [fault.rule.severity, self.run.options.severity(fault.rule)];
+        fault.timed || severities.contains(&Severity::Error)
     }
 
     /// For a fault that the interaction alone did not bring back: it needs what went before, or luck.
@@ -94,7 +92,7 @@ impl Driver<'_> {
     ) -> SessionResult<RecordedFault> {
         let (mut attempts, mut again, setup) = (1, None, self.setup_played.clone());
         if (1..history.len()).contains(&setup.len()) {
-            again = self.attempt_afresh(&setup, Pace::Patient, interaction)?.recurrence(&fault);
+            again = self.recurs(&fault, &setup, Pace::Patient, interaction)?;
         }
         let retries = match (&again, fault.timed) {
             (Some(_), _) => {
@@ -105,7 +103,7 @@ impl Driver<'_> {
             (None, false) => RETRIES,
         };
         for _ in 0..retries {
-            again = self.attempt_afresh(&history, Pace::Patient, interaction)?.recurrence(&fault);
+            again = self.recurs(&fault, &history, Pace::Patient, interaction)?;
             attempts += u32::from(!self.quota_used_up);
             if again.is_some() || self.quota_used_up {
                 break;
@@ -124,8 +122,7 @@ impl Driver<'_> {
         let mut tally =
             Reproduction { times: 1, attempts: attempts.max(2) - u32::from(!preceding.is_empty()) };
         for _ in 0..if fault.timed { 0 } else { RETRIES } {
-            let again =
-                self.attempt_afresh(&preceding, Pace::Patient, interaction)?.recurrence(&fault);
+            let again = self.recurs(&fault, &preceding, Pace::Patient, interaction)?;
             if self.quota_used_up {
                 break;
             }
@@ -142,11 +139,8 @@ impl Driver<'_> {
         counts: impl Fn(&Fault) -> bool,
     ) -> SessionResult {
         let rules = self.rules;
-        for observed in watch
-            .observed_faults
-            .iter()
-            .filter(|observed| rules.contains(&observed.fault.rule) && counts(&observed.fault))
-        {
+        let is_ours = |fault: &Fault| rules.contains(&fault.rule) && counts(fault);
+        for observed in watch.observed_faults.iter().filter(|observed| is_ours(&observed.fault)) {
             self.announce_investigation();
             (self.revision, self.quota_used_up) = (observed.revision, false);
             let mut recorded = self.reproduce(observed)?;
@@ -170,13 +164,13 @@ impl Driver<'_> {
             return self.reproduce_at_opening(observed);
         }
         let interaction = |session: &mut Session| run_to_exit(run, session);
-        let last: SentSteps = observed.script.last().cloned().into_iter().collect();
-        for preceding in [Vec::new()].into_iter().chain((!last.is_empty()).then_some(last)) {
-            if let Some(fault) = self
-                .attempt_afresh(&preceding, Pace::Patient, &interaction)?
-                .recurrence(&observed.fault)
+        let mut scripts = vec![Vec::new()];
+        scripts.extend(observed.script.last().map(|last| vec![last.clone()]));
+        for script in scripts {
+            if let Some(fault) =
+                self.recurs(&observed.fault, &script, Pace::Patient, &interaction)?
             {
-                return Ok(RecordedFault::new(fault, self.revision, ALWAYS, preceding));
+                return Ok(RecordedFault::new(fault, self.revision, ALWAYS, script));
             }
         }
         self.reproduce_with_history(observed.fault.clone(), observed.script.clone(), &interaction)
@@ -190,13 +184,10 @@ impl Driver<'_> {
             session.close(EXIT_GRACE).map(drop)
         };
         self.sends_opening = false;
-        let recorded = self.attempt_afresh(&[], Pace::Patient, &interaction).and_then(|again| {
-            match again.recurrence(&observed.fault) {
-                Some(fault) => Ok(RecordedFault::new(fault, self.revision, ALWAYS, Vec::new())),
-                None => {
-                    self.reproduce_with_history(observed.fault.clone(), Vec::new(), &interaction)
-                }
-            }
+        let again = self.recurs(&observed.fault, &[], Pace::Patient, &interaction);
+        let recorded = again.and_then(|again| match again {
+            Some(fault) => Ok(RecordedFault::new(fault, self.revision, ALWAYS, Vec::new())),
+            None => self.reproduce_with_history(observed.fault.clone(), Vec::new(), &interaction),
         });
         self.sends_opening = true;
         recorded
@@ -205,34 +196,26 @@ impl Driver<'_> {
     /// If the latest finding takes one valid call, shrinks that call's arguments.
     fn shrink_observed(&mut self) -> SessionResult {
         let (run, index) = (self.run, self.recorded.len() - 1);
-        let Some([played]) = self
-            .recorded
-            .get(index)
-            .map(|recorded| recorded.preceding.clone())
-            .and_then(|preceding| <[_; 1]>::try_from(preceding).ok())
-        else {
-            return Ok(());
-        };
+        let preceding = self.recorded.last().map(|recorded| recorded.preceding.clone());
+        let Some([played]) = preceding.as_deref() else { return Ok(()) };
         let calls: Vec<(&str, Option<&Value>)> = played.step.calls().collect();
-        let [(name, Some(arguments))] = calls.as_slice() else { return Ok(()) };
-        let tool =
-            run.tools.iter().find(|tool| tool.name == *name && tool.is_free_to_call(self.revision));
-        let Some(inputs) =
-            tool.and_then(|tool| run.inputs(tool).ok()).filter(|inputs| inputs.is_valid(arguments))
-        else {
+        let &[(name, Some(arguments))] = calls.as_slice() else { return Ok(()) };
+        let tool = run.tool(name).filter(|tool| tool.is_free_to_call(self.revision));
+        let inputs = tool.and_then(|tool| run.inputs(tool).ok());
+        let Some(inputs) = inputs.filter(|inputs| inputs.is_valid(arguments)) else {
             return Ok(());
         };
         self.recorded.iter_mut().skip(index).for_each(|recorded| recorded.preceding.clear());
-        self.shrink(index, &inputs.tree(Case::valid((*arguments).clone())), &|case, session| {
+        let interaction = |case: &Case, session: &mut Session| {
             session.ask(Request::call(name, &case.arguments))?;
             run_to_exit(run, session)
-        })
-        .map(drop)
+        };
+        self.shrink(index, &inputs.tree(Case::valid(arguments.clone())), &interaction).map(drop)
     }
 }
 
 /// Gives the watching checks every chance to see something: a last tool list, and the exit.
-fn run_to_exit(run: &crate::Run, session: &mut Session) -> SessionResult {
+fn run_to_exit(run: &Run, session: &mut Session) -> SessionResult {
     session.barrier()?;
     run.survey.compare_tools(session)?;
     session.close(EXIT_GRACE).map(drop)

@@ -1,10 +1,10 @@
-//! A check's hands on the server: it starts and restarts it, and lets nothing become an error
+//! How a check uses the server. The driver starts and restarts it, and lets nothing become an error
 //! finding that has not recurred on a fresh one.
 //!
-//! A check hands over *interactions*: closures that talk to a session and report faults. Because an interaction
-//! can be played again, confirming and shrinking need no help from the check.
+//! A check hands over *interactions*: closures that talk to a session and report faults. Because an
+//! interaction can be played again, confirming and shrinking need no help from the check.
 
-mod confirm;
+pub mod confirm;
 pub mod shrink;
 mod trigger;
 
@@ -23,6 +23,7 @@ use hallmark_host::sandbox::Obstacle;
 use hallmark_scorecard::{Calls, Reproduction, Severity};
 
 use crate::{Call, EXIT_GRACE, Event, Run, play_all};
+use confirm::NEVER;
 use trigger::Trigger;
 
 /// After this many deaths, or freezes with different causes, a check has shown what it can.
@@ -65,6 +66,11 @@ impl RecordedFault {
 
     pub fn is_unconfirmed(&self) -> bool {
         self.reproduced.is_some_and(|tally| tally.times == 0)
+    }
+
+    /// Whether some attempt to reproduce it has failed.
+    pub(crate) fn is_flaky(&self) -> bool {
+        self.reproduced.is_some_and(|tally| tally.times != tally.attempts)
     }
 
     pub fn is_error(&self) -> bool {
@@ -205,10 +211,8 @@ impl<'r> Driver<'r> {
             play_all(&setup, session).map(|()| session.history.since(mark))
         };
         // Whatever goes wrong in it is for the check of that tool to report.
-        let played = self
-            .attempt(&[], Pace::Patient, &interaction)?
-            .value
-            .filter(|_| self.session.is_some());
+        let played = self.attempt(&[], Pace::Patient, &interaction)?.value;
+        let played = played.filter(|_| self.session.is_some());
         if played.is_none() {
             self.setup.clear();
         }
@@ -282,27 +286,25 @@ impl<'r> Driver<'r> {
     }
 
     pub fn has_recorded(&self, rule: &Rule) -> bool {
-        self.recorded
-            .iter()
-            .any(|recorded| recorded.fault.rule.name == rule.name && !recorded.is_unconfirmed())
+        self.confirmed().any(|recorded| recorded.fault.rule.name == rule.name)
+    }
+
+    fn confirmed(&self) -> impl Iterator<Item = &RecordedFault> {
+        self.recorded.iter().filter(|recorded| !recorded.is_unconfirmed())
     }
 
     /// Whether going on would only cost more timeouts and restarts for a check that has failed.
     pub fn should_stop(&self) -> bool {
-        let is_a_loss = |recorded: &&RecordedFault| {
-            *recorded.fault.rule == CRASH_OR_FREEZE && !recorded.is_unconfirmed()
-        };
-        let losses: Vec<&RecordedFault> = self.recorded.iter().filter(is_a_loss).collect();
-        let freezes = || losses.iter().filter(|lost| lost.fault.timed);
+        let losses = || self.confirmed().filter(|recorded| *recorded.fault.rule == CRASH_OR_FREEZE);
+        let freezes = || losses().filter(|lost| lost.fault.timed);
         let is_ended_by_a_limit = matches!(self.obstacle, Some(Obstacle::Limit(..)));
         // A server that tries a host again and again makes each such call slow.
         let (hindered, wasted) = self.hindered;
+        let is_slowed = hindered >= MAX_DEATHS && wasted > self.run.launch.timeouts.call / 5;
         freezes().any(|freeze| freeze.trigger.is_none())
             || freezes().count() >= MAX_FREEZES
-            || ((!losses.is_empty() || is_ended_by_a_limit) && self.deaths >= MAX_DEATHS)
-            || (self.obstacle.is_some()
-                && hindered >= MAX_DEATHS
-                && wasted > self.run.launch.timeouts.call / 5)
+            || ((losses().next().is_some() || is_ended_by_a_limit) && self.deaths >= MAX_DEATHS)
+            || (self.obstacle.is_some() && is_slowed)
     }
 
     /// Ends the server in hand, after a last look: it may have died just after its last answer.
@@ -326,10 +328,8 @@ impl<'r> Driver<'r> {
             return Conclusion::Untestable(format!("{evidence}. {}", obstacle.with_its_remedy()));
         }
         if self.slow_answers > 0 {
-            evidence += &format!(
-                "; {} did not recur at three times the limit",
-                count(self.slow_answers, "timeout")
-            );
+            let timeouts = count(self.slow_answers, "timeout");
+            evidence += &format!("; {timeouts} did not recur at three times the limit");
         }
         if !self.unsettled {
             return Conclusion::Ran(evidence);
@@ -350,6 +350,17 @@ impl<'r> Driver<'r> {
             self.watch.merge(session.watch);
         }
         Ok(())
+    }
+
+    /// `fault` as it shows again on a fresh server, if it does.
+    fn recurs<T>(
+        &mut self,
+        fault: &Fault,
+        preceding: &[Arc<SentStep>],
+        pace: Pace,
+        interaction: Interaction<T>,
+    ) -> SessionResult<Option<Fault>> {
+        Ok(self.attempt_afresh(preceding, pace, interaction)?.recurrence(fault))
     }
 
     /// On a fresh server, with a barrier after it to catch a death that follows the answer.
@@ -393,8 +404,7 @@ impl<'r> Driver<'r> {
                 let obstacle = session.obstacle_to_living();
                 if is_exit && obstacle.is_none() && self.exit.is_none() {
                     let fault = session.complete(lost.clone(), &session.history.since(mark));
-                    let tally = Some(Reproduction { times: 0, attempts: 1 });
-                    self.exit = Some(RecordedFault::new(fault, self.revision, tally, Vec::new()));
+                    self.exit = Some(RecordedFault::new(fault, self.revision, NEVER, Vec::new()));
                 }
                 session.current.obstacles.splice(..0, obstacle);
                 session.report(lost);
@@ -423,9 +433,8 @@ impl<'r> Driver<'r> {
             }
         }
         if self.watches {
-            let observed_faults =
-                session.watch.observed_faults.iter().map(|observed| observed.fault.clone());
-            faults.extend(observed_faults.filter(is_ours));
+            let observed = session.watch.observed_faults.iter();
+            faults.extend(observed.map(|observed| observed.fault.clone()).filter(is_ours));
         }
         let history = if faults.is_empty() { Vec::new() } else { session.history.before(mark) };
         let usable = session.usable;

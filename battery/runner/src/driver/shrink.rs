@@ -125,22 +125,18 @@ impl Driver<'_> {
                     return Ok(None);
                 }
                 let play = |session: &mut Session| interaction(&case, session);
-                let attempt = if afresh {
-                    self.attempt_afresh(&preceding, pace, &play)
-                } else {
-                    self.attempt(&[], pace, &play)
-                }?;
+                let attempt = match afresh {
+                    true => self.attempt_afresh(&preceding, pace, &play)?,
+                    false => self.attempt(&[], pace, &play)?,
+                };
                 // A crash is not shrunk into a mere timeout.
                 let again = attempt.recurrence(&fault).filter(|again| fault.timed || !again.timed);
                 Ok(again.map(|again| (case, again)))
             })?;
             let Some((case, again)) = smallest else { continue };
+            let play = |session: &mut Session| interaction(&case, session);
             let confirmed = match pace != Pace::Patient && self.needs_confirming(&fault) {
-                true => self
-                    .attempt_afresh(&preceding, Pace::Patient, &|session| {
-                        interaction(&case, session)
-                    })?
-                    .recurrence(&fault),
+                true => self.recurs(&fault, &preceding, Pace::Patient, &play)?,
                 false => Some(again),
             };
             if let (Some(confirmed), Some(recorded)) = (confirmed, self.recorded.get_mut(index)) {
@@ -164,15 +160,15 @@ impl Driver<'_> {
             if self.quota_used_up {
                 return Ok(None);
             }
-            let again = self.attempt_afresh(&shorter, pace, interaction)?.recurrence(&fault);
-            let again = again.filter(|again| again.timed == fault.timed);
-            Ok(again.map(|again| best = again).map(|()| shorter))
+            let again = self.recurs(&fault, &shorter, pace, interaction)?;
+            let Some(again) = again.filter(|it| it.timed == fault.timed) else { return Ok(None) };
+            best = again;
+            Ok(Some(shorter))
         })?;
         if !fault.timed {
             return Ok((best, shortest));
         }
-        let confirmed =
-            self.attempt_afresh(&shortest, Pace::Patient, interaction)?.recurrence(&fault);
+        let confirmed = self.recurs(&fault, &shortest, Pace::Patient, interaction)?;
         Ok(confirmed.map_or((fault, preceding), |confirmed| (confirmed, shortest)))
     }
 }

@@ -1,11 +1,11 @@
 //! Tells two failures of one tool under one rule apart, by what about the arguments brings each on.
 //! Without that, a crash on empty text would hide another on non-ASCII text.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use hallmark_client::{Pace, Session, SessionResult};
 use hallmark_core::Fault;
+use hallmark_core::json::{items_at, member_names};
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_generate::{Case, Inputs, seeded_runner};
@@ -48,11 +48,12 @@ enum Feature {
 }
 
 fn any_part(value: &Value, test: &dyn Fn(&Value) -> bool) -> bool {
-    test(value)
-        || value.as_array().is_some_and(|items| items.iter().any(|item| any_part(item, test)))
-        || value
-            .as_object()
-            .is_some_and(|members| members.values().any(|member| any_part(member, test)))
+    match value {
+        _ if test(value) => true,
+        Value::Array(items) => items.iter().any(|item| any_part(item, test)),
+        Value::Object(members) => members.values().any(|member| any_part(member, test)),
+        _ => false,
+    }
 }
 
 fn length(value: &Value) -> usize {
@@ -63,9 +64,7 @@ impl Feature {
     fn of(case: &Case, name: &str, schema: &Value) -> Self {
         let value = case.arguments.get(name);
         let is_named = |value: &&Value| {
-            let is_listed = |part: &Value| {
-                part.get("enum").and_then(Value::as_array).is_some_and(|all| all.contains(value))
-            };
+            let is_listed = |part: &Value| items_at(part, "enum").contains(value);
             value.is_boolean() || any_part(schema, &is_listed)
         };
         if let Some(value) = value.filter(is_named).filter(|_| case.flaw.is_none()) {
@@ -82,8 +81,8 @@ impl Feature {
             Self::Fraction,
             Self::Empty,
         ];
-        match (kinds.into_iter().find(|kind| kind.is_of(case, name)), value.and_then(Value::as_str))
-        {
+        let kind = kinds.into_iter().find(|kind| kind.is_of(case, name));
+        match (kind, value.and_then(Value::as_str)) {
             (Some(kind), _) => kind,
             // All but its length has been shrunk away.
             (None, Some(text)) if text.len() > 1 && text.chars().all(|part| part == 'a') => {
@@ -106,10 +105,7 @@ impl Feature {
             Self::Huge => number(part, |number| number.abs() >= 1e9),
             Self::Negative => number(part, |number| number < 0.0),
             Self::Fraction => number(part, |number| number.fract() != 0.0),
-            Self::Empty => {
-                part.as_str().is_some_and(str::is_empty)
-                    || part.as_array().is_some_and(Vec::is_empty)
-            }
+            Self::Empty => part == "" || part.as_array().is_some_and(Vec::is_empty),
             Self::Holds(Value::String(piece)) => {
                 let piece = piece.strip_prefix(PLACEHOLDER).unwrap_or(piece);
                 part.as_str().is_some_and(|text| text.contains(piece))
@@ -133,9 +129,8 @@ impl Trigger {
 
     /// Whether it names a kind of value, and not one value that shrinking happened to end at.
     fn is_general(&self) -> bool {
-        self.0
-            .iter()
-            .all(|(_, feature)| !matches!(feature, Feature::Holds(_) | Feature::Long(..LONG)))
+        let mut features = self.0.iter().map(|(_, feature)| feature);
+        !features.any(|feature| matches!(feature, Feature::Holds(_) | Feature::Long(..LONG)))
     }
 }
 
@@ -168,16 +163,10 @@ impl fmt::Display for Trigger {
 }
 
 impl Driver<'_> {
-    /// The findings that `fault` may be another observed fault of, each with its number and its trigger.
-    fn alike<'s>(
-        &'s self,
-        fault: &'s Fault,
-    ) -> impl Iterator<Item = (usize, Option<&'s Trigger>)> + Clone {
-        let same = self
-            .recorded
-            .iter()
-            .enumerate()
-            .filter(|(_, recorded)| recorded.fault.same_cause(fault));
+    /// The findings with the rule and subject of `fault`, each with its index and its trigger.
+    fn alike<'s>(&'s self, fault: &'s Fault) -> impl Iterator<Item = (usize, Option<&'s Trigger>)> {
+        let all = self.recorded.iter().enumerate();
+        let same = all.filter(|(_, recorded)| recorded.fault.same_cause(fault));
         same.map(|(index, recorded)| (index, recorded.trigger.as_ref()))
     }
 
@@ -200,9 +189,8 @@ impl Driver<'_> {
 
     /// Whether shrinking `fault` to `case` would turn it into a finding that is known.
     pub(super) fn would_become_known(&self, fault: &Fault, case: &Case) -> bool {
-        self.alike(fault)
-            .filter_map(|(_, trigger)| trigger)
-            .any(|trigger| trigger.is_general() && trigger.is_in(case))
+        let mut triggers = self.alike(fault).filter_map(|(_, trigger)| trigger);
+        triggers.any(|trigger| trigger.is_general() && trigger.is_in(case))
     }
 
     /// Gives the finding at `index` its trigger, or drops it if it has turned out to be a known one.
@@ -218,19 +206,13 @@ impl Driver<'_> {
         let is_steady = recorded.reproduced.is_some_and(|tally| tally.times == tally.attempts);
         let schema = self.run.tool(inputs.tool()).map_or(&Value::Null, Tool::input_schema);
         let mut needed = Vec::new();
-        let plain = self
-            .run
-            .reachability()
-            .working_calls
-            .iter()
-            .find(|working| working.call.tool == inputs.tool());
+        let mut working_calls = self.run.reachability().working_calls.iter();
+        let plain = working_calls.find(|working| working.call.tool == inputs.tool());
         let plain = plain.map(|working| working.call.arguments.clone());
         let plain = plain.or_else(|| inputs.plain(seeded_runner(0).rng()).into_iter().next());
         let plain = plain.filter(|_| is_steady && fault.rule.severity == Severity::Error);
         // Each argument in turn gets the value that it has in a plain call.
-        for (name, ordinary) in
-            plain.iter().flat_map(|plain| differences(&smallest.arguments, plain))
-        {
+        for (name, ordinary) in plain.iter().flat_map(|it| differences(&smallest.arguments, it)) {
             let mut other = smallest.clone();
             other.arguments.as_object_mut().map(|members| match ordinary {
                 Some(ordinary) => members.insert(name.clone(), ordinary.clone()),
@@ -240,15 +222,10 @@ impl Driver<'_> {
                 continue;
             }
             let pace = if fault.timed { Pace::Quick } else { self.shrinking_pace() };
-            let attempt = self.attempt_afresh(&preceding, pace, &|session: &mut Session| {
-                interaction(&other, session)
-            })?;
-            needed.extend(
-                attempt
-                    .recurrence(&fault)
-                    .is_none()
-                    .then(|| (name.clone(), Feature::of(smallest, name, schema))),
-            );
+            let play = |session: &mut Session| interaction(&other, session);
+            if self.recurs(&fault, &preceding, pace, &play)?.is_none() {
+                needed.push((name.clone(), Feature::of(smallest, name, schema)));
+            }
         }
         let trigger = Some(Trigger(needed)).filter(|trigger| !trigger.0.is_empty());
         let is_known = self.alike(&fault).any(|(other, known)| {
@@ -269,8 +246,7 @@ impl Driver<'_> {
 
 /// The arguments in which two calls differ, each with its value in the second.
 fn differences<'v>(one: &'v Value, other: &'v Value) -> Vec<(&'v String, Option<&'v Value>)> {
-    let names: BTreeSet<&String> =
-        [one, other].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys()).collect();
+    let names = member_names([one, other]);
     let differing = names.into_iter().filter(|name| one.get(name) != other.get(name));
     differing.take(MAX_ARGUMENTS).map(|name| (name, other.get(name))).collect()
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use hallmark_client::http::PORT;
 use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch::PLACEHOLDER;
-use hallmark_core::text::words;
 use hallmark_host::secrets::Secrets;
 
 use crate::Options;
@@ -21,8 +20,8 @@ pub struct Given {
 
 impl Given {
     pub fn of(options: &Options, secrets: &Secrets) -> Self {
-        let (mut given, start) =
-            (Self::default(), options.server.directory.as_deref().unwrap_or(Path::new("")));
+        let mut given = Self::default();
+        let start = options.server.directory.as_deref().unwrap_or(Path::new(""));
         for (name, value) in options.server.flags() {
             if secrets.may_be_in(value) || value.starts_with('-') || value.contains(PORT) {
                 continue;
@@ -33,11 +32,7 @@ impl Given {
                 let whole = std::path::absolute(start.join(value)).ok();
                 given.paths.extend(whole.and_then(|path| path.into_os_string().into_string().ok()));
             } else if name.starts_with("--") {
-                given.candidates.push(Candidate {
-                    name: words(name),
-                    context: Vec::new(),
-                    value: value.into(),
-                });
+                given.candidates.push(Candidate::named(name, value.into()));
             }
         }
         given

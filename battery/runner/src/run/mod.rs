@@ -118,11 +118,7 @@ impl ProductFixture {
         let examples = (product.set_up)(product, launch, revision, scratch.clone())?;
         let prepared =
             Template::of_fixture(Path::new(&scratch.path)).map_err(SessionError::no_scratch)?;
-        Ok(Self {
-            product,
-            blank: std::mem::replace(&mut launch.template, prepared),
-            examples,
-            _set_up: scratch,
-        })
+        let blank = std::mem::replace(&mut launch.template, prepared);
+        Ok(Self { product, blank, examples, _set_up: scratch })
     }
 }

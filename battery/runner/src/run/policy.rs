@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU32;
 use globset::{Glob, GlobMatcher};
 use hallmark_client::listing::TOOLS;
 use hallmark_client::{Launch, Revision};
-use hallmark_core::Error;
 use hallmark_core::text::suggestion;
+use hallmark_core::{Error, bail};
 use hallmark_host::sandbox::Confinement;
 use serde_json::Value;
 
@@ -61,9 +61,8 @@ impl Tool {
     }
 
     pub fn needs_a_task(&self) -> bool {
-        self.definition
-            .pointer("/execution/taskSupport")
-            .is_some_and(|support| support == "required")
+        let support = self.definition.pointer("/execution/taskSupport");
+        support.is_some_and(|support| support == "required")
     }
 }
 
@@ -77,6 +76,7 @@ pub struct Policy {
     /// The tools of the product's contract, which keep all their state in scratch.
     contracted: &'static [&'static str],
     basis: Basis,
+    /// The user's own policy, where this one is a card's.
     ceiling: Option<Box<Self>>,
 }
 
@@ -97,48 +97,30 @@ impl Policy {
             Confinement::Unavailable(_) => Basis::Nothing,
             _ => Basis::Annotations,
         };
-        let own =
-            Self::of(options, &options.policy.allow_tools, &options.policy.deny_tools, basis)?;
+        let compile = |globs: &[String]| -> Result<Vec<GlobMatcher>, Error> {
+            let matcher = |glob: &String| Glob::new(glob).map(|glob| glob.compile_matcher());
+            globs.iter().map(|glob| matcher(glob).map_err(Error::configuration)).collect()
+        };
+        let contracted = options.product_spec().map(|spec| spec.tools).unwrap_or_default();
+        let allow = compile(&options.policy.allow_tools)?;
+        let deny = compile(&options.policy.deny_tools)?;
+        let own = Self { allow, deny, contracted, basis, ceiling: None };
         let Some(card) = &options.policy.card_policy else { return Ok(own) };
         let basis = match card.confinement.as_deref() {
             _ if card.sandbox && !card.allowed_hosts => Basis::Everything,
             Some("unavailable") => Basis::Nothing,
             _ => Basis::Annotations,
         };
-        let asked = Self::of(options, &card.allow_tools, &card.deny_tools, basis)?;
-        Ok(Self { ceiling: Some(Box::new(own)), ..asked })
-    }
-
-    fn of(
-        options: &Options,
-        allow: &[String],
-        deny: &[String],
-        basis: Basis,
-    ) -> Result<Self, Error> {
-        let compile = |glob: &String| {
-            Glob::new(glob)
-                .map(|glob| glob.compile_matcher())
-                .map_err(|cause| Error::Configuration(cause.to_string()))
-        };
-        Ok(Self {
-            basis,
-            ceiling: None,
-            allow: allow.iter().map(compile).collect::<Result<_, _>>()?,
-            deny: deny.iter().map(compile).collect::<Result<_, _>>()?,
-            contracted: options.product.as_ref().map_or(&[], |product| product.spec.tools),
-        })
+        let (allow, deny) = (compile(&card.allow_tools)?, compile(&card.deny_tools)?);
+        Ok(Self { allow, deny, contracted, basis, ceiling: Some(Box::new(own)) })
     }
 
     pub fn access(&self, name: &str, definition: &Value) -> Access {
         let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
+        let is_allowed = any(&self.allow) || self.contracted.contains(&name);
         match (hint(definition, "readOnlyHint"), hint(definition, "openWorldHint")) {
             _ if any(&self.deny) => Access::Denied,
-            _ if self.basis == Basis::Everything
-                || any(&self.allow)
-                || self.contracted.contains(&name) =>
-            {
-                Access::Full
-            }
+            _ if is_allowed || self.basis == Basis::Everything => Access::Full,
             _ if self.basis == Basis::Nothing => Access::NotAllowed,
             (Some(true), Some(false)) => Access::Full,
             (Some(true), _) => Access::Limited,
@@ -155,14 +137,10 @@ impl Policy {
     pub fn apply(&self, survey: &Survey, launch: &Launch) -> Vec<Tool> {
         let mut tools: BTreeMap<&str, Tool> = BTreeMap::new();
         for era in &survey.eras {
-            for (name, definition) in
-                era.items(TOOLS).iter().filter_map(|item| Some((TOOLS.key_of(item)?, item)))
-            {
+            for definition in era.items(TOOLS) {
+                let Some(name) = TOOLS.key_of(definition) else { continue };
                 let asked = self.access(name, definition);
-                let access = self
-                    .ceiling
-                    .iter()
-                    .fold(asked, |asked, ceiling| asked.min(ceiling.access(name, definition)));
+                let access = asked.min(self.own_access(name, definition));
                 let tool = tools.entry(name).or_insert_with(|| Tool {
                     name: name.to_owned(),
                     label: launch.secrets.quote(name, 256),
@@ -182,15 +160,14 @@ impl Policy {
             }
         }
         let mut tools: Vec<Tool> = tools.into_values().collect();
-        for (index, tool) in
-            tools.iter_mut().enumerate().filter(|(_, tool)| tool.label != tool.name)
-        {
-            tool.label += &format!(" #{index}");
+        for (index, tool) in tools.iter_mut().enumerate() {
+            if tool.label != tool.name {
+                tool.label += &format!(" #{index}");
+            }
         }
         let limited = tools.iter().filter(|tool| tool.access == Access::Limited);
-        launch
-            .quotas
-            .get_or_init(|| limited.map(|tool| (tool.name.clone(), AtomicU32::new(0))).collect());
+        let quotas = limited.map(|tool| (tool.name.clone(), AtomicU32::new(0)));
+        launch.quotas.get_or_init(|| quotas.collect());
         tools
     }
 
@@ -199,21 +176,11 @@ impl Policy {
         if let Some(ceiling) = &self.ceiling {
             return ceiling.check_denials(tools);
         }
-        let callable = || {
-            tools
-                .iter()
-                .filter(|tool| tool.access >= Access::Limited)
-                .map(|tool| tool.label.as_str())
-        };
-        for glob in
-            self.deny.iter().filter(|glob| !tools.iter().any(|tool| glob.is_match(&tool.name)))
-        {
-            let hint = suggestion(glob.glob().glob(), callable());
+        let callable = || tools.iter().filter(|tool| tool.access >= Access::Limited);
+        for glob in unmatched_globs(&self.deny, tools) {
+            let hint = suggestion(glob, callable().map(|tool| tool.label.as_str()));
             if !hint.is_empty() {
-                return Err(Error::Configuration(format!(
-                    "--deny-tool {} matches no tool{hint}",
-                    glob.glob()
-                )));
+                bail!("--deny-tool {glob} matches no tool{hint}");
             }
         }
         Ok(())
@@ -221,23 +188,19 @@ impl Policy {
 
     /// A sentence for each glob that matches no tool, and so is probably misspelt.
     pub fn unmatched(&self, tools: &[Tool]) -> Vec<String> {
-        let flagged = self
-            .allow
-            .iter()
-            .map(|glob| ("--allow-tool", glob))
-            .chain(self.deny.iter().map(|glob| ("--deny-tool", glob)));
-        let unmatched = flagged.filter(|(_, glob)| {
-            !tools.is_empty() && !tools.iter().any(|tool| glob.is_match(&tool.name))
-        });
-        let names = || tools.iter().map(|tool| tool.label.as_str());
-        unmatched
-            .map(|(flag, glob)| {
-                format!(
-                    "{flag} {} matches no tool{}",
-                    glob.glob(),
-                    suggestion(glob.glob().glob(), names())
-                )
-            })
-            .collect()
+        let mut sentences = Vec::new();
+        for (flag, globs) in [("--allow-tool", &self.allow), ("--deny-tool", &self.deny)] {
+            for glob in unmatched_globs(globs, tools).filter(|_| !tools.is_empty()) {
+                let hint = suggestion(glob, tools.iter().map(|tool| tool.label.as_str()));
+                sentences.push(format!("{flag} {glob} matches no tool{hint}"));
+            }
+        }
+        sentences
     }
+}
+
+/// The text of each of `globs` that matches no tool.
+fn unmatched_globs<'a>(globs: &'a [GlobMatcher], tools: &[Tool]) -> impl Iterator<Item = &'a str> {
+    let unmatched = globs.iter().filter(|glob| !tools.iter().any(|tool| glob.is_match(&tool.name)));
+    unmatched.map(|glob| glob.glob().glob())
 }

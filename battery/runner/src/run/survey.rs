@@ -1,12 +1,12 @@
 //! The first look at a server: which eras it speaks, and what it offers in each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use hallmark_client::listing::{self, End, KINDS, ListKind, Listing, TOOLS};
 use hallmark_client::watch::{Observation, Watch};
 use hallmark_client::{
-    Launch, Pace, Reply, Request, Revision, Session, SessionError, SessionResult, StartFailure,
+    Launch, Pace, Reply, Request, Revision, Session, SessionError, SessionResult,
 };
 use hallmark_scorecard::ServerInfo;
 use serde_json::Value;
@@ -40,17 +40,14 @@ pub struct Survey {
 
 impl Era {
     pub fn declares(&self, capability: &str) -> bool {
-        self.greeting
-            .get("capabilities")
-            .and_then(|all| all.get(capability))
-            .is_some_and(|declared| !declared.is_null())
+        let declared = self.greeting.get("capabilities").and_then(|all| all.get(capability));
+        declared.is_some_and(|declared| !declared.is_null())
     }
 
     /// The lists that it declares, or serves without declaring.
     pub fn kinds(&self) -> impl Iterator<Item = ListKind> {
-        KINDS
-            .into_iter()
-            .filter(|kind| self.declares(kind.capability) || !self.items(*kind).is_empty())
+        let has = |kind: &ListKind| self.declares(kind.capability) || !self.items(*kind).is_empty();
+        KINDS.into_iter().filter(has)
     }
 
     pub fn listing(&self, kind: ListKind) -> Option<&Listing> {
@@ -67,12 +64,9 @@ impl Era {
             || self.listing(TOOLS).is_some_and(|listing| matches!(listing.end, End::Complete))
     }
 
-    pub fn server_info(&self, member: &str) -> Option<&str> {
-        let info = self
-            .greeting
-            .get("serverInfo")
-            .or_else(|| self.greeting.get("_meta")?.get("io.modelcontextprotocol/serverInfo"));
-        info?.get(member)?.as_str()
+    fn server_info(&self, member: &str) -> Option<&str> {
+        let in_meta = || self.greeting.get("_meta")?.get("io.modelcontextprotocol/serverInfo");
+        self.greeting.get("serverInfo").or_else(in_meta)?.get(member)?.as_str()
     }
 }
 
@@ -80,37 +74,30 @@ impl Survey {
     pub fn take(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Self> {
         let start = warm_up(launch, pinned)?;
         let probe_timeout = (launch.timeouts.call + 2 * start).min(launch.timeouts.start);
-        let (mut eras, mut watch, mut died_on, mut refusal) =
-            (Vec::new(), Watch::default(), None, None);
-        let mut declined = Vec::new();
-        for revision in
-            pinned.map_or(vec![Revision::Jul2026, Revision::Nov2025], |pinned| vec![pinned])
-        {
+        let mut watch = Watch::default();
+        let (mut eras, mut declined) = (Vec::new(), Vec::new());
+        let (mut died_on, mut refusal) = (None, None);
+        let revisions = pinned.map_or(vec![Revision::Jul2026, Revision::Nov2025], |one| vec![one]);
+        for revision in revisions {
             let mut session = Session::start(launch, revision)?;
             let may_be_silent = pinned.is_none() && (revision.is_modern() || !eras.is_empty());
-            let greeting = session.send_opening(
-                revision.name(),
-                if may_be_silent { probe_timeout } else { launch.timeouts.start },
-            );
-            died_on = died_on
-                .or(matches!(greeting, Err(SessionError::ServerLost { .. })).then_some(revision));
+            let limit = if may_be_silent { probe_timeout } else { launch.timeouts.start };
+            let greeting = session.send_opening(revision.name(), limit);
+            if let Err(SessionError::ServerLost { .. }) = greeting {
+                died_on.get_or_insert(revision);
+            }
             // A server that answers every unknown method with `{}` does not thereby speak 2026-07-28.
             let spoken = |result: &&Value| {
-                !revision.is_modern()
-                    || ["supportedVersions", "capabilities"]
-                        .iter()
-                        .any(|name| result.get(name).is_some())
+                let sign = result.get("supportedVersions").or(result.get("capabilities"));
+                !revision.is_modern() || sign.is_some()
             };
+            let offered = session.revision();
             match greeting.as_ref().ok().and_then(Reply::result).filter(spoken).cloned() {
-                Some(_) if pinned.is_some_and(|pinned| pinned != session.revision()) => {
-                    let reason =
-                        format!("it does not speak {revision}, and offers {}", session.revision());
-                    return Err(SessionError::WouldNotStart(StartFailure {
-                        reason,
-                        stderr: String::new(),
-                    }));
+                Some(_) if pinned.is_some_and(|pinned| pinned != offered) => {
+                    let reason = format!("it does not speak {revision}, and offers {offered}");
+                    return Err(SessionError::would_not_start(reason));
                 }
-                Some(greeting) => eras.push(explore(launch, session, greeting, &mut watch)?),
+                Some(greeting) => eras.push(survey_era(launch, session, greeting, &mut watch)?),
                 None => {
                     refusal = Some(session.start_failure(greeting));
                     // Over HTTP, the body with which the other era is refused may be anything.
@@ -122,10 +109,7 @@ impl Survey {
             }
         }
         launch.check_cancelled()?;
-        let primary = eras
-            .first()
-            .map(|era| era.revision)
-            .ok_or_else(|| refusal.unwrap_or(SessionError::Cancelled))?;
+        let primary = eras.first().ok_or(refusal.unwrap_or(SessionError::Cancelled))?.revision;
         // Last, so that what also shows in an era that it speaks is reported for that one.
         let (declined, seen): (_, Vec<Watch>) = declined.into_iter().unzip();
         seen.into_iter().for_each(|seen| watch.merge(seen));
@@ -160,13 +144,8 @@ impl Survey {
             }
         })?;
         if let End::Refused(reply) = &now.end {
-            session.observe(
-                &Observation::ToolListChange(&format!(
-                    "was given at the first start, and later {}",
-                    reply.summary()
-                )),
-                &reply.text,
-            );
+            let how = format!("was given at the first start, and later {}", reply.summary());
+            session.observe(&Observation::ToolListChange(&how), &reply.text);
             return Ok(());
         }
         session.watch.tool_lists_compared += 1;
@@ -174,32 +153,22 @@ impl Survey {
             <[Value]>::iter(items).map(|item| (TOOLS.key_of(item), item)).collect()
         };
         let (before, after) = (by_name(era.items(TOOLS)), by_name(&now.items));
-        let mut changed: Vec<&str> = before
-            .keys()
-            .chain(after.keys())
-            .filter(|name| before.get(*name) != after.get(*name))
-            .flatten()
-            .copied()
-            .collect();
-        changed.sort_unstable();
-        changed.dedup();
-        if let Some(first) = changed.first() {
-            // The announcement may be on its way.
-            session.barrier()?;
-            if !session.intake.announced_change {
-                let [was, is] = [&before, &after]
-                    .map(|tools| tools.get(&Some(*first)).copied().unwrap_or(&Value::Null));
-                let others = if changed.len() > 1 {
-                    format!(", and in {} more", changed.len() - 1)
-                } else {
-                    String::new()
-                };
-                let how = format!(
-                    "differs from that of the first start in `{first}`{others}{}",
-                    difference(was, is, String::new())
-                );
-                session.observe(&Observation::ToolListChange(&how), &is.to_string());
-            }
+        let names: BTreeSet<&str> = before.keys().chain(after.keys()).flatten().copied().collect();
+        let is_changed = |name: &&str| before.get(&Some(*name)) != after.get(&Some(*name));
+        let mut changed = names.into_iter().filter(is_changed);
+        let Some(first) = changed.next() else { return Ok(()) };
+        // The announcement may be on its way.
+        session.barrier()?;
+        if !session.intake.announced_change {
+            let [was, is] =
+                [&before, &after].map(|tools| *tools.get(&Some(first)).unwrap_or(&&Value::Null));
+            let others = match changed.count() {
+                0 => String::new(),
+                more => format!(", and in {more} more"),
+            };
+            let place = difference(was, is, String::new());
+            let how = format!("differs from that of the first start in `{first}`{others}{place}");
+            session.observe(&Observation::ToolListChange(&how), &is.to_string());
         }
         Ok(())
     }
@@ -215,9 +184,8 @@ fn difference(was: &Value, is: &Value, pointer: String) -> String {
             let [was, is] = [was, is].map(|side| side.get(name).unwrap_or(&Value::Null));
             difference(was, is, format!("{pointer}/{name}"))
         }
-        None if pointer.is_empty() => {
-            format!(": it {}", if is.is_null() { "is gone" } else { "is new" })
-        }
+        None if pointer.is_empty() && is.is_null() => ": it is gone".into(),
+        None if pointer.is_empty() => ": it is new".into(),
         None => format!(": `{pointer}` is {is}, and was {was}"),
     }
 }
@@ -238,7 +206,7 @@ fn warm_up(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Duration>
     }
 }
 
-fn explore<'a>(
+fn survey_era<'a>(
     launch: &'a Launch,
     mut session: Session<'a>,
     greeting: Value,
@@ -268,10 +236,8 @@ fn explore<'a>(
         }
     }
     // A server that ignores `ping` must not look frozen for it.
-    if !revision.is_modern()
-        && session.usable
-        && era.listing(TOOLS).is_some_and(|listing| listing.pages > 0)
-    {
+    let lists_tools = era.listing(TOOLS).is_some_and(|listing| listing.pages > 0);
+    if !revision.is_modern() && session.usable && lists_tools {
         session.pace = Pace::Normal;
         if session.ask(Request::new("ping", serde_json::json!({}))).is_err() {
             launch.barrier.get_or_init(|| TOOLS.method);

@@ -36,6 +36,12 @@ pub struct JobResult<'a> {
     pub(crate) watch: Watch,
 }
 
+impl JobResult<'_> {
+    pub(crate) fn is_untestable(&self) -> bool {
+        matches!(self.conclusion, Conclusion::Untestable(_))
+    }
+}
+
 /// The run so far, for the checks that watch it.
 pub struct Traffic<'a> {
     pub watch: Watch,

@@ -1,8 +1,10 @@
 //! What the runner knows of a check.
 
+pub mod job;
+
 use hallmark_client::SessionResult;
 use hallmark_client::watch::Observer;
-use hallmark_core::{Error, Rule, Tag, family};
+use hallmark_core::{Error, Rule, Tag, bail, family};
 use hallmark_scorecard::VendorCheck;
 
 use crate::{CheckFn, Concluded, Driver, Tool, ToolReachability, Traffic};
@@ -71,13 +73,10 @@ impl Suite {
     /// What can be told of `--only` before the server has been started.
     pub fn check_selection(&self, only: &[String]) -> Result<(), Error> {
         let ids: Vec<&str> = self.checks.iter().map(|spec| spec.id).collect();
-        match only.iter().find(|selector| !ids.iter().any(|id| selects(id, selector))) {
-            Some(unknown) => Err(Error::Configuration(format!(
-                "there is no check `{unknown}`; the checks are {}",
-                ids.join(", ")
-            ))),
-            None => Ok(()),
+        if let Some(unknown) = only.iter().find(|given| !ids.iter().any(|id| selects(id, given))) {
+            bail!("there is no check `{unknown}`; the checks are {}", ids.join(", "));
         }
+        Ok(())
     }
 
     /// The check that an entry of a card is of.
