@@ -86,7 +86,8 @@ impl RequestTracker {
     pub fn enter(&mut self, step: &Step, scratch_path: &str) -> (Vec<u8>, Vec<(u64, bool)>) {
         self.sent_malformed |= step.is_malformed();
         let encoded = step.encode(self.revision, scratch_path, &mut self.last_id);
-        let notifies = |it: &Message| matches!(it, Message::Notification { .. } | Message::Cancel);
+        let notifies =
+            |message: &Message| matches!(message, Message::Notification { .. } | Message::Cancel);
         if step.messages.iter().any(notifies) {
             self.notified_after = Some(self.last_id);
         }
@@ -212,7 +213,8 @@ impl RequestTracker {
             parsed.anomalies.push(Anomaly::WrongId(mismatch));
         }
         let method = sent.method.clone();
-        if let Some(result) = message.get("result").filter(|it| it.is_object() && sent.needs_answer)
+        if let Some(result) =
+            message.get("result").filter(|result| result.is_object() && sent.needs_answer)
             && let Some(problem) = forms::result_problem(&method, result, revision)
                 .or_else(|| forms::encoding_problem(result))
         {

@@ -54,7 +54,7 @@ pub type SentSteps = Vec<Arc<SentStep>>;
 pub struct History {
     steps: VecDeque<Arc<SentStep>>,
     bytes: usize,
-    /// How many were ever played.
+    /// How many were ever sent.
     pub total: usize,
 }
 

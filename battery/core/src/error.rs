@@ -1,3 +1,5 @@
+//! The errors that end a run.
+
 use crate::text::printable;
 
 /// Why a run ended without a card. A server's defects are no error: they are on the card.

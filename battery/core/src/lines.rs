@@ -57,6 +57,7 @@ impl Lines {
         self.extend(bytes);
     }
 
+    #[expect(clippy::should_implement_trait, reason = "more may follow a `None`")]
     pub fn next(&mut self) -> Option<Received> {
         self.ready.pop_front()
     }

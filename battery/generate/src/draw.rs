@@ -57,9 +57,8 @@ impl<'a> Draw<'a> {
             Shape::Union(_) | Shape::Reference(_) => {
                 let mut branches = inputs.shapes.branches(shape);
                 // Null last, as it exercises nothing; deep down, whatever does not recurse first.
-                let is_null =
-                    |it: &&Shape| matches!(it, Shape::Choice(only) if *only == [Value::Null]);
-                let nests = |it: &&Shape| matches!(it, Shape::Array(_) | Shape::Object(_));
+                let is_null = |branch: &&Shape| matches!(branch, Shape::Choice(only) if *only == [Value::Null]);
+                let nests = |branch: &&Shape| matches!(branch, Shape::Array(_) | Shape::Object(_));
                 branches.sort_by_key(is_null);
                 let first = self.index(branches.len())?;
                 branches.rotate_left(first);
@@ -210,7 +209,8 @@ impl<'a> Draw<'a> {
             }
         }
         for pattern in &objects.strays {
-            let name = pattern.as_ref().map_or("stray".into(), |it| it.sample(self.rng, 0));
+            let name =
+                pattern.as_ref().map_or("stray".into(), |pattern| pattern.sample(self.rng, 0));
             let value = self.value(&Shape::Any, &place.member(&name))?;
             members.insert(name, value);
         }

@@ -72,6 +72,7 @@ impl ValuePool {
         pool
     }
 
+    #[expect(clippy::len_without_is_empty, reason = "it is only ever counted")]
     pub fn len(&self) -> usize {
         self.entries.len()
     }

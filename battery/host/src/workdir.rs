@@ -63,6 +63,7 @@ impl Snapshot {
         Ok(Self(entries.into_iter().filter_map(named).collect()))
     }
 
+    #[expect(clippy::len_without_is_empty, reason = "it is only ever counted")]
     pub fn len(&self) -> usize {
         self.0.len()
     }

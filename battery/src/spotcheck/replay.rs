@@ -75,7 +75,8 @@ fn result(finding: &Finding, now: Option<&Check>, doubt: Option<&str>) -> Replay
         return ReplayResult::Unknown("the server has no such check now".into());
     };
     let again = now.findings.iter().filter(|again| again.rule == finding.rule);
-    let unlike = |it: &&Finding| (it.subject != finding.subject, it.message != finding.message);
+    let unlike =
+        |again: &&Finding| (again.subject != finding.subject, again.message != finding.message);
     let others = now.error_rules();
     match (again.min_by_key(unlike), doubt, now.verdict) {
         (Some(again), ..) => ReplayResult::Recurs(Box::new(again.clone())),

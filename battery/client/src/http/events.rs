@@ -41,6 +41,7 @@ impl Events {
     }
 
     /// An event without data only primes the stream, and is passed over.
+    #[expect(clippy::should_implement_trait, reason = "more may follow a `None`")]
     pub fn next(&mut self) -> Option<Event> {
         loop {
             match self.lines.next()? {

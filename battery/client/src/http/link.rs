@@ -191,7 +191,8 @@ impl Link {
             let causes =
                 || std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
             let kind = |cause: &(dyn Error + 'static)| cause.downcast_ref().map(io::Error::kind);
-            let is_refused = causes().any(|it| kind(it) == Some(ErrorKind::ConnectionRefused));
+            let is_refused =
+                causes().any(|cause| kind(cause) == Some(ErrorKind::ConnectionRefused));
             let cause = causes().last().map(ToString::to_string).unwrap_or_default();
             // A port that is forwarded, as into a container, hangs up until the server is behind it.
             if !(self.session().is_starting && (is_refused || !error.is_connect())) {

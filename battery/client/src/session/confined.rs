@@ -16,6 +16,9 @@ use crate::{Reply, Step};
 /// A short answer may be an error without saying so.
 const TERSE: usize = 1_000;
 
+/// How the methods begin for which a server does some work.
+const WORKING_METHODS: [&str; 3] = ["tools/", "resources/", "prompts/"];
+
 /// The hosts and sockets that the sandbox has kept the server from.
 #[derive(Default)]
 pub struct Refusals {
@@ -94,11 +97,10 @@ impl Session<'_> {
             // The server is being ended, which the next request will find.
             self.refusals.at_start.insert(0, limit.clone());
         }
-        let does_work = |method: &str| {
-            ["tools/", "resources/", "prompts/"].iter().any(|kind| method.starts_with(kind))
-        };
-        for (request, reply) in step.requests().zip(replies).filter(|(it, _)| does_work(&it.method))
-        {
+        for (request, reply) in step.requests().zip(replies) {
+            if !WORKING_METHODS.iter().any(|prefix| request.method.starts_with(prefix)) {
+                continue;
+            }
             let may_have_failed = reply.accepted().is_none() || reply.text.len() <= TERSE;
             if reply.accepted().is_none() {
                 reply.log = self.stderr_news();

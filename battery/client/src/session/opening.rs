@@ -83,7 +83,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Turns the outcome of a greeting that failed into the reason why.
+    /// Turns the outcome of an opening that failed into the reason why.
     pub fn start_failure(&mut self, greeting: SessionResult<Reply>) -> SessionError {
         let limit = self.launch.timeouts.start;
         let trouble = self.stdout_trouble();

@@ -174,7 +174,7 @@ impl Fetcher<'_> {
             needs.read.iter().chain(&needs.projects).for_each(|path| grants.show(path));
         }
         let is_public = |path: &PathBuf| {
-            path.is_absolute() && path.extension().is_some_and(|it| it == "pem" || it == "crt")
+            path.is_absolute() && path.extension().is_some_and(|end| end == "pem" || end == "crt")
         };
         let certificates = said.iter().flat_map(|text| paths_in(text)).filter(is_public);
         for path in certificates.chain(request.sources.iter().cloned()) {

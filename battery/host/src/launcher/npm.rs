@@ -58,7 +58,8 @@ pub fn install(
     let steps = vec![[&step[..], &flags, &options.words(), &specs].concat()];
     // A compiled module is for one version of Node.
     let node = command.find("node".as_ref()).and_then(|node| node.canonicalize().ok());
-    let version = |node: PathBuf| format!("{node:?} {:?}", node.metadata().ok().map(|it| it.len()));
+    let version =
+        |node: PathBuf| format!("{node:?} {:?}", node.metadata().ok().map(|file| file.len()));
     let contents = Vec::from_iter(node.map(version));
     let request = Request { steps, env: Vec::new(), sources: sources.clone(), contents, lifetime };
     let directory = fetcher.fetch(command, &request)?;
@@ -70,9 +71,13 @@ pub fn install(
     let name =
         names().find(provides).or(names().next()).ok_or("npm installed nothing".to_owned())?;
     let bin = modules.join(".bin");
-    let program = match is_a_program {
-        true => Some(bin.join(first)).filter(|path| path.exists()).unwrap_or_else(|| first.into()),
-        false => bin.join(main_program(&modules.join(name)).ok_or(format!("the package {name} has no one program to run; name it, as in `npx -p {name} PROGRAM`"))?.0),
+    let program = if is_a_program {
+        Some(bin.join(first)).filter(|path| path.exists()).unwrap_or_else(|| first.into())
+    } else {
+        let (program, _) = main_program(&modules.join(name)).ok_or(format!(
+            "the package {name} has no one program to run; name it, as in `npx -p {name} PROGRAM`"
+        ))?;
+        bin.join(program)
     };
     let package = locked_package(&directory, name);
     let installed = Installed::running(command, program, args, bin);

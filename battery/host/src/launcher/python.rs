@@ -82,7 +82,10 @@ fn install_tool(
     let program = match (bin.join(name), own.as_slice()) {
         (named, _) if named.is_file() => named,
         (_, [only]) if spec == *first => only.clone(),
-        _ => return Err(format!("the package has no program `{name}`; name the package with --from, and then its program").into()),
+        _ => {
+            let advice = "name the package with --from, and then its program";
+            return Err(format!("the package has no program `{name}`; {advice}").into());
+        }
     };
     let package = package_of(&virtualenv, &program);
     let installed = Installed::running(command, program, args, bin);

@@ -177,7 +177,7 @@ fn branches(all: &mut Keywords) -> Option<Vec<Value>> {
     all.remove(name)?.as_array().cloned()
 }
 
-/// All that it says but its annotations, as alternatives, to be held against a schema that has some.
+/// All that it says but its annotations, as alternatives, to compare with a schema that has some.
 /// That leaves only the annotations in `all`.
 fn as_branches(all: &mut Keywords, own: Option<Vec<Value>>, root: &Value) -> Vec<Value> {
     let (annotations, shared): (Keywords, Keywords) =

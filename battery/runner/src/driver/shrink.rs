@@ -161,7 +161,9 @@ impl Driver<'_> {
                 return Ok(None);
             }
             let again = self.recurs(&fault, &shorter, pace, interaction)?;
-            let Some(again) = again.filter(|it| it.timed == fault.timed) else { return Ok(None) };
+            let Some(again) = again.filter(|again| again.timed == fault.timed) else {
+                return Ok(None);
+            };
             best = again;
             Ok(Some(shorter))
         })?;

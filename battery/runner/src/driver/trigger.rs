@@ -212,7 +212,9 @@ impl Driver<'_> {
         let plain = plain.or_else(|| inputs.plain(seeded_runner(0).rng()).into_iter().next());
         let plain = plain.filter(|_| is_steady && fault.rule.severity == Severity::Error);
         // Each argument in turn gets the value that it has in a plain call.
-        for (name, ordinary) in plain.iter().flat_map(|it| differences(&smallest.arguments, it)) {
+        for (name, ordinary) in
+            plain.iter().flat_map(|plain| differences(&smallest.arguments, plain))
+        {
             let mut other = smallest.clone();
             other.arguments.as_object_mut().map(|members| match ordinary {
                 Some(ordinary) => members.insert(name.clone(), ordinary.clone()),

@@ -80,7 +80,7 @@ impl Run<'_> {
         if is_shared { 1 } else { self.options.test.jobs }
     }
 
-    /// A card's V check is a stranger's choice of calls, and so needs our own policy's full leave.
+    /// A card's V check is a stranger's choice of calls, and so needs full access by our own policy.
     pub fn may_run(&self, check: &VendorCheck) -> bool {
         let is_allowed = |name: &str| {
             let definition = self.tool(name).map_or(&Value::Null, |tool| &tool.definition);
