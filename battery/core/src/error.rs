@@ -1,3 +1,5 @@
+//! The errors that end a run.
+
 use crate::text::printable;
 
 /// Why a run ended without a card. A server's defects are no error: they are on the card.
@@ -31,6 +33,14 @@ impl Error {
     pub fn configuration(problem: impl ToString) -> Self {
         Self::Configuration(problem.to_string())
     }
+}
+
+/// Returns an [`Error::Configuration`], with a message as for `format!`.
+#[macro_export]
+macro_rules! bail {
+    ($($message:tt)+) => {
+        return Err($crate::Error::Configuration(format!($($message)+)))
+    };
 }
 
 pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), Error> {

@@ -57,6 +57,7 @@ impl Lines {
         self.extend(bytes);
     }
 
+    #[expect(clippy::should_implement_trait, reason = "more may follow a `None`")]
     pub fn next(&mut self) -> Option<Received> {
         self.ready.pop_front()
     }
@@ -81,10 +82,9 @@ impl Lines {
     fn finish(&mut self) -> Received {
         let length = self.unfinished();
         let bytes = std::mem::take(&mut self.partial);
-        if std::mem::take(&mut self.dropped) > 0 {
-            Received::Overlong { ends: bytes, length }
-        } else {
-            Received::Line(bytes)
+        match std::mem::take(&mut self.dropped) {
+            0 => Received::Line(bytes),
+            _ => Received::Overlong { ends: bytes, length },
         }
     }
 }

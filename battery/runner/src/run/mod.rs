@@ -80,7 +80,7 @@ impl Run<'_> {
         if is_shared { 1 } else { self.options.test.jobs }
     }
 
-    /// A card's V check is a stranger's choice of calls, and so needs our own policy's full leave.
+    /// A card's V check is a stranger's choice of calls, and so needs full access by our own policy.
     pub fn may_run(&self, check: &VendorCheck) -> bool {
         let is_allowed = |name: &str| {
             let definition = self.tool(name).map_or(&Value::Null, |tool| &tool.definition);
@@ -118,11 +118,7 @@ impl ProductFixture {
         let examples = (product.set_up)(product, launch, revision, scratch.clone())?;
         let prepared =
             Template::of_fixture(Path::new(&scratch.path)).map_err(SessionError::no_scratch)?;
-        Ok(Self {
-            product,
-            blank: std::mem::replace(&mut launch.template, prepared),
-            examples,
-            _set_up: scratch,
-        })
+        let blank = std::mem::replace(&mut launch.template, prepared);
+        Ok(Self { product, blank, examples, _set_up: scratch })
     }
 }
