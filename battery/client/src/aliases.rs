@@ -13,16 +13,16 @@ use hallmark_core::text::words;
 use serde_json::Value;
 
 use crate::Reply;
-use crate::step::{Memory, Message, Request, Step};
+use crate::step::{FirstIds, Message, Request, Step};
 
 /// A longer answer is content, not a source of ids.
-pub const MAX_REMEMBERED: usize = 256 * 1024;
+pub const MAX_BYTES_FOR_IDS: usize = 256 * 1024;
 
 struct Alias {
     first: Candidate,
     now: Value,
     /// Only the request that gave an id may give it anew. A list that shows it later may not.
-    producer: Memory,
+    producer: FirstIds,
 }
 
 #[derive(Default)]
@@ -30,12 +30,12 @@ pub struct Aliases(Vec<Alias>);
 
 /// The values in an answer of `tool`, unless it is a refusal or too long.
 pub(crate) fn candidates(tool: &str, reply: &Reply, scratch_path: &str) -> Option<Vec<Candidate>> {
-    let result = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED)?;
+    let result = reply.accepted().filter(|_| reply.text.len() <= MAX_BYTES_FOR_IDS)?;
     Some(candidate::in_result(tool, &scratch::abbreviate(result, scratch_path)))
 }
 
 /// Only the old value was seen to be harmless, so a path or a URL may differ in its last part alone.
-fn stays_in_place(old: &Value, new: &Value) -> bool {
+fn has_same_parent(old: &Value, new: &Value) -> bool {
     let place = |value: &Value| {
         let text = value.as_str().unwrap_or_default().replace('\\', "/");
         let is_a_place =
@@ -63,26 +63,26 @@ impl Alias {
 
 impl Aliases {
     pub fn learn(&mut self, request: &Request, reply: &Reply, scratch_path: &str) {
-        let Some(memory) = &request.memory else { return };
+        let Some(first_ids) = &request.first_ids else { return };
         let Some((tool, arguments)) = request.as_call() else { return };
         let Some(mut now) = candidates(tool, reply, scratch_path) else { return };
         let given = arguments.map(leaves).unwrap_or_default();
         now.retain(|candidate| candidate.is_id() || candidate.is_opaque());
-        let first = memory.get_or_init(|| now.clone());
+        let first = first_ids.get_or_init(|| now.clone());
         for (index, old) in first.iter().enumerate() {
             let is_alike =
                 |other: &&Candidate| other.name == old.name && other.context == old.context;
             let rank = first.iter().take(index).filter(is_alike).count();
             let unchanged = now.iter().filter(is_alike).find(|new| new.value == old.value);
             let Some(new) = unchanged.or(now.iter().filter(is_alike).nth(rank)) else { continue };
-            if !stays_in_place(&old.value, &new.value) {
+            if !has_same_parent(&old.value, &new.value) {
                 continue;
             }
             let is_known = |alias: &&mut Alias| {
                 alias.first == *old || (old.is_opaque() && is_same(&alias.first.value, &old.value))
             };
             match self.0.iter_mut().find(is_known) {
-                Some(alias) if Arc::ptr_eq(&alias.producer, memory) && alias.first == *old => {
+                Some(alias) if Arc::ptr_eq(&alias.producer, first_ids) && alias.first == *old => {
                     alias.now = new.value.clone()
                 }
                 Some(_) => {}
@@ -90,7 +90,7 @@ impl Aliases {
                 None => self.0.push(Alias {
                     first: old.clone(),
                     now: new.value.clone(),
-                    producer: memory.clone(),
+                    producer: first_ids.clone(),
                 }),
             }
         }
@@ -151,7 +151,7 @@ mod tests {
             ("https://a1.invalid", "https://b2.example", false),
             ("a1-000", "/etc/b2", false),
         ] {
-            assert_eq!(stays_in_place(&old.into(), &new.into()), is_followed, "{new}");
+            assert_eq!(has_same_parent(&old.into(), &new.into()), is_followed, "{new}");
         }
     }
 

@@ -27,5 +27,5 @@ pub use revision::Revision;
 pub use session::Session;
 pub use session::launch::{Connect, LIMITED_CALLS, Launch, PREPARED, Preparation};
 pub use step::{Request, Step};
-pub use timeouts::{Pace, Timeouts};
+pub use timeouts::{TimeoutMode, Timeouts};
 pub use tracker::Anomaly;

@@ -62,7 +62,7 @@ impl Transport for Thread {
 
     fn receive(&mut self, until: Instant) -> Received {
         loop {
-            if let Some(line) = self.lines.next() {
+            if let Some(line) = self.lines.pop() {
                 return line;
             }
             match self.output.recv_timeout(until.saturating_duration_since(Instant::now())) {

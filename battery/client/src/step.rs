@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{Revision, client};
 
 /// The ids in a request's first result.
-pub type Memory = Arc<OnceLock<Vec<Candidate>>>;
+pub type FirstIds = Arc<OnceLock<Vec<Candidate>>>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Id {
@@ -28,7 +28,7 @@ pub struct Request {
     /// False for a request that breaks the protocol, or is cancelled: silence is then no fault.
     pub needs_answer: bool,
     /// Its clones share it.
-    pub memory: Option<Memory>,
+    pub first_ids: Option<FirstIds>,
 }
 
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ impl Request {
 
     pub fn bare(method: &str) -> Self {
         let method = method.to_owned();
-        Self { method, params: None, id: Id::Number, needs_answer: true, memory: None }
+        Self { method, params: None, id: Id::Number, needs_answer: true, first_ids: None }
     }
 
     pub fn call(tool: &str, arguments: &Value) -> Self {
@@ -94,7 +94,7 @@ impl Request {
 
     /// When it is played again, later calls follow the ids that it gives then.
     pub fn remembering(self) -> Self {
-        Self { memory: Some(Memory::default()), ..self }
+        Self { first_ids: Some(FirstIds::default()), ..self }
     }
 
     /// The tool that it calls, with its arguments.

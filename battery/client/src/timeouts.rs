@@ -16,7 +16,7 @@ impl Default for Timeouts {
 
 /// How long an answer is waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
+pub enum TimeoutMode {
     /// The call timeout.
     Normal,
     /// Three times that: what it takes to call a server frozen.
@@ -29,7 +29,7 @@ pub enum Pace {
     Long,
 }
 
-impl Pace {
+impl TimeoutMode {
     /// When to ask whether the server is alive, and when to give up.
     pub fn limits(self, timeout: Duration) -> (Duration, Duration) {
         match self {

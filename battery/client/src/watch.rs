@@ -27,10 +27,10 @@ pub enum Observation<'a> {
         sent: &'a str,
     },
     /// Output that is not parsed JSON.
-    Text(&'a str),
+    UnparsedOutput(&'a str),
     Socket(&'a Socket),
     /// The sandbox has kept it from reaching this host.
-    Refused(&'a str),
+    HostRefused(&'a str),
     /// In the sandbox, it has written these in its working directory without being asked to.
     Written(&'a [PathBuf]),
     /// The text completes "the tool list …".
@@ -116,7 +116,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn is_news(&self, fault: &Fault) -> bool {
+    pub fn is_new(&self, fault: &Fault) -> bool {
         self.observed_faults.len() < MAX_OBSERVED
             && !self.observed_faults.iter().any(|seen| seen.fault.same_cause(fault))
     }
@@ -124,10 +124,10 @@ impl Watch {
     /// Of two observed faults of one cause, the one that took fewer steps stays.
     pub fn merge(&mut self, other: Self) {
         for mut observed in other.observed_faults {
-            let is_news = self.is_news(&observed.fault);
+            let is_new = self.is_new(&observed.fault);
             let mut known = self.observed_faults.iter_mut();
             let Some(seen) = known.find(|seen| seen.fault.same_cause(&observed.fault)) else {
-                self.observed_faults.extend(is_news.then_some(observed));
+                self.observed_faults.extend(is_new.then_some(observed));
                 continue;
             };
             seen.fault.places.append(&mut observed.fault.places);

@@ -57,8 +57,7 @@ impl Lines {
         self.extend(bytes);
     }
 
-    #[expect(clippy::should_implement_trait, reason = "more may follow a `None`")]
-    pub fn next(&mut self) -> Option<Received> {
+    pub fn pop(&mut self) -> Option<Received> {
         self.ready.pop_front()
     }
 
@@ -98,8 +97,7 @@ mod tests {
         for size in 1..9 {
             let mut lines = Lines::default();
             b"ab\n\ncd\r\ne".chunks(size).for_each(|chunk| lines.push(chunk));
-            let all: Vec<_> =
-                std::iter::from_fn(|| lines.next().or_else(|| lines.rest())).collect();
+            let all: Vec<_> = std::iter::from_fn(|| lines.pop().or_else(|| lines.rest())).collect();
             assert_eq!(
                 all,
                 [&b"ab"[..], b"", b"cd\r", b"e"].map(|line| Received::Line(line.into()))
@@ -113,9 +111,9 @@ mod tests {
         lines.push(
             &[&vec![b'x'; 8 << 20][..], b"\n<", &vec![b'x'; (8 << 20) - 1], b">\nnext\n"].concat(),
         );
-        assert!(matches!(lines.next(), Some(Received::Line(line)) if line.len() == 8 << 20));
+        assert!(matches!(lines.pop(), Some(Received::Line(line)) if line.len() == 8 << 20));
         let ends = [&b"<"[..], &[b'x'; 2 * END - 2], b">"].concat();
-        assert_eq!(lines.next(), Some(Received::Overlong { ends, length: (8 << 20) + 1 }));
-        assert_eq!(lines.next(), Some(Received::Line(b"next".into())));
+        assert_eq!(lines.pop(), Some(Received::Overlong { ends, length: (8 << 20) + 1 }));
+        assert_eq!(lines.pop(), Some(Received::Line(b"next".into())));
     }
 }

@@ -8,7 +8,7 @@ use jsonschema::error::ValidationErrorKind;
 use regex::Captures;
 use serde_json::Value;
 
-use crate::json::{items_at, members_at};
+use crate::json::{child_pointer, items_at, members_at};
 use crate::regex;
 
 /// One value is checked against at most this many schemas. References that each use the next
@@ -160,7 +160,7 @@ pub fn subschemas(schema: &Value) -> Vec<(String, &'static str, &Value)> {
         }
         for keyword in MAPS {
             for (name, inner) in members_at(schema, keyword) {
-                all.push((format!("{pointer}/{keyword}/{name}"), keyword, inner));
+                all.push((child_pointer(&format!("{pointer}/{keyword}"), name), keyword, inner));
             }
         }
     }

@@ -212,7 +212,7 @@ impl Process {
 
     pub fn receive(&mut self, until: Instant) -> Received {
         loop {
-            if let Some(line) = self.lines.next() {
+            if let Some(line) = self.lines.pop() {
                 self.was_prompt = self.sent_at.elapsed() < PROMPT;
                 return line;
             }

@@ -92,7 +92,9 @@ impl CoverageGaps {
                 }
                 names().for_each(|name| self.add_flag("--allow-tool", &globset::escape(name)));
             }
-            Cause::Sandbox(obstacle) if !obstacle.is_everywhere() => self.remove(run, obstacle),
+            Cause::Sandbox(obstacle) if !obstacle.is_also_met_outside() => {
+                self.remove(run, obstacle)
+            }
             Cause::Task => {
                 names().for_each(|name| self.add_flag("--deny-tool", &globset::escape(name)))
             }

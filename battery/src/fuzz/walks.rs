@@ -72,9 +72,9 @@ fn play<'a, B: ProductTester<'a>>(
 ) -> Result<usize, String> {
     let mut tester = B::on(env);
     match scenario(&mut tester) {
-        Ok(()) => Ok(tester.env().tally.len()),
+        Ok(()) => Ok(tester.env().answer_counts.len()),
         Err(ScenarioError::Fault(fault)) => {
-            let fault = tester.env().complete(*fault);
+            let fault = tester.env().with_evidence(*fault);
             Err(format!(
                 "{}\n{}\n{}",
                 fault.requests.join("\n"),

@@ -8,14 +8,14 @@ use serde_json::Value;
 fn lines(bytes: &[u8], size: usize) -> Vec<Received> {
     let mut lines = Lines::default();
     bytes.chunks(size).for_each(|chunk| lines.push(chunk));
-    std::iter::from_fn(|| lines.next().or_else(|| lines.rest())).collect()
+    std::iter::from_fn(|| lines.pop().or_else(|| lines.rest())).collect()
 }
 
 fn events(bytes: &[u8], size: usize) -> (Vec<Event>, Option<Vec<u8>>) {
     let (mut events, mut read) = (Events::default(), Vec::new());
     for chunk in bytes.chunks(size) {
         events.push(chunk);
-        read.extend(std::iter::from_fn(|| events.next()));
+        read.extend(std::iter::from_fn(|| events.pop()));
     }
     (read, events.last_id)
 }

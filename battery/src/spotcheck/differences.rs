@@ -45,7 +45,7 @@ pub fn sees_less(run: &Run, job: &Job) -> bool {
 
 /// How the server or its surroundings here differ from those on the card.
 pub fn surroundings(card: &Open, ours: &Open, plan: &Plan) -> Option<String> {
-    difference(card, ours, true)
+    differing_option(card, ours, true)
         .or((!plan.is_of(card)).then(|| "the card is of another server or version".to_owned()))
 }
 
@@ -83,7 +83,7 @@ pub fn is_revised(claim: &Claim) -> bool {
 }
 
 /// How the surroundings alone differ from those on the card.
-pub fn difference(card: &Open, ours: &Open, by_confinement: bool) -> Option<String> {
+pub fn differing_option(card: &Open, ours: &Open, by_confinement: bool) -> Option<String> {
     let names = |open: &Open| open.options.env.iter().cloned().collect::<BTreeSet<String>>();
     let listed = |names: &[String]| if names.is_empty() { "none".into() } else { list(names, 4) };
     let (theirs, own) = (&card.options, &ours.options);
@@ -95,8 +95,9 @@ pub fn difference(card: &Open, ours: &Open, by_confinement: bool) -> Option<Stri
         (by_confinement && confinement(card) != confinement(ours), confinement(card).to_owned()),
         (names(card) != names(ours), format!("other --env variables ({})", listed(&theirs.env))),
     ];
-    let difference = differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
-    difference.map(|(_, what)| format!("the card's run had {what}"))
+    let differing_option =
+        differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());
+    differing_option.map(|(_, what)| format!("the card's run had {what}"))
 }
 
 /// The checks whose answers are not the server's alone, each with why.

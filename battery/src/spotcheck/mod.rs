@@ -7,7 +7,7 @@ mod replay;
 use std::collections::BTreeMap;
 
 use hallmark_benchkit::{Claim, Plan, Planned, Rerun};
-use hallmark_client::{Body, Pace, Request, Session, SessionError};
+use hallmark_client::{Body, Request, Session, SessionError, TimeoutMode};
 use hallmark_core::text::list;
 use hallmark_core::{Error, bail, scratch};
 use hallmark_evidence::{Digest, Time, parse_document};
@@ -241,7 +241,7 @@ fn call(
 ) -> Result<Rerun, Error> {
     run.options.announce(Event::Started(&claim.check_id));
     let mut session = Session::open(&run.launch, run.survey.primary)?;
-    session.pace = Pace::Patient;
+    session.timeout_mode = TimeoutMode::Patient;
     let arguments = parse_document(arguments.as_bytes()).unwrap_or_default();
     let reply = session.ask(Request::call(tool, &arguments));
     run.options.announce(Event::Finished(&claim.check_id));

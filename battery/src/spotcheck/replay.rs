@@ -39,7 +39,7 @@ pub fn replay(own: &Config, card: &Face, selector: Option<&str>) -> Result<Repla
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
         let entries = execute::surfaces(runs, &plans)?.entries;
         // A fix shows in any sandbox, unless the finding needed a real host.
-        let difference = differences::difference(&open, &ours, open.options.allowed_hosts);
+        let difference = differences::differing_option(&open, &ours, open.options.allowed_hosts);
         let mut items = Vec::new();
         for check in &checks {
             let now = entries.iter().map(|entry| &entry.check).find(|now| now.id == check.id);

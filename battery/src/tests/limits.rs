@@ -158,7 +158,7 @@ fn a_findings_requests_message_and_stderr() {
         };
         let dies = move || Act::DieSaying(Vec::new(), "e".repeat(1_500 + more));
         in_session(dies, |session| {
-            session.ask(call()).map_err(|_| session.complete(fault, &[])).unwrap_err()
+            session.ask(call()).map_err(|_| session.with_evidence(fault, &[])).unwrap_err()
         })
         .0
     };

@@ -122,7 +122,7 @@ async fn follow(link: &Link, mut response: Response, id: Option<&Value>) {
 
 pub async fn next_event(response: &mut Response, events: &mut Events) -> Option<Event> {
     loop {
-        if let Some(event) = events.next() {
+        if let Some(event) = events.pop() {
             return Some(event);
         }
         events.push(&response.chunk().await.ok()??);

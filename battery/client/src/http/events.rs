@@ -41,10 +41,9 @@ impl Events {
     }
 
     /// An event without data only primes the stream, and is passed over.
-    #[expect(clippy::should_implement_trait, reason = "more may follow a `None`")]
-    pub fn next(&mut self) -> Option<Event> {
+    pub fn pop(&mut self) -> Option<Event> {
         loop {
-            match self.lines.next()? {
+            match self.lines.pop()? {
                 Received::Line(line) if line.is_empty() => {
                     let (kind, data) = (std::mem::take(&mut self.kind), self.data.rest());
                     if let Some(data) = self.overlong.take().or(data) {
@@ -104,7 +103,7 @@ mod tests {
             let (mut events, mut read) = (Events::default(), Vec::new());
             for chunk in stream.replace('\n', end).as_bytes().chunks(size) {
                 events.push(chunk);
-                read.extend(std::iter::from_fn(|| events.next()));
+                read.extend(std::iter::from_fn(|| events.pop()));
             }
             let event = |kind: &str, data: &str| Event {
                 kind: kind.into(),
@@ -123,7 +122,7 @@ mod tests {
         let kept = |length: usize| {
             let mut events = Events::default();
             events.push(format!("id: {0}\nevent: {0}\ndata: a\n\n", "a".repeat(length)).as_bytes());
-            [events.next().unwrap().kind.len(), events.last_id.unwrap_or_default().len()]
+            [events.pop().unwrap().kind.len(), events.last_id.unwrap_or_default().len()]
         };
         assert_eq!([kept(4_096), kept(4_097)], [[4_096; 2], [0; 2]]);
     }
@@ -137,7 +136,7 @@ mod tests {
             let mut events = Events::default();
             events.push(stream.as_bytes());
             assert!(
-                matches!(events.next().unwrap().data, Received::Overlong { ends, .. } if ends[0] == b'{' && ends.len() < 10_000)
+                matches!(events.pop().unwrap().data, Received::Overlong { ends, .. } if ends[0] == b'{' && ends.len() < 10_000)
             );
         }
     }

@@ -21,7 +21,7 @@ const WORKING_METHODS: [&str; 3] = ["tools/", "resources/", "prompts/"];
 
 /// The hosts and sockets that the sandbox has kept the server from.
 #[derive(Default)]
-pub struct Refusals {
+pub struct SandboxDenials {
     latest: Option<Obstacle>,
     /// Those from before its first request.
     at_start: Vec<Obstacle>,
@@ -73,10 +73,10 @@ impl Session<'_> {
         let met = self.instance().map(Instance::take_obstacles).unwrap_or_default();
         for obstacle in &met {
             if let Obstacle::Host(host) = obstacle {
-                self.observe(&Observation::Refused(host), "");
+                self.observe(&Observation::HostRefused(host), "");
             }
             if matches!(obstacle, Obstacle::Host(_) | Obstacle::Socket(_)) {
-                self.refusals.latest = Some(obstacle.clone());
+                self.denials.latest = Some(obstacle.clone());
             }
         }
         met
@@ -86,7 +86,7 @@ impl Session<'_> {
     pub(super) fn before_request(&mut self) {
         if self.history.total == 0 {
             self.check_exposure();
-            self.refusals.at_start = self.take_obstacles();
+            self.denials.at_start = self.take_obstacles();
         }
         self.transport.process_mut().map(Process::forget_stderr_news);
     }
@@ -95,7 +95,7 @@ impl Session<'_> {
         let met = self.take_obstacles();
         if let Some(limit @ Obstacle::Limit(..)) = met.first() {
             // The server is being ended, which the next request will find.
-            self.refusals.at_start.insert(0, limit.clone());
+            self.denials.at_start.insert(0, limit.clone());
         }
         for (request, reply) in step.requests().zip(replies) {
             if !WORKING_METHODS.iter().any(|prefix| request.method.starts_with(prefix)) {
@@ -112,12 +112,15 @@ impl Session<'_> {
                     .then(|| reply.prose() + "\n" + &reply.log)?;
                 self.obstacle_in(&text)
             };
-            reply.obstacle =
-                met.iter().min_by_key(|met| met.is_everywhere()).cloned().or_else(by_its_text);
+            reply.obstacle = met
+                .iter()
+                .min_by_key(|met| met.is_also_met_outside())
+                .cloned()
+                .or_else(by_its_text);
             if let Some(instance) = self.instance().filter(|_| request.as_call().is_some()) {
                 // Without its database, it may answer every call as if that were empty.
-                let mut refused = self.refusals.at_start.iter();
-                let needed = refused.find(|refused| instance.sandbox.was_given(refused));
+                let mut refused = self.denials.at_start.iter();
+                let needed = refused.find(|refused| instance.sandbox.is_named_in_command(refused));
                 reply.obstacle = reply.obstacle.take().or(needed.cloned());
             }
             self.current.obstacles.extend(reply.obstacle.clone());
@@ -133,17 +136,17 @@ impl Session<'_> {
     fn obstacle_in(&self, failure: &str) -> Option<Obstacle> {
         let sandbox = &self.instance()?.sandbox;
         let request = self.latest_request().unwrap_or_default();
-        let earlier = self.refusals.latest.clone().filter(|refused| speaks_of(refused, failure));
+        let earlier = self.denials.latest.clone().filter(|refused| speaks_of(refused, failure));
         earlier.or_else(|| sandbox.obstacle_in(failure, &request))
     }
 
     /// What the sandbox has done that may have killed or frozen the server.
-    pub fn obstacle_to_living(&mut self) -> Option<Obstacle> {
+    pub fn fatal_obstacle(&mut self) -> Option<Obstacle> {
         let mut met = self.take_obstacles();
         let is_a_limit = |obstacle: &&Obstacle| matches!(obstacle, Obstacle::Limit(..));
-        let limit = met.iter().chain(&self.refusals.at_start).find(is_a_limit).cloned();
+        let limit = met.iter().chain(&self.denials.at_start).find(is_a_limit).cloned();
         // What it tries as it starts, such as a check for updates, it has survived before.
-        met.retain(|met| !self.refusals.at_start.contains(met) && !met.is_everywhere());
+        met.retain(|met| !self.denials.at_start.contains(met) && !met.is_also_met_outside());
         let log = self.stderr_news();
         limit.or(met.into_iter().next()).or_else(|| self.obstacle_in(&log))
     }

@@ -110,7 +110,7 @@ impl Session<'_> {
     fn take_rejection(&mut self, Rejection { id, is_internal, error, text }: Rejection) {
         self.watch.lines += 1;
         self.trace('<', &text);
-        self.observe(&Observation::Text(&text), &text);
+        self.observe(&Observation::UnparsedOutput(&text), &text);
         let rejected = id.and_then(|id| self.tracker.reject(&id));
         if let Some(slot) = rejected.and_then(|id| self.outgoing.wanted.get_mut(&id)) {
             let code = is_internal.then_some(-32603);
@@ -155,7 +155,7 @@ impl Session<'_> {
         for anomaly in &parsed.anomalies {
             self.observe(&Observation::Anomaly(anomaly), line);
             if let Anomaly::Noise | Anomaly::BrokenJson(_) | Anomaly::OverLimit(_) = anomaly {
-                self.observe(&Observation::Text(line), line);
+                self.observe(&Observation::UnparsedOutput(line), line);
             }
             if let Anomaly::OverLimit(why) = anomaly {
                 self.watch.unread += 1;
@@ -215,9 +215,9 @@ impl Session<'_> {
                 self.watch.observed_faults.iter_mut().find(|seen| seen.fault.same_cause(&fault));
             if let Some(known) = known {
                 known.fault.places.append(&mut fault.places);
-            } else if self.watch.is_news(&fault) {
+            } else if self.watch.is_new(&fault) {
                 let script = self.history.since(0);
-                let fault = self.complete(fault.answered(line), &script);
+                let fault = self.with_evidence(fault.answered(line), &script);
                 let observed =
                     ObservedFault { fault, revision: self.revision(), script, starts: 1 };
                 self.watch.observed_faults.push(observed);

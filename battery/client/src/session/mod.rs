@@ -28,10 +28,10 @@ use crate::tracker::RequestTracker;
 use crate::transport::Transport;
 use crate::watch::{History, SentStep, Watch};
 use crate::{
-    Launch, PREPARED, Pace, Preparation, Reply, Request, Revision, SessionError, SessionResult,
-    Step, client,
+    Launch, PREPARED, Preparation, Reply, Request, Revision, SessionError, SessionResult, Step,
+    TimeoutMode, client,
 };
-use confined::Refusals;
+use confined::SandboxDenials;
 use intake::Intake;
 
 /// Long enough for a server to see the two halves of a split write apart.
@@ -48,11 +48,11 @@ pub struct Session<'a> {
     tracker: RequestTracker,
     outgoing: Outgoing,
     pub intake: Intake,
-    refusals: Refusals,
+    denials: SandboxDenials,
     pub current: InteractionLog,
     pub history: History,
     pub watch: Watch,
-    pub pace: Pace,
+    pub timeout_mode: TimeoutMode,
     /// False once it is closed, lost, or busy with a request that was given up on.
     pub usable: bool,
 }
@@ -68,7 +68,7 @@ struct Outgoing {
     /// The opening request as it was sent. It is no part of the history, which follows an opening.
     opening: String,
     /// What the preparation returned, once it has run.
-    prepared: Option<String>,
+    preparation_result: Option<String>,
     /// Its calls count against no tool's quota.
     is_exempt: bool,
 }
@@ -110,11 +110,11 @@ impl<'a> Session<'a> {
             tracker: RequestTracker::new(revision),
             outgoing: Outgoing { start_number, ..Outgoing::default() },
             intake: Intake::default(),
-            refusals: Refusals::default(),
+            denials: SandboxDenials::default(),
             current: InteractionLog::default(),
             history: History::default(),
             watch: Watch { starts: 1, ..Watch::default() },
-            pace: Pace::Normal,
+            timeout_mode: TimeoutMode::Normal,
             usable: true,
         };
         session.announce_revision();
@@ -129,9 +129,9 @@ impl<'a> Session<'a> {
         &self.scratch.path
     }
 
-    /// How long an answer is waited for at the present pace.
+    /// How long an answer is waited for at the present timeout mode.
     pub fn patience(&self) -> Duration {
-        self.pace.limits(self.launch.timeouts.call).1
+        self.timeout_mode.limits(self.launch.timeouts.call).1
     }
 
     pub fn report(&mut self, fault: Fault) {
@@ -202,13 +202,13 @@ impl<'a> Session<'a> {
             self.launch.spend(step)?;
         }
         self.launch.count_calls(step);
-        let prepared = self.prepare_for(step)?;
+        let preparation_result = self.run_preparation(step)?;
         self.before_request();
         let (mut bytes, ids) =
             self.tracker.enter(&self.outgoing.aliases.applied(step), &self.scratch.path);
         self.history.push(SentStep { step: step.clone(), text: self.legible(&bytes) });
-        if let (Some(prepared), Ok(text)) = (prepared, str::from_utf8(&bytes)) {
-            bytes = text.replace(PREPARED, &prepared).into();
+        if let (Some(preparation_result), Ok(text)) = (preparation_result, str::from_utf8(&bytes)) {
+            bytes = text.replace(PREPARED, &preparation_result).into();
         }
         self.trace_sent(&bytes);
         let bytes = self.as_sent(bytes);
@@ -259,14 +259,14 @@ impl<'a> Session<'a> {
     }
 
     /// What [`PREPARED`] stands for, if `step` has it.
-    fn prepare_for(&mut self, step: &Step) -> SessionResult<Option<String>> {
+    fn run_preparation(&mut self, step: &Step) -> SessionResult<Option<String>> {
         let mut given = step.calls().filter_map(|(_, arguments)| arguments?.as_object()).flatten();
         let needed = |_: &Preparation| given.any(|(_, value)| value == PREPARED);
         let Some(preparation) = self.launch.preparation.filter(needed) else { return Ok(None) };
-        if self.outgoing.prepared.is_none() {
-            self.outgoing.prepared = Some(self.unrecorded(preparation)?);
+        if self.outgoing.preparation_result.is_none() {
+            self.outgoing.preparation_result = Some(self.unrecorded(preparation)?);
         }
-        Ok(self.outgoing.prepared.clone())
+        Ok(self.outgoing.preparation_result.clone())
     }
 
     /// Returns once the server has answered a request that was sent after everything else.
@@ -284,12 +284,12 @@ impl<'a> Session<'a> {
 
     /// Whether it was answered. If not, the server is alive and has dropped it.
     fn wait_for(&mut self, id: u64) -> SessionResult<bool> {
-        let (first_wait, limit) = self.pace.limits(self.launch.timeouts.call);
+        let (first_wait, limit) = self.timeout_mode.limits(self.launch.timeouts.call);
         let answered = |session: &Self| session.tracker.is_answered(id);
         if self.read_until(first_wait, answered)? {
             return Ok(true);
         }
-        let (barrier, brief) = (self.post_barrier(), self.pace == Pace::Brief);
+        let (barrier, brief) = (self.post_barrier(), self.timeout_mode == TimeoutMode::Brief);
         self.read_until(limit - first_wait, |session| {
             answered(session) || (brief && session.tracker.is_answered(barrier))
         })?;
@@ -330,7 +330,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives `fault` the requests that led to it, unless it names its own, and makes its text fit for a card.
-    pub fn complete(&mut self, mut fault: Fault, script: &[Arc<SentStep>]) -> Fault {
+    pub fn with_evidence(&mut self, mut fault: Fault, script: &[Arc<SentStep>]) -> Fault {
         const MESSAGE: usize = 600;
         const ANSWER: usize = 4_096;
         const REQUESTS: usize = 40;

@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
             Err(other) => return other,
         };
         let mut reason = self.launch.secrets.quote(&reason, 600);
-        if let Some(obstacle) = self.obstacle_to_living() {
+        if let Some(obstacle) = self.fatal_obstacle() {
             reason += &self.launch.secrets.redact(&format!(". {}", obstacle.with_its_remedy()));
         }
         self.would_not_start(reason)

@@ -14,7 +14,7 @@ impl Session<'_> {
     }
 
     /// `step` as a correct client would post it. Its answer is no part of the session's traffic.
-    pub fn posting(&self, step: impl Into<Step>) -> Probe {
+    pub fn as_probe(&self, step: impl Into<Step>) -> Probe {
         /// Past any id that the session itself reaches.
         const FIRST_ID: u64 = 1_000_000;
         let mut last_id = FIRST_ID + self.watch.lines as u64;
@@ -33,7 +33,7 @@ impl Session<'_> {
         let exchange = slot.get().cloned().flatten();
         for text in exchange.iter().map(Exchange::transcript) {
             self.trace('<', &text);
-            self.observe(&Observation::Text(&text), &text);
+            self.observe(&Observation::UnparsedOutput(&text), &text);
         }
         Ok(exchange)
     }

@@ -36,7 +36,7 @@ impl Obstacle {
     }
 
     /// Whether the call would have met it outside the sandbox too.
-    pub fn is_everywhere(&self) -> bool {
+    pub fn is_also_met_outside(&self) -> bool {
         *self == Self::MadeUpHost
     }
 
@@ -107,7 +107,7 @@ impl Sandbox {
 
     /// Whether the user has told the server of what it was `refused`. It then needs that, where
     /// another host may be for telemetry.
-    pub fn was_given(&self, refused: &Obstacle) -> bool {
+    pub fn is_named_in_command(&self, refused: &Obstacle) -> bool {
         let (Obstacle::Host(asked) | Obstacle::Socket(asked)) = refused else { return false };
         match asked.split_once(':') {
             Some(("localhost", port)) => {

@@ -1,7 +1,7 @@
 //! Decides whether a fault is real, by making it happen again on a fresh server.
 
 use hallmark_client::watch::{ObservedFault, SentSteps, Watch};
-use hallmark_client::{Pace, Request, Session, SessionResult};
+use hallmark_client::{Request, Session, SessionResult, TimeoutMode};
 use hallmark_core::Fault;
 use hallmark_generate::Case;
 use hallmark_scorecard::{Reproduction, Severity};
@@ -43,11 +43,12 @@ impl Driver<'_> {
             return Ok(value);
         }
         self.announce_investigation();
-        let alone = self.attempt_afresh(&[], Pace::Patient, interaction).inspect_err(|_| {
-            // The server will not start again, and the check ends here; what it saw must not be lost.
-            doubtful.iter().for_each(|fault| self.record(fault.clone(), NEVER));
-        })?;
-        let (was_patient, mut was_slow) = (self.pace == Pace::Patient, false);
+        let alone =
+            self.attempt_afresh(&[], TimeoutMode::Patient, interaction).inspect_err(|_| {
+                // The server will not start again, and the check ends here; what it saw must not be lost.
+                doubtful.iter().for_each(|fault| self.record(fault.clone(), NEVER));
+            })?;
+        let (was_patient, mut was_slow) = (self.timeout_mode == TimeoutMode::Patient, false);
         for fault in doubtful {
             let recorded = match alone.recurrence(&fault) {
                 Some(again) => {
@@ -56,16 +57,17 @@ impl Driver<'_> {
                 }
                 None => self.reproduce_with_history(fault, history.clone(), interaction)?,
             };
-            if recorded.fault.timed && recorded.is_unconfirmed() && !self.quota_used_up {
+            if recorded.fault.timed && recorded.is_unconfirmed() && !self.call_quota_used_up {
                 // It answers when given longer. A slow machine is no finding.
-                (self.pace, was_slow) = (Pace::Patient, true);
+                (self.timeout_mode, was_slow) = (TimeoutMode::Patient, true);
                 self.slow_answers += 1;
                 continue;
             }
             if recorded.fault.timed {
                 self.expect_dropped_calls();
             }
-            self.unsettled |= self.quota_used_up && recorded.is_doubted_error();
+            self.has_unconfirmable_error |=
+                self.call_quota_used_up && recorded.is_unconfirmed_error();
             self.recorded.push(recorded);
         }
         if !was_slow {
@@ -92,7 +94,7 @@ impl Driver<'_> {
     ) -> SessionResult<RecordedFault> {
         let (mut attempts, mut again, setup) = (1, None, self.setup_played.clone());
         if (1..history.len()).contains(&setup.len()) {
-            again = self.recurs(&fault, &setup, Pace::Patient, interaction)?;
+            again = self.recurs(&fault, &setup, TimeoutMode::Patient, interaction)?;
         }
         let retries = match (&again, fault.timed) {
             (Some(_), _) => {
@@ -103,9 +105,9 @@ impl Driver<'_> {
             (None, false) => RETRIES,
         };
         for _ in 0..retries {
-            again = self.recurs(&fault, &history, Pace::Patient, interaction)?;
-            attempts += u32::from(!self.quota_used_up);
-            if again.is_some() || self.quota_used_up {
+            again = self.recurs(&fault, &history, TimeoutMode::Patient, interaction)?;
+            attempts += u32::from(!self.call_quota_used_up);
+            if again.is_some() || self.call_quota_used_up {
                 break;
             }
         }
@@ -115,15 +117,15 @@ impl Driver<'_> {
         };
         if fault.timed && !again.timed {
             // It is a crash that comes later than the timeout.
-            self.pace = Pace::Patient;
+            self.timeout_mode = TimeoutMode::Patient;
         }
         let (fault, preceding) = self.shorten(again, history, interaction)?;
         // The first failure to recur counts against it only if nothing had to go before.
         let mut tally =
             Reproduction { times: 1, attempts: attempts.max(2) - u32::from(!preceding.is_empty()) };
         for _ in 0..if fault.timed { 0 } else { RETRIES } {
-            let again = self.recurs(&fault, &preceding, Pace::Patient, interaction)?;
-            if self.quota_used_up {
+            let again = self.recurs(&fault, &preceding, TimeoutMode::Patient, interaction)?;
+            if self.call_quota_used_up {
                 break;
             }
             tally.times += u32::from(again.is_some());
@@ -142,13 +144,14 @@ impl Driver<'_> {
         let is_ours = |fault: &Fault| rules.contains(&fault.rule) && counts(fault);
         for observed in watch.observed_faults.iter().filter(|observed| is_ours(&observed.fault)) {
             self.announce_investigation();
-            (self.revision, self.quota_used_up) = (observed.revision, false);
+            (self.revision, self.call_quota_used_up) = (observed.revision, false);
             let mut recorded = self.reproduce(observed)?;
             if recorded.is_unconfirmed() && observed.starts > 1 {
                 recorded.reproduced =
                     Some(Reproduction { times: observed.starts, attempts: watch.starts });
             }
-            self.unsettled |= self.quota_used_up && recorded.is_doubted_error();
+            self.has_unconfirmable_error |=
+                self.call_quota_used_up && recorded.is_unconfirmed_error();
             self.recorded.push(recorded);
             self.shrink_observed()?;
             if let Some(recorded) = self.recorded.last_mut() {
@@ -168,7 +171,7 @@ impl Driver<'_> {
         scripts.extend(observed.script.last().map(|last| vec![last.clone()]));
         for script in scripts {
             if let Some(fault) =
-                self.recurs(&observed.fault, &script, Pace::Patient, &interaction)?
+                self.recurs(&observed.fault, &script, TimeoutMode::Patient, &interaction)?
             {
                 return Ok(RecordedFault::new(fault, self.revision, ALWAYS, script));
             }
@@ -184,7 +187,7 @@ impl Driver<'_> {
             session.close(EXIT_GRACE).map(drop)
         };
         self.sends_opening = false;
-        let again = self.recurs(&observed.fault, &[], Pace::Patient, &interaction);
+        let again = self.recurs(&observed.fault, &[], TimeoutMode::Patient, &interaction);
         let recorded = again.and_then(|again| match again {
             Some(fault) => Ok(RecordedFault::new(fault, self.revision, ALWAYS, Vec::new())),
             None => self.reproduce_with_history(observed.fault.clone(), Vec::new(), &interaction),

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use hallmark_client::watch::{SentStep, SentSteps, Watch};
 use hallmark_client::{
-    LIMITED_CALLS, Pace, Request, Revision, Session, SessionError, SessionResult,
+    LIMITED_CALLS, Request, Revision, Session, SessionError, SessionResult, TimeoutMode,
 };
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::text::count;
@@ -77,7 +77,7 @@ impl RecordedFault {
         self.fault.rule.severity == Severity::Error && !self.is_unconfirmed()
     }
 
-    fn is_doubted_error(&self) -> bool {
+    fn is_unconfirmed_error(&self) -> bool {
         self.fault.rule.severity == Severity::Error && self.is_unconfirmed()
     }
 }
@@ -110,7 +110,7 @@ pub struct Driver<'r> {
     /// The case that is being tested, if the interaction is of one.
     case: Option<Case>,
     /// How many faults were followed up in case they had a cause of their own, and had none.
-    repeats: u32,
+    duplicates: u32,
     id: &'r str,
     rules: &'static [&'static Rule],
     /// Whether what the observers see counts among an attempt's faults.
@@ -124,14 +124,14 @@ pub struct Driver<'r> {
     setup_played: SentSteps,
     /// The server in hand has had them.
     is_set_up: bool,
-    pace: Pace,
+    timeout_mode: TimeoutMode,
     deaths: u32,
     /// Timeouts that turned out to be no more than slowness.
     slow_answers: usize,
     /// A tool's quota of calls has run out.
-    quota_used_up: bool,
+    call_quota_used_up: bool,
     /// For that reason an error could be neither confirmed nor dismissed.
-    unsettled: bool,
+    has_unconfirmable_error: bool,
     pub(crate) recorded: Vec<RecordedFault>,
     pub(crate) watch: Watch,
 }
@@ -148,7 +148,7 @@ impl<'r> Driver<'r> {
             hindered: (0, Duration::ZERO),
             exit: None,
             case: None,
-            repeats: 0,
+            duplicates: 0,
             id,
             rules,
             watches: false,
@@ -159,11 +159,11 @@ impl<'r> Driver<'r> {
             setup: Vec::new(),
             setup_played: Vec::new(),
             is_set_up: false,
-            pace: Pace::Normal,
+            timeout_mode: TimeoutMode::Normal,
             deaths: 0,
             slow_answers: 0,
-            quota_used_up: false,
-            unsettled: false,
+            call_quota_used_up: false,
+            has_unconfirmable_error: false,
             recorded: Vec::new(),
             watch: Watch::default(),
         }
@@ -184,7 +184,7 @@ impl<'r> Driver<'r> {
 
     /// Plays `setup` on the server in hand, if there is one, and first on each later one. A finding
     /// shows only as much of it as it needs.
-    pub fn prepare(&mut self, setup: &[Call]) -> SessionResult {
+    pub fn use_setup(&mut self, setup: &[Call]) -> SessionResult {
         self.setup = setup.to_vec();
         if self.session.is_some() { self.play_setup() } else { Ok(()) }
     }
@@ -192,11 +192,11 @@ impl<'r> Driver<'r> {
     /// The next interaction is played on a fresh server, after `setup`.
     pub fn start_over(&mut self, setup: &[Call]) -> SessionResult {
         self.finish_session()?;
-        self.prepare(setup)
+        self.use_setup(setup)
     }
 
     /// Says that `calls` have brought the server in hand to its state, as they are to bring the next.
-    pub fn is_after(&mut self, calls: &[Call]) {
+    pub fn mark_set_up(&mut self, calls: &[Call]) {
         (self.setup, self.is_set_up) = (calls.to_vec(), self.session.is_some());
     }
 
@@ -211,7 +211,7 @@ impl<'r> Driver<'r> {
             play_all(&setup, session).map(|()| session.history.since(mark))
         };
         // Whatever goes wrong in it is for the check of that tool to report.
-        let played = self.attempt(&[], Pace::Patient, &interaction)?.value;
+        let played = self.attempt(&[], TimeoutMode::Patient, &interaction)?.value;
         let played = played.filter(|_| self.session.is_some());
         if played.is_none() {
             self.setup.clear();
@@ -221,7 +221,7 @@ impl<'r> Driver<'r> {
     }
 
     /// The server in hand may be one on which a finding was confirmed, and so lack the set-up.
-    fn set_up(&mut self) -> SessionResult {
+    fn ensure_set_up(&mut self) -> SessionResult {
         if self.setup.is_empty() || self.is_set_up {
             return Ok(());
         }
@@ -234,8 +234,8 @@ impl<'r> Driver<'r> {
         &mut self,
         interaction: impl Fn(&mut Session) -> SessionResult<T>,
     ) -> SessionResult<Option<T>> {
-        self.set_up()?;
-        let first = self.attempt(&[], self.pace, &interaction)?;
+        self.ensure_set_up()?;
+        let first = self.attempt(&[], self.timeout_mode, &interaction)?;
         self.investigate(first, &interaction)
     }
 
@@ -260,14 +260,14 @@ impl<'r> Driver<'r> {
         &mut self,
         interaction: impl Fn(&mut Session) -> SessionResult<T>,
     ) -> SessionResult<Option<T>> {
-        self.set_up()?;
-        Ok(self.attempt(&[], self.pace, &interaction)?.value)
+        self.ensure_set_up()?;
+        Ok(self.attempt(&[], self.timeout_mode, &interaction)?.value)
     }
 
     /// From now on, a live server that leaves a call unanswered is not waited for long.
     pub fn expect_dropped_calls(&mut self) {
-        if self.pace == Pace::Normal {
-            self.pace = Pace::Brief;
+        if self.timeout_mode == TimeoutMode::Normal {
+            self.timeout_mode = TimeoutMode::Brief;
         }
     }
 
@@ -331,7 +331,7 @@ impl<'r> Driver<'r> {
             let timeouts = count(self.slow_answers, "timeout");
             evidence += &format!("; {timeouts} did not recur at three times the limit");
         }
-        if !self.unsettled {
+        if !self.has_unconfirmable_error {
             return Conclusion::Ran(evidence);
         }
         Conclusion::Untestable(format!(
@@ -357,21 +357,21 @@ impl<'r> Driver<'r> {
         &mut self,
         fault: &Fault,
         preceding: &[Arc<SentStep>],
-        pace: Pace,
+        timeout_mode: TimeoutMode,
         interaction: Interaction<T>,
     ) -> SessionResult<Option<Fault>> {
-        Ok(self.attempt_afresh(preceding, pace, interaction)?.recurrence(fault))
+        Ok(self.attempt_afresh(preceding, timeout_mode, interaction)?.recurrence(fault))
     }
 
     /// On a fresh server, with a barrier after it to catch a death that follows the answer.
     fn attempt_afresh<T>(
         &mut self,
         preceding: &[Arc<SentStep>],
-        pace: Pace,
+        timeout_mode: TimeoutMode,
         interaction: Interaction<T>,
     ) -> SessionResult<Attempt<T>> {
         self.close_session()?;
-        self.attempt(preceding, pace, &|session| {
+        self.attempt(preceding, timeout_mode, &|session| {
             let value = interaction(session)?;
             if session.usable {
                 session.barrier()?;
@@ -383,13 +383,13 @@ impl<'r> Driver<'r> {
     fn attempt<T>(
         &mut self,
         preceding: &[Arc<SentStep>],
-        pace: Pace,
+        timeout_mode: TimeoutMode,
         interaction: Interaction<T>,
     ) -> SessionResult<Attempt<T>> {
         let start = if self.sends_opening { Session::open } else { Session::start };
         let mut session =
             self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
-        session.pace = pace;
+        session.timeout_mode = timeout_mode;
         let (mark, began) = (session.history.total, Instant::now());
         let played = preceding.iter().try_for_each(|played| session.play(&played.step).map(drop));
         session.current.obstacles.clear();
@@ -401,9 +401,9 @@ impl<'r> Driver<'r> {
                 let is_exit = !timed && self.sends_opening && session.has_exited();
                 let lost = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"));
                 let lost = Fault { timed, is_exit, ..lost.at(session.current.doing) };
-                let obstacle = session.obstacle_to_living();
+                let obstacle = session.fatal_obstacle();
                 if is_exit && obstacle.is_none() && self.exit.is_none() {
-                    let fault = session.complete(lost.clone(), &session.history.since(mark));
+                    let fault = session.with_evidence(lost.clone(), &session.history.since(mark));
                     self.exit = Some(RecordedFault::new(fault, self.revision, NEVER, Vec::new()));
                 }
                 session.current.obstacles.splice(..0, obstacle);
@@ -411,7 +411,7 @@ impl<'r> Driver<'r> {
                 None
             }
             Err(SessionError::QuotaUsedUp) => {
-                self.quota_used_up = true;
+                self.call_quota_used_up = true;
                 None
             }
             Err(error) => return Err(error),
@@ -419,7 +419,9 @@ impl<'r> Driver<'r> {
         session.current.doing = None;
         let mut faults: Vec<Fault> = Vec::new();
         let is_ours = |fault: &Fault| self.rules.iter().any(|rule| rule.name == fault.rule.name);
-        if let Some(obstacle) = session.current.obstacles.iter().find(|met| !met.is_everywhere()) {
+        if let Some(obstacle) =
+            session.current.obstacles.iter().find(|met| !met.is_also_met_outside())
+        {
             // What follows from the sandbox is not the server's fault, and what it hides is not known.
             self.hindered = (self.hindered.0 + 1, self.hindered.1 + began.elapsed());
             if std::mem::take(&mut session.current.faults).iter().any(is_ours) {
@@ -429,7 +431,7 @@ impl<'r> Driver<'r> {
         for fault in std::mem::take(&mut session.current.faults).into_iter().filter(is_ours) {
             if !faults.iter().any(|known| known.same_cause(&fault)) {
                 let script = session.history.since(mark);
-                faults.push(session.complete(fault, &script));
+                faults.push(session.with_evidence(fault, &script));
             }
         }
         if self.watches {

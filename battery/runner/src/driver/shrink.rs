@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use hallmark_client::watch::SentSteps;
-use hallmark_client::{Pace, Session, SessionResult};
+use hallmark_client::{Session, SessionResult, TimeoutMode};
 use hallmark_core::Fault;
 use hallmark_generate::{Case, CaseTree};
 use proptest::strategy::ValueTree;
@@ -95,8 +95,12 @@ impl Driver<'_> {
     }
 
     /// A fault that took long to come is given as long again, or each smaller case would time out.
-    pub(super) fn shrinking_pace(&self) -> Pace {
-        if self.pace == Pace::Patient { Pace::Patient } else { Pace::Normal }
+    pub(super) fn mode_for_shrinking(&self) -> TimeoutMode {
+        if self.timeout_mode == TimeoutMode::Patient {
+            TimeoutMode::Patient
+        } else {
+            TimeoutMode::Normal
+        }
     }
 
     /// Returns the smaller case, if one was found.
@@ -113,21 +117,21 @@ impl Driver<'_> {
         let (fault, preceding) = (recorded.fault.clone(), recorded.preceding.clone());
         // A hang is a hang after a second too, so it shrinks fast at a short timeout. A mere
         // slowdown does not survive the confirmation, and is then shrunk at the full one.
-        let stages: &[(Pace, u32)] = if fault.timed {
-            &[(Pace::Quick, MAX_TIMEOUTS / 3), (Pace::Patient, MAX_TIMEOUTS * 2 / 3)]
+        let stages: &[(TimeoutMode, u32)] = if fault.timed {
+            &[(TimeoutMode::Quick, MAX_TIMEOUTS / 3), (TimeoutMode::Patient, MAX_TIMEOUTS * 2 / 3)]
         } else {
-            &[(self.shrinking_pace(), MAX_TIMEOUTS)]
+            &[(self.mode_for_shrinking(), MAX_TIMEOUTS)]
         };
-        for &(pace, timeouts) in stages {
-            let afresh = pace == Pace::Patient || !preceding.is_empty();
+        for &(timeout_mode, timeouts) in stages {
+            let afresh = timeout_mode == TimeoutMode::Patient || !preceding.is_empty();
             let smallest = simplify(tree.clone(), &mut self.budget(timeouts), |case| {
                 if self.would_become_known(&fault, &case) {
                     return Ok(None);
                 }
                 let play = |session: &mut Session| interaction(&case, session);
                 let attempt = match afresh {
-                    true => self.attempt_afresh(&preceding, pace, &play)?,
-                    false => self.attempt(&[], pace, &play)?,
+                    true => self.attempt_afresh(&preceding, timeout_mode, &play)?,
+                    false => self.attempt(&[], timeout_mode, &play)?,
                 };
                 // A crash is not shrunk into a mere timeout.
                 let again = attempt.recurrence(&fault).filter(|again| fault.timed || !again.timed);
@@ -135,10 +139,11 @@ impl Driver<'_> {
             })?;
             let Some((case, again)) = smallest else { continue };
             let play = |session: &mut Session| interaction(&case, session);
-            let confirmed = match pace != Pace::Patient && self.needs_confirming(&fault) {
-                true => self.recurs(&fault, &preceding, Pace::Patient, &play)?,
-                false => Some(again),
-            };
+            let confirmed =
+                match timeout_mode != TimeoutMode::Patient && self.needs_confirming(&fault) {
+                    true => self.recurs(&fault, &preceding, TimeoutMode::Patient, &play)?,
+                    false => Some(again),
+                };
             if let (Some(confirmed), Some(recorded)) = (confirmed, self.recorded.get_mut(index)) {
                 recorded.fault = Fault { timed: fault.timed, ..confirmed };
                 return Ok(Some(case));
@@ -154,13 +159,13 @@ impl Driver<'_> {
         preceding: SentSteps,
         interaction: Interaction<T>,
     ) -> SessionResult<(Fault, SentSteps)> {
-        let pace = if fault.timed { Pace::Quick } else { self.shrinking_pace() };
+        let timeout_mode = if fault.timed { TimeoutMode::Quick } else { self.mode_for_shrinking() };
         let mut best = fault.clone();
         let shortest = drop_steps(preceding.clone(), &mut self.full_budget(), |shorter| {
-            if self.quota_used_up {
+            if self.call_quota_used_up {
                 return Ok(None);
             }
-            let again = self.recurs(&fault, &shorter, pace, interaction)?;
+            let again = self.recurs(&fault, &shorter, timeout_mode, interaction)?;
             let Some(again) = again.filter(|again| again.timed == fault.timed) else {
                 return Ok(None);
             };
@@ -170,7 +175,7 @@ impl Driver<'_> {
         if !fault.timed {
             return Ok((best, shortest));
         }
-        let confirmed = self.recurs(&fault, &shortest, Pace::Patient, interaction)?;
+        let confirmed = self.recurs(&fault, &shortest, TimeoutMode::Patient, interaction)?;
         Ok(confirmed.map_or((fault, preceding), |confirmed| (confirmed, shortest)))
     }
 }

@@ -3,9 +3,9 @@
 
 use std::fmt;
 
-use hallmark_client::{Pace, Session, SessionResult};
+use hallmark_client::{Session, SessionResult, TimeoutMode};
 use hallmark_core::Fault;
-use hallmark_core::json::{items_at, member_names};
+use hallmark_core::json::{child_pointer, items_at, member_names};
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_generate::{Case, Inputs, seeded_runner};
@@ -19,7 +19,7 @@ use crate::Tool;
 /// So many causes are told apart under one rule, so many are looked for in vain, and so many
 /// arguments are tried for one.
 const MAX_CAUSES: usize = 4;
-const MAX_REPEATS: u32 = 3;
+const MAX_DUPLICATES: u32 = 3;
 const MAX_ARGUMENTS: usize = 8;
 
 /// A text or a list is long from here on, if the failure needs as much.
@@ -114,7 +114,9 @@ impl Feature {
         };
         match (self, &case.flaw, case.arguments.get(name)) {
             (Self::Flawed, flaw, _) => {
-                flaw.as_ref().is_some_and(|flaw| flaw.description.contains(&format!("/{name}")))
+                let starts = ['`', '/'].map(|next| format!("`{}{next}", child_pointer("", name)));
+                flaw.iter()
+                    .any(|flaw| starts.iter().any(|start| flaw.description.starts_with(start)))
             }
             (_, _, None) => *self == Self::Missing,
             (_, _, Some(value)) => any_part(value, &has),
@@ -172,7 +174,8 @@ impl Driver<'_> {
 
     /// The finding that explains `fault`, which the case in hand has brought on.
     pub(super) fn known_cause(&self, fault: &Fault) -> Option<usize> {
-        let has_enough = self.alike(fault).count() >= MAX_CAUSES || self.repeats >= MAX_REPEATS;
+        let has_enough =
+            self.alike(fault).count() >= MAX_CAUSES || self.duplicates >= MAX_DUPLICATES;
         let explains = |(_, trigger): &(usize, Option<&Trigger>)| {
             has_enough
                 || trigger.zip(self.case.as_ref()).is_none_or(|(trigger, case)| trigger.is_in(case))
@@ -223,9 +226,10 @@ impl Driver<'_> {
             if smallest.flaw.is_none() && !inputs.is_valid(&other.arguments) {
                 continue;
             }
-            let pace = if fault.timed { Pace::Quick } else { self.shrinking_pace() };
+            let timeout_mode =
+                if fault.timed { TimeoutMode::Quick } else { self.mode_for_shrinking() };
             let play = |session: &mut Session| interaction(&other, session);
-            if self.recurs(&fault, &preceding, pace, &play)?.is_none() {
+            if self.recurs(&fault, &preceding, timeout_mode, &play)?.is_none() {
                 needed.push((name.clone(), Feature::of(smallest, name, schema)));
             }
         }
@@ -237,7 +241,7 @@ impl Driver<'_> {
                     || known.is_some_and(|known| known.is_in(smallest)))
         });
         if is_known {
-            self.repeats += 1;
+            self.duplicates += 1;
             self.recorded.remove(index);
         } else if let Some(recorded) = self.recorded.get_mut(index) {
             recorded.trigger = trigger;

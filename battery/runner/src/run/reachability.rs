@@ -35,7 +35,11 @@ impl Call {
 
     /// Those in its first result.
     pub fn ids(&self) -> &[Candidate] {
-        self.request.memory.as_ref().and_then(|memory| memory.get()).map_or(&[], Vec::as_slice)
+        self.request
+            .first_ids
+            .as_ref()
+            .and_then(|first_ids| first_ids.get())
+            .map_or(&[], Vec::as_slice)
     }
 }
 
@@ -62,9 +66,9 @@ pub struct ToolReachability {
     /// For each tool that succeeded, in the order in which they did.
     pub working_calls: Vec<WorkingCall>,
     /// For each tool, calls on the way that lost the server or were mishandled. U13 judges them.
-    pub suspects: BTreeMap<String, Vec<WorkingCall>>,
+    pub failed_calls: BTreeMap<String, Vec<WorkingCall>>,
     /// Every successful write that removes nothing.
-    pub base: Vec<Call>,
+    pub shared_setup: Vec<Call>,
     pub pool: ValuePool,
 }
 

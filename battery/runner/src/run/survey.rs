@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use hallmark_client::listing::{self, End, KINDS, ListKind, Listing, TOOLS};
 use hallmark_client::watch::{Observation, Watch};
 use hallmark_client::{
-    Launch, Pace, Reply, Request, Revision, Session, SessionError, SessionResult,
+    Launch, Reply, Request, Revision, Session, SessionError, SessionResult, TimeoutMode,
 };
+use hallmark_core::json::child_pointer;
 use hallmark_scorecard::ServerInfo;
 use serde_json::Value;
 
@@ -134,7 +135,7 @@ impl Survey {
             era.lists_its_tools() && !era.list_varies && !era.items(TOOLS).is_empty()
         });
         let Some(era) = era else { return Ok(()) };
-        session.pace = Pace::Patient;
+        session.timeout_mode = TimeoutMode::Patient;
         let mark = session.history.total;
         let now = listing::list(session, TOOLS).inspect_err(|error| {
             if let SessionError::ServerLost { how, .. } = error {
@@ -182,7 +183,7 @@ fn difference(was: &Value, is: &Value, pointer: String) -> String {
     match inner {
         Some(name) => {
             let [was, is] = [was, is].map(|side| side.get(name).unwrap_or(&Value::Null));
-            difference(was, is, format!("{pointer}/{name}"))
+            difference(was, is, child_pointer(&pointer, name))
         }
         None if pointer.is_empty() && is.is_null() => ": it is gone".into(),
         None if pointer.is_empty() => ": it is new".into(),
@@ -228,7 +229,7 @@ fn survey_era<'a>(
             close_session(session)?;
             session = Session::open(launch, revision)?;
         }
-        session.pace = if declared { Pace::Patient } else { Pace::Brief };
+        session.timeout_mode = if declared { TimeoutMode::Patient } else { TimeoutMode::Brief };
         match listing::list(&mut session, kind) {
             Ok(listing) => drop(era.lists.insert(kind.method, listing)),
             Err(SessionError::ServerLost { .. }) => {}
@@ -238,7 +239,7 @@ fn survey_era<'a>(
     // A server that ignores `ping` must not look frozen for it.
     let lists_tools = era.listing(TOOLS).is_some_and(|listing| listing.pages > 0);
     if !revision.is_modern() && session.usable && lists_tools {
-        session.pace = Pace::Normal;
+        session.timeout_mode = TimeoutMode::Normal;
         if session.ask(Request::new("ping", serde_json::json!({}))).is_err() {
             launch.barrier.get_or_init(|| TOOLS.method);
         }

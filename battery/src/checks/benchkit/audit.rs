@@ -70,8 +70,8 @@ fn recompute(tester: &mut Tester) -> ScenarioResult {
             (at(receipt, "/receipt_id").clone(), at(receipt, "/refusal/code").clone())
         }));
     }
-    let is_whole = receipts.len() == tester.env.refusals.len()
-        && tester.env.refusals.iter().all(|refusal| receipts.contains(refusal));
+    let is_whole = receipts.len() == tester.env.refusal_receipts.len()
+        && tester.env.refusal_receipts.iter().all(|refusal| receipts.contains(refusal));
     let flaw = flaw.or((!is_whole).then(|| "the receipts are not one for each refusal".to_owned()));
     fail_on(&JOURNAL_INCOMPLETE, flaw)
 }

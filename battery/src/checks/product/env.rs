@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hallmark_client::watch::{SentStep, Watch};
-use hallmark_client::{Launch, Pace};
+use hallmark_client::{Launch, TimeoutMode};
 use hallmark_host::scratch::Scratch;
 use hallmark_runner::{EXIT_GRACE, Product};
 use jiff::Timestamp;
@@ -47,11 +47,11 @@ pub struct ScenarioEnv<'a> {
     /// The line of each answer.
     pub answers: Vec<String>,
     /// The receipt id and code of each refusal.
-    pub refusals: Vec<(Value, Value)>,
+    pub refusal_receipts: Vec<(Value, Value)>,
     /// That of the last answer, whatever it was.
     pub receipt_id: Value,
     /// How often each refusal code, or `ok`, was the answer.
-    pub tally: BTreeMap<String, usize>,
+    pub answer_counts: BTreeMap<String, usize>,
 }
 
 impl From<SessionError> for ScenarioError {
@@ -83,9 +83,9 @@ impl<'a> ScenarioEnv<'a> {
             transcript: Vec::new(),
             watch: Watch::default(),
             answers: Vec::new(),
-            refusals: Vec::new(),
+            refusal_receipts: Vec::new(),
             receipt_id: Value::Null,
-            tally: BTreeMap::new(),
+            answer_counts: BTreeMap::new(),
         }
     }
 
@@ -112,7 +112,7 @@ impl<'a> ScenarioEnv<'a> {
                 Session::start_in(self.launch, self.revision, self.scratch.clone(), &flags)?;
             session.require_opening(self.revision.name())?;
             // A scenario is too long to play again for mere slowness.
-            session.pace = Pace::Patient;
+            session.timeout_mode = TimeoutMode::Patient;
             self.sessions.push(session);
         }
         self.sessions.get_mut(index).ok_or(ScenarioError::Session(SessionError::Cancelled))
@@ -155,7 +155,7 @@ impl<'a> ScenarioEnv<'a> {
 
     pub fn call(&mut self, tool: &str, arguments: &Value) -> ScenarioResult<Answer> {
         let reply = self.ask(Request::call(tool, arguments))?;
-        self.open(tool, &reply)
+        self.read_envelope(tool, &reply)
     }
 
     /// The `data` of a call, or null if it is refused.
@@ -193,7 +193,7 @@ impl<'a> ScenarioEnv<'a> {
     pub fn collect(&mut self, server: usize, tool: &str, ticket: u64) -> ScenarioResult<Answer> {
         let reply = self.server(server)?.collect(ticket)?;
         let reply = self.record_answer(reply)?;
-        self.open(tool, &reply)
+        self.read_envelope(tool, &reply)
     }
 
     fn record_answer(&mut self, reply: Reply) -> ScenarioResult<Reply> {
@@ -208,7 +208,7 @@ impl<'a> ScenarioEnv<'a> {
     }
 
     /// What a result's envelope holds.
-    pub fn open(&mut self, tool: &str, reply: &Reply) -> ScenarioResult<Answer> {
+    pub fn read_envelope(&mut self, tool: &str, reply: &Reply) -> ScenarioResult<Answer> {
         let Some(result) = reply.result() else {
             let rule =
                 if reply.error_code() == Some(-32602) { &WRONG_TOOLS } else { &BAD_ENVELOPE };
@@ -234,21 +234,21 @@ impl<'a> ScenarioEnv<'a> {
         }
         let code = at(refusal, "/code");
         let outcome = code.as_str().filter(|_| ok == false).unwrap_or("ok");
-        *self.tally.entry(outcome.to_owned()).or_default() += 1;
+        *self.answer_counts.entry(outcome.to_owned()).or_default() += 1;
         self.receipt_id = at(&envelope, "/receipt_id").clone();
         if ok == true {
             return Ok(Ok(data.clone()));
         }
-        self.refusals.push((self.receipt_id.clone(), code.clone()));
+        self.refusal_receipts.push((self.receipt_id.clone(), code.clone()));
         Ok(Err(refusal.clone()))
     }
 
     /// Gives `fault` all that led to it, the last answer, and the end of the server's stderr.
-    pub fn complete(&mut self, fault: Fault) -> Fault {
+    pub fn with_evidence(&mut self, fault: Fault) -> Fault {
         let fault = fault.answered(self.answers.last().map_or("", String::as_str));
         let script = [Arc::new(SentStep { step: Step::of([]), text: self.transcript.join("\n") })];
         match self.server(self.current) {
-            Ok(session) => session.complete(fault, &script),
+            Ok(session) => session.with_evidence(fault, &script),
             Err(_) => Fault { answer: None, ..fault },
         }
     }

@@ -54,7 +54,7 @@ pub struct Scenarios<'d, 'r, B> {
     driver: &'d mut Driver<'r>,
     runner: TestRunner,
     /// Scenarios that held: generated ones, and fixed ones.
-    held: (usize, usize),
+    passed: (usize, usize),
     tally: BTreeMap<String, usize>,
     /// Once it is set, nothing more is played.
     ended: Option<Conclusion>,
@@ -66,7 +66,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         Self {
             runner: seeded_runner(driver.seed),
             driver,
-            held: (0, 0),
+            passed: (0, 0),
             tally: BTreeMap::new(),
             ended: None,
             tester: PhantomData,
@@ -103,7 +103,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
             let case = tree.current();
             let Some((mut failure, tally)) = self.confirmed(&|tester| scenario(tester, &case))?
             else {
-                self.held.0 += 1;
+                self.passed.0 += 1;
                 continue;
             };
             if tally.times == tally.attempts && !failure.fault.timed {
@@ -124,7 +124,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
     pub fn fixed(mut self, scenario: impl Fn(&mut B) -> ScenarioResult) -> SessionResult<Self> {
         match self.confirmed(&scenario)? {
             Some((failure, tally)) => self.report(failure, tally)?,
-            None => self.held.1 += usize::from(self.ended.is_none()),
+            None => self.passed.1 += usize::from(self.ended.is_none()),
         }
         Ok(self)
     }
@@ -154,13 +154,18 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         let answers: Vec<String> =
             self.tally.iter().map(|(code, times)| format!("{code} {times}")).collect();
         let calls = count(self.tally.values().sum(), "call");
-        let held =
-            format!("{} generated and {} held", self.held.0, count(self.held.1, "fixed scenario"));
+        let passed = format!(
+            "{} generated and {} held",
+            self.passed.0,
+            count(self.passed.1, "fixed scenario")
+        );
         Ok(match self.ended {
-            Some(Conclusion::Ran(ending)) => Conclusion::Ran(format!("{held}, and {ending}")),
+            Some(Conclusion::Ran(ending)) => Conclusion::Ran(format!("{passed}, and {ending}")),
             Some(other) => other,
-            None if self.held == (0, 0) => Conclusion::Untestable("no scenario was played".into()),
-            None => Conclusion::Ran(format!("{held}; {calls} answered: {}", answers.join(", "))),
+            None if self.passed == (0, 0) => {
+                Conclusion::Untestable("no scenario was played".into())
+            }
+            None => Conclusion::Ran(format!("{passed}; {calls} answered: {}", answers.join(", "))),
         })
     }
 
@@ -177,12 +182,12 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         let mut failure = None;
         match outcome {
             Ok(()) => {
-                for (code, times) in &env.tally {
+                for (code, times) in &env.answer_counts {
                     *self.tally.entry(code.clone()).or_default() += times;
                 }
             }
             Err(ScenarioError::Fault(fault)) => {
-                failure = Some(Failure { fault: env.complete(*fault), ops })
+                failure = Some(Failure { fault: env.with_evidence(*fault), ops })
             }
             Err(ScenarioError::Session(error)) => return Err(error),
             Err(ScenarioError::NoJournal) => {

@@ -37,7 +37,7 @@ pub fn is_exactly(
                 return wrong(format!("`{name}` is not on the surface `{surface}`, and {how}"));
             };
             let error = map_strings(error, &|text| text.replace(name, "NAME"));
-            *env.tally.entry("-32602".to_owned()).or_default() += 1;
+            *env.answer_counts.entry("-32602".to_owned()).or_default() += 1;
             match shape.get_or_insert_with(|| error.clone()) {
                 usual if *usual == error => Ok(()),
                 usual => wrong(format!(

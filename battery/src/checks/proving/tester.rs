@@ -1,6 +1,6 @@
 //! An agent at a bench: its calls, each held to what is due.
 
-use hallmark_client::Pace;
+use hallmark_client::TimeoutMode;
 
 use super::model::{Model, Op};
 use super::prelude::*;
@@ -91,7 +91,7 @@ impl Tester<'_> {
 
     pub fn call(&mut self, tool: &str, changes: Value) -> ScenarioResult<Answer> {
         if self.emulator == Some(Emulator::Renode) {
-            self.env.server(self.env.current)?.pace = Pace::Long;
+            self.env.server(self.env.current)?.timeout_mode = TimeoutMode::Long;
         }
         let arguments = self.arguments(tool, changes);
         let answer = self.env.call(tool, &arguments)?;

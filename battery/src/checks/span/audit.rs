@@ -30,7 +30,7 @@ fn recompute(tester: &mut Tester) -> ScenarioResult {
     let [ledger, receipts] = tester.store()?.verified(at(&view, "/checkpoint"))?;
     let typed = |entry| set_at(entry, "/type", "span.ledger/1");
     let kinds: Value = tester.model.ledger.iter().map(typed).collect();
-    let refusals = tester.env.refusals.iter().map(
+    let refusals = tester.env.refusal_receipts.iter().map(
         |(id, code)| json!({"type": "span.receipt/1", "receipt_id": id, "refusal": {"code": code}}),
     );
     let flaw = (!ledger.starts_with(items(&view, "/records")))

@@ -45,7 +45,7 @@ fn killed(tester: &mut Tester, kills: &[(usize, u64)]) -> ScenarioResult {
         std::thread::sleep(Duration::from_micros(delay));
         let replies = tester.env.server(0)?.kill(KillScope::All, &tickets)?;
         for reply in replies.iter().filter(|reply| reply.result().is_some()) {
-            answers.push(tester.env.open("spawn_record", reply)?);
+            answers.push(tester.env.read_envelope("spawn_record", reply)?);
         }
         acknowledged.extend(answers.iter().flatten().map(|data| at(data, "/node_id").clone()));
         tester.env.log_action("the server is killed");

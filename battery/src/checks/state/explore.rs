@@ -27,7 +27,7 @@ const FEW_TRIES: usize = 4;
 
 /// A tool is left alone once so many calls have lost the server or gone unanswered.
 const MAX_LOSSES: usize = 2;
-const MAX_SUSPECTS: usize = 4;
+const MAX_FAILED_CALLS: usize = 4;
 
 /// So many of the first creations are in every working call's short set-up.
 const FIRST_CREATIONS: usize = 8;
@@ -111,14 +111,14 @@ impl<'r> Exploration<'_, 'r> {
             }
         }
         let base = self.successes.len();
-        self.reachability.base = self.setup(&[]);
+        self.reachability.shared_setup = self.setup(&[]);
         for destroyer in destroyers {
             self.visit(destroyer)?;
             if !destroyer.is_solved && self.successes.len() > base {
                 // Perhaps the one before it has taken what it needs.
                 self.successes.truncate(base);
                 self.reachability.pool.forget_from(base);
-                self.driver.start_over(&self.reachability.base)?;
+                self.driver.start_over(&self.reachability.shared_setup)?;
                 destroyer.searched = None;
                 self.visit(destroyer)?;
             }
@@ -299,9 +299,9 @@ impl<'r> Exploration<'_, 'r> {
         if reply.is_none_or(|reply| reply.is_silence() || is_mishandled(reply) || has_raised(reply))
         {
             let (working, is_lost) = (self.working(call.clone(), &[], false), reply.is_none());
-            let suspects = self.reachability.suspects.entry(call.tool.clone()).or_default();
-            if suspects.len() < if is_lost { MAX_SUSPECTS } else { 1 } {
-                suspects.push(working);
+            let failed_calls = self.reachability.failed_calls.entry(call.tool.clone()).or_default();
+            if failed_calls.len() < if is_lost { MAX_FAILED_CALLS } else { 1 } {
+                failed_calls.push(working);
             }
         }
         Ok(outcome)
@@ -322,7 +322,7 @@ impl<'r> Exploration<'_, 'r> {
         pool.gather(taken.into_iter().chain(candidates), Source::Call(self.successes.len()));
         self.successes.push(Success { call, kind, producers, is_slow: outcome.is_slow });
         if kind != ToolEffect::Reader {
-            self.driver.is_after(&self.setup(&[]));
+            self.driver.mark_set_up(&self.setup(&[]));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The requests by which a server's state is seen.
 
-use hallmark_client::aliases::MAX_REMEMBERED;
+use hallmark_client::aliases::MAX_BYTES_FOR_IDS;
 
 use super::facts::Facts;
 use super::reached;
@@ -26,7 +26,7 @@ pub struct Readers {
 impl Read {
     pub fn see(&self, session: &mut Session) -> SessionResult<Facts> {
         let reply = session.ask(self.request.clone())?;
-        if reply.text.len() > 4 * MAX_REMEMBERED {
+        if reply.text.len() > 4 * MAX_BYTES_FOR_IDS {
             return Ok(Facts::default());
         }
         // An answer that repeats what it was asked shows nothing by that.

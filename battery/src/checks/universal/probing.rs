@@ -37,7 +37,7 @@ pub fn opening(session: &Session) -> Probe {
         true => Request::new("server/discover", json!({})),
         false => Request::new("initialize", client::initialize(revision.name())),
     };
-    let probe = session.posting(request);
+    let probe = session.as_probe(request);
     if session.session_id().is_some() { probe.without("mcp-session-id") } else { probe }
 }
 

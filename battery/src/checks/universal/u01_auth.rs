@@ -93,18 +93,18 @@ fn check(driver: &mut Driver) -> Concluded {
         let call = Request::call("hallmark_no_such_tool", &json!({}));
         let requests: [(&str, MakeProbe); 3] = [
             ("the opening request", &probing::opening),
-            ("a later request", &|session| session.posting(probing::harmless(era))),
-            ("a call", &|session| session.posting(call.clone())),
+            ("a later request", &|session| session.as_probe(probing::harmless(era))),
+            ("a call", &|session| session.as_probe(call.clone())),
         ];
         for (name, request) in requests {
             given.withhold(&mut probes, name, request, &FLAWS)?;
         }
         for (name, request) in features(run, era) {
-            let probe = |session: &Session| session.posting(request.clone());
+            let probe = |session: &Session| session.as_probe(request.clone());
             given.withhold(&mut probes, &name, &probe, &[NONE])?;
         }
         for name in given.headers.iter().filter(|_| given.headers.len() > 1) {
-            let probe = |session: &Session| session.posting(probing::harmless(era)).without(name);
+            let probe = |session: &Session| session.as_probe(probing::harmless(era)).without(name);
             let what = format!("a request with all but its {name}");
             probes.one(&what, probe, if_served(&CREDENTIAL_IGNORED))?;
         }

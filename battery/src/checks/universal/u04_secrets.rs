@@ -39,7 +39,7 @@ const POSSIBLE_SECRET: Rule = Rule {
 fn observe(observation: &Observation, secrets: &Secrets) -> Option<Fault> {
     let (text, sent) = match observation {
         Observation::Message { message, sent, .. } => (strings(message).join("\n"), *sent),
-        Observation::Text(text) => ((*text).to_owned(), ""),
+        Observation::UnparsedOutput(text) => ((*text).to_owned(), ""),
         _ => return None,
     };
     // A text block often holds JSON of its own, with its own escapes.

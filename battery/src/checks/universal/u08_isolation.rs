@@ -77,7 +77,8 @@ fn culprit(
             driver.use_revision(revision)?;
             shown = driver.query(|session: &mut Session| {
                 request.iter().try_for_each(|request| session.ask(request.clone()).map(drop))?;
-                Ok(session.complete(Fault::new(&WORKDIR_CHANGED, ""), &session.history.since(0)))
+                Ok(session
+                    .with_evidence(Fault::new(&WORKDIR_CHANGED, ""), &session.history.since(0)))
             })?;
             driver.finish_session()
         })?;

@@ -57,7 +57,7 @@ fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
     }
     let setups: Vec<&[Call]> = match run.reachability().working(tool) {
         Some(working) => working.setups().collect(),
-        None => vec![&run.reachability().base],
+        None => vec![&run.reachability().shared_setup],
     };
     let mut bases = Vec::new();
     for setup in setups {

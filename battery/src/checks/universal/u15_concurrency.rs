@@ -44,7 +44,7 @@ fn check(driver: &mut Driver) -> Concluded {
     if tools.iter().any(|tool| tool.is_read_only()) {
         tools.retain(|tool| tool.is_read_only());
     }
-    driver.prepare(&run.reachability().base)?;
+    driver.use_setup(&run.reachability().shared_setup)?;
     let mut calls = Vec::new();
     for tool in tools.into_iter().take(TOOLS) {
         let Ok(inputs) = calling::admit(run, tool) else { continue };

@@ -58,7 +58,7 @@ impl Tester<'_> {
 
     pub fn store(&mut self) -> ScenarioResult<Store> {
         // A server need not have made its file before it is first asked something.
-        if self.env.tally.is_empty() {
+        if self.env.answer_counts.is_empty() {
             self.unrecorded_view()?;
         }
         Store::find(self.env.path(DATA).join("span.sqlite")).ok_or(ScenarioError::NoJournal)

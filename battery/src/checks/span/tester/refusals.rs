@@ -57,11 +57,13 @@ impl Tester<'_> {
         before: &Snapshot,
         alternatives: &[Value],
     ) -> ScenarioResult {
-        let (receipt_id, code) = self.env.refusals.last().cloned().unwrap_or_default();
+        let (receipt_id, code) = self.env.refusal_receipts.last().cloned().unwrap_or_default();
         self.require_unchanged(tool, before)?;
         let flaw = match before.state {
             _ if !receipt_id.is_string() => Some("has no receipt_id".to_owned()),
-            _ if self.env.refusals.iter().filter(|(id, _)| *id == receipt_id).count() > 1 => {
+            _ if self.env.refusal_receipts.iter().filter(|(id, _)| *id == receipt_id).count()
+                > 1 =>
+            {
                 Some("has the receipt_id of an earlier one".to_owned())
             }
             // A confined connection has no view, and the attempt leaves a receipt of its own.

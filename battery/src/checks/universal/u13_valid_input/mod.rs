@@ -103,9 +103,9 @@ impl Trial<'_, '_> {
             // Only a run that finds its own way in has reached the tool.
             self.tally = Tally::default();
         }
-        for suspect in run.reachability().suspects.get(name).into_iter().flatten() {
-            self.driver.start_over(&suspect.setup)?;
-            self.send_all(inputs, [suspect.call.arguments.clone()])?;
+        for failed_call in run.reachability().failed_calls.get(name).into_iter().flatten() {
+            self.driver.start_over(&failed_call.setup)?;
+            self.send_all(inputs, [failed_call.call.arguments.clone()])?;
             self.driver.start_over(&[])?;
         }
         Ok(())
@@ -120,7 +120,7 @@ impl Trial<'_, '_> {
     ) -> SessionResult<Option<Value>> {
         let (run, tool) = (self.driver.run, self.tool);
         let Some(working) = run.reachability().working(tool) else {
-            self.driver.prepare(&run.reachability().base)?;
+            self.driver.use_setup(&run.reachability().shared_setup)?;
             return self.send_all(inputs, likely).map(|()| None);
         };
         let own = &working.call.arguments;
@@ -139,7 +139,7 @@ impl Trial<'_, '_> {
                 break;
             }
             match number {
-                0 => self.driver.prepare(setup)?,
+                0 => self.driver.use_setup(setup)?,
                 _ => self.driver.start_over(setup)?,
             }
             worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
@@ -194,7 +194,7 @@ impl Trial<'_, '_> {
             .driver
             .test_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
         let succeeded = seen.as_ref().is_some_and(|seen| seen.succeeded);
-        let real = |reply: &Reply| reply.obstacle.clone().filter(|met| !met.is_everywhere());
+        let real = |reply: &Reply| reply.obstacle.clone().filter(|met| !met.is_also_met_outside());
         if self.driver.obstacle.is_none()
             && seen.as_ref().is_some_and(|seen| real(&seen.reply).is_some())
         {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hallmark_client::LIMITED_CALLS;
-use hallmark_client::aliases::MAX_REMEMBERED;
+use hallmark_client::aliases::MAX_BYTES_FOR_IDS;
 use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch::{self, PLACEHOLDER};
 use hallmark_host::sandbox::Obstacle;
@@ -42,7 +42,7 @@ impl Tally {
         };
         self.latencies.extend((!reply.is_silence()).then_some(took));
         if let Some(obstacle) = &reply.obstacle {
-            self.obstacle.take_if(|known| known.is_everywhere());
+            self.obstacle.take_if(|known| known.is_also_met_outside());
             self.obstacle.get_or_insert_with(|| obstacle.clone());
         }
         if !succeeded {
@@ -60,7 +60,8 @@ impl Tally {
             && !self.successes.contains(&arguments)
             && arguments.to_string().len() <= KEPT_BYTES;
         if self.successes.is_empty() || is_worth_keeping {
-            if let Some(result) = reply.accepted().filter(|_| reply.text.len() <= MAX_REMEMBERED) {
+            if let Some(result) = reply.accepted().filter(|_| reply.text.len() <= MAX_BYTES_FOR_IDS)
+            {
                 let result = scratch::abbreviate(result, &scratch_path);
                 self.learnt.extend(candidate::in_result(&tool.name, &result));
             }

@@ -77,10 +77,10 @@ fn working(driver: &mut Driver, tool: &Tool) -> SessionResult<Option<WorkingCall
     let (None, Ok(inputs)) = (reachability.working(tool), calling::admit(driver.run, tool)) else {
         return Ok(reachability.working(tool).cloned());
     };
-    driver.start_over(&reachability.base)?;
+    driver.start_over(&reachability.shared_setup)?;
     Ok(calling::successes(driver, tool, &inputs, 1)?.pop().map(|arguments| WorkingCall {
         call: Call::new(&tool.name, arguments),
-        setup: reachability.base.clone(),
+        setup: reachability.shared_setup.clone(),
         short_setup: Vec::new(),
         producers: Vec::new(),
         is_slow: false,

@@ -225,7 +225,7 @@ impl Trial {
                 look.extend(reads);
             }
             let shown =
-                session.complete(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
+                session.with_evidence(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
             Ok(succeeded.then(|| Seen {
                 changes: changes::between(&self.reads, &before, &after),
                 was_modified: before

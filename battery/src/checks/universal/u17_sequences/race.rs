@@ -209,7 +209,7 @@ impl Race {
             let reply = session.unrecorded(|session| session.ask(read.request.clone()))?;
             shown = shown.answered(&reply.text);
         }
-        Ok(Some((seen, session.complete(shown, &session.history.since(0)))))
+        Ok(Some((seen, session.with_evidence(shown, &session.history.since(0)))))
     }
 
     /// Why neither order explains `seen`, and the reads that show it.

@@ -80,7 +80,7 @@ pub fn race_writes(driver: &mut Driver, readers: &Readers) -> SessionResult<Race
     let mut writers: Vec<Writer> = state::reached(driver).filter_map(writer).collect();
     writers.retain(|writer| writer.kind != ToolEffect::Reader);
     writers.sort_by_key(|writer| writer.kind);
-    driver.start_over(&run.reachability().base)?;
+    driver.start_over(&run.reachability().shared_setup)?;
     for writer in writers.iter_mut().filter(|writer| writer.kind != ToolEffect::Destroyer) {
         writer.learn_sites(driver, &mut last)?;
     }
@@ -157,7 +157,7 @@ fn screen(
     pairs: &[[Call; 2]],
     raced: &mut Raced,
 ) -> SessionResult {
-    let base = &driver.run.reachability().base;
+    let base = &driver.run.reachability().shared_setup;
     // The reads are chosen after the writes, since they ask for the ids that those gave.
     let (mut races, mut serial) = (Vec::new(), Vec::new());
     driver.start_over(base)?;

@@ -99,7 +99,7 @@ pub fn play(driver: &mut Driver) -> SessionResult<Walked> {
             break;
         };
         let steps = steps.current();
-        walked.walk(driver, &run.reachability().base, |played| {
+        walked.walk(driver, &run.reachability().shared_setup, |played| {
             let (member, subject, manner) = steps.get(played.len())?;
             let member = member.get(&members);
             let Call { tool, arguments, .. } = &member.working.call;

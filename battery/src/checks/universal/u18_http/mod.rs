@@ -42,7 +42,7 @@ fn check(driver: &mut Driver) -> Concluded {
     let mut probes = Probes::new(driver);
     for era in &run.survey.eras {
         probes.driver.use_revision(era.revision)?;
-        let later = |session: &Session| session.posting(probing::harmless(era));
+        let later = |session: &Session| session.as_probe(probing::harmless(era));
         probes.one("a plain request", later, |got| {
             let is_usable = got.media_type() == "application/json" || got.is_stream();
             let problem = format!(" with the content type `{}`", got.media_type());
@@ -86,7 +86,7 @@ fn mirrored_headers(probes: &mut Probes, era: &Era) -> SessionResult {
         let is_refused = got.status == 400 && got.error_code() == Some(-32020);
         object_if(!is_refused, &HEADER_MISMATCH_ACCEPTED, ", not 400 with -32020")
     };
-    let later = |session: &Session| session.posting(probing::harmless(era));
+    let later = |session: &Session| session.as_probe(probing::harmless(era));
     let other_method = |session: &Session| later(session).with("mcp-method", "prompts/get");
     probes.one("a request with another Mcp-Method than its body's", other_method, refuses)?;
     let no_method = |session: &Session| later(session).without("mcp-method");
@@ -101,12 +101,12 @@ fn mirrored_headers(probes: &mut Probes, era: &Era) -> SessionResult {
         // Neither name is a tool's, so a server that serves it does nothing.
         let call = Request::call("hallmark_no_such_tool", &json!({}));
         let other_name = |session: &Session| {
-            session.posting(call.clone()).with("mcp-name", "hallmark_other_tool")
+            session.as_probe(call.clone()).with("mcp-name", "hallmark_other_tool")
         };
         probes.one("a call with another Mcp-Name than its body's", other_name, refuses)?;
     }
     let unknown =
-        |session: &Session| session.posting(Request::new("hallmark/no_such_method", json!({})));
+        |session: &Session| session.as_probe(Request::new("hallmark/no_such_method", json!({})));
     probes.one("an unknown method", unknown, |got| {
         object_if(got.status != 404 && !got.is_served(), &UNKNOWN_METHOD_STATUS, ", not 404")
     })

@@ -10,7 +10,7 @@ use crate::checks::universal::probing::{self, Probes, object_if};
 const LEAST_DIFFERENCE: usize = 10;
 
 pub fn probe(probes: &mut Probes, era: &Era) -> SessionResult {
-    let notification = |session: &Session| session.posting(Step::of([Message::Cancel]));
+    let notification = |session: &Session| session.as_probe(Step::of([Message::Cancel]));
     probes.one("a notification", notification, |got| match got.status.as_u16() {
         202 => object_if(!got.text.is_empty(), &NOTIFICATION_STATUS, " with a body"),
         _ => object_if(got.status.is_success(), &NOTIFICATION_STATUS, ", not 202"),
@@ -52,7 +52,7 @@ fn ending(session: &mut Session, era: &Era) -> SessionResult<bool> {
         return Ok(true);
     }
     let probe =
-        session.posting(probing::harmless(era)).after("HTTP DELETE, which ends the session");
+        session.as_probe(probing::harmless(era)).after("HTTP DELETE, which ends the session");
     let judge = |got: &Exchange| object_if(got.status != 404, &ENDED_SESSION_STATUS, ", not 404");
     let answered = probing::send(session, "a request in an ended session", &probe, judge);
     session.usable = false;
