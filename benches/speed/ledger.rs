@@ -3,9 +3,8 @@
 use std::fs;
 use std::hint::black_box;
 
-use hallmark_evidence::{Digest, Record, Signed, verify_signed};
-use hallmark_span::{Clock, Span, Verdict};
-use serde::{Deserialize, Serialize};
+use hallmark_evidence::{Digest, sign_as, verify_signature};
+use hallmark_span::Verdict;
 use serde_json::{Map, Value, json};
 
 use crate::Outcome;
@@ -18,12 +17,7 @@ const LINKS: u64 = 2;
 const ENTRIES: usize = 3;
 const SPAWNS: usize = 5_000;
 
-#[derive(Serialize, Deserialize)]
-struct Bare(Map<String, Value>);
-
-impl Record for Bare {
-    const KIND: &'static str = "bench.bare/1";
-}
+const BARE_KIND: &str = "bench.bare/1";
 
 fn spawn_once(tree: &mut Tree) -> Outcome {
     let child = grant(0, ENTRIES)?;
@@ -70,8 +64,7 @@ pub fn spawn() -> Outcome {
     let contenders = vec![
         contender("the same two records signed, and each committed to SQLite", || {
             pair.iter().try_for_each(|record| {
-                let text =
-                    serde_json::to_string(&Signed::new(Bare(record.clone()), &served.owner)?)?;
+                let text = sign_as(BARE_KIND, record.clone().into(), &served.owner)?.to_string();
                 Ok(store
                     .prepare_cached("INSERT INTO ledger (record) VALUES (?)")?
                     .execute([text])
@@ -95,26 +88,23 @@ pub fn audit() -> Outcome {
     span.export(&mut export)?;
     fs::write(directory.path().join("export.jsonl"), &export)?;
     let records = export.iter().filter(|byte| **byte == b'\n').count() - 1;
-    let empty = Signed::new(Bare(Map::new()), &owner)?.to_json()?;
-    let verify =
-        |span: &mut Span| ensure(span.verify(&leaf)?.verdict == Verdict::Verified, "not verified");
+    let empty = sign_as(BARE_KIND, json!({}), &owner)?;
     let offline = |line| output(&mut command(directory.path(), line, &[&program]), &[0]).map(drop);
-    verify(&mut span)?;
     let contenders = vec![
         contender(
             format!("SHA-256 of {records} records, {:.1} MB", export.len() as f64 / 1e6),
             || Ok(_ = black_box(Digest::of_bytes(black_box(&export)))),
         ),
-        contender("chain_verify, on a connection that has audited before", || verify(&mut span)),
-        contender("chain_verify, first: every signature and rule", || {
-            verify(&mut Span::open(directory.path(), &[owner.public()], Clock::System)?)
+        contender("chain_verify: every signature and rule", || {
+            ensure(span.verify(&leaf)?.verdict == Verdict::Verified, "not verified")
         }),
         contender("hallmark verify on the export, all cores", || offline("% verify export.jsonl")),
         contender("hallmark verify on the export, one core", || {
             offline("taskset -c 0 % verify export.jsonl")
         }),
         contender("as many empty records verified, one core", || {
-            (0..records).try_for_each(|_| Ok(verify_signed::<Bare>(black_box(&empty)).map(drop)?))
+            (0..records)
+                .try_for_each(|_| Ok(verify_signature(BARE_KIND, black_box(&empty)).map(drop)?))
         }),
     ];
     race(5, contenders).map(drop)

@@ -4,8 +4,8 @@ use std::hint::black_box;
 
 use hallmark_evidence::parse_document;
 use hallmark_span::{
-    Budgets, Clock, Grant, Held, Id, Mandate, PrivateKey, Root, Scale, Span, Time, Verdict,
-    attenuates, verify_chain,
+    Budgets, Clock, Grant, Id, Mandate, PrivateKey, Root, Span, Time, Verdict, attenuates,
+    verify_chain,
 };
 use tempfile::TempDir;
 
@@ -65,22 +65,8 @@ impl Tree {
 pub fn attenuation() -> Outcome {
     let grants: Vec<Grant> =
         (0..=LINKS + 1).rev().map(|depth| grant(depth, ENTRIES)).collect::<Outcome<_>>()?;
-    let (child, path) = grants.split_last().ok_or("no grants")?;
-    let scale = Scale::of(&path.first().ok_or("no root")?.mandate);
-    let held: Vec<Held> = path.iter().map(|grant| scale.hold(grant)).collect();
-    let (narrow, mut tree) = (grant(0, 1)?, Tree::new(LINKS, ENTRIES)?);
-    let decide = |child: &Grant| {
-        let least = black_box(&held).iter().copied().reduce(Held::meet).ok_or("no path")?;
-        ensure(scale.attenuates(least, black_box(child)).is_ok(), "refused")
-    };
+    let mut tree = Tree::new(LINKS, ENTRIES)?;
     let ours = [
-        contender("Span: decide on the whole path, one capability and one host", || {
-            decide(&narrow)
-        }),
-        contender("Span: decide on the whole path, 16 of each", || decide(child)),
-        contender("Span: read the path from the ledger, and spell it out", || {
-            Ok(tree.span.effective(&tree.leaf).map(drop)?)
-        }),
         contender("Span: link by link, on sets of strings", || {
             ensure(
                 black_box(&grants)
@@ -88,6 +74,9 @@ pub fn attenuation() -> Outcome {
                     .all(|[parent, child]| attenuates(parent, child).is_ok()),
                 "refused",
             )
+        }),
+        contender("Span: read the path from the ledger, and spell it out", || {
+            Ok(tree.span.effective(&tree.leaf).map(drop)?)
         }),
     ]
     .into_iter();

@@ -19,14 +19,14 @@ const ON_MEMORY: &str = "--allow-tool * --env MEMORY_FILE_PATH={scratch}/m.jsonl
 
 type Caller<'a> = Box<dyn Fn() -> Outcome + 'a>;
 
-struct Site {
+struct Workspace {
     /// The servers' own files go beside the working directory, where U8 does not see them.
     top: TempDir,
     work: TempDir,
     hallmark: String,
 }
 
-impl Site {
+impl Workspace {
     fn new() -> Outcome<Self> {
         Ok(Self { top: directory()?, work: directory()?, hallmark: hallmark()? })
     }
@@ -80,8 +80,8 @@ fn run<'a>(name: impl Into<String>, mut command: Command, codes: &'a [i32]) -> C
 
 /// Whole processes, so the servers' starts and the card count against Hallmark.
 pub fn calls() -> Outcome {
-    let site = Site::new()?;
-    let (server, options) = (site.trivial(1, 0)?, format!("--only U13 --cases {CALLS}"));
+    let workspace = Workspace::new()?;
+    let (server, options) = (workspace.trivial(1, 0)?, format!("--only U13 --cases {CALLS}"));
     let call = |number| {
         request("tools/call", &json!({"name": "get_double_0", "arguments": {"number": number}}))
     };
@@ -89,17 +89,17 @@ pub fn calls() -> Outcome {
     let mut clients: Vec<(&str, Caller)> = vec![
         (
             "hallmark, on the trivial server",
-            Box::new(|| output(&mut site.certify(&options, &server), &[3]).map(drop)),
+            Box::new(|| output(&mut workspace.certify(&options, &server), &[3]).map(drop)),
         ),
-        ("a bare loop", Box::new(|| site.bare_loop(&server, &lines))),
+        ("a bare loop", Box::new(|| workspace.bare_loop(&server, &lines))),
     ];
     if let Some((program, arguments)) = server.split_first().filter(|_| HAS_PEERS) {
         fs::write(
-            site.file("wallfacer.toml"),
+            workspace.file("wallfacer.toml"),
             format!("[target]\nkind = \"stdio\"\ncommand = {program:?}\nargs = {arguments:?}\n"),
         )?;
         let line = format!("% fuzz --seed 1 --mode conform --iterations {CALLS}");
-        let top: &Path = site.top.path();
+        let top: &Path = workspace.top.path();
         clients.push((
             "mcp-wallfacer",
             Box::new(move || {
@@ -108,20 +108,20 @@ pub fn calls() -> Outcome {
         ));
     }
     let times = race(5, clients.iter().map(|(name, client)| contender(*name, client)).collect())?;
-    site.tally()?;
+    workspace.tally()?;
     for ((name, client), seconds) in clients.iter().zip(times) {
         client()?;
-        println!("  {name}: {:.0} calls a second", site.tally()? as f64 / seconds);
+        println!("  {name}: {:.0} calls a second", workspace.tally()? as f64 / seconds);
     }
-    if HAS_PEERS { calls_to_memory(&site) } else { Ok(()) }
+    if HAS_PEERS { calls_to_memory(&workspace) } else { Ok(()) }
 }
 
 /// The bare loop sends the very calls that Hallmark did, to one server.
-fn calls_to_memory(site: &Site) -> Outcome {
-    let (server, log) = ([peer("mcp-server-memory")], site.file("requests"));
+fn calls_to_memory(workspace: &Workspace) -> Outcome {
+    let (server, log) = ([peer("mcp-server-memory")], workspace.file("requests"));
     let options = format!("{ON_MEMORY} --only U13:search_nodes --cases {MEMORY_CALLS}");
     let recorded = ["sh", "-c", r#"tee -a "$0" | "$1""#, &log].map(String::from);
-    output(&mut site.certify(&options, &[&recorded[..], &server].concat()), &[3])?;
+    output(&mut workspace.certify(&options, &[&recorded[..], &server].concat()), &[3])?;
     let log = fs::read_to_string(log)?;
     let lines: Vec<String> = log
         .split_inclusive('\n')
@@ -129,8 +129,8 @@ fn calls_to_memory(site: &Site) -> Outcome {
         .map(String::from)
         .collect();
     let contenders = vec![
-        run("hallmark, on the memory server", site.certify(&options, &server), &[3]),
-        contender("a bare loop", || site.bare_loop(&server, &lines)),
+        run("hallmark, on the memory server", workspace.certify(&options, &server), &[3]),
+        contender("a bare loop", || workspace.bare_loop(&server, &lines)),
     ];
     for (name, seconds) in ["hallmark", "a bare loop"].into_iter().zip(race(3, contenders)?) {
         println!("  {name}: {:.0} calls a second", lines.len() as f64 / seconds);
@@ -139,12 +139,12 @@ fn calls_to_memory(site: &Site) -> Outcome {
 }
 
 pub fn growth() -> Outcome {
-    let site = Site::new()?;
+    let workspace = Workspace::new()?;
     for sizes in [[(50, 100), (500, 100)], [(50, 100), (50, 1_000)]] {
         let whole = |(tools, cases)| {
             Outcome::Ok((
                 format!("{tools} tools, {cases} cases"),
-                site.certify(&format!("--cases {cases}"), &site.trivial(tools, 0)?),
+                workspace.certify(&format!("--cases {cases}"), &workspace.trivial(tools, 0)?),
             ))
         };
         race(
@@ -159,11 +159,11 @@ pub fn growth() -> Outcome {
             println!("  {name}: peak memory {:.0} MB", peak_memory(&mut command)?);
         }
     }
-    let slow = site.trivial(4, 10)?;
+    let slow = workspace.trivial(4, 10)?;
     let with = |jobs| {
         run(
             format!("4 tools that take 10 ms, --jobs {jobs}"),
-            site.certify(&format!("--jobs {jobs}"), &slow),
+            workspace.certify(&format!("--jobs {jobs}"), &slow),
             &[0],
         )
     };
@@ -175,10 +175,10 @@ pub fn whole_run() -> Outcome {
         println!("  not measured: it needs the memory server, which benches/compare installs");
         return Ok(());
     }
-    let (site, server) = (Site::new()?, [peer("mcp-server-memory")]);
-    let state = format!("MEMORY_FILE_PATH={}", site.file("m.jsonl"));
+    let (workspace, server) = (Workspace::new()?, [peer("mcp-server-memory")]);
+    let state = format!("MEMORY_FILE_PATH={}", workspace.file("m.jsonl"));
     let mut toolproof = command(
-        site.top.path(),
+        workspace.top.path(),
         "% fuzz --examples 100 --seed 1 --include-destructive -- env %",
         &[&peer("toolproof"), &state],
     );
@@ -186,12 +186,12 @@ pub fn whole_run() -> Outcome {
     let contenders = vec![
         run(
             "hallmark: all checks, and the lost write confirmed",
-            site.certify(ON_MEMORY, &server),
+            workspace.certify(ON_MEMORY, &server),
             &[1],
         ),
         run(
             "hallmark: valid and invalid input alone, --jobs 1",
-            site.certify(&format!("{ON_MEMORY} --only U13,U14 --jobs 1"), &server),
+            workspace.certify(&format!("{ON_MEMORY} --only U13,U14 --jobs 1"), &server),
             &[3],
         ),
         run("mcp-toolproof: valid and invalid input", toolproof, &[0, 1]),

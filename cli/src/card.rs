@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use hallmark_battery::report::{self, printable, seal_state};
+use hallmark_battery::report::{self, seal_state};
 use hallmark_benchkit::{CARD_SIZE_LIMIT, CardError, LABEL, Scorecard};
-use hallmark_evidence::{PublicKey, read_file};
+use hallmark_evidence::{PublicKey, parse_document, read_file};
+use serde_json::Value;
 
-use crate::exit::{Exit, Failure, print};
+use crate::exit::{Exit, Failure, say};
 
 fn exit_for(error: &CardError) -> Exit {
     match error {
@@ -21,33 +22,33 @@ pub fn verify(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure>
     let mut lines = vec![seal_state(&seal, trusted.as_ref())];
     let exit = match (&card, &seal) {
         (Ok(card), Ok(seal)) if trusted.is_none_or(|key| key == seal.signer()) => {
-            let face = card.face();
-            let subject = report::subject(face);
-            lines.push(format!(
-                "the card says {} for {subject} ({LABEL}, {})",
-                face.verdict, face.bench_date
-            ));
-            let is_declared = face.open.as_ref().is_some_and(|open| open.is_declared());
-            lines.extend(is_declared.then(|| {
-                "its checks are the vendor's own choice; none of Hallmark's batteries ran"
-                    .to_owned()
-            }));
+            let (face, subject) = (card.face(), report::subject(card.face()));
+            let (verdict, date) = (&face.verdict, &face.bench_date);
+            lines.push(format!("the card says {verdict} for {subject} ({LABEL}, {date})"));
+            if face.open.as_ref().is_some_and(|open| open.is_declared()) {
+                lines.push(
+                    "its checks are the vendor's own choice; none of Hallmark's batteries ran"
+                        .into(),
+                );
+            }
             lines.push(format!("scorecard_hash {}", seal.record_hash()));
-            lines.extend(trusted.is_none().then(|| {
-                "pass --signer with the key that the vendor published to pin it".to_owned()
-            }));
+            if trusted.is_none() {
+                lines.push("pass --signer with the key that the vendor published to pin it".into());
+            }
             Exit::Success
         }
         (_, Err(error)) => exit_for(error),
         _ => Exit::Failed,
     };
-    print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())?;
-    Ok(exit)
+    say(lines).map(|_| exit)
 }
 
 pub fn read(path: &Path) -> Result<Scorecard, Failure> {
-    Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?).map_err(|error| Failure {
-        exit: exit_for(&error),
-        ..Failure::usage(format!("{}: {error}", path.display()))
-    })
+    Scorecard::parse(&read_file(path, CARD_SIZE_LIMIT)?)
+        .map_err(|error| Failure { exit: exit_for(&error), ..Failure::in_file(path, error) })
+}
+
+/// Any JSON file of at most `limit` bytes.
+pub fn read_json(path: &Path, limit: u64) -> Result<Value, Failure> {
+    parse_document(&read_file(path, limit)?).map_err(|cause| Failure::in_file(path, cause))
 }

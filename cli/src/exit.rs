@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
 
 use hallmark_battery::report::printable;
 
@@ -21,6 +22,9 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub fn in_file(path: &Path, cause: impl Display) -> Self {
+        Self::usage(format!("{}: {cause}", path.display()))
+    }
     pub fn usage(cause: impl Display) -> Self {
         Self { exit: Exit::Usage, message: printable(&cause.to_string()) }
     }
@@ -75,6 +79,11 @@ pub fn print(text: &str) -> Result<Exit, Failure> {
     }
 }
 
+/// Lines that may quote files' contents.
+pub fn say(lines: impl IntoIterator<Item = String>) -> Result<Exit, Failure> {
+    print(&lines.into_iter().map(|line| printable(&line) + "\n").collect::<String>())
+}
+
 /// Writes a line on stderr. If that fails, there is nowhere left to say so.
 pub fn tell(line: &str) {
     writeln!(io::stderr(), "{line}").ok();
@@ -86,17 +95,19 @@ struct Stream {
     is_unread: bool,
 }
 
+impl Stream {
+    fn note(&mut self, error: &io::Error) {
+        self.is_unread = error.kind() == ErrorKind::BrokenPipe;
+    }
+}
+
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        io::stdout()
-            .write(bytes)
-            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
+        io::stdout().write(bytes).inspect_err(|error| self.note(error))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout()
-            .flush()
-            .inspect_err(|error| self.is_unread = error.kind() == ErrorKind::BrokenPipe)
+        io::stdout().flush().inspect_err(|error| self.note(error))
     }
 }
 

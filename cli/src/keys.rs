@@ -48,13 +48,10 @@ pub fn kept_key(name: &str) -> Result<PathBuf, Failure> {
     let home = home()?;
     let path = home.join(name);
     if !path.exists() {
-        let unusable = |cause| {
-            Failure::usage(format!(
-                "{} cannot be made: {cause}; set HALLMARK_HOME, or name a key",
-                home.display()
-            ))
-        };
-        DirBuilder::new().recursive(true).mode(0o700).create(&home).map_err(unusable)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&home).map_err(|cause| {
+            let advice = "set HALLMARK_HOME, or name a key";
+            Failure::usage(format!("{} cannot be made: {cause}; {advice}", home.display()))
+        })?;
         match PrivateKey::create(&path) {
             // Another run got there first.
             Ok(_) | Err(Error::KeyExists { .. }) => {}
@@ -78,20 +75,14 @@ pub fn public_key(given: &str) -> Result<PublicKey, Failure> {
 /// An error would quote a key that was given in place of its file. What is meant for a server may
 /// hold one.
 pub fn refuse_pasted_keys() -> Result<(), Failure> {
-    let args: Vec<String> = std::env::args_os()
-        .map(|arg| arg.to_string_lossy().into_owned())
-        .take_while(|arg| arg != "--")
-        .collect();
-    let is_pasted = |(before, arg): (&String, &String)| {
+    let args = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned());
+    let args: Vec<String> = args.take_while(|arg| arg != "--").collect();
+    let is_pasted = |[before, arg]: &[String; 2]| {
         let is_the_servers =
             ["--env", "--example"].iter().any(|flag| before == flag || arg.starts_with(flag));
         let may_be_one = arg.contains("PRIVATE KEY") || arg.contains("MC4CAQ");
         may_be_one && !is_the_servers && !hallmark_detect::find_secrets(arg).is_empty()
     };
-    match args.iter().zip(args.iter().skip(1)).any(is_pasted) {
-        true => Err(Failure::usage(
-            "an argument holds a private key; save it in a file, and give that file's path",
-        )),
-        false => Ok(()),
-    }
+    let advice = "an argument holds a private key; save it in a file, and give that file's path";
+    if args.array_windows().any(is_pasted) { Err(Failure::usage(advice)) } else { Ok(()) }
 }

@@ -48,12 +48,9 @@ impl Destination {
             let flag = if what == "report" { "--report" } else { "--out" };
             return Err(Failure::usage(format!("{flag} names {name}, which would be lost")));
         }
-        destination.try_out().map_err(|cause| {
-            Failure::usage(format!(
-                "a {what} cannot be written to {}: {cause}",
-                destination.path().display()
-            ))
-        })?;
+        let unwritable =
+            |cause| format!("a {what} cannot be written to {}: {cause}", path.display());
+        destination.try_out().map_err(|cause| Failure::usage(unwritable(cause)))?;
         Ok(destination)
     }
 
@@ -87,9 +84,7 @@ impl Destination {
             Some(path) if is_stream(path) || own_output(path).is_some() => {
                 let stream =
                     own_output(path).map_or_else(|| File::options().append(true).open(path), Ok);
-                stream
-                    .and_then(|mut stream| stream.write_all(json.as_bytes()))
-                    .map(|()| path.clone())
+                stream.and_then(|mut it| it.write_all(json.as_bytes())).map(|()| path.clone())
             }
             Some(path) => {
                 let target = path.canonicalize().unwrap_or_else(|_| path.clone());
@@ -102,12 +97,9 @@ impl Destination {
             // The run may have taken minutes, so its result is worth a second place.
             let rescued = write_new(&std::env::temp_dir(), json, stem)
                 .map(|path| format!("; it is in {}", path.display()));
-            Failure::usage(format!(
-                "the {} could not be written to {}: {cause}{}",
-                self.what,
-                self.path().display(),
-                rescued.unwrap_or_default()
-            ))
+            let (what, path, rescued) =
+                (self.what, self.path().display(), rescued.unwrap_or_default());
+            Failure::usage(format!("the {what} could not be written to {path}: {cause}{rescued}"))
         })
     }
 }
@@ -135,10 +127,8 @@ fn is_replaceable(path: &Path) -> bool {
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
     let real = |path: &Path| {
         let in_its_directory = || Some(parent(path).canonicalize().ok()?.join(path.file_name()?));
-        path.canonicalize()
-            .ok()
-            .or_else(in_its_directory)
-            .or_else(|| std::path::absolute(path).ok())
+        let found = path.canonicalize().ok().or_else(in_its_directory);
+        found.or_else(|| std::path::absolute(path).ok())
     };
     real(one) == real(other)
 }
@@ -150,13 +140,8 @@ pub fn stem(name: &str, time: Option<Time>) -> String {
     };
     let name: String = name.chars().take(60).map(tame).collect();
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("server");
-    let seconds: String = time
-        .map(|time| time.to_string().replace(['-', ':'], ""))
-        .unwrap_or_default()
-        .chars()
-        .take(15)
-        .collect();
-    format!("{name}-{seconds}Z")
+    let time = time.map(|time| time.to_string().replace(['-', ':'], "")).unwrap_or_default();
+    format!("{name}-{time:.15}Z")
 }
 
 /// With a number if the name is taken.
@@ -176,9 +161,8 @@ fn write_new(directory: &Path, json: &str, stem: &str) -> io::Result<PathBuf> {
 
 fn staged(directory: &Path, json: &str) -> io::Result<NamedTempFile> {
     fs::create_dir_all(directory)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(directory)?;
+    let mode = Permissions::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(directory)?;
     file.write_all(json.as_bytes())?;
     file.as_file().sync_all()?;
     Ok(file)
@@ -208,8 +192,6 @@ fn own_output(path: &Path) -> Option<File> {
     let named = path.metadata().map(identity).ok()?;
     let own =
         [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
-    own.into_iter()
-        .flatten()
-        .map(File::from)
-        .find(|own| own.metadata().is_ok_and(|own| identity(own) == named))
+    let mut own = own.into_iter().flatten().map(File::from);
+    own.find(|own| own.metadata().is_ok_and(|own| identity(own) == named))
 }

@@ -7,9 +7,10 @@ use hallmark_benchkit::{VendorCall, VendorCheck};
 use hallmark_servers::fixture::Defect;
 
 use crate::exit::Failure;
-use crate::serve::FIXTURE_TOKEN;
 use crate::settings::Server;
-use crate::target::each;
+
+/// The variable with the token that the fixture asks for over HTTP.
+pub const FIXTURE_TOKEN: &str = "HALLMARK_FIXTURE_TOKEN";
 
 pub fn this_program() -> Result<PathBuf, Failure> {
     std::env::current_exe()
@@ -17,9 +18,7 @@ pub fn this_program() -> Result<PathBuf, Failure> {
 }
 
 pub fn battery(name: &str) -> Option<Battery> {
-    [Battery::Span, Battery::Benchkit, Battery::Proving]
-        .into_iter()
-        .find(|battery| battery.name() == name)
+    [Battery::Span, Battery::Benchkit, Battery::Proving].into_iter().find(|it| it.name() == name)
 }
 
 fn serving(name: &str) -> Result<Certifier, Failure> {
@@ -31,27 +30,21 @@ fn fixture(defect: Option<&str>) -> Result<Certifier, Failure> {
     const TOKEN: &str = "fixture-token-for-tests";
     let run = serving("fixture")?.args(defect.iter().flat_map(|defect| ["--defect", defect]));
     // Its tools are harmless, also where no sandbox can be made.
-    let run = run.allow_tool("*");
+    let mut run = run.allow_tool("*");
     let again = ["fixture", "--defect", defect.unwrap_or_default()];
     if defect == Some("expectation-unmet") {
-        let mut call = VendorCall::default();
-        (call.tool, call.arguments, call.data) =
-            ("add".into(), r#"{"a":2,"b":2}"#.into(), Some(r#"{"sum":4}"#.into()));
-        return Ok(run
-            .check(VendorCheck { name: "sum".into(), calls: vec![call] })
-            .replay_args(again));
+        let (arguments, data) = (r#"{"a":2,"b":2}"#.into(), Some(r#"{"sum":4}"#.into()));
+        let calls = vec![VendorCall { tool: "add".into(), arguments, data, ..Default::default() }];
+        return Ok(run.check(VendorCheck { name: "sum".into(), calls }).replay_args(again));
     }
     if !defect.is_some_and(|name| name.parse().is_ok_and(Defect::needs_http)) {
         return Ok(run);
     }
-    let run = each(run, defect.filter(|name| *name == "credential-ignored"), |run, _| {
-        run.header("X-Api-Key", TOKEN)
-    });
-    let run = run.args(["--http", "{port}"]).url("http://127.0.0.1:{port}/mcp");
-    Ok(run
-        .env(FIXTURE_TOKEN, TOKEN)
-        .header("Authorization", format!("Bearer {TOKEN}"))
-        .replay_args(again))
+    if defect == Some("credential-ignored") {
+        run = run.header("X-Api-Key", TOKEN);
+    }
+    run = run.args(["--http", "{port}"]).url("http://127.0.0.1:{port}/mcp").replay_args(again);
+    Ok(run.env(FIXTURE_TOKEN, TOKEN).header("Authorization", format!("Bearer {TOKEN}")))
 }
 
 /// A run against `server`, against our own of this `name`, or against the one as a product like the other.
@@ -63,7 +56,7 @@ pub fn certifier(
 ) -> Result<Certifier, Failure> {
     let given = match server.command.split_first() {
         Some((program, rest)) => {
-            Some(each(Certifier::new(program).args(rest), &server.url, Certifier::url))
+            Some(server.url.iter().fold(Certifier::new(program).args(rest), Certifier::url))
         }
         None => server.url.as_ref().map(Certifier::remote),
     };

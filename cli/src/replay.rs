@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-use hallmark_benchkit::{CARD_SIZE_LIMIT, Scorecard};
-use hallmark_evidence::read_file;
-
 use crate::exit::{Exit, Failure, print};
 use crate::target::Target;
 use crate::{interrupt, progress};
@@ -33,13 +30,10 @@ pub struct Args {
 pub fn run(Args { card, mut check, max_cases, mut target }: Args) -> Result<Exit, Failure> {
     target.take_name_from(&mut check);
     let run = target.certifier("replay CARD", &target.settings(true)?)?.max_cases(max_cases);
-    let parsed = Scorecard::parse(&read_file(&card, CARD_SIZE_LIMIT)?)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", card.display())))?;
+    let parsed = crate::card::read(&card).map_err(|it| Failure { exit: Exit::Usage, ..it })?;
     let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start());
-    let replayed = run
-        .cancel_on(cancel)
-        .on_event(progress::listener(bar.clone()))
-        .replay(&parsed, check.as_deref());
+    let run = run.cancel_on(cancel).on_event(progress::listener(bar.clone()));
+    let replayed = run.replay(&parsed, check.as_deref());
     bar.finish_and_clear();
     let replayed = replayed?;
     print(&replayed.summary(console::colors_enabled()))?;

@@ -84,21 +84,14 @@ impl About {
     }
 
     pub fn renderer(self, key: Option<PathBuf>) -> Result<Renderer, Failure> {
-        let artifact = |path: &PathBuf| {
-            let digest = File::open(path).and_then(Digest::of_reader);
-            let digest = digest.map_err(|cause| {
-                Failure::usage(format!("--subject {}: {cause}", path.display()))
-            })?;
-            Ok::<_, Failure>((
-                path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-                digest,
-            ))
-        };
-        Ok(Renderer {
-            artifacts: self.subject.iter().map(artifact).collect::<Result<_, _>>()?,
-            location: self.location,
-            key,
-        })
+        let mut artifacts = Vec::new();
+        for path in &self.subject {
+            let unreadable =
+                |cause| Failure::usage(format!("--subject {}: {cause}", path.display()));
+            let digest = File::open(path).and_then(Digest::of_reader).map_err(unreadable)?;
+            artifacts.push((path.file_name().unwrap_or_default().display().to_string(), digest));
+        }
+        Ok(Renderer { artifacts, location: self.location, key })
     }
 }
 
@@ -132,23 +125,15 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let (report, renderer) =
         (Report::new(&card, baseline.as_ref()), args.about.renderer(args.key)?);
     print(&renderer.render(&report, args.format, &args.card, console::colors_enabled())?)?;
-    Ok(if matches!(card.verify(), Ok(_) | Err(CardError::Unsealed)) {
-        Exit::Success
-    } else {
-        Exit::Failed
-    })
+    let is_unedited = matches!(card.verify(), Ok(_) | Err(CardError::Unsealed));
+    Ok(if is_unedited { Exit::Success } else { Exit::Failed })
 }
 
 /// A card that others are held against. One that was edited could make anything look known.
 pub fn intact(path: &Path) -> Result<Scorecard, Failure> {
     let card = card::read(path).map_err(|failure| Failure { exit: Exit::Usage, ..failure })?;
-    match card.verify() {
-        Ok(_) => Ok(card),
-        Err(cause) => Err(Failure::usage(format!(
-            "{}: only a card with an intact seal is compared: {cause}",
-            path.display()
-        ))),
-    }
+    let Err(cause) = card.verify() else { return Ok(card) };
+    Err(Failure::in_file(path, format!("only a card with an intact seal is compared: {cause}")))
 }
 
 /// Known findings and known gaps do not count.

@@ -1,11 +1,13 @@
 //! Where `hallmark serve --http` listens.
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::Path;
 
-use hallmark_servers::http::{Site, Tokens};
+use hallmark_servers::guard::{self, ToolServer};
+use hallmark_servers::http::{self, Endpoint, Grant, Tokens};
 
-use crate::exit::{Failure, tell};
+use crate::exit::{Exit, Failure, tell};
 use crate::interrupt;
 
 #[derive(clap::Args)]
@@ -22,11 +24,8 @@ pub struct Http {
 }
 
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = text
-        .trim_start_matches(':')
-        .parse()
-        .ok()
-        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    let port = text.trim_start_matches(':').parse::<u16>().ok();
+    let on_loopback = port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
     let named = || text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
     on_loopback.or_else(named).ok_or("expected a port, or an address such as 127.0.0.1:8000")
 }
@@ -56,10 +55,27 @@ pub fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
     Ok(listener)
 }
 
+pub fn ended(served: io::Result<()>) -> Result<Exit, Failure> {
+    served.map(|()| Exit::Success).map_err(Failure::usage)
+}
+
 impl Http {
-    /// `None` on stdio. `directory` holds the product's data, and its tokens.
-    pub fn site(self, directory: &Path) -> Result<Option<Site>, Failure> {
-        let Some(address) = self.http else { return Ok(None) };
+    /// Serves `on_stdio`, or with `--http` what `for_token` makes of each token's grant. `directory`
+    /// holds the product's data, and its tokens.
+    pub fn serve<P: ToolServer>(
+        self,
+        directory: &Path,
+        on_stdio: impl FnOnce() -> Result<P, Failure>,
+        for_token: impl Fn(&Grant) -> Option<Result<P, Failure>> + Send + Sync + 'static,
+    ) -> Result<Exit, Failure> {
+        let open = move |grant: &Grant| Some(for_token(grant)?.map_err(|failure| failure.message));
+        ended(match self.http {
+            Some(address) => http::serve(self.endpoint(address, directory)?, open),
+            None => guard::serve(on_stdio()?, io::stdin(), io::stdout()),
+        })
+    }
+
+    fn endpoint(self, address: SocketAddr, directory: &Path) -> Result<Endpoint, Failure> {
         let is_exposed = !address.ip().is_loopback();
         if is_exposed && self.allow_host.is_empty() {
             return Err(Failure::usage(format!(
@@ -76,12 +92,6 @@ impl Http {
         if is_empty {
             tell("note: no request is served until `hallmark token new` has made a token");
         }
-        Ok(Some(Site {
-            listener,
-            hosts: self.allow_host,
-            origins: self.allow_origin,
-            tokens,
-            stop,
-        }))
+        Ok(Endpoint { listener, hosts: self.allow_host, origins: self.allow_origin, tokens, stop })
     }
 }

@@ -1,16 +1,17 @@
 //! `hallmark spotcheck` and `hallmark countersign`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use hallmark_battery::report::{self, printable};
 use hallmark_benchkit::{
     self as benchkit, Bench, CARD_SIZE_LIMIT, Request, SampleVerdict, Scorecard, Verifier,
 };
-use hallmark_evidence::{Clock, PrivateKey, parse_document, read_file};
+use hallmark_evidence::{Clock, PrivateKey, read_file};
 use serde_json::Value;
 
-use crate::exit::{Exit, Failure, print, tell};
+use crate::card::read_json;
+use crate::exit::{Exit, Failure, print, say, tell};
 use crate::out_file::{self, Destination};
 use crate::target::Target;
 use crate::{interrupt, keys, progress};
@@ -101,10 +102,8 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
                 tell("an earlier sample of this card was never run, so that one is run now")
             });
         }
-        drawn.receipt.map_or_else(
-            || verifier.run(&drawn.sample_manifest_id, |_| Some(&bench as &dyn Bench)),
-            Ok,
-        )
+        let run = || verifier.run(&drawn.sample_manifest_id, |_| Some(&bench as &dyn Bench));
+        drawn.receipt.map_or_else(run, Ok)
     });
     bar.finish_and_clear();
     let file = file.map_err(|refusal| match cancel.load(Ordering::Relaxed) {
@@ -116,7 +115,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     })?;
     let verdict =
         show(&file, &destination, "`hallmark verify RECEIPT --scorecard CARD` recomputes it")?;
-    claim.iter().try_for_each(|claim| print(&(printable(claim) + "\n")).map(drop))?;
+    say(claim)?;
     Ok(match verdict {
         SampleVerdict::VerifiedSample => Exit::Success,
         SampleVerdict::Divergent => Exit::Failed,
@@ -128,32 +127,19 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 fn show(file: &Value, destination: &Destination, next: &str) -> Result<SampleVerdict, Failure> {
     let (receipt, signatures) = benchkit::read_receipt(file)?;
     let server = receipt.manifest().map(|manifest| manifest.plan.server.name).unwrap_or_default();
-    let written = destination.write(
-        &format!("{file:#}\n"),
-        &out_file::stem(&format!("receipt-{server}"), Some(receipt.issued_at)),
-    );
+    let stem = out_file::stem(&format!("receipt-{server}"), Some(receipt.issued_at));
+    let written = destination.write(&format!("{file:#}\n"), &stem);
     print(&report::receipt(&receipt, signatures, console::colors_enabled()))?;
     print(&format!("receipt {}; {next}\n", printable(&written?.to_string_lossy())))?;
     Ok(receipt.verdict)
 }
 
-pub fn read_json(path: &Path) -> Result<Value, Failure> {
-    parse_document(&read_file(path, CARD_SIZE_LIMIT)?)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
-}
-
 pub fn countersign(Countersign { receipt, key, out }: Countersign) -> Result<Exit, Failure> {
-    let (file, key_path) = (read_json(&receipt)?, key.map_or_else(keys::default_key, Ok)?);
-    let destination = Destination::checked(
-        out.or(Some(receipt)),
-        "receipt",
-        &[(key_path.clone(), "the signing key")],
-    )?;
+    let file = read_json(&receipt, CARD_SIZE_LIMIT)?;
+    let key_path = key.map_or_else(keys::default_key, Ok)?;
+    let kept = [(key_path.clone(), "the signing key")];
+    let destination = Destination::checked(out.or(Some(receipt)), "receipt", &kept)?;
     let countersigned = benchkit::countersign(&file, &PrivateKey::load(&key_path)?)?;
-    show(
-        &countersigned,
-        &destination,
-        "your signature says that you have seen it, not that you agree",
-    )
-    .map(|_| Exit::Success)
+    let meaning = "your signature says that you have seen it, not that you agree";
+    show(&countersigned, &destination, meaning).map(|_| Exit::Success)
 }

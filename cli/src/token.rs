@@ -8,8 +8,9 @@ use hallmark_evidence::{Error, PublicKey, Time};
 use hallmark_servers::http::{Grant, Issued, Tokens};
 use hallmark_servers::span::Surface;
 use hallmark_span::Code;
+use strum::VariantNames;
 
-use crate::exit::{Exit, Failure, print, tell};
+use crate::exit::{Exit, Failure, print, say, tell};
 use crate::{benchkit, keys, proving, span, when};
 
 #[derive(clap::Subcommand)]
@@ -26,13 +27,13 @@ pub enum Action {
         expires: Option<String>,
     },
     /// List the tokens, and what each grants
-    List(Shelf),
+    List(TokenDirectory),
     /// End a token at once, in a running server too
     Revoke {
         /// Its id, from `token list`
         id: String,
         #[command(flatten)]
-        shelf: Shelf,
+        directory: TokenDirectory,
     },
 }
 
@@ -43,7 +44,7 @@ pub enum Product {
         #[command(flatten)]
         store: span::Store,
         /// Which tools its bearer gets
-        #[arg(long, value_parser = PossibleValuesParser::new(Surface::NAMES))]
+        #[arg(long, value_parser = PossibleValuesParser::new(Surface::VARIANTS))]
         surface: String,
         /// Confine its bearer to this node and its descendants
         #[arg(long, value_name = "ID")]
@@ -62,13 +63,13 @@ pub enum Product {
 }
 
 #[derive(clap::Args)]
-pub struct Shelf {
+pub struct TokenDirectory {
     /// The product's data directory [default: Benchkit's]
     #[arg(long, value_name = "DIR", env = "BENCHKIT_DATA_DIR")]
     data_dir: Option<PathBuf>,
 }
 
-impl Shelf {
+impl TokenDirectory {
     fn tokens(self) -> Result<Tokens, Failure> {
         match self.data_dir.map_or_else(benchkit::default_directory, Ok)? {
             directory if directory.is_dir() => Ok(Tokens::of(&directory)),
@@ -115,15 +116,10 @@ fn line(issued: Result<Issued, Error>) -> String {
             Some(end) => format!("until {end}"),
             None => "no end".to_owned(),
         };
-        format!(
-            "{}  {}; made {}, {end}  {}",
-            issued.id(),
-            issued.grant,
-            issued.created_at,
-            issued.label
-        )
+        let (id, Issued { grant, created_at, label, .. }) = (issued.id(), issued);
+        format!("{id}  {grant}; made {created_at}, {end}  {label}")
     };
-    printable(issued.map_or_else(|cause| format!("unreadable  {cause}"), told).trim_end()) + "\n"
+    issued.map_or_else(|cause| format!("unreadable  {cause}"), told).trim_end().to_owned()
 }
 
 pub fn run(action: Action) -> Result<Exit, Failure> {
@@ -133,17 +129,12 @@ pub fn run(action: Action) -> Result<Exit, Failure> {
                 expires.map(|when| when::future("--expires", &when, Time::now())).transpose()?;
             let (directory, grant) = product.grant()?;
             let (token, issued) = Tokens::of(&directory).issue(grant, label, end)?;
-            tell(&printable(&format!(
-                "token {} is for {}; it is shown only this once",
-                issued.id(),
-                issued.grant
-            )));
+            let (id, grant) = (issued.id(), issued.grant);
+            tell(&printable(&format!("token {id} is for {grant}; it is shown only this once")));
             print(&format!("{token}\n"))
         }
-        Action::List(shelf) => {
-            print(&shelf.tokens()?.list()?.into_iter().map(line).collect::<String>())
-        }
-        Action::Revoke { id, shelf } => match shelf.tokens()?.revoke(&id)? {
+        Action::List(directory) => say(directory.tokens()?.list()?.into_iter().map(line)),
+        Action::Revoke { id, directory } => match directory.tokens()?.revoke(&id)? {
             true => print("the token is revoked\n"),
             // What was given may be a token itself, and is not quoted.
             false => {

@@ -4,19 +4,19 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use hallmark_battery::report::{self, printable};
+use hallmark_battery::report;
 use hallmark_benchkit::{
     CARD_SIZE_LIMIT, Code, Refusal, Scorecard, VendorLedger, VerifierLedger, read_receipt,
     recompute,
 };
-use hallmark_evidence::journal::{Checkpoint, Export, Product};
+use hallmark_evidence::journal::{Checkpoint, Export, JournalSchema};
 use hallmark_evidence::{Error, PublicKey, Verified, parse_document, read_file};
 use hallmark_proving::Pack;
 use hallmark_proving::limits::PACK_BYTES;
 use hallmark_span::Ledger;
 use serde_json::Value;
 
-use crate::exit::{Exit, Failure, print};
+use crate::exit::{Exit, Failure, print, say};
 use crate::{card, keys, proving};
 
 /// Enough to hold an export's first record, whichever that is.
@@ -39,16 +39,12 @@ pub struct Args {
     scorecard: Option<PathBuf>,
 }
 
-fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Failure {
-    Failure::usage(format!("{}: {cause}", path.display()))
-}
-
 pub fn run(Args { file: path, signer, checkpoint, scorecard }: &Args) -> Result<Exit, Failure> {
     let trusted = signer.as_deref().map(keys::public_key).transpose()?;
+    let unreadable = |cause| Failure::in_file(path, cause);
     // It may be a pipe, so it is read only once.
-    let (file, mut bytes) =
-        (File::open(path).map_err(|cause| unreadable(path, cause))?, Vec::new());
-    (&file).take(SNIFFED).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
+    let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+    (&file).take(SNIFFED).read_to_end(&mut bytes).map_err(unreadable)?;
     // A pack may be larger than a card, and damaged anywhere, so it is told by how it begins.
     let is_pack = scorecard.is_none() && Pack::resembles(&bytes);
     if Export::first_type(bytes.as_slice()).is_some_and(|kind| !kind.starts_with(RECEIPT))
@@ -59,16 +55,11 @@ pub fn run(Args { file: path, signer, checkpoint, scorecard }: &Args) -> Result<
         return export(bytes.chain(file), trusted, earlier.as_ref());
     }
     if checkpoint.is_some() {
-        return Err(unreadable(
-            path,
-            "--checkpoint is for an export, and this does not start like one",
-        ));
+        let why = "--checkpoint is for an export, and this does not start like one";
+        return Err(Failure::in_file(path, why));
     }
     let limit = if is_pack { PACK_BYTES } else { CARD_SIZE_LIMIT };
-    (&file)
-        .take(limit + 1 - SNIFFED)
-        .read_to_end(&mut bytes)
-        .map_err(|cause| unreadable(path, cause))?;
+    (&file).take(limit + 1 - SNIFFED).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > limit {
         return Err(Error::TooLarge { path: path.clone(), limit }.into());
     }
@@ -83,8 +74,7 @@ pub fn run(Args { file: path, signer, checkpoint, scorecard }: &Args) -> Result<
             receipt(&file, scorecard.as_deref(), trusted)
         }
         (Err(cause), Some(_)) => {
-            print(&format!("{}: {}\n", Code::FailFormat, printable(&cause.to_string())))
-                .map(|_| Exit::Failed)
+            say([format!("{}: {cause}", Code::FailFormat)]).map(|_| Exit::Failed)
         }
         _ => card::verify(&bytes, trusted),
     }
@@ -105,7 +95,7 @@ fn receipt(file: &Value, card: Option<&Path>, trusted: Option<PublicKey>) -> Res
         (Ok(_), Some(key)) => (Exit::Success, format!("RECOMPUTED: the receipt follows from the card, and was signed by the trusted key {key}")),
         (Ok((receipt, _)), None) => (Exit::Success, format!("RECEIPT_INTACT: signed by {}; that signer is not pinned, so anyone could have made this receipt", receipt.signer())),
     };
-    print(&(printable(&state) + "\n"))?;
+    say([state])?;
     let Some((receipt, signatures)) = checked.ok().filter(|_| exit == Exit::Success) else {
         return Ok(exit);
     };
@@ -113,8 +103,8 @@ fn receipt(file: &Value, card: Option<&Path>, trusted: Option<PublicKey>) -> Res
 }
 
 fn earlier_checkpoint(path: &Path) -> Result<Verified<Checkpoint>, Failure> {
-    let file = File::open(path).map_err(|cause| unreadable(path, cause))?;
-    Ok(Export::open(file).map_err(|cause| unreadable(path, cause))?.checkpoint().clone())
+    let file = File::open(path).map_err(|cause| Failure::in_file(path, cause))?;
+    Ok(Export::open(file).map_err(|cause| Failure::in_file(path, cause))?.checkpoint().clone())
 }
 
 fn is_newer(error: &Error) -> bool {
@@ -129,47 +119,38 @@ fn export(
     trusted: Option<PublicKey>,
     earlier: Option<&Verified<Checkpoint>>,
 ) -> Result<Exit, Failure> {
-    let verified = Export::open(input).and_then(|export| {
-        let checkpoint = export.checkpoint().clone();
-        match checkpoint.product.as_str() {
-            Ledger::NAME => export.verify::<Ledger>(earlier).map(|()| Ok(checkpoint)),
-            hallmark_proving::Ledger::NAME => {
-                export.verify::<hallmark_proving::Ledger>(earlier).map(|()| Ok(checkpoint))
-            }
-            VendorLedger::NAME => export.verify::<VendorLedger>(earlier).map(|()| Ok(checkpoint)),
-            VerifierLedger::NAME => {
-                export.verify::<VerifierLedger>(earlier).map(|()| Ok(checkpoint))
-            }
-            other => {
-                Ok(Err(format!("it is an export of {other:?}, which this version does not know")))
-            }
-        }
-    });
-    let (exit, lines) = match verified {
-        Ok(Ok(checkpoint)) => intact(&checkpoint, trusted, earlier),
-        Ok(Err(unknown)) => (Exit::Incomplete, vec![format!("UNVERIFIABLE: {unknown}")]),
-        Err(error) if is_newer(&error) => {
-            (Exit::Incomplete, vec![format!("UNVERIFIABLE: {error}")])
-        }
-        Err(error) => (Exit::Failed, vec![format!("EXPORT_INVALID: {error}")]),
+    let failed = |error: Error| match is_newer(&error) {
+        true => say([format!("UNVERIFIABLE: {error}")]).map(|_| Exit::Incomplete),
+        false => say([format!("EXPORT_INVALID: {error}")]).map(|_| Exit::Failed),
     };
-    print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>()).map(|_| exit)
+    let export = match Export::open(input) {
+        Ok(export) => export,
+        Err(error) => return failed(error),
+    };
+    let checkpoint = export.checkpoint().clone();
+    let verified = match checkpoint.product.as_str() {
+        Ledger::NAME => export.verify::<Ledger>(earlier),
+        hallmark_proving::Ledger::NAME => export.verify::<hallmark_proving::Ledger>(earlier),
+        VendorLedger::NAME => export.verify::<VendorLedger>(earlier),
+        VerifierLedger::NAME => export.verify::<VerifierLedger>(earlier),
+        other => {
+            let why = format!("it is an export of {other:?}, which this version does not know");
+            return say([format!("UNVERIFIABLE: {why}")]).map(|_| Exit::Incomplete);
+        }
+    };
+    verified.map_or_else(failed, |()| intact(&checkpoint, trusted, earlier))
 }
 
 fn intact(
     checkpoint: &Verified<Checkpoint>,
     trusted: Option<PublicKey>,
     earlier: Option<&Verified<Checkpoint>>,
-) -> (Exit, Vec<String>) {
+) -> Result<Exit, Failure> {
     let signer = checkpoint.signer();
     let state = match trusted {
         Some(key) if key != signer => {
-            return (
-                Exit::Failed,
-                vec![format!(
-                    "WRONG_SIGNER: the export is intact, but was signed by {signer}, not by {key}"
-                )],
-            );
+            let why = format!("the export is intact, but was signed by {signer}, not by {key}");
+            return say([format!("WRONG_SIGNER: {why}")]).map(|_| Exit::Failed);
         }
         Some(key) => {
             format!("VERIFIED: every record is intact, and was signed by the trusted key {key}")
@@ -186,5 +167,5 @@ fn intact(
     let contents = format!(
         "{product} journal on a {clock} clock; ledger records: {seq}, receipts: {receipts_seq}"
     );
-    (Exit::Success, vec![state, contents, format!("head_hash {head_hash}"), rollback])
+    say([state, contents, format!("head_hash {head_hash}"), rollback])
 }

@@ -4,10 +4,7 @@
 
 pub mod benchkit;
 pub mod fixture;
-#[cfg(feature = "_fuzz")]
-#[doc(hidden)]
-pub mod fuzz;
-mod guard;
+pub mod guard;
 pub mod http;
 pub mod proving;
 pub mod span;

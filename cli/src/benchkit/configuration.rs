@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use hallmark_battery::Certifier;
 use hallmark_benchkit::{Bench, fence};
-use hallmark_evidence::{parse_document, read_file};
 use hallmark_servers::benchkit::Benches;
 use serde::Deserialize;
 
+use crate::card::read_json;
 use crate::exit::Failure;
 use crate::own;
-use crate::target::each;
 
 const FILE_LIMIT: u64 = 1 << 20;
 
@@ -47,37 +46,28 @@ struct Server {
 
 /// `own_directory` is the verifier's, which it writes to while a server runs.
 pub fn read(path: &Path, own_directory: &Path) -> Result<Benches, Failure> {
-    let unusable =
-        |cause: &dyn std::fmt::Display| Failure::usage(format!("{}: {cause}", path.display()));
-    let json = parse_document(&read_file(path, FILE_LIMIT)?).map_err(|cause| unusable(&cause))?;
+    let json = read_json(path, FILE_LIMIT)?;
     fence::judge(&json)?;
-    let servers = Configuration::deserialize(json).map_err(|cause| unusable(&cause))?.servers;
+    let servers =
+        Configuration::deserialize(json).map_err(|it| Failure::in_file(path, it))?.servers;
     let bench = |(name, server): (String, Server)| {
-        let battery = server
-            .battery
-            .map(|battery| {
-                own::battery(&battery)
-                    .ok_or_else(|| unusable(&format!("there is no battery `{battery}`")))
-            })
-            .transpose()?;
-        let mut run = Certifier::new(server.command)
-            .args(server.args)
-            .hallmark(own::this_program()?)
-            .own_output(own_directory)
-            .hide(own_directory)
-            .hide(path);
-        run = each(run, server.allow_hosts, Certifier::allow_host);
-        run = each(run, server.sandbox, Certifier::sandbox);
-        run = each(run, server.env, |run, (name, value)| run.env(name, value));
-        run = each(run, server.allow_tools, Certifier::allow_tool);
-        run = each(run, server.deny_tools, Certifier::deny_tool);
-        // A client starts the verifier in a directory of its own choosing.
-        run = each(
-            run,
-            server.fixture.map(|fixture| path.with_file_name("").join(fixture)),
-            Certifier::fixture,
-        );
-        Ok((name, Box::new(each(run, battery, Certifier::battery)) as Box<dyn Bench + Send>))
+        let mut run =
+            Certifier::new(server.command).args(server.args).hallmark(own::this_program()?);
+        run = run.own_output(own_directory).hide(own_directory).hide(path);
+        run = server.allow_hosts.into_iter().fold(run, Certifier::allow_host);
+        run = server.sandbox.into_iter().fold(run, Certifier::sandbox);
+        run = server.env.into_iter().fold(run, |run, (name, value)| run.env(name, value));
+        run = server.allow_tools.into_iter().fold(run, Certifier::allow_tool);
+        run = server.deny_tools.into_iter().fold(run, Certifier::deny_tool);
+        if let Some(fixture) = server.fixture {
+            // A client starts the verifier in a directory of its own choosing.
+            run = run.fixture(path.with_file_name("").join(fixture));
+        }
+        if let Some(battery) = server.battery {
+            let unknown = || Failure::in_file(path, format!("there is no battery `{battery}`"));
+            run = run.battery(own::battery(&battery).ok_or_else(unknown)?);
+        }
+        Ok((name, Box::new(run) as Box<dyn Bench + Send>))
     };
     servers.into_iter().map(bench).collect()
 }

@@ -2,18 +2,19 @@
 
 mod configuration;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hallmark_benchkit::{Token, Vendor, VendorLedger, Verifier, VerifierLedger, fence};
 use hallmark_evidence::PrivateKey;
 use hallmark_evidence::journal::Journal;
-use hallmark_servers::benchkit::{Benches, serve_vendor, serve_verifier};
+use hallmark_servers::benchkit::{Benches, VendorServer, VerifierServer};
+use hallmark_servers::http::Grant;
 use serde_json::Value;
 
 use crate::exit::{Exit, Failure, stream};
 use crate::keys;
 use crate::site::Http;
-use crate::when::clock;
+use crate::when::TestClock;
 
 const TOKEN: &str = "BENCHKIT_VERIFIER_TOKEN";
 
@@ -39,9 +40,8 @@ pub struct Store {
     /// It holds a directory for each surface [default: benchkit in HALLMARK_HOME]
     #[arg(long, value_name = "DIR", env = "BENCHKIT_DATA_DIR")]
     data_dir: Option<PathBuf>,
-    /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
-    #[arg(long, value_name = "FILE")]
-    test_clock: Option<PathBuf>,
+    #[command(flatten)]
+    clock: TestClock,
 }
 
 #[derive(clap::Args)]
@@ -94,49 +94,39 @@ fn variables() -> Value {
 
 pub fn serve(Serve { store, key, config, token_file, http }: Serve) -> Result<Exit, Failure> {
     fence::judge(&variables())?;
-    let (root, directory, clock) =
-        (store.root()?, store.directory()?, clock(store.test_clock.as_ref()));
-    let benches = {
-        let directory = directory.clone();
-        move || {
-            config.iter().try_fold(Benches::new(), |_, path| configuration::read(path, &directory))
-        }
+    let (root, directory, clock) = (store.root()?, store.directory()?, store.clock.get());
+    let benches = move |directory: &Path| {
+        config.as_ref().map_or(Ok(Benches::new()), |path| configuration::read(path, directory))
     };
-    let served = if store.is_verifier() {
-        let standing = std::env::var(TOKEN).ok().filter(|token| !token.trim().is_empty());
-        let (token_file, first) =
-            (token_file.unwrap_or_else(|| directory.join("token")), standing.clone());
-        let open = move || {
-            let (benches, key) = (benches()?, key.as_deref().map(PrivateKey::load).transpose()?);
-            let verifier = Verifier::open(&directory, key, clock.clone())?;
-            Ok::<_, Failure>((
-                verifier,
-                benches,
-                Token::load_or_create(&token_file, first.as_deref())?,
-            ))
-        };
-        let (verifier, benches, token) = open()?;
-        match http.site(&root)? {
-            Some(site) => site.serve_verifier(move |()| open().map_err(|failure| failure.message)),
-            None => serve_verifier(verifier, benches, token, standing.as_deref()),
-        }
-    } else {
-        benches()?;
+    if !store.is_verifier() {
+        benches(&directory)?;
         let key = key.map_or_else(keys::default_key, Ok)?;
         let open = move || {
-            Ok::<_, Failure>(Vendor::open(&directory, PrivateKey::load(&key)?, clock.clone())?)
+            Ok(VendorServer(Vendor::open(&directory, PrivateKey::load(&key)?, clock.clone())?))
         };
-        let vendor = open()?;
-        match http.site(&root)? {
-            Some(site) => site.serve_vendor(move |()| open().map_err(|failure| failure.message)),
-            None => serve_vendor(vendor),
-        }
+        let server = open()?;
+        return http.serve(
+            &root,
+            || Ok(server),
+            move |grant| (*grant == Grant::Vendor).then(&open),
+        );
+    }
+    let standing = std::env::var(TOKEN).ok().filter(|token| !token.trim().is_empty());
+    let (token_file, first) = (token_file.unwrap_or(directory.join("token")), standing.clone());
+    // The bearer of a token for HTTP needs no verifier_token.
+    let open = move || {
+        let (benches, key) = (benches(&directory)?, key.as_deref().map(PrivateKey::load));
+        let verifier = Verifier::open(&directory, key.transpose()?, clock.clone())?;
+        let token = Token::load_or_create(&token_file, first.as_deref())?;
+        Ok(VerifierServer { verifier, benches, token, is_open: true })
     };
-    served.map(|()| Exit::Success).map_err(Failure::usage)
+    let mut server = open()?;
+    server.is_open = standing.is_some_and(|standing| server.token.admits(&standing));
+    http.serve(&root, || Ok(server), move |grant| (*grant == Grant::Verifier).then(&open))
 }
 
 pub fn run(Action::Export(store): Action) -> Result<Exit, Failure> {
-    let (directory, clock) = (store.directory()?, clock(store.test_clock.as_ref()));
+    let (directory, clock) = (store.directory()?, store.clock.get());
     stream(|out| match store.surface {
         Surface::Vendor if Journal::<VendorLedger>::exists(&directory) => {
             Ok(Journal::<VendorLedger>::open(&directory, clock)?.read()?.export(out)?)

@@ -1,14 +1,14 @@
 //! What a stranger does with a pack: `hallmark verify`, and `hallmark proving gate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hallmark_evidence::{Error, PublicKey, parse_document, read_file};
 use hallmark_proving::limits::{DOCUMENT_BYTES, PACK_BYTES};
 use hallmark_proving::{AssertionSet, Judged, Pack};
 use serde_json::Value;
 
-use super::say;
-use crate::exit::{Exit, Failure, print};
+use crate::card::read_json;
+use crate::exit::{Exit, Failure, print, say};
 use crate::keys;
 
 #[derive(clap::Args)]
@@ -54,30 +54,17 @@ fn described(pack: &Pack) -> Vec<String> {
     };
     let fact = |name| text(&facts, name);
     let gaps = facts.get("gaps").and_then(Value::as_array).into_iter().flatten();
+    let [session, board, class, at, clock] =
+        ["session_id", "board_id", "target_class", "sealed_at", "clock"].map(fact);
+    let [mandate, herald, loads, writes, refusals] =
+        ["mandate_id", "herald", "load_count", "write_count", "refusal_count"].map(fact);
+    let counts = format!("loads: {loads}, memory writes: {writes}, refusals: {refusals}");
     let lines = [
-        format!(
-            "{} on {} ({}), sealed {} by a {} clock",
-            fact("session_id"),
-            fact("board_id"),
-            fact("target_class"),
-            fact("sealed_at"),
-            fact("clock")
-        ),
-        format!(
-            "mandate {} from {}; loads: {}, memory writes: {}, refusals: {}",
-            fact("mandate_id"),
-            fact("herald"),
-            fact("load_count"),
-            fact("write_count"),
-            fact("refusal_count")
-        ),
+        format!("{session} on {board} ({class}), sealed {at} by a {clock} clock"),
+        format!("mandate {mandate} from {herald}; {counts}"),
     ];
-    lines
-        .into_iter()
-        .chain(
-            gaps.map(|gap| format!("gap at step {}: {}", text(gap, "step"), text(gap, "detail"))),
-        )
-        .collect()
+    let gap = |gap| format!("gap at step {}: {}", text(gap, "step"), text(gap, "detail"));
+    lines.into_iter().chain(gaps.map(gap)).collect()
 }
 
 pub fn verify_pack(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure> {
@@ -89,23 +76,16 @@ pub fn verify_pack(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Fai
     }
 }
 
-fn assertion_set(path: &Path) -> Result<AssertionSet, Failure> {
-    let document = parse_document(&read_file(path, DOCUMENT_BYTES)?)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))?;
-    Ok(AssertionSet::parse(&document)?)
-}
-
 pub fn gate(Gate { pack, assertions, signer, json }: Gate) -> Result<Exit, Failure> {
     let trusted = signer.as_deref().map(keys::public_key).transpose()?;
-    let set = assertion_set(&assertions)?;
+    let set = AssertionSet::parse(&read_json(&assertions, DOCUMENT_BYTES)?)?;
     let pack = read_pack(&read_file(&pack, PACK_BYTES)?, trusted)?;
     let verdict = set.judge(&pack);
     let exit = if verdict.failures.is_empty() { Exit::Success } else { Exit::Failed };
     if json {
         let mut verdict = serde_json::json!(verdict);
-        verdict
-            .as_object_mut()
-            .map(|members| members.insert("signer_pinned".into(), trusted.is_some().into()));
+        let pinned = trusted.is_some().into();
+        verdict.as_object_mut().map(|members| members.insert("signer_pinned".into(), pinned));
         return print(&format!("{verdict:#}\n")).map(|_| exit);
     }
     let row =
@@ -113,9 +93,8 @@ pub fn gate(Gate { pack, assertions, signer, json }: Gate) -> Result<Exit, Failu
     let sealed =
         pack.as_ref().map(|pack| format!(": {}", sealer(pack, trusted))).unwrap_or_default();
     let mut lines = vec![format!("{}{sealed}", verdict.verdict)];
-    lines.extend(
-        verdict.failures.iter().map(row("FAIL")).chain(verdict.passed.iter().map(row("pass"))),
-    );
+    lines.extend(verdict.failures.iter().map(row("FAIL")));
+    lines.extend(verdict.passed.iter().map(row("pass")));
     lines.push(format!("assertion set {}", verdict.assertion_set_sha256));
     lines.extend(pack.iter().flat_map(described));
     say(lines).map(|_| exit)

@@ -5,18 +5,17 @@ mod sign;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use hallmark_evidence::{Digest, PublicKey};
+use hallmark_evidence::{Digest, PrivateKey};
 use hallmark_proving::{Address, Bench, Bridge, Class, Code, Media, Owner, Refusal, Revocable};
-use strum::VariantNames;
+use hallmark_servers::http::Grant;
+use hallmark_servers::proving::Server;
 
-use crate::exit::{Exit, Failure, print, stream, tell};
+use crate::exit::{Exit, Failure, say, stream, tell};
 use crate::own::this_program;
-use crate::site::Http;
-use crate::when;
+use crate::site::{Http, ended};
+use crate::when::{TestClock, word};
 pub use evidence::verify_pack;
 
 #[derive(clap::Subcommand)]
@@ -107,9 +106,8 @@ pub struct Store {
     /// The bench, as `hallmark proving init` made it
     #[arg(long, value_name = "DIR")]
     pub data_dir: PathBuf,
-    /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
-    #[arg(long, value_name = "FILE")]
-    test_clock: Option<PathBuf>,
+    #[command(flatten)]
+    clock: TestClock,
 }
 
 #[derive(clap::Args)]
@@ -123,17 +121,9 @@ pub struct Serve {
     http: Http,
 }
 
-/// One of an enum's names.
-fn word<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
-}
-
 impl Store {
     pub fn bench(&self) -> Result<Bench, Failure> {
-        Ok(Bench::at(&self.data_dir, when::clock(self.test_clock.as_ref()))?)
+        Ok(Bench::at(&self.data_dir, self.clock.get())?)
     }
 
     fn owner(&self) -> Result<Owner, Failure> {
@@ -151,31 +141,16 @@ impl From<Refusal> for Failure {
     }
 }
 
-/// Lines that may quote files' contents.
-fn say(lines: impl IntoIterator<Item = String>) -> Result<Exit, Failure> {
-    print(
-        &lines
-            .into_iter()
-            .map(|line| hallmark_battery::report::printable(&line) + "\n")
-            .collect::<String>(),
-    )
-}
-
 pub fn serve(Serve { store, agent_key, http }: Serve) -> Result<Exit, Failure> {
     let bench = store.bench()?;
-    if let Some(site) = http.site(&store.data_dir)? {
-        let open =
-            move |agent| Ok::<_, Failure>(Bridge::open(store.bench()?, agent, this_program()?)?);
-        let served =
-            site.serve_proving(move |agent| open(agent).map_err(|failure| failure.message));
-        return served.map(|()| Exit::Success).map_err(Failure::usage);
-    }
+    let open = |bench, agent| Ok(Server(Bridge::open(bench, agent, this_program()?)?));
     // Anyone can have a public key, so only the private one shows who is calling.
-    let agent: PublicKey =
-        hallmark_evidence::PrivateKey::load(&agent_key.unwrap_or_else(|| bench.agent_key()))?
-            .public();
-    let bridge = Bridge::open(bench, agent, this_program()?)?;
-    hallmark_servers::proving::serve(bridge).map(|()| Exit::Success).map_err(Failure::usage)
+    let key = agent_key.unwrap_or_else(|| bench.agent_key());
+    let on_stdio = || open(bench, PrivateKey::load(&key)?.public());
+    http.serve(&store.data_dir.clone(), on_stdio, move |grant| match grant {
+        Grant::Proving { agent } => Some(store.bench().and_then(|bench| open(bench, *agent))),
+        _ => None,
+    })
 }
 
 pub fn run(action: Action) -> Result<Exit, Failure> {
@@ -186,12 +161,10 @@ pub fn run(action: Action) -> Result<Exit, Failure> {
         Action::Arm(args) => sign::arm(args),
         Action::Gate(args) => evidence::gate(args),
         Action::Freeze { state, store, session } => {
-            store.owner()?.freeze(session.as_deref(), state == "on")?;
-            let now = if state == "on" {
-                "frozen: only reads and session_close work"
-            } else {
-                "not frozen"
-            };
+            let is_on = state == "on";
+            store.owner()?.freeze(session.as_deref(), is_on)?;
+            let now =
+                if is_on { "frozen: only reads and session_close work" } else { "not frozen" };
             say([format!("{} is {now}", session.as_deref().unwrap_or("the bench"))])
         }
         Action::Revoke { store, mandate, pin } => {
@@ -213,21 +186,17 @@ pub fn run(action: Action) -> Result<Exit, Failure> {
         }
         Action::Sessions(store) => sessions(&store.owner()?),
         Action::Record { file, store, class, board, watch, seconds } => {
-            let (trace, path) = store.owner()?.record(
-                (&file, class),
-                &board,
-                &watch,
-                Duration::from_secs(seconds),
-            )?;
+            let length = Duration::from_secs(seconds);
+            let (trace, path) = store.owner()?.record((&file, class), &board, &watch, length)?;
             say([format!("{} has {} bytes of console", path.display(), trace.console_bytes())])
         }
         Action::Export(store) => stream(|out| Ok(store.owner()?.export(out)?)),
         Action::Reindex(store) => {
             say([format!("the index is rebuilt; ledger records: {}", store.owner()?.reindex()?)])
         }
-        Action::Relay { directory, command } => hallmark_proving::relay(&directory, &command)
-            .map(|()| Exit::Success)
-            .map_err(Failure::usage),
+        Action::Relay { directory, command } => {
+            ended(hallmark_proving::relay(&directory, &command))
+        }
     }
 }
 

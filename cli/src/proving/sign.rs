@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use hallmark_battery::report::printable;
-use hallmark_evidence::{MAX_SAFE_INTEGER, PrivateKey, PublicKey};
+use hallmark_evidence::{Clock, MAX_SAFE_INTEGER, PrivateKey, PublicKey};
 use hallmark_proving::{
     BoardGrant, Bounds, Caps, Class, Constraints, Mandate, Owner, Pin, Range, Tier,
 };
 
-use super::{Store, say, word};
-use crate::exit::{Exit, Failure, tell};
+use super::Store;
+use crate::exit::{Exit, Failure, say, tell};
 use crate::keys;
-use crate::when::{self, count};
+use crate::when::{self, count, word};
 
 const HERALD_KEY: &str = "proving-herald.pem";
 const OWNER_KEY: &str = "proving-owner.pem";
@@ -163,23 +163,21 @@ pub fn init(Init { directory, herald, owner, test_clock }: Init) -> Result<Exit,
         path.ancestors()
             .find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)))
     };
-    let key = |given: Option<String>, usual: &str| match given {
-        Some(given) => Ok((keys::public_key(&given)?, "as given".to_owned())),
-        None if real(&keys::home()?)
-            .zip(real(&directory))
-            .is_some_and(|(home, bench)| home.starts_with(bench)) =>
-        {
-            Err(Failure::usage(
-                "HALLMARK_HOME is inside DIR, and the keys that give authority must not be",
-            ))
+    let key = |given: Option<String>, usual: &str| {
+        if let Some(given) = given {
+            return Ok((keys::public_key(&given)?, "as given".to_owned()));
         }
-        None => {
-            let path = keys::kept_key(usual)?;
-            Ok((PublicKey::load(&path)?, path.display().to_string()))
+        let both = real(&keys::home()?).zip(real(&directory));
+        if both.is_some_and(|(home, bench)| home.starts_with(bench)) {
+            let why = "HALLMARK_HOME is inside DIR, and the keys that give authority must not be";
+            return Err(Failure::usage(why));
         }
+        let path = keys::kept_key(usual)?;
+        Ok((PublicKey::load(&path)?, path.display().to_string()))
     };
     let (herald, owner) = (key(herald, HERALD_KEY)?, key(owner, OWNER_KEY)?);
-    let made = Owner::init(&directory, herald.0, owner.0, when::clock(test_clock.as_ref()))?;
+    let made =
+        Owner::init(&directory, herald.0, owner.0, test_clock.map_or(Clock::System, Clock::Test))?;
     let agent = made.bench().agent_key();
     say([
         format!("boards  {}", made.boards()?.join(", ")),
@@ -191,50 +189,42 @@ pub fn init(Init { directory, herald, owner, test_clock }: Init) -> Result<Exit,
 }
 
 pub fn pin(args: PinArgs) -> Result<Exit, Failure> {
-    let (owner, now) = (args.store.owner()?, when::now(args.store.test_clock.as_ref())?);
+    let (owner, now) = (args.store.owner()?, args.store.clock.now()?);
     let expires_at = args.until.map(|until| when::future("--for", &until, now)).transpose()?;
-    let (pin, remarks) = owner.pin(
-        &args.file,
-        &private_key(args.key, HERALD_KEY)?,
-        |artifact_sha256, size_bytes| Pin {
-            pin_id: args.id,
-            artifact_sha256,
-            artifact_class: args.class,
-            size_bytes,
-            target_constraints: Constraints {
-                board_id: args.board,
-                device_part: args.device_part,
-                board_revs: args.board_rev,
-            },
-            approver_identity: args.approver,
-            expires_at,
-        },
-    )?;
-    let lines = [
-        format!("pin_ref       {}", pin.pin_id),
-        format!("artifact_ref  {}", args.file.file_name().unwrap_or_default().display()),
-        format!(
-            "sha256        {} ({} bytes, {})",
-            pin.artifact_sha256, pin.size_bytes, pin.artifact_class
-        ),
-    ];
+    let target_constraints = Constraints {
+        board_id: args.board,
+        device_part: args.device_part,
+        board_revs: args.board_rev,
+    };
+    let pin = |artifact_sha256, size_bytes| Pin {
+        pin_id: args.id,
+        artifact_sha256,
+        artifact_class: args.class,
+        size_bytes,
+        target_constraints,
+        approver_identity: args.approver,
+        expires_at,
+    };
+    let (pin, remarks) = owner.pin(&args.file, &private_key(args.key, HERALD_KEY)?, pin)?;
     remarks.iter().for_each(|remark| tell(&printable(&format!("note: {remark}"))));
-    say(lines)
+    let Pin { pin_id, artifact_sha256, size_bytes, artifact_class, .. } = pin;
+    say([
+        format!("pin_ref       {pin_id}"),
+        format!("artifact_ref  {}", args.file.file_name().unwrap_or_default().display()),
+        format!("sha256        {artifact_sha256} ({size_bytes} bytes, {artifact_class})"),
+    ])
 }
 
 pub fn mandate(args: MandateArgs) -> Result<Exit, Failure> {
-    let (owner, now) = (args.store.owner()?, when::now(args.store.test_clock.as_ref())?);
+    let (owner, now) = (args.store.owner()?, args.store.clock.now()?);
     let usual_agent = || Ok(PublicKey::load(&owner.bench().agent_key())?);
     let expires_at = when::future("--for", &args.until, now)?;
+    let grant = |board_id| BoardGrant { board_id, tiers: args.tiers.clone() };
     let mandate = Mandate {
         mandate_id: args.id,
         agent_identity: args.agent.map_or_else(usual_agent, |given| keys::public_key(&given))?,
         principal: args.principal,
-        boards: args
-            .board
-            .into_iter()
-            .map(|board_id| BoardGrant { board_id, tiers: args.tiers.clone() })
-            .collect(),
+        boards: args.board.into_iter().map(grant).collect(),
         pins: args.pin.iter().map(|id| owner.pin_hash(id)).collect::<Result<_, _>>()?,
         writable: args.writable,
         caps: Caps {
@@ -262,16 +252,10 @@ pub fn mandate(args: MandateArgs) -> Result<Exit, Failure> {
 }
 
 pub fn arm(args: ArmArgs) -> Result<Exit, Failure> {
-    let until = when::future("--for", &args.until, when::now(args.store.test_clock.as_ref())?)?;
-    let key = private_key(args.key, OWNER_KEY)?;
-    let board = args.store.owner()?.arm(
-        (&args.session, args.board.as_deref()),
-        &args.recovery_path_ref,
-        until,
-        &key,
-    )?;
-    say([format!(
-        "{} may write the boot media of {board} until {until}, or its close",
-        args.session
-    )])
+    let ArmArgs { store, session, board, recovery_path_ref, until, key } = args;
+    let until = when::future("--for", &until, store.clock.now()?)?;
+    let key = private_key(key, OWNER_KEY)?;
+    let board =
+        store.owner()?.arm((&session, board.as_deref()), &recovery_path_ref, until, &key)?;
+    say([format!("{session} may write the boot media of {board} until {until}, or its close")])
 }

@@ -1,6 +1,7 @@
 //! The calls in `hallmark.toml`: its examples, and its declared checks.
 
 use hallmark_benchkit::{VendorCall, VendorCheck};
+use hallmark_evidence::parse_document;
 use serde_json::{Value, json};
 
 use super::document::{Node, Read};
@@ -8,22 +9,30 @@ use super::document::{Node, Read};
 const CALL: [&str; 7] = ["tool", "arguments", "fails", "contains", "matches", "data", "save"];
 
 fn text(table: &Node, name: &str) -> Read<String> {
-    let node = table
-        .get(name)
-        .ok_or_else(|| table.error(format!("this `{}` needs a `{name}`", table.name)))?;
-    let text = Some(node.text()?.to_owned()).filter(|text| !text.trim().is_empty());
-    text.ok_or_else(|| node.error(format!("`{name}` is empty")))
+    let missing = || table.error(format!("this `{}` needs a `{name}`", table.name));
+    let node = table.get(name).ok_or_else(missing)?;
+    let text: String = node.parse()?;
+    if text.trim().is_empty() { Err(node.fails("is empty")) } else { Ok(text) }
+}
+
+/// TOML has no `null`, so a string may spell the JSON out.
+fn json(node: &Node) -> Read<Value> {
+    match node.value.as_str().filter(|text| text.trim_start().starts_with(['{', '['])) {
+        Some(text) => {
+            parse_document(text.as_bytes()).map_err(|cause| node.fails(format!("is {cause}")))
+        }
+        None => Ok(node.value.clone()),
+    }
 }
 
 fn arguments(table: &Node) -> Read<Value> {
     let Some(node) = table.get("arguments") else { return Ok(json!({})) };
-    Some(node.json()?)
-        .filter(Value::is_object)
-        .ok_or_else(|| node.error("`arguments` must be a table, or the text of a JSON object"))
+    let mistyped = || node.fails("must be a table, or the text of a JSON object");
+    Some(json(&node)?).filter(Value::is_object).ok_or_else(mistyped)
 }
 
-fn only(table: &Node, known: &[&str]) -> Read<()> {
-    let stray = table.members()?.iter().find(|node| !known.contains(&node.name.as_str()));
+pub fn only(table: &Node, known: &[&str]) -> Read<()> {
+    let stray = table.members()?.into_iter().find(|node| !known.contains(&node.name.as_str()));
     stray.map_or(Ok(()), |node| Err(node.unknown(known)))
 }
 
@@ -37,48 +46,35 @@ pub fn check(table: &Node) -> Read<VendorCheck> {
     let calls = match table.get("call") {
         Some(calls) => {
             only(table, &["name", "call"])?;
-            calls
-                .items()
-                .iter()
-                .map(|one| only(one, &CALL).and_then(|()| call(one)))
-                .collect::<Read<_>>()?
+            calls.items().iter().map(|one| call(one, &CALL)).collect::<Read<_>>()?
         }
-        None => only(table, &[&["name", "call"], CALL.as_slice()].concat())
-            .and_then(|()| Ok(vec![call(table)?]))?,
+        None => vec![call(table, &[&["name", "call"], CALL.as_slice()].concat())?],
     };
     Ok(VendorCheck { name: text(table, "name")?, calls })
 }
 
-fn call(table: &Node) -> Read<VendorCall> {
-    let mut call = VendorCall::default();
-    (call.tool, call.arguments) = (text(table, "tool")?, arguments(table)?.to_string());
-    for node in table.members()? {
-        match node.name.as_str() {
-            "fails" => call.fails = node.truth()?,
-            "contains" => call.contains = node.words()?,
-            "matches" => {
-                let pattern = node.text()?;
-                regex::Regex::new(pattern).map_err(|cause| {
-                    node.error(format!(
-                        "`matches` is no regular expression: {}",
-                        cause.to_string().lines().next_back().unwrap_or_default()
-                    ))
-                })?;
-                call.matches = Some(pattern.to_owned());
-            }
-            "data" => call.data = Some(node.json()?.to_string()),
-            "save" => {
-                for saved in node.members()? {
-                    let pointer = Some(saved.text()?)
-                        .filter(|pointer| pointer.is_empty() || pointer.starts_with('/'));
-                    let pointer = pointer.ok_or_else(|| {
-                        saved.error(format!("`{}` must be a JSON pointer, such as /id", saved.name))
-                    })?;
-                    call.save.insert(saved.name.clone(), pointer.to_owned());
-                }
-            }
-            _ => {}
-        }
+fn call(table: &Node, known: &[&str]) -> Read<VendorCall> {
+    only(table, known)?;
+    Ok(VendorCall {
+        tool: text(table, "tool")?,
+        arguments: arguments(table)?.to_string(),
+        fails: table.at("fails").parse::<Option<bool>>()?.unwrap_or(false),
+        contains: table.at("contains").words()?,
+        matches: table.get("matches").map(pattern).transpose()?,
+        data: table.get("data").map(|node| json(&node).map(|it| it.to_string())).transpose()?,
+        save: table.at("save").members()?.into_iter().map(saved).collect::<Read<_>>()?,
+    })
+}
+
+fn pattern(node: Node) -> Read<String> {
+    let Err(cause) = regex::Regex::new(node.parse()?) else { return node.parse() };
+    let cause = cause.to_string();
+    Err(node.fails(format!("is no regular expression: {}", cause.lines().last().unwrap_or(""))))
+}
+
+fn saved(node: Node) -> Read<(String, String)> {
+    match node.parse::<String>()? {
+        pointer if pointer.is_empty() || pointer.starts_with('/') => Ok((node.name, pointer)),
+        _ => Err(node.fails("must be a JSON pointer, such as /id")),
     }
-    Ok(call)
 }

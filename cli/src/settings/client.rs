@@ -6,7 +6,7 @@ use hallmark_battery::read_env_file;
 use hallmark_battery::report::suggestion;
 
 use super::Server;
-use super::document::{Node, Read, Source};
+use super::document::{Document, Node, Read};
 
 const LISTS: [&str; 2] = ["mcpServers", "servers"];
 const KEYS: [&str; 9] =
@@ -17,39 +17,30 @@ const THEIRS: [&str; 5] = ["dev", "comment", "headersHelper", "env_vars", "tags"
 
 /// Without a `name`, the file must have one server.
 pub fn read(path: &Path, name: Option<&str>) -> Read<Server> {
-    let source = Source::read(path)?;
-    let root = source.json()?;
-    let mut entries: Vec<&Node> = Vec::new();
+    let document = Document::json(path)?;
+    let (root, mut entries) = (document.root(), Vec::new());
     // An editor's settings have them under `mcp`.
-    for list in [Some(&root), root.get("mcp")]
-        .into_iter()
-        .flatten()
-        .flat_map(|holder| LISTS.map(|list| holder.get(list)))
-        .flatten()
-    {
+    for list in [&root, &root.at("mcp")].iter().flat_map(|holder| LISTS.map(|it| holder.at(it))) {
+        list.refuse_duplicates()?;
         entries.extend(list.members()?);
     }
     let names = || entries.iter().map(|entry| entry.name.as_str());
     let choice = format!("--server takes {}", names().collect::<Vec<_>>().join(", "));
     let entry = match (name, entries.as_slice()) {
         (_, []) => {
-            let close = root.members()?.iter().find(|node| is_misspelt(node, &LISTS));
-            return Err(close.map_or_else(
-                || root.error("the file has no server under `mcpServers` or `servers`"),
-                |node| node.unknown(&LISTS),
-            ));
+            let close = root.members()?.into_iter().find(|node| is_misspelt(node, &LISTS));
+            let none = || root.error("the file has no server under `mcpServers` or `servers`");
+            return Err(close.map_or_else(none, |node| node.unknown(&LISTS)));
         }
-        (None, [only]) => *only,
+        (None, [only]) => only,
         (None, _) => return Err(root.error(format!("the file has several servers; {choice}"))),
         (Some(name), _) => entries.iter().find(|entry| entry.name == name).ok_or_else(|| {
             let hint = Some(suggestion(name, names())).filter(|hint| !hint.is_empty());
-            root.error(format!(
-                "the file has no server `{name}`{}",
-                hint.unwrap_or(format!("; {choice}"))
-            ))
+            let hint = hint.unwrap_or(format!("; {choice}"));
+            root.error(format!("the file has no server `{name}`{hint}"))
         })?,
     };
-    Entry { workspace: workspace(&source) }.server(entry)
+    Entry { workspace: workspace(path) }.server(entry)
 }
 
 fn is_misspelt(node: &Node, known: &[&str]) -> bool {
@@ -61,8 +52,8 @@ fn is_misspelt(node: &Node, known: &[&str]) -> bool {
 }
 
 /// The project that the file belongs to: `.vscode/mcp.json` lies one level down in it.
-fn workspace(source: &Source) -> PathBuf {
-    let directory = std::path::absolute(&source.path).unwrap_or_default().with_file_name("");
+fn workspace(file: &Path) -> PathBuf {
+    let directory = std::path::absolute(file).unwrap_or_default().with_file_name("");
     let is_hidden =
         directory.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     directory.parent().filter(|_| is_hidden).unwrap_or(&directory).components().collect()
@@ -74,62 +65,44 @@ struct Entry {
 
 impl Entry {
     fn server(&self, entry: &Node) -> Read<Server> {
-        let (mut server, mut args) = (Server::default(), Vec::new());
-        for node in entry.members()? {
-            let pairs = || {
-                node.members()?
-                    .iter()
-                    .map(|named| Ok((named.name.clone(), self.text(named)?)))
-                    .collect::<Read<Vec<_>>>()
-            };
-            match node.name.as_str() {
-                "command" => server.command = self.command(node)?,
-                "args" => {
-                    args = node
-                        .items()
-                        .iter()
-                        .map(|arg| self.text(arg).map(Into::into))
-                        .collect::<Read<_>>()?
-                }
-                "env" => server.env.extend(pairs()?),
-                "envFile" => {
-                    let path = self.workspace.join(self.text(node)?);
-                    server
-                        .env
-                        .splice(..0, read_env_file(&path).map_err(|cause| node.error(cause))?);
-                    server.files.push(path);
-                }
-                "cwd" => server.directory = Some(self.workspace.join(self.text(node)?)),
-                "url" | "serverUrl" | "httpUrl" => server.url = Some(self.text(node)?),
-                "headers" => {
-                    server.headers = pairs()?;
-                    // Some clients need to be told what the protocol asks for anyway.
-                    server.headers.retain(|(name, _)| {
-                        !["accept", "content-type"].contains(&name.to_lowercase().as_str())
-                    });
-                    if let Some((name, _)) = server
-                        .headers
-                        .iter()
-                        .find(|(_, value)| ["", "Bearer"].contains(&value.trim()))
-                    {
-                        return Err(
-                            node.error(format!("the header `{name}` is empty, or its variable is"))
-                        );
-                    }
-                }
-                _ if is_misspelt(node, &KEYS) => return Err(node.unknown(&KEYS)),
-                _ => {}
-            }
+        entry.refuse_duplicates()?;
+        let (members, mut server) = (entry.members()?, Server::default());
+        if let Some(node) = members.iter().find(|node| is_misspelt(node, &KEYS)) {
+            return Err(node.unknown(&KEYS));
         }
+        let url = ["url", "serverUrl", "httpUrl"].into_iter().find_map(|key| entry.get(key));
+        server.url = url.map(|node| self.text(&node)).transpose()?;
+        server.headers = self.headers(&entry.at("headers"))?;
+        server.command = entry.get("command").map_or(Ok(Vec::new()), |node| self.command(&node))?;
         match (server.command.is_empty(), &server.url) {
-            (true, None) => {
-                Err(entry.error(format!("`{}` has neither a `command` nor a `url`", entry.name)))
-            }
-            (true, Some(_)) => {
-                Ok(Server { url: server.url, headers: server.headers, ..Server::default() })
-            }
-            (false, _) => Ok(Server { command: [server.command, args].concat(), ..server }),
+            (true, None) => return Err(entry.fails("has neither a `command` nor a `url`")),
+            (true, Some(_)) => return Ok(server),
+            (false, _) => {}
         }
+        for arg in entry.at("args").items() {
+            server.command.push(self.text(&arg)?.into());
+        }
+        if let Some(node) = entry.get("envFile") {
+            let path = self.workspace.join(self.text(&node)?);
+            server.env = read_env_file(&path).map_err(|cause| node.error(cause))?;
+            server.files.push(path);
+        }
+        server.env.extend(self.pairs(&entry.at("env"))?);
+        let directory = entry.get("cwd").map(|node| self.text(&node)).transpose()?;
+        Ok(Server { directory: directory.map(|it| self.workspace.join(it)), ..server })
+    }
+
+    fn pairs(&self, table: &Node) -> Read<Vec<(String, String)>> {
+        table.members()?.iter().map(|node| Ok((node.name.clone(), self.text(node)?))).collect()
+    }
+
+    fn headers(&self, table: &Node) -> Read<Vec<(String, String)>> {
+        let mut headers = self.pairs(table)?;
+        // Some clients need to be told what the protocol asks for anyway.
+        headers.retain(|(name, _)| !["accept", "content-type"].contains(&&*name.to_lowercase()));
+        let empty = headers.iter().find(|(_, value)| ["", "Bearer"].contains(&value.trim()));
+        let Some((name, _)) = empty else { return Ok(headers) };
+        Err(table.error(format!("the header `{name}` is empty, or its variable is")))
     }
 
     /// Some clients take a whole command line, and some a path with spaces in it.
@@ -148,10 +121,9 @@ impl Entry {
         while let Some((before, (inside, after))) =
             rest.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
         {
+            let failed = |cause| node.error(format!("`{}`: {cause}", node.name));
             filled += before;
-            filled += &self
-                .value(inside)
-                .map_err(|cause| node.error(format!("`{}`: {cause}", node.name)))?;
+            filled += &self.value(inside).map_err(failed)?;
             rest = after;
         }
         Ok(filled + rest)
@@ -162,15 +134,10 @@ impl Entry {
             inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
         let name = match (name, name.strip_prefix("input:")) {
             ("workspaceFolder" | "workspaceRoot", _) => {
-                return Ok(self.workspace.to_string_lossy().into_owned());
+                return Ok(self.workspace.display().to_string());
             }
             ("workspaceFolderBasename", _) => {
-                return Ok(self
-                    .workspace
-                    .file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into_owned());
+                return Ok(self.workspace.file_name().unwrap_or_default().display().to_string());
             }
             ("pathSeparator" | "/", _) => return Ok("/".into()),
             ("userHome", _) => "HOME".to_owned(),

@@ -1,5 +1,6 @@
-//! A TOML or JSON file as one tree, whose every error names the file, the line and the cause.
+//! A TOML or JSON file, read through serde. Each error names the file, the line and the cause.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,8 @@ use hallmark_battery::report::suggestion;
 use hallmark_evidence::{decode_text, read_file};
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use toml::de::{DeTable, DeValue};
 
 use crate::exit::Failure;
@@ -15,36 +17,55 @@ use crate::exit::Failure;
 /// A client's settings may hold its whole history beside its servers.
 const FILE_LIMIT: u64 = 16 << 20;
 
-pub struct Source {
-    pub path: PathBuf,
-    text: String,
-}
-
-pub struct Node<'s> {
-    source: &'s Source,
-    /// Of its key, if it has one.
-    offset: usize,
-    /// Its key, or its list's.
-    pub name: String,
-    shape: Shape<'s>,
-}
-
-enum Shape<'s> {
-    Plain(Value),
-    List(Vec<Node<'s>>),
-    Table(Vec<Node<'s>>),
-}
-
 pub type Read<T> = Result<T, Failure>;
 
-impl Source {
-    pub fn read(path: &Path) -> Read<Self> {
+pub struct Document {
+    path: PathBuf,
+    text: String,
+    root: Value,
+    /// Where in the text these keys and indices lead. Only an error needs to know.
+    locate: fn(&str, &[String]) -> Option<usize>,
+}
+
+/// A value of a document. One that the document lacks is null.
+#[derive(Clone)]
+pub struct Node<'d> {
+    document: &'d Document,
+    steps: Vec<String>,
+    /// Its key, or its list's.
+    pub name: String,
+    pub value: &'d Value,
+}
+
+impl Document {
+    pub fn toml(path: &Path) -> Read<Self> {
+        let document = Self::read(path, locate_in_toml)?;
+        let table = toml::from_str(&document.text).map_err(|error| {
+            document.syntax_error(error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        Ok(Self { root: as_json(&document.root(), table)?, ..document })
+    }
+
+    /// Comments and trailing commas are allowed.
+    pub fn json(path: &Path) -> Read<Self> {
+        let document = Self::read(path, locate_in_json)?;
+        let root = jsonc_parser::parse_to_serde_value(&document.text, &Default::default())
+            .map_err(|error| document.syntax_error(error.range().start, error.kind()))?;
+        Ok(Self { root, ..document })
+    }
+
+    fn read(path: &Path, locate: fn(&str, &[String]) -> Option<usize>) -> Read<Self> {
         let bytes = read_file(path, FILE_LIMIT)?;
         let text = decode_text(&bytes).map_err(|cause| {
             let good = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
             Failure::usage(format!("{}:{}: {cause}", path.display(), good.split('\n').count()))
         })?;
-        Ok(Self { path: path.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { path: path.to_owned(), text, root: Value::Null, locate })
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node { document: self, steps: Vec::new(), name: "the file".into(), value: &self.root }
     }
 
     /// No error quotes the line, which may hold a secret.
@@ -55,14 +76,9 @@ impl Source {
 
     /// Text from a web page or a word processor looks right, and the parser's words would not help.
     fn syntax_error(&self, offset: usize, cause: impl Display) -> Failure {
-        let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
-        let line = [before.rsplit('\n').next(), after.lines().next()]
-            .map(Option::unwrap_or_default)
-            .concat();
-        let hint = match line
-            .chars()
-            .find(|character| matches!(character, '\u{a0}' | '“' | '”' | '‘' | '’'))
-        {
+        let number = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let line = self.text.lines().nth(number).unwrap_or_default();
+        let hint = match line.chars().find(|character| "\u{a0}“”‘’".contains(*character)) {
             Some('\u{a0}') => "; the line has a no-break space",
             Some(_) => "; the line has typographic quotes",
             None if line.starts_with("```") => "; the line is a Markdown fence",
@@ -70,138 +86,116 @@ impl Source {
         };
         self.error(offset, format!("{cause}{hint}"))
     }
+}
 
-    /// The directory that its relative paths start from.
-    pub fn directory(&self) -> &Path {
-        self.path.parent().unwrap_or(Path::new(""))
-    }
-
-    pub fn toml(&self) -> Read<Node<'_>> {
-        let table = DeTable::parse(&self.text).map_err(|error| {
-            self.syntax_error(error.span().map_or(0, |span| span.start), error.message())
-        })?;
-        self.of_toml(0, "the file", &DeValue::Table(table.into_inner()))
-    }
-
-    /// Comments and trailing commas are allowed.
-    pub fn json(&self) -> Read<Node<'_>> {
-        let parsed =
-            jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default());
-        let value =
-            parsed.map_err(|error| self.syntax_error(error.range().start, error.kind()))?.value;
-        Ok(self.of_json(0, "the file", &value.ok_or_else(|| self.error(0, "the file is empty"))?))
-    }
-
-    fn of_toml(&self, offset: usize, name: &str, value: &DeValue) -> Read<Node<'_>> {
-        let number = |number: Option<Value>| {
-            number
-                .filter(Value::is_number)
-                .ok_or_else(|| self.error(offset, format!("`{name}` is no number that JSON has")))
+fn locate_in_toml(text: &str, steps: &[String]) -> Option<usize> {
+    let (mut value, mut offset) = (&DeValue::Table(DeTable::parse(text).ok()?.into_inner()), 0);
+    for step in steps {
+        let Some(next) = value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?)) else {
+            break;
         };
-        let shape = match value {
-            DeValue::String(text) => Shape::Plain(text.as_ref().into()),
-            DeValue::Integer(whole) => Shape::Plain(number(
-                i64::from_str_radix(whole.as_str(), whole.radix()).ok().map(Value::from),
-            )?),
-            DeValue::Float(real) => {
-                Shape::Plain(number(real.as_str().parse::<f64>().ok().map(Value::from))?)
-            }
-            DeValue::Boolean(truth) => Shape::Plain((*truth).into()),
-            DeValue::Datetime(time) => Shape::Plain(time.to_string().into()),
-            DeValue::Array(items) => Shape::List(
-                items
-                    .iter()
-                    .map(|item| self.of_toml(item.span().start, name, item.get_ref()))
-                    .collect::<Read<_>>()?,
-            ),
-            DeValue::Table(table) => {
-                let mut members: Vec<Node> = table
-                    .iter()
-                    .map(|(key, member)| {
-                        self.of_toml(key.span().start, key.get_ref(), member.get_ref())
-                    })
-                    .collect::<Read<_>>()?;
-                members.sort_by_key(|member| member.offset);
-                Shape::Table(members)
-            }
-        };
-        Ok(Node { source: self, offset, name: name.to_owned(), shape })
+        (value, offset) = (next.get_ref(), next.span().start);
     }
+    Some(offset)
+}
 
-    fn of_json(&self, offset: usize, name: &str, value: &ast::Value) -> Node<'_> {
-        let shape = match value {
-            ast::Value::StringLit(text) => Shape::Plain(text.value.as_ref().into()),
-            ast::Value::NumberLit(number) => {
-                Shape::Plain(number.value.parse().unwrap_or_else(|_| number.value.into()))
-            }
-            ast::Value::BooleanLit(truth) => Shape::Plain(truth.value.into()),
-            ast::Value::NullKeyword(_) => Shape::Plain(Value::Null),
-            ast::Value::Array(list) => Shape::List(
-                list.elements.iter().map(|item| self.of_json(item.start(), name, item)).collect(),
-            ),
-            ast::Value::Object(object) => Shape::Table(
-                object
-                    .properties
-                    .iter()
-                    .map(|member| self.of_json(member.start(), member.name.as_str(), &member.value))
-                    .collect(),
-            ),
-        };
-        Node { source: self, offset, name: name.to_owned(), shape }
+fn locate_in_json(text: &str, steps: &[String]) -> Option<usize> {
+    find_in_json(text, steps).map(|found| found.start())
+}
+
+/// What `steps` lead to, or the last value on their way that there is.
+fn find_in_json<'t>(text: &'t str, steps: &[String]) -> Option<ast::Value<'t>> {
+    let root = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).ok()?;
+    let found = steps.iter().fold(root.value.as_ref()?, |value, step| {
+        let member = || Some(&value.as_object()?.get(step)?.value);
+        let item = || value.as_array()?.elements.get(step.parse::<usize>().ok()?);
+        member().or_else(item).unwrap_or(value)
+    });
+    Some(found.clone())
+}
+
+/// `node` is where `value` stands.
+fn as_json(node: &Node, value: toml::Value) -> Read<Value> {
+    match value {
+        toml::Value::Float(real) if !real.is_finite() => {
+            Err(node.fails("is no number that JSON has"))
+        }
+        toml::Value::Datetime(time) => Ok(time.to_string().into()),
+        toml::Value::Array(items) => items.into_iter().map(|item| as_json(node, item)).collect(),
+        toml::Value::Table(table) => table
+            .into_iter()
+            .map(|(key, it)| as_json(&node.at(&key), it).map(|it| (key, it)))
+            .collect(),
+        plain => Ok(json!(plain)),
     }
 }
 
-impl<'s> Node<'s> {
-    pub fn error(&self, cause: impl Display) -> Failure {
-        self.source.error(self.offset, cause)
+impl<'d> Node<'d> {
+    fn child(&self, step: String, name: &str, value: &'d Value) -> Self {
+        let steps = [self.steps.as_slice(), &[step]].concat();
+        Self { document: self.document, steps, name: name.to_owned(), value }
     }
 
-    fn must_be(&self, what: &str) -> Failure {
-        self.error(format!("`{}` must be {what}", self.name))
+    /// The member of this name. A flag's spelling, with hyphens, does as well.
+    pub fn at(&self, key: &str) -> Self {
+        let hyphenated = key.replace('_', "-");
+        let key =
+            [key, &hyphenated].into_iter().find(|it| self.value.get(it).is_some()).unwrap_or(key);
+        self.child(key.into(), key, self.value.get(key).unwrap_or(&Value::Null))
     }
 
-    fn plain<'n, T>(&'n self, what: &str, read: impl FnOnce(&'n Value) -> Option<T>) -> Read<T> {
-        let Shape::Plain(value) = &self.shape else { return Err(self.must_be(what)) };
-        read(value).ok_or_else(|| self.must_be(what))
+    pub fn get(&self, key: &str) -> Option<Self> {
+        Some(self.at(key)).filter(|node| !node.value.is_null())
     }
 
-    pub fn text(&self) -> Read<&str> {
-        self.plain("a string", Value::as_str)
+    pub fn members(&self) -> Read<Vec<Self>> {
+        if !self.value.is_object() && !self.value.is_null() {
+            return Err(self.fails("must be a table of keys and values"));
+        }
+        Ok(self.value.as_object().into_iter().flatten().map(|(key, _)| self.at(key)).collect())
+    }
+
+    /// For a JSON object, of whose two members with one name serde has kept the last.
+    pub fn refuse_duplicates(&self) -> Read<()> {
+        let found =
+            self.value.as_object().and_then(|_| find_in_json(&self.document.text, &self.steps));
+        let Some(ast::Value::Object(object)) = found else { return Ok(()) };
+        let mut names = BTreeSet::new();
+        let second = object.properties.iter().find(|member| !names.insert(member.name.as_str()));
+        second.map_or(Ok(()), |it| {
+            Err(self.document.error(it.start(), format!("`{}` is given twice", it.name.as_str())))
+        })
+    }
+
+    /// One value stands for a list of it.
+    pub fn items(&self) -> Vec<Self> {
+        let item = |(index, item): (usize, _)| self.child(index.to_string(), &self.name, item);
+        match self.value {
+            Value::Array(items) => items.iter().enumerate().map(item).collect(),
+            Value::Null => Vec::new(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// `T` is an `Option` for a value that may be absent.
+    pub fn parse<T: Deserialize<'d>>(&self) -> Read<T> {
+        // serde's own words would quote the value.
+        T::deserialize(self.value).map_err(|error| {
+            self.fails(match error.to_string().rsplit(' ').next() {
+                Some("boolean") => "must be true or false",
+                Some("f64") => "must be a number",
+                Some("string") => "must be a string",
+                _ => "must be a whole number, and neither negative nor huge",
+            })
+        })
     }
 
     /// A number or a boolean is taken as it is written.
     pub fn word(&self) -> Read<String> {
-        self.plain("a string with no NUL", |value| {
-            let value = Some(value)
-                .filter(|value| value.as_str().is_none_or(|text| !text.contains('\0')))?;
-            value.as_str().map(str::to_owned).or((!value.is_null()).then(|| value.to_string()))
-        })
-    }
-
-    pub fn truth(&self) -> Read<bool> {
-        self.plain("true or false", Value::as_bool)
-    }
-
-    pub fn number(&self) -> Read<f64> {
-        self.plain("a number", Value::as_f64)
-    }
-
-    pub fn count<T: TryFrom<u64>>(&self) -> Read<T> {
-        self.plain("a whole number, and neither negative nor huge", |value| {
-            value.as_u64()?.try_into().ok()
-        })
-    }
-
-    pub fn path(&self) -> Read<PathBuf> {
-        Ok(self.source.directory().join(self.text()?))
-    }
-
-    /// One value stands for a list of it.
-    pub fn items(&self) -> &[Self] {
-        match &self.shape {
-            Shape::List(items) => items,
-            Shape::Plain(Value::Null) => &[],
-            _ => std::slice::from_ref(self),
+        match self.value {
+            Value::String(text) if !text.contains('\0') => Ok(text.clone()),
+            Value::Number(_) | Value::Bool(_) => Ok(self.value.to_string()),
+            _ => Err(self.fails("must be a string with no NUL")),
         }
     }
 
@@ -209,22 +203,19 @@ impl<'s> Node<'s> {
         self.items().iter().map(Self::word).collect()
     }
 
-    pub fn members(&self) -> Read<&[Self]> {
-        let members = match &self.shape {
-            Shape::Table(members) => members,
-            Shape::Plain(Value::Null) => return Ok(&[]),
-            _ => return Err(self.must_be("a table of keys and values")),
-        };
-        let mut names = std::collections::BTreeSet::new();
-        match members.iter().find(|member| !names.insert(&member.name)) {
-            Some(second) => Err(second.error(format!("`{}` is given twice", second.name))),
-            None => Ok(members),
-        }
+    /// A relative one starts from the document's directory.
+    pub fn path(&self) -> Read<PathBuf> {
+        Ok(self.document.path.parent().unwrap_or(Path::new("")).join(self.parse::<&str>()?))
     }
 
-    pub fn get(&self, name: &str) -> Option<&Self> {
-        let Shape::Table(members) = &self.shape else { return None };
-        members.iter().find(|member| member.name == name)
+    pub fn error(&self, cause: impl Display) -> Failure {
+        let Document { text, locate, .. } = self.document;
+        self.document.error(locate(text, &self.steps).unwrap_or(0), cause)
+    }
+
+    /// `problem` completes a sentence that starts with its name.
+    pub fn fails(&self, problem: impl Display) -> Failure {
+        self.error(format!("`{}` {problem}", self.name))
     }
 
     /// The error for a key that is none of `known`.
@@ -233,26 +224,5 @@ impl<'s> Node<'s> {
             Some(suggestion(&self.name, known.iter().copied())).filter(|hint| !hint.is_empty());
         let hint = hint.unwrap_or_else(|| format!("; the keys here are {}", known.join(", ")));
         self.error(format!("there is no key `{}`{hint}", self.name))
-    }
-
-    /// TOML has no `null`, so a string may spell the JSON out.
-    pub fn json(&self) -> Read<Value> {
-        match &self.shape {
-            Shape::Plain(Value::String(text)) if text.trim_start().starts_with(['{', '[']) => {
-                hallmark_evidence::parse_document(text.as_bytes())
-                    .map_err(|cause| self.error(format!("in `{}`: {cause}", self.name)))
-            }
-            _ => Ok(self.value()),
-        }
-    }
-
-    fn value(&self) -> Value {
-        match &self.shape {
-            Shape::Plain(value) => value.clone(),
-            Shape::List(items) => items.iter().map(Self::value).collect(),
-            Shape::Table(members) => {
-                members.iter().map(|member| (&member.name, member.value())).collect()
-            }
-        }
     }
 }

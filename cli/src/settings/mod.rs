@@ -13,7 +13,7 @@ use hallmark_benchkit::{Override, VendorCheck};
 use serde_json::Value;
 
 /// A server, and what is meant for it alone.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Server {
     pub command: Vec<OsString>,
     pub url: Option<String>,
@@ -27,7 +27,7 @@ pub struct Server {
     pub files: Vec<PathBuf>,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Settings {
     /// The `hallmark.toml` that was read.
     pub file: Option<PathBuf>,

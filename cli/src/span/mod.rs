@@ -5,10 +5,14 @@ mod tree;
 
 use std::path::PathBuf;
 
+use hallmark_servers::http::Grant;
+use hallmark_servers::span::{Server, Surface};
 use hallmark_span::{Code, Error, PublicKey, Refusal, Span};
 
 use crate::exit::{Exit, Failure, print, stream};
-use crate::when::clock;
+use crate::keys;
+use crate::site::Http;
+use crate::when::{TestClock, word};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -41,20 +45,34 @@ pub struct Store {
     /// The directory of the ledger and its key
     #[arg(long, value_name = "DIR")]
     pub data_dir: PathBuf,
-    /// For tests: read the RFC 3339 time in FILE at each call, in place of the system clock
-    #[arg(long, value_name = "FILE")]
-    test_clock: Option<PathBuf>,
+    #[command(flatten)]
+    clock: TestClock,
+}
+
+#[derive(clap::Args)]
+pub struct Serve {
+    #[command(flatten)]
+    store: Store,
+    /// A public key whose roots are trusted: 64 hex digits, or a PEM file
+    #[arg(long, value_name = "PUBKEY", required = true, num_args = 1..)]
+    owner: Vec<String>,
+    /// Which tools it offers
+    #[arg(long, default_value = "all", conflicts_with = "http", value_parser = word::<Surface>())]
+    surface: Surface,
+    /// Confine the connection to this node and its descendants
+    #[arg(long, value_name = "ID", conflicts_with = "http")]
+    node: Option<String>,
+    #[command(flatten)]
+    http: Http,
 }
 
 impl Store {
     pub fn open(&self, owners: &[PublicKey]) -> Result<Span, Failure> {
-        Span::open(&self.data_dir, owners, clock(self.test_clock.as_ref())).map_err(|error| {
-            match error {
-                Error::FixtureKey(_) | Error::WeakKey => {
-                    Failure::usage(format!("the owner's key: {error}"))
-                }
-                _ => Refusal::from(error).into(),
+        Span::open(&self.data_dir, owners, self.clock.get()).map_err(|error| match error {
+            Error::FixtureKey(_) | Error::WeakKey => {
+                Failure::usage(format!("the owner's key: {error}"))
             }
+            _ => Refusal::from(error).into(),
         })
     }
 
@@ -83,6 +101,24 @@ impl From<Refusal> for Failure {
     }
 }
 
+pub fn serve(Serve { store, owner, surface, node, http }: Serve) -> Result<Exit, Failure> {
+    let owners = owner.iter().map(|key| keys::public_key(key)).collect::<Result<Vec<_>, _>>()?;
+    let directory = store.data_dir.clone();
+    let open = move |surface, node: Option<&str>| {
+        let Some(node) = node else {
+            return store.open(&owners).map(|span| Server { span, surface });
+        };
+        let span = store.open_existing(&owners)?.confined_to(node.into());
+        Ok(Server { span: span.map_err(|why| Failure::usage(format!("--node: {why}")))?, surface })
+    };
+    let server = open(surface, node.as_deref())?;
+    let for_token = move |grant: &Grant| match grant {
+        Grant::Span { surface, node } => Some(open(surface.parse().ok()?, node.as_deref())),
+        _ => None,
+    };
+    http.serve(&directory, || Ok(server), for_token)
+}
+
 pub fn run(action: Action) -> Result<Exit, Failure> {
     match action {
         Action::Root(args) => sign::root(args),
@@ -91,9 +127,9 @@ pub fn run(action: Action) -> Result<Exit, Failure> {
             tree::draw(&mut store.open_existing(&[])?, node.map(Into::into), open, out)
         }),
         Action::Export(store) => stream(|out| Ok(store.open_existing(&[])?.export(out)?)),
-        Action::Reindex(store) => print(&format!(
-            "the index is rebuilt; ledger records: {}\n",
-            store.open_existing(&[])?.reindex()?
-        )),
+        Action::Reindex(store) => {
+            let records = store.open_existing(&[])?.reindex()?;
+            print(&format!("the index is rebuilt; ledger records: {records}\n"))
+        }
     }
 }

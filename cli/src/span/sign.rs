@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Store;
 use crate::exit::{Exit, Failure, print, tell};
 use crate::keys;
-use crate::when::{self, count};
+use crate::when::{self, TestClock, count};
 
 #[derive(clap::Args)]
 #[command(
@@ -20,12 +20,8 @@ pub struct RootArgs {
     #[command(flatten)]
     signing: Signing,
     /// Sign for the ledger with this public key, on a machine without its directory
-    #[arg(
-        long,
-        value_name = "PUBKEY",
-        required_unless_present = "data_dir",
-        conflicts_with = "data_dir"
-    )]
+    #[arg(long, value_name = "PUBKEY")]
+    #[arg(required_unless_present = "data_dir", conflicts_with = "data_dir")]
     ledger: Option<String>,
     /// Register it in --data-dir at once
     #[arg(long, requires = "data_dir", conflicts_with = "ledger")]
@@ -105,9 +101,8 @@ struct Signing {
     /// The directory of the ledger and its key
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// For tests: read the RFC 3339 time in FILE, in place of the system clock
-    #[arg(long, value_name = "FILE")]
-    test_clock: Option<PathBuf>,
+    #[command(flatten)]
+    clock: TestClock,
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -131,11 +126,11 @@ impl From<BudgetArgs> for Budgets {
 
 impl Signing {
     fn store(&self) -> Option<Store> {
-        Some(Store { data_dir: self.data_dir.clone()?, test_clock: self.test_clock.clone() })
+        Some(Store { data_dir: self.data_dir.clone()?, clock: self.clock.clone() })
     }
 
     fn expiry(&self, when: &str) -> Result<Time, Failure> {
-        when::future("--expires", when, when::now(self.test_clock.as_ref())?)
+        when::future("--expires", when, self.clock.now()?)
     }
 }
 
@@ -157,19 +152,10 @@ fn print_arguments(arguments: &Value) -> Result<Exit, Failure> {
 
 pub fn root(args: RootArgs) -> Result<Exit, Failure> {
     let (key, exp) = (PrivateKey::load(&args.signing.key)?, args.signing.expiry(&args.expires)?);
-    let mandate = Mandate {
-        caps: set(&args.caps),
-        cap: args.cap,
-        allow: set(&args.allow),
-        exp,
-        depth: args.depth,
-        tier: args.tier,
-    };
-    let mut root = Root::new(
-        Grant { agent: args.agent, mandate, budgets: args.budgets.into() },
-        "",
-        key.public(),
-    )?;
+    let (caps, allow) = (set(&args.caps), set(&args.allow));
+    let mandate = Mandate { caps, cap: args.cap, allow, exp, depth: args.depth, tier: args.tier };
+    let grant = Grant { agent: args.agent, mandate, budgets: args.budgets.into() };
+    let mut root = Root::new(grant, "", key.public())?;
     root.mandate_id = args.mandate_id.unwrap_or(root.mandate_id);
     root.approval_ref = args.approval_ref.unwrap_or_else(|| root.mandate_id.clone());
     (root.rate_window_s, root.max_subtree_rate) = (args.rate_window, args.max_subtree_rate);
@@ -200,11 +186,8 @@ pub fn approve(what: Approve) -> Result<Exit, Failure> {
         Some(budgets) => Approval::set_budgets(&node, budgets, expires_at, &key),
         None => Approval::revoke(&node, expires_at, &key),
     }?;
-    let span = args
-        .signing
-        .store()
-        .filter(|_| args.apply)
-        .map(|store| store.open_existing(&[key.public()]));
+    let store = args.signing.store().filter(|_| args.apply);
+    let span = store.map(|store| store.open_existing(&[key.public()]));
     if !args.apply {
         tell("signed, and not yet in force: give these arguments to the tool, or use --apply");
     }

@@ -247,7 +247,7 @@ fn a_clients_file_is_read_with_its_comments_and_variables() {
             && !format!("{}{}", ran.card, ran.stdout).contains("In-The-File")
     );
     for (file, options, told) in [
-        (file, "", ":1: the file has several servers; --server takes other, notes"),
+        (file, "", ":1: the file has several servers; --server takes notes, other"),
         (file, "--server note", ":1: the file has no server `note`; did you mean `notes`?"),
         (file, "--server other", ":5: `url`: ${NOT_SET} needs the variable NOT_SET"),
         (

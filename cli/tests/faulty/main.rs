@@ -6,11 +6,13 @@
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod bench;
 mod careless;
+mod expected;
 mod hostile;
 mod launchers;
 mod machine;
 mod notebook;
 mod privacy;
+mod products;
 mod sandbox;
 mod sequences;
 mod verdicts;
@@ -18,8 +20,9 @@ mod verdicts;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use bench::{Bench, HALLMARK, Ran};
-use hallmark_faulty::{ANOTHER_STORE, Fault, UNPLANTED, all_faults};
+use bench::{Bench, Ran};
+use expected::Expected;
+use hallmark_evidence::faults::Fault;
 use hallmark_servers::fixture::Defect;
 use libtest_mimic::{Arguments, Trial};
 use machine::Machine;
@@ -30,7 +33,7 @@ fn main() -> ExitCode {
     if let [_, serve, product, fault, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
         && serve == SERVE
     {
-        hallmark_faulty::serve(product, fault, flags, HALLMARK).unwrap();
+        products::serve(product, fault, flags);
         return ExitCode::SUCCESS;
     }
     if let [_, serve, manner, directory] = std::env::args().collect::<Vec<_>>().as_slice()
@@ -52,14 +55,12 @@ fn main() -> ExitCode {
     let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
         Trial::test(name, move || Ok(()).map(|()| test()))
     };
-    let mut trials: Vec<Trial> = all_faults()
-        .map(|(product, fault)| {
-            trial(
-                &format!("{}::{}", fault.check, fault.name),
-                Box::new(|| is_caught(product, fault)),
-            )
-            // These need QEMU, or Renode too.
-            .with_ignored_flag(fault.emulators().is_some())
+    let mut trials: Vec<Trial> = expected::all()
+        .map(|(fault, due)| {
+            let (name, needs_an_emulator) =
+                (format!("{}::{fault}", due.check), due.emulators.is_some());
+            trial(&name, Box::new(move || is_caught(fault, &due)))
+                .with_ignored_flag(needs_an_emulator)
         })
         .collect();
     trials.push(trial(
@@ -100,29 +101,27 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn certify(product: &str, fault: &str, options: &[&str]) -> Ran {
-    let this = std::env::current_exe().unwrap();
+fn certify(product: &str, fault: Fault, options: &[&str]) -> Ran {
+    let (this, fault) = (std::env::current_exe().unwrap(), fault.to_string());
     Bench::new()
-        .certify(&[&[product], options].concat(), &[this.to_str().unwrap(), SERVE, product, fault])
+        .certify(&[&[product], options].concat(), &[this.to_str().unwrap(), SERVE, product, &fault])
 }
 
-fn is_caught(product: &str, fault: &Fault) {
-    assert!(!UNPLANTED.contains(&fault.name), "its patch no longer matches the source");
-    let boards = match fault.emulators() {
+fn is_caught(fault: Fault, due: &Expected) {
+    let boards = match due.emulators {
         // Without generated cases, which add nothing here and are slow. A leftover is waited for.
         Some(emulators) => vec!["--emulator", emulators, "--cases", "0", "--timeout", "4"],
         // The default number of cases, but for U4, which runs all other checks too.
-        None => vec!["--cases", if fault.check == "U4" { "0" } else { "100" }],
+        None => vec!["--cases", if due.check == "U4" { "0" } else { "100" }],
     };
-    let on_fixture: &[&str] = if product == "proving" && fault.emulators().is_none() {
+    let on_fixture: &[&str] = if due.product == "proving" && due.emulators.is_none() {
         &["--emulator", "none"]
     } else {
         &[]
     };
-    let ran =
-        certify(product, fault.name, &[&["--only", fault.check], on_fixture, &boards].concat())
-            .exits(1)
-            .says(fault.rule);
+    let ran = certify(due.product, fault, &[&["--only", due.check], on_fixture, &boards].concat())
+        .exits(1)
+        .says(due.rule);
     let [finding] = ran.findings()[..] else { panic!("{}", ran.stdout) };
     let requests = finding["requests"]
         .as_array()
@@ -130,20 +129,16 @@ fn is_caught(product: &str, fault: &Fault) {
         .iter()
         .filter(|line| !line.as_str().unwrap().starts_with('#'))
         .count();
-    println!("{}: {requests} requests", fault.name);
+    println!("{fault}: {requests} requests");
     assert!(
-        finding["rule"] == fault.rule && (1..=fault.requests).contains(&requests),
+        finding["rule"] == due.rule && (1..=due.requests).contains(&requests),
         "{requests} requests in {}",
         ran.stdout
     );
 
-    let ran = certify(
-        product,
-        fault.name,
-        &[&["--only", fault.unrelated, "--cases", "1"], on_fixture].concat(),
-    )
-    .exits(3);
-    assert_eq!(ran.ids_with("pass").join(","), fault.unrelated, "{}", ran.stdout);
+    let options = [&["--only", due.unrelated, "--cases", "1"], on_fixture].concat();
+    let ran = certify(due.product, fault, &options).exits(3);
+    assert_eq!(ran.ids_with("pass").join(","), due.unrelated, "{}", ran.stdout);
 }
 
 fn nothing_is_left_out() {
@@ -151,7 +146,7 @@ fn nothing_is_left_out() {
     let rules = bench.run(&["explain"]).exits(0).stdout;
     assert_eq!(
         rules.lines().map(|line| line.split(' ').next().unwrap()).collect::<BTreeSet<_>>(),
-        all_faults().map(|(_, fault)| fault.rule).chain(Defect::NAMES.iter().copied()).collect()
+        expected::all().map(|(_, due)| due.rule).chain(Defect::NAMES.iter().copied()).collect()
     );
     let page = bench.run(&["explain", "--markdown"]).stdout;
     let checks: Vec<&str> = page
@@ -161,15 +156,18 @@ fn nothing_is_left_out() {
         .collect();
     assert!(
         checks.len() >= 21 + 19 + 19
-            && checks.iter().all(|check| all_faults().any(|(_, fault)| fault.check == *check)),
+            && checks.iter().all(|check| expected::all().any(|(_, due)| due.check == *check)),
         "{checks:?}"
     );
 }
 
 fn another_store() {
-    let ran =
-        certify("span", ANOTHER_STORE.0, &["--cases", "0", "--only", "S2,S10,S14,S17,S21,U7"])
-            .exits(3);
+    let ran = certify(
+        "span",
+        Fault::NamesItsFileOtherwise,
+        &["--cases", "0", "--only", "S2,S10,S14,S17,S21,U7"],
+    )
+    .exits(3);
     assert_eq!(
         (ran.ids_with("pass"), ran.ids_with("na")),
         (vec!["S2", "S10", "S17", "S21"], vec!["S14", "U7"])

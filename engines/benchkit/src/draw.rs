@@ -1,4 +1,4 @@
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
@@ -15,6 +15,7 @@ pub fn draw(scorecard_hash: Digest, nonce: Digest, n: usize, k: usize) -> Vec<us
     let mut order: Vec<usize> = (0..n).collect();
     for place in 0..k.min(n) {
         let left = (n - place) as u64;
+        fault!(NeverDrawsTheLastCheck if k < n => let left = left - 1);
         // Words past the last whole multiple would favour the low remainders.
         let fair = (1 << 32) - (1 << 32) % left;
         let word =

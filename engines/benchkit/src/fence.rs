@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use hallmark_detect::{find_secrets, unescape};
+use hallmark_evidence::fault;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::{Host, Url};
@@ -19,13 +20,12 @@ const MAX_TEXT: usize = 16 * 1024;
 const ENDPOINT_NAMES: [&str; 8] =
     ["url", "uri", "endpoint", "host", "hostname", "address", "urls", "endpoints"];
 
+const NOT_FOR_SALE: &str = "Benchkit prices and sells nothing";
+const NOT_LOCAL: &str = "an endpoint must be localhost or a loopback address";
+
 /// Judges a configuration or a server's descriptor. A refusal quotes neither a name nor a value.
 pub fn judge(configuration: &Value) -> Result<(), Refusal> {
     judge_under("", configuration)
-}
-
-fn refuse(holds: bool, code: Code, detail: &str) -> Result<(), Refusal> {
-    if holds { Err(Refusal::new(code, detail)) } else { Ok(()) }
 }
 
 /// `name` is that of the member which holds `value`.
@@ -33,25 +33,21 @@ fn judge_under(name: &str, value: &Value) -> Result<(), Refusal> {
     let decoded = spellings(name).pop().unwrap_or_default();
     let folded: String =
         decoded.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
-    refuse(
-        folded.contains("nonce"),
-        Code::FenceNonce,
-        "a nonce is the verifier's to make, and cannot be configured",
+    Code::FenceNonce.unless(
+        !folded.contains("nonce"),
+        || "a nonce is the verifier's to make, and cannot be configured",
     )?;
-    refuse(
-        folded.ends_with("valueclass") && value != "test",
-        Code::FenceValueClass,
-        "value_class must be \"test\"",
-    )?;
-    refuse(is_commercial(&folded), Code::FenceCheckout, "Benchkit prices and sells nothing")?;
+    let is_test = !folded.ends_with("valueclass") || value == "test";
+    Code::FenceValueClass.unless(is_test, || "value_class must be \"test\"")?;
+    Code::FenceCheckout.unless(!is_commercial(&folded), || NOT_FOR_SALE)?;
     match value {
         Value::String(text) => {
             judge_text(text, ENDPOINT_NAMES.iter().any(|ending| folded.ends_with(ending)))
         }
-        Value::Array(items) => items
-            .iter()
-            .try_for_each(|item| judge_under(name, item))
-            .and_then(|()| judge_flags(items)),
+        Value::Array(items) => {
+            items.iter().try_for_each(|item| judge_under(name, item))?;
+            judge_flags(items)
+        }
         Value::Object(members) => members.iter().try_for_each(|(name, value)| {
             judge_text(name, false).and_then(|()| judge_under(name, value))
         }),
@@ -63,12 +59,10 @@ fn judge_under(name: &str, value: &Value) -> Result<(), Refusal> {
 fn judge_flags(words: &[Value]) -> Result<(), Refusal> {
     let nexts = words.iter().skip(1).chain([&Value::Null]);
     words.iter().zip(nexts).try_for_each(|(word, next)| {
-        match word.as_str().filter(|word| word.starts_with("--")) {
-            Some(flag) => flag.split_once('=').map_or_else(
-                || judge_under(flag, next),
-                |(name, value)| judge_under(name, &value.into()),
-            ),
-            None => Ok(()),
+        let Some(flag) = word.as_str().filter(|word| word.starts_with("--")) else { return Ok(()) };
+        match flag.split_once('=') {
+            Some((name, value)) => judge_under(name, &value.into()),
+            None => judge_under(flag, next),
         }
     })
 }
@@ -83,32 +77,24 @@ fn spellings(text: &str) -> Vec<String> {
         Some(unescape(&percent_decode_str(text).decode_utf8_lossy()))
             .filter(|decoded| decoded != text)
     };
-    std::iter::successors(Some(text.to_owned()), decoded).take(DECODINGS + 1).collect()
+    let all = std::iter::successors(Some(text.to_owned()), decoded);
+    fault!(DecodesOnlyOnce => return all.take(2).collect());
+    all.take(DECODINGS + 1).collect()
 }
 
 fn judge_text(text: &str, is_endpoint: bool) -> Result<(), Refusal> {
-    refuse(
-        text.len() > MAX_TEXT,
-        Code::LimitExceeded,
-        "the fence reads no text longer than 16 KiB",
-    )?;
-    let (spellings, not_local) =
-        (spellings(text), "an endpoint must be localhost or a loopback address");
-    refuse(spellings.len() > DECODINGS, Code::FenceEndpoint, not_local)?;
+    Code::LimitExceeded
+        .unless(text.len() <= MAX_TEXT, || "the fence reads no text longer than 16 KiB")?;
+    let spellings = spellings(text);
+    Code::FenceEndpoint.unless(spellings.len() <= DECODINGS, || NOT_LOCAL)?;
     for text in &spellings {
         let lower = text.to_lowercase();
         let is_live =
             ["sk_live_", "pk_live_", "rk_live_"].iter().any(|prefix| lower.contains(prefix));
-        refuse(
-            is_live || !find_secrets(text).is_empty(),
-            Code::FenceLiveKey,
-            "it holds a live key, and Benchkit takes none",
-        )?;
-        refuse(
-            (lower.contains("assay") || lower.contains("cupel")) && is_commercial(&lower),
-            Code::FenceCheckout,
-            "Benchkit prices and sells nothing",
-        )?;
+        let has_no_key = !is_live && find_secrets(text).is_empty();
+        Code::FenceLiveKey.unless(has_no_key, || "it holds a live key, and Benchkit takes none")?;
+        let names_a_product = lower.contains("assay") || lower.contains("cupel");
+        Code::FenceCheckout.unless(!(names_a_product && is_commercial(&lower)), || NOT_FOR_SALE)?;
         // URL parsers drop tabs and line ends wherever they stand.
         let joined = lower.replace(['\t', '\r', '\n'], "");
         let mut rests = after_schemes(&joined);
@@ -116,7 +102,7 @@ fn judge_text(text: &str, is_endpoint: bool) -> Result<(), Refusal> {
         if is_endpoint && is_last && rests.is_empty() && !["", "stdio"].contains(&joined.trim()) {
             rests.push(joined.trim());
         }
-        refuse(!rests.into_iter().all(is_local), Code::FenceEndpoint, not_local)?;
+        Code::FenceEndpoint.unless(rests.into_iter().all(is_local), || NOT_LOCAL)?;
     }
     Ok(())
 }
@@ -136,14 +122,14 @@ fn after_schemes(text: &str) -> Vec<&str> {
 
 /// Whatever its scheme, a host is read as HTTP's is, which knows `0x7f.1` and `user@host`.
 fn is_local(authority: &str) -> bool {
-    let address = authority.parse::<IpAddr>().ok().map(Some).or_else(|| {
-        Some(match Url::parse(&format!("http://{authority}")).ok()?.host()? {
-            Host::Domain(name) => {
-                name.trim_end_matches('.').eq("localhost").then_some(IpAddr::from([127, 0, 0, 1]))
-            }
-            Host::Ipv4(address) => Some(address.into()),
-            Host::Ipv6(address) => Some(address.into()),
-        })
-    });
-    address.flatten().is_some_and(|address| address.to_canonical().is_loopback())
+    fault!(JudgesHostsByTheirStart if authority.starts_with("//localhost") => return true);
+    if let Ok(address) = authority.parse::<IpAddr>() {
+        return address.to_canonical().is_loopback();
+    }
+    Url::parse(&format!("http://{authority}")).is_ok_and(|url| match url.host() {
+        Some(Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    })
 }

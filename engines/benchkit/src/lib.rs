@@ -4,20 +4,20 @@
 //! checks again through a [`Bench`], and signs a [`Receipt`], which anyone can [`recompute`].
 
 mod bench;
-mod desk;
 mod draw;
 pub mod fence;
+mod limits;
 mod odds;
 mod plan;
 mod receipt;
 mod recompute;
 mod refusal;
 mod secret;
+mod store;
 mod vendor;
 mod verifier;
 
 pub use bench::{Bench, Claim, Rerun};
-pub use desk::{VendorLedger, VerifierLedger};
 pub use draw::draw;
 pub use hallmark_scorecard::*;
 pub use odds::Odds;
@@ -26,5 +26,6 @@ pub use receipt::{Earlier, Judgement, Manifest, Outcome, Receipt, SampleVerdict}
 pub use recompute::{Signatures, countersign, read_receipt, recompute};
 pub use refusal::{Code, Refusal};
 pub use secret::Token;
+pub use store::{VendorLedger, VerifierLedger};
 pub use vendor::{Call, Exported, Recording, Vendor};
 pub use verifier::{Anomalies, Drawn, Request, Verifier};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 use serde::{Deserialize, Serialize};
 
 use crate::{Check, CheckVerdict, Face, Hook, Judgement, Open, Outcome, Qualifier, ServerInfo};
@@ -58,31 +58,26 @@ impl Plan {
     pub(crate) fn objections(&self, card: &Face, open: &Open) -> Vec<Outcome> {
         let mut objections = Vec::new();
         let mut object = |holds: bool, id: &str, result: Judgement, reason: &str| {
-            objections.extend(holds.then(|| match &self.doubt {
-                Some(doubt) if result == Judgement::Mismatch => Outcome::unobserved(
-                    id,
-                    Judgement::Unverifiable,
-                    &format!("{reason}, but {doubt}"),
-                ),
-                _ => Outcome::unobserved(id, result, reason),
-            }));
+            let (result, reason) = match &self.doubt {
+                Some(doubt) if result == Judgement::Mismatch => {
+                    (Judgement::Unverifiable, format!("{reason}, but {doubt}"))
+                }
+                _ => (result, reason.to_owned()),
+            };
+            objections.extend(holds.then(|| Outcome::unobserved(id, result, &reason)));
         };
         let is_unstated = open.is_declared() && open.tools_hash == Digest::ZERO;
-        object(
-            !is_unstated && open.tools_hash != self.tools_hash,
-            "tools/list",
-            Judgement::Mismatch,
-            "the card describes another tool list than this server's",
-        );
-        let name = format!(
-            "this server calls itself {} {}, which is not the card's",
-            self.server.name, self.server.version
-        );
-        object(!self.is_of(open), "server", Judgement::Unverifiable, &name);
+        let has_other_tools = !is_unstated && open.tools_hash != self.tools_hash;
+        let other_tools = "the card describes another tool list than this server's";
+        object(has_other_tools, "tools/list", Judgement::Mismatch, other_tools);
+        let ServerInfo { name, version } = &self.server;
+        let other_name =
+            format!("this server calls itself {name} {version}, which is not the card's");
+        object(!self.is_of(open), "server", Judgement::Unverifiable, &other_name);
         if let Some(obstacle) = &self.obstacle {
             object(true, "options", Judgement::Unverifiable, obstacle);
         }
-        if open.is_declared() || self.obstacle.is_some() {
+        if open.is_declared() || self.obstacle.is_some() || fault!(BelievesTheCardsPlan) {
             return objections;
         }
 
@@ -108,36 +103,24 @@ impl Plan {
         }
         let planned: BTreeSet<&str> = self.checks.iter().map(|check| check.id.as_str()).collect();
         for check in card.checks.iter().filter(|check| check.declared.is_none()) {
-            object(
-                !planned.contains(check.id.as_str()),
-                &check.id,
-                "the card has it, and the plan does not",
-            );
+            let is_planned = planned.contains(check.id.as_str());
+            object(!is_planned, &check.id, "the card has it, and the plan does not");
         }
-        let tried = card.checks.iter().filter(|check| {
-            check.id.starts_with("U13:")
-                && matches!(
-                    check.verdict,
-                    CheckVerdict::Pass | CheckVerdict::Fail | CheckVerdict::Untestable
-                )
-        });
-        let (tried, is_narrowed) = (tried.count(), !open.options.only.is_empty());
+        let is_tried =
+            |check: &&Check| check.id.starts_with("U13:") && check.verdict != CheckVerdict::Na;
+        let tried = card.checks.iter().filter(is_tried).count();
+        let is_narrowed = !open.options.only.is_empty();
         let is_borne_out = card.coverage.is_some_and(|tools| {
             tools.tools_total == self.tools_total && (is_narrowed || tools.tools_exercised <= tried)
         });
+        let other_count = "the card's count of tools is not the server's, or not its checks'";
+        object(!is_borne_out, "coverage", other_count);
+        let is_misqualified = self.qualifier.to_string() != card.qualifier;
+        object(is_misqualified, "qualifier", "the card's qualifier is not this run's");
+        let speaks_others = open.protocol_revision != self.protocol_revision
+            || open.protocol_revisions != self.protocol_revisions;
         object(
-            !is_borne_out,
-            "coverage",
-            "the card's count of tools is not the server's, or not its checks'",
-        );
-        object(
-            serde_json::json!(self.qualifier) != card.qualifier.as_str(),
-            "qualifier",
-            "the card's qualifier is not this run's",
-        );
-        object(
-            (&open.protocol_revision, &open.protocol_revisions)
-                != (&self.protocol_revision, &self.protocol_revisions),
+            speaks_others,
             "protocol",
             "the card names other protocol revisions than this run speaks",
         );

@@ -1,7 +1,8 @@
 //! The records of a spot-check.
 
-use hallmark_evidence::journal::clipped;
-use hallmark_evidence::{Digest, PublicKey, Record, Time};
+use std::collections::BTreeSet;
+
+use hallmark_evidence::{Digest, PublicKey, Record, Time, clipped, fault};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -63,12 +64,8 @@ impl Record for Outcome {
 
 impl Outcome {
     pub(crate) fn unobserved(check_id: &str, result: Judgement, reason: &str) -> Self {
-        Self {
-            check_id: check_id.to_owned(),
-            result,
-            observed_output_hash: None,
-            reason: Some(clipped(reason)),
-        }
+        let reason = Some(clipped(reason));
+        Self { check_id: check_id.to_owned(), result, observed_output_hash: None, reason }
     }
 }
 
@@ -170,20 +167,17 @@ pub(crate) fn add_up(
     outcomes: &[Outcome],
 ) -> (SampleVerdict, Vec<String>, Vec<String>) {
     let ids = |result| {
-        let mut ids: Vec<String> = objections
-            .iter()
-            .chain(outcomes)
-            .filter(|outcome| outcome.result == result)
-            .map(|outcome| outcome.check_id.clone())
-            .collect();
-        ids.sort();
-        ids.dedup();
-        ids
+        let found = objections.iter().chain(outcomes).filter(|outcome| outcome.result == result);
+        Vec::from_iter(found.map(|outcome| outcome.check_id.clone()).collect::<BTreeSet<_>>())
     };
     let (mismatched, unverifiable) = (ids(Judgement::Mismatch), ids(Judgement::Unverifiable));
-    let verdict = if !mismatched.is_empty() {
+    let diverges = !mismatched.is_empty();
+    fault!(RanksUnverifiableAboveDivergent if !unverifiable.is_empty() => let diverges = false);
+    let verdict = if diverges {
         SampleVerdict::Divergent
-    } else if !unverifiable.is_empty() || outcomes.is_empty() {
+    } else if !unverifiable.is_empty()
+        || (outcomes.is_empty() && !fault!(VerifiesACardWithoutHooks))
+    {
         SampleVerdict::Unverifiable
     } else {
         SampleVerdict::VerifiedSample

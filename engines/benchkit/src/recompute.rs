@@ -1,15 +1,15 @@
 //! Checks a receipt against its card, offline, and adds a vendor's signature to one.
 
 use hallmark_evidence::{
-    Chain, Digest, Error, PrivateKey, PublicKey, Record, Signed, Verified, verify_signed,
+    Chain, Digest, Error, PrivateKey, Record, Verified, fault, sign, verify_signed,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::bench::claims;
 use crate::draw::SAMPLE;
+use crate::limits::within_limits;
 use crate::receipt::add_up;
-use crate::verifier::within_limits;
 use crate::{Claim, Code, Judgement, Manifest, Odds, Outcome, Receipt, Refusal, Scorecard, draw};
 
 /// The one member of a receipt's file that its hash does not cover.
@@ -33,10 +33,6 @@ pub enum Signatures {
     Partial,
     /// The verifier and the vendor.
     Complete,
-}
-
-fn require(holds: bool, step: Code, or_else: &str) -> Result<(), Refusal> {
-    if holds { Ok(()) } else { Err(Refusal::new(step, or_else)) }
 }
 
 fn at<E: std::fmt::Display>(step: Code, what: &str) -> impl Fn(E) -> Refusal {
@@ -65,26 +61,19 @@ pub fn read_receipt(file: &Value) -> Result<(Verified<Receipt>, Signatures), Ref
     let receipt = verify_signed::<Receipt>(&alone(file)).map_err(at(step, "the receipt"))?;
     let drawn_by =
         verify_signed::<Manifest>(&unsigned.manifest).map_err(at(step, "the manifest"))?.signer();
-    require(
+    step.unless(
         drawn_by == receipt.signer(),
-        step,
-        "the manifest and the receipt have different signers",
+        || "the manifest and the receipt have different signers",
     )?;
     let Some(record) = file.get(COUNTERSIGNATURE) else {
         return Ok((receipt, Signatures::Partial));
     };
     let countersign =
         verify_signed::<Countersign>(record).map_err(at(step, "the countersignature"))?;
-    require(
-        countersign.receipt_hash == receipt.record_hash(),
-        step,
-        "the countersignature is for another receipt",
-    )?;
-    require(
-        countersign.signer() == manifest.vendor_key,
-        step,
-        "the countersignature is not by the key that sealed the card",
-    )?;
+    let is_of_it = countersign.receipt_hash == receipt.record_hash();
+    step.unless(is_of_it, || "the countersignature is for another receipt")?;
+    let is_the_vendors = countersign.signer() == manifest.vendor_key;
+    step.unless(is_the_vendors, || "the countersignature is not by the key that sealed the card")?;
     Ok((receipt, Signatures::Complete))
 }
 
@@ -98,85 +87,55 @@ pub fn recompute(
     let seal = card.verify().map_err(at(Code::FailSeal, "the card"))?;
     let is_its_card = [receipt.scorecard_hash, manifest.scorecard_hash] == [seal.record_hash(); 2]
         && manifest.vendor_key == seal.signer();
-    require(is_its_card, Code::FailSeal, "the receipt is of another card")?;
+    Code::FailSeal.unless(is_its_card, || "the receipt is of another card")?;
     let (face, open) = (card.face(), within_limits(card)?);
 
     let population = claims(&face.checks).map_err(at(Code::FailSeal, "the card"))?;
     let (n, k) = (population.len(), manifest.sampled_check_ids.len());
-    require(
-        manifest.population_n == n && (SAMPLE.min(n)..=n).contains(&k),
-        Code::FailDraw,
-        "the sample is too small, or from another population",
-    )?;
-    let sample: Vec<&Claim> = draw(seal.record_hash(), manifest.verifier_nonce, n, k)
-        .into_iter()
-        .filter_map(|index| population.get(index))
-        .collect();
-    require(
-        sample.iter().map(|claim| &claim.check_id).eq(&manifest.sampled_check_ids),
-        Code::FailDraw,
-        "the card and the nonce draw another sample",
-    )?;
+    let is_enough = manifest.population_n == n && (SAMPLE.min(n)..=n).contains(&k);
+    Code::FailDraw.unless(is_enough, || "the sample is too small, or from another population")?;
+    let drawn = draw(seal.record_hash(), manifest.verifier_nonce, n, k);
+    let sample: Vec<&Claim> = drawn.into_iter().filter_map(|index| population.get(index)).collect();
+    let is_as_drawn = sample.iter().map(|claim| &claim.check_id).eq(&manifest.sampled_check_ids);
+    Code::FailDraw.unless(is_as_drawn, || "the card and the nonce draw another sample")?;
 
     let mut chain = Chain::default();
-    let outcomes = receipt
-        .outcomes
-        .iter()
-        .map(|record| chain.verify_next(record))
-        .collect::<Result<Vec<Outcome>, Error>>()
-        .map_err(at(Code::FailOutcomeChain, "an outcome"))?;
-    require(
-        chain.head() == receipt.rerun_head_hash,
-        Code::FailOutcomeChain,
-        "the outcomes do not end at rerun_head_hash",
-    )?;
-    require(
-        outcomes.iter().map(|outcome| &outcome.check_id).eq(&manifest.sampled_check_ids),
-        Code::FailOutcomes,
-        "there is not exactly one outcome for each sampled check, in order",
+    let outcomes = receipt.outcomes.iter().map(|record| chain.verify_next(record));
+    let outcomes: Vec<Outcome> =
+        outcomes.collect::<Result<_, _>>().map_err(at(Code::FailOutcomeChain, "an outcome"))?;
+    let ends_there = chain.head() == receipt.rerun_head_hash;
+    Code::FailOutcomeChain.unless(ends_there, || "the outcomes do not end at rerun_head_hash")?;
+    let is_whole = outcomes.iter().map(|outcome| &outcome.check_id).eq(&manifest.sampled_check_ids);
+    Code::FailOutcomes.unless(
+        is_whole || fault!(DoesNotCountOutcomes),
+        || "there is not exactly one outcome for each sampled check, in order",
     )?;
 
     for (claim, outcome) in sample.iter().zip(&outcomes) {
-        let due = judge(claim, outcome.observed_output_hash);
-        require(
-            outcome.result == due,
-            Code::FailVerdict,
-            &format!("the result of {} does not follow from what was observed", claim.check_id),
-        )?;
+        Code::FailVerdict
+            .unless(outcome.result == judge(claim, outcome.observed_output_hash), || {
+                format!("the result of {} does not follow from what was observed", claim.check_id)
+            })?;
     }
-    let gist = |objections: &[Outcome]| {
-        objections
-            .iter()
-            .map(|objection| (objection.check_id.clone(), objection.result))
-            .collect::<Vec<_>>()
-    };
-    require(
-        gist(&manifest.objections) == gist(&manifest.plan.objections(face, open)),
-        Code::FailVerdict,
-        "the objections do not follow from the plan and the card",
-    )?;
-    let stated = (
-        receipt.verdict,
-        receipt.mismatched_check_ids.clone(),
-        receipt.unverifiable_check_ids.clone(),
-    );
-    require(
-        stated == add_up(&manifest.objections, &outcomes),
-        Code::FailVerdict,
-        "the verdict and its ids do not follow from the outcomes",
-    )?;
+    let gist = |objection: &Outcome| (objection.check_id.clone(), objection.result);
+    let due = manifest.plan.objections(face, open);
+    let follow = manifest.objections.iter().map(gist).eq(due.iter().map(gist));
+    Code::FailVerdict
+        .unless(follow, || "the objections do not follow from the plan and the card")?;
+    let Receipt { verdict, mismatched_check_ids, unverifiable_check_ids, .. } = receipt;
+    let follows = (verdict, mismatched_check_ids, unverifiable_check_ids)
+        == add_up(&manifest.objections, &outcomes);
+    Code::FailVerdict
+        .unless(follows, || "the verdict and its ids do not follow from the outcomes")?;
 
+    let step = Code::FailArithmetic;
     let counts =
         (receipt.sample_size_k, receipt.population_n, receipt.hookless_count, receipt.cases);
-    require(
-        counts == (k, n, seal.hookless_count, open.options.cases),
-        Code::FailArithmetic,
-        "its counts are not those of the card and the sample",
-    )?;
-    require(
+    let is_counted = counts == (k, n, seal.hookless_count, open.options.cases);
+    step.unless(is_counted, || "its counts are not those of the card and the sample")?;
+    step.unless(
         receipt.odds == Odds::of(n, k),
-        Code::FailArithmetic,
-        "its probabilities are not those of its counts",
+        || "its probabilities are not those of its counts",
     )?;
     read_receipt(file)
 }
@@ -184,6 +143,9 @@ pub fn recompute(
 /// A check that need not repeat shows nothing, even if it does.
 pub(crate) fn judge(claim: &Claim, observed: Option<Digest>) -> Judgement {
     match observed.filter(|_| claim.hook.repeats()) {
+        Some(_) if fault!(TakesAnHonestFailureForALie if !claim.rules.is_empty()) => {
+            Judgement::Mismatch
+        }
         Some(observed) if observed == claim.observed_output_hash => Judgement::Match,
         Some(_) => Judgement::Mismatch,
         None => Judgement::Unverifiable,
@@ -193,20 +155,13 @@ pub(crate) fn judge(claim: &Claim, observed: Option<Digest>) -> Judgement {
 /// The receipt's file with the vendor's signature added. That says "seen", and not "agreed".
 pub fn countersign(file: &Value, vendor: &PrivateKey) -> Result<Value, Refusal> {
     let (receipt, _) = read_receipt(file)?;
-    let due: Option<PublicKey> = receipt.manifest().map(|manifest| manifest.vendor_key);
-    if let Some(due) = due.filter(|due| *due != vendor.public()) {
-        return Err(Refusal::new(
-            Code::InputInvalid,
-            format!(
-                "only the key that sealed the card can countersign: {due}, and this is {}",
-                vendor.public()
-            ),
-        ));
-    }
-    let (mut file, signed) = (
-        alone(file),
-        Signed::new(Countersign { receipt_hash: receipt.record_hash() }, vendor)?.to_json()?,
-    );
+    let (due, given) = (parts(file)?.1.vendor_key, vendor.public());
+    Code::InputInvalid.unless(due == given, || {
+        format!("only the key that sealed the card can countersign: {due}, and this is {given}")
+    })?;
+    let receipt_hash = receipt.record_hash();
+    fault!(CountersignsTheCardAndNotTheReceipt => let receipt_hash = receipt.scorecard_hash);
+    let (mut file, signed) = (alone(file), sign(&Countersign { receipt_hash }, vendor)?);
     file.as_object_mut().map(|members| members.insert(COUNTERSIGNATURE.to_owned(), signed));
     Ok(file)
 }

@@ -1,21 +1,12 @@
-use hallmark_evidence::Error;
-use hallmark_evidence::journal::clipped;
+use hallmark_evidence::{Error, clipped, fault};
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
 use crate::CardError;
 
 /// Why a call was refused. On the wire it is written as in `ALREADY_SEALED`.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
 #[serde(into = "String", try_from = "String")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -76,13 +67,18 @@ pub enum Code {
 impl Code {
     /// Whether it may be an attempt on the protocol, and so goes in the anomaly queue.
     pub(crate) fn is_anomaly(self) -> bool {
-        matches!(
-            self,
-            Self::SealInvalid
-                | Self::SampleBeforeSeal
-                | Self::VendorNonceRefused
-                | Self::RedrawRefused
-        )
+        use Code::*;
+        fault!(QueuesNoEarlySample if self == SampleBeforeSeal => return false);
+        matches!(self, SealInvalid | SampleBeforeSeal | VendorNonceRefused | RedrawRefused)
+    }
+
+    /// Refuses with this code unless the rule `holds`.
+    pub(crate) fn unless<D: AsRef<str>>(
+        self,
+        holds: bool,
+        detail: impl FnOnce() -> D,
+    ) -> Result<(), Refusal> {
+        if holds { Ok(()) } else { Err(Refusal::new(self, detail())) }
     }
 }
 

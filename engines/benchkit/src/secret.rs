@@ -1,10 +1,9 @@
 //! A verifier's two secrets, each in a file that only its owner can read.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 
-use hallmark_evidence::journal::random;
-use hallmark_evidence::{Digest, Error, read_file};
+use hallmark_evidence::{Digest, Error, decode_text, fault, random, read_file, stage};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
@@ -12,30 +11,20 @@ const FILE_LIMIT: u64 = 4_096;
 
 /// The text in `path`. If there is no such file, it is made with `first`, or else a random secret.
 pub(crate) fn load_or_create(path: &Path, first: Option<&str>) -> Result<Zeroizing<String>, Error> {
-    let unusable = |cause: String| Error::Unusable { path: path.to_owned(), cause };
     if !path.exists() {
-        let secret = Zeroizing::new(
-            first.map_or(Digest::of_bytes(&random::<32>()?).to_string(), str::to_owned),
-        );
-        let directory =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let written = tempfile::NamedTempFile::new_in(directory).and_then(|mut file| {
-            writeln!(file, "{}", *secret).and_then(|()| file.as_file().sync_all())?;
-            file.persist_noclobber(path).map_err(|refused| refused.error)
-        });
+        let random = Zeroizing::new(Digest::of_bytes(&random::<32>()?).to_string());
+        let line = Zeroizing::new(format!("{}\n", first.unwrap_or(&random)));
+        let written =
+            stage(path, line.as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
         // Another process may have got there first.
         if let Some(cause) = written.err().filter(|cause| cause.kind() != ErrorKind::AlreadyExists)
         {
-            return Err(unusable(cause.to_string()));
+            return Err(Error::unusable(path, cause));
         }
     }
     let bytes = Zeroizing::new(read_file(path, FILE_LIMIT)?);
-    let text = str::from_utf8(&bytes)
-        .map(|text| text.trim_start_matches('\u{FEFF}').trim())
-        .ok()
-        .filter(|text| !text.is_empty());
-    text.map(|text| Zeroizing::new(text.to_owned()))
-        .ok_or_else(|| unusable("it is empty, or not UTF-8".into()))
+    let text = Zeroizing::new(decode_text(&bytes).unwrap_or_default().trim().to_owned());
+    if text.is_empty() { Err(Error::unusable(path, "it is empty, or not UTF-8")) } else { Ok(text) }
 }
 
 /// What a caller must present to use a verifier's server. Only its digest is kept in memory.
@@ -49,6 +38,7 @@ impl Token {
 
     /// Compares in constant time.
     pub fn admits(&self, presented: &str) -> bool {
+        fault!(AdmitsAnEmptyToken if presented.is_empty() => return true);
         self.0.as_bytes().ct_eq(Digest::of_bytes(presented.trim().as_bytes()).as_bytes()).into()
     }
 }

@@ -67,11 +67,8 @@ pub fn append(mut rest: &[u8], out: &mut Vec<u8>) {
             rest = after;
         } else {
             let (character, after) = unicode(rest).unwrap_or(('\\', rest));
-            out.extend_from_slice(
-                if character == '\n' { '\r' } else { character }
-                    .encode_utf8(&mut [0; 4])
-                    .as_bytes(),
-            );
+            let character = if character == '\n' { '\r' } else { character };
+            out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
             rest = after;
         }
     }
@@ -107,12 +104,8 @@ pub fn whole_part(bytes: &[u8]) -> usize {
     let Some(last) = from_the_end(|byte| *byte == b'\\', 6).map(run_start) else {
         return from_the_end(|byte| *byte >= 0xC0, 3).unwrap_or(bytes.len());
     };
-    let is_first_half = |start: &usize| {
-        bytes
-            .get(start + 1..)
-            .and_then(unit)
-            .is_some_and(|(value, _)| (0xD800..0xDC00).contains(&value))
-    };
+    let is_first_half =
+        |start: &usize| matches!(bytes.get(start + 1..).and_then(unit), Some((0xD800..0xDC00, _)));
     last.checked_sub(6)
         .filter(|start| bytes.get(*start) == Some(&b'\\'))
         .filter(is_first_half)

@@ -1,6 +1,6 @@
 //! For the fuzz target: each short cut against the long way.
 
-use crate::sieve::{Found, search, search_plainly};
+use crate::prefilter::{Found, search, search_plainly};
 use crate::stream::{BLOCK, OVERLAP};
 use crate::{find_instructions, find_invisible, find_secrets, scan, unescape};
 
@@ -29,16 +29,8 @@ pub fn detect(bytes: &[u8]) -> bool {
     // A stream's findings do not depend on where it is cut into blocks.
     let after = |length: usize| {
         let filler = b"1, ".repeat(length / 3 + 1);
-        scanned(
-            &[
-                filler.get(..length).unwrap_or_default(),
-                b" . ",
-                bytes,
-                b" . ",
-                &b"1, ".repeat(OVERLAP),
-            ]
-            .concat(),
-        )
+        let filler = filler.get(..length).unwrap_or_default();
+        scanned(&[filler, b" . ", bytes, b" . ", &b"1, ".repeat(OVERLAP)].concat())
     };
     let (whole, sum) = (after(0), bytes.iter().map(|byte| usize::from(*byte)).sum::<usize>());
     let cut = if sum % 2 == 0 { BLOCK } else { BLOCK - OVERLAP };

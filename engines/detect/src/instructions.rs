@@ -3,7 +3,7 @@
 use crate::Hit;
 use crate::pattern::Start::{self, Before, Here, Sign, Then, Words};
 use crate::pattern::{NONE, Pattern};
-use crate::sieve;
+use crate::prefilter;
 
 const fn wording(
     name: &'static str,
@@ -50,7 +50,7 @@ pub static KINDS: [Pattern; 4] = [
 /// Every passage of `text` that reads like an instruction which the user is not meant to see.
 pub fn find_instructions(text: &str) -> Vec<Hit> {
     let mut hits: Vec<Hit> =
-        sieve::search(text, |pattern| pattern.is_wording).into_iter().map(Hit::of).collect();
+        prefilter::search(text, |pattern| pattern.is_wording).into_iter().map(Hit::of).collect();
     hits.sort_by_key(|hit| hit.span.start);
     hits
 }

@@ -10,8 +10,9 @@ pub mod fuzz;
 mod instructions;
 mod invisible;
 mod pattern;
+mod prefilter;
+mod secret_kinds;
 mod secrets;
-mod sieve;
 mod stream;
 
 use std::ops::Range;
@@ -35,7 +36,7 @@ pub struct Hit {
 }
 
 impl Hit {
-    fn of((pattern, span): sieve::Found) -> Self {
+    fn of((pattern, span): prefilter::Found) -> Self {
         Self { kind: pattern.name, span, certain: pattern.certain }
     }
 }

@@ -1,4 +1,4 @@
-//! A regular expression, with the literals by which the sieve knows where to try it.
+//! A regular expression, with the literals by which the prefilter knows where to try it.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -117,20 +117,13 @@ impl Start {
                 return [Some(two.len()), Some(one.len())];
             }
             Self::Segment => {
-                let run = before
-                    .trim_end_matches(|part: char| {
-                        part.is_ascii_alphanumeric() || part == '_' || part == '-'
-                    })
-                    .len();
+                let is_base64 = |part: char| part.is_ascii_alphanumeric() || "_-".contains(part);
+                let run = before.trim_end_matches(is_base64).len();
                 before.get(run..).and_then(|segment| segment.find("eyJ")).map(|start| run + start)
             }
             Self::Userinfo => {
-                let mut authority = rest
-                    .bytes()
-                    .skip(3)
-                    .take(200)
-                    .take_while(|byte| !matches!(byte, b'/' | b'"' | b' '));
-                authority.any(|byte| byte == b'@').then_some(anchor)
+                let end = rest.bytes().skip(3).take(200).find(|byte| b"@/\" ".contains(byte));
+                (end == Some(b'@')).then_some(anchor)
             }
         };
         [first, None]

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{Hit, escapes, find_invisible, is_invisible, secrets, sieve};
+use crate::{Hit, escapes, find_invisible, is_invisible, prefilter, secrets};
 
 /// It and its decoded form stay in a second-level cache for all the passes over them.
 pub const BLOCK: usize = 1 << 18;
@@ -58,10 +58,8 @@ pub fn scan(input: impl Read, mut report: impl FnMut(Located) -> io::Result<()>)
                 as u64
         };
         let mut counted = from;
-        for hit in find_all(&text, binary_blocks > 0)
-            .into_iter()
-            .filter(|hit| (from..until).contains(&hit.span.start))
-        {
+        let hits = find_all(&text, binary_blocks > 0).into_iter();
+        for hit in hits.filter(|hit| (from..until).contains(&hit.span.start)) {
             line += lines(counted, hit.span.start);
             counted = hit.span.start;
             report(Located { line, kind: hit.kind })?;
@@ -110,14 +108,13 @@ fn fill(input: &mut impl Read, block: &mut [u8]) -> io::Result<usize> {
 
 fn find_all(text: &str, is_binary: bool) -> Vec<Hit> {
     let (wording, shapes): (Vec<_>, Vec<_>) =
-        sieve::search(text, |_| true).into_iter().partition(|(pattern, _)| pattern.is_wording);
+        prefilter::search(text, |_| true).into_iter().partition(|(pattern, _)| pattern.is_wording);
     let mut hits = secrets::among(text, shapes);
     hits.extend(wording.into_iter().map(Hit::of));
     if !is_binary {
         // Logs are full of colour codes.
-        hits.extend(
-            find_invisible(text).into_iter().filter(|hit| hit.kind != "control-characters"),
-        );
+        let invisible = find_invisible(text).into_iter();
+        hits.extend(invisible.filter(|hit| hit.kind != "control-characters"));
     }
     hits.sort_by_key(|hit| hit.span.start);
     hits

@@ -32,10 +32,6 @@ struct Writer {
     takes_fractions: bool,
 }
 
-fn unwritable(cause: serde_json::Error) -> Error {
-    Error::Json(cause.to_string())
-}
-
 impl Writer {
     fn value(&mut self, value: &Value) -> Result<(), Error> {
         match value {
@@ -45,21 +41,21 @@ impl Writer {
                 Some(whole) if whole.unsigned_abs() > u128::from(MAX_SAFE_INTEGER) => {
                     Err(Error::UnsafeInteger(number.to_string()))
                 }
-                Some(_) => serde_json::to_writer(&mut self.out, number).map_err(unwritable),
+                Some(_) => serde_json::to_writer(&mut self.out, number).map_err(Error::json),
                 None if self.takes_fractions => {
-                    serde_json_canonicalizer::to_writer(number, &mut self.out).map_err(unwritable)
+                    serde_json_canonicalizer::to_writer(number, &mut self.out).map_err(Error::json)
                 }
                 None => Err(Error::NotAnInteger(number.to_string())),
             },
             // serde_json escapes just what the RFC does, and in the same way.
-            plain => serde_json::to_writer(&mut self.out, plain).map_err(unwritable),
+            plain => serde_json::to_writer(&mut self.out, plain).map_err(Error::json),
         }
     }
 
     fn object(&mut self, members: &Map<String, Value>, without: &[&str]) -> Result<(), Error> {
         let kept = members.iter().filter(|(name, _)| !without.contains(&name.as_str()));
         let member = |writer: &mut Self, (name, value): (&String, &Value)| {
-            serde_json::to_writer(&mut writer.out, name).map_err(unwritable)?;
+            serde_json::to_writer(&mut writer.out, name).map_err(Error::json)?;
             writer.out.push(b':');
             writer.value(value)
         };

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-use crate::document::decode_text;
-use crate::{Error, PublicKey, Time, read_file};
+use crate::{Error, PublicKey, Time, decode_text, read_file};
 
 const CLOCK_FILE_LIMIT: u64 = 1024;
 
@@ -22,10 +21,7 @@ impl Clock {
         decode_text(&read_file(path, CLOCK_FILE_LIMIT)?)
             .and_then(|text| text.trim().parse())
             // The text is not quoted: the wrong file may be a key.
-            .map_err(|_| Error::Unusable {
-                path: path.clone(),
-                cause: "it holds no RFC 3339 time with an offset".into(),
-            })
+            .map_err(|_| Error::unusable(path, "it holds no RFC 3339 time with an offset"))
     }
 
     /// Refuses a key that can verify nothing, and a fixture key on the system clock.

@@ -18,8 +18,7 @@ impl Digest {
 
     /// The digest of `value`'s canonical JSON form.
     pub fn of(value: &impl Serialize) -> Result<Self, Error> {
-        let value = serde_json::to_value(value).map_err(|cause| Error::Json(cause.to_string()))?;
-        Ok(Self::of_bytes(&canonical(&value)?))
+        Ok(Self::of_bytes(&canonical(&serde_json::to_value(value).map_err(Error::json)?)?))
     }
 
     /// The digest of raw bytes.

@@ -1,90 +1,57 @@
-//! Reads files as people save them, and JSON without ambiguity.
+//! Reads JSON without ambiguity.
 
-use std::borrow::Cow;
 use std::fmt;
-use std::fs::File;
-use std::io::{BufReader, Read};
-use std::path::Path;
+use std::io::BufReader;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::Error;
-
-/// Reads a file of at most `limit` bytes. A pipe or a device is cut off at the limit too.
-pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let failed = |cause| Error::io(path, &cause);
-    let too_large = || Error::TooLarge { path: path.to_owned(), limit };
-    let file = File::open(path).map_err(failed)?;
-    let length = file.metadata().map_err(failed)?.len();
-    if length > limit {
-        return Err(too_large());
-    }
-    // One allocation, so that zeroizing the result leaves no copy of a key behind.
-    let mut bytes = Vec::with_capacity(length as usize + 1);
-    file.take(limit.saturating_add(1)).read_to_end(&mut bytes).map_err(failed)?;
-    if bytes.len() as u64 > limit {
-        return Err(too_large());
-    }
-    Ok(bytes)
-}
+use crate::{Error, decode_text};
 
 /// Parses JSON in UTF-8 or UTF-16, with any spacing and byte order mark.
 ///
 /// A duplicate key is refused, because readers disagree on which one counts.
 pub fn parse_document(bytes: &[u8]) -> Result<Value, Error> {
-    serde_json::from_str::<UniqueKeys>(&decode_text(bytes)?)
-        .map(|document| document.0)
-        .map_err(|cause| Error::Json(cause.to_string()))
+    parse_utf8(decode_text(bytes)?.as_bytes())
 }
 
-/// The names of an object's members, as far as its text can be read. They tell what a file that is
-/// damaged, or too long to be read whole, is meant to be.
-pub fn member_names(start: &[u8]) -> Vec<String> {
-    struct Names<'a>(&'a mut Vec<String>);
-    impl<'de> Visitor<'de> for Names<'_> {
+pub(crate) fn parse_utf8(bytes: &[u8]) -> Result<Value, Error> {
+    Ok(serde_json::from_slice::<UniqueKeys>(bytes).map_err(Error::json)?.0)
+}
+
+/// The members of an object that is damaged or cut off, as far as its text can be read. Reading
+/// stops at the one named `wanted`, and the values of all others are given as null.
+pub fn leading_members(start: &[u8], wanted: Option<&str>) -> Map<String, Value> {
+    struct Members<'a>(&'a mut Map<String, Value>, Option<&'a str>);
+    impl<'de> Visitor<'de> for Members<'_> {
         type Value = ();
 
         fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
             out.write_str("an object")
         }
 
-        fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-            while let Some(name) = members.next_key()? {
-                self.0.push(name);
-                members.next_value::<de::IgnoredAny>()?;
+        fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<(), A::Error> {
+            while let Some(name) = input.next_key::<String>()? {
+                if self.1 == Some(&name) {
+                    self.0.insert(name, input.next_value()?);
+                    break;
+                }
+                self.0.insert(name, Value::Null);
+                input.next_value::<de::IgnoredAny>()?;
             }
             Ok(())
         }
     }
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(start);
-    let mut names = Vec::new();
-    serde_json::Deserializer::from_reader(BufReader::new(text))
-        .deserialize_map(Names(&mut names))
-        .ok();
-    names
+    let mut members = Map::new();
+    let mut input = serde_json::Deserializer::from_reader(BufReader::new(text));
+    // It fails, at the damage or at the members that were left unread.
+    input.deserialize_map(Members(&mut members, wanted)).ok();
+    members
 }
 
-/// The text of a file in UTF-8 or UTF-16, without its byte order mark.
-pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit))
-            .collect::<Result<String, _>>()
-            .map(Cow::Owned)
-            .map_err(|_| Error::NotText),
-        _ => Err(Error::NotText),
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
-            str::from_utf8(rest).map(Cow::Borrowed).map_err(|_| Error::NotText)
-        }
-    }
-}
-
-pub(crate) struct UniqueKeys(pub Value);
+struct UniqueKeys(Value);
 
 impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {

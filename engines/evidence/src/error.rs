@@ -1,7 +1,6 @@
-use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::journal::Book;
+use crate::record::ChainKind;
 use crate::{Digest, PublicKey};
 
 /// Why a document, key or record was refused.
@@ -53,10 +52,10 @@ pub enum Error {
     ForeignSigner { expected: PublicKey, found: PublicKey },
     #[error("it is signed by {found}, and not by the trusted key {expected}")]
     UntrustedSigner { expected: PublicKey, found: PublicKey },
-    #[error("{book} record {seq}: {cause}")]
-    BadRecord { book: Book, seq: u64, cause: Box<Error> },
-    #[error("the {book} chain ends at record {length}, and a checkpoint holds it to {due}")]
-    CutBack { book: Book, length: u64, due: u64 },
+    #[error("{chain} record {seq}: {cause}")]
+    BadRecord { chain: ChainKind, seq: u64, cause: Box<Error> },
+    #[error("the {chain} chain ends at record {length}, and a checkpoint holds it to {due}")]
+    CutBack { chain: ChainKind, length: u64, due: u64 },
     #[error("it is not the record that a checkpoint holds the chain to")]
     Rewritten,
     #[error("it comes after the last record that the export's checkpoint covers")]
@@ -69,14 +68,23 @@ pub enum Error {
     Unusable { path: PathBuf, cause: String },
     #[error("the journal cannot be read or written: {0}")]
     Store(String),
-    #[error("the export cannot be written: {cause}")]
-    Output { kind: io::ErrorKind, cause: String },
+    #[error("the export cannot be written: {0}")]
+    Output(String),
     #[error("{0} is a fixture key, which anyone can derive; it is accepted only on a test clock")]
     FixtureKey(PublicKey),
 }
 
 impl Error {
-    pub(crate) fn io(path: &Path, cause: &io::Error) -> Self {
+    /// A file or directory that cannot be used, and why.
+    pub fn unusable(path: &Path, cause: impl ToString) -> Self {
+        Self::Unusable { path: path.to_owned(), cause: cause.to_string() }
+    }
+
+    /// JSON that cannot be read or written.
+    pub fn json(cause: impl ToString) -> Self {
+        Self::Json(cause.to_string())
+    }
+    pub(crate) fn io(path: &Path, cause: &impl ToString) -> Self {
         Self::Io { path: path.to_owned(), cause: cause.to_string() }
     }
 }

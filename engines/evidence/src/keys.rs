@@ -1,6 +1,6 @@
 //! Ed25519 keys and their PEM files.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
@@ -10,9 +10,8 @@ use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use zeroize::Zeroizing;
 
-use crate::document::decode_text;
 use crate::hex_text::hex_newtype;
-use crate::{Digest, Error, read_file};
+use crate::{Digest, Error, decode_text, read_file, stage};
 
 /// An Ed25519 PEM file is about 120 bytes; this leaves room for comments around it.
 const KEY_FILE_LIMIT: u64 = 16 * 1024;
@@ -73,20 +72,13 @@ impl PrivateKey {
         // Without the public half this is PKCS#8 version 1, the only one that OpenSSL reads.
         let pem = KeypairBytes { secret_key: key.0.to_bytes(), public_key: None }
             .to_pkcs8_pem(LineEnding::LF)
-            .map_err(|cause| Error::Io { path: path.to_owned(), cause: cause.to_string() })?;
-        let failed = |cause| Error::io(path, &cause);
-        let directory =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        directory.metadata().map_err(failed)?;
-        // Temporary files have mode 0600, and a racing reader never sees half a key.
-        let mut file = tempfile::NamedTempFile::new_in(directory).map_err(failed)?;
-        file.write_all(pem.as_bytes()).and_then(|()| file.as_file().sync_all()).map_err(failed)?;
-        match file.persist_noclobber(path) {
+            .map_err(|cause| Error::io(path, &cause))?;
+        match stage(path, pem.as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?)) {
             Ok(_) => Ok(key),
-            Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
                 Err(Error::KeyExists { path: path.to_owned() })
             }
-            Err(refused) => Err(failed(refused.error)),
+            Err(cause) => Err(Error::io(path, &cause)),
         }
     }
 

@@ -10,12 +10,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::keys::Signature;
-use crate::{Digest, Error, PrivateKey, PublicKey, canonical};
+use crate::{Digest, Error, PrivateKey, PublicKey, canonical, fault};
 
 /// The content of a record.
 pub trait Record: Serialize + DeserializeOwned {
     /// Its `type` member: kind and format version, as in `benchkit.seal/1`.
     const KIND: &'static str;
+}
+
+/// One of a journal's two chains. It is displayed as its table's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ChainKind {
+    /// What was changed.
+    Ledger,
+    /// What was refused.
+    Receipts,
 }
 
 /// A record with its place in a chain, ready to be serialized.
@@ -51,14 +61,8 @@ impl Chain {
 
     /// Makes `content` the next record.
     pub fn append<T: Record>(&mut self, content: T) -> Result<Chained<T>, Error> {
-        let seq = self.length + 1;
-        let mut record = Chained {
-            content,
-            kind: T::KIND,
-            seq,
-            prev_hash: self.head,
-            record_hash: Digest::ZERO,
-        };
+        let (kind, seq, prev_hash) = (T::KIND, self.length + 1, self.head);
+        let mut record = Chained { content, kind, seq, prev_hash, record_hash: Digest::ZERO };
         record.record_hash = record_hash(&to_json(&record)?)?;
         *self = Self { length: seq, head: record.record_hash };
         Ok(record)
@@ -71,71 +75,36 @@ impl Chain {
             seq: u64,
             prev_hash: Digest,
         }
-        let head = verify_hash::<T>(record)?;
-        let link: Link = read::<T, _>(record)?;
+        let head = verify_hash(T::KIND, record)?;
+        let link: Link = read(T::KIND, record)?;
         if link.seq != self.length + 1 {
             return Err(Error::OutOfSequence { expected: self.length + 1, found: link.seq });
         }
         if link.prev_hash != self.head {
             return Err(Error::BrokenLink { expected: self.head, found: link.prev_hash });
         }
-        let content = read::<T, T>(record)?;
+        let content = read(T::KIND, record)?;
         *self = Self { length: link.seq, head };
         Ok(content)
     }
 }
 
-/// A signed record, ready to be serialized.
-#[derive(Clone, Debug, Serialize)]
-pub struct Signed<T> {
-    #[serde(rename = "type")]
-    kind: &'static str,
-    #[serde(flatten)]
-    content: T,
-    signer: PublicKey,
-    record_hash: Digest,
-    signature: Option<Signature>,
+/// `content` as a signed record.
+pub fn sign<T: Record>(content: &T, key: &PrivateKey) -> Result<Value, Error> {
+    sign_as(T::KIND, to_json(content)?, key)
 }
 
-impl<T: Record> Signed<T> {
-    /// Signs `content` with `key`.
-    pub fn new(content: T, key: &PrivateKey) -> Result<Self, Error> {
-        let mut record = Self {
-            kind: T::KIND,
-            content,
-            signer: key.public(),
-            record_hash: Digest::ZERO,
-            signature: None,
-        };
-        record.record_hash = record_hash(&to_json(&record)?)?;
-        record.signature = Some(key.sign(signed_message(record.record_hash).as_bytes()));
-        Ok(record)
-    }
-
-    /// [`Self::new`] and then [`Self::to_json`], with the content serialized once.
-    pub(crate) fn json(content: T, key: &PrivateKey) -> Result<Value, Error> {
-        let mut json = to_json(&Self {
-            kind: T::KIND,
-            content,
-            signer: key.public(),
-            record_hash: Digest::ZERO,
-            signature: None,
-        })?;
-        let hash = record_hash(&json)?;
-        let proof = [
-            ("record_hash", to_json(&hash)?),
-            ("signature", to_json(&key.sign(signed_message(hash).as_bytes()))?),
-        ];
-        json.as_object_mut().into_iter().for_each(|members| {
-            members.extend(proof.clone().map(|(name, value)| (name.into(), value)))
-        });
-        Ok(json)
-    }
-
-    /// The record as JSON, as it is sent and verified.
-    pub fn to_json(&self) -> Result<Value, Error> {
-        to_json(self)
-    }
+/// Signs a JSON object as a record of this `kind`, in place of any signature that it has.
+pub fn sign_as(kind: &str, mut record: Value, key: &PrivateKey) -> Result<Value, Error> {
+    let set = |record: &mut Value, name: &str, text: String| {
+        record.as_object_mut().map(|members| members.insert(name.into(), text.into()));
+    };
+    set(&mut record, "type", kind.into());
+    set(&mut record, "signer", key.public().to_string());
+    let hash = record_hash(&record)?;
+    set(&mut record, "record_hash", hash.to_string());
+    set(&mut record, "signature", key.sign(signed_message(hash).as_bytes()).to_string());
+    Ok(record)
 }
 
 /// Content whose signature holds. That proves nothing until the reader trusts [`Self::signer`].
@@ -157,6 +126,12 @@ impl<T> Verified<T> {
         self.record_hash
     }
 
+    /// The same signature, over what `read` makes of the content.
+    pub fn try_map<U, E>(self, read: impl FnOnce(T) -> Result<U, E>) -> Result<Verified<U>, E> {
+        let Self { content, signer, record_hash } = self;
+        Ok(Verified { content: read(content)?, signer, record_hash })
+    }
+
     /// The content alone.
     pub fn into_inner(self) -> T {
         self.content
@@ -171,17 +146,26 @@ impl<T> Deref for Verified<T> {
     }
 }
 
-/// Checks a signed record's kind, hash and signature.
+/// Checks a signed record's kind, hash and signature, and reads its content.
 pub fn verify_signed<T: Record>(record: &Value) -> Result<Verified<T>, Error> {
+    verify_signature(T::KIND, record)?.try_map(|record| read(T::KIND, record))
+}
+
+/// The same without reading it, so that a bad signature can be told from bad content.
+pub fn verify_signature<'a>(
+    kind: &'static str,
+    record: &'a Value,
+) -> Result<Verified<&'a Value>, Error> {
     #[derive(Deserialize)]
     struct Proof {
         signer: PublicKey,
         signature: Signature,
     }
-    let record_hash = verify_hash::<T>(record)?;
-    let Proof { signer, signature } = read::<T, _>(record)?;
-    signer.verify(signed_message(record_hash).as_bytes(), &signature)?;
-    Ok(Verified { content: read::<T, T>(record)?, signer, record_hash })
+    let record_hash = verify_hash(kind, record)?;
+    let Proof { signer, signature } = read(kind, record)?;
+    let verified = Verified { content: record, signer, record_hash };
+    fault!(ChecksHashesAndNoSignatures => return Ok(verified));
+    signer.verify(signed_message(record_hash).as_bytes(), &signature).map(|()| verified)
 }
 
 /// The prefix keeps a signature from meaning anything in another protocol.
@@ -193,13 +177,13 @@ fn record_hash(record: &Value) -> Result<Digest, Error> {
     Ok(Digest::of_bytes(&canonical::of_record(record, &["record_hash", "signature"])?))
 }
 
-fn verify_hash<T: Record>(record: &Value) -> Result<Digest, Error> {
+fn verify_hash(kind: &'static str, record: &Value) -> Result<Digest, Error> {
     #[derive(Deserialize)]
     struct Stated {
         record_hash: Digest,
     }
-    verify_kind(T::KIND, record)?;
-    let Stated { record_hash: stated } = read::<T, _>(record)?;
+    verify_kind(kind, record)?;
+    let Stated { record_hash: stated } = read(kind, record)?;
     let computed = record_hash(record)?;
     if stated != computed {
         return Err(Error::HashMismatch { stated, computed });
@@ -223,11 +207,10 @@ pub fn verify_kind(expected: &'static str, document: &Value) -> Result<(), Error
     }
 }
 
-fn read<T: Record, Part: DeserializeOwned>(record: &Value) -> Result<Part, Error> {
-    Part::deserialize(record)
-        .map_err(|cause| Error::Malformed { kind: T::KIND, cause: cause.to_string() })
+fn read<T: DeserializeOwned>(kind: &'static str, record: &Value) -> Result<T, Error> {
+    T::deserialize(record).map_err(|cause| Error::Malformed { kind, cause: cause.to_string() })
 }
 
 fn to_json(record: &impl Serialize) -> Result<Value, Error> {
-    serde_json::to_value(record).map_err(|cause| Error::Json(cause.to_string()))
+    serde_json::to_value(record).map_err(Error::json)
 }

@@ -1,8 +1,13 @@
-//! Threads that nobody waits for.
+//! Threads that nobody waits for, and locks that outlast a panic.
 
 use std::io;
-use std::sync::mpsc;
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::Builder;
+
+/// A poisoned lock is taken anyway: unwinding has rolled back whatever was half written.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Runs `work` on a thread of its own, which is never joined.
 ///

@@ -1,17 +1,20 @@
-//! A data directory's files: the registry, the shelves that references name, and the owner's marks.
+//! A data directory's files: the registry, the subdirectories that references name, and the owner's marks.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use hallmark_evidence::journal::verify_kind;
-use hallmark_evidence::{Clock, PublicKey, Time, Verified, parse_document, read_file};
+use hallmark_evidence::{
+    Clock, PublicKey, Time, Verified, fault, parse_document, read_file, stage,
+};
 use rustix::fs::{Mode, OFlags};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::limits::{ARTIFACT_BYTES, DOCUMENT_BYTES, NAME_BYTES, PACK_BYTES};
 use crate::registry::Registry;
-use crate::{Code, Mandate, Pin, Refusal, Revocable};
+use crate::{Code, Mandate, Pin, Refusal};
 
 pub const REGISTRY: &str = "bench.json";
 
@@ -32,7 +35,7 @@ pub struct Bench {
 /// A subdirectory.
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
-pub enum Shelf {
+pub enum Subdirectory {
     Arms,
     Artifacts,
     Assertions,
@@ -48,16 +51,39 @@ pub enum Shelf {
     Traces,
 }
 
+/// What can be revoked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Revocable {
+    /// A mandate, by its `mandate_id`.
+    Mandate,
+    /// A pin, by its `pin_id`.
+    Pin,
+}
+
+impl Revocable {
+    pub(crate) fn mark(self, id: &str) -> String {
+        format!("{self}-{id}")
+    }
+}
+
+/// A JSON file whose `type` must be `kind`.
+pub fn parse_versioned<T: DeserializeOwned>(kind: &'static str, file: &[u8]) -> Result<T, String> {
+    let document = parse_document(file).map_err(|cause| cause.to_string())?;
+    verify_kind(kind, &document).map_err(|cause| cause.to_string())?;
+    serde_path_to_error::deserialize(document).map_err(|cause| cause.to_string())
+}
+
 pub fn is_plain(name: &str) -> bool {
     (1..=NAME_BYTES).contains(&name.len())
         && !name.starts_with('.')
         && !name.contains(|character: char| character.is_control() || "/\\".contains(character))
 }
 
-impl Shelf {
+impl Subdirectory {
     /// Whether its files are JSON, whose references may leave out `.json`.
     fn holds_json(self) -> bool {
-        use Shelf::*;
+        use Subdirectory::*;
         matches!(self, Arms | Assertions | Mandates | Packs | Pins | Traces)
     }
 
@@ -76,7 +102,7 @@ impl Shelf {
         })
     }
 
-    fn unusable(self, name: &str, cause: impl std::fmt::Display) -> Refusal {
+    pub fn unusable(self, name: &str, cause: impl std::fmt::Display) -> Refusal {
         Refusal::new(Code::StoreUnavailable, format!("{self}/{name} cannot be used: {cause}"))
     }
 }
@@ -106,60 +132,65 @@ impl Bench {
         let broken = |cause: String| {
             Refusal::new(Code::StoreUnavailable, format!("{REGISTRY} cannot be used: {cause}"))
         };
-        let document = read_file(&self.directory.join(REGISTRY), DOCUMENT_BYTES)
-            .and_then(|bytes| parse_document(&bytes))
-            .and_then(|document| verify_kind("proving.bench/1", &document).map(|()| document))
-            .map_err(|cause| broken(cause.to_string()))?;
-        let registry: Registry = serde_path_to_error::deserialize(document)
-            .map_err(|cause| broken(cause.to_string()))?;
+        let file = read_file(&self.directory.join(REGISTRY), DOCUMENT_BYTES);
+        let file = file.map_err(|cause| broken(cause.to_string()))?;
+        let registry: Registry = parse_versioned("proving.bench/1", &file).map_err(broken)?;
         for key in [registry.herald, registry.owner] {
             self.clock.admit(key).map_err(|cause| broken(cause.to_string()))?;
         }
         registry.flaw().map_or(Ok(registry), |flaw| Err(broken(flaw)))
     }
 
-    pub(crate) fn shelf(&self, shelf: Shelf) -> PathBuf {
-        self.directory.join(shelf.to_string())
+    pub(crate) fn subdirectory(&self, subdirectory: Subdirectory) -> PathBuf {
+        self.directory.join(subdirectory.to_string())
     }
 
     /// The only way from a name to a path.
-    pub(crate) fn path(&self, shelf: Shelf, name: &str) -> Result<PathBuf, Refusal> {
-        Code::InputInvalid.unless(is_plain(name), || format!("a name in {shelf}/ {PLAIN}"))?;
-        let suffix = if shelf.holds_json() && !name.ends_with(".json") { ".json" } else { "" };
-        Ok(self.shelf(shelf).join(format!("{name}{suffix}")))
+    pub(crate) fn path(&self, subdirectory: Subdirectory, name: &str) -> Result<PathBuf, Refusal> {
+        Code::InputInvalid
+            .unless(is_plain(name), || format!("a name in {subdirectory}/ {PLAIN}"))?;
+        let suffix =
+            if subdirectory.holds_json() && !name.ends_with(".json") { ".json" } else { "" };
+        Ok(self.subdirectory(subdirectory).join(format!("{name}{suffix}")))
     }
 
-    /// A regular file within its shelf's limit, and its length. A link is not followed, and a pipe
+    /// A regular file within its subdirectory's limit, and its length. A link is not followed, and a pipe
     /// is not waited for.
-    pub(crate) fn open(&self, shelf: Shelf, name: &str) -> Result<(impl Read, u64), Refusal> {
-        let absent = || Refusal::new(Code::RefNotFound, format!("{shelf}/ has no file {name:?}"));
+    pub(crate) fn open(
+        &self,
+        subdirectory: Subdirectory,
+        name: &str,
+    ) -> Result<(impl Read, u64), Refusal> {
+        let absent =
+            || Refusal::new(Code::RefNotFound, format!("{subdirectory}/ has no file {name:?}"));
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let path = self.path(shelf, name)?;
-        let file = match rustix::fs::open(&path, flags, Mode::empty()) {
-            Ok(file) => File::from(file),
-            Err(cause) => {
-                return Err(match path.symlink_metadata() {
-                    Ok(found) if !found.is_file() => absent(),
-                    Err(missing) if missing.kind() == ErrorKind::NotFound => absent(),
-                    _ => shelf.unusable(name, cause),
-                });
-            }
+        fault!(FollowsLinks => let flags = flags - OFlags::NOFOLLOW);
+        let path = self.path(subdirectory, name)?;
+        let unopened = |cause| match path.symlink_metadata() {
+            Ok(found) if !found.is_file() => absent(),
+            Err(missing) if missing.kind() == ErrorKind::NotFound => absent(),
+            _ => subdirectory.unusable(name, cause),
         };
+        let file = File::from(rustix::fs::open(&path, flags, Mode::empty()).map_err(unopened)?);
         let length = file.metadata().ok().filter(fs::Metadata::is_file).ok_or_else(absent)?.len();
-        shelf.check_length(name, length)?;
+        subdirectory.check_length(name, length)?;
         Ok((file.take(length), length))
     }
 
-    pub(crate) fn read(&self, shelf: Shelf, name: &str) -> Result<Vec<u8>, Refusal> {
-        let (mut file, length) = self.open(shelf, name)?;
+    pub(crate) fn read(&self, subdirectory: Subdirectory, name: &str) -> Result<Vec<u8>, Refusal> {
+        let (mut file, length) = self.open(subdirectory, name)?;
         let mut bytes = Vec::with_capacity(length as usize);
-        file.read_to_end(&mut bytes).map_err(|cause| shelf.unusable(name, cause))?;
+        file.read_to_end(&mut bytes).map_err(|cause| subdirectory.unusable(name, cause))?;
         Ok(bytes)
     }
 
     /// `None` if there is no such file.
-    pub(crate) fn find(&self, shelf: Shelf, name: &str) -> Result<Option<Vec<u8>>, Refusal> {
-        match self.read(shelf, name) {
+    pub(crate) fn find(
+        &self,
+        subdirectory: Subdirectory,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, Refusal> {
+        match self.read(subdirectory, name) {
             Err(refusal) if refusal.code == Code::RefNotFound => Ok(None),
             other => other.map(Some),
         }
@@ -168,43 +199,52 @@ impl Bench {
     /// A JSON file, with the codes for one that is absent and one that is not JSON.
     pub(crate) fn document(
         &self,
-        shelf: Shelf,
+        subdirectory: Subdirectory,
         name: &str,
         [absent, broken]: [Code; 2],
     ) -> Result<Value, Refusal> {
-        let bytes = self.read(shelf, name).map_err(|refusal| match refusal.code {
+        let bytes = self.read(subdirectory, name).map_err(|refusal| match refusal.code {
             Code::RefNotFound => refusal.under(absent),
             _ => refusal,
         })?;
-        parse_document(&bytes).map_err(|cause| shelf.unusable(name, cause).under(broken))
+        parse_document(&bytes).map_err(|cause| subdirectory.unusable(name, cause).under(broken))
     }
 
     /// Writes a file so that it appears whole, and lasts.
-    pub(crate) fn put(&self, shelf: Shelf, name: &str, bytes: &[u8]) -> Result<PathBuf, Refusal> {
-        let path = self.path(shelf, name)?;
-        replace(&self.shelf(shelf), &path, bytes).map_err(|cause| shelf.unusable(name, cause))?;
+    pub(crate) fn put(
+        &self,
+        subdirectory: Subdirectory,
+        name: &str,
+        bytes: &[u8],
+    ) -> Result<PathBuf, Refusal> {
+        let path = self.path(subdirectory, name)?;
+        replace(&self.subdirectory(subdirectory), &path, bytes)
+            .map_err(|cause| subdirectory.unusable(name, cause))?;
         Ok(path)
     }
 
-    pub(crate) fn remove(&self, shelf: Shelf, name: &str) -> Result<(), Refusal> {
-        match fs::remove_file(self.path(shelf, name)?) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(shelf.unusable(name, cause)),
+    pub(crate) fn remove(&self, subdirectory: Subdirectory, name: &str) -> Result<(), Refusal> {
+        match fs::remove_file(self.path(subdirectory, name)?) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                Err(subdirectory.unusable(name, cause))
+            }
             _ => Ok(()),
         }
     }
 
-    /// Whatever has the name is a mark, and so is a shelf that cannot be looked at.
-    pub(crate) fn is_marked(&self, shelf: Shelf, name: &str) -> bool {
-        let found = self.shelf(shelf).join(name).symlink_metadata();
+    /// Whatever has the name is a mark, and so is a subdirectory that cannot be looked at.
+    pub(crate) fn is_marked(&self, subdirectory: Subdirectory, name: &str) -> bool {
+        let found = self.subdirectory(subdirectory).join(name).symlink_metadata();
         !found.is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
     }
 
+    pub(crate) fn is_revoked(&self, what: Revocable, id: &str) -> bool {
+        self.is_marked(Subdirectory::Revoked, &what.mark(id))
+    }
+
     pub(crate) fn mandate_record(&self, mandate_ref: &str) -> Result<Value, Refusal> {
-        self.document(
-            Shelf::Mandates,
-            mandate_ref,
-            [Code::NoMandate, Code::MandateSignatureInvalid],
-        )
+        let codes = [Code::NoMandate, Code::MandateSignatureInvalid];
+        self.document(Subdirectory::Mandates, mandate_ref, codes)
     }
 
     /// `record` as a mandate that `agent` may use now.
@@ -214,29 +254,28 @@ impl Bench {
         agent: PublicKey,
     ) -> Result<Verified<Mandate>, Refusal> {
         let mandate = Mandate::judge(record, self.registry()?.herald, agent, self.now()?)?;
-        let is_revoked =
-            self.is_marked(Shelf::Revoked, &Revocable::Mandate.mark(&mandate.mandate_id));
-        Code::MandateRevoked.unless(!is_revoked, || {
-            format!("the owner has revoked {}; only session_close remains", mandate.mandate_id)
-        })?;
+        Code::MandateRevoked
+            .unless(!self.is_revoked(Revocable::Mandate, &mandate.mandate_id), || {
+                format!("the owner has revoked {}; only session_close remains", mandate.mandate_id)
+            })?;
         Ok(mandate)
     }
 
     pub(crate) fn pin_record(&self, pin_ref: &str) -> Result<Value, Refusal> {
-        self.document(Shelf::Pins, pin_ref, [Code::NoPin, Code::PinSignatureInvalid])
+        self.document(Subdirectory::Pins, pin_ref, [Code::NoPin, Code::PinSignatureInvalid])
     }
 
     /// `record` as a pin that holds now.
     pub(crate) fn pin(&self, record: &Value) -> Result<Verified<Pin>, Refusal> {
         let pin = Pin::authentic(record, self.registry()?.herald)?;
         pin.check_time(self.now()?)?;
-        let is_revoked = self.is_marked(Shelf::Revoked, &Revocable::Pin.mark(&pin.pin_id));
+        let is_revoked = self.is_revoked(Revocable::Pin, &pin.pin_id);
         Code::PinRevoked.unless(!is_revoked, || format!("the owner has revoked {}", pin.pin_id))?;
         Ok(pin)
     }
 
     pub(crate) fn check_recovery_path(&self, name: &str) -> Result<(), Refusal> {
-        let text = match self.read(Shelf::Recovery, name) {
+        let text = match self.read(Subdirectory::Recovery, name) {
             Err(refusal) if refusal.code == Code::LimitExceeded => return Err(refusal),
             read => read.unwrap_or_default(),
         };
@@ -246,20 +285,15 @@ impl Bench {
     }
 
     pub(crate) fn check_thawed(&self) -> Result<(), Refusal> {
-        Code::BenchFrozen.unless(
-            !self.is_marked(Shelf::Frozen, WHOLE_BENCH),
-            || "the owner has frozen the bench; open sessions can still read and close",
-        )
+        let frozen = || "the owner has frozen the bench; open sessions can still read and close";
+        Code::BenchFrozen.unless(!self.is_marked(Subdirectory::Frozen, WHOLE_BENCH), frozen)
     }
 }
 
 /// After an error, the file is as it was.
 pub fn replace(directory: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(directory)?;
-    let mut file = tempfile::NamedTempFile::new_in(directory)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
+    stage(path, bytes)?.persist(path)?;
     // Some file systems cannot sync a directory.
     File::open(directory).and_then(|directory| directory.sync_all()).ok();
     Ok(())

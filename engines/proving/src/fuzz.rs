@@ -27,28 +27,19 @@ pub fn load(file: &[u8]) -> bool {
         };
         let mut places: Vec<_> = segments.iter().map(|segment| wide(segment.range)).collect();
         places.sort_unstable();
-        assert!(
-            places.len() <= SEGMENTS && places.array_windows().all(|[low, high]| low.1 <= high.0),
-            "{places:x?}"
-        );
-        assert!(
-            places.iter().map(|(start, end)| end - start).sum::<u128>() <= ARTIFACT_BYTES.into()
-        );
+        let are_apart = places.array_windows().all(|[low, high]| low.1 <= high.0);
+        assert!(places.len() <= SEGMENTS && are_apart, "{places:x?}");
+        let total: u128 = places.iter().map(|(start, end)| end - start).sum();
+        assert!(total <= ARTIFACT_BYTES.into());
         for (start, end) in places {
-            let mut memory = machine
-                .map()
-                .iter()
-                .filter(|region| region.kind.is_memory())
-                .map(|region| wide(region.range));
+            let memory = machine.map().iter().filter(|region| region.kind.is_memory());
+            let mut memory = memory.map(|region| wide(region.range));
             assert!(memory.any(|(low, high)| low <= start && end <= high), "{start:x} to {end:x}");
         }
         assert!(segments.iter().all(|segment| segment.bytes.len() as u64 <= segment.range.length));
-        let mut code =
-            segments.iter().filter(|segment| segment.is_code).map(|segment| wide(segment.filled()));
-        assert!(
-            code.any(|(start, end)| (start..end.saturating_sub(3)).contains(&entry.0.into())),
-            "{entry}"
-        );
+        let code = segments.iter().filter(|it| it.is_code).map(|segment| wide(segment.filled()));
+        let mut instructions = code.map(|(start, end)| start..end.saturating_sub(3));
+        assert!(instructions.any(|range| range.contains(&entry.0.into())), "{entry}");
         is_loaded |= class == Class::Elf;
     }
     is_loaded

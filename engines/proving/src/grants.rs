@@ -1,9 +1,11 @@
 //! What is signed to give an agent authority, and the rules by which each is judged.
 
-use hallmark_evidence::journal::json_length;
-use hallmark_evidence::{Digest, PublicKey, Record, Time, Verified, verify_signed};
+use hallmark_evidence::{
+    Digest, PublicKey, Record, Time, Verified, fault, json_length, verify_signed,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{Display, EnumString, VariantNames};
 
 use crate::bench::{PLAIN, is_plain};
 use crate::limits::{DOCUMENT_BYTES, PIN_BYTES};
@@ -12,16 +14,7 @@ use crate::{Code, Range, Refusal};
 
 /// A class of operations. None implies another.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
 pub enum Tier {
     /// Reading.
@@ -36,20 +29,10 @@ pub enum Tier {
 
 /// What an artifact is.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Class {
     /// An AArch64 program.
     Elf,
@@ -210,11 +193,10 @@ impl Mandate {
         let mandate = signed_by::<Self>(record, herald, Code::MandateSignatureInvalid)?;
         Code::MandateSignatureInvalid
             .unless(is_plain(&mandate.mandate_id), || format!("its mandate_id {PLAIN}"))?;
-        Code::AgentIdentityUnverified.unless(mandate.agent_identity == agent, || {
-            format!(
-                "it is for the agent {}, and this connection is {agent}",
-                mandate.agent_identity
-            )
+        let named = mandate.agent_identity;
+        fault!(IgnoresWhoseMandateItIs => let named = agent);
+        Code::AgentIdentityUnverified.unless(named == agent, || {
+            format!("it is for the agent {named}, and this connection is {agent}")
         })?;
         mandate.boards.iter().try_for_each(|grant| refuse_wildcard(&grant.board_id))?;
         let Bounds { not_before, expires_at, .. } = mandate.session_bounds;
@@ -252,10 +234,9 @@ impl Mandate {
 }
 
 pub fn refuse_wildcard(board_id: &str) -> Result<(), Refusal> {
-    Code::BoardWildcardRefused.unless(
-        !board_id.contains(['*', '?', '[', '%']),
-        || "a board is named by its exact id, never by a pattern",
-    )
+    let is_exact = !board_id.contains(['*', '?', '[', '%']);
+    Code::BoardWildcardRefused
+        .unless(is_exact, || "a board is named by its exact id, never by a pattern")
 }
 
 impl Pin {
@@ -270,24 +251,22 @@ impl Pin {
     }
 
     pub(crate) fn check_time(&self, now: Time) -> Result<(), Refusal> {
-        match self.expires_at.filter(|end| *end <= now) {
-            Some(end) => Err(Refusal::new(Code::PinExpired, format!("it expired at {end}"))),
-            None => Ok(()),
-        }
+        let Some(end) = self.expires_at else { return Ok(()) };
+        fault!(KeepsAPinAtItsLastInstant if now == end => return Ok(()));
+        Code::PinExpired.unless(now < end, || format!("it expired at {end}"))
     }
 
     pub(crate) fn check_artifact(
         &self,
-        (sha256, size): (Digest, u64),
+        sha256: Digest,
+        size: u64,
         class: Class,
     ) -> Result<(), Refusal> {
-        let pinned = (self.artifact_sha256, self.size_bytes, self.artifact_class);
-        Code::ArtifactPinMismatch.unless((sha256, size, class) == pinned, || {
-            format!(
-                "the pin is for {} ({} bytes, {}), and this is {sha256} ({size} bytes, {class})",
-                pinned.0, pinned.1, pinned.2
-            )
-        })
+        let Self { artifact_sha256: due, size_bytes, artifact_class, .. } = self;
+        let fits = (size, class) == (*size_bytes, *artifact_class);
+        Code::ArtifactPinMismatch.unless(fits && (sha256 == *due || fault!(ComparesOnlySizes)), || {
+format!("the pin is for {due} ({size_bytes} bytes, {artifact_class}), and this is {sha256} ({size} bytes, {class})")
+})
     }
 
     pub(crate) fn check_target(&self, board: &Board) -> Result<(), Refusal> {
@@ -296,13 +275,9 @@ impl Pin {
             && device_part.as_ref().is_none_or(|part| *part == board.device_part)
             && board_revs.as_ref().is_none_or(|revs| revs.contains(&board.board_rev));
         Code::TargetMismatch.unless(fits, || {
-            format!(
-                "the pin is for {}, and this board is {} with part {} at revision {}",
-                serde_json::json!(self.target_constraints),
-                board.board_id,
-                board.device_part,
-                board.board_rev
-            )
-        })
+let Board { board_id: id, device_part: part, board_rev: revision, .. } = board;
+let due = serde_json::json!(self.target_constraints);
+format!("the pin is for {due}, and this board is {id} with part {part} at revision {revision}")
+})
     }
 }

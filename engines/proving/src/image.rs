@@ -1,19 +1,12 @@
 //! An artifact as the bytes that it puts in memory. All is judged before a board is touched.
 
-use std::io;
-
-use hallmark_evidence::Digest;
 use object::LittleEndian as Little;
 use object::elf::{EM_AARCH64, ET_DYN, ET_EXEC, FileHeader64, PF_X, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 
-use crate::adapter::Target;
 use crate::limits::{ARTIFACT_BYTES, SEGMENTS};
 use crate::machine::Machine;
 use crate::{Address, Class, Code, Range, Refusal};
-
-/// How much is written and read back at a time.
-const PART: u64 = 4 << 20;
 
 pub struct Image<'a> {
     pub segments: Vec<Segment<'a>>,
@@ -39,9 +32,8 @@ impl<'a> Image<'a> {
             Class::Bitstream => return Ok(None),
             Class::Elf => Self::elf(bytes)?,
             Class::BootImage if bytes.starts_with(b"\x7fELF") => {
-                return Err(invalid(
-                    "it is an ELF, and a boot image is raw; use objcopy -O binary",
-                ));
+                let why = "it is an ELF, and a boot image is raw; use objcopy -O binary";
+                return Err(invalid(why));
             }
             Class::BootImage => {
                 let range = Range::of(machine.image_address(), bytes);
@@ -114,26 +106,6 @@ impl<'a> Image<'a> {
         }
         Ok(())
     }
-
-    /// Resets a halted target, writes the image, reads it back, and leaves the core at its entry.
-    pub fn place(
-        &self,
-        target: &mut dyn Target,
-        machine: Machine,
-        artifact: Digest,
-    ) -> io::Result<()> {
-        target.reset()?;
-        for segment in &self.segments {
-            let kind = machine.for_writing(segment.range).map_err(io::Error::other)?;
-            let mut from_file = segment.bytes.chunks(PART as usize);
-            for part in segment.range.parts(PART) {
-                let mut bytes = from_file.next().unwrap_or_default().to_vec();
-                bytes.resize(part.length as usize, 0);
-                target.write_verified(part.start, &bytes, kind)?;
-            }
-        }
-        target.point(self.entry, artifact)
-    }
 }
 
 impl Segment<'_> {
@@ -149,11 +121,11 @@ mod tests {
 
     use super::*;
 
-    const HELLO: &[u8] = include_bytes!("../firmware/hello.elf");
+    const HELLO: &[u8] = include_bytes!("../../../fixtures/firmware/hello.elf");
 
     #[test]
     fn an_elf_and_its_raw_copy_are_one_image() {
-        let raw = include_bytes!("../firmware/hello-a.bin");
+        let raw = include_bytes!("../../../fixtures/firmware/hello-a.bin");
         for (bytes, class) in [(HELLO, Class::Elf), (raw, Class::BootImage)] {
             let image = Image::of(bytes, class, Machine::Zcu102).unwrap().unwrap();
             assert_eq!((image.entry.0, image.segments[0].bytes), (0x10_0000, &raw[..]));

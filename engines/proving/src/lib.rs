@@ -10,7 +10,6 @@ mod address;
 mod bench;
 mod bridge;
 mod bytes;
-mod desk;
 #[cfg(feature = "_fuzz")]
 #[doc(hidden)]
 pub mod fuzz;
@@ -26,16 +25,17 @@ mod pack;
 mod records;
 mod refusal;
 mod registry;
+mod store;
 
 pub use adapter::{Trace, relay};
 pub use address::{Address, Range};
-pub use bench::Bench;
-pub use bridge::{Answer, Bridge, Call, Request, Ticket};
-pub use desk::{Ledger, SessionSummary};
+pub use bench::{Bench, Revocable};
+pub use bridge::{Answer, Bridge, Call, QueuedCall, Request};
 pub use gate::{AssertionSet, Judged, Verdict};
 pub use grants::{BoardGrant, Bounds, Caps, Class, Constraints, Mandate, Pin, Tier};
 pub use machine::permanent_by_name;
 pub use media::Media;
-pub use owner::{Owner, Revocable};
+pub use owner::Owner;
 pub use pack::Pack;
 pub use refusal::{Code, Refusal};
+pub use store::{Ledger, SessionSummary};

@@ -1,5 +1,6 @@
 //! Each machine's address map. Emulators answer OK to any address, so the bridge decides.
 
+use hallmark_evidence::fault;
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Range, Refusal};
@@ -111,6 +112,7 @@ impl Machine {
 
     fn locate(self, range: Range, spared: Option<Kind>) -> Result<Kind, Refusal> {
         for region in self.map().iter().filter(|region| region.range.overlaps(range)) {
+            fault!(JudgesOnlyARangesFirstByte if region.range.start > range.start => continue);
             if let Some(code) = region.kind.permanent().filter(|_| Some(region.kind) != spared) {
                 let why = format!("{range} touches the {}, which no mandate opens", region.name);
                 return Err(Refusal::new(code, why));
@@ -120,13 +122,10 @@ impl Machine {
         region.map(|region| region.kind).ok_or_else(|| {
             let memory = self.map().iter().filter(|region| region.kind.is_memory());
             let memory: Vec<String> = memory.map(|region| region.range.to_string()).collect();
-            Refusal::new(
-                Code::AddressOutOfMap,
-                format!(
-                    "{range} is not within one region of the {self}, whose memory is {}; target_connect gives the map",
-                    memory.join(" and ")
-                ),
-            )
+            let memory = memory.join(" and ");
+            let why =
+                format!("{range} is not within one region of the {self}, whose memory is {memory}");
+            Refusal::new(Code::AddressOutOfMap, why + "; target_connect gives the map")
         })
     }
 }

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
-use crate::bench::Shelf;
+use crate::bench::Subdirectory;
 use crate::limits::ARTIFACT_BYTES;
 use crate::records::Content;
 use crate::registry::Board;
@@ -13,20 +14,10 @@ use crate::{Bench, Code, Refusal};
 
 /// What a board can boot from.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-#[non_exhaustive]
 pub enum Media {
     /// The SD card.
     Sd,
@@ -41,7 +32,7 @@ pub struct Medium {
 }
 
 /// The sole right to change any medium, across processes.
-pub struct Drive<'a> {
+pub struct MediumLock<'a> {
     bench: &'a Bench,
     media: Media,
     name: String,
@@ -73,7 +64,7 @@ impl Bench {
     /// The first of the board's media that is not blank.
     pub(crate) fn boot_medium(&self, board: &Board) -> Result<Option<Medium>, Refusal> {
         for media in board.media() {
-            let image = self.find(Shelf::Media, &media.file(board))?.unwrap_or_default();
+            let image = self.find(Subdirectory::Media, &media.file(board))?.unwrap_or_default();
             if !image.is_empty() {
                 media.check_room(&image)?;
                 return Ok(Some(Medium { content: media.holding(&image), image }));
@@ -82,27 +73,24 @@ impl Bench {
         Ok(None)
     }
 
-    pub(crate) fn drive(&self, board: &Board, media: Media) -> Result<Drive<'_>, Refusal> {
+    pub(crate) fn drive(&self, board: &Board, media: Media) -> Result<MediumLock<'_>, Refusal> {
         Code::TargetUnavailable.unless(board.media().contains(&media), || {
-            format!(
-                "{} has no {media}; its media are {}",
-                board.board_id,
-                serde_json::json!(board.media())
-            )
+            let own = serde_json::json!(board.media());
+            format!("{} has no {media}; its media are {own}", board.board_id)
         })?;
-        let shelf = self.shelf(Shelf::Media);
-        let turn = fs::create_dir_all(&shelf)
-            .and_then(|()| File::open(&shelf))
+        let subdirectory = self.subdirectory(Subdirectory::Media);
+        let turn = fs::create_dir_all(&subdirectory)
+            .and_then(|()| File::open(&subdirectory))
             .and_then(|directory| directory.lock().map(|()| directory))
             .map_err(|cause| {
-                Refusal::new(Code::PrewriteCaptureFailed, format!("media/ cannot be used: {cause}"))
+                Subdirectory::Media.unusable("", cause).under(Code::PrewriteCaptureFailed)
             })?;
-        Ok(Drive { bench: self, media, name: media.file(board), _turn: turn })
+        Ok(MediumLock { bench: self, media, name: media.file(board), _turn: turn })
     }
 
     /// The image whose digest this is.
     pub(crate) fn capture(&self, sha256: Digest) -> Result<Vec<u8>, Refusal> {
-        let image = self.read(Shelf::Captures, &sha256.to_string())?;
+        let image = self.read(Subdirectory::Captures, &sha256.to_string())?;
         Code::PrewriteCaptureFailed.unless(Digest::of_bytes(&image) == sha256, || {
             format!(
                 "captures/{sha256} is damaged, and a capture is never overwritten; move it away"
@@ -112,17 +100,20 @@ impl Bench {
     }
 }
 
-impl Drive<'_> {
+impl MediumLock<'_> {
     /// Keeps what is on the medium under its digest, and reads that back.
     pub fn capture(&self) -> Result<Content, Refusal> {
         let taken = || {
-            let is_there = self.bench.is_marked(Shelf::Media, &self.name);
-            let old =
-                if is_there { self.bench.read(Shelf::Media, &self.name)? } else { Vec::new() };
+            let is_there = self.bench.is_marked(Subdirectory::Media, &self.name);
+            let old = if is_there {
+                self.bench.read(Subdirectory::Media, &self.name)?
+            } else {
+                Vec::new()
+            };
             let content = self.media.holding(&old);
             let name = content.sha256.to_string();
-            if !self.bench.is_marked(Shelf::Captures, &name) {
-                self.bench.put(Shelf::Captures, &name, &old)?;
+            if !self.bench.is_marked(Subdirectory::Captures, &name) || fault!(OverwritesACapture) {
+                self.bench.put(Subdirectory::Captures, &name, &old)?;
             }
             drop(old);
             self.bench.capture(content.sha256).map(|_| content)
@@ -132,11 +123,11 @@ impl Drive<'_> {
 
     /// Replaces the image in one step, and reads it back.
     pub fn write(&self, image: &[u8]) -> Result<(), Refusal> {
-        self.bench.put(Shelf::Media, &self.name, image)?;
-        Code::TargetUnavailable.unless(
-            self.bench.read(Shelf::Media, &self.name)? == image,
-            || "the medium does not read back as it was written; the owner can restore the capture",
-        )
+        self.bench.put(Subdirectory::Media, &self.name, image)?;
+        let differs =
+            || "the medium does not read back as it was written; the owner can restore the capture";
+        Code::TargetUnavailable
+            .unless(self.bench.read(Subdirectory::Media, &self.name)? == image, differs)
     }
 }
 

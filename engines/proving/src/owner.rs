@@ -7,20 +7,23 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hallmark_evidence::{
-    Clock, Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, read_file,
+    Clock, Digest, Error, PrivateKey, PublicKey, Record, Time, read_file, sign,
 };
 use serde::Serialize;
+use serde_json::Value;
 use strum::VariantArray;
 
-use crate::bench::{PLAIN, REGISTRY, Shelf, WHOLE_BENCH, is_plain, pretty, replace};
+use crate::bench::{
+    PLAIN, REGISTRY, Revocable, Subdirectory, WHOLE_BENCH, is_plain, pretty, replace,
+};
 use crate::bridge::seal_abandoned;
-use crate::desk::Desk;
 use crate::grants::{Arm, refuse_wildcard};
 use crate::image::Image;
 use crate::limits::ARTIFACT_BYTES;
 use crate::machine::Kind;
 use crate::records::Event;
 use crate::registry::Registry;
+use crate::store::Store;
 use crate::{Address, Bench, Class, Code, Mandate, Media, Pin, Refusal, SessionSummary, Trace};
 
 /// The recovery path that every bench starts with.
@@ -29,25 +32,9 @@ const RESTORE: (&str, &str) = (
     "Run `hallmark proving restore --data-dir DIR --board BOARD`, then cycle the board's power.\n",
 );
 
-/// A bench in its owner's hands.
+/// A bench, as its owner manages it.
 pub struct Owner {
     bench: Bench,
-}
-
-/// What can be revoked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Revocable {
-    /// A mandate, by its `mandate_id`.
-    Mandate,
-    /// A pin, by its `pin_id`.
-    Pin,
-}
-
-impl Revocable {
-    pub(crate) fn mark(self, id: &str) -> String {
-        format!("{self}-{id}")
-    }
 }
 
 fn unusable(path: &Path, cause: &std::io::Error) -> Refusal {
@@ -73,18 +60,17 @@ impl Owner {
         Code::InputInvalid
             .unless(!registry.exists(), || format!("{} is a bench already", directory.display()))?;
         let bench = Bench { directory: directory.to_owned(), clock };
-        for shelf in Shelf::VARIANTS.iter().map(|shelf| bench.shelf(*shelf)) {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&shelf)
-                .map_err(|cause| unusable(&shelf, &cause))?;
+        for subdirectory in
+            Subdirectory::VARIANTS.iter().map(|subdirectory| bench.subdirectory(*subdirectory))
+        {
+            let made = DirBuilder::new().recursive(true).mode(0o700).create(&subdirectory);
+            made.map_err(|cause| unusable(&subdirectory, &cause))?;
         }
-        Desk::open(&bench)?;
+        Store::open(&bench)?;
         if !bench.agent_key().exists() {
             PrivateKey::create(&bench.agent_key())?;
         }
-        bench.put(Shelf::Recovery, RESTORE.0, RESTORE.1.as_bytes())?;
+        bench.put(Subdirectory::Recovery, RESTORE.0, RESTORE.1.as_bytes())?;
         // Last, so that a directory which has it is whole.
         replace(directory, &registry, &pretty(&Registry::usual(herald, owner)))
             .map_err(|cause| unusable(&registry, &cause))?;
@@ -108,17 +94,17 @@ impl Owner {
 
     /// The key that seals its packs.
     pub fn bridge_key(&self) -> Result<PublicKey, Refusal> {
-        Ok(self.desk()?.signer())
+        Ok(self.store()?.signer())
     }
 
-    fn desk(&self) -> Result<Desk, Refusal> {
-        Desk::open(&self.bench)
+    fn store(&self) -> Result<Store, Refusal> {
+        Store::open(&self.bench)
     }
 
     /// After the act, so that a journal that has failed cannot stand in the way of a revocation.
     fn note(&self, event: Event) -> Result<(), Refusal> {
-        self.desk()
-            .and_then(|desk| desk.write(|page| page.note(None, event)))
+        self.store()
+            .and_then(|store| store.write(|tx| tx.note(None, event)))
             .map_err(|failure| failure.after("it is done, but not journalled"))
     }
 
@@ -127,36 +113,36 @@ impl Owner {
     }
 
     /// Writes no file that the bridge would refuse to read.
-    fn shelve(
+    fn write_json(
         &self,
-        shelf: Shelf,
+        subdirectory: Subdirectory,
         name: &str,
-        content: &impl Serialize,
+        json: &impl Serialize,
     ) -> Result<PathBuf, Refusal> {
-        let file = pretty(content);
-        shelf
-            .check_length(name, file.len() as u64)
-            .map_err(|excess| excess.after("it is not written"))?;
-        self.bench.put(shelf, name, &file)
+        let file = pretty(json);
+        let fits = subdirectory.check_length(name, file.len() as u64);
+        fits.map_err(|excess| excess.after("it is not written"))?;
+        self.bench.put(subdirectory, name, &file)
     }
 
-    fn sign(
-        content: impl Record,
-        key: &PrivateKey,
-        due: PublicKey,
-    ) -> Result<serde_json::Value, Refusal> {
+    fn sign(content: &impl Record, key: &PrivateKey, due: PublicKey) -> Result<Value, Refusal> {
         Code::InputInvalid.unless(key.public() == due, || {
             format!("the key is {}, and {REGISTRY} trusts {due} for this", key.public())
         })?;
-        Ok(Signed::new(content, key)?.to_json()?)
+        Ok(sign(content, key)?)
     }
 
     /// An id is never used twice: revocation and the caps go by it.
-    fn check_unused(&self, shelf: Shelf, what: Revocable, id: &str) -> Result<(), Refusal> {
-        let is_revoked = self.bench.is_marked(Shelf::Revoked, &what.mark(id));
+    fn check_unused(
+        &self,
+        subdirectory: Subdirectory,
+        what: Revocable,
+        id: &str,
+    ) -> Result<(), Refusal> {
+        let is_revoked = self.bench.is_revoked(what, id);
         Code::InputInvalid
             .unless(!is_revoked, || format!("the {what} {id} is revoked; choose another id"))?;
-        let path = self.bench.path(shelf, id)?;
+        let path = self.bench.path(subdirectory, id)?;
         Code::InputInvalid
             .unless(!path.exists(), || format!("{} exists; choose another id", path.display()))
     }
@@ -171,25 +157,24 @@ impl Owner {
     ) -> Result<(Pin, Vec<String>), Refusal> {
         let (bytes, registry) = (read_artifact(file)?, self.bench.registry()?);
         let pin = pin(Digest::of_bytes(&bytes), bytes.len() as u64);
-        self.check_unused(Shelf::Pins, Revocable::Pin, &pin.pin_id)?;
+        self.check_unused(Subdirectory::Pins, Revocable::Pin, &pin.pin_id)?;
         pin.target_constraints.board_id.iter().try_for_each(|id| registry.board(id).map(drop))?;
-        let record = Self::sign(pin.clone(), herald, registry.herald)?;
+        let record = Self::sign(&pin, herald, registry.herald)?;
         Pin::authentic(&record, registry.herald)?;
         let name = file.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        let old = self.bench.find(Shelf::Artifacts, name)?.filter(|old| *old != bytes);
+        let old = self.bench.find(Subdirectory::Artifacts, name)?.filter(|old| *old != bytes);
         let keep = |old: Vec<u8>| {
             let kept = Digest::of_bytes(&old).to_string();
-            self.bench
-                .put(Shelf::Artifacts, &kept, &old)
-                .map(|_| format!("the artifact that had this name is now artifacts/{kept}"))
+            let note = format!("the artifact that had this name is now artifacts/{kept}");
+            self.bench.put(Subdirectory::Artifacts, &kept, &old).map(|_| note)
         };
         let kept = old.map(keep).transpose()?;
         let telling =
             |failure: Refusal| kept.iter().fold(failure, |failure, kept| failure.after(kept));
         self.bench
-            .put(Shelf::Artifacts, name, &bytes)
+            .put(Subdirectory::Artifacts, name, &bytes)
             .map_err(|failure| telling(failure.after("the file is neither copied nor pinned")))?;
-        self.shelve(Shelf::Pins, &pin.pin_id, &record).map_err(|failure| {
+        self.write_json(Subdirectory::Pins, &pin.pin_id, &record).map_err(|failure| {
             telling(failure.after(&format!("artifacts/{name} is written, but not pinned")))
         })?;
         self.journal("pin", &pin.pin_id).map_err(telling)?;
@@ -212,7 +197,7 @@ impl Owner {
     /// Signs a mandate, and returns its file.
     pub fn mandate(&self, mandate: &Mandate, herald: &PrivateKey) -> Result<PathBuf, Refusal> {
         let registry = self.bench.registry()?;
-        self.check_unused(Shelf::Mandates, Revocable::Mandate, &mandate.mandate_id)?;
+        self.check_unused(Subdirectory::Mandates, Revocable::Mandate, &mandate.mandate_id)?;
         let mut machines = Vec::new();
         for grant in &mandate.boards {
             refuse_wildcard(&grant.board_id)?;
@@ -224,8 +209,8 @@ impl Owner {
             Code::OpNotInMandate
                 .unless(is_ram, || format!("{range} is not RAM on any of these boards"))?;
         }
-        let record = Self::sign(mandate.clone(), herald, registry.herald)?;
-        let path = self.shelve(Shelf::Mandates, &mandate.mandate_id, &record)?;
+        let record = Self::sign(mandate, herald, registry.herald)?;
+        let path = self.write_json(Subdirectory::Mandates, &mandate.mandate_id, &record)?;
         self.journal("mandate", &mandate.mandate_id).map(|()| path)
     }
 
@@ -239,17 +224,17 @@ impl Owner {
         let in_file = record.ok().and_then(|record| Some(record.get(member)?.as_str()?.to_owned()));
         let id = in_file.as_deref().unwrap_or(name);
         Code::InputInvalid.unless(is_plain(id), || format!("an id {PLAIN}"))?;
-        let shelf = self.bench.shelf(Shelf::Revoked);
+        let subdirectory = self.bench.subdirectory(Subdirectory::Revoked);
         let mark = |id: &str| {
-            let mark = shelf.join(what.mark(id));
-            replace(&shelf, &mark, b"").map_err(|cause| unusable(&mark, &cause))
+            let mark = subdirectory.join(what.mark(id));
+            replace(&subdirectory, &mark, b"").map_err(|cause| unusable(&mark, &cause))
         };
         mark(id)?;
         let by_name = if name != id && is_plain(name) { mark(name) } else { Ok(()) };
         self.journal(&format!("revoke {what}"), id)?;
         let done = |failure: Refusal| failure.after(&format!("the {what} {id} is revoked"));
         by_name.map_err(done)?;
-        let usage = || self.desk()?.read(|page| page.usage(id));
+        let usage = || self.store()?.read(|tx| tx.usage(id));
         let is_known = in_file.is_some()
             || (what == Revocable::Mandate && usage().map_err(done)?.sessions > 0);
         Ok(is_known.then(|| id.to_owned()))
@@ -259,24 +244,18 @@ impl Owner {
     pub fn freeze(&self, session: Option<&str>, frozen: bool) -> Result<(), Refusal> {
         session.map(|id| self.open_session(id)).transpose()?;
         let name = session.unwrap_or(WHOLE_BENCH);
-        match frozen {
-            true => {
-                self.bench.put(Shelf::Frozen, name, b"").and_then(|_| self.journal("freeze", name))
-            }
-            false => {
-                self.bench.remove(Shelf::Frozen, name).and_then(|()| self.journal("thaw", name))
-            }
+        if frozen {
+            self.bench.put(Subdirectory::Frozen, name, b"")?;
+        } else {
+            self.bench.remove(Subdirectory::Frozen, name)?;
         }
+        self.journal(if frozen { "freeze" } else { "thaw" }, name)
     }
 
     fn open_session(&self, id: &str) -> Result<SessionSummary, Refusal> {
-        let found = self.desk()?.read(|page| page.session(id))?;
-        found.filter(|session| session.pack_id.is_none()).ok_or_else(|| {
-            Refusal::new(
-                Code::SessionNotFound,
-                format!("{id:?} is no open session; `hallmark proving sessions` lists them"),
-            )
-        })
+        let detail = format!("{id:?} is no open session; `hallmark proving sessions` lists them");
+        let found = self.store()?.read(|tx| tx.open_session(id))?;
+        found.ok_or(Refusal::new(Code::SessionNotFound, detail))
     }
 
     /// Allows persistent writes in one session. Returns its board, which must be `board` if that is given.
@@ -292,14 +271,14 @@ impl Owner {
             format!("that session holds {board_id}")
         })?;
         self.bench.check_recovery_path(recovery_path_ref)?;
-        let arm = Arm {
-            board_id: board_id.clone(),
-            session_id,
-            recovery_path_ref: recovery_path_ref.to_owned(),
-            expires_at,
-        };
-        self.shelve(Shelf::Arms, session, &Self::sign(arm, owner, self.bench.registry()?.owner)?)?;
-        self.journal("arm", session).map(|()| board_id)
+        let recovery_path_ref = recovery_path_ref.to_owned();
+        let arm = Arm { board_id, session_id, recovery_path_ref, expires_at };
+        self.write_json(
+            Subdirectory::Arms,
+            session,
+            &Self::sign(&arm, owner, self.bench.registry()?.owner)?,
+        )?;
+        self.journal("arm", session).map(|()| arm.board_id)
     }
 
     /// Puts back what a persistent write replaced: by default, the board's last. What is on the
@@ -310,37 +289,31 @@ impl Owner {
         media: Option<Media>,
         capture: Option<Digest>,
     ) -> Result<(Media, Digest), Refusal> {
-        let (registry, desk) = (self.bench.registry()?, self.desk()?);
+        let (registry, store) = (self.bench.registry()?, self.store()?);
         let board = registry.board(board_id)?;
         let fits = |(own, sha256): &(Media, Digest)| {
             media.is_none_or(|media| media == *own) && capture.is_none_or(|due| due == *sha256)
         };
-        let listed = desk.read(|page| page.captures(board_id))?.into_iter().find(fits);
-        let (media, sha256) = listed.or(media.zip(capture)).ok_or_else(|| {
-            Refusal::new(
-                Code::RefNotFound,
-                format!("no persistent write to {board_id} has left such a capture"),
-            )
-        })?;
+        let listed = store.read(|tx| tx.captures(board_id))?.into_iter().find(fits);
+        let detail = format!("no persistent write to {board_id} has left such a capture");
+        let (media, sha256) =
+            listed.or(media.zip(capture)).ok_or(Refusal::new(Code::RefNotFound, detail))?;
         let (image, drive) = (self.bench.capture(sha256)?, self.bench.drive(board, media)?);
         media.check_room(&image)?;
         let capture = drive.capture()?;
         // Without the journal's record, only the error can name it.
         let kept = format!("what the {media} of {board_id} held is in captures/{}", capture.sha256);
         drive.write(&image).map_err(|failure| failure.after("it is not restored").after(&kept))?;
-        let restored = Event::Restored {
-            board_id: board_id.to_owned(),
-            image: media.holding(&image),
-            capture,
-        };
+        let (board_id, image) = (board_id.to_owned(), media.holding(&image));
+        let restored = Event::Restored { board_id, image, capture };
         self.note(restored).map(|()| (media, sha256)).map_err(|failure| failure.after(&kept))
     }
 
     /// Every session, once those of dead bridges are sealed; and why any of those could not be.
     pub fn sessions(&self) -> Result<(Vec<SessionSummary>, Vec<Refusal>), Refusal> {
-        let desk = self.desk()?;
-        let unsealable = seal_abandoned(&self.bench, &desk);
-        Ok((desk.read(|page| page.sessions())?, unsealable))
+        let store = self.store()?;
+        let unsealable = seal_abandoned(&self.bench, &store);
+        Ok((store.read(|tx| tx.sessions())?, unsealable))
     }
 
     /// Runs `file` on a QEMU of the board's machine, and keeps the trace for its fixture.
@@ -357,17 +330,17 @@ impl Owner {
             .ok_or_else(|| Refusal::new(Code::ArtifactInvalid, "a bitstream does not run"))?;
         let sha256 = Digest::of_bytes(&bytes);
         let trace = Trace::record((sha256, &image), machine, watched, length)?;
-        let path = self.shelve(Shelf::Traces, &sha256.to_string(), &trace)?;
+        let path = self.write_json(Subdirectory::Traces, &sha256.to_string(), &trace)?;
         Ok((trace, path))
     }
 
     /// Streams a checkpoint, the ledger and the receipts as JSON Lines.
     pub fn export(&self, out: impl Write) -> Result<(), Refusal> {
-        Ok(self.desk()?.export(out)?)
+        Ok(self.store()?.export(out)?)
     }
 
     /// Rebuilds the journal's index from its records, and returns the ledger's length.
     pub fn reindex(&self) -> Result<u64, Refusal> {
-        self.desk()?.write(|page| page.reindex())
+        self.store()?.write(|tx| tx.reindex())
     }
 }

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 
 use hallmark_evidence::journal::verify_kind;
 use hallmark_evidence::{
-    Clock, Digest, Error, PublicKey, Record, Time, Verified, member_names, verify_signed,
+    Clock, Digest, Error, PublicKey, Record, Time, Verified, fault, leading_members, verify_signed,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::adapter::TargetClass;
-use crate::bench::{Shelf, pretty};
-use crate::desk::Page;
-use crate::records::{Change, Entry, Event, Gap, Loss, Opening, Place, Receipt};
-use crate::registry::Board;
+use crate::bench::{Subdirectory, pretty};
+use crate::records::{Change, Entry, Event, Gap, GapKind, Opening, Receipt, SessionStep};
+use crate::registry::{Board, TargetClass};
+use crate::store::StoreTransaction;
 use crate::{Bench, Code, Mandate, Pin, Refusal};
 
 /// A pack that has been verified. That proves nothing until the reader trusts [`Self::signer`].
@@ -63,9 +62,11 @@ fn follow(
     let (mut entries, mut times, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
     for (record, step) in records.iter().zip(1_u64..) {
         let bad = |cause: &dyn std::fmt::Display| format!("its record at step {step}: {cause}");
-        let check = |place: &Place, found: PublicKey| match place {
+        let check = |place: &SessionStep, found: PublicKey| match place {
             _ if found != signer => Err(bad(&Error::ForeignSigner { expected: signer, found })),
-            Place { session_id: Some(id), step: Some(own) } if id == session && *own == step => {
+            SessionStep { session_id: Some(id), step: Some(own) }
+                if id == session && *own == step =>
+            {
                 Ok(())
             }
             _ => Err(bad(&"it belongs to another step or session")),
@@ -151,10 +152,9 @@ fn has_an_ending(records: &[Value]) -> bool {
     let is_receipt = |record: &Value| verify_kind(Receipt::KIND, record).is_ok();
     let Some((last, earlier)) = records.split_last() else { return false };
     if !is_receipt(last) {
-        return matches!(
-            Entry::deserialize(last).map(|entry| entry.event),
-            Ok(Event::Gap(Gap { kind: Loss::ClientGone | Loss::BridgeDied, .. }))
-        );
+        let event = Entry::deserialize(last).map(|entry| entry.event);
+        let Ok(Event::Gap(Gap { kind, .. })) = event else { return false };
+        return matches!(kind, GapKind::ClientGone | GapKind::BridgeDied);
     }
     Receipt::deserialize(last).is_ok_and(|Receipt { tool, refusal, .. }| match refusal {
         None => tool == "session_close",
@@ -180,35 +180,35 @@ pub fn id_of(session: &str) -> String {
 
 /// Writes the session's pack, and journals that. A pack whose transaction is then lost was never
 /// reported, and the next sealing replaces it.
-pub fn seal(bench: &Bench, page: &Page, session: &str) -> Result<PathBuf, Refusal> {
-    let (records, pack_id) = (page.records(session)?, id_of(session));
-    let (summary, _) = follow(&records, session, page.0.signer()).map_err(|why| {
+pub fn seal(bench: &Bench, tx: &StoreTransaction, session: &str) -> Result<PathBuf, Refusal> {
+    let (records, pack_id) = (tx.records(session)?, id_of(session));
+    let (summary, _) = follow(&records, session, tx.0.signer()).map_err(|why| {
         Refusal::new(Code::StoreUnavailable, format!("{session} cannot be sealed: {why}"))
     })?;
-    let pack = page.0.sign(Sealed {
+    let pack = tx.0.sign(Sealed {
         pack_id: pack_id.clone(),
         session_id: session.to_owned(),
         clock: if bench.clock == Clock::System { "system" } else { "test" }.to_owned(),
-        sealed_at: page.0.now(),
+        sealed_at: tx.0.now(),
         summary,
         records,
     })?;
     let pack_hash = pack.get("record_hash").and_then(Value::as_str).unwrap_or_default().parse()?;
-    page.note(Some(session), Event::Sealed { pack_id: pack_id.clone(), pack_hash })?;
-    let path = bench.put(Shelf::Packs, &pack_id, &pretty(&pack))?;
+    tx.note(Some(session), Event::Sealed { pack_id: pack_id.clone(), pack_hash })?;
+    let path = bench.put(Subdirectory::Packs, &pack_id, &pretty(&pack))?;
     // Neither means anything once the session is sealed.
-    bench.remove(Shelf::Arms, session).ok();
-    bench.remove(Shelf::Frozen, session).ok();
+    bench.remove(Subdirectory::Arms, session).ok();
+    bench.remove(Subdirectory::Frozen, session).ok();
     Ok(path)
 }
 
 impl Pack {
     /// Whether a file that starts with these bytes is meant as a pack, however damaged it is.
     pub fn resembles(start: &[u8]) -> bool {
-        let names = member_names(start);
+        let names = leading_members(start, None);
         let ours =
             ["board", "captures", "console", "pack_id", "power_acts", "records", "target_class"];
-        ours.iter().filter(|name| names.iter().any(|found| found == *name)).count() >= 2
+        ours.iter().filter(|name| names.contains_key(**name)).count() >= 2
     }
 
     /// Checks the seal, each record, that none is missing, and that the summary follows from them.
@@ -223,7 +223,7 @@ impl Pack {
         if !has_an_ending(&sealed.records) {
             return Err(malformed("its records stop before the session's end".into()));
         }
-        if summary != sealed.summary {
+        if summary != sealed.summary && !fault!(TrustsAPacksSummary) {
             return Err(malformed("its summary does not follow from its records".into()));
         }
         Ok(Self { sealed, events })
@@ -242,12 +242,14 @@ impl Pack {
     /// What the pack is of, as `pack_verify` and the gate report it.
     pub fn facts(&self) -> Value {
         let Sealed { pack_id, session_id, clock, sealed_at, summary, .. } = &*self.sealed;
+        let (board_id, class) = (&summary.board.board_id, summary.target_class);
+        fault!(TakesTheClassFromABoardsName if board_id.starts_with("qemu") => let class = TargetClass::Emulator);
         json!({
             "pack_id": pack_id,
             "pack_hash": self.sealed.record_hash(),
             "session_id": session_id,
-            "board_id": summary.board.board_id,
-            "target_class": summary.target_class,
+            "board_id": board_id,
+            "target_class": class,
             "mandate_id": summary.mandate.get("mandate_id"),
             "herald": summary.mandate.get("signer"),
             "signer": self.signer(),

@@ -1,19 +1,18 @@
 //! What the journal's two chains hold. A session's records are numbered by `step` across both.
 
-use hallmark_evidence::{Digest, PublicKey, Record, Time};
+use hallmark_evidence::{Digest, PublicKey, Record, Time, clipped};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::adapter::TargetClass;
 use crate::bytes::Bytes;
 use crate::grants::Usage;
 use crate::limits::JOURNALLED_BYTES;
-use crate::registry::Board;
+use crate::registry::{Board, TargetClass};
 use crate::{Class, Media, Range, Refusal};
 
 /// Where a record stands in its session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct SessionStep {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,7 +24,7 @@ pub struct Place {
 pub struct Entry {
     pub(crate) at: Time,
     #[serde(flatten)]
-    pub(crate) place: Place,
+    pub(crate) place: SessionStep,
     #[serde(flatten)]
     pub(crate) event: Event,
 }
@@ -36,7 +35,7 @@ pub struct Receipt {
     pub(crate) receipt_id: String,
     pub(crate) at: Time,
     #[serde(flatten)]
-    pub(crate) place: Place,
+    pub(crate) place: SessionStep,
     pub(crate) agent: PublicKey,
     pub(crate) tool: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -174,13 +173,13 @@ pub struct Excerpt {
 /// Something that happened and was not recorded.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gap {
-    pub kind: Loss,
+    pub kind: GapKind,
     pub detail: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Loss {
+pub enum GapKind {
     ClientGone,
     BridgeDied,
     TargetLost,
@@ -189,9 +188,9 @@ pub enum Loss {
     NoTrace,
 }
 
-impl Loss {
+impl GapKind {
     pub fn gap(self, detail: &str) -> Event {
-        Event::Gap(Gap { kind: self, detail: hallmark_evidence::journal::clipped(detail) })
+        Event::Gap(Gap { kind: self, detail: clipped(detail) })
     }
 
     /// Whether nobody knows after it what state the board is in.

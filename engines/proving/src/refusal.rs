@@ -1,11 +1,9 @@
-use hallmark_evidence::Error;
-use hallmark_evidence::journal::clipped;
+use hallmark_evidence::{Error, clipped};
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantNames};
 
 /// Why a call was refused. On the wire it is written as in `ARTIFACT_PIN_MISMATCH`.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, VariantNames)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
@@ -87,8 +85,8 @@ impl Refusal {
     }
 
     /// The same cause, after a word on how things stand.
-    pub(crate) fn after(self, standing: &str) -> Self {
-        Self { detail: format!("{standing}: {}", self.detail), ..self }
+    pub(crate) fn after(self, status: &str) -> Self {
+        Self { detail: format!("{status}: {}", self.detail), ..self }
     }
 }
 

@@ -6,15 +6,13 @@ use std::num::NonZeroU64;
 use hallmark_evidence::PublicKey;
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::Adapter;
 use crate::bench::{PLAIN, is_plain};
 use crate::machine::Machine;
 use crate::{Code, Media, Refusal};
 
 #[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename = "proving.bench/1")]
 pub struct Registry {
-    #[serde(rename = "type")]
-    kind: Kind,
     /// Signs mandates and pins.
     pub herald: PublicKey,
     /// Signs arms.
@@ -22,10 +20,25 @@ pub struct Registry {
     pub boards: Vec<Board>,
 }
 
-#[derive(Serialize, Deserialize)]
-enum Kind {
-    #[serde(rename = "proving.bench/1")]
-    First,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Adapter {
+    Fixture,
+    Qemu,
+    Renode,
+    HwServer,
+}
+
+/// What stands behind a board. It follows from the adapter, and nothing else can set it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TargetClass {
+    /// Plain memory and a recording. Nothing is executed.
+    Fixture,
+    /// A real emulator's process.
+    Emulator,
 }
 
 /// It has no class: that is its adapter's.
@@ -57,7 +70,7 @@ impl Registry {
             board_rev: "1.0".to_owned(),
             write_rate: None,
         });
-        Self { kind: Kind::First, herald, owner, boards: boards.into() }
+        Self { herald, owner, boards: boards.into() }
     }
 
     pub fn flaw(&self) -> Option<String> {
@@ -78,6 +91,17 @@ impl Registry {
         self.boards.iter().find(|board| board.board_id == id).ok_or_else(|| {
             Refusal::new(Code::TargetUnavailable, format!("bench.json has no board {id:?}"))
         })
+    }
+}
+
+impl Adapter {
+    pub fn class(self) -> Result<TargetClass, Refusal> {
+        let unsupported = "hw_server is not implemented, and no physical board is supported";
+        match self {
+            Self::Fixture => Ok(TargetClass::Fixture),
+            Self::Qemu | Self::Renode => Ok(TargetClass::Emulator),
+            Self::HwServer => Err(Refusal::new(Code::AdapterNotInPhase, unsupported)),
+        }
     }
 }
 

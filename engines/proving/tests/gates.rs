@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hallmark_evidence::{Clock, Digest, PrivateKey, Signed, Time};
+use hallmark_evidence::{Clock, Digest, PrivateKey, Time, sign};
 use hallmark_proving::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -115,7 +115,7 @@ impl Lab {
 
     fn open_signed(&mut self, mandate: Mandate, signer: Option<&PrivateKey>) -> Option<Code> {
         self.call("session_close", json!({})).ok();
-        let record = json!(Signed::new(mandate, signer.unwrap_or(&self.key)).unwrap());
+        let record = sign(&mandate, signer.unwrap_or(&self.key)).unwrap();
         let opened = self.call("session_open", json!({"mandate": record, "board_id": BOARD}));
         opened.map(|data| self.session = data["session_id"].as_str().unwrap().into()).err()
     }
@@ -366,7 +366,7 @@ fn a_lease_of_one_board_leaves_another_boards_session_alone() {
         (bench["boards"][1]["board_id"].as_str().unwrap(), lab.mandate(&ALL));
     mandate.boards.push(BoardGrant { board_id: other.into(), tiers: ALL.into() });
     lab.attest(mandate.clone());
-    let record = json!(Signed::new(mandate, &lab.key).unwrap());
+    let record = sign(&mandate, &lab.key).unwrap();
     let first = std::mem::take(&mut lab.session);
     lab.call("session_open", json!({"mandate": record, "board_id": other})).unwrap();
     lab.session = first;

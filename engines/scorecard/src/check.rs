@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hallmark_evidence::{Digest, Error, Record};
+use hallmark_evidence::{Digest, Error, Record, fault};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -158,7 +158,7 @@ impl Hook {
     /// Whether running it again must give the same observation.
     pub fn repeats(&self) -> bool {
         let (Self::Battery { determinism_class, .. } | Self::Call { determinism_class, .. }) = self;
-        *determinism_class != Determinism::NonDeterministic
+        *determinism_class != Determinism::NonDeterministic || fault!(RunsFlakyChecksAnyway)
     }
 }
 
@@ -189,11 +189,8 @@ pub enum TimeoutClass {
 impl Check {
     /// The rules of its error findings, sorted and unique.
     pub fn error_rules(&self) -> BTreeSet<&str> {
-        self.findings
-            .iter()
-            .filter(|finding| finding.severity == Severity::Error)
-            .map(|finding| finding.rule.as_str())
-            .collect()
+        let errors = self.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        errors.map(|finding| finding.rule.as_str()).collect()
     }
 
     /// The digest of what an honest re-run must observe again. Answers stay out of it, since

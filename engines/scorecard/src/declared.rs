@@ -28,11 +28,8 @@ pub struct Declared {
 impl Declared {
     /// The verdict that its two hashes imply.
     pub fn verdict(&self) -> CheckVerdict {
-        if self.expected_output_hash == self.observed_output_hash {
-            CheckVerdict::Pass
-        } else {
-            CheckVerdict::Fail
-        }
+        let is_as_expected = self.expected_output_hash == self.observed_output_hash;
+        if is_as_expected { CheckVerdict::Pass } else { CheckVerdict::Fail }
     }
 
     /// Whether its hashes are of this call. `arguments` is JSON text.
@@ -51,12 +48,8 @@ pub fn result_hash(answer: Result<&Value, &Value>) -> Result<Digest, Error> {
     Digest::of(&match answer {
         Err(error) => json!({"error": error.get("code")}),
         Ok(result) => {
-            let member =
-                if result.get("structuredContent").is_some_and(|content| !content.is_null()) {
-                    "structuredContent"
-                } else {
-                    "content"
-                };
+            let is_structured = result.get("structuredContent").is_some_and(|data| !data.is_null());
+            let member = if is_structured { "structuredContent" } else { "content" };
             json!({member: result.get(member), "isError": result.get("isError") == Some(&Value::Bool(true))})
         }
     })

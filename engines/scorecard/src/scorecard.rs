@@ -1,7 +1,5 @@
 //! A card as it was read.
 
-use std::fmt;
-
 use hallmark_evidence::{decode_text, parse_document};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -70,13 +68,15 @@ fn is_zero(count: &usize) -> bool {
 }
 
 /// What stood behind the server when it was tested.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Qualifier {
     /// A process on the tester's machine.
     Local,
     /// The same, with fixtures in place of what it normally drives.
     #[serde(rename = "local/fixture")]
+    #[strum(to_string = "local/fixture")]
     LocalFixture,
     /// An emulator in place of hardware.
     Simulator,
@@ -85,9 +85,11 @@ pub enum Qualifier {
 }
 
 /// A card's verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Verdict {
     /// No check failed, and each one that applies was run.
+    #[strum(to_string = "CERTIFIED({0})")]
     Certified(Qualifier),
     /// No check failed, but one could not be run.
     Incomplete,
@@ -105,20 +107,6 @@ impl Verdict {
             Self::Incomplete
         } else {
             Self::Certified(qualifier)
-        }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Certified(qualifier) => {
-                out.write_str("CERTIFIED(")?;
-                qualifier.serialize(&mut *out)?;
-                out.write_str(")")
-            }
-            Self::Incomplete => out.write_str("INCOMPLETE"),
-            Self::Failed => out.write_str("FAILED"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Turns the results of a run into a sealed card.
 
-use hallmark_evidence::{Chain, Chained, Digest, Error, PrivateKey, Record, Signed};
+use hallmark_evidence::{Chain, Chained, Digest, Error, PrivateKey, Record, sign};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -93,20 +93,17 @@ struct Layout<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<&'a [String]>,
     open: Chained<Open>,
-    seal: Option<Signed<Seal>>,
+    seal: Option<Value>,
 }
 
 impl Draft {
     /// The sealed card, as JSON text. A draft that contradicts itself is refused.
     pub fn seal(&self, key: &PrivateKey) -> Result<String, CardError> {
-        let unwritable = |cause: serde_json::Error| Error::Json(cause.to_string());
         let mut chain = Chain::default();
         let open = chain.append(self.open.clone())?;
-        let checks = self
-            .checks
-            .iter()
-            .map(|check| chain.append(Entry::new(check.clone())?))
-            .collect::<Result<_, _>>()?;
+        let checks = self.checks.iter().map(|check| chain.append(Entry::new(check.clone())?));
+        let checks = checks.collect::<Result<_, _>>()?;
+        let notes = self.notes.iter().map(String::as_str);
         let mut card = Layout {
             tool: &self.open.server.name,
             version: &self.open.server.version,
@@ -116,12 +113,7 @@ impl Draft {
             qualifier: self.qualifier,
             verdict: Verdict::of(&self.checks, self.qualifier).to_string(),
             checks,
-            notes: self
-                .notes
-                .iter()
-                .map(String::as_str)
-                .chain(["scorecard emitted in the Assay scorecard format"])
-                .collect(),
+            notes: notes.chain(["scorecard emitted in the Assay scorecard format"]).collect(),
             history: HISTORY,
             format_version: FORMAT_VERSION,
             label: LABEL,
@@ -130,13 +122,9 @@ impl Draft {
             open,
             seal: None,
         };
-        let seal = Seal::over(
-            &serde_json::to_value(&card).map_err(unwritable)?,
-            &self.checks,
-            chain.head(),
-        )?;
-        card.seal = Some(Signed::new(seal, key)?);
-        let text = serde_json::to_string_pretty(&card).map_err(unwritable)? + "\n";
+        let unsealed = serde_json::to_value(&card).map_err(Error::json)?;
+        card.seal = Some(sign(&Seal::over(&unsealed, &self.checks, chain.head())?, key)?);
+        let text = serde_json::to_string_pretty(&card).map_err(Error::json)? + "\n";
         if text.len() as u64 > CARD_SIZE_LIMIT {
             return Err(CardError::TooLarge(text.len()));
         }

@@ -16,7 +16,6 @@ pub struct VendorCheck {
 /// One call. In its strings, `{NAME}` stands for a value that an earlier call saved.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct VendorCall {
     /// The tool's name.
     pub tool: String,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use hallmark_evidence::{Chain, Digest, Error, Verified, verify_signed};
+use hallmark_evidence::{Chain, Digest, Error, Verified, fault, verify_signed};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -38,45 +38,40 @@ impl Scorecard {
             return Err(CardError::NoChecks);
         }
         let due = Seal::over(&self.document, &self.face().checks, chain.head())?;
-        agree("seal", "check_count", "the checks", seal.check_count == due.check_count)?;
-        agree("seal", "head_hash", "the last check", seal.head_hash == due.head_hash)?;
-        agree("seal", "face_hash", "the rest of the card", seal.face_hash == due.face_hash)?;
-        agree("seal", "format_version", "the format", seal.format_version == due.format_version)?;
-        agree("seal", "hook_bearing_count", "the checks", *seal == due)?;
+        fault!(DoesNotHashTheFace => let due = Seal { face_hash: seal.face_hash, ..due });
+        let agree = agreement("seal");
+        agree("check_count", "the checks", seal.check_count == due.check_count)?;
+        agree("head_hash", "the last check", seal.head_hash == due.head_hash)?;
+        agree("face_hash", "the rest of the card", seal.face_hash == due.face_hash)?;
+        agree("format_version", "the format", seal.format_version == due.format_version)?;
+        agree("hook_bearing_count", "the checks", *seal == due)?;
         self.verify_face(&open)?;
         Ok(seal)
     }
 
     fn verify_face(&self, open: &Open) -> Result<(), CardError> {
-        let face = self.face();
+        let (face, agree) = (self.face(), agreement("card"));
         let verdict = Qualifier::deserialize(self.member("qualifier")?)
-            .map(|qualifier| Verdict::of(&face.checks, qualifier));
+            .map(|qualifier| Verdict::of(&face.checks, qualifier).to_string());
         let planned = open.planned_checks.iter().eq(face.checks.iter().map(|check| &check.id));
+        agree("format_version", "the seal", self.member("format_version")? == FORMAT_VERSION)?;
+        agree("label", "the format", self.member("label")? == LABEL)?;
         agree(
-            "card",
-            "format_version",
-            "the seal",
-            self.member("format_version")? == FORMAT_VERSION,
-        )?;
-        agree("card", "label", "the format", self.member("label")? == LABEL)?;
-        agree(
-            "card",
             "verdict",
             "the checks and the qualifier",
-            verdict.is_ok_and(|due| due.to_string() == face.verdict),
+            verdict.is_ok_and(|due| due == face.verdict),
         )?;
         let place = if face.qualifier == "remote" { "remote" } else { "local" };
-        agree("card", "environment", "the qualifier", face.environment == place)?;
-        agree("card", "checks", "the planned checks", planned)?;
+        agree("environment", "the qualifier", face.environment == place)?;
+        agree("checks", "the planned checks", planned)?;
         // Or else a card of a vendor's own checks could pass for one of a battery's.
         let is_as_declared =
             !open.is_declared() || face.checks.iter().all(|check| check.declared.is_some());
-        agree("card", "checks", "its being declared", is_as_declared)?;
+        agree("checks", "its being declared", is_as_declared)?;
         let untried =
             face.coverage.is_some_and(|tools| tools.tools_exercised == 0 && tools.tools_total > 0);
         let partial = untried || !open.options.only.is_empty();
         agree(
-            "card",
             "verdict",
             "how little was run",
             !(partial && face.verdict.starts_with("CERTIFIED")),
@@ -84,17 +79,13 @@ impl Scorecard {
         if let Some(tools) = &face.tools
             && !tools.iter().any(|tool| tool.contains(crate::REDACTED))
         {
-            agree("card", "tools", "tools_hash", Digest::of(tools)? == open.tools_hash)?;
+            agree("tools", "tools_hash", Digest::of(tools)? == open.tools_hash)?;
         }
-        agree("card", "tool", "the open record", face.tool == open.server.name)?;
-        agree("card", "version", "the open record", face.version == open.server.version)?;
-        agree("card", "bench_date", "the open record", face.bench_date == open.started_at.date())?;
-        agree(
-            "card",
-            "coverage",
-            "itself",
-            face.coverage.is_none_or(|tools| tools.tools_exercised <= tools.tools_total),
-        )
+        agree("tool", "the open record", face.tool == open.server.name)?;
+        agree("version", "the open record", face.version == open.server.version)?;
+        agree("bench_date", "the open record", face.bench_date == open.started_at.date())?;
+        let adds_up = face.coverage.is_none_or(|tools| tools.tools_exercised <= tools.tools_total);
+        agree("coverage", "itself", adds_up)
     }
 
     fn member(&self, name: &'static str) -> Result<&Value, CardError> {
@@ -103,10 +94,9 @@ impl Scorecard {
 }
 
 fn verify_entry(place: &str, record: &Value, entry: &Entry) -> Result<(), CardError> {
-    let check = &entry.check;
-    let evidence_hash = Digest::of(
-        &json!({"evidence": record.get("evidence"), "findings": record.get("findings")}),
-    )?;
+    let (check, agree) = (&entry.check, agreement(place));
+    let evidence = json!({"evidence": record.get("evidence"), "findings": record.get("findings")});
+    let evidence_hash = Digest::of(&evidence)?;
     let own_hook = match (&check.hook, &check.declared) {
         (None, _) => true,
         (Some(Hook::Battery { check_id, .. }), None) => *check_id == check.id,
@@ -116,47 +106,27 @@ fn verify_entry(place: &str, record: &Value, entry: &Entry) -> Result<(), CardEr
         _ => false,
     };
     if let Some(declared) = &check.declared {
-        agree(place, "id", "its being declared", !is_reserved(&check.id))?;
-        agree(
-            place,
-            "verdict",
-            "its expected and observed hashes",
-            check.verdict == declared.verdict(),
-        )?;
+        agree("id", "its being declared", !is_reserved(&check.id))?;
+        agree("verdict", "its expected and observed hashes", check.verdict == declared.verdict())?;
     }
     // No hash covers a member of this name, so it would be a place to put unsealed text.
-    agree(place, "signature", "the format", record.get("signature").is_none())?;
-    agree(
-        place,
-        "verdict",
-        "its findings",
-        (check.verdict == CheckVerdict::Fail) != check.error_rules().is_empty(),
-    )?;
-    agree(
-        place,
-        "evidence_hash",
-        "its evidence and findings",
-        entry.evidence_hash == evidence_hash,
-    )?;
-    agree(
-        place,
-        "observed_output_hash",
-        "its verdict and findings",
-        entry.observed_output_hash == check.observed_output_hash()?,
-    )?;
-    agree(place, "hook", "the check", own_hook)
+    agree("signature", "the format", record.get("signature").is_none())?;
+    let has_errors = !check.error_rules().is_empty();
+    agree("verdict", "its findings", (check.verdict == CheckVerdict::Fail) == has_errors)?;
+    agree("evidence_hash", "its evidence and findings", entry.evidence_hash == evidence_hash)?;
+    let is_as_observed = entry.observed_output_hash == check.observed_output_hash()?;
+    agree("observed_output_hash", "its verdict and findings", is_as_observed)?;
+    agree("hook", "the check", own_hook)
 }
 
-fn agree(
-    place: &str,
-    member: &'static str,
-    basis: &'static str,
-    holds: bool,
-) -> Result<(), CardError> {
-    if holds {
-        Ok(())
-    } else {
-        Err(CardError::Disagrees { place: place.to_owned(), member, basis })
+/// Takes a member at `place`, what that is derived from, and whether the two agree.
+fn agreement(place: &str) -> impl Fn(&'static str, &'static str, bool) -> Result<(), CardError> {
+    move |member, basis, holds| {
+        if holds {
+            Ok(())
+        } else {
+            Err(CardError::Disagrees { place: place.into(), member, basis })
+        }
     }
 }
 

@@ -1,15 +1,14 @@
 //! What the verbs return. Each serializes to the `data` of the tool of the same name.
 
-use hallmark_evidence::Time;
+use hallmark_evidence::{Time, fault};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{Display, EnumString};
 
 use crate::{Budgets, Comparison, Id, Mandate};
 
 /// Where a node stands. Of several that hold, it is the last in this list.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
@@ -25,6 +24,7 @@ pub enum Status {
 
 impl Status {
     pub(crate) fn at(self, now: Time, exp: Time) -> Self {
+        fault!(ExpiresASecondLate if now == exp => return self);
         if self == Self::Open && now >= exp { Self::Expired } else { self }
     }
 }

@@ -1,9 +1,7 @@
 //! Recomputes everything from the stored records, and compares the index with the result.
 
-use std::cell::Cell;
-
-use hallmark_evidence::Error;
-use hallmark_evidence::journal::{Audited, Book, Checkpoint, Confirmed, clipped, keep_statements};
+use hallmark_evidence::journal::{Checkpoint, keep_statements};
+use hallmark_evidence::{Error, clipped, fault};
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
@@ -80,23 +78,13 @@ impl Verification {
     }
 }
 
-/// What a connection's earlier audits have established. An audit takes it, and puts it back only if it passes.
-#[derive(Default)]
-pub struct Past {
-    /// With the index that those records come to.
-    replayed: Cell<Option<(Audited, Connection)>>,
-    ledger: Cell<Audited>,
-    receipts: Cell<Audited>,
-}
-
 /// Tells a chain that is broken, and why, from one that could not be read.
-fn breach_of(verified: Result<Audited, Error>) -> Result<Result<Audited, String>, Error> {
+fn breach_of(verified: Result<(), Error>) -> Result<Option<String>, Error> {
     match verified {
-        Ok(audited) => Ok(Ok(audited)),
         Err(breach @ (Error::BadRecord { .. } | Error::CutBack { .. })) => {
-            Ok(Err(clipped(&breach.to_string())))
+            Ok(Some(clipped(&breach.to_string())))
         }
-        Err(other) => Err(other),
+        other => other.map(|()| None),
     }
 }
 
@@ -126,13 +114,8 @@ impl View<'_> {
             Status::Closed => Verdict::NodeClosed,
             Status::Revoked => Verdict::RootRevoked,
         };
-        let above: Vec<Id> = path
-            .above
-            .iter()
-            .rev()
-            .filter(|step| step.node.is_unchecked)
-            .map(|step| step.node.id.clone())
-            .collect();
+        let unchecked = path.above.iter().rev().filter(|step| step.node.is_unchecked);
+        let above: Vec<Id> = unchecked.map(|step| step.node.id.clone()).collect();
         let (beneath, count) = self.index.unchecked_beneath(&path.last.node)?;
         Ok(Verification {
             unchecked_count: count + above.len() as u64,
@@ -143,48 +126,28 @@ impl View<'_> {
 
     /// The failure that every verdict must be, if the store is not sound.
     pub fn audit(&self) -> Result<Option<Verification>, Refusal> {
-        let (known, rebuilt) =
-            self.past.replayed.take().map_or_else(blank_index, Ok).map_err(Error::from)?;
-        let known = self.journal.confirm(Book::Ledger, known)?;
-        let audited = match (View { index: Index(&rebuilt), ..*self }).rebuild(known)? {
-            Ok(audited) => audited,
-            Err(failed) => return Ok(Some(*failed)),
-        };
-        for table in index::TABLES {
-            if let Some(reason) =
-                first_difference(self.index.0, &rebuilt, table).map_err(Error::from)?
-            {
-                return Ok(Some(Verification::failed(Code::ChainUnverified, &reason)));
-            }
+        let rebuilt = blank_index().map_err(Error::from)?;
+        if let Some(failed) = (View { index: Index(&rebuilt), ..*self }).rebuild()? {
+            return Ok(Some(failed));
         }
-        self.past.replayed.set(Some((audited, rebuilt)));
-        Ok(None)
+        fault!(TrustsItsIndex => return Ok(None));
+        let differs = |table| first_difference(self.index.0, &rebuilt, table).transpose();
+        let reason =
+            index::TABLES.into_iter().find_map(differs).transpose().map_err(Error::from)?;
+        Ok(reason.map(|reason| Verification::failed(Code::ChainUnverified, &reason)))
     }
 
     /// Why the ledger, and why the receipts, are broken or do not extend `earlier`.
     pub fn breaches(&self, earlier: Option<&Checkpoint>) -> Result<[Option<String>; 2], Error> {
-        let (journal, Past { ledger, receipts, .. }) = (self.journal, self.past);
-        let of_ledger = journal.verify_ledger(
-            journal.confirm(Book::Ledger, ledger.take())?,
-            earlier,
-            |_, _, _| Ok(()),
-        );
-        let of_receipts =
-            journal.verify_receipts(journal.confirm(Book::Receipts, receipts.take())?, earlier);
-        let kept = |verified, past: &Cell<Audited>| {
-            breach_of(verified).map(|outcome| outcome.map(|audited| past.set(audited)).err())
-        };
-        Ok([kept(of_ledger, ledger)?, kept(of_receipts, receipts)?])
+        let ledger = breach_of(self.journal.verify_ledger(earlier, |_, _, _| Ok(())))?;
+        Ok([ledger, breach_of(self.journal.verify_receipts(earlier, |_, _, _| Ok(())))?])
     }
 
-    /// Replays the ledger into this view's index, which holds just what the `known` records come to,
-    /// or else is emptied.
-    pub fn rebuild(&self, known: Confirmed) -> Result<Result<Audited, Box<Verification>>, Refusal> {
-        if known.is_empty() {
-            self.index.clear()?;
-        }
+    /// Empties this view's index and replays the ledger into it. Returns the failure, if there is one.
+    pub fn rebuild(&self) -> Result<Option<Verification>, Refusal> {
+        self.index.clear()?;
         let mut unlawful: Option<(u64, Refusal)> = None;
-        let verified = self.journal.verify_ledger(known, None, |seq, text, entry| {
+        let verified = self.journal.verify_ledger(None, |seq, text, entry| {
             if unlawful.is_none() {
                 unlawful = self.replay(seq, &entry).err().map(|refusal| (seq, refusal));
                 // The next record often rests on it. If it cannot be kept, it is read again then.
@@ -192,26 +155,25 @@ impl View<'_> {
             }
             Ok(())
         });
-        let failed = |reason: &str| Box::new(Verification::failed(Code::ChainUnverified, reason));
-        match (breach_of(verified)?, unlawful) {
-            (Err(reason), _) => {
-                Ok(Err(Box::new(Verification { ledger_chain_valid: false, ..*failed(&reason) })))
+        let failed = |reason: &str| Verification::failed(Code::ChainUnverified, reason);
+        if let Some(reason) = breach_of(verified)? {
+            return Ok(Some(Verification { ledger_chain_valid: false, ..failed(&reason) }));
+        }
+        match unlawful {
+            Some((_, refusal)) if refusal.code == Code::StoreUnavailable => Err(refusal),
+            Some((seq, why)) => {
+                Ok(Some(failed(&format!("ledger record {seq} should have been refused: {why}"))))
             }
-            (_, Some((_, refusal))) if refusal.code == Code::StoreUnavailable => Err(refusal),
-            (_, Some((seq, refusal))) => {
-                Ok(Err(failed(&format!("ledger record {seq} should have been refused: {refusal}"))))
-            }
-            (Ok(audited), None) => Ok(Ok(audited)),
+            None => Ok(None),
         }
     }
 }
 
 /// A nameless database spills to a temporary file, so memory stays bounded.
-fn blank_index() -> rusqlite::Result<(Audited, Connection)> {
+fn blank_index() -> rusqlite::Result<Connection> {
     let index = Connection::open("")?;
     keep_statements(&index)?;
-    index.execute_batch("PRAGMA journal_mode = OFF; BEGIN;")?;
-    Ok((Audited::default(), index))
+    index.execute_batch("PRAGMA journal_mode = OFF; BEGIN;").map(|()| index)
 }
 
 fn first_difference(
@@ -237,14 +199,11 @@ fn first_difference(
         let Some(either) = due.or(found) else { return Ok(None) };
         if !found.zip(due).is_some_and(is_same) {
             let seq: i64 = either.get("seq")?;
-            let named = found
-                .zip(due)
-                .and_then(amplification)
-                .map(|code| format!(", and holds more than was granted: {code}"));
-            return Ok(Some(format!(
-                "the index table {table} differs from the signed records at record {seq}{}",
-                named.unwrap_or_default()
-            )));
+            let code = found.zip(due).and_then(amplification);
+            let excess = code.map(|code| format!(", and holds more than was granted: {code}"));
+            let reason =
+                format!("the index table {table} differs from the signed records at record {seq}");
+            return Ok(Some(reason + &excess.unwrap_or_default()));
         }
     }
 }
@@ -254,8 +213,6 @@ fn amplification((found, due): (&Row, &Row)) -> Option<Code> {
     let (copy, mut signed) = (index::grant(found).ok()?, index::grant(due).ok()?);
     signed.mandate.depth += 1;
     let is_same_node = found.get::<_, i64>("seq").ok()? == due.get::<_, i64>("seq").ok()?;
-    order::breaches(&signed, &copy)
-        .into_iter()
-        .flatten()
-        .find(|code| is_same_node && *code != Code::DepthStepInvalid)
+    let mut codes = order::breaches(&signed, &copy).into_iter().flatten();
+    codes.find(|code| is_same_node && *code != Code::DepthStepInvalid)
 }

@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use hallmark_evidence::journal::{Book, Journal, clipped};
-use hallmark_evidence::{Clock, Error, PublicKey};
+use hallmark_evidence::journal::{ChainKind, Journal};
+use hallmark_evidence::{Clock, Error, PublicKey, clipped, fault};
 use serde_json::Value;
 
-use crate::audit::Past;
 use crate::cache::Cache;
 use crate::entry::Receipt;
 use crate::index::Index;
@@ -26,11 +25,10 @@ pub struct Span {
     owners: Vec<PublicKey>,
     scope: Option<Id>,
     cache: Cache,
-    past: Past,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Access {
+pub(crate) enum Access {
     Read,
     Write,
 }
@@ -44,13 +42,7 @@ impl Span {
     ) -> Result<Self, Error> {
         owners.iter().try_for_each(|owner| clock.admit(*owner))?;
         let journal = Journal::open(directory.as_ref(), clock)?;
-        Ok(Self {
-            journal,
-            owners: owners.to_vec(),
-            scope: None,
-            cache: Cache::default(),
-            past: Past::default(),
-        })
+        Ok(Self { journal, owners: owners.to_vec(), scope: None, cache: Cache::default() })
     }
 
     /// Whether `directory` holds a ledger, or the key of one that was lost.
@@ -86,6 +78,7 @@ impl Span {
         child: &Grant,
         check: Option<&Id>,
     ) -> Result<Spawned, Refusal> {
+        fault!(JudgesBeforeItLocks => crate::faults::prejudge(self, parent, child, check)?);
         self.call("spawn_record", Access::Write, |view| view.spawn(parent, child, check))
     }
 
@@ -125,7 +118,6 @@ impl Span {
     }
 
     /// Audits the whole store, in time linear in the ledger, and then says where `node` stands.
-    /// Records that this connection has audited before are only hashed, unless a byte has changed.
     pub fn verify(&mut self, node: &Id) -> Result<Verification, Refusal> {
         self.call("chain_verify", Access::Read, |view| view.verify(node))
     }
@@ -165,12 +157,9 @@ impl Span {
     pub fn reindex(&mut self) -> Result<u64, Refusal> {
         self.transact(Access::Write, |view| {
             view.require_unconfined()?;
-            match view.rebuild(Default::default())? {
-                Err(failed) => {
-                    Err(Refusal::new(Code::ChainUnverified, failed.reason.unwrap_or_default()))
-                }
-                Ok(_) => Ok(view.journal.length(Book::Ledger)?),
-            }
+            let reason = view.rebuild()?.and_then(|failed| failed.reason);
+            Code::ChainUnverified.unless(reason.is_none(), || reason.unwrap_or_default())?;
+            Ok(view.journal.length(ChainKind::Ledger)?)
         })
     }
 
@@ -186,12 +175,13 @@ impl Span {
         self.receipted(tool, standing.and_then(Result::err).unwrap_or(refusal))
     }
 
-    fn call<T>(
+    pub(crate) fn call<T>(
         &mut self,
         tool: &str,
         access: Access,
         work: impl FnOnce(&View) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
+        fault!(ReceiptsOnlyChangingCalls if access == Access::Read => return self.transact(access, work));
         self.transact(access, work).map_err(|refusal| self.receipted(tool, refusal))
     }
 
@@ -208,7 +198,6 @@ impl Span {
             journal: &journal,
             index: Index(journal.sql()),
             cache: &self.cache,
-            past: &self.past,
             now: journal.now(),
             owners: Some(&self.owners),
             scope: self.scope.as_ref(),
@@ -223,25 +212,20 @@ impl Span {
             return refusal;
         }
         let written = self.transact(Access::Write, |view| {
-            let receipt_id = Id::new("receipt", view.journal.length(Book::Receipts)? + 1)?;
-            view.journal.append_receipt(Receipt {
-                receipt_id: receipt_id.clone(),
-                at: view.now,
-                actor: view.actor(),
-                tool: clipped(tool),
-                refusal: refusal.clone(),
-            })?;
+            let receipt_id = Id::new("receipt", view.journal.length(ChainKind::Receipts)? + 1)?;
+            let refusal = refusal.clone();
+fault!(KeepsNoComparisonInReceipts => let refusal = refusal.with(|it| it.comparison = None));
+let (at, actor, tool) = (view.now, view.actor(), clipped(tool));
+let receipt = Receipt { receipt_id: receipt_id.clone(), at, actor, tool, refusal };
+view.journal.append_receipt(receipt)?;
             Ok(receipt_id)
         });
         match written {
             Ok(receipt_id) => Refusal { receipt_id: Some(receipt_id), ..refusal },
-            Err(failure) => Refusal::new(
-                failure.code,
-                format!(
-                    "the call is refused with {}, which could not be recorded: {}",
-                    refusal.code, failure.detail
-                ),
-            ),
+            Err(Refusal { code, detail, .. }) => {
+                let refused = format!("the call is refused with {}", refusal.code);
+                Refusal::new(code, format!("{refused}, which could not be recorded: {detail}"))
+            }
         }
     }
 }

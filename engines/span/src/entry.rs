@@ -1,20 +1,24 @@
 //! The records that Span stores.
 
-use hallmark_evidence::journal::Product;
+use hallmark_evidence::journal::JournalSchema;
 use hallmark_evidence::{Digest, Record, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Budgets, Comparison, Grant, Id, Refusal, index};
 
-/// The `chain_link_ref` and the flag of a spawn that was recorded without a check.
+/// The `chain_link_ref` of a spawn that was recorded without a check.
 pub const UNCHECKED: &str = "UNCHECKED";
-pub const UNCHECKED_SPAWN: &str = "UNCHECKED_SPAWN";
+
+/// A spawn's flags.
+pub fn flags(is_unchecked: bool) -> Vec<String> {
+    Vec::from_iter(is_unchecked.then(|| "UNCHECKED_SPAWN".to_owned()))
+}
 
 /// Span's kind of journal, for [`hallmark_evidence::journal::Export::verify`].
 pub enum Ledger {}
 
-impl Product for Ledger {
+impl JournalSchema for Ledger {
     const NAME: &'static str = "span";
     const INDEX: &'static str = index::SCHEMA;
     type Entry = Entry;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hallmark_evidence::journal::json_length;
-use hallmark_evidence::{MAX_SAFE_INTEGER, Time};
+use hallmark_evidence::{MAX_SAFE_INTEGER, Time, json_length};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,12 +54,10 @@ pub struct Grant {
 impl Budgets {
     /// The lesser of each.
     #[must_use]
-    #[inline]
     pub fn meet(self, other: Self) -> Self {
         self.combine(other, u64::min)
     }
 
-    #[inline]
     pub(crate) fn combine(self, other: Self, pick: fn(u64, u64) -> u64) -> Self {
         Self {
             max_children: pick(self.max_children, other.max_children),
@@ -82,6 +79,18 @@ impl Budgets {
     }
 }
 
+impl Mandate {
+    /// Takes away all that `other` does not hold too.
+    pub(crate) fn narrow_to(&mut self, other: &Self) {
+        self.caps.retain(|cap| other.caps.contains(cap));
+        self.allow.retain(|entry| other.allow.contains(entry));
+        self.cap = self.cap.min(other.cap);
+        self.exp = self.exp.min(other.exp);
+        self.depth = self.depth.min(other.depth);
+        self.tier = self.tier.min(other.tier);
+    }
+}
+
 impl Grant {
     /// `path` is where it stands in the request.
     pub(crate) fn validate(&self, path: &str) -> Result<(), Refusal> {
@@ -89,17 +98,15 @@ impl Grant {
         let mandate = format!("{path}.mandate");
         validate_name(&self.agent, path, "agent")?;
         for (name, set) in [("caps", caps), ("allow", allow)] {
-            if set.len() > SET_ENTRIES || set.iter().any(|entry| is_too_long(entry)) {
-                let limit = format!(
-                    "may hold {SET_ENTRIES} entries of {TEXT_CHARACTERS} characters at most"
-                );
-                return Err(Refusal::at(Code::LimitExceeded, format!("{mandate}.{name}"), &limit));
-            }
+            let fits = set.len() <= SET_ENTRIES && !set.iter().any(|entry| is_too_long(entry));
+            Code::LimitExceeded.unless_at(fits, format_args!("{mandate}.{name}"), || {
+                format!("may hold {SET_ENTRIES} entries of {TEXT_CHARACTERS} characters at most")
+            })?;
         }
-        if json_length(caps) + json_length(allow) > SETS_BYTES {
-            let limit = format!("may hold {SETS_BYTES} bytes of JSON in caps and allow together");
-            return Err(Refusal::at(Code::LimitExceeded, mandate, &limit));
-        }
+        let fits = json_length(caps) + json_length(allow) <= SETS_BYTES;
+        Code::LimitExceeded.unless_at(fits, &mandate, || {
+            format!("may hold {SETS_BYTES} bytes of JSON in caps and allow together")
+        })?;
         for (name, value) in [("cap", cap), ("depth", depth), ("tier", tier)] {
             validate_integer(*value, &mandate, name)?;
         }
@@ -112,27 +119,14 @@ fn is_too_long(text: &str) -> bool {
 }
 
 pub(crate) fn validate_name(text: &str, path: &str, name: &str) -> Result<(), Refusal> {
-    let code = match text {
-        "" => Code::InputInvalid,
-        _ if is_too_long(text) => Code::LimitExceeded,
-        _ => return Ok(()),
-    };
-    Err(Refusal::at(
-        code,
-        format!("{path}.{name}"),
-        &format!("must have 1 to {TEXT_CHARACTERS} characters"),
-    ))
+    let code = if text.is_empty() { Code::InputInvalid } else { Code::LimitExceeded };
+    let problem = || format!("must have 1 to {TEXT_CHARACTERS} characters");
+    code.unless_at(!text.is_empty() && !is_too_long(text), format_args!("{path}.{name}"), problem)
 }
 
 pub(crate) fn validate_integer(value: u64, path: &str, name: &str) -> Result<(), Refusal> {
-    if value <= MAX_SAFE_INTEGER {
-        return Ok(());
-    }
-    Err(Refusal::at(
-        Code::InputInvalid,
-        format!("{path}.{name}"),
-        &format!("must be at most {MAX_SAFE_INTEGER}"),
-    ))
+    let problem = || format!("must be at most {MAX_SAFE_INTEGER}");
+    Code::InputInvalid.unless_at(value <= MAX_SAFE_INTEGER, format_args!("{path}.{name}"), problem)
 }
 
 /// serde also reads a struct from an array of its members, which another verifier would not.

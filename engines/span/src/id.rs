@@ -1,7 +1,6 @@
 use std::fmt;
 
-use hallmark_evidence::Error;
-use hallmark_evidence::journal::random_id;
+use hallmark_evidence::{Error, random_id};
 use serde::{Deserialize, Serialize};
 
 /// Names a node, a check, another ledger record or a receipt.

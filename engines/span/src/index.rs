@@ -3,10 +3,9 @@
 
 use std::ops::ControlFlow;
 
-use hallmark_evidence::{Digest, Error, Time};
-use rusqlite::types::{FromSqlError, Type};
+use hallmark_evidence::{Digest, Error, Time, fault};
+use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::limits::LISTED_IDS;
@@ -77,7 +76,7 @@ pub struct Node {
 }
 
 /// What a new row is made from.
-pub struct Birth<'a> {
+pub struct NewNode<'a> {
     pub seq: u64,
     pub id: &'a Id,
     pub at: Time,
@@ -94,17 +93,17 @@ fn parsed<T, E: std::error::Error + Send + Sync + 'static>(
     parse: fn(&str) -> Result<T, E>,
 ) -> rusqlite::Result<T> {
     let index = row.as_ref().column_index(column)?;
-    let text = row.get_ref(index)?.as_str().map_err(FromSqlError::other);
-    text.and_then(|text| parse(text).map_err(FromSqlError::other))
-        .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(index, Type::Text, cause.into()))
-}
-
-fn from_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str(text)
+    let unreadable =
+        |cause: E| rusqlite::Error::FromSqlConversionFailure(index, Type::Text, cause.into());
+    parse(row.get_ref(index)?.as_str()?).map_err(unreadable)
 }
 
 fn id(row: &Row) -> rusqlite::Result<Id> {
     row.get::<_, String>("node_id").map(Id::from)
+}
+
+fn at(row: &Row) -> rusqlite::Result<Time> {
+    parsed(row, "at", str::parse)
 }
 
 /// By their places in [`SCHEMA`], since each look-up by name is a search.
@@ -128,8 +127,8 @@ fn node(row: &Row) -> rusqlite::Result<Node> {
 pub fn grant(row: &Row) -> rusqlite::Result<Grant> {
     Ok(Grant {
         agent: row.get("agent")?,
-        mandate: parsed(row, "mandate", from_json)?,
-        budgets: parsed(row, "budgets", from_json)?,
+        mandate: parsed(row, "mandate", |text| serde_json::from_str(text))?,
+        budgets: parsed(row, "budgets", |text| serde_json::from_str(text))?,
     })
 }
 
@@ -153,11 +152,8 @@ impl Index<'_> {
     }
 
     pub fn root_with(self, mandate_id: &str) -> Result<Option<Id>, Error> {
-        self.one(
-            "SELECT node_id FROM roots JOIN nodes USING (seq) WHERE mandate_id = ?",
-            [mandate_id],
-            id,
-        )
+        let sql = "SELECT node_id FROM roots JOIN nodes USING (seq) WHERE mandate_id = ?";
+        self.one(sql, [mandate_id], id)
     }
 
     pub fn roots(self) -> Result<Vec<Id>, Error> {
@@ -171,29 +167,21 @@ impl Index<'_> {
     }
 
     pub fn is_spent(self, approval: Digest) -> Result<bool, Error> {
-        Ok(self
-            .one("SELECT 1 FROM approvals WHERE record_hash = ?", [approval.to_string()], |_| {
-                Ok(())
-            })?
-            .is_some())
+        let sql = "SELECT 1 FROM approvals WHERE record_hash = ?";
+        Ok(self.one(sql, [approval.to_string()], |_| Ok(()))?.is_some())
     }
 
     /// The time of `parent`'s latest spawn if `nth` is 1, of the one before it if 2, and so on.
     pub fn nth_latest_child(self, parent: &Node, nth: u64) -> Result<Option<Time>, Error> {
         let Some(before) = parent.spawned.checked_sub(nth) else { return Ok(None) };
-        self.one("SELECT at FROM nodes WHERE path = ?", [parent.place.child(before + 1).0], |row| {
-            parsed(row, "at", str::parse)
-        })
+        self.one("SELECT at FROM nodes WHERE path = ?", [parent.place.child(before + 1).0], at)
     }
 
     /// As [`Self::nth_latest_child`], for all spawns in `node`'s tree.
     pub fn nth_latest_in_tree(self, node: &Node, nth: u64) -> Result<Option<Time>, Error> {
         let Some(before) = self.spawned_in_tree(node)?.checked_sub(nth) else { return Ok(None) };
-        self.one(
-            "SELECT at FROM nodes WHERE root_seq = ? AND tree_no = ?",
-            (node.root_seq, before + 1),
-            |row| parsed(row, "at", str::parse),
-        )
+        let sql = "SELECT at FROM nodes WHERE root_seq = ? AND tree_no = ?";
+        self.one(sql, (node.root_seq, before + 1), at)
     }
 
     fn spawned_in_tree(self, node: &Node) -> Result<u64, Error> {
@@ -208,9 +196,8 @@ impl Index<'_> {
         from: &Node,
         mut visit: impl FnMut(Node, Grant) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), Error> {
-        let mut query = self
-            .0
-            .prepare_cached("SELECT * FROM nodes WHERE path >= ? AND path < ? ORDER BY path")?;
+        let sql = "SELECT * FROM nodes WHERE path >= ? AND path < ? ORDER BY path";
+        let mut query = self.0.prepare_cached(sql)?;
         let mut rows = query.query((&from.place.0, top.place.end()))?;
         while let Some(row) = rows.next()? {
             if visit(node(row)?, grant(row)?)?.is_break() {
@@ -237,34 +224,34 @@ impl Index<'_> {
         Ok((ids, count))
     }
 
-    pub fn add_root(self, birth: &Birth, mandate_id: &str) -> Result<(), Error> {
-        self.run("INSERT INTO roots VALUES (?, ?)", (birth.seq, mandate_id))?;
-        self.insert(birth, None, Place::default().child(birth.seq), birth.seq, 0)
+    pub fn add_root(self, node: &NewNode, mandate_id: &str) -> Result<(), Error> {
+        self.run("INSERT INTO roots VALUES (?, ?)", (node.seq, mandate_id))?;
+        self.insert(node, None, Place::default().child(node.seq), node.seq, 0)
     }
 
     /// `ancestors` starts with the parent.
-    pub fn add_child(self, birth: &Birth, parent: &Node, ancestors: &[&Node]) -> Result<(), Error> {
+    pub fn add_child(
+        self,
+        node: &NewNode,
+        parent: &Node,
+        ancestors: &[&Node],
+    ) -> Result<(), Error> {
         let tree_no = self.spawned_in_tree(parent)? + 1;
-        self.insert(
-            birth,
-            Some(&parent.id),
-            parent.place.child(parent.spawned + 1),
-            parent.root_seq,
-            tree_no,
-        )?;
+        let place = parent.place.child(parent.spawned + 1);
+        self.insert(node, Some(&parent.id), place, parent.root_seq, tree_no)?;
         self.run("UPDATE nodes SET spawned = spawned + 1 WHERE seq = ?", [parent.seq])?;
         self.count(ancestors, 1, 1)
     }
 
     fn insert(
         self,
-        birth: &Birth,
+        node: &NewNode,
         parent: Option<&Id>,
         place: Place,
         root_seq: u64,
         tree_no: u64,
     ) -> Result<(), Error> {
-        let Birth { seq, id, at, grant, check_seq } = birth;
+        let NewNode { seq, id, at, grant, check_seq } = node;
         self.run(
             "INSERT INTO nodes (seq, node_id, parent_id, path, root_seq, tree_no, status, check_seq, at, agent, budgets, mandate)
              VALUES (?, ?, ?, ?, ?, ?, 'open', ?, ?, ?, ?, ?)",
@@ -274,12 +261,12 @@ impl Index<'_> {
 
     /// Adds to the open children of the first of `ancestors`, and to the open descendants of all.
     fn count(self, ancestors: &[&Node], mut children: i64, descendants: i64) -> Result<(), Error> {
-        ancestors.iter().try_for_each(|ancestor| {
-            self.run(
-                "UPDATE nodes SET open_children = open_children + ?, open_descendants = open_descendants + ? WHERE seq = ?",
-                (std::mem::take(&mut children), descendants, ancestor.seq),
-            )
-        })
+        let sql = "UPDATE nodes SET open_children = open_children + ?, open_descendants = open_descendants + ? WHERE seq = ?";
+        ancestors.iter().try_for_each(|node| {
+let added = (std::mem::take(&mut children), descendants);
+fault!(FreesAClosedNodesSlotAgainAtRevocation => let added = crate::faults::clamped(added, node));
+self.run(sql, (added.0, added.1, node.seq))
+})
     }
 
     pub fn close(self, node: &Node, ancestors: &[&Node]) -> Result<(), Error> {
@@ -290,23 +277,23 @@ impl Index<'_> {
     /// Returns the first of the nodes that were not revoked before, and their count.
     pub fn revoke(self, top: &Node, ancestors: &[&Node]) -> Result<(Vec<Id>, u64), Error> {
         let newly = self.ids_beneath(top, "status != 'revoked'")?;
-        self.run(
-            "UPDATE nodes SET status = 'revoked', open_children = 0, open_descendants = 0 WHERE path >= ? AND path < ?",
-            (&top.place.0, top.place.end()),
-        )?;
+        let end = top.place.end();
+        fault!(RevokesWithoutDescendants => let end = top.place.child(0).0);
+        let sql = "UPDATE nodes SET status = 'revoked', open_children = 0, open_descendants = 0 WHERE path >= ? AND path < ?";
+        self.run(sql, (&top.place.0, end))?;
         let own = i64::from(top.status == Status::Open);
+        fault!(FreesAClosedNodesSlotAgainAtRevocation if top.status == Status::Closed => let own = 1);
         self.count(ancestors, -own, -own - top.open_descendants.cast_signed())?;
         Ok(newly)
     }
 
     pub fn set_budgets(self, node: &Node, seq: u64, budgets: Budgets) -> Result<(), Error> {
-        self.run(
-            "UPDATE nodes SET budgets_seq = ?, budgets = ? WHERE seq = ?",
-            (seq, sorted(json!(budgets)), node.seq),
-        )
+        let sql = "UPDATE nodes SET budgets_seq = ?, budgets = ? WHERE seq = ?";
+        self.run(sql, (seq, sorted(json!(budgets)), node.seq))
     }
 
     pub fn spend(self, approval: Digest, seq: u64) -> Result<(), Error> {
+        fault!(LetsApprovalsBeReplayed => return Ok(()));
         self.run("INSERT INTO approvals VALUES (?, ?)", (seq, approval.to_string()))
     }
 

@@ -10,6 +10,8 @@ mod cache;
 mod changes;
 mod engine;
 mod entry;
+#[cfg(feature = "_faults")]
+mod faults;
 mod grant;
 mod id;
 mod index;
@@ -20,7 +22,6 @@ mod presented;
 mod queries;
 mod refusal;
 mod rules;
-mod scale;
 mod walk;
 
 pub use answers::{
@@ -36,6 +37,3 @@ pub use order::{Comparison, Component, Row, attenuates, compare};
 pub use owner::{Approval, Root};
 pub use presented::{Provenance, verify_chain};
 pub use refusal::{Budget, Code, Evidence, Refusal};
-// For the benchmarks and tests of the code that decides a spawn.
-#[doc(hidden)]
-pub use scale::{Held, Scale};

@@ -2,18 +2,16 @@
 
 use std::cmp::Ordering;
 
+use hallmark_evidence::fault;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Budgets, Code, Grant, Refusal, Time};
+use crate::{Code, Grant, Refusal};
 
 /// One of the nine things that are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-#[expect(
-    missing_docs,
-    reason = "each is the member of a mandate or of budgets that it is named for"
-)]
+#[expect(missing_docs, reason = "each is named for a member of a mandate or of budgets")]
 pub enum Component {
     Caps,
     Cap,
@@ -90,33 +88,27 @@ impl Component {
     fn advice(self, parent: &Grant, child: &Grant) -> String {
         let ((member, held), (_, asked)) = (self.of(parent), self.of(child));
         let (ours, theirs) = (&parent.mandate, &child.mandate);
-        let extra: Vec<&String> = match self {
-            Self::Caps => theirs.caps.difference(&ours.caps).collect(),
-            Self::Allowlist => theirs.allow.difference(&ours.allow).collect(),
-            Self::Depth if ours.depth == 0 => {
+        let lacking = |extra: Vec<&String>| {
+            format!("must be a subset of the parent's, which lacks {}", json!(extra))
+        };
+        let problem = match (self, ours.depth.checked_sub(1)) {
+            (Self::Caps, _) => lacking(theirs.caps.difference(&ours.caps).collect()),
+            (Self::Allowlist, _) => lacking(theirs.allow.difference(&ours.allow).collect()),
+            (Self::Depth, None) => {
                 return "the parent is at depth 0, and can have no children".into();
             }
-            Self::Depth => {
-                return format!(
-                    "the child's {member} is {asked}, and must be {}, one less than the parent's",
-                    ours.depth - 1
-                );
+            (Self::Depth, Some(due)) => {
+                format!("is {asked}, and must be {due}, one less than the parent's")
             }
-            _ => {
-                return format!(
-                    "the child's {member} is {asked}, and must be at most the parent's {held}"
-                );
-            }
+            _ => format!("is {asked}, and must be at most the parent's {held}"),
         };
-        format!(
-            "the child's {member} must be a subset of the parent's, which lacks {}",
-            json!(extra)
-        )
+        format!("the child's {member} {problem}")
     }
 }
 
 fn depth_breach(parent: u64, child: u64) -> Option<Code> {
     let Some(due) = parent.checked_sub(1) else { return Some(Code::DepthExhausted) };
+    fault!(LetsDepthSkipAStep if child < due => return None);
     match child.cmp(&due) {
         Ordering::Greater => Some(Code::MandateAmplificationDepth),
         Ordering::Less => Some(Code::DepthStepInvalid),
@@ -125,49 +117,16 @@ fn depth_breach(parent: u64, child: u64) -> Option<Code> {
 }
 
 /// For each component in order, the code of its breach.
-pub(crate) type Breaches = [Option<Code>; 9];
-
-/// The components that are no sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Levels {
-    pub cap: u64,
-    pub exp: Time,
-    pub depth: u64,
-    pub tier: u64,
-    pub budgets: Budgets,
-}
-
-impl Levels {
-    pub fn of(Grant { mandate, budgets, .. }: &Grant) -> Self {
-        Self {
-            cap: mandate.cap,
-            exp: mandate.exp,
-            depth: mandate.depth,
-            tier: mandate.tier,
-            budgets: *budgets,
-        }
-    }
-
-    #[inline]
-    pub fn meet(self, other: Self) -> Self {
-        Self {
-            cap: self.cap.min(other.cap),
-            exp: self.exp.min(other.exp),
-            depth: self.depth.min(other.depth),
-            tier: self.tier.min(other.tier),
-            budgets: self.budgets.meet(other.budgets),
-        }
-    }
-}
-
-/// `subsets` says of the child's `caps` and `allow` whether the parent has them all.
-pub(crate) fn rows([caps, allow]: [bool; 2], ours: Levels, theirs: Levels) -> Breaches {
-    let (held, asked, unless) =
-        (ours.budgets, theirs.budgets, |holds: bool, code| (!holds).then_some(code));
+pub(crate) fn breaches(parent: &Grant, child: &Grant) -> [Option<Code>; 9] {
+    let (ours, theirs) = (&parent.mandate, &child.mandate);
+    let (held, asked) = (parent.budgets, child.budgets);
+    let unless = |holds: bool, code| (!holds).then_some(code);
+    let has_caps = theirs.caps.is_subset(&ours.caps);
+    fault!(FoldsTheCaseOfCaps => let has_caps = crate::faults::has_in_any_case(parent, child));
     [
-        unless(caps, Code::MandateAmplificationCaps),
+        unless(has_caps, Code::MandateAmplificationCaps),
         unless(theirs.cap <= ours.cap, Code::MandateAmplificationCap),
-        unless(allow, Code::MandateAmplificationAllowlist),
+        unless(theirs.allow.is_subset(&ours.allow), Code::MandateAmplificationAllowlist),
         unless(theirs.exp <= ours.exp, Code::MandateAmplificationExpiry),
         depth_breach(ours.depth, theirs.depth),
         unless(theirs.tier <= ours.tier, Code::MandateAmplificationTier),
@@ -177,15 +136,6 @@ pub(crate) fn rows([caps, allow]: [bool; 2], ours: Levels, theirs: Levels) -> Br
     ]
 }
 
-pub(crate) fn breaches(parent: &Grant, child: &Grant) -> Breaches {
-    let (ours, theirs) = (&parent.mandate, &child.mandate);
-    rows(
-        [theirs.caps.is_subset(&ours.caps), theirs.allow.is_subset(&ours.allow)],
-        Levels::of(parent),
-        Levels::of(child),
-    )
-}
-
 /// Whether `parent` may give `child`, or else the code of the first row that fails.
 pub fn attenuates(parent: &Grant, child: &Grant) -> Result<(), Code> {
     breaches(parent, child).into_iter().flatten().next().map_or(Ok(()), Err)
@@ -193,11 +143,7 @@ pub fn attenuates(parent: &Grant, child: &Grant) -> Result<(), Code> {
 
 /// The nine rows behind [`attenuates`].
 pub fn compare(parent: &Grant, child: &Grant) -> Comparison {
-    spelt(parent, child, breaches(parent, child))
-}
-
-fn spelt(parent: &Grant, child: &Grant, breaches: Breaches) -> Comparison {
-    let mut breaches = breaches.into_iter();
+    let mut breaches = breaches(parent, child).into_iter();
     Component::ALL.map(|component| Row {
         component,
         parent: component.of(parent).1,
@@ -206,21 +152,14 @@ fn spelt(parent: &Grant, child: &Grant, breaches: Breaches) -> Comparison {
     })
 }
 
-/// The comparison that came to `breaches`, in a refusal if there is one.
-pub(crate) fn judge(
-    parent: &Grant,
-    child: &Grant,
-    breaches: Breaches,
-) -> Result<Comparison, Refusal> {
-    let comparison = spelt(parent, child, breaches);
-    let mut failed = Component::ALL
-        .into_iter()
-        .zip(breaches)
-        .filter_map(|(component, code)| Some((component, code?)));
-    match failed.next() {
-        Some((component, code)) => Err(Refusal::new(code, component.advice(parent, child))
-            .with(|evidence| evidence.component = Some(component))
-            .compared(comparison)),
-        None => Ok(comparison),
-    }
+/// As [`attenuates`], with a refusal that has the comparison and says what would be accepted.
+pub(crate) fn judge(parent: &Grant, child: &Grant) -> Result<(), Refusal> {
+    let rows = Component::ALL.into_iter().zip(breaches(parent, child));
+    let mut failed = rows.filter_map(|(component, code)| Some((component, code?)));
+    let first = failed.next();
+    fault!(JudgesTheLastRowFirst => let first = failed.next_back().or(first));
+    let Some((component, code)) = first else { return Ok(()) };
+    Err(Refusal::new(code, component.advice(parent, child))
+        .with(|evidence| evidence.component = Some(component))
+        .compared(compare(parent, child)))
 }

@@ -1,14 +1,12 @@
 //! What an owner signs: roots and approvals.
 
-use std::marker::PhantomData;
-
-use hallmark_detect::{find_secrets, unescape};
-use hallmark_evidence::journal::{json_length, random_id};
+use hallmark_detect::{Hit, find_secrets, unescape};
 use hallmark_evidence::{
-    Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, verify_signed,
+    Digest, Error, PrivateKey, PublicKey, Record, Time, Verified, fault, json_length, random_id,
+    sign, verify_signature,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::grant::{is_spelt_as_objects, validate_integer, validate_name};
 use crate::limits::{ARTIFACT_BYTES, DEPTH};
@@ -65,14 +63,13 @@ impl Root {
     pub fn sign(&self, owner: &PrivateKey) -> Result<Value, Refusal> {
         self.validate("$.artifact")?;
         // Only here: a later detector must not turn against a root that is registered.
-        if let Some(hit) = find_secrets(&unescape(&json!(self).to_string())).first() {
+        if let Some(Hit { kind, .. }) = find_secrets(&unescape(&json!(self).to_string())).first() {
             let problem = format!(
-                "holds a secret of the kind {}, which every agent beneath it could read",
-                hit.kind
+                "holds a secret of the kind {kind}, which every agent beneath it could read"
             );
-            return Err(Refusal::at(Code::KeyMaterialRefused, "$.artifact".into(), &problem));
+            return Err(Refusal::at(Code::KeyMaterialRefused, "$.artifact", &problem));
         }
-        Ok(Signed::new(self.clone(), owner)?.to_json()?)
+        Ok(sign(self, owner)?)
     }
 
     pub(crate) fn grant(&self) -> Grant {
@@ -89,21 +86,10 @@ impl Root {
         validate_name(&self.approval_ref, path, "approval_ref")?;
         validate_integer(self.window(), path, "rate_window_s")?;
         validate_integer(self.max_subtree_rate.unwrap_or(0), path, "max_subtree_rate")?;
-        if self.mandate.depth > DEPTH {
-            return Err(Refusal::at(
-                Code::LimitExceeded,
-                format!("{path}.mandate.depth"),
-                &format!("must be at most {DEPTH}"),
-            ));
-        }
-        if self.window() == 0 {
-            return Err(Refusal::at(
-                Code::InputInvalid,
-                format!("{path}.rate_window_s"),
-                "must be at least 1",
-            ));
-        }
-        Ok(())
+        let (depth, window) = (format!("{path}.mandate.depth"), format!("{path}.rate_window_s"));
+        Code::LimitExceeded
+            .unless_at(self.mandate.depth <= DEPTH, depth, || format!("must be at most {DEPTH}"))?;
+        Code::InputInvalid.unless_at(self.window() > 0, window, || "must be at least 1".into())
     }
 }
 
@@ -161,14 +147,8 @@ impl Approval {
         owner: &PrivateKey,
     ) -> Result<Value, Error> {
         let (action, params_hash) = action.terms()?;
-        let approval = Self {
-            action: action.to_owned(),
-            target: node.clone(),
-            params_hash,
-            expires_at,
-            nonce: random_id("nonce")?,
-        };
-        Signed::new(approval, owner)?.to_json()
+        let (action, target, nonce) = (action.to_owned(), node.clone(), random_id("nonce")?);
+        sign(&Self { action, target, params_hash, expires_at, nonce }, owner)
     }
 
     /// Checks all but whether it was used before, and returns its `record_hash`.
@@ -179,83 +159,39 @@ impl Approval {
         owner: PublicKey,
         now: Time,
     ) -> Result<Digest, Refusal> {
+        fault!(AcceptsAnyApproval => return Ok(Digest::of(record)?));
         let invalid = |why: &str| {
-            Refusal::new(
-                Code::OwnerApprovalInvalid,
-                format!("the approval {why}; the owner signs one with `hallmark span approve`"),
-            )
+            let advice = "the owner signs one with `hallmark span approve`";
+            Refusal::new(Code::OwnerApprovalInvalid, format!("the approval {why}; {advice}"))
         };
-        let signed = Sealed::<Self>::open(record)
-            .map_err(|cause| invalid(&format!("is not a signed {}: {cause}", Self::KIND)))?;
-        let signed = signed
-            .read("$.owner_approval")
+        let approval: Verified<Self> = verify_signature(Self::KIND, record)
+            .map_err(|cause| invalid(&format!("is not a signed {}: {cause}", Self::KIND)))?
+            .try_map(|record| read(record, "$.owner_approval"))
             .map_err(|refusal| invalid(&format!("is malformed: {}", refusal.detail)))?;
-        let (approval, (action, params_hash)) = (&signed.content, action.terms()?);
+        let (action, params_hash) = action.terms()?;
+        fault!(IgnoresTheApprovedBudgets => let params_hash = approval.params_hash);
         let flaws = [
-            (signed.signer != owner, "is not signed by the owner of this node's root"),
+            (approval.signer() != owner, "is not signed by the owner of this node's root"),
             (approval.action != action, "is for another action"),
             (approval.target != *node, "is for another node"),
             (approval.params_hash != params_hash, "is for other parameters"),
             (now >= approval.expires_at, "has expired"),
             (validate_name(&approval.nonce, "", "").is_err(), "has an empty or overlong nonce"),
         ];
-        flaws
-            .into_iter()
-            .find(|(holds, _)| *holds)
-            .map_or(Ok(signed.record_hash), |(_, why)| Err(invalid(why)))
+        let flaw = flaws.into_iter().find(|(holds, _)| *holds);
+        flaw.map_or(Ok(approval.record_hash()), |(_, why)| Err(invalid(why)))
     }
 }
 
-/// Content under a signature that holds.
-#[derive(Clone)]
-pub(crate) struct Vouched<T> {
-    pub content: T,
-    pub signer: PublicKey,
-    pub record_hash: Digest,
-}
-
-/// A record of `T`'s kind that is not yet read, so that a bad signature is told from bad content.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent, bound = "")]
-struct Sealed<T> {
-    members: Map<String, Value>,
-    #[serde(skip)]
-    kind: PhantomData<T>,
-}
-
-impl<T: Record> Record for Sealed<T> {
-    const KIND: &'static str = T::KIND;
-}
-
-impl<T: Record> Sealed<T> {
-    fn open(record: &Value) -> Result<Vouched<Self>, Error> {
-        let verified = verify_signed::<Self>(record)?;
-        Ok(Vouched {
-            signer: verified.signer(),
-            record_hash: verified.record_hash(),
-            content: verified.into_inner(),
-        })
-    }
-}
-
-impl<T: Record> Vouched<Sealed<T>> {
-    /// An unknown member is refused: it may be a limit that the owner counts on.
-    fn read(self, path: &str) -> Result<Vouched<T>, Refusal> {
-        let mut members = self.content.members;
-        members.retain(|name, _| {
-            !["type", "signer", "record_hash", "signature"].contains(&name.as_str())
-        });
-        let content =
-            serde_path_to_error::deserialize(Value::Object(members)).map_err(|cause| {
-                let place = format!("{path}.{}", cause.path());
-                Refusal::at(
-                    Code::InputInvalid,
-                    place.trim_end_matches('.').to_owned(),
-                    &format!("is not valid: {}", cause.inner()),
-                )
-            })?;
-        Ok(Vouched { content, signer: self.signer, record_hash: self.record_hash })
-    }
+/// A signed record's content. An unknown member is refused: it may be a limit that the owner counts on.
+fn read<T: Record>(record: &Value, path: &str) -> Result<T, Refusal> {
+    let mut members = record.as_object().cloned().unwrap_or_default();
+    members.retain(|name, _| !["type", "signer", "record_hash", "signature"].contains(&&**name));
+    serde_path_to_error::deserialize(Value::Object(members)).map_err(|cause| {
+        let place = format!("{path}.{}", cause.path());
+        let problem = format!("is not valid: {}", cause.inner());
+        Refusal::at(Code::InputInvalid, place.trim_end_matches('.'), &problem)
+    })
 }
 
 /// Checks an artifact's signature, that `trusts` its signer, and then its content.
@@ -263,36 +199,25 @@ pub(crate) fn verify_root(
     artifact: &Value,
     path: &str,
     trusts: impl Fn(PublicKey) -> bool,
-) -> Result<Vouched<Root>, Refusal> {
-    if json_length(artifact) > ARTIFACT_BYTES {
-        return Err(Refusal::at(
-            Code::LimitExceeded,
-            path.to_owned(),
-            &format!("may be {ARTIFACT_BYTES} bytes of JSON at most"),
-        ));
-    }
+) -> Result<Verified<Root>, Refusal> {
+    Code::LimitExceeded.unless_at(json_length(artifact) <= ARTIFACT_BYTES, path, || {
+        format!("may be {ARTIFACT_BYTES} bytes of JSON at most")
+    })?;
     let unsigned = |why: String| {
-        Refusal::new(
-            Code::RootNotOwnerSigned,
-            format!("{why}; an owner signs a root with `hallmark span root`"),
-        )
+        let advice = "an owner signs a root with `hallmark span root`";
+        Refusal::new(Code::RootNotOwnerSigned, format!("{why}; {advice}"))
     };
-    let sealed = Sealed::<Root>::open(artifact)
+    let signed = verify_signature(Root::KIND, artifact)
         .map_err(|cause| unsigned(format!("the root is not a signed {}: {cause}", Root::KIND)))?;
-    if !trusts(sealed.signer) {
-        return Err(unsigned(format!(
-            "the root is signed by {}, which is not among this server's --owner keys",
-            sealed.signer
-        )));
+    let signer = signed.signer();
+    if !trusts(signer) && !fault!(TrustsWhoeverSignedARoot) {
+        let why = format!(
+            "the root is signed by {signer}, which is not among this server's --owner keys"
+        );
+        return Err(unsigned(why));
     }
-    let root = sealed.read(path)?;
-    if !is_spelt_as_objects(artifact) {
-        return Err(Refusal::at(
-            Code::InputInvalid,
-            path.to_owned(),
-            "must have objects as its mandate and budgets",
-        ));
-    }
-    root.content.validate(path)?;
-    Ok(root)
+    let root: Verified<Root> = signed.try_map(|artifact| read(artifact, path))?;
+    let problem = || "must have objects as its mandate and budgets".into();
+    Code::InputInvalid.unless_at(is_spelt_as_objects(artifact), path, problem)?;
+    root.validate(path).map(|()| root)
 }

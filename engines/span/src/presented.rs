@@ -1,13 +1,15 @@
 //! A chain as evidence: exported by one ledger, and verified by anyone with two signatures.
 
-use hallmark_evidence::{Digest, PublicKey, Record, Time, canonical, verify_signed};
+use hallmark_evidence::{
+    Digest, PublicKey, Record, Time, Verified, canonical, fault, verify_signed,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::grant::is_spelt_as_objects;
 use crate::limits::DEPTH;
-use crate::owner::{Vouched, verify_root};
-use crate::walk::{Path, View};
+use crate::owner::verify_root;
+use crate::walk::{Path, View, unverified};
 use crate::{Budgets, Code, Grant, Refusal, Root, Status, Verdict, Verification, order};
 
 /// A ledger's word that it recorded these links.
@@ -42,25 +44,21 @@ pub struct Provenance {
 
 pub(crate) fn chain(view: &View, path: &Path, artifact: &Value) -> Result<Value, Refusal> {
     let mut links: Vec<Grant> = Vec::new();
-    for step in path.upwards().take(path.above.len()) {
+    for made in path.upwards().filter_map(|step| step.record.child()) {
         // An owner may have lifted its budgets before it gave the next link more than it began with.
         let given: Option<Budgets> = links.last().map(|below| below.budgets);
-        let made = step.record.grant(&path.root);
         let budgets = given.map_or(made.budgets, |given| given.combine(made.budgets, u64::max));
         links.push(Grant { budgets, ..made.clone() });
     }
     links.reverse();
+    fault!(ExportsNoLinks => links.clear());
     let head = Head {
-        root_hash: path.root.record_hash,
+        root_hash: path.root.record_hash(),
         links_hash: Digest::of(&links)?,
         status: path.status(view.now),
         issued_at: view.now,
     };
     Ok(json!({"root": artifact, "links": links, "head": view.journal.sign(head)?}))
-}
-
-fn unverified(why: impl AsRef<str>) -> Refusal {
-    Refusal::new(Code::ChainUnverified, why)
 }
 
 /// Judges a chain from [`crate::Span::ancestry`] with no ledger at hand. An error is of a chain past
@@ -70,18 +68,14 @@ pub fn verify_chain(
     owners: &[PublicKey],
     now: Time,
 ) -> Result<Verification, Refusal> {
-    verify(chain, |key| owners.contains(&key), now).or_else(|refusal| match refusal.code {
+    verify(chain, owners, now).or_else(|refusal| match refusal.code {
         Code::LimitExceeded => Err(refusal),
         Code::InputInvalid => Ok(Verification::failed(Code::ChainUnverified, &refusal.detail)),
         code => Ok(Verification::failed(code, &refusal.detail)),
     })
 }
 
-fn verify(
-    chain: &Value,
-    trusts: impl Fn(PublicKey) -> bool,
-    now: Time,
-) -> Result<Verification, Refusal> {
+fn verify(chain: &Value, owners: &[PublicKey], now: Time) -> Result<Verification, Refusal> {
     let (Some(root @ Value::Object(_)), Some(whole @ Value::Array(links))) =
         (chain.get("root"), chain.get("links"))
     else {
@@ -89,85 +83,62 @@ fn verify(
             "a chain is {root, links, head}, as ancestry returns it; a configuration or a log is none",
         ));
     };
-    if links.len() as u64 > DEPTH {
-        return Err(Refusal::at(
-            Code::LimitExceeded,
-            "$.chain.links".into(),
-            &format!("may hold {DEPTH} links at most"),
-        ));
-    }
+    Code::LimitExceeded.unless_at(links.len() as u64 <= DEPTH, "$.chain.links", || {
+        format!("may hold {DEPTH} links at most")
+    })?;
     let root = verify_root(root, "$.chain.root", |_| true)?;
-    let mut parent = root.content.grant();
+    let mut parent = root.grant();
     for (number, link) in links.iter().enumerate() {
+        fault!(PanicsOnOddLinks => assert!(link.is_object()));
         let place = format!("$.chain.links[{number}]");
-        let link = Grant::deserialize(link).ok().filter(|_| is_spelt_as_objects(link)).ok_or_else(
-            || unverified(format!("{place} is not a valid {{agent, mandate, budgets}}")),
-        )?;
+        let invalid = || unverified(format!("{place} is not a valid {{agent, mandate, budgets}}"));
+        let link = Grant::deserialize(link).ok().filter(|_| is_spelt_as_objects(link));
+        let link = link.ok_or_else(invalid)?;
         link.validate(&place)?;
-        let breaches = order::breaches(&parent, &link);
-        if breaches.iter().any(Option::is_some) {
-            order::judge(&parent, &link, breaches).map_err(|refusal| {
-                Refusal::new(refusal.code, format!("{place}: {}", refusal.detail))
-            })?;
-        }
+        order::judge(&parent, &link)
+            .map_err(|why| Refusal::new(why.code, format!("{place}: {}", why.detail)))?;
+        fault!(HoldsPresentedLinksToTheRoot => let link = crate::faults::with_depth_of(&link, parent));
         parent = link;
     }
-    let head = chain
-        .get("head")
-        .filter(|head| !head.is_null())
-        .map(|head| verify_head(head, &root, whole))
-        .transpose()?;
-    let stated = head.as_ref().map(|(_, head)| head.status);
+    let head = chain.get("head").filter(|head| !head.is_null());
+    let head = head.map(|head| verify_head(head, &root, whole)).transpose()?;
+    let stated = head.as_ref().map(|head| head.status);
     let status = Some(stated.unwrap_or(Status::Open).at(now, parent.mandate.exp))
         .filter(|status| stated.is_some() || *status == Status::Expired);
-    let root_signer_trusted = trusts(root.signer);
-    let caveats = [
-        (
-            true,
-            "this is evidence only, never registered as a trusted root; for the status of a node now, ask its own ledger by node_id",
-        ),
-        (!root_signer_trusted, "its root's signer is not an owner that this server trusts"),
-        (
-            head.is_none(),
-            "no ledger attests its links, so anyone who has seen the root could have written them",
-        ),
-        (
-            head.is_some() && root.content.ledger.is_none(),
-            "its root names no ledger, so attested_by may be anyone's key",
-        ),
-    ];
-    let provenance = Provenance {
-        root_signer: root.signer,
+    let root_signer_trusted = owners.contains(&root.signer());
+    let mut note = "this is evidence only, never registered as a trusted root; for the status of a node now, ask its own ledger by node_id".to_owned();
+    if !root_signer_trusted {
+        note += "; its root's signer is not an owner that this server trusts";
+    }
+    if head.is_none() {
+        note += "; no ledger attests its links, so anyone who has seen the root could have written them";
+    } else if root.ledger.is_none() {
+        note += "; its root names no ledger, so attested_by may be anyone's key";
+    }
+    let provenance = Some(Provenance {
+        root_signer: root.signer(),
         root_signer_trusted,
-        attested_by: head.as_ref().map(|(signer, _)| *signer),
-        attested_at: head.as_ref().map(|(_, head)| head.issued_at),
-        note: caveats
-            .iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, caveat)| *caveat)
-            .collect::<Vec<_>>()
-            .join("; "),
-    };
-    Ok(Verification {
-        provenance: Some(provenance),
-        ..Verification::new(Verdict::VerifiedAsEvidence, status)
-    })
+        attested_by: head.as_ref().map(Verified::signer),
+        attested_at: head.map(|head| head.issued_at),
+        note,
+    });
+    Ok(Verification { provenance, ..Verification::new(Verdict::VerifiedAsEvidence, status) })
 }
 
 fn verify_head(
     head: &Value,
-    root: &Vouched<Root>,
+    root: &Verified<Root>,
     links: &Value,
-) -> Result<(PublicKey, Head), Refusal> {
+) -> Result<Verified<Head>, Refusal> {
     let head =
         verify_signed::<Head>(head).map_err(|cause| unverified(format!("its head: {cause}")))?;
-    if head.root_hash != root.record_hash
+    if head.root_hash != root.record_hash()
         || canonical(links).map(|bytes| Digest::of_bytes(&bytes)) != Ok(head.links_hash)
     {
         return Err(unverified("its head was signed for another root or other links"));
     }
-    if root.content.ledger.is_some_and(|ledger| ledger != head.signer()) {
+    if root.ledger.is_some_and(|ledger| ledger != head.signer()) {
         return Err(unverified("its head is not signed by the ledger that its root names"));
     }
-    Ok((head.signer(), head.into_inner()))
+    Ok(head)
 }

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use hallmark_evidence::journal::{Book, Checkpoint, json_length};
-use hallmark_evidence::{Error, parse_document};
-use serde_json::Value;
+use hallmark_evidence::journal::{ChainKind, Checkpoint};
+use hallmark_evidence::{Error, json_length, parse_document};
+use serde_json::{Value, json};
 
-use crate::entry::{Event, UNCHECKED_SPAWN};
+use crate::entry::{Event, flags};
 use crate::index::Node;
 use crate::limits::{PAGE_BYTES, PAGE_ITEMS};
 use crate::walk::View;
@@ -38,20 +38,14 @@ impl<T: serde::Serialize> Page<T> {
 }
 
 fn bad_cursor() -> Refusal {
-    Refusal::at(
-        Code::InputInvalid,
-        "$.cursor".into(),
-        "must be the next_cursor of an earlier page; leave it out for the first",
-    )
+    let problem = "must be the next_cursor of an earlier page; leave it out for the first";
+    Refusal::at(Code::InputInvalid, "$.cursor", problem)
 }
 
 impl View<'_> {
     pub fn ancestry(&self, node_id: &Id) -> Result<Ancestry, Refusal> {
         let path = self.walk(node_id, Code::NodeNotFound)?;
-        let known = self.record(&path.top().node.id)?;
-        let Some(Event::RootMandateRef { artifact }) =
-            known.as_ref().map(|known| &known.entry.event)
-        else {
+        let Event::RootMandateRef { artifact } = &path.top().record.entry.event else {
             return Err(Refusal::new(Code::ChainUnverified, "its root's record is missing"));
         };
         Ok(Ancestry { chain: presented::chain(self, &path, artifact)?, path: path.ids() })
@@ -70,15 +64,10 @@ impl View<'_> {
     pub fn subtree(&self, node_id: &Id, cursor: Option<&str>) -> Result<Subtree, Refusal> {
         // A listing confers nothing, so it also shows the trees of owners who are no longer trusted.
         let path = View { owners: None, ..*self }.walk(node_id, Code::NodeNotFound)?;
-        let (top, window) = (&path.last.node, path.root.content.window());
-        let from = match cursor {
-            Some(cursor) => self
-                .index
-                .node(&cursor.into())?
-                .filter(|from| top.place.holds(&from.place))
-                .ok_or_else(bad_cursor)?,
-            None => top.clone(),
-        };
+        let (top, window) = (&path.last.node, path.root.window());
+        let from =
+            cursor.map_or(Ok(Some(top.clone())), |cursor| self.index.node(&cursor.into()))?;
+        let from = from.filter(|from| top.place.holds(&from.place)).ok_or_else(bad_cursor)?;
         let mut page = Page::new();
         self.index.each_beneath(top, &from, |node, grant| {
             let listed = Listed {
@@ -91,7 +80,7 @@ impl View<'_> {
                 budgets: grant.budgets,
                 open_children: node.open_children,
                 open_descendants: node.open_descendants,
-                flags: node.is_unchecked.then(|| UNCHECKED_SPAWN.to_owned()).into_iter().collect(),
+                flags: flags(node.is_unchecked),
             };
             Ok(page.add(listed.node_id.to_string(), listed))
         })?;
@@ -123,24 +112,18 @@ impl View<'_> {
     ) -> Result<LedgerPage, Refusal> {
         self.require_unconfined()?;
         let first: Option<u64> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
-        let earlier = earlier
-            .map(|record| Checkpoint::verify(record, Some(self.journal.signer())))
-            .transpose()
-            .map_err(|cause| {
-                Refusal::at(
-                    Code::InputInvalid,
-                    "$.checkpoint".into(),
-                    &format!("must be one that this ledger gave; {cause}"),
-                )
-            })?;
+        let earlier = earlier.map(|record| Checkpoint::verify(record, Some(self.journal.signer())));
+        let earlier = earlier.transpose().map_err(|cause| {
+            let problem = format!("must be one that this ledger gave; {cause}");
+            Refusal::at(Code::InputInvalid, "$.checkpoint", &problem)
+        })?;
         let mut page = Page::new();
         self.journal.each(
-            Book::Ledger,
+            ChainKind::Ledger,
             first.map(|first| first.saturating_sub(1)),
             |seq, text| {
                 let record = parse_document(text).ok().filter(Value::is_object);
-                let unreadable =
-                    || serde_json::json!({"seq": seq, "text": String::from_utf8_lossy(text)});
+                let unreadable = || json!({"seq": seq, "text": String::from_utf8_lossy(text)});
                 Ok(page.add(seq.to_string(), record.unwrap_or_else(unreadable)))
             },
         )?;

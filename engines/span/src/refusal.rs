@@ -1,13 +1,13 @@
-use hallmark_evidence::journal::clipped;
-use hallmark_evidence::{Error, Time};
+use std::fmt;
+
+use hallmark_evidence::{Error, Time, clipped};
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantNames};
 
 use crate::{Comparison, Component, Id};
 
 /// Why a call was refused. On the wire it is written as in `DEPTH_EXHAUSTED`.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, VariantNames)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
@@ -103,9 +103,9 @@ impl Refusal {
     }
 
     /// One for the argument at `path`. `problem` completes a sentence that starts with the path.
-    pub fn at(code: Code, path: String, problem: &str) -> Self {
+    pub fn at(code: Code, path: &str, problem: &str) -> Self {
         Self::new(code, format!("{path} {problem}"))
-            .with(|evidence| evidence.path = Some(clipped(&path)))
+            .with(|evidence| evidence.path = Some(clipped(path)))
     }
 
     pub(crate) fn with(mut self, add: impl FnOnce(&mut Evidence)) -> Self {
@@ -119,6 +119,27 @@ impl Refusal {
 
     pub(crate) fn compared(self, comparison: Comparison) -> Self {
         self.with(|evidence| evidence.comparison = Some(comparison))
+    }
+}
+
+impl Code {
+    /// Refuses with this code unless the rule `holds`.
+    pub(crate) fn unless<D: AsRef<str>>(
+        self,
+        holds: bool,
+        detail: impl FnOnce() -> D,
+    ) -> Result<(), Refusal> {
+        if holds { Ok(()) } else { Err(Refusal::new(self, detail())) }
+    }
+
+    /// The same for the argument at `path`, as in [`Refusal::at`].
+    pub(crate) fn unless_at(
+        self,
+        holds: bool,
+        path: impl fmt::Display,
+        problem: impl FnOnce() -> String,
+    ) -> Result<(), Refusal> {
+        if holds { Ok(()) } else { Err(Refusal::at(self, &path.to_string(), &problem())) }
     }
 }
 

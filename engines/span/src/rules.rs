@@ -1,8 +1,9 @@
 //! Whether a spawn, or new budgets, may be: pure functions of a path, a request and the time.
 
-use hallmark_evidence::Time;
+use hallmark_evidence::{Time, fault};
 
-use crate::walk::Path;
+use crate::index::Node;
+use crate::walk::{Path, Step};
 use crate::{Budget, Budgets, Code, Comparison, Grant, Refusal, Status, order};
 
 /// For each rate that applies, the time of the spawn that must age out for there to be room: with
@@ -32,8 +33,9 @@ pub fn spawn(
 ) -> Result<Comparison, Refusal> {
     standing(parent, now)?;
     child.validate("$.child")?;
-    let comparison =
-        order::judge(&parent.effective, child, parent.root.scale.breaches(parent.held, child))?;
+    order::judge(&parent.effective, child)?;
+    let comparison = order::compare(&parent.effective, child);
+    fault!(JudgesBeforeItLocks if crate::faults::was_prejudged() => return Ok(comparison));
     match slots(parent).and_then(|()| rates(parent, oldest, now)) {
         Ok(()) => Ok(comparison),
         Err(refusal) => Err(refusal.compared(comparison)),
@@ -41,17 +43,21 @@ pub fn spawn(
 }
 
 fn slots(parent: &Path) -> Result<(), Refusal> {
-    let direct = (
-        Budget::Direct,
-        &parent.last.node,
-        parent.last.node.open_children,
-        parent.effective.budgets.max_children,
-    );
-    let subtrees = parent.upwards().map(|step| {
-        (Budget::Subtree, &step.node, step.node.open_descendants, step.budgets.max_subtree)
-    });
-    let full = std::iter::once(direct).chain(subtrees).find(|(_, _, open, limit)| open >= limit);
-    let Some((budget, node, open, limit)) = full else { return Ok(()) };
+    let own = &parent.last.node;
+    has_room(own, Budget::Direct, own.open_children, parent.effective.budgets.max_children)?;
+    for Step { node, budgets, .. } in parent.upwards() {
+        let open = node.open_descendants;
+        fault!(CountsOnlyDirectChildren => let open = node.open_children);
+        fault!(AsksOnlyTheParentAndTheRoot if ![own.seq, own.root_seq].contains(&node.seq) => continue);
+        has_room(node, Budget::Subtree, open, budgets.max_subtree)?;
+    }
+    Ok(())
+}
+
+fn has_room(node: &Node, budget: Budget, open: u64, limit: u64) -> Result<(), Refusal> {
+    if open < limit || fault!(AllowsOneSlotTooMany if open == limit) {
+        return Ok(());
+    }
     let (kin, name) = match budget {
         Budget::Direct => ("children", "max_children"),
         Budget::Subtree => ("descendants", "max_subtree"),
@@ -64,20 +70,16 @@ fn slots(parent: &Path) -> Result<(), Refusal> {
 }
 
 pub fn is_in_window(spawned_at: Time, window: u64, now: Time) -> bool {
+    fault!(KeepsTheWindowASecondTooLong if now == spawned_at.plus_seconds(window) => return true);
     now < spawned_at.plus_seconds(window)
 }
 
 fn rates(parent: &Path, oldest: &Oldest, now: Time) -> Result<(), Refusal> {
-    let (root, window) = (&parent.root.content, parent.root.content.window());
+    let (root, window, own_rate) =
+        (&parent.root, parent.root.window(), parent.effective.budgets.spawn_rate);
     let rates = [
         (Budget::Subtree, parent.top(), root.max_subtree_rate, oldest.of_tree, "max_subtree_rate"),
-        (
-            Budget::Direct,
-            &parent.last,
-            Some(parent.effective.budgets.spawn_rate),
-            oldest.of_parent,
-            "spawn_rate",
-        ),
+        (Budget::Direct, &parent.last, Some(own_rate), oldest.of_parent, "spawn_rate"),
     ];
     let binding = rates.into_iter().filter_map(|(budget, step, limit, oldest, name)| {
         let retry_at = match limit? {
@@ -99,18 +101,11 @@ fn rates(parent: &Path, oldest: &Oldest, now: Time) -> Result<(), Refusal> {
 /// A node may have what its parent has now, and a root what its owner signed.
 pub fn new_budgets(node: &Path, asked: Budgets) -> Result<(), Refusal> {
     let parents = node.above.iter().map(|step| step.budgets).reduce(Budgets::meet);
-    let (ceiling, whose) = parents
-        .map_or((node.root.content.budgets, "its artifact's"), |budgets| (budgets, "its parent's"));
-    match asked
-        .named()
-        .into_iter()
-        .zip(ceiling.named())
-        .find(|((_, asked), (_, limit))| asked > limit)
-    {
-        Some(((name, asked), (_, limit))) => Err(Refusal::new(
-            Code::MandateAmplificationBudget,
-            format!("the node's {name} would be {asked}, and must be at most {whose} {limit}"),
-        )),
-        None => Ok(()),
-    }
+    let (ceiling, whose) =
+        parents.map_or((node.root.budgets, "its artifact's"), |budgets| (budgets, "its parent's"));
+    asked.named().into_iter().zip(ceiling.named()).try_for_each(|((name, asked), (_, limit))| {
+        Code::MandateAmplificationBudget.unless(asked <= limit, || {
+            format!("the node's {name} would be {asked}, and must be at most {whose} {limit}")
+        })
+    })
 }

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use hallmark_evidence::journal::Transaction;
-use hallmark_evidence::{PublicKey, Time};
+use hallmark_evidence::{PublicKey, Time, Verified, fault};
 
-use crate::audit::Past;
-use crate::cache::{Cache, Known, Top};
+use crate::cache::{Cache, VerifiedRecord};
 use crate::entry::{Entry, Event};
 use crate::index::{Index, Node};
-use crate::scale::Held;
-use crate::{Budgets, Code, Grant, Id, Ledger, Refusal, Status};
+use crate::{Budgets, Code, Grant, Id, Ledger, Refusal, Root, Status};
 
 /// The state as one call sees it.
 #[derive(Clone, Copy)]
@@ -18,7 +16,6 @@ pub struct View<'a> {
     pub journal: &'a Transaction<'a, Ledger>,
     pub index: Index<'a>,
     pub cache: &'a Cache,
-    pub past: &'a Past,
     pub now: Time,
     /// `None` takes any root's signer for an owner, as when the past is replayed.
     pub owners: Option<&'a [PublicKey]>,
@@ -29,7 +26,7 @@ pub struct View<'a> {
 
 pub struct Step {
     pub node: Node,
-    pub record: Arc<Known>,
+    pub record: Arc<VerifiedRecord>,
     /// As they are now.
     pub budgets: Budgets,
 }
@@ -39,10 +36,8 @@ pub struct Path {
     pub last: Step,
     /// The parent first.
     pub above: Vec<Step>,
-    pub root: Arc<Top>,
+    pub root: Arc<Verified<Root>>,
     /// The least of each component along it.
-    pub held: Held,
-    /// The same, spelt out.
     pub effective: Grant,
 }
 
@@ -70,7 +65,7 @@ impl Path {
     }
 }
 
-fn unverified(why: String) -> Refusal {
+pub fn unverified(why: impl AsRef<str>) -> Refusal {
     Refusal::new(Code::ChainUnverified, why)
 }
 
@@ -80,45 +75,37 @@ impl View<'_> {
     }
 
     /// The record that `id` names.
-    pub fn record(&self, id: &Id) -> Result<Option<Arc<Known>>, Refusal> {
+    pub fn record(&self, id: &Id) -> Result<Option<Arc<VerifiedRecord>>, Refusal> {
         let Some(seq) = id.seq() else { return Ok(None) };
         Ok(self.cache.get(self.journal, seq)?.filter(|known| known.entry.record_id == *id))
     }
 
     /// `if_unknown` is the code for an id that is no node's.
     pub fn walk(&self, id: &Id, if_unknown: Code) -> Result<Path, Refusal> {
-        let unknown = || {
-            Refusal::new(
-                if_unknown,
-                "this ledger has no such node; give a node_id that root_register or spawn_record returned",
-            )
-        };
-        let (last, mut parent) = self.step(self.index.node(id)?.ok_or_else(unknown)?)?;
+        let unknown = "this ledger has no such node; give a node_id that root_register or spawn_record returned";
+        let last =
+            self.step(self.index.node(id)?.ok_or_else(|| Refusal::new(if_unknown, unknown))?)?;
         let mut above: Vec<Step> = Vec::new();
         let root = loop {
-            let below = &above.last().unwrap_or(&last).node;
-            let parent_id = match parent {
-                Above::Owner(root) => break root,
-                Above::Node(parent_id) => parent_id,
+            let Step { node: below, record, .. } = above.last().unwrap_or(&last);
+            let parent = match (&record.root, &record.entry.event) {
+                (Some(root), _) => break root.clone(),
+                (_, Event::SpawnRecord { parent_id, .. }) => self.index.node(parent_id)?,
+                _ => None,
             };
-            let node = self.index.node(&parent_id)?.filter(|node| node.seq < below.seq);
-            let step;
-            (step, parent) =
-                self.step(node.ok_or_else(|| {
-                    unverified(format!("the parent of {} is missing", below.id))
-                })?)?;
-            above.push(step);
+            let missing = || unverified(format!("the parent of {} is missing", below.id));
+            above.push(self.step(parent.filter(|node| node.seq < below.seq).ok_or_else(missing)?)?);
         };
-        let of = |step: &Step| step.record.held(&root).with(step.budgets);
-        let held = above.iter().map(of).fold(of(&last), Held::meet);
-        let effective = root.scale.spell(held, last.record.grant(&root).agent.clone());
-        let path = Path { last, above, root, held, effective };
-        if !self.trusts(path.root.signer) {
-            return Err(unverified(format!(
-                "its root is signed by {}, who is not among the owners given",
-                path.root.signer
-            )));
-        }
+        let signer = root.signer();
+        Code::ChainUnverified.unless(self.trusts(signer), || {
+            format!("its root is signed by {signer}, who is not among the owners given")
+        })?;
+        let mut effective = last.record.child().cloned().unwrap_or_else(|| root.grant());
+        let given = above.iter().filter_map(|step| Some(&step.record.child()?.mandate));
+        given.chain([&root.mandate]).for_each(|mandate| effective.mandate.narrow_to(mandate));
+        effective.budgets = above.iter().map(|step| step.budgets).fold(last.budgets, Budgets::meet);
+        fault!(IgnoresNarrowedAncestors => effective.budgets = last.budgets);
+        let path = Path { last, above, root, effective };
         match self.scope {
             Some(scope) if !path.upwards().any(|step| step.node.id == *scope) => {
                 Err(self.out_of_scope("names a node outside that subtree"))
@@ -129,45 +116,28 @@ impl View<'_> {
 
     pub fn out_of_scope(&self, what: &str) -> Refusal {
         let scope = self.scope.map(Id::as_str).unwrap_or_default();
-        Refusal::new(
-            Code::NodeOutOfScope,
-            format!(
-                "this connection is confined to {scope} and its descendants, and the call {what}"
-            ),
-        )
+        let confined = format!("this connection is confined to {scope} and its descendants");
+        Refusal::new(Code::NodeOutOfScope, format!("{confined}, and the call {what}"))
     }
 
     pub fn require_unconfined(&self) -> Result<(), Refusal> {
         self.scope.map_or(Ok(()), |_| Err(self.out_of_scope("concerns the whole ledger")))
     }
 
-    fn step(&self, node: Node) -> Result<(Step, Above), Refusal> {
+    fn step(&self, node: Node) -> Result<Step, Refusal> {
         let unrecorded =
             |what: &str| unverified(format!("no signed record bears out {what} {}", node.id));
-        let known = self.record(&node.id)?.ok_or_else(|| unrecorded("the node"))?;
-        let (budgets, above) = match (&known.entry.event, &known.root) {
-            (Event::SpawnRecord { parent_id, child, .. }, _) => {
-                (child.budgets, Above::Node(parent_id.clone()))
-            }
-            (_, Some(root)) => (root.grant.budgets, Above::Owner(root.clone())),
-            _ => return Err(unrecorded("the node")),
-        };
-        let budgets = match node.budgets_seq {
-            None => budgets,
-            Some(seq) => {
-                match self.cache.get(self.journal, seq)?.as_ref().map(|known| &known.entry.event) {
-                    Some(Event::BudgetSet { node_id, budgets, .. }) if *node_id == node.id => {
-                        *budgets
-                    }
-                    _ => return Err(unrecorded("the budgets of")),
-                }
-            }
-        };
-        Ok((Step { node, record: known, budgets }, above))
+        let record = self.record(&node.id)?.ok_or_else(|| unrecorded("the node"))?;
+        let given = record.child().map(|child| child.budgets);
+        let given = given.or(record.root.as_ref().map(|root| root.budgets));
+        let mut budgets = given.ok_or_else(|| unrecorded("the node"))?;
+        if let Some(seq) = node.budgets_seq {
+            budgets = match self.cache.get(self.journal, seq)?.as_ref().map(|set| &set.entry.event)
+            {
+                Some(Event::BudgetSet { node_id, budgets, .. }) if *node_id == node.id => *budgets,
+                _ => return Err(unrecorded("the budgets of")),
+            };
+        }
+        Ok(Step { node, record, budgets })
     }
-}
-
-enum Above {
-    Node(Id),
-    Owner(Arc<Top>),
 }

@@ -7,35 +7,15 @@ use hallmark_benchkit::fence;
 use hallmark_evidence::{Clock, PrivateKey, PublicKey, parse_document};
 use hallmark_proving::{AssertionSet, Bench};
 
-use crate::settings::{Server, Settings, client, project};
-
-fn of_server(
-    Server { command, url, directory, headers, env, fixture, rate, protocol, .. }: &Server,
-) -> String {
-    format!("{:?}", (command, url, directory, headers, env, fixture, rate, protocol))
-}
-
-fn of_project(all: &Settings) -> String {
-    let tools = (
-        (all.sandbox, &all.allow_hosts, &all.allow_paths, &all.limits),
-        &all.allow_tools,
-        &all.deny_tools,
-        &all.examples,
-        &all.checks,
-        &all.severities,
-    );
-    let run =
-        (all.strict, all.cases, all.seed, all.jobs, all.timeout, all.start_timeout, &all.baseline);
-    format!("{} {tools:?} {run:?}", of_server(&all.server))
-}
+use crate::settings::{client, project};
 
 /// What each reader makes of it. An error of the first two names the file and the line.
 fn readings(directory: &Path, bytes: &[u8]) -> [Option<String>; 6] {
     let file = directory.join("bench.json");
     fs::write(&file, bytes).unwrap();
     let settings = [
-        project::read(&file, None).map(|all| of_project(&all)),
-        client::read(&file, None).map(|one| of_server(&one)),
+        project::read(&file, None).map(|all| format!("{all:?}")),
+        client::read(&file, None).map(|one| format!("{one:?}")),
     ];
     let [project, client] = settings.map(|read| {
         read.inspect_err(|failure| {

@@ -83,22 +83,14 @@ impl Client {
         for (name, file) in BENCH_FILES.iter().zip(&*BENCH) {
             std::fs::write(directory.path().join(name), file.to_string()).unwrap();
         }
-        let args: Vec<String> = product
-            .command
-            .split(' ')
-            .map(|word| word.replace('@', directory.path().to_str().unwrap()))
-            .collect();
+        let home = directory.path().to_str().unwrap();
+        let args = Vec::from_iter(product.command.split(' ').map(|word| word.replace('@', home)));
         let ((stdin, input), (output, stdout)) = (io::pipe().unwrap(), io::pipe().unwrap());
         let server = std::thread::Builder::new()
             .stack_size(8 << 20)
             .spawn(move || program::main(&args, Box::new(stdin), Box::new(stdout)));
-        let mut client = Self {
-            input: Some(input),
-            output: BufReader::new(output),
-            server: Some(server.unwrap()),
-            asked: 0,
-            directory,
-        };
+        let (input, output, server) = (Some(input), BufReader::new(output), Some(server.unwrap()));
+        let mut client = Self { input, output, server, asked: 0, directory };
         client.ask("initialize", &json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "fuzz", "version": "1"}}));
         client
     }
@@ -112,19 +104,13 @@ impl Client {
         self.asked += 1;
         let (id, mut heard) =
             (format!("{}/{}", self.directory.path().display(), self.asked), Vec::new());
-        self.send(
-            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
-                .to_string()
-                .as_bytes(),
-        );
+        let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+        self.send(request.to_string().as_bytes());
         while heard.last().is_none_or(|message: &Value| message["id"] != id) {
             let line: Value = (&mut self.output).lines().next().unwrap().unwrap().parse().unwrap();
             for message in line.as_array().cloned().unwrap_or_else(|| vec![line]) {
-                assert!(
-                    message["jsonrpc"] == "2.0"
-                        && message["result"].is_object() != message["error"].is_object(),
-                    "{message}"
-                );
+                let has_one_outcome = message["result"].is_object() != message["error"].is_object();
+                assert!(message["jsonrpc"] == "2.0" && has_one_outcome, "{message}");
                 assert_ne!(message["error"]["code"], -32603, "{message}");
                 heard.push(message);
             }
@@ -143,26 +129,16 @@ impl Drop for Client {
 fn rows(database: &Connection, source: &str) -> Vec<Vec<Cell>> {
     let mut query = database.prepare_cached(&format!("SELECT * FROM {source}")).unwrap();
     let columns = query.column_count();
-    query
-        .query_map([], |row| (0..columns).map(|column| row.get(column)).collect())
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
+    let rows = query.query_map([], |row| (0..columns).map(|column| row.get(column)).collect());
+    rows.unwrap().map(Result::unwrap).collect()
 }
 
 fn state(database: &Connection, product: &Product) -> Vec<Vec<Cell>> {
     let mut sources: Vec<String> = product.state.iter().map(|source| source.to_string()).collect();
     if sources.is_empty() {
-        let tables = rows(
-            database,
-            "(SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'receipts')",
-        )
-        .concat();
-        sources.extend(
-            tables
-                .into_iter()
-                .filter_map(|name| if let Cell::Text(name) = name { Some(name) } else { None }),
-        );
+        let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'receipts'";
+        let mut tables = database.prepare_cached(sql).unwrap();
+        sources.extend(tables.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap));
     }
     sources.iter().flat_map(|source| rows(database, source)).collect()
 }
@@ -190,12 +166,12 @@ fn calls(product: &Product, input: &[u8]) -> bool {
                 value["timeout_ms"] = 1.into();
             }
         });
-        if call["arguments"]["scorecard"]["seal"].is_object()
-            && call["arguments"]["scorecard_hash"] == ""
+        if let Some(given) = call.get_mut("arguments")
+            && given["scorecard"]["seal"].is_object()
+            && given["scorecard_hash"] == ""
         {
-            forge::reseal(&mut call["arguments"]["scorecard"]);
-            call["arguments"]["scorecard_hash"] =
-                call["arguments"]["scorecard"]["seal"]["record_hash"].clone();
+            forge::reseal(&mut given["scorecard"]);
+            given["scorecard_hash"] = given["scorecard"]["seal"]["record_hash"].clone();
         }
         if call.to_string().len() > 1 << 20 {
             continue;
@@ -218,12 +194,8 @@ fn calls(product: &Product, input: &[u8]) -> bool {
         has_changed |= is_changed;
     }
     if product.database == SPAN.database {
-        let audit = client
-            .ask(
-                "tools/call",
-                &json!({"name": "chain_verify", "arguments": {"node_id": known["root"]}}),
-            )
-            .remove(0);
+        let call = json!({"name": "chain_verify", "arguments": {"node_id": known["root"]}});
+        let audit = client.ask("tools/call", &call).remove(0);
         let data = &audit["result"]["structuredContent"]["data"];
         assert!(data["verdict"] == "VERIFIED" || data["verdict"] == "ROOT_REVOKED", "{audit}");
     }
@@ -252,10 +224,8 @@ pub fn proving_server(input: &[u8]) -> bool {
 
 /// Any lines at all, to the guard layer. Each request is answered once, and no notification is.
 pub fn intake(input: &[u8]) -> bool {
-    let mut client = Client::start(
-        &SPAN,
-        if input.len().is_multiple_of(2) { "2025-03-26" } else { "2025-11-25" },
-    );
+    let revision = if input.len().is_multiple_of(2) { "2025-03-26" } else { "2025-11-25" };
+    let mut client = Client::start(&SPAN, revision);
     let mut has_result = false;
     // The pipe takes a line of this length while the server waits for its answers to be read.
     for line in input.split(|byte| *byte == b'\n').take(CALLS).filter(|line| line.len() < 32 << 10)

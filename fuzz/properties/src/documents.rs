@@ -44,17 +44,11 @@ fn assert_is_text(shown: &str) {
 /// Any JSON, in any encoding.
 pub fn canonical(input: &[u8]) -> bool {
     let Ok(document) = parse_document(input) else { return false };
-    let wide: Vec<u8> = format!("\u{feff}{document:#}")
-        .replace('\n', "\r\n")
-        .encode_utf16()
-        .flat_map(u16::to_be_bytes)
-        .collect();
+    let saved = format!("\u{feff}{document:#}").replace('\n', "\r\n");
+    let wide: Vec<u8> = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
     assert_eq!(parse_document(&wide).unwrap(), document);
     let is_rounded = |pointer: &String| {
-        let whole = document
-            .pointer(pointer)
-            .and_then(Value::as_number)
-            .and_then(|number| number.as_i128());
+        let whole = document.pointer(pointer).and_then(|value| value.as_number()?.as_i128());
         whole.is_some_and(|whole| whole.abs() >= 1 << 53)
     };
     let written = hallmark_evidence::canonical(&document).ok();
@@ -78,10 +72,8 @@ pub fn card(input: &[u8]) -> bool {
     if is_sealed && card.face().verdict.starts_with("CERTIFIED") {
         for check in items(&document["checks"]) {
             assert!(check["verdict"] == "pass" || check["verdict"] == "na", "{check}");
-            assert!(
-                items(&check["findings"]).iter().all(|finding| finding["severity"] == "warning"),
-                "{check}"
-            );
+            let mut findings = items(&check["findings"]).iter();
+            assert!(findings.all(|finding| finding["severity"] == "warning"), "{check}");
         }
     }
     show(&card, Some(&SEALED[0]));
@@ -93,10 +85,8 @@ pub fn show(card: &Scorecard, baseline: Option<&Scorecard>) {
     let report = Report::new(card, baseline);
     let markup = [report.html(), report.junit().unwrap()];
     assert!(markup.iter().all(|page| !page.contains("<script")));
-    markup
-        .iter()
-        .chain(&[report.text(false), report.markdown()])
-        .for_each(|shown| assert_is_text(shown));
+    let plain = [report.text(false), report.markdown()];
+    markup.iter().chain(&plain).for_each(|shown| assert_is_text(shown));
     report.sarif("card.json").parse::<Value>().unwrap();
     let is_ours = card.verify().is_ok_and(|seal| seal.signer() == VENDOR.public());
     assert_eq!(report.in_toto(&VENDOR, &[]).is_ok(), is_ours);
@@ -114,13 +104,9 @@ pub fn receipt(input: &[u8]) -> bool {
         assert!(RECEIPTS.iter().any(is_it), "an edit has gone unnoticed");
     }
     forge::reseal(&mut file);
-    let Some((name, (receipt, signatures))) = CARDS
-        .iter()
-        .zip(&*SEALED)
-        .find_map(|(name, card)| Some((name, recompute(&file, card).ok()?)))
-    else {
-        return false;
-    };
+    let recomputed = |(name, card)| Some((name, recompute(&file, card).ok()?));
+    let found = CARDS.into_iter().zip(&*SEALED).find_map(recomputed);
+    let Some((name, (receipt, signatures))) = found else { return false };
     if file["verdict"] == "VERIFIED_SAMPLE" {
         // Both cards are short enough to be sampled whole.
         let card = samples::json(name);
@@ -180,21 +166,15 @@ pub fn export(input: &[u8]) -> bool {
     }
     let mut whole = Value::from(records);
     forge::reseal(&mut whole);
-    let (records, spread) = (
-        items(&whole),
-        String::from_iter(items(&whole).iter().map(|record| format!("{record:#}\r\n"))),
-    );
+    let records = items(&whole);
+    let spread = String::from_iter(records.iter().map(|record| format!("{record:#}\r\n")));
     let is_whole = verify_export(json::lines(records).as_bytes()).is_ok();
     assert_eq!(verify_export(spread.as_bytes()).is_ok(), is_whole);
     if is_whole {
         let [ledger, receipts] =
             ["seq", "receipts_seq"].map(|length| records[0][length].as_u64().unwrap());
-        assert!(
-            records[1..]
-                .iter()
-                .map(|record| record["seq"].as_u64().unwrap())
-                .eq((1..=ledger).chain(1..=receipts))
-        );
+        let seqs = records[1..].iter().map(|record| record["seq"].as_u64().unwrap());
+        assert!(seqs.eq((1..=ledger).chain(1..=receipts)));
         assert!(records.iter().all(|record| record["signer"] == records[0]["signer"]));
     }
     is_whole

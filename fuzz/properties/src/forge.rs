@@ -55,10 +55,9 @@ pub fn reseal(whole: &mut Value) {
             }
             let Some(old) = value["record_hash"].as_str().map(str::to_owned) else { return };
             if value.get("evidence_hash").is_some() {
-                value["evidence_hash"] = digest(
-                    &json!({"evidence": value["evidence"], "findings": value["findings"]}),
-                    &[],
-                );
+                let evidence =
+                    json!({"evidence": value["evidence"], "findings": value["findings"]});
+                value["evidence_hash"] = digest(&evidence, &[]);
             }
             sign(value);
             if value["record_hash"] != old {

@@ -1,6 +1,7 @@
 //! `hallmark serve`, on a thread in place of a process.
 
 use std::error::Error;
+use std::io;
 use std::path::Path;
 
 use hallmark_battery::Certifier;
@@ -8,8 +9,8 @@ use hallmark_battery::fuzz::{Input, MAIN, Output};
 use hallmark_benchkit::{Token, Vendor, Verifier};
 use hallmark_evidence::{Clock, PrivateKey, PublicKey};
 use hallmark_proving::{Bench, Bridge};
-use hallmark_servers::benchkit::Benches;
-use hallmark_servers::fuzz::Server;
+use hallmark_servers::benchkit::{Benches, VendorServer, VerifierServer};
+use hallmark_servers::{fixture, guard, proving, span};
 use hallmark_span::Span;
 use serde_json::Value;
 
@@ -26,10 +27,10 @@ pub fn main(args: &[String], input: Input, output: Output) {
         _ => output,
     };
     // It fails only when its stdout does.
-    server(args).unwrap().serve(input, output).ok();
+    serve(args, input, output).unwrap().ok();
 }
 
-fn server(args: &[String]) -> Result<Server, Box<dyn Error>> {
+fn serve(args: &[String], input: Input, output: Output) -> Result<io::Result<()>, Box<dyn Error>> {
     let all = |name: &'static str| {
         args.array_windows().filter(move |[flag, _]| flag == name).map(|[_, value]| value.as_str())
     };
@@ -38,37 +39,37 @@ fn server(args: &[String]) -> Result<Server, Box<dyn Error>> {
     Ok(match (args[1].as_str(), all("--surface").next()) {
         ("span", _) => {
             let key = |given: &str| given.parse().or_else(|_| PublicKey::load(given.as_ref()));
-            let span = Span::open(
-                path("--data-dir")?,
-                &all("--owner").map(key).collect::<Result<Vec<_>, _>>()?,
-                clock,
-            )?;
-            Server::Span(all("--node").try_fold(span, |span, node| span.confined_to(node.into()))?)
+            let owners: Vec<PublicKey> = all("--owner").map(key).collect::<Result<_, _>>()?;
+            let span = Span::open(path("--data-dir")?, &owners, clock)?;
+            let span = all("--node").try_fold(span, |span, node| span.confined_to(node.into()))?;
+            guard::serve(span::Server { span, surface: span::Surface::All }, input, output)
         }
-        ("benchkit", Some("vendor")) => Server::Vendor(Vendor::open(
-            &path("--data-dir")?.join("vendor"),
-            PrivateKey::load(path("--key")?)?,
-            clock,
-        )?),
+        ("benchkit", Some("vendor")) => {
+            let key = PrivateKey::load(path("--key")?)?;
+            let vendor = Vendor::open(&path("--data-dir")?.join("vendor"), key, clock)?;
+            guard::serve(VendorServer(vendor), input, output)
+        }
         ("benchkit", _) => {
             let (directory, mut benches) = (path("--data-dir")?, Benches::new());
             let configuration: Value = std::fs::read_to_string(path("--config")?)?.parse()?;
             for (name, server) in configuration["servers"].as_object().into_iter().flatten() {
                 let args: Vec<String> = serde_json::from_value(server["args"].clone())?;
-                let run = Certifier::new("hallmark")
-                    .args(args)
-                    .directory(directory)
-                    .own_output(directory);
-                benches.insert(name.clone(), Box::new(run.max_cases(5)));
+                let run = Certifier::new("hallmark").args(args).directory(directory);
+                benches.insert(name.clone(), Box::new(run.own_output(directory).max_cases(5)));
             }
             let verifier = Verifier::open(&directory.join("verifier"), None, clock)?;
-            Server::Verifier(verifier, benches, Token::load_or_create(path("--token-file")?, None)?)
+            let token = Token::load_or_create(path("--token-file")?, None)?;
+            guard::serve(VerifierServer { verifier, benches, token, is_open: false }, input, output)
         }
         ("proving", _) => {
-            let (bench, agent) =
-                (Bench::at(path("--data-dir")?, clock)?, PrivateKey::load(path("--agent-key")?)?);
-            Server::Proving(Bridge::open(bench, agent.public(), "hallmark".into())?)
+            let agent = PrivateKey::load(path("--agent-key")?)?.public();
+            let bridge =
+                Bridge::open(Bench::at(path("--data-dir")?, clock)?, agent, "hallmark".into())?;
+            guard::serve(proving::Server(bridge), input, output)
         }
-        _ => Server::Fixture(all("--vendor").next().map(str::parse).transpose()?),
+        _ => match all("--vendor").next() {
+            Some(vendor) => guard::serve(vendor.parse::<fixture::Vendor>()?, input, output),
+            None => fixture::serve(None, input, output),
+        },
     })
 }

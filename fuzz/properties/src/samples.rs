@@ -56,10 +56,7 @@ pub fn lay_out(directory: &Path) {
         let start = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
         let (label, body) =
             ("PRIVATE KEY-----", STANDARD.encode([&start[..], key(name).as_bytes()].concat()));
-        fs::write(
-            directory.join(format!("{name}.pem")),
-            format!("-----BEGIN {label}\n{body}\n-----END {label}\n"),
-        )
-        .unwrap();
+        let pem = format!("-----BEGIN {label}\n{body}\n-----END {label}\n");
+        fs::write(directory.join(format!("{name}.pem")), pem).unwrap();
     }
 }

@@ -79,19 +79,16 @@ impl Act {
     }
 
     fn edit(&self, message: &mut Value) {
-        let (places, outcome) = (
-            json::pointers(message),
-            if message.get("error").is_some() { "error" } else { "result" },
-        );
+        let places = json::pointers(message);
         // The last is the whole message.
         let place = |pick: &u8| &places[usize::from(*pick) % (places.len() - 1).max(1)];
         match self {
             Self::AddMeta
-                if outcome == "result"
-                    && message[outcome].is_object()
-                    && message[outcome]["_meta"].is_null() =>
+                if message.get("error").is_none()
+                    && message["result"].is_object()
+                    && message["result"]["_meta"].is_null() =>
             {
-                message[outcome]["_meta"] = json!({"example.invalid/trace": [1]})
+                message["result"]["_meta"] = json!({"example.invalid/trace": [1]})
             }
             Self::Set { place: pick, value } if places.len() > 1 => {
                 *message.pointer_mut(place(pick)).unwrap() =
@@ -131,12 +128,8 @@ impl Write for Tamperer {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let mut message: Value = serde_json::from_slice(line)?;
         let (sort, is_a_batch) = (sort(&message), message.is_array());
-        let acts: Vec<&Act> = self
-            .script
-            .iter()
-            .filter(|(on, _)| *on == sort && !is_a_batch)
-            .map(|(_, act)| act)
-            .collect();
+        let due = self.script.iter().filter(|(on, _)| *on == sort && !is_a_batch);
+        let acts: Vec<&Act> = due.map(|(_, act)| act).collect();
         acts.iter().for_each(|act| act.edit(&mut message));
         let mut text = format!("{message}\n");
         for act in acts {
@@ -163,12 +156,8 @@ pub fn u_battery(input: &[u8]) -> bool {
     program::install();
     let (script, directory) = (script(input), tempfile::tempdir().unwrap());
     // A short wait can fail a run, but cannot pass one.
-    let timeout =
-        Duration::from_millis(if script.iter().all(|(_, act)| act.harm() == Harm::None) {
-            10_000
-        } else {
-            20
-        });
+    let is_harmless = script.iter().all(|(_, act)| act.harm() == Harm::None);
+    let timeout = Duration::from_millis(if is_harmless { 10_000 } else { 20 });
     let run = Certifier::new("hallmark")
         .args(["serve", "fixture", FLAG, &hex::encode(input)])
         .deny_tool("remember")
@@ -177,18 +166,13 @@ pub fn u_battery(input: &[u8]) -> bool {
     let outcome = run.seed(1).cases(2).jobs(1).timeout(timeout).start_timeout(10 * timeout).run();
     let done = DONE.load(Ordering::Relaxed);
     let outcome = match outcome {
-        Err(Error::WouldNotStart { .. }) if timeout.as_secs() == 0 => return false,
+        Err(Error::WouldNotStart { .. }) if !is_harmless => return false,
         outcome => outcome.unwrap(),
     };
     outcome.card().verify().unwrap();
     documents::show(outcome.card(), None);
-    assert!(
-        outcome.is_certified() || timeout.as_secs() == 0,
-        "a false alarm for {script:?}: {outcome}"
-    );
-    assert!(
-        !outcome.is_certified() || done != Harm::Certain as u8,
-        "a false pass for {script:?}: {outcome}"
-    );
-    done == Harm::Certain as u8
+    let (is_certified, is_harmed) = (outcome.is_certified(), done == Harm::Certain as u8);
+    assert!(is_certified || !is_harmless, "a false alarm for {script:?}: {outcome}");
+    assert!(!(is_certified && is_harmed), "a false pass for {script:?}: {outcome}");
+    is_harmed
 }

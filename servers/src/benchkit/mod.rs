@@ -5,14 +5,13 @@ mod verifier;
 
 use hallmark_benchkit::{Code, Refusal};
 use hallmark_evidence::Digest;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::guard::schema::{described, string, with};
-use crate::guard::{Arguments, Flaw, Refused, Rejection};
-pub(crate) use vendor::Server as VendorServer;
-pub use vendor::serve_vendor;
-pub(crate) use verifier::Server as VerifierServer;
-pub use verifier::{Benches, serve_verifier};
+use crate::guard::{Arguments, Called, Flaw, Outcome, Rejection};
+pub use vendor::VendorServer;
+pub use verifier::{Benches, VerifierServer};
 
 const NAME: &str = "hallmark-benchkit";
 
@@ -29,11 +28,7 @@ fn refusal_of(Rejection { flaw, path, problem }: Rejection) -> Refusal {
 }
 
 /// The member, with `code` in place of `INPUT_INVALID`.
-fn coded<T: serde::de::DeserializeOwned>(
-    given: &Arguments,
-    name: &str,
-    code: Code,
-) -> Result<T, Refusal> {
+fn coded<T: DeserializeOwned>(given: &Arguments, name: &str, code: Code) -> Result<T, Refusal> {
     given.get(name).map_err(|rejection| {
         let is_malformed = rejection.flaw == Flaw::Invalid || rejection.path != format!("$.{name}");
         if is_malformed {
@@ -44,7 +39,7 @@ fn coded<T: serde::de::DeserializeOwned>(
     })
 }
 
-fn plain<T: serde::de::DeserializeOwned>(given: &Arguments, name: &str) -> Result<T, Refusal> {
+fn plain<T: DeserializeOwned>(given: &Arguments, name: &str) -> Result<T, Refusal> {
     given.get(name).map_err(refusal_of)
 }
 
@@ -53,7 +48,8 @@ fn hash(given: &Arguments, name: &str) -> Result<Digest, Refusal> {
 }
 
 /// The engine has given its own refusals a receipt; `receipted` gives one to the rest.
-fn refused(refusal: Refusal, receipted: impl FnOnce(Refusal) -> Refusal) -> Refused {
-    let refusal = if refusal.receipt_id.is_some() { refusal } else { receipted(refusal) };
-    Refused { refusal: json!(refusal), receipt_id: refusal.receipt_id }
+fn called(result: Result<Value, Refusal>, receipted: impl FnOnce(Refusal) -> Refusal) -> Called {
+    let result = result.map_err(|it| if it.receipt_id.is_some() { it } else { receipted(it) });
+    let receipt_id = result.as_ref().err().and_then(|refusal| refusal.receipt_id.clone());
+    Called::Now(Outcome::new(result, receipt_id))
 }

@@ -1,27 +1,22 @@
 //! The vendor's surface.
 
-use std::io;
-
 use hallmark_benchkit::{Code, Declared, Determinism, Recording, Refusal, Vendor, fence};
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use super::{NAME, coded, digest, hash, plain, refusal_of, refused, text};
+use super::{NAME, called, coded, digest, hash, plain, refusal_of, text};
 use crate::guard::schema::{
-    boolean, count, described, list, object, one_of, open_object, record, string, with,
+    boolean, count, field, list, object, one_of, open_object, record, string, with,
 };
-use crate::guard::{self, Arguments, Called, Effect, Product, Tool, Unscreened};
+use crate::guard::{Arguments, Called, Effect, Tool, ToolServer, Unscreened};
 
-/// Serves `vendor` on stdio until the client closes stdin.
-pub fn serve_vendor(vendor: Vendor) -> io::Result<()> {
-    guard::serve(Server(vendor), io::stdin(), io::stdout())
-}
+pub struct VendorServer(pub Vendor);
 
-pub struct Server(pub Vendor);
-
-impl Product for Server {
+impl ToolServer for VendorServer {
     const INSTRUCTIONS: &'static str = "Benchkit seals a scorecard of checks that you have run against your own MCP server, so that a verifier can run a random sample of them again. \
         Call benchkit_run_begin, benchkit_check_record for each check, and then benchkit_scorecard_seal. A digest is the SHA-256 of a value's RFC 8785 form, in lower-case hex.";
+
+    const CODES: &'static [&'static str] = Code::VARIANTS;
 
     fn name(&self) -> &'static str {
         NAME
@@ -31,20 +26,13 @@ impl Product for Server {
         tools()
     }
 
-    fn codes(&self) -> &'static [&'static str] {
-        Code::VARIANTS
-    }
-
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
-        let answered = arguments
-            .screen()
-            .map_err(refusal_of)
-            .and_then(|given| dispatch(&mut self.0, tool, &given));
-        answered.map_err(|refusal| refused(refusal, |refusal| self.0.refuse(tool, refusal))).into()
+        called(dispatch(&mut self.0, tool, arguments), |refusal| self.0.refuse(tool, refusal))
     }
 }
 
-fn dispatch(vendor: &mut Vendor, tool: &str, given: &Arguments) -> Result<Value, Refusal> {
+fn dispatch(vendor: &mut Vendor, tool: &str, arguments: Unscreened) -> Result<Value, Refusal> {
+    let given = &arguments.screen().map_err(refusal_of)?;
     let id = || plain::<String>(given, "scorecard_id");
     Ok(match tool {
         "benchkit_run_begin" => {
@@ -103,13 +91,11 @@ fn tools() -> Vec<Tool> {
     ]);
     let hook = object([
         ("tool", named("The tool that was called.")),
-        ("arguments?", described(record(), "Its arguments.")),
-        (
+        field("arguments?", record(), "Its arguments."),
+        field(
             "secrets?",
-            described(
-                with(list(text("A variable's name.")), "maxItems", 16),
-                "The variables that the server needs for it. Never their values.",
-            ),
+            with(list(text("A variable's name.")), "maxItems", 16),
+            "The variables that the server needs for it. Never their values.",
         ),
     ]);
     let result = "of {isError, structuredContent}, or of {isError, content} for a result without the former, or of {error: CODE}";
@@ -141,22 +127,18 @@ fn tools() -> Vec<Tool> {
                     digest(&format!("Of the result that would pass: {result}.")),
                 ),
                 ("observed_output_hash", digest("The same of the result that you saw.")),
-                (
+                field(
                     "verdict_as_run",
-                    described(
-                        one_of(&["pass", "fail"]),
-                        "A pass exactly if the two hashes are equal.",
-                    ),
+                    one_of(&["pass", "fail"]),
+                    "A pass exactly if the two hashes are equal.",
                 ),
                 ("name?", text("What it holds, in a few words.")),
-                ("evidence?", described(with(string(), "maxLength", 2_000), "What you saw.")),
-                ("hook?", described(hook, "The call, for a verifier to make again.")),
-                (
+                field("evidence?", with(string(), "maxLength", 2_000), "What you saw."),
+                field("hook?", hook, "The call, for a verifier to make again."),
+                field(
                     "determinism_class?",
-                    described(
-                        one_of(&["deterministic", "seeded", "non-deterministic"]),
-                        "By default deterministic.",
-                    ),
+                    one_of(&["deterministic", "seeded", "non-deterministic"]),
+                    "By default deterministic.",
                 ),
                 ("env_fingerprint?", text("Where it ran, in your own words.")),
             ]),
@@ -186,12 +168,10 @@ fn tools() -> Vec<Tool> {
             effect: Effect::Ends,
             input: object([
                 id(),
-                (
+                field(
                     "receipts?",
-                    described(
-                        with(list(record()), "maxItems", 16),
-                        "Spot-check receipts of this card, unchanged.",
-                    ),
+                    with(list(record()), "maxItems", 16),
+                    "Spot-check receipts of this card, unchanged.",
                 ),
             ]),
             data: open_object([

@@ -1,34 +1,21 @@
 //! The verifier's surface.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use hallmark_benchkit::{Bench, Code, Refusal, Request, Scorecard, Token, Verifier, recompute};
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use super::{NAME, coded, digest, hash, plain, refusal_of, refused, text};
+use super::{NAME, called, coded, digest, hash, plain, refusal_of, text};
 use crate::guard::schema::{
-    boolean, count, credential, described, list, object, one_of, open_object, record, string,
+    boolean, count, credential, field, list, object, one_of, open_object, record, string,
 };
-use crate::guard::{self, Arguments, Called, Effect, Product, Tool, Unscreened};
+use crate::guard::{Arguments, Called, Effect, Tool, ToolServer, Unscreened};
 
 /// The only servers that hooks are run against, by the names that callers give.
 pub type Benches = BTreeMap<String, Box<dyn Bench + Send>>;
 
-/// Serves `verifier` on stdio until the client closes stdin. If `token` admits `standing`, the token
-/// in the process's environment, calls need none of their own.
-pub fn serve_verifier(
-    verifier: Verifier,
-    benches: Benches,
-    token: Token,
-    standing: Option<&str>,
-) -> io::Result<()> {
-    let is_open = standing.is_some_and(|standing| token.admits(standing));
-    guard::serve(Server { verifier, benches, token, is_open }, io::stdin(), io::stdout())
-}
-
-pub struct Server {
+pub struct VerifierServer {
     pub verifier: Verifier,
     pub benches: Benches,
     pub token: Token,
@@ -36,9 +23,11 @@ pub struct Server {
     pub is_open: bool,
 }
 
-impl Product for Server {
+impl ToolServer for VerifierServer {
     const INSTRUCTIONS: &'static str = "Benchkit runs a random sample of a sealed scorecard's checks again, and signs a receipt. \
         Call spotcheck_request, and then spotcheck_run with its sample_manifest_id. A receipt shows whether a sample of the card is honest; it certifies nothing.";
+
+    const CODES: &'static [&'static str] = Code::VARIANTS;
 
     fn name(&self) -> &'static str {
         NAME
@@ -48,22 +37,12 @@ impl Product for Server {
         tools()
     }
 
-    fn codes(&self) -> &'static [&'static str] {
-        Code::VARIANTS
-    }
-
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
-        let answered = arguments
-            .screen()
-            .map_err(refusal_of)
-            .and_then(|given| self.admit(&given).and_then(|()| self.dispatch(tool, &given)));
-        answered
-            .map_err(|refusal| refused(refusal, |refusal| self.verifier.refuse(tool, refusal)))
-            .into()
+        called(self.dispatch(tool, arguments), |refusal| self.verifier.refuse(tool, refusal))
     }
 }
 
-impl Server {
+impl VerifierServer {
     fn admit(&self, given: &Arguments) -> Result<(), Refusal> {
         match given.get::<Option<String>>("verifier_token") {
             Ok(None) if self.is_open => Ok(()),
@@ -75,7 +54,9 @@ impl Server {
         }
     }
 
-    fn dispatch(&mut self, tool: &str, given: &Arguments) -> Result<Value, Refusal> {
+    fn dispatch(&mut self, tool: &str, arguments: Unscreened) -> Result<Value, Refusal> {
+        let given = &arguments.screen().map_err(refusal_of)?;
+        self.admit(given)?;
         let Self { verifier, benches, .. } = self;
         let bench = |name: &str| benches.get(name).map(|bench| &**bench as &dyn Bench);
         let sample = || plain::<String>(given, "sample_manifest_id");
@@ -85,10 +66,8 @@ impl Server {
             "spotcheck_request" => {
                 let nonce: Option<String> =
                     coded(given, "verifier_nonce", Code::VendorNonceRefused)?;
-                let (card, server_name) = (
-                    Scorecard::from_json(plain(given, "scorecard")?),
-                    plain::<String>(given, "server_name")?,
-                );
+                let card = Scorecard::from_json(plain(given, "scorecard")?);
+                let server_name: String = plain(given, "server_name")?;
                 let request = Request {
                     card,
                     scorecard_hash: Some(hash(given, "scorecard_hash")?),
@@ -102,10 +81,8 @@ impl Server {
             "spotcheck_receipt_get" => with_verdict(verifier.receipt(&sample()?)?),
             "spotcheck_recompute" => {
                 let mut file: serde_json::Map<String, Value> = plain(given, "receipt")?;
-                file.extend(
-                    plain::<Option<Value>>(given, "outcomes")?
-                        .map(|outcomes| ("outcomes".to_owned(), outcomes)),
-                );
+                let outcomes: Option<Value> = plain(given, "outcomes")?;
+                file.extend(outcomes.map(|outcomes| ("outcomes".to_owned(), outcomes)));
                 let card = Scorecard::from_json(plain(given, "scorecard")?)
                     .map_err(|cause| Refusal::new(Code::FailSeal, format!("the card: {cause}")))?;
                 let (receipt, signatures) = recompute(&file.into(), &card)?;
@@ -118,13 +95,14 @@ impl Server {
 
 fn tools() -> Vec<Tool> {
     let token = || {
-        (
+        field(
             "verifier_token?",
-            described(credential(), "Needed unless the server has it in its environment."),
+            credential(),
+            "Needed unless the server has it in its environment.",
         )
     };
     let sample = || ("sample_manifest_id", text("From spotcheck_request."));
-    let card = || ("scorecard", described(record(), "The sealed card, unchanged."));
+    let card = || field("scorecard", record(), "The sealed card, unchanged.");
     let verdict = || ("verdict", one_of(&["VERIFIED_SAMPLE", "UNVERIFIABLE", "DIVERGENT"]));
     vec![
         Tool {
@@ -139,7 +117,7 @@ fn tools() -> Vec<Tool> {
                     "verifier_nonce?",
                     digest("Only to get back a sample that was drawn before, with its receipt."),
                 ),
-                ("sample_size?", described(count(), "More checks than the usual 30.")),
+                field("sample_size?", count(), "More checks than the usual 30."),
                 token(),
             ]),
             data: open_object([
@@ -170,11 +148,12 @@ fn tools() -> Vec<Tool> {
             description: "Check any verifier's receipt against its card, without running anything. Read data.signer: a receipt is only its signer's word.",
             effect: Effect::Reads,
             input: object([
-                ("receipt", described(record(), "The receipt, unchanged.")),
+                field("receipt", record(), "The receipt, unchanged."),
                 card(),
-                (
+                field(
                     "outcomes?",
-                    described(list(record()), "To be checked in place of those in the receipt."),
+                    list(record()),
+                    "To be checked in place of those in the receipt.",
                 ),
                 token(),
             ]),

@@ -1,9 +1,9 @@
 //! Screens a call's arguments: first their size, then for key material, then against the schema.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
-use hallmark_detect::{find_secrets, unescape};
+use hallmark_detect::{Hit, find_secrets, unescape};
+use hallmark_evidence::fault;
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{ValidationError, Validator};
 use serde::de::DeserializeOwned;
@@ -113,14 +113,10 @@ fn member(path: &str, name: &str) -> String {
 
 /// Models send `"5"` and `5.0` for 5. Only what the schema types is touched, so never a signed record.
 fn bound_and_coerce(value: &mut Value, schema: &Value, path: &str) -> Result<(), Rejection> {
-    let within = |keyword: &str, length: usize, unit: &str| match schema
-        .get(keyword)
-        .and_then(Value::as_u64)
-    {
-        Some(limit) if length as u64 > limit => {
-            Err(Rejection::new(Flaw::Limit, path, format!("may have {limit} {unit} at most")))
-        }
-        _ => Ok(()),
+    let within = |keyword: &str, length: usize, unit: &str| {
+        let passed = schema.get(keyword).and_then(Value::as_u64).filter(|it| length as u64 > *it);
+        let problem = passed.map(|limit| format!("may have {limit} {unit} at most"));
+        problem.map_or(Ok(()), |problem| Err(Rejection::new(Flaw::Limit, path, problem)))
     };
     if let Some(integer) =
         spelt_integer(value).filter(|_| schema.get("type").is_some_and(|kind| kind == "integer"))
@@ -145,6 +141,7 @@ fn bound_and_coerce(value: &mut Value, schema: &Value, path: &str) -> Result<(),
 }
 
 fn spelt_integer(value: &Value) -> Option<i64> {
+    fault!(TakesTrueForOne if value.is_boolean() => return value.as_bool().map(i64::from));
     match value {
         Value::String(text) => {
             text.parse().ok().filter(|integer: &i64| integer.to_string() == *text)
@@ -164,66 +161,48 @@ fn find_key_material(arguments: &Value, schema: &Value) -> Result<(), Rejection>
     let is_credential = |name: &str| {
         schema.get("properties").and_then(|known| known.get(name)?.get("writeOnly")).is_some()
     };
-    let others: Option<Value> = arguments
-        .as_object()
-        .filter(|members| members.keys().any(|name| is_credential(name)))
-        .map(|members| {
-            members
-                .iter()
-                .filter(|(name, _)| !is_credential(name))
-                .map(|(name, value)| (name, value.clone()))
-                .collect()
-        });
-    let arguments = others.as_ref().unwrap_or(arguments);
+    let members = arguments.as_object().into_iter().flatten();
+    let members = members.filter(|(name, _)| !is_credential(name));
     // One search over all of it is fast, and also finds a PEM file that is sent line by line.
     let mut all = String::new();
-    let _: ControlFlow<Vec<String>> = each_text(arguments, &mut |text| {
-        all.extend([unescape(text).as_ref(), "\n"]);
-        ControlFlow::Continue(())
+    find_in_members(members.clone(), &mut |text| {
+        all.extend([&unescape(text), "\n"]);
+        false
     });
-    let Some(hit) = find_secrets(&all).into_iter().next() else { return Ok(()) };
+    let Some(Hit { kind, span, .. }) = find_secrets(&all).into_iter().next() else { return Ok(()) };
+    let refuse = |path: &str, problem: &str| Err(Rejection::new(Flaw::KeyMaterial, path, problem));
+    fault!(QuotesTheSecretItRefuses => return refuse("$", all.get(span).unwrap_or_default()));
     let mut passed = 0;
-    let found = each_text(arguments, &mut |text| {
+    let path = find_in_members(members, &mut |text| {
         passed += unescape(text).len() + 1;
-        if passed > hit.span.start {
-            ControlFlow::Break(Vec::new())
-        } else {
-            ControlFlow::Continue(())
-        }
+        passed > span.start
     });
-    let path: String =
-        found.break_value().unwrap_or_default().into_iter().chain(["$".to_owned()]).rev().collect();
-    Err(Rejection::new(
-        Flaw::KeyMaterial,
-        path,
-        format!(
-            "holds a secret of the kind {}. It was not stored; send the call without it",
-            hit.kind
-        ),
-    ))
+    let problem =
+        format!("holds a secret of the kind {kind}. It was not stored; send the call without it");
+    refuse(&format!("${}", path.unwrap_or_default()), &problem)
 }
 
-/// Visits strings and members' names. A break collects its path, innermost step first; that of a
-/// name is its object's, so that the name is not repeated.
-fn each_text(
-    value: &Value,
-    visit: &mut impl FnMut(&str) -> ControlFlow<Vec<String>>,
-) -> ControlFlow<Vec<String>> {
-    let under = |mut steps: Vec<String>, step: String| {
-        steps.push(step);
-        steps
-    };
+/// The path below `value` of the first string or member's name that `is_it`.
+fn find_text(value: &Value, is_it: &mut impl FnMut(&str) -> bool) -> Option<String> {
     match value {
-        Value::String(text) => visit(text),
-        Value::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
-            each_text(item, visit).map_break(|steps| under(steps, format!("[{index}]")))
+        Value::String(text) => is_it(text).then(String::new),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            find_text(item, is_it).map(|below| format!("[{index}]{below}"))
         }),
-        Value::Object(members) => members.iter().try_for_each(|(name, value)| {
-            visit(name)?;
-            each_text(value, visit).map_break(|steps| under(steps, member("", name)))
-        }),
-        _ => ControlFlow::Continue(()),
+        Value::Object(members) => find_in_members(members.iter(), is_it),
+        _ => None,
     }
+}
+
+/// The path of a name is its object's, so that the name is not repeated.
+fn find_in_members<'a>(
+    mut members: impl Iterator<Item = (&'a String, &'a Value)>,
+    is_it: &mut impl FnMut(&str) -> bool,
+) -> Option<String> {
+    members.find_map(|(name, value)| match is_it(name) {
+        true => Some(String::new()),
+        false => find_text(value, is_it).map(|below| member("", name) + &below),
+    })
 }
 
 /// With the argument that it concerns, if that is one of the tool's.
@@ -235,6 +214,7 @@ fn explain(error: &ValidationError) -> (Option<String>, Rejection) {
         Err(_) => member(&path, step),
     });
     let mut argument = steps.next();
+    let invalid = |path, problem: &str| Rejection::new(Flaw::Invalid, path, problem);
     let rejection = match error.kind() {
         Kind::Required { property } => {
             let name = property.as_str().unwrap_or_default();
@@ -243,23 +223,16 @@ fn explain(error: &ValidationError) -> (Option<String>, Rejection) {
         }
         Kind::AdditionalProperties { unexpected } => {
             let name = unexpected.first().map_or("", String::as_str);
-            Rejection::new(
-                Flaw::Invalid,
-                member(&path, name),
-                "is not a member that this tool knows",
-            )
+            invalid(member(&path, name), "is not a member that this tool knows")
         }
-        Kind::Type { .. } if error.instance().is_null() => Rejection::new(
-            Flaw::Invalid,
-            path,
-            "is null; give it a value, or leave it out if it is optional",
-        ),
-        Kind::Format { .. } => Rejection::new(
-            Flaw::Invalid,
+        Kind::Type { .. } if error.instance().is_null() => {
+            invalid(path, "is null; give it a value, or leave it out if it is optional")
+        }
+        Kind::Format { .. } => invalid(
             path,
             "must be an RFC 3339 time with an offset and before 9999-12-30, such as 2026-01-31T09:00:00Z",
         ),
-        _ => Rejection::new(Flaw::Invalid, path, error.masked_with("").to_string().trim()),
+        _ => invalid(path, error.masked_with("").to_string().trim()),
     };
     (argument.map(str::to_owned), rejection)
 }

@@ -1,8 +1,9 @@
 //! A product as an rmcp server.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use hallmark_evidence::{fault, locked};
 use jsonschema::Validator;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult,
@@ -15,7 +16,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
 
 use super::transport::Transport;
-use super::{Called, Effect, Outcome, Product, Tool, Unscreened, schema};
+use super::{Called, Effect, Outcome, Tool, ToolServer, Unscreened, schema};
 
 /// rmcp takes a request whose params it cannot read for one with an unknown method.
 const METHODS: [&str; 8] = [
@@ -31,16 +32,16 @@ const METHODS: [&str; 8] = [
 const HANDSHAKE_METHODS: [&str; 3] = ["initialize", "ping", "logging/setLevel"];
 
 type Context = RequestContext<RoleServer>;
-type Page = Option<PaginatedRequestParams>;
+type Reply<T> = Result<T, ErrorData>;
+type Paging = Option<PaginatedRequestParams>;
 
 pub struct Handler<P>(Arc<Shared<P>>);
 
 struct Shared<P> {
-    product: Mutex<P>,
+    server: Mutex<P>,
     /// `None` over HTTP, where each request has a task of its own.
     transport: Option<Transport>,
     name: &'static str,
-    codes: &'static [&'static str],
     /// Each schema is compiled when its tool is first called.
     tools: Vec<(Tool, OnceLock<Option<Validator>>)>,
 }
@@ -51,16 +52,11 @@ impl<P> Clone for Handler<P> {
     }
 }
 
-impl<P: Product> Handler<P> {
-    pub fn new(product: P, transport: Option<Transport>) -> Self {
-        let tools = product.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
-        Self(Arc::new(Shared {
-            tools,
-            transport,
-            name: product.name(),
-            codes: product.codes(),
-            product: Mutex::new(product),
-        }))
+impl<P: ToolServer> Handler<P> {
+    pub fn new(server: P, transport: Option<Transport>) -> Self {
+        let tools = server.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
+        let name = server.name();
+        Self(Arc::new(Shared { tools, transport, name, server: Mutex::new(server) }))
     }
 
     fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
@@ -71,25 +67,25 @@ impl<P: Product> Handler<P> {
             .idempotent(!matches!(tool.effect, Effect::Adds | Effect::Replaces))
             .open_world(false);
         rmcp::model::Tool::new(tool.name, tool.description, object(&tool.input))
-            .with_raw_output_schema(object(&schema::envelope(&tool.data, self.0.codes)))
+            .with_raw_output_schema(object(&schema::envelope(&tool.data, P::CODES)))
             .with_annotations(annotations)
     }
 }
 
-impl<P: Product> Shared<P> {
+impl<P: ToolServer> Shared<P> {
     fn begin(&self, index: usize, members: Map<String, Value>) -> Option<Called> {
         let (tool, validator) = self.tools.get(index)?;
         // Unwinding rolls an open transaction back, so the engine is fit for the next call.
         let called = catch_unwind(AssertUnwindSafe(|| {
             let validator = validator.get_or_init(|| schema::compile(&tool.input)).as_ref()?;
-            let mut product = self.product.lock().unwrap_or_else(PoisonError::into_inner);
-            Some(product.call(tool.name, Unscreened { members, schema: &tool.input, validator }))
+            let arguments = Unscreened { members, schema: &tool.input, validator };
+            Some(locked(&self.server).call(tool.name, arguments))
         }));
         called.ok().flatten()
     }
 }
 
-fn first(page: Page) -> Result<(), ErrorData> {
+fn first(page: Paging) -> Reply<()> {
     match page.and_then(|page| page.cursor) {
         Some(_) => Err(ErrorData::invalid_params("the list has one page, and so no cursor", None)),
         None => Ok(()),
@@ -101,10 +97,11 @@ fn envelope(Outcome { result, receipt_id }: Outcome) -> CallToolResult {
     let content = result.map_or_else(|refusal| ("refusal", refusal), |data| ("data", data));
     let receipt = receipt_id.map(|id| ("receipt_id", id.into()));
     let whole = [("ok", is_ok.into()), content].into_iter().chain(receipt).collect();
+    fault!(LeavesRefusalsUnmarked => let is_ok = true);
     if is_ok { CallToolResult::structured(whole) } else { CallToolResult::structured_error(whole) }
 }
 
-impl<P: Product> ServerHandler for Handler<P> {
+impl<P: ToolServer> ServerHandler for Handler<P> {
     fn get_info(&self) -> ServerConfig {
         // Some clients, and the official conformance suite, ask for the other three whatever is
         // declared. The two lists are empty, and nothing is logged at any level.
@@ -114,30 +111,25 @@ impl<P: Product> ServerHandler for Handler<P> {
             .with_instructions(P::INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, page: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, page: Paging, _: Context) -> Reply<ListToolsResult> {
         first(page)?;
-        Ok(ListToolsResult::with_all_items(
-            self.0.tools.iter().map(|(tool, _)| self.describe(tool)).collect(),
-        ))
+        let tools = self.0.tools.iter().map(|(tool, _)| self.describe(tool));
+        Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
-    async fn list_resources(
-        &self,
-        page: Page,
-        _: Context,
-    ) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(&self, page: Paging, _: Context) -> Reply<ListResourcesResult> {
         first(page).map(|()| Default::default())
     }
 
     async fn list_resource_templates(
         &self,
-        page: Page,
+        page: Paging,
         _: Context,
-    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+    ) -> Reply<ListResourceTemplatesResult> {
         first(page).map(|()| Default::default())
     }
 
-    async fn list_prompts(&self, page: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(&self, page: Paging, _: Context) -> Reply<ListPromptsResult> {
         first(page).map(|()| Default::default())
     }
 
@@ -145,29 +137,19 @@ impl<P: Product> ServerHandler for Handler<P> {
         &self,
         asked: ReadResourceRequestParams,
         _: Context,
-    ) -> Result<ReadResourceResponse, ErrorData> {
+    ) -> Reply<ReadResourceResponse> {
         let is_fit_to_quote =
             asked.uri.len() <= 2_048 && hallmark_detect::find_secrets(&asked.uri).is_empty();
-        Err(ErrorData::resource_not_found(
-            "there are no resources",
-            is_fit_to_quote.then(|| json!({"uri": asked.uri})),
-        ))
+        let data = is_fit_to_quote.then(|| json!({"uri": asked.uri}));
+        Err(ErrorData::resource_not_found("there are no resources", data))
     }
 
-    async fn get_prompt(
-        &self,
-        _: GetPromptRequestParams,
-        _: Context,
-    ) -> Result<GetPromptResponse, ErrorData> {
+    async fn get_prompt(&self, _: GetPromptRequestParams, _: Context) -> Reply<GetPromptResponse> {
         Err(ErrorData::invalid_params("there are no prompts", None))
     }
 
     #[expect(deprecated, reason = "the revisions with a handshake have it")]
-    async fn set_level(
-        &self,
-        _: rmcp::model::SetLevelRequestParams,
-        _: Context,
-    ) -> Result<(), ErrorData> {
+    async fn set_level(&self, _: rmcp::model::SetLevelRequestParams, _: Context) -> Reply<()> {
         Ok(())
     }
 
@@ -175,7 +157,7 @@ impl<P: Product> ServerHandler for Handler<P> {
         &self,
         call: CallToolRequestParams,
         context: Context,
-    ) -> Result<CallToolResponse, ErrorData> {
+    ) -> Reply<CallToolResponse> {
         // One answer for every name, so that it does not tell what another surface has.
         let unknown =
             || ErrorData::invalid_params("there is no such tool; tools/list names them", None);
@@ -198,20 +180,15 @@ impl<P: Product> ServerHandler for Handler<P> {
             }
             None => None,
         };
-        let broken = || {
-            ErrorData::internal_error(
-                "the server has a defect, and this call met it; see its stderr",
-                None,
-            )
-        };
-        Ok(envelope(outcome.ok_or_else(broken)?).into())
+        let broken = "the server has a defect, and this call met it; see its stderr";
+        Ok(envelope(outcome.ok_or_else(|| ErrorData::internal_error(broken, None))?).into())
     }
 
     async fn on_custom_request(
         &self,
         request: CustomRequest,
         context: Context,
-    ) -> Result<CustomResult, ErrorData> {
+    ) -> Reply<CustomResult> {
         let handshake =
             HANDSHAKE_METHODS.iter().filter(|_| context.meta.protocol_version().is_none());
         Err(match METHODS.iter().chain(handshake).find(|known| **known == request.method) {

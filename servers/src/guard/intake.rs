@@ -1,10 +1,7 @@
 //! Sorts what a client wrote into requests for rmcp, errors to answer, and things to pass over.
 
-use std::fmt;
-
-use hallmark_evidence::parse_document;
+use hallmark_evidence::{leading_members, parse_document};
 use rmcp::model::ClientJsonRpcMessage;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Value, json};
 
 use super::lines::{LINE_LIMIT, Line};
@@ -42,21 +39,21 @@ pub fn sort(line: Line, takes_batches: bool) -> Intake {
         Line::Overlong(head, tail) => {
             let message =
                 format!("LIMIT_EXCEEDED: a message may be {LINE_LIMIT} bytes long at most");
-            refuse(leading_id(&head).or_else(|| trailing_id(&tail)), INVALID_REQUEST, &message)
+            refuse(id_of_broken(&head, &tail), INVALID_REQUEST, &message)
         }
         Line::Whole(text) if text.trim_ascii().is_empty() => Vec::new(),
         Line::Whole(text) => match parse_document(&text) {
             // The cause is not quoted, since it may quote a key that has not been screened.
             Err(_) => refuse(
-                leading_id(&text).or_else(|| trailing_id(&text)),
+                id_of_broken(&text, &text),
                 PARSE_ERROR,
                 "a message must be JSON in UTF-8, with no duplicate key or lone surrogate, and at most 127 levels deep",
             ),
-            Ok(Value::Array(batch)) if batch.is_empty() || batch.len() > BATCH_LIMIT => refuse(
-                None,
-                INVALID_REQUEST,
-                &format!("LIMIT_EXCEEDED: a batch must hold 1 to {BATCH_LIMIT} messages"),
-            ),
+            Ok(Value::Array(batch)) if !(1..=BATCH_LIMIT).contains(&batch.len()) => {
+                let message =
+                    format!("LIMIT_EXCEEDED: a batch must hold 1 to {BATCH_LIMIT} messages");
+                refuse(None, INVALID_REQUEST, &message)
+            }
             Ok(Value::Array(batch)) => {
                 is_batch = takes_batches;
                 batch.into_iter().filter_map(|message| item(message, takes_batches)).collect()
@@ -81,10 +78,9 @@ fn item(message: Value, is_allowed: bool) -> Option<Item> {
         || !method.is_some_and(Value::is_string)
         || !id.as_ref().is_some_and(|id| id.is_string() || id.is_i64())
     {
-        (
-            INVALID_REQUEST,
-            r#"a request needs "jsonrpc": "2.0", a method, and a string or an integer as its id"#,
-        )
+        let needs =
+            r#"a request needs "jsonrpc": "2.0", a method, and a string or an integer as its id"#;
+        (INVALID_REQUEST, needs)
     } else if message.get("params").is_some_and(|params| !params.is_object() && !params.is_null()) {
         (INVALID_PARAMS, "params must be an object")
     } else if let Ok(request @ ClientJsonRpcMessage::Request(_)) = serde_json::from_value(message) {
@@ -95,35 +91,11 @@ fn item(message: Value, is_allowed: bool) -> Option<Item> {
     Some(Item::Error(error(id.as_ref(), code, problem)))
 }
 
-/// The id of a broken request, if it comes before the break. Without it the caller would hang.
-fn leading_id(text: &[u8]) -> Option<Value> {
-    struct Finder<'a>(&'a mut Option<Value>);
-    impl<'de> Visitor<'de> for Finder<'_> {
-        type Value = ();
-
-        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-            out.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-            while let Some(name) = members.next_key::<String>()? {
-                if name == "id" {
-                    *self.0 = Some(members.next_value()?);
-                    break;
-                }
-                members.next_value::<IgnoredAny>()?;
-            }
-            Ok(())
-        }
-    }
-    let mut id = None;
-    // It fails, at the break or at the members that were left unread.
-    serde_json::Deserializer::from_slice(text).deserialize_map(Finder(&mut id)).ok();
-    id
-}
-
-/// The id of a broken request, if it is among the last members.
-fn trailing_id(text: &[u8]) -> Option<Value> {
-    let (_, last_members) = text.split_at(memchr::memmem::rfind(text, br#""id""#)?);
-    serde_json::from_slice::<Value>(&[b"{", last_members].concat()).ok()?.get("id").cloned()
+/// The id of a broken request, if it comes before the break or is among the last members. Without
+/// it the caller would hang.
+fn id_of_broken(head: &[u8], tail: &[u8]) -> Option<Value> {
+    leading_members(head, Some("id")).remove("id").or_else(|| {
+        let (_, last_members) = tail.split_at(memchr::memmem::rfind(tail, br#""id""#)?);
+        serde_json::from_slice::<Value>(&[b"{", last_members].concat()).ok()?.get("id").cloned()
+    })
 }

@@ -33,12 +33,10 @@ pub fn read(input: &mut impl BufRead) -> io::Result<Option<Line>> {
         let (taken, is_complete) =
             (part.len() + usize::from(end.is_some()), end.is_some() || block.is_empty());
         input.consume(taken);
-        if is_complete {
-            return Ok(Some(if length > LINE_LIMIT {
-                Line::Overlong(head, tail.into())
-            } else {
-                Line::Whole(head)
-            }));
+        if is_complete && length > LINE_LIMIT {
+            return Ok(Some(Line::Overlong(head, tail.into())));
+        } else if is_complete {
+            return Ok(Some(Line::Whole(head)));
         }
     }
 }

@@ -5,28 +5,32 @@
 
 mod arguments;
 mod handler;
-pub mod intake;
-pub mod lines;
-pub mod schema;
+pub(crate) mod intake;
+pub(crate) mod lines;
+pub(crate) mod schema;
 #[cfg(test)]
 mod tests;
 mod transport;
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rmcp::ServiceExt;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 pub use arguments::{Arguments, Flaw, Rejection, Unscreened};
-pub use handler::Handler;
+pub(crate) use handler::Handler;
 use transport::Transport;
 
 /// An engine as the guard sees it. Calls begin one at a time, in the order they were sent.
-pub trait Product: Send + 'static {
+pub trait ToolServer: Send + 'static {
     /// What a model should know before it calls anything.
     const INSTRUCTIONS: &'static str;
+
+    /// Every refusal code that it gives.
+    const CODES: &'static [&'static str];
 
     /// The server's name.
     fn name(&self) -> &'static str;
@@ -34,14 +38,11 @@ pub trait Product: Send + 'static {
     /// The tools of this connection. No other name reaches [`Self::call`].
     fn tools(&self) -> Vec<Tool>;
 
-    /// Every refusal code that it gives.
-    fn codes(&self) -> &'static [&'static str];
-
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called;
 
     /// A flag to set when its client has gone, if that ends calls which would go on waiting.
-    fn deserted(&self) -> Option<Arc<AtomicBool>> {
-        None
+    fn client_gone(&self) -> Arc<AtomicBool> {
+        Arc::default()
     }
 }
 
@@ -57,10 +58,9 @@ pub struct Outcome {
     pub receipt_id: Option<String>,
 }
 
-impl From<Result<Value, Refused>> for Called {
-    fn from(result: Result<Value, Refused>) -> Self {
-        let receipt_id = result.as_ref().err().and_then(|refused| refused.receipt_id.clone());
-        Self::Now(Outcome { result: result.map_err(|refused| refused.refusal), receipt_id })
+impl Outcome {
+    pub fn new(result: Result<Value, impl Serialize>, receipt_id: Option<String>) -> Self {
+        Self { result: result.map_err(|refusal| json!(refusal)), receipt_id }
     }
 }
 
@@ -87,20 +87,23 @@ pub enum Effect {
     Replaces,
 }
 
-/// For a product that gives receipts for its refusals only.
-pub struct Refused {
-    pub refusal: Value,
-    pub receipt_id: Option<String>,
+/// It sets a flag at its end.
+struct Input<R>(R, Arc<AtomicBool>);
+
+impl<R: Read> Read for Input<R> {
+    fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
+        self.0.read(block).inspect(|count| self.1.store(*count == 0, Ordering::SeqCst))
+    }
 }
 
-/// Serves `product` until `input` ends or the client stops reading.
+/// Serves `server` until `input` ends or the client stops reading.
 pub fn serve(
-    product: impl Product,
+    server: impl ToolServer,
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
 ) -> io::Result<()> {
-    let transport = Transport::new(input, output);
-    let handler = Handler::new(product, Some(transport.clone()));
+    let transport = Transport::new(Input(input, server.client_gone()), output);
+    let handler = Handler::new(server, Some(transport.clone()));
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         // rmcp gives up on a connection whose opening fails; the client may well try again.
         while !transport.has_ended() {

@@ -56,10 +56,13 @@ pub fn list(items: Value) -> Value {
 }
 
 pub fn with(mut schema: Value, keyword: &str, value: impl Into<Value>) -> Value {
-    if let Some(keywords) = schema.as_object_mut() {
-        keywords.insert(keyword.to_owned(), value.into());
-    }
+    schema.as_object_mut().map(|keywords| keywords.insert(keyword.to_owned(), value.into()));
     schema
+}
+
+/// A member of an [`object`], with its description.
+pub fn field<'a>(name: &'a str, schema: Value, description: &str) -> (&'a str, Value) {
+    (name, described(schema, description))
 }
 
 pub fn described(schema: Value, description: &str) -> Value {

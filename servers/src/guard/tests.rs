@@ -10,8 +10,9 @@ use super::*;
 #[derive(Default)]
 struct Echo(Vec<std::sync::mpsc::Sender<()>>);
 
-impl Product for Echo {
+impl ToolServer for Echo {
     const INSTRUCTIONS: &'static str = "";
+    const CODES: &'static [&'static str] = &["ANY"];
 
     fn name(&self) -> &'static str {
         "echo"
@@ -35,10 +36,6 @@ impl Product for Echo {
             .into()
     }
 
-    fn codes(&self) -> &'static [&'static str] {
-        &["ANY"]
-    }
-
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
         assert_ne!(tool, "panic");
         if tool == "wait" {
@@ -58,14 +55,9 @@ impl Product for Echo {
                 arguments.raw("signed")
             ]))
         };
-        arguments
-            .screen()
-            .and_then(read)
-            .map_err(|Rejection { flaw, path, problem }| Refused {
-                refusal: json!({"flaw": format!("{flaw:?} {path}"), "problem": problem}),
-                receipt_id: Some("r".into()),
-            })
-            .into()
+        let result = arguments.screen().and_then(read).map_err(|Rejection { flaw, path, problem }| json!({"flaw": format!("{flaw:?} {path}"), "problem": problem}));
+        let receipt_id = result.is_err().then(|| "r".into());
+        Called::Now(Outcome { result, receipt_id })
     }
 }
 

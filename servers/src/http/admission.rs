@@ -14,13 +14,13 @@ use crate::guard::intake::{INVALID_REQUEST, error};
 pub const ENDPOINT: &str = "/mcp";
 pub const METADATA: &str = "/.well-known/oauth-protected-resource";
 
-pub struct Neighbours {
+pub struct AllowList {
     pub hosts: Vec<String>,
     pub origins: Vec<String>,
 }
 
 /// The scheme and the host by which a request has named us.
-pub struct Address(String);
+pub struct BaseUrl(String);
 
 pub fn refusal(status: StatusCode, why: &str) -> Response {
     let mut body = error(None, INVALID_REQUEST, why);
@@ -28,13 +28,11 @@ pub fn refusal(status: StatusCode, why: &str) -> Response {
     listener::json(status, &body)
 }
 
-impl Neighbours {
+impl AllowList {
     /// A page that DNS rebinding has pointed at us sends its own name in both headers.
-    pub fn admit(&self, headers: &HeaderMap) -> Result<Address, &'static str> {
-        if ["host", "origin", "authorization"]
-            .iter()
-            .any(|name| headers.get_all(*name).iter().count() > 1)
-        {
+    pub fn admit(&self, headers: &HeaderMap) -> Result<BaseUrl, &'static str> {
+        let is_repeated = |name| headers.get_all(name).iter().count() > 1;
+        if ["host", "origin", "authorization"].into_iter().any(is_repeated) {
             return Err("a header is given twice");
         }
         let is_ours = |authority: &Authority| {
@@ -60,7 +58,7 @@ impl Neighbours {
         // It bears only on the URLs that this client is told.
         let scheme =
             if header(headers, "x-forwarded-proto") == Some("https") { "https" } else { "http" };
-        Ok(Address(format!("{scheme}://{host}")))
+        Ok(BaseUrl(format!("{scheme}://{host}")))
     }
 }
 
@@ -70,7 +68,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<Digest> {
     scheme.eq_ignore_ascii_case("bearer").then(|| Digest::of_bytes(token.trim().as_bytes()))
 }
 
-impl Address {
+impl BaseUrl {
     /// One answer for every token that is not admitted, whatever the cause.
     pub fn challenge(&self, had_a_token: bool) -> Response {
         let invalid = if had_a_token { r#"error="invalid_token", "# } else { "" };
@@ -84,10 +82,8 @@ impl Address {
     /// As in RFC 9728. It names no authorization server, since there is none.
     pub fn metadata(&self) -> Response {
         let resource = format!("{}{ENDPOINT}", self.0);
-        listener::json(
-            StatusCode::OK,
-            &json!({"resource": resource, "bearer_methods_supported": ["header"]}),
-        )
+        let body = json!({"resource": resource, "bearer_methods_supported": ["header"]});
+        listener::json(StatusCode::OK, &body)
     }
 }
 
@@ -97,8 +93,8 @@ mod tests {
 
     #[test]
     fn only_our_own_names_and_origins_are_admitted() {
-        let neighbours =
-            Neighbours { hosts: vec!["Lab.example".into()], origins: vec!["app://shell".into()] };
+        let allowed =
+            AllowList { hosts: vec!["Lab.example".into()], origins: vec!["app://shell".into()] };
         for (lines, due) in [
             ("host localhost:1", true),
             ("host [::1]:1,origin http://[::1]:1", true),
@@ -118,7 +114,7 @@ mod tests {
             let headers = pairs
                 .map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()))
                 .collect();
-            assert_eq!(neighbours.admit(&headers).is_ok(), due, "{lines}");
+            assert_eq!(allowed.admit(&headers).is_ok(), due, "{lines}");
         }
     }
 }

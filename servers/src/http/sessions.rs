@@ -2,10 +2,9 @@
 //! from a 404 that its engine is a new one.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use hallmark_evidence::Digest;
-use hallmark_evidence::journal::random;
+use hallmark_evidence::{Digest, locked, random};
 
 pub const HEADER: &str = "mcp-session-id";
 
@@ -16,12 +15,8 @@ const LIMIT: usize = 1_024;
 pub struct Sessions(Mutex<VecDeque<String>>);
 
 impl Sessions {
-    fn all(&self) -> MutexGuard<'_, VecDeque<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn open(&self) -> Option<String> {
-        let (id, mut all) = (Digest::of_bytes(&random::<32>().ok()?).to_string(), self.all());
+        let (id, mut all) = (Digest::of_bytes(&random::<32>().ok()?).to_string(), locked(&self.0));
         all.push_front(id.clone());
         all.truncate(LIMIT);
         Some(id)
@@ -29,15 +24,13 @@ impl Sessions {
 
     /// Whether it was open. It stays so unless this `ends` it.
     pub fn visit(&self, id: &str, ends: bool) -> bool {
-        let mut all = self.all();
-        let Some(found) = all.iter().position(|open| open == id).and_then(|at| all.remove(at))
-        else {
-            return false;
-        };
-        if !ends {
-            all.push_front(found);
+        let mut all = locked(&self.0);
+        let was_open =
+            all.iter().position(|open| open == id).and_then(|at| all.remove(at)).is_some();
+        if was_open && !ends {
+            all.push_front(id.to_owned());
         }
-        true
+        was_open
     }
 }
 

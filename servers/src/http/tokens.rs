@@ -3,12 +3,12 @@
 
 use std::fmt;
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use hallmark_evidence::journal::{random, verify_kind};
-use hallmark_evidence::{Digest, Error, PublicKey, Time, parse_document, read_file};
+use hallmark_evidence::journal::verify_kind;
+use hallmark_evidence::{Digest, Error, PublicKey, Time, parse_document, random, read_file, stage};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -21,11 +21,10 @@ const FILE_LIMIT: u64 = 64 << 10;
 /// What a token's bearer is, and may do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "for", rename_all = "lowercase", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Grant {
     /// Span's tools.
     Span {
-        /// One of [`crate::span::Surface::NAMES`].
+        /// The name of a [`crate::span::Surface`].
         surface: String,
         /// The node to which, with its descendants, the bearer is confined.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,7 +44,6 @@ pub enum Grant {
 /// What is kept of a token.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Issued {
     #[serde(rename = "type")]
     kind: String,
@@ -92,10 +90,6 @@ impl Issued {
     }
 }
 
-fn unusable(path: &Path, cause: impl fmt::Display) -> Error {
-    Error::Unusable { path: path.to_owned(), cause: cause.to_string() }
-}
-
 impl Tokens {
     /// Those of the product whose data is in `directory`.
     pub fn of(directory: &Path) -> Self {
@@ -121,24 +115,19 @@ impl Tokens {
         if text.len() as u64 > FILE_LIMIT {
             return Err(Error::TooLarge { path: "the new token's file".into(), limit: FILE_LIMIT });
         }
-        let written =
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0).and_then(|()| {
-                let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-                file.write_all(text.as_bytes())?;
-                file.as_file().sync_all()?;
-                file.persist(self.path(digest))?;
-                self.sync().inspect_err(|_| drop(fs::remove_file(self.path(digest))))
-            });
-        written.map(|()| (token, issued)).map_err(|cause| unusable(&self.0, cause))
+        let write = || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+            let path = self.path(digest);
+            stage(&path, text.as_bytes())?.persist(&path)?;
+            self.sync().inspect_err(|_| drop(fs::remove_file(path)))
+        };
+        write().map(|()| (token, issued)).map_err(|cause| Error::unusable(&self.0, cause))
     }
 
     /// The oldest first, with an error in place of each that cannot be read.
     pub fn list(&self) -> Result<Vec<Result<Issued, Error>>, Error> {
-        let mut all: Vec<_> = self
-            .digests()?
-            .into_iter()
-            .filter_map(|digest| self.read(digest).transpose())
-            .collect();
+        let digests = self.digests()?.into_iter();
+        let mut all: Vec<_> = digests.filter_map(|digest| self.read(digest).transpose()).collect();
         all.sort_by_key(|issued| {
             issued.as_ref().ok().map(|issued| (issued.created_at, issued.id()))
         });
@@ -149,9 +138,12 @@ impl Tokens {
     pub fn revoke(&self, id: &str) -> Result<bool, Error> {
         let named = |digest: &Digest| id.len() >= 12 && digest.to_string().starts_with(id);
         let Some(digest) = self.digests()?.into_iter().find(named) else { return Ok(false) };
-        fs::remove_file(self.path(digest)).map_err(|cause| unusable(&self.0, cause))?;
+        fs::remove_file(self.path(digest)).map_err(|cause| Error::unusable(&self.0, cause))?;
         self.sync().map(|()| true).map_err(|cause| {
-            unusable(&self.0, format!("the token is revoked, but a crash may undo that: {cause}"))
+            Error::unusable(
+                &self.0,
+                format!("the token is revoked, but a crash may undo that: {cause}"),
+            )
         })
     }
 
@@ -165,22 +157,23 @@ impl Tokens {
         match fs::read_dir(&self.0) {
             Ok(entries) => Ok(entries.flatten().filter_map(digest).collect()),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            Err(cause) => Err(unusable(&self.0, cause)),
+            Err(cause) => Err(Error::unusable(&self.0, cause)),
         }
     }
 
     /// `None` if there is no such token.
     pub(super) fn read(&self, digest: Digest) -> Result<Option<Issued>, Error> {
         let path = self.path(digest);
-        if !path.try_exists().map_err(|cause| unusable(&path, cause))? {
+        if !path.try_exists().map_err(|cause| Error::unusable(&path, cause))? {
             return Ok(None);
         }
         let document = parse_document(&read_file(&path, FILE_LIMIT)?)
-            .map_err(|cause| unusable(&path, cause))?;
-        verify_kind(KIND, &document).map_err(|cause| unusable(&path, cause))?;
-        let issued = Issued::deserialize(document).map_err(|cause| unusable(&path, cause))?;
+            .map_err(|cause| Error::unusable(&path, cause))?;
+        verify_kind(KIND, &document).map_err(|cause| Error::unusable(&path, cause))?;
+        let issued =
+            Issued::deserialize(document).map_err(|cause| Error::unusable(&path, cause))?;
         (issued.digest == digest)
             .then_some(Some(issued))
-            .ok_or_else(|| unusable(&path, "it is another token's file"))
+            .ok_or_else(|| Error::unusable(&path, "it is another token's file"))
     }
 }

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use crate::guard::schema::{
-    boolean, count, described, list, object, one_of, open_object, record, string, with,
+    boolean, count, field, list, object, one_of, open_object, record, string, with,
 };
 use crate::guard::{Effect, Tool};
 
 type Member = (&'static str, Value);
 
 fn name(member: &'static str, description: &str) -> Member {
-    (member, described(with(string(), "maxLength", NAME_BYTES), description))
+    field(member, with(string(), "maxLength", NAME_BYTES), description)
 }
 
 fn session() -> Member {
@@ -46,11 +46,11 @@ fn assertions() -> Member {
 
 fn address() -> Member {
     let hex = with(string(), "pattern", "^0[xX][0-9a-fA-F]{1,16}$");
-    ("address", described(hex, "A physical address, such as 0x100000."))
+    field("address", hex, "A physical address, such as 0x100000.")
 }
 
 fn length(member: &'static str, description: &str) -> Member {
-    (member, described(with(with(count(), "minimum", 1), "maximum", TRANSFER_BYTES), description))
+    field(member, with(with(count(), "minimum", 1), "maximum", TRANSFER_BYTES), description)
 }
 
 fn status() -> Value {
@@ -94,12 +94,10 @@ fn sessions() -> Vec<Tool> {
             description: "Take a board's exclusive, timed lease under a mandate, and power it on. It returns the session_id. Renode needs about 15 seconds.",
             effect: Effect::Adds,
             input: object([
-                (
+                field(
                     "mandate",
-                    described(
-                        record(),
-                        "The signed mandate that bench_discover returned, unchanged.",
-                    ),
+                    record(),
+                    "The signed mandate that bench_discover returned, unchanged.",
                 ),
                 board(),
             ]),
@@ -158,7 +156,7 @@ fn reads() -> Vec<Tool> {
                 session(),
                 target(),
                 address(),
-                ("width?", described(width, "In bits; 32 unless given.")),
+                field("width?", width, "In bits; 32 unless given."),
             ]),
             data: open_object([("address", string()), ("width", count()), ("value", string())]),
         },
@@ -180,27 +178,21 @@ fn reads() -> Vec<Tool> {
             effect: Effect::Reads,
             input: object([
                 session(),
-                (
+                field(
                     "since?",
-                    described(
-                        count(),
-                        "A byte offset, such as an earlier answer's next. Unless given, where the last load, reset or power-on began.",
-                    ),
+                    count(),
+                    "A byte offset, such as an earlier answer's next. Unless given, where the last load, reset or power-on began.",
                 ),
                 length("max_bytes?", "The most to return and to search; 65536 unless given."),
-                (
+                field(
                     "wait_for?",
-                    described(
-                        pattern,
-                        "A regular expression. The call returns when it matches, or the core is halted, or the time is up.",
-                    ),
+                    pattern,
+                    "A regular expression. The call returns when it matches, or the core is halted, or the time is up.",
                 ),
-                (
+                field(
                     "timeout_ms?",
-                    described(
-                        with(count(), "maximum", WAIT_MS),
-                        "How long to wait for it; 10000 unless given.",
-                    ),
+                    with(count(), "maximum", WAIT_MS),
+                    "How long to wait for it; 10000 unless given.",
                 ),
             ]),
             data: open_object([
@@ -228,7 +220,7 @@ fn changes() -> Vec<Tool> {
                 target(),
                 artifact(),
                 pin(),
-                ("artifact_class", described(one_of(Class::VARIANTS), "As the pin has it.")),
+                field("artifact_class", one_of(Class::VARIANTS), "As the pin has it."),
             ]),
             data: open_object([
                 ("sha256", string()),
@@ -245,7 +237,7 @@ fn changes() -> Vec<Tool> {
                 session(),
                 target(),
                 address(),
-                ("bytes_b64", described(base64, "The bytes, in base64 with padding.")),
+                field("bytes_b64", base64, "The bytes, in base64 with padding."),
             ]),
             data: open_object([("address", string()), ("length", count()), ("sha256", string())]),
         },
@@ -270,7 +262,7 @@ fn changes() -> Vec<Tool> {
             input: object([
                 session(),
                 board(),
-                ("state", described(one_of(&["on", "off", "cycle"]), "cycle is off, then on.")),
+                field("state", one_of(&["on", "off", "cycle"]), "cycle is off, then on."),
             ]),
             data: power(),
         },
@@ -281,12 +273,10 @@ fn changes() -> Vec<Tool> {
             input: object([
                 session(),
                 target(),
-                (
+                field(
                     "kind",
-                    described(
-                        one_of(&["system", "core"]),
-                        "system forgets the load, and boots from a medium if there is one; core halts at the loaded image's entry.",
-                    ),
+                    one_of(&["system", "core"]),
+                    "system forgets the load, and boots from a medium if there is one; core halts at the loaded image's entry.",
                 ),
             ]),
             data: power(),
@@ -298,7 +288,7 @@ fn changes() -> Vec<Tool> {
             input: object([
                 session(),
                 board(),
-                ("media", described(one_of(Media::VARIANTS), "One of the board's media.")),
+                field("media", one_of(Media::VARIANTS), "One of the board's media."),
                 artifact(),
                 pin(),
             ]),

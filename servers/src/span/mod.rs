@@ -2,14 +2,12 @@
 
 mod tools;
 
-use std::io;
-
 use hallmark_span::{Code, Id, Refusal, Span};
 use serde::Serialize;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use crate::guard::{self, Arguments, Called, Flaw, Product, Refused, Rejection, Tool, Unscreened};
+use crate::guard::{Called, Flaw, Outcome, Rejection, Tool, ToolServer, Unscreened};
 
 /// Which tools a connection has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -23,17 +21,7 @@ pub enum Surface {
     Operator,
 }
 
-impl Surface {
-    /// As they are written on the command line.
-    pub const NAMES: &[&str] = Self::VARIANTS;
-}
-
-/// Serves `span` on stdio until the client closes stdin.
-pub fn serve(span: Span, surface: Surface) -> io::Result<()> {
-    guard::serve(Server { span, surface }, io::stdin(), io::stdout())
-}
-
-pub(crate) struct Server {
+pub struct Server {
     pub span: Span,
     pub surface: Surface,
 }
@@ -56,10 +44,12 @@ impl From<Refusal> for Failure {
     }
 }
 
-impl Product for Server {
+impl ToolServer for Server {
     const INSTRUCTIONS: &'static str = "Span decides whether an agent may spawn a sub-agent, and records it; it starts no agent. \
         node_effective_mandate says what a node holds. To spawn, call spawn_check, then spawn_record with its check_id, and start the sub-agent only after that. \
         spawn_close frees the slot when it has ended. A refusal's detail says what would be accepted.";
+
+    const CODES: &'static [&'static str] = Code::VARIANTS;
 
     fn name(&self) -> &'static str {
         "hallmark-span"
@@ -71,29 +61,16 @@ impl Product for Server {
         agent.into_iter().chain(operator).flatten().collect()
     }
 
-    fn codes(&self) -> &'static [&'static str] {
-        Code::VARIANTS
-    }
-
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called {
-        let answered = arguments
-            .screen()
-            .map_err(Failure::from)
-            .and_then(|arguments| dispatch(&mut self.span, tool, &arguments));
-        answered
-            .map_err(|failure| {
-                let refusal = match failure {
-                    Failure::Engine(refusal) => refusal,
-                    Failure::Input(rejection, parent) => {
-                        self.span.refuse(tool, refusal_of(rejection), parent.as_ref())
-                    }
-                };
-                Refused {
-                    receipt_id: refusal.receipt_id.as_ref().map(Id::to_string),
-                    refusal: json!(refusal),
-                }
-            })
-            .into()
+        let result = dispatch(&mut self.span, tool, arguments).map_err(|failure| match failure {
+            Failure::Engine(refusal) => refusal,
+            Failure::Input(flaw, parent) => {
+                self.span.refuse(tool, refusal_of(flaw), parent.as_ref())
+            }
+        });
+        let receipt = result.as_ref().err().and_then(|refusal| refusal.receipt_id.as_ref());
+        let receipt_id = receipt.map(Id::to_string);
+        Called::Now(Outcome::new(result, receipt_id))
     }
 }
 
@@ -104,14 +81,16 @@ fn refusal_of(Rejection { flaw, path, problem }: Rejection) -> Refusal {
         Flaw::Limit => Code::LimitExceeded,
         Flaw::KeyMaterial => Code::KeyMaterialRefused,
     };
-    Refusal::at(code, path, &problem)
+    Refusal::at(code, &path, &problem)
 }
 
 fn data(answer: Result<impl Serialize, Refusal>) -> Result<Value, Failure> {
     Ok(json!(answer?))
 }
 
-fn dispatch(span: &mut Span, tool: &str, given: &Arguments) -> Result<Value, Failure> {
+fn dispatch(span: &mut Span, tool: &str, arguments: Unscreened) -> Result<Value, Failure> {
+    let given = arguments.screen()?;
+    let reject = |flaw, path, problem| Err(Rejection::new(flaw, path, problem).into());
     let node = || given.get::<Id>("node_id");
     let cursor = || given.get::<Option<String>>("cursor");
     match tool {
@@ -128,44 +107,30 @@ fn dispatch(span: &mut Span, tool: &str, given: &Arguments) -> Result<Value, Fai
         "spawn_close" => data(span.close(&node()?).map(|()| json!({"freed_subtree_slots": 1}))),
         "ancestry" => data(span.ancestry(&node()?)),
         "node_effective_mandate" => data(span.effective(&node()?)),
-        "chain_verify" => {
-            match (given.get::<Option<Id>>("node_id")?, given.get::<Option<Value>>("chain")?) {
-                (Some(node), None) => data(span.verify(&node)),
-                (None, Some(chain)) => data(span.verify_presented(&chain)),
-                (None, None) => {
-                    Err(Rejection::new(Flaw::Required, "$.node_id", "is required, or else a chain")
-                        .into())
-                }
-                _ => {
-                    Err(Rejection::new(Flaw::Invalid, "$.chain", "cannot be given with a node_id")
-                        .into())
-                }
-            }
-        }
+        "chain_verify" => match (given.get::<Option<Id>>("node_id")?, given.get("chain")?) {
+            (Some(node), None) => data(span.verify(&node)),
+            (None, Some(chain)) => data(span.verify_presented(&chain)),
+            (None, None) => reject(Flaw::Required, "$.node_id", "is required, or else a chain"),
+            _ => reject(Flaw::Invalid, "$.chain", "cannot be given with a node_id"),
+        },
         "root_register" => {
-            let (artifact, approval_ref) = (
-                given.raw("artifact"),
-                given.raw("owner_approval_ref").as_str().unwrap_or_default(),
-            );
+            let artifact = given.raw("artifact");
+            let approval_ref = given.raw("owner_approval_ref").as_str().unwrap_or_default();
             if artifact.is_null() && !approval_ref.is_empty() {
-                return Err(Rejection::new(Flaw::Required, "$.artifact", "is required").into());
+                return reject(Flaw::Required, "$.artifact", "is required");
             }
             data(span.register(artifact, approval_ref).map(|node| json!({"node_id": node})))
         }
         "root_revoke" => data(span.revoke(&node()?, given.raw("owner_approval"))),
         "budget_set" => {
             let (node, budgets) = (node()?, given.get("budgets")?);
-            data(
-                span.set_budgets(&node, budgets, given.raw("owner_approval"))
-                    .map(|()| json!({"budgets": budgets})),
-            )
+            span.set_budgets(&node, budgets, given.raw("owner_approval"))?;
+            Ok(json!({"budgets": budgets}))
         }
         "subtree" => data(span.subtree(&node()?, cursor()?.as_deref())),
         "chain_view" => data(
             span.view(cursor()?.as_deref(), given.get::<Option<Value>>("checkpoint")?.as_ref()),
         ),
-        _ => {
-            Err(Rejection::new(Flaw::Invalid, "$", "is for a tool that Span does not have").into())
-        }
+        _ => reject(Flaw::Invalid, "$", "is for a tool that Span does not have"),
     }
 }

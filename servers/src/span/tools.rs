@@ -4,7 +4,7 @@ use hallmark_span::limits::{SET_ENTRIES, TEXT_CHARACTERS};
 use serde_json::Value;
 
 use crate::guard::schema::{
-    boolean, count, described, list, object, one_of, open_object, record, string, time, with,
+    boolean, count, described, field, list, object, one_of, open_object, record, string, time, with,
 };
 use crate::guard::{Effect, Tool};
 
@@ -15,40 +15,33 @@ fn text() -> Value {
 }
 
 fn node_id() -> (&'static str, Value) {
-    ("node_id", described(text(), "A node, as root_register or spawn_record returned it."))
+    field("node_id", text(), "A node, as root_register or spawn_record returned it.")
 }
 
 fn parent_id() -> (&'static str, Value) {
-    ("parent_id", described(text(), "The node of the agent that spawns."))
+    field("parent_id", text(), "The node of the agent that spawns.")
 }
 
 fn cursor() -> (&'static str, Value) {
-    (
-        "cursor?",
-        described(text(), "The next_cursor of the page before. Leave it out for the first page."),
-    )
+    field("cursor?", text(), "The next_cursor of the page before. Leave it out for the first page.")
 }
 
 fn approval() -> (&'static str, Value) {
-    (
+    field(
         "owner_approval",
-        described(
-            record(),
-            "The span.approval/1 record that the owner signed for this call, unchanged.",
-        ),
+        record(),
+        "The span.approval/1 record that the owner signed for this call, unchanged.",
     )
 }
 
 fn budgets() -> Value {
     object([
-        ("max_children", described(count(), "Open children at one time.")),
-        ("max_subtree", described(count(), "Open descendants at one time.")),
-        (
+        field("max_children", count(), "Open children at one time."),
+        field("max_subtree", count(), "Open descendants at one time."),
+        field(
             "spawn_rate",
-            described(
-                count(),
-                "Its own spawns in one rate window, an hour unless the root sets another.",
-            ),
+            count(),
+            "Its own spawns in one rate window, an hour unless the root sets another.",
         ),
     ])
 }
@@ -57,11 +50,11 @@ fn child() -> (&'static str, Value) {
     let set = |what| described(with(list(text()), "maxItems", SET_ENTRIES), what);
     let mandate = object([
         ("caps", set("Capabilities: a subset of the parent's.")),
-        ("cap", described(count(), "A ceiling, such as on spending: at most the parent's.")),
+        field("cap", count(), "A ceiling, such as on spending: at most the parent's."),
         ("allow", set("Counterparties or resources: a subset of the parent's.")),
-        ("exp", described(time(), "When it expires, with an offset: no later than the parent.")),
-        ("depth", described(count(), "Levels of sub-agents left: exactly the parent's less one.")),
-        ("tier", described(count(), "Privilege: at most the parent's.")),
+        field("exp", time(), "When it expires, with an offset: no later than the parent."),
+        field("depth", count(), "Levels of sub-agents left: exactly the parent's less one."),
+        field("tier", count(), "Privilege: at most the parent's."),
     ]);
     let agent = described(with(text(), "minLength", 1), "The sub-agent's name.");
     (
@@ -69,7 +62,7 @@ fn child() -> (&'static str, Value) {
         object([
             ("agent", agent),
             ("mandate", mandate),
-            ("budgets", described(budgets(), "Each at most the parent's.")),
+            field("budgets", budgets(), "Each at most the parent's."),
         ]),
     )
 }
@@ -109,12 +102,10 @@ pub fn agent() -> Vec<Tool> {
             input: object([
                 parent_id(),
                 child(),
-                (
+                field(
                     "check_id?",
-                    described(
-                        text(),
-                        "From spawn_check for the same parent and child. Without one the spawn is flagged UNCHECKED_SPAWN.",
-                    ),
+                    text(),
+                    "From spawn_check for the same parent and child. Without one the spawn is flagged UNCHECKED_SPAWN.",
                 ),
             ]),
             data: open_object([
@@ -157,12 +148,10 @@ pub fn agent() -> Vec<Tool> {
             effect: Effect::Reads,
             input: object([
                 ("node_id?", node_id().1),
-                (
+                field(
                     "chain?",
-                    described(
-                        record(),
-                        "In place of node_id: {root, links, head}, as ancestry returned it.",
-                    ),
+                    record(),
+                    "In place of node_id: {root, links, head}, as ancestry returned it.",
                 ),
             ]),
             data: open_object([
@@ -201,8 +190,8 @@ pub fn operator() -> Vec<Tool> {
             description: "Make a root that an owner signed the top of a new tree, and return its node_id.",
             effect: Effect::AddsOnce,
             input: object([
-                ("artifact", described(record(), "The signed span.root/1 record, unchanged.")),
-                ("owner_approval_ref", described(text(), "The approval_ref in the artifact.")),
+                field("artifact", record(), "The signed span.root/1 record, unchanged."),
+                field("owner_approval_ref", text(), "The approval_ref in the artifact."),
             ]),
             data: open_object([("node_id", string())]),
         },
@@ -238,12 +227,10 @@ pub fn operator() -> Vec<Tool> {
             effect: Effect::Reads,
             input: object([
                 cursor(),
-                (
+                field(
                     "checkpoint?",
-                    described(
-                        record(),
-                        "One from an earlier call. The chains are valid only if they still hold all that it covers.",
-                    ),
+                    record(),
+                    "One from an earlier call. The chains are valid only if they still hold all that it covers.",
                 ),
             ]),
             data: open_object([

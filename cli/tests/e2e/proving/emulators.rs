@@ -265,8 +265,12 @@ fn the_firmware_is_what_its_source_builds() {
     let bench = Bench::new();
     bench.outside_program(&[repository("fixtures/firmware/build").to_str().unwrap(), "."]).exits(0);
     let built = names_in(&bench.path(""));
+    let committed = |name: &str| match name {
+        "loader.bin" => fs::read(repository("engines/proving/src/adapter/loader.bin")).unwrap(),
+        _ => firmware(name),
+    };
     assert!(
         built.len() == 5
-            && built.iter().all(|name| fs::read(bench.path(name)).unwrap() == firmware(name))
+            && built.iter().all(|name| fs::read(bench.path(name)).unwrap() == committed(name))
     );
 }

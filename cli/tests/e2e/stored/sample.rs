@@ -5,8 +5,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
 
-use hallmark_evidence::{PrivateKey, Record, Signed};
-use serde::{Deserialize, Serialize};
+use hallmark_evidence::{PrivateKey, sign_as};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, HALLMARK, Ran, names_in, words};
@@ -190,17 +189,9 @@ impl Sample {
     }
 
     /// `pack`, sealed again with the key of both benches' bridges.
-    pub fn resealed(&self, mut pack: Value) -> Value {
-        #[derive(Serialize, Deserialize)]
-        struct Pack(Value);
-        impl Record for Pack {
-            const KIND: &'static str = "proving.pack/1";
-        }
-        for name in ["type", "signer", "record_hash", "signature"] {
-            pack.as_object_mut().unwrap().remove(name);
-        }
+    pub fn resealed(&self, pack: Value) -> Value {
         let key = PrivateKey::load(&self.path("proving/ledger.pem")).unwrap();
-        Signed::new(Pack(pack), &key).unwrap().to_json().unwrap()
+        sign_as("proving.pack/1", pack, &key).unwrap()
     }
 
     /// Its export, which must verify and hold all that the sample's did.

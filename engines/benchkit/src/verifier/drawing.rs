@@ -1,16 +1,16 @@
 //! From a card to a journalled sample.
 
-use hallmark_evidence::journal::{random, random_id};
-use hallmark_evidence::{Digest, Signed, verify_signed};
+use hallmark_evidence::{Digest, fault, random, random_id, sign, verify_signed};
 use serde::Serialize;
 use serde_json::Value;
 use zeroize::Zeroizing;
 
+use super::Verifier;
 use super::running::conclude;
-use super::{Verifier, within_limits};
 use crate::bench::claims;
-use crate::desk::{Event, Key, Sample};
 use crate::draw::SAMPLE;
+use crate::limits::within_limits;
+use crate::store::{Event, Key, Sample};
 use crate::{Bench, CardError, Claim, Code, Manifest, Refusal, Rerun, Scorecard, draw};
 
 /// What a verifier is asked to sample.
@@ -73,45 +73,46 @@ impl Verifier {
         let open = within_limits(&card)?;
         let scorecard_hash = seal.record_hash();
         if request.scorecard_hash.is_some_and(|stated| stated != scorecard_hash) {
-            return Err(Refusal::at(
-                Code::SealInvalid,
-                "$.scorecard_hash",
-                &format!("is not the card's, which is {scorecard_hash}"),
-            ));
+            let problem = format!("is not the card's, which is {scorecard_hash}");
+            return Err(Refusal::at(Code::SealInvalid, "$.scorecard_hash", &problem));
         }
         let population = claims(&card.face().checks)?;
-        let k = request.sample_size.max(SAMPLE).min(population.len());
+        let k = request.sample_size.max(SAMPLE);
+        fault!(LetsACallerLowerTheSample if request.sample_size > 0 => let k = request.sample_size);
+        let k = k.min(population.len());
         if let Some(nonce) = request.verifier_nonce {
-            return self.replay(scorecard_hash, nonce, request.server_name, k);
+            let replayed = self.replay(scorecard_hash, nonce, request.server_name, k);
+            if !fault!(DrawsAnewForAKnownNonce if replayed.is_ok()) {
+                return replayed;
+            }
         }
-        let unknown = || {
-            Refusal::at(
-                Code::ServerNotConfigured,
-                "$.server_name",
-                "is not among the servers in the verifier's --config",
-            )
+        let Some(bench) = bench else {
+            let problem = "is not among the servers in the verifier's --config";
+            return Err(Refusal::at(Code::ServerNotConfigured, "$.server_name", problem));
         };
-        let plan = bench
-            .ok_or_else(unknown)?
-            .plan(open)
-            .map_err(|cause| Refusal::new(Code::ServerUnavailable, cause))?;
+        let plan =
+            bench.plan(open).map_err(|cause| Refusal::new(Code::ServerUnavailable, cause))?;
 
-        let Self { desk, key, seed } = self;
-        desk.transact(|books| {
-            if let Some(earlier) = books.latest_sample(&Key::Samples(scorecard_hash))?
-                && books.receipt(&earlier.sample_manifest_id)?.is_none()
+        let Self { store, key, seed } = self;
+        store.transact(|tx| {
+            if let Some(earlier) = tx.latest_sample(&Key::Samples(scorecard_hash))?
+                && tx.receipt(&earlier.sample_manifest_id)?.is_none()
+                && !fault!(ForgetsASampleThatWasNeverRun)
             {
                 let drawn = verify_signed::<Manifest>(&earlier.manifest)?;
- if earlier.server_name == request.server_name && drawn.plan == plan && drawn.signer() == key.public() {
+                let is_the_same = earlier.server_name == request.server_name && drawn.plan == plan;
+                if is_the_same && drawn.signer() == key.public() {
                     return Ok(earlier.drawn(false, None));
                 }
-                let abandoned = Rerun::Unverifiable("the sample was never run, and the verifier has since named another server or key".into());
-                conclude(books, key, &earlier, |_| Some(abandoned.clone()))?;
+                let why = "the sample was never run, and the verifier has since named another server or key";
+                conclude(tx, key, &earlier, |_| Some(Rerun::Unverifiable(why.into())))?;
             }
-            let material = Zeroizing::new([seed.secret.as_bytes(), &random::<32>()?].concat());
+            let entropy = random::<32>()?;
+            fault!(MakesNoncesWithoutEntropy => let entropy = *Digest::of(&tx.length()?)?.as_bytes());
+            let material = Zeroizing::new([seed.secret.as_bytes(), &entropy].concat());
             let verifier_nonce = Digest::of_bytes(&material);
-            let drawn = draw(scorecard_hash, verifier_nonce, population.len(), k);
-            let claims: Vec<Claim> = drawn.into_iter().filter_map(|index| population.get(index).cloned()).collect();
+            let drawn = draw(scorecard_hash, verifier_nonce, population.len(), k).into_iter();
+            let claims: Vec<Claim> = drawn.filter_map(|at| population.get(at).cloned()).collect();
             let sample_manifest_id = random_id("sample")?;
             let manifest = Manifest {
                 sample_manifest_id: sample_manifest_id.clone(),
@@ -120,7 +121,7 @@ impl Verifier {
                 verifier_nonce,
                 seed_commitment: seed.commitment,
                 seed_committed_at: seed.committed_at,
-                issued_at: books.0.now(),
+                issued_at: tx.0.now(),
                 population_n: population.len(),
                 sampled_check_ids: claims.iter().map(|claim| claim.check_id.clone()).collect(),
                 objections: plan.objections(card.face(), open),
@@ -131,13 +132,13 @@ impl Verifier {
                 scorecard_hash,
                 verifier_nonce,
                 server_name: request.server_name.to_owned(),
-                manifest: Signed::new(manifest, key)?.to_json()?,
+                manifest: sign(&manifest, key)?,
                 open: open.clone(),
                 claims,
                 hookless_count: seal.hookless_count,
             };
             let drawn = sample.drawn(true, None);
-            books.enter(Event::SampleDrawn(Box::new(sample)))?;
+            tx.append(Event::SampleDrawn(Box::new(sample)))?;
             Ok(drawn)
         })
     }
@@ -149,13 +150,13 @@ impl Verifier {
         server_name: &str,
         k: usize,
     ) -> Result<Drawn, Refusal> {
-        self.desk.transact(|books| {
-            let issued = nonce.parse().ok().map(|nonce| books.latest_sample(&Key::Pair(scorecard_hash, nonce))).transpose()?.flatten();
+        self.store.transact(|tx| {
+            let issued = nonce.parse().ok().map(|nonce| tx.latest_sample(&Key::Pair(scorecard_hash, nonce))).transpose()?.flatten();
             let sample = issued.ok_or_else(|| Refusal::new(Code::VendorNonceRefused, format!("this verifier issued no such nonce for the card {scorecard_hash}; leave it out for a new sample")))?;
             if sample.server_name != server_name || k > sample.claims.len() {
                 return Err(Refusal::new(Code::RedrawRefused, format!("that nonce drew {}, for another server or size; leave it out for a new sample", sample.sample_manifest_id)));
             }
-            Ok(sample.drawn(false, books.receipt(&sample.sample_manifest_id)?))
+            Ok(sample.drawn(false, tx.receipt(&sample.sample_manifest_id)?))
         })
     }
 }

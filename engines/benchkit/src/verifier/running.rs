@@ -2,26 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use hallmark_evidence::journal::clipped;
-use hallmark_evidence::{Chain, Error, PrivateKey, Signed, verify_signed};
+use hallmark_evidence::{Chain, Error, PrivateKey, clipped, fault, sign, verify_signed};
 use serde_json::{Value, json};
 
 use super::Verifier;
-use crate::desk::{Books, Event, Key, Sample, Verdict};
 use crate::receipt::{STATEMENT, add_up};
 use crate::recompute::judge;
+use crate::store::{Event, Key, Sample, StoreTransaction};
 use crate::{
     Bench, Claim, Code, Earlier, Judgement, Manifest, Odds, Outcome, Receipt, Refusal, Rerun,
     VerifierLedger,
 };
 
 const EARLIER_LISTED: usize = 50;
-
-impl Sample {
-    pub(super) fn manifest(&self) -> Result<Manifest, Error> {
-        Ok(verify_signed::<Manifest>(&self.manifest)?.into_inner())
-    }
-}
 
 impl Verifier {
     /// Runs a sample once, on the bench that `bench_for` gives its server's name, and returns the
@@ -40,19 +33,14 @@ impl Verifier {
         id: &str,
         bench_for: impl FnOnce(&str) -> Option<&'b dyn Bench>,
     ) -> Result<Value, Refusal> {
-        let sample = self.desk.transact(|books| books.unrun_sample(id))?;
-        if verify_signed::<Manifest>(&sample.manifest)?.signer() != self.key.public() {
-            return Err(Refusal::new(
-                Code::InputInvalid,
-                "the sample was drawn under another key, which must sign its receipt too",
-            ));
-        }
-        let bench = bench_for(&sample.server_name).ok_or_else(|| {
-            Refusal::new(
-                Code::ServerNotConfigured,
-                "the sample's server is no longer in the verifier's --config",
-            )
-        })?;
+        let sample = self.store.transact(|tx| tx.unrun_sample(id))?;
+        let is_ours = verify_signed::<Manifest>(&sample.manifest)?.signer() == self.key.public();
+        let of_another =
+            || "the sample was drawn under another key, which must sign its receipt too";
+        Code::InputInvalid.unless(is_ours, of_another)?;
+        let gone = "the sample's server is no longer in the verifier's --config";
+        let bench =
+            bench_for(&sample.server_name).ok_or(Refusal::new(Code::ServerNotConfigured, gone))?;
         let repeating: Vec<Claim> =
             sample.claims.iter().filter(|claim| claim.hook.repeats()).cloned().collect();
         // No lock is held meanwhile: this may take minutes.
@@ -61,26 +49,11 @@ impl Verifier {
             .map_err(|cause| Refusal::new(Code::ServerUnavailable, cause))?;
         let reruns: BTreeMap<&str, Rerun> =
             repeating.iter().map(|claim| claim.check_id.as_str()).zip(reruns).collect();
-        self.desk.transact(|books| {
-            conclude(books, &self.key, &books.unrun_sample(id)?, |claim| {
+        self.store.transact(|tx| {
+            conclude(tx, &self.key, &tx.unrun_sample(id)?, |claim| {
                 reruns.get(claim.check_id.as_str()).cloned()
             })
         })
-    }
-}
-
-impl Books<'_, VerifierLedger> {
-    fn unrun_sample(&self, id: &str) -> Result<Sample, Refusal> {
-        let sample = self.sample(id)?;
-        match self.receipt(id)? {
-            Some(_) => Err(Refusal::new(
-                Code::RedrawRefused,
-                format!(
-                    "{id} has its verdict, and is not run again; spotcheck_receipt_get returns it"
-                ),
-            )),
-            None => Ok(sample),
-        }
     }
 }
 
@@ -104,26 +77,24 @@ fn outcome(claim: &Claim, rerun: Option<Rerun>) -> Outcome {
 
 /// Signs the receipt, and journals it with its one metering record.
 pub(super) fn conclude(
-    books: &Books<VerifierLedger>,
+    tx: &StoreTransaction<VerifierLedger>,
     key: &PrivateKey,
     sample: &Sample,
     rerun_of: impl Fn(&Claim) -> Option<Rerun>,
 ) -> Result<Value, Refusal> {
-    let (manifest, mut chain) = (sample.manifest()?, Chain::default());
+    let (manifest, mut chain) = (verify_signed::<Manifest>(&sample.manifest)?, Chain::default());
     let outcomes: Vec<Outcome> =
         sample.claims.iter().map(|claim| outcome(claim, rerun_of(claim))).collect();
     let (verdict, mismatched_check_ids, unverifiable_check_ids) =
         add_up(&manifest.objections, &outcomes);
-    let outcomes = outcomes
-        .into_iter()
-        .map(|outcome| Ok(json!(chain.append(outcome)?)))
-        .collect::<Result<Vec<Value>, Error>>()?;
+    let outcomes = outcomes.into_iter().map(|outcome| Ok(json!(chain.append(outcome)?)));
+    let outcomes = outcomes.collect::<Result<Vec<Value>, Error>>()?;
 
     // The name that the server gives itself, which a vendor cannot change on the card alone.
     let (vendor_key, server) = (manifest.vendor_key, &manifest.plan.server.name);
     let mut earlier: Vec<Earlier> = Vec::new();
     for key in [Key::Verdicts(vendor_key, server), Key::CardVerdicts(sample.scorecard_hash)] {
-        for entry in books.find(&key)? {
+        for entry in tx.find(&key)? {
             earlier.extend(entry?.verdict().filter(|verdict| !earlier.contains(verdict)));
         }
     }
@@ -141,27 +112,24 @@ pub(super) fn conclude(
         odds: Odds::of(n, k),
         earlier_count: earlier.len(),
         earlier_verdicts: earlier.into_iter().take(EARLIER_LISTED).collect(),
-        issued_at: books.0.now(),
+        issued_at: tx.0.now(),
         statement: STATEMENT.to_owned(),
         rerun_head_hash: chain.head(),
         manifest: sample.manifest.clone(),
         outcomes,
     };
-    let receipt = Signed::new(receipt, key)?.to_json()?;
-    let verdict = Verdict {
+    let receipt = sign(&receipt, key)?;
+    let sample_manifest_id = sample.sample_manifest_id.clone();
+    tx.append(Event::ReceiptIssued { sample_manifest_id, receipt: receipt.clone() })?;
+    let metering = Event::SpotcheckVerificationCompleted {
+        verifier_nonce: sample.verifier_nonce,
+        vendor_key,
+        server: server.clone(),
         scorecard_hash,
         receipt_hash: verify_signed::<Receipt>(&receipt)?.record_hash(),
         verdict,
     };
-    books.enter(Event::ReceiptIssued {
-        sample_manifest_id: sample.sample_manifest_id.clone(),
-        receipt: receipt.clone(),
-    })?;
-    books.enter(Event::SpotcheckVerificationCompleted {
-        verifier_nonce: sample.verifier_nonce,
-        vendor_key,
-        server: server.clone(),
-        verdict,
-    })?;
+    fault!(MetersTwice => tx.append(metering.clone())?);
+    tx.append(metering)?;
     Ok(receipt)
 }

@@ -1,10 +1,10 @@
 //! What a verifier objects to, and which step of recomputing refuses a verifier's own lies.
 
 use hallmark_benchkit::*;
-use hallmark_evidence::{Clock, Digest, PrivateKey, Record, Signed};
-use serde_json::{Map, Value, json};
+use hallmark_evidence::{Clock, Digest, PrivateKey, sign_as};
+use serde_json::{Value, json};
 
-use crate::scorecards::{declared, draft};
+use crate::drafts::{declared, draft};
 
 /// A server that is as `honest` says, but for the checks that it names.
 struct Server {
@@ -195,19 +195,9 @@ fn a_receipts_findings_are_its_objections_and_then_its_outcomes() {
     );
 }
 
-macro_rules! resigned {
-    ($kind:literal, $record:expr, $key:expr) => {{
-        #[derive(serde::Serialize, serde::Deserialize)]
-        struct Raw(Map<String, Value>);
-        impl Record for Raw {
-            const KIND: &'static str = $kind;
-        }
-        let mut members = $record.as_object().unwrap().clone();
-        members.retain(|name, _| {
-            !["type", "signer", "record_hash", "signature"].contains(&name.as_str())
-        });
-        json!(Signed::new(Raw(members), $key).unwrap())
-    }};
+/// Signs `record` again, whatever it now holds.
+fn resigned(kind: &str, record: &Value, key: &PrivateKey) -> Value {
+    sign_as(kind, record.clone(), key).unwrap()
 }
 
 impl Spotcheck {
@@ -225,8 +215,8 @@ impl Spotcheck {
         if receipt["rerun_head_hash"] == self.receipt["rerun_head_hash"] {
             receipt["rerun_head_hash"] = head;
         }
-        receipt["manifest"] = resigned!("benchkit.manifest/1", receipt["manifest"], &self.verifier);
-        self.step(&resigned!("benchkit.receipt/1", receipt, &self.verifier))
+        receipt["manifest"] = resigned("benchkit.manifest/1", &receipt["manifest"], &self.verifier);
+        self.step(&resigned("benchkit.receipt/1", &receipt, &self.verifier))
     }
 
     fn step(&self, receipt: &Value) -> Option<Code> {
@@ -281,18 +271,18 @@ fn only_the_drawing_verifier_signs_and_only_the_sealing_vendor_countersigns() {
     };
     let elsewhere = json!({"receipt_hash": other.receipt["record_hash"]});
     for receipt in [
-        resigned!("benchkit.receipt/1", spot.receipt, &other.verifier),
-        countersigned(resigned!(
+        resigned("benchkit.receipt/1", &spot.receipt, &other.verifier),
+        countersigned(resigned(
             "benchkit.countersign/1",
-            complete["countersignature"],
-            &other.vendor
+            &complete["countersignature"],
+            &other.vendor,
         )),
-        countersigned(resigned!("benchkit.countersign/1", elsewhere, &spot.vendor)),
+        countersigned(resigned("benchkit.countersign/1", &elsewhere, &spot.vendor)),
     ] {
         assert_eq!(spot.step(&receipt), Some(Code::FailSignatures));
     }
     assert_eq!(
-        spot.step(&resigned!("benchkit.receipt/2", spot.receipt, &spot.verifier)),
+        spot.step(&resigned("benchkit.receipt/2", &spot.receipt, &spot.verifier)),
         Some(Code::FormatUnknown)
     );
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Book;
+use super::ChainKind;
 use crate::{Digest, Error, PublicKey, Record, Verified, verify_signed};
 
 /// Where a journal's chains ended at one moment. A chain cannot show that its tail was cut off;
@@ -39,10 +39,11 @@ impl Checkpoint {
         checked.map_err(|cause| Error::BadCheckpoint(Box::new(cause)))
     }
 
-    pub(super) fn mark(&self, book: Book) -> (u64, Digest) {
-        match book {
-            Book::Ledger => (self.seq, self.head_hash),
-            Book::Receipts => (self.receipts_seq, self.receipts_head_hash),
+    /// The chain's length, and the hash of its last record.
+    pub(super) fn end_of(&self, chain: ChainKind) -> (u64, Digest) {
+        match chain {
+            ChainKind::Ledger => (self.seq, self.head_hash),
+            ChainKind::Receipts => (self.receipts_seq, self.receipts_head_hash),
         }
     }
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::log::has_lost_commits;
-use crate::{Clock, Error, PrivateKey};
+use super::wal::has_lost_commits;
+use crate::{Clock, Error, PrivateKey, fault};
 
 /// `HLMK`, which tells our files from other SQLite files.
 const APPLICATION_ID: u32 = 0x484C_4D4B;
@@ -36,11 +36,8 @@ pub struct Directory {
 pub const KEY: &str = "ledger.pem";
 
 pub fn file(directory: &Path, product: &str) -> PathBuf {
+    fault!(NamesItsFileOtherwise => return directory.join("state.db"));
     directory.join(format!("{product}.sqlite"))
-}
-
-fn unusable(path: &Path, cause: impl ToString) -> Error {
-    Error::Unusable { path: path.to_owned(), cause: cause.to_string() }
 }
 
 fn identity(file: &Path) -> io::Result<(u64, u64)> {
@@ -64,9 +61,9 @@ fn loss(file: &Path) -> Option<&'static str> {
 impl Directory {
     pub fn open(path: &Path, product: &str, index: &str, clock: &Clock) -> Result<Self, Error> {
         // SQLite reads a name that starts with `file:` as a URI.
-        let path = &std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
+        let path = &std::path::absolute(path).map_err(|cause| Error::unusable(path, cause))?;
         if path.exists() && !path.is_dir() {
-            return Err(unusable(path, "it is not a directory"));
+            return Err(Error::unusable(path, "it is not a directory"));
         }
         // SQLite does not wait for a lock while it turns to WAL, so starts take turns.
         let turn = DirBuilder::new()
@@ -75,45 +72,40 @@ impl Directory {
             .create(path)
             .and_then(|()| File::open(path))
             .and_then(|directory| directory.lock().map(|()| directory))
-            .map_err(|cause| unusable(path, cause))?;
+            .map_err(|cause| Error::unusable(path, cause))?;
         let (file, key_file) = (file(path, product), path.join(KEY));
         if let Some(loss) = key_file.exists().then(|| loss(&file)).flatten() {
             // A new ledger under the old key would let every root be registered with fresh budgets.
-            return Err(unusable(
+            let advice = "restore it, or use a new directory";
+            return Err(Error::unusable(
                 &file,
-                format!(
-                    "it is {loss}, though ledger.pem is there; restore it, or use a new directory"
-                ),
+                format!("it is {loss}, though {KEY} is there; {advice}"),
             ));
         }
         if has_lost_commits(&file) {
-            return Err(unusable(
+            return Err(Error::unusable(
                 &file,
                 "its -wal file is missing, cut short or damaged, and has lost commits that its -shm file counts; restore the directory, or remove the -shm file to go on without them",
             ));
         }
         if !file.exists() {
             // SQLite would make it readable by all, and gives its other files this one's mode.
-            File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(&file)
-                .map_err(|cause| unusable(&file, cause))?;
+            let created = File::options().write(true).create_new(true).mode(0o600).open(&file);
+            created.map_err(|cause| Error::unusable(&file, cause))?;
         }
         let (connection, key) =
             connect(&file, &key_file, product, index, clock).map_err(|error| match error {
-                Error::Store(cause) => unusable(&file, cause),
-                Error::Io { path, cause } => unusable(&path, cause),
+                Error::Store(cause) => Error::unusable(&file, cause),
+                Error::Io { path, cause } => Error::unusable(&path, cause),
                 Error::NotAKey { path, expected } => {
-                    unusable(&path, format!("it is not {expected}"))
+                    Error::unusable(&path, format!("it is not {expected}"))
                 }
                 other => other,
             })?;
         clock.admit(key.public())?;
         // Only a new directory's entries need it, and some file systems cannot sync a directory.
         turn.sync_all().ok();
-        let identity = identity(&file).map_err(|cause| unusable(&file, cause))?;
+        let identity = identity(&file).map_err(|cause| Error::unusable(&file, cause))?;
         Ok(Self { connection, key, file, identity })
     }
 

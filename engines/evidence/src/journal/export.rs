@@ -2,14 +2,12 @@
 
 use std::io::{BufRead, BufReader, Read};
 
+use super::link::{bad_record, verify_chain};
+use super::{ChainKind, Checkpoint, JournalSchema};
+use crate::document::parse_utf8;
+use crate::{Error, Record, Verified};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use serde::de::IgnoredAny;
-use serde_json::Value;
-
-use super::link::{Batch, Follower, bad_record};
-use super::{Book, Checkpoint, Product};
-use crate::document::UniqueKeys;
-use crate::{Error, Record, Verified};
 
 /// Several times the largest record that an engine writes, to leave room for indentation.
 const RECORD_LIMIT: u64 = 4 << 20;
@@ -24,9 +22,8 @@ struct Records<R>(BufReader<DecodeReaderBytes<R, Vec<u8>>>);
 
 impl<R: Read> Records<R> {
     fn new(input: R) -> Self {
-        Self(BufReader::new(
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input),
-        ))
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+        Self(BufReader::new(text))
     }
 
     /// The text up to where the next record's brackets close. It is parsed later, on another core.
@@ -37,7 +34,7 @@ impl<R: Read> Records<R> {
             let block = match limited.fill_buf() {
                 Ok([]) => break,
                 Ok(block) => block,
-                Err(cause) => return Some(Err(Error::Json(cause.to_string()))),
+                Err(cause) => return Some(Err(Error::json(cause))),
             };
             let end = block.iter().position(|byte| nesting.closes_with(*byte));
             let taken = end.and_then(|end| block.get(..=end)).unwrap_or(block);
@@ -78,25 +75,19 @@ impl Nesting {
     }
 }
 
-fn parsed(text: &Result<Vec<u8>, Error>) -> Result<Value, Error> {
-    let read = serde_json::from_slice::<UniqueKeys>(text.as_ref().map_err(Error::clone)?);
-    read.map(|record| record.0).map_err(|cause| Error::Json(cause.to_string()))
-}
-
 impl<R: Read> Export<R> {
     /// The `type` of the record that `input` starts with. A scorecard has none.
     pub fn first_type(input: R) -> Option<String> {
-        let first = parsed(&Records::new(input).next()?)
-            .ok()
-            .filter(|first| first.get("checks").is_none())?;
-        first.get("type")?.as_str().map(str::to_owned)
+        let first = parse_utf8(&Records::new(input).next()?.ok()?).ok()?;
+        first.get("type")?.as_str().filter(|_| first.get("checks").is_none()).map(str::to_owned)
     }
 
     /// Reads the checkpoint that an export starts with. A file of that line alone will do.
     pub fn open(input: R) -> Result<Self, Error> {
         let mut records = Records::new(input);
         let first = records.next().unwrap_or_else(|| Err(Error::Json("it is empty".into())));
-        let first = parsed(&first).map_err(|cause| Error::BadCheckpoint(Box::new(cause)))?;
+        let first = first.and_then(|text| parse_utf8(&text));
+        let first = first.map_err(|cause| Error::BadCheckpoint(Box::new(cause)))?;
         Ok(Self { checkpoint: Checkpoint::verify(&first, None)?, records })
     }
 
@@ -106,7 +97,7 @@ impl<R: Read> Export<R> {
     }
 
     /// Checks every record, that the chains end at the checkpoint, and that they extend `earlier`.
-    pub fn verify<P: Product>(
+    pub fn verify<P: JournalSchema>(
         mut self,
         earlier: Option<&Verified<Checkpoint>>,
     ) -> Result<(), Error> {
@@ -115,37 +106,27 @@ impl<R: Read> Export<R> {
             return Err(Error::BadCheckpoint(Box::new(Error::ForeignSigner { expected, found })));
         }
         let earlier = earlier.map(|earlier| &**earlier);
-        self.follow::<P::Entry>(Book::Ledger, earlier)?;
-        self.follow::<P::Receipt>(Book::Receipts, earlier)?;
+        self.follow::<P::Entry>(ChainKind::Ledger, earlier)?;
+        self.follow::<P::Receipt>(ChainKind::Receipts, earlier)?;
+        let next = self.checkpoint.receipts_seq + 1;
         match self.records.next() {
-            Some(_) => Err(bad_record(
-                Book::Receipts,
-                self.checkpoint.receipts_seq + 1,
-                Error::PastCheckpoint,
-            )),
+            Some(_) => Err(bad_record(ChainKind::Receipts, next, Error::PastCheckpoint)),
             None => Ok(()),
         }
     }
 
     fn follow<T: Record + Send>(
         &mut self,
-        book: Book,
+        chain: ChainKind,
         earlier: Option<&Checkpoint>,
     ) -> Result<(), Error> {
-        let own: &Checkpoint = &self.checkpoint;
-        let mut chain =
-            Follower::new(book, self.checkpoint.signer(), [own].into_iter().chain(earlier));
-        let mut batch = Batch::default();
-        let mut work_off = |batch: &mut _| chain.follow(batch, parsed, |_, _, _: T| Ok(()));
-        for _ in 0..own.mark(book).0 {
-            let Some(record) = self.records.next() else { break };
-            let (is_unreadable, bytes) = (record.is_err(), record.as_ref().map_or(0, Vec::len));
-            if batch.is_full_with(record, bytes) || is_unreadable {
-                work_off(&mut batch)?;
-            }
-        }
-        work_off(&mut batch)?;
-        chain.finish()
+        let (own, signer): (&Checkpoint, _) = (&self.checkpoint, self.checkpoint.signer());
+        let records = (1..=own.end_of(chain).0).map_while(|seq| {
+            let text = self.records.next()?.map_err(|cause| bad_record(chain, seq, cause));
+            Some(text.map(|text| (seq, text)))
+        });
+        let checkpoints: Vec<&Checkpoint> = [own].into_iter().chain(earlier).collect();
+        verify_chain(chain, signer, &checkpoints, records, parse_utf8, |_, _, _: T| Ok(()))
     }
 }
 
@@ -154,6 +135,7 @@ mod tests {
     use proptest::collection::{btree_map, vec};
     use proptest::prelude::*;
     use proptest::test_runner::TestRunner;
+    use serde_json::Value;
 
     use super::*;
 
@@ -177,7 +159,8 @@ mod tests {
             };
             let file: String = records.iter().map(spelt).collect();
             let mut cut = Records::new(file.as_bytes());
-            let found = std::iter::from_fn(|| cut.next()).map(|text| parsed(&text).unwrap());
+            let found =
+                std::iter::from_fn(|| cut.next()).map(|text| parse_utf8(&text.unwrap()).unwrap());
             prop_assert!(found.eq(records.into_iter().map(|(record, ..)| record)));
             Ok(())
         };

@@ -6,8 +6,8 @@ use std::thread::{Builder, available_parallelism, scope};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Book, Checkpoint};
-use crate::{Digest, Error, PublicKey, Record, Verified, verify_signed};
+use super::{ChainKind, Checkpoint};
+use crate::{Digest, Error, PublicKey, Record, Verified, fault, verify_signed};
 
 #[derive(Serialize, Deserialize)]
 pub struct Linked<T> {
@@ -28,7 +28,7 @@ pub fn verify_at<T: Record>(
     signer: PublicKey,
 ) -> Result<Verified<Linked<T>>, Error> {
     let record = verify_signed::<Linked<T>>(record)?;
-    if record.signer() != signer {
+    if record.signer() != signer && !fault!(TakesAnySignerForTheLedger) {
         return Err(Error::ForeignSigner { expected: signer, found: record.signer() });
     }
     if record.seq != seq {
@@ -37,29 +37,22 @@ pub fn verify_at<T: Record>(
     Ok(record)
 }
 
-pub fn bad_record(book: Book, seq: u64, cause: Error) -> Error {
-    Error::BadRecord { book, seq, cause: Box::new(cause) }
+pub fn bad_record(chain: ChainKind, seq: u64, cause: Error) -> Error {
+    Error::BadRecord { chain, seq, cause: Box::new(cause) }
 }
+
+/// A record's text with the `seq` that it is stored under, or why no more can be read.
+pub type Stored = Result<(u64, Vec<u8>), Error>;
 
 /// Records that are checked together: enough to keep the cores busy, in little memory.
-pub struct Batch<I> {
-    items: Vec<I>,
-    bytes: usize,
-}
-
-impl<I> Default for Batch<I> {
-    fn default() -> Self {
-        Self { items: Vec::new(), bytes: 0 }
+fn next_batch(records: &mut impl Iterator<Item = Stored>) -> Vec<Stored> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    while batch.len() < 256 && bytes < 1 << 19 && batch.last().is_none_or(Result::is_ok) {
+        let Some(record) = records.next() else { break };
+        bytes += record.as_ref().map_or(0, |(_, text)| text.len());
+        batch.push(record);
     }
-}
-
-impl<I> Batch<I> {
-    /// Adds `item`, and says whether to work the batch off.
-    pub fn is_full_with(&mut self, item: I, bytes: usize) -> bool {
-        self.items.push(item);
-        self.bytes += bytes;
-        self.items.len() >= 256 || self.bytes >= 1 << 19
-    }
+    batch
 }
 
 /// A share whose thread cannot be started is done on this one.
@@ -72,90 +65,57 @@ fn on_all_cores<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) ->
     let all = |share: &[I]| share.iter().map(&work).collect::<Vec<T>>();
     scope(|scope| {
         let own = shares.next().unwrap_or_default();
-        let others: Vec<_> = shares
-            .map(|share| (share, Builder::new().spawn_scoped(scope, || all(share))))
-            .collect();
+        let spawn = |share| (share, Builder::new().spawn_scoped(scope, move || all(share)));
+        let others: Vec<_> = shares.map(spawn).collect();
         let mut done = all(own);
         for (share, thread) in others {
-            done.extend(
-                thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| all(share)),
-            );
+            let result = thread.ok().and_then(|thread| thread.join().ok());
+            done.extend(result.unwrap_or_else(|| all(share)));
         }
         done
     })
 }
 
-/// Follows one chain from its start, and holds it to checkpoints.
-pub struct Follower {
-    book: Book,
+/// Verifies one chain from its start, and holds it to `checkpoints`. `visit` gets each good record.
+///
+/// Hashes and signatures are checked on all cores, and then links in order, so the first bad record
+/// is the one that is named.
+pub fn verify_chain<T: Record + Send>(
+    chain: ChainKind,
     signer: PublicKey,
-    marks: Vec<(u64, Digest)>,
-    pub length: u64,
-    head: Digest,
-}
-
-impl Follower {
-    pub fn new<'a>(
-        book: Book,
-        signer: PublicKey,
-        checkpoints: impl IntoIterator<Item = &'a Checkpoint>,
-    ) -> Self {
-        let marks = checkpoints.into_iter().map(|checkpoint| checkpoint.mark(book)).collect();
-        Self { book, signer, marks, length: 0, head: Digest::ZERO }
-    }
-
-    /// Passes over records that are known to be good. `hash` gives the `record_hash` of one.
-    pub fn skip(
-        &mut self,
-        length: u64,
-        hash: impl Fn(u64) -> Result<Digest, Error>,
-    ) -> Result<(), Error> {
-        for (seq, due) in self.marks.iter().filter(|(seq, _)| (1..=length).contains(seq)) {
-            if hash(*seq)? != *due {
-                return Err(bad_record(self.book, *seq, Error::Rewritten));
+    checkpoints: &[&Checkpoint],
+    mut records: impl Iterator<Item = Stored>,
+    parse: fn(&[u8]) -> Result<Value, Error>,
+    mut visit: impl FnMut(u64, Vec<u8>, T) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let ends: Vec<(u64, Digest)> = checkpoints.iter().map(|one| one.end_of(chain)).collect();
+    let (mut length, mut head) = (0, Digest::ZERO);
+    for batch in
+        std::iter::repeat_with(|| next_batch(&mut records)).take_while(|next| !next.is_empty())
+    {
+        let numbered: Vec<(u64, &Stored)> = (length + 1..).zip(&batch).collect();
+        let checked = on_all_cores(&numbered, |(seq, stored)| {
+            let (_, text) = stored.as_ref().map_err(Error::clone)?;
+            verify_at::<T>(&parse(text)?, *seq, signer)
+        });
+        for (stored, record) in batch.into_iter().zip(checked) {
+            let (seq, (stored_seq, text)) = (length + 1, stored?);
+            let bad = |cause| bad_record(chain, seq, cause);
+            let record = record.map_err(bad)?;
+            if record.prev_hash != head && !fault!(TakesAnySignerForTheLedger) {
+                return Err(bad(Error::BrokenLink { expected: head, found: record.prev_hash }));
             }
-        }
-        (self.length, self.head) = (length, hash(length)?);
-        Ok(())
-    }
-
-    /// Empties `batch`. Its hashes and signatures are checked on all cores, and then its links in
-    /// order, so the first bad record is the one that is named.
-    pub fn follow<I: Sync, T: Record + Send>(
-        &mut self,
-        batch: &mut Batch<I>,
-        read: impl Fn(&I) -> Result<Value, Error> + Sync,
-        mut visit: impl FnMut(u64, I, T) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let Batch { items, .. } = std::mem::take(batch);
-        let numbered: Vec<(u64, &I)> = (self.length + 1..).zip(&items).collect();
-        let checked =
-            on_all_cores(&numbered, |(seq, item)| verify_at::<T>(&read(item)?, *seq, self.signer));
-        for (item, record) in items.into_iter().zip(checked) {
-            let content = self.next(record)?;
-            visit(self.length, item, content)?;
-        }
-        Ok(())
-    }
-
-    fn next<T>(&mut self, record: Result<Verified<Linked<T>>, Error>) -> Result<T, Error> {
-        let seq = self.length + 1;
-        let bad = |cause| bad_record(self.book, seq, cause);
-        let record = record.map_err(bad)?;
-        if record.prev_hash != self.head {
-            return Err(bad(Error::BrokenLink { expected: self.head, found: record.prev_hash }));
-        }
-        if self.marks.iter().any(|(due, hash)| *due == seq && *hash != record.record_hash()) {
-            return Err(bad(Error::Rewritten));
-        }
-        (self.length, self.head) = (seq, record.record_hash());
-        Ok(record.into_inner().content)
-    }
-
-    pub fn finish(&self) -> Result<(), Error> {
-        match self.marks.iter().find(|(due, _)| *due > self.length) {
-            Some(&(due, _)) => Err(Error::CutBack { book: self.book, length: self.length, due }),
-            None => Ok(()),
+            (length, head) = (seq, record.record_hash());
+            let is_rewritten = ends.iter().any(|(due, hash)| *due == seq && *hash != head);
+            if is_rewritten && !fault!(ComparesOnlyACheckpointsLength) {
+                return Err(bad(Error::Rewritten));
+            }
+            if stored_seq != seq {
+                return Err(bad(Error::OutOfSequence { expected: seq, found: stored_seq }));
+            }
+            visit(seq, text, record.into_inner().content)?;
         }
     }
+    let beyond = ends.into_iter().find(|(due, _)| *due > length);
+    beyond.map_or(Ok(()), |(due, _)| Err(Error::CutBack { chain, length, due }))
 }

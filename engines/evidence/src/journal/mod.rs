@@ -4,39 +4,28 @@
 //! may share a directory. This module is for Hallmark's engines; a reader of their exports needs
 //! only [`Export`].
 
-mod audit;
 mod checkpoint;
 mod directory;
 mod export;
 mod link;
-mod log;
 mod transaction;
+mod wal;
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
 
 use rusqlite::TransactionBehavior;
 
-pub use audit::{Audited, Confirmed};
+pub use crate::record::{ChainKind, verify_kind};
+use crate::{Clock, Error, PublicKey, Record};
 pub use checkpoint::Checkpoint;
-#[doc(hidden)]
+use directory::Directory;
 pub use directory::keep_statements;
 pub use export::Export;
-#[doc(hidden)]
 pub use transaction::Transaction;
 
-#[doc(hidden)]
-pub use crate::record::verify_kind;
-#[doc(hidden)]
-pub use crate::text::{clipped, json_length, random, random_id};
-
-use crate::{Clock, Error, PublicKey, Record};
-use directory::Directory;
-
 /// What one product keeps in its journal.
-#[doc(hidden)]
-pub trait Product {
+pub trait JournalSchema {
     /// Such as `span`. The file is `NAME.sqlite`.
     const NAME: &'static str;
     /// The SQL that creates its index tables.
@@ -47,39 +36,19 @@ pub trait Product {
     type Receipt: Record + Send;
 }
 
-/// One of a journal's two chains.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Book {
-    /// What was changed.
-    Ledger,
-    /// What was refused.
-    Receipts,
-}
-
-impl fmt::Display for Book {
-    /// Its table's name.
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Ledger => "ledger",
-            Self::Receipts => "receipts",
-        })
-    }
-}
-
 /// An open data directory.
-#[doc(hidden)]
 pub struct Journal<P> {
     directory: Directory,
     clock: Clock,
-    product: PhantomData<fn() -> P>,
+    schema: PhantomData<fn() -> P>,
 }
 
-impl<P: Product> Journal<P> {
+impl<P: JournalSchema> Journal<P> {
     /// Opens the journal in `path`, and makes the directory, the journal and its key if need be.
     pub fn open(path: &Path, clock: Clock) -> Result<Self, Error> {
         clock.now()?;
         let directory = Directory::open(path, P::NAME, P::INDEX, &clock)?;
-        Ok(Self { directory, clock, product: PhantomData })
+        Ok(Self { directory, clock, schema: PhantomData })
     }
 
     /// Whether `path` holds a journal of this product, or the key of one that was lost.
@@ -107,6 +76,7 @@ impl<P: Product> Journal<P> {
         let Directory { connection, key, .. } = &mut self.directory;
         let sql = connection.transaction_with_behavior(behavior)?;
         // After the wait for the lock, so that records are in the order of their times.
-        Ok(Transaction::new(sql, key, self.clock.now()?, self.clock.kind()))
+        let now = self.clock.now()?;
+        Ok(Transaction { sql, key, now, clock: self.clock.kind(), schema: PhantomData })
     }
 }

@@ -6,34 +6,27 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::link::{Linked, bad_record, verify_at};
-use super::{Book, Checkpoint, Product};
-use crate::document::decode_text;
-use crate::{Digest, Error, PrivateKey, PublicKey, Record, Signed, Time, parse_document};
+use super::link::{Linked, bad_record, verify_at, verify_chain};
+use super::{ChainKind, Checkpoint, JournalSchema};
+use crate::{
+    Digest, Error, PrivateKey, PublicKey, Record, Time, decode_text, fault, parse_document, sign,
+};
 
 /// One view of a journal. Nothing that it wrote lasts unless it is [committed](Self::commit).
 pub struct Transaction<'a, P> {
-    sql: rusqlite::Transaction<'a>,
-    key: &'a PrivateKey,
-    now: Time,
-    clock: &'static str,
-    product: PhantomData<fn() -> P>,
+    pub(super) sql: rusqlite::Transaction<'a>,
+    pub(super) key: &'a PrivateKey,
+    pub(super) now: Time,
+    pub(super) clock: &'static str,
+    pub(super) schema: PhantomData<fn() -> P>,
 }
 
-fn bytes<'a>(row: &'a Row) -> rusqlite::Result<&'a [u8]> {
-    Ok(row.get_ref("record")?.as_bytes()?)
+/// A stored record's `seq` and text.
+fn stored<'a>(row: &'a Row) -> rusqlite::Result<(u64, &'a [u8])> {
+    Ok((row.get::<_, i64>(0)?.max(0).unsigned_abs(), row.get_ref(1)?.as_bytes()?))
 }
 
-impl<'a, P: Product> Transaction<'a, P> {
-    pub(super) fn new(
-        sql: rusqlite::Transaction<'a>,
-        key: &'a PrivateKey,
-        now: Time,
-        clock: &'static str,
-    ) -> Self {
-        Self { sql, key, now, clock, product: PhantomData }
-    }
-
+impl<P: JournalSchema> Transaction<'_, P> {
     /// When it began.
     pub fn now(&self) -> Time {
         self.now
@@ -51,7 +44,7 @@ impl<'a, P: Product> Transaction<'a, P> {
 
     /// Signs `content` with the ledger's key.
     pub fn sign(&self, content: impl Record) -> Result<Value, Error> {
-        Signed::json(content, self.key)
+        sign(&content, self.key)
     }
 
     /// Makes all that was written durable.
@@ -59,15 +52,15 @@ impl<'a, P: Product> Transaction<'a, P> {
         Ok(self.sql.commit()?)
     }
 
-    /// The `seq` of `book`'s last record.
-    pub fn length(&self, book: Book) -> Result<u64, Error> {
+    /// The `seq` of `chain`'s last record.
+    pub fn length(&self, chain: ChainKind) -> Result<u64, Error> {
         let mut query =
-            self.sql.prepare_cached(&format!("SELECT coalesce(max(seq), 0) FROM {book}"))?;
+            self.sql.prepare_cached(&format!("SELECT coalesce(max(seq), 0) FROM {chain}"))?;
         Ok(query.query_row([], |row| row.get(0))?)
     }
 
     /// The hash that record `seq` claims to have.
-    pub(super) fn stated_hash(&self, book: Book, seq: u64) -> Result<Option<Digest>, Error> {
+    fn stated_hash(&self, chain: ChainKind, seq: u64) -> Result<Option<Digest>, Error> {
         #[derive(Deserialize)]
         struct Stated {
             record_hash: Digest,
@@ -75,43 +68,38 @@ impl<'a, P: Product> Transaction<'a, P> {
         let stated = |text: Vec<u8>| serde_json::from_str::<Stated>(&decode_text(&text).ok()?).ok();
         Ok(match seq {
             0 => Some(Digest::ZERO),
-            _ => self.text(book, seq)?.and_then(stated).map(|stated| stated.record_hash),
+            _ => self.text(chain, seq)?.and_then(stated).map(|stated| stated.record_hash),
         })
     }
 
-    /// Chains and signs `entry` as the ledger's next record.
-    pub fn append(&self, entry: P::Entry) -> Result<(), Error> {
-        self.push(Book::Ledger, entry).map(drop)
-    }
-
-    /// The same, and returns the text that was stored.
-    pub fn append_as_text(&self, entry: P::Entry) -> Result<String, Error> {
-        self.push(Book::Ledger, entry)
+    /// Chains and signs `entry` as the ledger's next record, and returns the text that was stored.
+    pub fn append(&self, entry: P::Entry) -> Result<String, Error> {
+        self.push(ChainKind::Ledger, entry)
     }
 
     /// Chains and signs the next receipt.
     pub fn append_receipt(&self, receipt: P::Receipt) -> Result<(), Error> {
-        self.push(Book::Receipts, receipt).map(drop)
+        self.push(ChainKind::Receipts, receipt).map(drop)
     }
 
-    fn push(&self, book: Book, content: impl Record) -> Result<String, Error> {
-        let last = self.length(book)?;
+    fn push(&self, chain: ChainKind, content: impl Record) -> Result<String, Error> {
+        let last = self.length(chain)?;
         let prev_hash = self
-            .stated_hash(book, last)?
-            .ok_or_else(|| Error::Store(format!("{book} record {last} is corrupt")))?;
+            .stated_hash(chain, last)?
+            .ok_or_else(|| Error::Store(format!("{chain} record {last} is corrupt")))?;
+        fault!(DoesNotChainReceipts if chain == ChainKind::Receipts => let prev_hash = Digest::ZERO);
         let record = self.sign(Linked { seq: last + 1, prev_hash, content })?;
-        let mut insert = self.sql.prepare_cached(&format!("INSERT INTO {book} VALUES (?, ?)"))?;
-        let text =
-            serde_json::to_string(&record).map_err(|cause| Error::Json(cause.to_string()))?;
+        let mut insert = self.sql.prepare_cached(&format!("INSERT INTO {chain} VALUES (?, ?)"))?;
+        let text = serde_json::to_string(&record).map_err(Error::json)?;
         insert.execute((last + 1, &text))?;
         Ok(text)
     }
 
     /// A record as it is stored, unverified.
-    pub fn text(&self, book: Book, seq: u64) -> Result<Option<Vec<u8>>, Error> {
-        let mut query =
-            self.sql.prepare_cached(&format!("SELECT record FROM {book} WHERE seq = ?"))?;
-        Ok(query.query_row([seq], |row| bytes(row).map(<[u8]>::to_vec)).optional()?)
+    pub fn text(&self, chain: ChainKind, seq: u64) -> Result<Option<Vec<u8>>, Error> {
+        let sql = format!("SELECT seq, record FROM {chain} WHERE seq = ?");
+        let text = |row: &Row| Ok(stored(row)?.1.to_vec());
+        Ok(self.sql.prepare_cached(&sql)?.query_row([seq], text).optional()?)
     }
 
     /// Checks the hash and signature of what is stored as ledger record `seq`.
@@ -119,24 +107,55 @@ impl<'a, P: Product> Transaction<'a, P> {
         parse_document(text)
             .and_then(|record| verify_at(&record, seq, self.signer()))
             .map(|record| record.into_inner().content)
-            .map_err(|cause| bad_record(Book::Ledger, seq, cause))
+            .map_err(|cause| bad_record(ChainKind::Ledger, seq, cause))
+    }
+
+    /// Verifies the ledger, and that it extends `earlier`. `visit` gets each good record with its text.
+    pub fn verify_ledger(
+        &self,
+        earlier: Option<&Checkpoint>,
+        visit: impl FnMut(u64, Vec<u8>, P::Entry) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.verify(ChainKind::Ledger, earlier, visit)
+    }
+
+    /// The same for the receipts.
+    pub fn verify_receipts(
+        &self,
+        earlier: Option<&Checkpoint>,
+        visit: impl FnMut(u64, Vec<u8>, P::Receipt) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.verify(ChainKind::Receipts, earlier, visit)
+    }
+
+    fn verify<T: Record + Send>(
+        &self,
+        chain: ChainKind,
+        earlier: Option<&Checkpoint>,
+        visit: impl FnMut(u64, Vec<u8>, T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut query =
+            self.sql.prepare(&format!("SELECT seq, record FROM {chain} ORDER BY seq"))?;
+        let records = query
+            .query_and_then([], |row| Ok(stored(row).map(|(seq, text)| (seq, text.to_vec()))?))?;
+        verify_chain(chain, self.signer(), earlier.as_slice(), records, parse_document, visit)
     }
 
     /// Hands `visit` each stored record after `after`, unverified, or all of them.
     pub fn each(
         &self,
-        book: Book,
+        chain: ChainKind,
         after: Option<u64>,
         mut visit: impl FnMut(u64, &[u8]) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), Error> {
         let first = after
             .map_or(i64::MIN, |after| i64::try_from(after).unwrap_or(i64::MAX).saturating_add(1));
-        let mut query = self.sql.prepare_cached(&format!(
-            "SELECT seq, record FROM {book} WHERE seq >= ? ORDER BY seq"
-        ))?;
+        let sql = format!("SELECT seq, record FROM {chain} WHERE seq >= ? ORDER BY seq");
+        let mut query = self.sql.prepare_cached(&sql)?;
         let mut rows = query.query([first])?;
         while let Some(row) = rows.next()? {
-            if visit(row.get::<_, i64>(0)?.max(0).unsigned_abs(), bytes(row)?)?.is_break() {
+            let (seq, text) = stored(row)?;
+            if visit(seq, text)?.is_break() {
                 break;
             }
         }
@@ -145,28 +164,28 @@ impl<'a, P: Product> Transaction<'a, P> {
 
     /// A signed [`Checkpoint`] of the chains as they are stored, whether or not they verify.
     pub fn checkpoint(&self) -> Result<Value, Error> {
-        let (seq, receipts_seq) = (self.length(Book::Ledger)?, self.length(Book::Receipts)?);
+        let (seq, receipts_seq) =
+            (self.length(ChainKind::Ledger)?, self.length(ChainKind::Receipts)?);
+        let head =
+            |chain, seq| self.stated_hash(chain, seq).map(|hash| hash.unwrap_or(Digest::ZERO));
         self.sign(Checkpoint {
             product: P::NAME.to_owned(),
             clock: self.clock.to_owned(),
             seq,
-            head_hash: self.stated_hash(Book::Ledger, seq)?.unwrap_or(Digest::ZERO),
+            head_hash: head(ChainKind::Ledger, seq)?,
             receipts_seq,
-            receipts_head_hash: self
-                .stated_hash(Book::Receipts, receipts_seq)?
-                .unwrap_or(Digest::ZERO),
+            receipts_head_hash: head(ChainKind::Receipts, receipts_seq)?,
         })
     }
 
     /// Streams JSON Lines: a checkpoint, the ledger, the receipts.
     pub fn export(&self, mut out: impl Write) -> Result<(), Error> {
-        let failed =
-            |cause: std::io::Error| Error::Output { kind: cause.kind(), cause: cause.to_string() };
+        let failed = |cause: std::io::Error| Error::Output(cause.to_string());
         let mut line =
             |text: &[u8]| out.write_all(text).and_then(|()| out.write_all(b"\n")).map_err(failed);
         line(self.checkpoint()?.to_string().as_bytes())?;
-        for book in [Book::Ledger, Book::Receipts] {
-            self.each(book, None, |_, text| line(text).map(ControlFlow::Continue))?;
+        for chain in [ChainKind::Ledger, ChainKind::Receipts] {
+            self.each(chain, None, |_, text| line(text).map(ControlFlow::Continue))?;
         }
         out.flush().map_err(failed)
     }

@@ -1,4 +1,4 @@
-use hallmark_evidence::{Chain, Digest, Error, PrivateKey, Record, Signed, verify_signed};
+use hallmark_evidence::{Chain, Digest, Error, PrivateKey, Record, sign, verify_signed};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, to_value};
 
@@ -14,7 +14,7 @@ impl Record for Note {
 }
 
 fn signed(body: Value) -> Value {
-    to_value(Signed::new(Note { body }, &PrivateKey::generate().unwrap()).unwrap()).unwrap()
+    sign(&Note { body }, &PrivateKey::generate().unwrap()).unwrap()
 }
 
 fn rehash(record: &mut Value) {

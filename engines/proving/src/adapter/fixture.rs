@@ -5,13 +5,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
-use hallmark_evidence::journal::verify_kind;
-use hallmark_evidence::{Digest, parse_document};
-use serde::Deserialize;
+use hallmark_evidence::Digest;
 
 use super::trace::{Burst, Register};
 use super::{Output, Target, Trace, trace};
-use crate::bench::Shelf;
+use crate::bench::{Subdirectory, parse_versioned};
 use crate::machine::Kind;
 use crate::media::Medium;
 use crate::memory::Memory;
@@ -23,7 +21,13 @@ pub struct Fixture {
     bench: Bench,
     memory: Memory,
     has_trace: bool,
-    /// What is still to be replayed.
+    replay: Replay,
+}
+
+/// How far the trace has been played since the last reset.
+#[derive(Default)]
+struct Replay {
+    /// What is still to come.
     bursts: VecDeque<Burst>,
     registers: Vec<Register>,
     /// How long the core had run at its last halt, and since when it runs again.
@@ -33,35 +37,23 @@ pub struct Fixture {
 
 impl Fixture {
     pub fn new(board: &Board, bench: &Bench) -> Self {
-        Self {
-            board: board.clone(),
-            bench: bench.clone(),
-            memory: Memory::default(),
-            has_trace: false,
-            bursts: VecDeque::new(),
-            registers: Vec::new(),
-            ran: Duration::ZERO,
-            running_since: None,
-        }
+        let (memory, has_trace, replay) = Default::default();
+        Self { board: board.clone(), bench: bench.clone(), memory, has_trace, replay }
     }
 
     fn running_time(&self) -> Duration {
-        self.ran + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+        self.replay.ran + self.replay.running_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     fn trace(&self, artifact: Digest) -> io::Result<Option<Trace>> {
-        let file =
-            self.bench.find(Shelf::Traces, &artifact.to_string()).map_err(io::Error::other)?;
-        let broken = |cause: String| io::Error::other(format!("traces/{artifact}.json: {cause}"));
-        let read = |bytes: Vec<u8>| {
-            let document = parse_document(&bytes).map_err(|cause| broken(cause.to_string()))?;
-            verify_kind(trace::KIND, &document).map_err(|cause| broken(cause.to_string()))?;
-            Trace::deserialize(document).map_err(|cause| broken(cause.to_string()))
-        };
-        let is_ours = |trace: &Trace| {
-            (trace.artifact_sha256, trace.machine) == (artifact, self.board.machine)
-        };
-        Ok(file.map(read).transpose()?.filter(is_ours))
+        let file = self
+            .bench
+            .find(Subdirectory::Traces, &artifact.to_string())
+            .map_err(io::Error::other)?;
+        let read = |bytes: Vec<u8>| parse_versioned::<Trace>(trace::KIND, &bytes);
+        let broken = |cause| io::Error::other(format!("traces/{artifact}.json: {cause}"));
+        let trace = file.map(read).transpose().map_err(broken)?;
+        Ok(trace.filter(|it| it.artifact_sha256 == artifact && it.machine == self.board.machine))
     }
 }
 
@@ -87,7 +79,7 @@ impl Target for Fixture {
     }
 
     fn reset(&mut self) -> io::Result<()> {
-        (self.bursts, self.registers, self.ran) = Default::default();
+        self.replay = Replay::default();
         Ok(())
     }
 
@@ -95,7 +87,7 @@ impl Target for Fixture {
         let trace = self.trace(artifact)?;
         self.has_trace = trace.is_some();
         if let Some(trace) = trace {
-            (self.bursts, self.registers) = (trace.console.into(), trace.registers);
+            (self.replay.bursts, self.replay.registers) = (trace.console.into(), trace.registers);
         }
         Ok(())
     }
@@ -107,26 +99,23 @@ impl Target for Fixture {
     }
 
     fn run(&mut self) -> io::Result<()> {
-        for Register { address, value } in self.registers.drain(..) {
+        for Register { address, value } in self.replay.registers.drain(..) {
             self.memory.write(address.0, &(value.0 as u32).to_le_bytes());
         }
-        self.running_since = Some(Instant::now());
+        self.replay.running_since = Some(Instant::now());
         Ok(())
     }
 
     fn halt(&mut self) -> io::Result<()> {
-        (self.ran, self.running_since) = (self.running_time(), None);
+        (self.replay.ran, self.replay.running_since) = (self.running_time(), None);
         Ok(())
     }
 
     fn console(&mut self) -> Output {
-        let (now, mut bytes) = (self.running_time(), Vec::new());
-        while let Some(due) =
-            self.bursts.pop_front_if(|burst| Duration::from_millis(burst.after_ms) < now)
-        {
-            bytes.extend(due.bytes_b64.0);
-        }
-        Output { bytes, overflowed: false, has_ended: self.bursts.is_empty() }
+        let (now, bursts) = (self.running_time(), &mut self.replay.bursts);
+        let next = || bursts.pop_front_if(|burst| Duration::from_millis(burst.after_ms) < now);
+        let bytes = std::iter::from_fn(next).flat_map(|due| due.bytes_b64.0).collect();
+        Output { bytes, overflowed: false, has_ended: bursts.is_empty() }
     }
 
     fn is_inert(&self) -> bool {

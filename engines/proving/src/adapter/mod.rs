@@ -2,47 +2,29 @@
 
 mod fixture;
 pub mod gdb;
-mod keeper;
+mod process;
 mod qemu;
 pub mod qmp;
 mod relay;
 mod renode;
-mod tap;
+mod serial;
 mod trace;
 
 use std::io;
 use std::path::Path;
 
 use hallmark_evidence::Digest;
-use serde::{Deserialize, Serialize};
 
-use crate::machine::{Kind, RESET_VECTOR};
+use crate::image::Image;
+use crate::machine::{Kind, Machine, RESET_VECTOR};
 use crate::media::Medium;
-use crate::registry::Board;
+use crate::registry::{Adapter, Board, TargetClass};
 use crate::{Address, Bench, Code, Range, Refusal};
 pub use relay::relay;
 pub use trace::Trace;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Adapter {
-    Fixture,
-    Qemu,
-    Renode,
-    HwServer,
-}
-
-/// What stands behind a board. It follows from the adapter, and nothing else can set it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum TargetClass {
-    /// Plain memory and a recording. Nothing is executed.
-    Fixture,
-    /// A real emulator's process.
-    Emulator,
-}
+/// How much of an image is written and read back at a time.
+const PART: u64 = 4 << 20;
 
 /// What a console has given since it was last asked.
 #[derive(Default)]
@@ -79,6 +61,21 @@ pub trait Target: Send {
         false
     }
 
+    /// Resets the board, writes the image, reads it back, and leaves the core at its entry.
+    fn load(&mut self, image: &Image, machine: Machine, artifact: Digest) -> io::Result<()> {
+        self.reset()?;
+        for segment in &image.segments {
+            let kind = machine.for_writing(segment.range).map_err(io::Error::other)?;
+            let mut from_file = segment.bytes.chunks(PART as usize);
+            for part in segment.range.parts(PART) {
+                let mut bytes = from_file.next().unwrap_or_default().to_vec();
+                bytes.resize(part.length as usize, 0);
+                self.write_verified(part.start, &bytes, kind)?;
+            }
+        }
+        self.point(image.entry, artifact)
+    }
+
     fn write_verified(&mut self, start: Address, bytes: &[u8], kind: Kind) -> io::Result<()> {
         let range = Range::of(start.0, bytes);
         self.write(start, bytes, kind)?;
@@ -90,17 +87,6 @@ pub trait Target: Send {
 }
 
 impl Adapter {
-    pub fn class(self) -> Result<TargetClass, Refusal> {
-        match self {
-            Self::Fixture => Ok(TargetClass::Fixture),
-            Self::Qemu | Self::Renode => Ok(TargetClass::Emulator),
-            Self::HwServer => Err(Refusal::new(
-                Code::AdapterNotInPhase,
-                "hw_server is not implemented, and no physical board is supported",
-            )),
-        }
-    }
-
     /// Whether a board could be started, as far as that shows without starting one.
     pub fn check_ready(self) -> Result<TargetClass, Refusal> {
         let program = match self {
@@ -138,12 +124,9 @@ enum Source {
 
 /// Emulators have no boot ROM, so a loader is put at the reset vector in its place.
 fn install_loader(target: &mut dyn Target, source: Source, medium: &Medium) -> io::Result<()> {
-    const LOADER: &[u8] = include_bytes!("../../firmware/loader.bin");
+    const LOADER: &[u8] = include_bytes!("loader.bin");
     let parameters = [source as u32, medium.image.len() as u32].map(u32::to_le_bytes);
-    target.write(
-        Address(RESET_VECTOR),
-        &[LOADER, parameters.as_flattened()].concat(),
-        Kind::Ram,
-    )?;
+    let code = [LOADER, parameters.as_flattened()].concat();
+    target.write(Address(RESET_VECTOR), &code, Kind::Ram)?;
     target.point(Address(RESET_VECTOR), medium.content.sha256)
 }

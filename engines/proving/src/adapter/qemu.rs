@@ -8,9 +8,9 @@ use hallmark_evidence::Digest;
 use serde_json::{Value, json};
 
 use super::gdb::Gdb;
-use super::keeper::{Keeper, on_path, private_directory};
+use super::process::{EmulatorProcess, on_path, private_directory};
 use super::qmp::Qmp;
-use super::tap::Tap;
+use super::serial::SerialReader;
 use super::{Output, Source, Target, install_loader};
 use crate::machine::{Kind, Machine};
 use crate::media::Medium;
@@ -29,8 +29,8 @@ pub struct Qemu {
     has_shut_down: bool,
     gdb: Gdb,
     qmp: Qmp,
-    tap: Tap,
-    keeper: Keeper,
+    serial: SerialReader,
+    process: EmulatorProcess,
 }
 
 pub fn program() -> io::Result<PathBuf> {
@@ -62,18 +62,12 @@ impl Qemu {
         }
         let mut command = vec![program()?.into_os_string()];
         command.extend(options.iter().flat_map(|words| words.split_whitespace()).map(Into::into));
-        let keeper = Keeper::start(directory, &command, &[])?;
+        let process = EmulatorProcess::start(directory, &command, &[])?;
         // The monitor answers only once the machine has been built.
-        let qmp = Qmp::over(keeper.connect("qmp")?).map_err(|cause| keeper.no_start(&cause))?;
-        let tap = Tap::on(keeper.connect("uart")?)?;
-        let mut qemu = Self {
-            machine,
-            has_shut_down: false,
-            gdb: Gdb::over(keeper.connect("gdb")?)?,
-            qmp,
-            tap,
-            keeper,
-        };
+        let qmp = Qmp::over(process.connect("qmp")?).map_err(|cause| process.no_start(&cause))?;
+        let serial = SerialReader::on(process.connect("uart")?)?;
+        let gdb = Gdb::over(process.connect("gdb")?)?;
+        let mut qemu = Self { machine, has_shut_down: false, gdb, qmp, serial, process };
         qemu.use_physical_addresses(true).map(|()| qemu)
     }
 
@@ -100,11 +94,9 @@ impl Target for Qemu {
         if range.length < BULK {
             return self.gdb.read(range);
         }
-        let dump = self.keeper.path("dump");
-        self.qmp.ask(
-            "pmemsave",
-            json!({"val": range.start.0, "size": range.length, "filename": dump}),
-        )?;
+        let dump = self.process.path("dump");
+        let arguments = json!({"val": range.start.0, "size": range.length, "filename": dump});
+        self.qmp.ask("pmemsave", arguments)?;
         fs::read(&dump).and_then(|bytes| fs::remove_file(&dump).map(|()| bytes))
     }
 
@@ -153,10 +145,10 @@ impl Target for Qemu {
     }
 
     fn console(&mut self) -> Output {
-        self.tap.take()
+        self.serial.take()
     }
 
     fn is_alive(&mut self) -> bool {
-        self.tap.is_open()
+        self.serial.is_open()
     }
 }

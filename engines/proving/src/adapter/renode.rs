@@ -9,12 +9,12 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 
 use super::gdb::Gdb;
-use super::keeper::{Keeper, on_path, private_directory};
+use super::process::{EmulatorProcess, on_path, private_directory};
 use super::relay::{GDB, UART};
-use super::tap::Tap;
+use super::serial::SerialReader;
 use super::{Output, Source, Target, install_loader};
 use crate::machine::Kind;
 use crate::media::Medium;
@@ -32,8 +32,8 @@ const SETTLING: Duration = Duration::from_millis(100);
 
 pub struct Renode {
     gdb: Gdb,
-    tap: Tap,
-    keeper: Keeper,
+    serial: SerialReader,
+    process: EmulatorProcess,
 }
 
 pub fn program() -> io::Result<PathBuf> {
@@ -49,11 +49,8 @@ fn isolation() -> io::Result<Vec<OsString>> {
         probe.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
     };
     let flags = [&["--net"][..], &["--user", "--map-root-user", "--net"]].into_iter().find(works);
-    let flags = flags.ok_or_else(|| {
-        io::Error::other(
-            "this user cannot make a network namespace, and Renode is never run outside one",
-        )
-    })?;
+    let why = "this user cannot make a network namespace, and Renode is never run outside one";
+    let flags = flags.ok_or_else(|| io::Error::other(why))?;
     Ok([unshare.into()].into_iter().chain(flags.iter().map(Into::into)).collect())
 }
 
@@ -89,9 +86,9 @@ impl Renode {
         command.extend(["--".into(), program.clone().into()]);
         command.extend(["--disable-gui", "--plain", "--console"].map(Into::into));
         command.push(board.into());
-        let keeper = Keeper::start(directory, &command, &variables)?;
-        let tap = Tap::on(keeper.connect(UART.0)?)?;
-        Ok(Self { gdb: Gdb::over(keeper.connect(GDB.0)?)?, tap, keeper })
+        let process = EmulatorProcess::start(directory, &command, &variables)?;
+        let serial = SerialReader::on(process.connect(UART.0)?)?;
+        Ok(Self { gdb: Gdb::over(process.connect(GDB.0)?)?, serial, process })
     }
 
     /// The monitor prints its errors, and then says OK.
@@ -115,7 +112,7 @@ impl Target for Renode {
     }
 
     fn read_memory(&mut self, Range { start, length }: Range) -> io::Result<Vec<u8>> {
-        let dump = self.keeper.path("dump");
+        let dump = self.process.path("dump");
         self.quietly(&format!(
             "python \"import System; m = monitor.Machine; System.IO.File.WriteAllBytes('{}', m.SystemBus.ReadBytes(System.UInt64({}), {length}, False, m['sysbus.{CORE}']))\"",
             dump.display(),
@@ -135,11 +132,12 @@ impl Target for Renode {
         let value = said
             .parse::<Address>()
             .map_err(|_| io::Error::other(format!("its monitor said: {said}")))?;
+        fault!(ReadsRenodesRegistersBackwards => let value = Address(value.0.swap_bytes() >> (64 - 8 * length)));
         Ok(value.0.to_le_bytes().into_iter().take(length as usize).collect())
     }
 
     fn write(&mut self, start: Address, bytes: &[u8], _: Kind) -> io::Result<()> {
-        let file = self.keeper.path("load");
+        let file = self.process.path("load");
         fs::write(&file, bytes)?;
         self.quietly(&format!("sysbus LoadBinary @{} {start} {CORE}", file.display()))?;
         fs::remove_file(file)
@@ -168,10 +166,10 @@ impl Target for Renode {
     }
 
     fn console(&mut self) -> Output {
-        self.tap.take()
+        self.serial.take()
     }
 
     fn is_alive(&mut self) -> bool {
-        self.tap.is_open()
+        self.serial.is_open()
     }
 }

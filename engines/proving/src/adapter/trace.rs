@@ -20,9 +20,8 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// A recording of one artifact's run.
 #[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename = "proving.trace/1")]
 pub struct Trace {
-    #[serde(rename = "type")]
-    kind: Kind,
     pub(crate) artifact_sha256: Digest,
     pub(crate) machine: Machine,
     recorded_on: String,
@@ -32,12 +31,6 @@ pub struct Trace {
 }
 
 pub const KIND: &str = "proving.trace/1";
-
-#[derive(Serialize, Deserialize)]
-enum Kind {
-    #[serde(rename = "proving.trace/1")]
-    First,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Burst {
@@ -64,21 +57,14 @@ impl Trace {
         let run = || {
             let mut qemu = Qemu::start(machine, None)?;
             let recorded_on = qemu.identify()?;
-            image.place(&mut qemu, machine, artifact_sha256)?;
+            qemu.load(image, machine, artifact_sha256)?;
             let console = listen(&mut qemu, length)?;
             let mut read = |address: &Address| {
                 let value = Address(little_endian(&qemu.read_register(word(address))?));
                 Ok(Register { address: *address, value })
             };
             let registers = watched.iter().map(&mut read).collect::<io::Result<_>>()?;
-            Ok(Self {
-                kind: Kind::First,
-                artifact_sha256,
-                machine,
-                recorded_on,
-                console,
-                registers,
-            })
+            Ok(Self { artifact_sha256, machine, recorded_on, console, registers })
         };
         run().map_err(|cause: io::Error| Refusal::new(Code::TargetUnavailable, cause.to_string()))
     }
@@ -97,9 +83,8 @@ fn listen(target: &mut dyn Target, length: Duration) -> io::Result<Vec<Burst>> {
         let output = target.console();
         total += output.bytes.len();
         if output.overflowed || total > CONSOLE_BYTES_PER_START {
-            return Err(io::Error::other(
-                "it prints more than a console keeps; record for less time",
-            ));
+            let why = "it prints more than a console keeps; record for less time";
+            return Err(io::Error::other(why));
         }
         if !output.bytes.is_empty() {
             let after_ms = began.elapsed().as_millis() as u64;

@@ -3,19 +3,19 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 use serde_json::{Value, json};
 
-use super::live::Hands;
+use super::live::ActiveCall;
+use super::powered::PoweredBoard;
 use super::reads::check_length;
 use super::request::Action;
-use super::unit::Unit;
 use crate::adapter::power_on;
-use crate::bench::Shelf;
+use crate::bench::Subdirectory;
 use crate::grants::{Arm, signed_by};
-use crate::image::Image;
+use crate::image::{Image, Segment};
 use crate::machine::{Kind, Machine, VECTORS};
-use crate::records::{Change, Event, Excerpt, Loss, Power, Reset};
+use crate::records::{Change, Event, Excerpt, GapKind, Power, Reset};
 use crate::{Address, Class, Code, Mandate, Media, Range, Refusal};
 
 const NO_LOGIC: &str =
@@ -30,7 +30,7 @@ struct Pinned {
     pin: Value,
 }
 
-impl Hands<'_> {
+impl ActiveCall<'_> {
     pub fn change(&mut self, mandate: &Mandate, action: Action) -> Result<Value, Refusal> {
         match action {
             Action::ArtifactLoad { artifact_ref, pin_ref, artifact_class: class } => {
@@ -42,12 +42,8 @@ impl Hands<'_> {
             Action::TargetReset { kind } => self.reset(mandate, kind),
             Action::PersistentWrite { media, artifact_ref, pin_ref } => {
                 let arm = self.arm()?;
-                self.persist(
-                    mandate,
-                    arm,
-                    self.pinned(mandate, &artifact_ref, &pin_ref, Class::BootImage)?,
-                    media,
-                )
+                let image = self.pinned(mandate, &artifact_ref, &pin_ref, Class::BootImage)?;
+                self.persist(mandate, arm, image, media)
             }
             _ => self.set_running(mandate, false),
         }
@@ -61,18 +57,25 @@ impl Hands<'_> {
     ) -> Result<(), Refusal> {
         let writes =
             matches!(change, Change::Load { .. } | Change::Write(_) | Change::Persist { .. });
-        self.record(mandate, Event::Intent(change))?;
+        let recorded = self.record(mandate, Event::Intent(change));
+        fault!(ChangesABoardWithoutItsIntent if self.session.has_failed.load(SeqCst) => let recorded = Ok(()));
+        recorded?;
         self.session.is_writing.store(writes, SeqCst);
         let outcome = act(self);
+        fault!(FailsAWriteThatWasRevokedMeanwhile =>
+            let outcome = outcome.and(self.shared.mandate(&self.session.mandate).map(drop)));
         self.live.unwritten.push(Event::Outcome { done: outcome.is_ok() });
-        self.live
-            .unwritten
-            .extend((!writes && self.runs_nothing()).then(|| Loss::NoTrace.gap(NO_TRACE)));
+        if !writes && self.runs_nothing() {
+            self.live.unwritten.push(GapKind::NoTrace.gap(NO_TRACE));
+        }
         outcome
     }
 
     fn runs_nothing(&self) -> bool {
-        self.live.unit.as_ref().is_some_and(|unit| unit.is_running && unit.target.is_inert())
+        self.live
+            .powered
+            .as_ref()
+            .is_some_and(|powered| powered.is_running && powered.target.is_inert())
     }
 
     /// For a change that ends what was running, none of whose output may pass for the next image's.
@@ -82,10 +85,10 @@ impl Hands<'_> {
         change: Change,
         act: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        self.stilled(|hands| {
-            hands.journalled(mandate, change, |hands| {
-                hands.live.console.start_over();
-                act(hands)
+        self.while_halted(|active| {
+            active.journalled(mandate, change, |active| {
+                active.live.console.start_over();
+                act(active)
             })
         })
     }
@@ -100,9 +103,10 @@ impl Hands<'_> {
         let bench = &self.shared.bench;
         let record = bench.pin_record(pin_ref)?;
         let pin = bench.pin(&record)?;
-        let bytes = bench.read(Shelf::Artifacts, artifact_ref)?;
+        let bytes = bench.read(Subdirectory::Artifacts, artifact_ref)?;
         let sha256 = Digest::of_bytes(&bytes);
-        pin.check_artifact((sha256, bytes.len() as u64), class)?;
+        fault!(JudgesTheTargetBeforeTheBytes => pin.check_target(&self.session.board)?);
+        pin.check_artifact(sha256, bytes.len() as u64, class)?;
         pin.check_target(&self.session.board)?;
         Code::ArtifactNotInMandate.unless(mandate.pins.contains(&pin.record_hash()), || {
             format!("the mandate does not list the pin {}", pin.pin_id)
@@ -117,20 +121,17 @@ impl Hands<'_> {
         class: Class,
     ) -> Result<Value, Refusal> {
         let image = Image::of(&bytes, class, self.session.board.machine)?;
-        self.unit()?;
-        let segments = image
-            .iter()
-            .flat_map(|image| &image.segments)
-            .map(|segment| segment.filled())
-            .collect();
+        self.powered()?;
+        let segments =
+            image.iter().flat_map(|image| &image.segments).map(Segment::filled).collect();
         let note = image.is_none().then(|| NO_LOGIC.to_owned());
         let change = Change::Load { sha256, class, pin, segments, note };
         let Some(image) = image else {
             self.journalled(mandate, change, |_| Ok(()))?;
             return Ok(json!({"sha256": sha256, "size_bytes": bytes.len(), "note": NO_LOGIC}));
         };
-        self.starting_over(mandate, change, |hands| {
-            hands.on_board(|unit| unit.load(&image, sha256))
+        self.starting_over(mandate, change, |active| {
+            active.on_board(|powered| powered.load(&image, sha256))
         })?;
         let note = "it was read back, and the core is halted at its entry";
         Ok(json!({"sha256": sha256, "size_bytes": bytes.len(), "entry": image.entry, "note": note}))
@@ -141,14 +142,13 @@ impl Hands<'_> {
         check_length("$.bytes_b64", range.length)?;
         let is_ram = machine.for_writing(range)? == Kind::Ram;
         let writable = Range::joined(mandate.writable.iter().copied());
-        Code::OpNotInMandate.unless(
-            is_ram && writable.iter().any(|own| own.contains(range)),
-            || {
-                let writable: Vec<String> = writable.iter().map(Range::to_string).collect();
-                format!("{range} is not RAM within the mandate's writable ranges, {writable:?}")
-            },
-        )?;
-        let code = self.unit()?.loaded.iter().flat_map(|loaded| &loaded.code);
+        let is_writable = is_ram && writable.iter().any(|own| own.contains(range));
+        Code::OpNotInMandate.unless(is_writable, || {
+            let writable: Vec<String> = writable.iter().map(Range::to_string).collect();
+            format!("{range} is not RAM within the mandate's writable ranges, {writable:?}")
+        })?;
+        let code = self.powered()?.loaded.as_ref().map_or(&[][..], |loaded| &loaded.code).iter();
+        fault!(LetsLoadedCodeBePatched => let code = [].iter());
         let vectors = VECTORS.iter().filter(|_| machine == Machine::Zcu102);
         if let Some(guarded) = code.chain(vectors).find(|guarded| guarded.overlaps(range)) {
             let why =
@@ -157,22 +157,22 @@ impl Hands<'_> {
         }
         let written = Excerpt::of(start.0, bytes);
         let answer = json!({"address": start, "length": range.length, "sha256": written.sha256});
-        self.journalled(mandate, Change::Write(written), |hands| {
-            hands.on_board(|unit| unit.paused(|target| target.write(start, bytes, Kind::Ram)))
+        self.journalled(mandate, Change::Write(written), |active| {
+            active
+                .on_board(|powered| powered.paused(|target| target.write(start, bytes, Kind::Ram)))
         })?;
         Ok(answer)
     }
 
     fn set_running(&mut self, mandate: &Mandate, running: bool) -> Result<Value, Refusal> {
-        let unit = self.unit()?;
-        Code::OpNotInMandate.unless(
-            !running || unit.loaded.is_some(),
-            || "a core runs only from a pinned load or a boot medium; call artifact_load first",
-        )?;
-        if unit.is_running != running {
+        let powered = self.powered()?;
+        let unloaded =
+            || "a core runs only from a pinned load or a boot medium; call artifact_load first";
+        Code::OpNotInMandate.unless(!running || powered.loaded.is_some(), unloaded)?;
+        if powered.is_running != running {
             let change = if running { Change::Run } else { Change::Halt };
-            self.journalled(mandate, change, |hands| {
-                hands.on_board(|unit| unit.set_running(running))
+            self.journalled(mandate, change, |active| {
+                active.on_board(|powered| powered.set_running(running))
             })?;
         }
         Ok(match self.runs_nothing() {
@@ -182,8 +182,8 @@ impl Hands<'_> {
     }
 
     fn power_and_core(&self) -> Value {
-        let standing = self.live.standing();
-        json!({"power": if standing.is_on { "on" } else { "off" }, "running": standing.is_running})
+        let status = self.live.status();
+        json!({"power": status.power, "running": status.is_running})
     }
 
     pub fn power(
@@ -193,15 +193,15 @@ impl Hands<'_> {
         requested: bool,
     ) -> Result<Value, Refusal> {
         let (shared, board, comes_up) = (self.shared, &self.session.board, state != Power::Off);
-        if state == Power::Cycle || comes_up != self.live.unit.is_some() {
+        if state == Power::Cycle || comes_up != self.live.powered.is_some() {
             let medium = if comes_up { shared.bench.boot_medium(board)? } else { None };
             let boots = medium.as_ref().map(|medium| medium.content);
-            self.starting_over(mandate, Change::Power { state, requested, boots }, |hands| {
-                hands.live.unit = None;
+            self.starting_over(mandate, Change::Power { state, requested, boots }, |active| {
+                active.live.powered = None;
                 if comes_up {
-                    let unit = power_on(board, medium.as_ref(), &shared.bench, &shared.hallmark)
-                        .and_then(|target| Unit::new(target, board.machine, medium));
-                    hands.live.unit = Some(unit.map_err(|cause| hands.lose(&cause))?);
+                    let powered = power_on(board, medium.as_ref(), &shared.bench, &shared.hallmark)
+                        .and_then(|target| PoweredBoard::new(target, board.machine, medium));
+                    active.live.powered = Some(powered.map_err(|cause| active.lose(&cause))?);
                 }
                 Ok(())
             })?;
@@ -210,12 +210,12 @@ impl Hands<'_> {
     }
 
     fn reset(&mut self, mandate: &Mandate, kind: Reset) -> Result<Value, Refusal> {
-        let medium = self.unit()?.medium.as_ref().map(|medium| medium.content);
-        let (boots, act): (_, fn(&mut Unit) -> _) = match kind {
-            Reset::System => (medium, Unit::reset_system),
-            Reset::Core => (None, Unit::reset_core),
+        let medium = self.powered()?.medium.as_ref().map(|medium| medium.content);
+        let (boots, act): (_, fn(&mut PoweredBoard) -> _) = match kind {
+            Reset::System => (medium, PoweredBoard::reset_system),
+            Reset::Core => (None, PoweredBoard::reset_core),
         };
-        self.starting_over(mandate, Change::Reset { kind, boots }, |hands| hands.on_board(act))?;
+        self.starting_over(mandate, Change::Reset { kind, boots }, |active| active.on_board(act))?;
         Ok(self.power_and_core())
     }
 
@@ -223,11 +223,12 @@ impl Hands<'_> {
     fn arm(&self) -> Result<Value, Refusal> {
         let (bench, id) = (&self.shared.bench, &self.session.id);
         let record =
-            bench.document(Shelf::Arms, id, [Code::TierNotArmed; 2]).map_err(|refusal| {
+            bench.document(Subdirectory::Arms, id, [Code::TierNotArmed; 2]).map_err(|refusal| {
                 let advice = format!("the owner must run `hallmark proving arm --session {id}`");
                 Refusal::new(Code::TierNotArmed, format!("{advice}; {}", refusal.detail))
             })?;
         let arm = signed_by::<Arm>(&record, bench.registry()?.owner, Code::TierNotArmed)?;
+        fault!(TakesAnArmOfAnySession => let id = &arm.session_id);
         let is_ours = arm.session_id == *id && arm.board_id == self.session.board.board_id;
         Code::TierNotArmed.unless(is_ours, || "the arm is for another session or board")?;
         Code::TierNotArmed.unless(bench.now()? < arm.expires_at, || {
@@ -246,7 +247,7 @@ impl Hands<'_> {
         let board = &self.session.board;
         media.check_room(&bytes)?;
         Image::of(&bytes, Class::BootImage, board.machine)?;
-        self.unit()?;
+        self.powered()?;
         let drive = self.shared.bench.drive(board, media)?;
         let (image, capture) = (media.holding(&bytes), drive.capture()?);
         self.journalled(mandate, Change::Persist { image, capture, pin, arm }, |_| {

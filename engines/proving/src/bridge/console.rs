@@ -3,7 +3,7 @@
 use crate::adapter::Output;
 use crate::bytes::Bytes;
 use crate::limits::{CONSOLE_BYTES, CONSOLE_BYTES_PER_START};
-use crate::records::{Event, Loss};
+use crate::records::{Event, GapKind};
 
 /// Of one record.
 const RECORD_BYTES: usize = 256 << 10;
@@ -33,7 +33,7 @@ impl Console {
             std::mem::replace(&mut self.cut, (self.kept.len(), self.has_overflowed));
         let chunks = self.kept.get(length..).unwrap_or_default().chunks(RECORD_BYTES);
         let gap = (self.has_overflowed && !had_overflowed).then(|| {
-            Loss::ConsoleOverflow
+            GapKind::ConsoleOverflow
                 .gap("the console's limit is reached, and the rest of this run's output is dropped")
         });
         chunks.map(|bytes| Event::Console { bytes_b64: Bytes(bytes.to_vec()) }).chain(gap).collect()

@@ -1,36 +1,36 @@
-//! An open session's board and evidence, in the hands of the call whose turn it is.
+//! An open session's board and evidence, held by the call whose turn it is.
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault, locked};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::console::Console;
-use super::leases::SignOfLife;
+use super::leases::LivenessLock;
+use super::powered::PoweredBoard;
 use super::session::Session;
-use super::unit::Unit;
 use super::{Answer, Shared};
-use crate::desk::Page;
 use crate::grants::Usage;
-use crate::records::{Event, Loss};
+use crate::records::{Event, GapKind, Power};
+use crate::store::StoreTransaction;
 use crate::{Code, Mandate, Refusal, pack};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum State {
+pub enum BoardState {
     /// A session on it was dropped, or its emulator was lost.
     Unknown,
     Unattested,
     Attested,
 }
 
-pub struct Live {
-    pub state: State,
+pub struct LiveSession {
+    pub state: BoardState,
     /// `None` while the power is off.
-    pub unit: Option<Unit>,
+    pub powered: Option<PoweredBoard>,
     pub console: Console,
     /// What has happened, and goes into the journal with the next transaction.
     pub unwritten: Vec<Event>,
@@ -38,50 +38,50 @@ pub struct Live {
     pub used: Usage,
     /// The session's failure to write evidence has its gap.
     has_noted_failure: bool,
-    _sign: SignOfLife,
+    _sign: LivenessLock,
 }
 
 #[derive(Clone, Copy)]
-pub struct Standing {
-    pub state: State,
-    pub is_on: bool,
+pub struct BoardStatus {
+    pub state: BoardState,
+    pub power: Power,
     pub is_running: bool,
     pub loaded: Option<Digest>,
 }
 
-pub struct Hands<'a> {
+pub struct ActiveCall<'a> {
     pub shared: &'a Shared,
     pub session: &'a Session,
-    pub live: &'a mut Live,
+    pub live: &'a mut LiveSession,
 }
 
-impl Live {
-    pub fn new(state: State, used: Usage, sign: SignOfLife) -> Self {
-        let (unit, console, unwritten, has_noted_failure) = Default::default();
-        Self { state, unit, console, unwritten, used, has_noted_failure, _sign: sign }
+impl LiveSession {
+    pub fn new(state: BoardState, used: Usage, sign: LivenessLock) -> Self {
+        let (powered, console, unwritten, has_noted_failure) = Default::default();
+        Self { state, powered, console, unwritten, used, has_noted_failure, _sign: sign }
     }
 
-    pub fn standing(&self) -> Standing {
-        let unit = self.unit.as_ref();
-        Standing {
+    pub fn status(&self) -> BoardStatus {
+        let powered = self.powered.as_ref();
+        BoardStatus {
             state: self.state,
-            is_on: unit.is_some(),
-            is_running: unit.is_some_and(|unit| unit.is_running),
-            loaded: unit.and_then(|unit| Some(unit.loaded.as_ref()?.sha256)),
+            power: if powered.is_some() { Power::On } else { Power::Off },
+            is_running: powered.is_some_and(|powered| powered.is_running),
+            loaded: powered.and_then(|powered| Some(powered.loaded.as_ref()?.sha256)),
         }
     }
 }
 
-impl Hands<'_> {
+impl ActiveCall<'_> {
     /// Takes in the console, and notices a dead emulator. Returns whether more output may come.
     pub fn listen(&mut self) -> bool {
-        let Some(unit) = &mut self.live.unit else { return false };
-        let (is_alive, output) = (unit.target.is_alive(), unit.target.console());
+        let Some(powered) = &mut self.live.powered else { return false };
+        let (is_alive, output) = (powered.target.is_alive(), powered.target.console());
         self.live.console.take_in(&output);
         if !is_alive {
             self.lose(&io::Error::other("its process has ended"));
         }
-        self.live.standing().is_running && !output.has_ended && !self.live.console.has_overflowed
+        self.live.status().is_running && !output.has_ended && !self.live.console.has_overflowed
     }
 
     pub fn cut_console(&mut self) {
@@ -90,47 +90,47 @@ impl Hands<'_> {
 
     /// After any error of an adapter's, nobody knows what state the board is in. So it is ended.
     pub fn lose(&mut self, cause: &io::Error) -> Refusal {
-        if let Some(mut unit) = self.live.unit.take() {
-            self.live.console.take_in(&unit.target.console());
+        if let Some(mut powered) = self.live.powered.take() {
+            self.live.console.take_in(&powered.target.console());
         }
         let detail = format!("the board was lost: {cause}");
         self.cut_console();
-        self.live.unwritten.push(Loss::TargetLost.gap(&detail));
-        self.live.state = State::Unknown;
+        self.live.unwritten.push(GapKind::TargetLost.gap(&detail));
+        self.live.state = BoardState::Unknown;
         Refusal::new(Code::TargetUnavailable, format!("{detail}. It is off and UNKNOWN"))
     }
 
-    pub fn unit(&mut self) -> Result<&mut Unit, Refusal> {
+    pub fn powered(&mut self) -> Result<&mut PoweredBoard, Refusal> {
         let advice = match self.live.state {
-            State::Unknown => {
+            BoardState::Unknown => {
                 "it was lost; call target_attest and power_set, or open a new session"
             }
             _ => "power_set turns it on",
         };
         let off = || Refusal::new(Code::TargetUnavailable, format!("the board is off: {advice}"));
-        self.live.unit.as_mut().ok_or_else(off)
+        self.live.powered.as_mut().ok_or_else(off)
     }
 
     pub fn on_board<T>(
         &mut self,
-        work: impl FnOnce(&mut Unit) -> io::Result<T>,
+        work: impl FnOnce(&mut PoweredBoard) -> io::Result<T>,
     ) -> Result<T, Refusal> {
-        work(self.unit()?).map_err(|cause| self.lose(&cause))
+        work(self.powered()?).map_err(|cause| self.lose(&cause))
     }
 
     /// Runs `work` with the core halted and its last output taken in. If that fails, the core goes on.
-    pub fn stilled<T>(
+    pub fn while_halted<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let was_running = self.live.standing().is_running;
+        let was_running = self.live.status().is_running;
         if was_running {
-            self.on_board(|unit| unit.set_running(false))?;
+            self.on_board(|powered| powered.set_running(false))?;
         }
         self.listen();
         work(self).inspect_err(|_| {
             if was_running {
-                self.on_board(|unit| unit.set_running(true)).ok();
+                self.on_board(|powered| powered.set_running(true)).ok();
             }
         })
     }
@@ -139,21 +139,21 @@ impl Hands<'_> {
         if self.session.has_failed.load(SeqCst)
             && !std::mem::replace(&mut self.live.has_noted_failure, true)
         {
-            self.live.unwritten.push(Loss::EvidenceFailure.gap(detail));
+            self.live.unwritten.push(GapKind::EvidenceFailure.gap(detail));
         }
     }
 
     /// One transaction: all that is unwritten, and then `more`.
     pub fn flush<T>(
         &mut self,
-        more: impl FnOnce(&Page) -> Result<T, Refusal>,
+        more: impl FnOnce(&StoreTransaction) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         self.cut_console();
         self.note_any_failure("a receipt could not be written");
-        let written = self.shared.desk.write(|page| {
+        let written = self.shared.store.write(|tx| {
             let id = Some(&*self.session.id);
-            self.live.unwritten.iter().try_for_each(|event| page.note(id, event.clone()))?;
-            more(page)
+            self.live.unwritten.iter().try_for_each(|event| tx.note(id, event.clone()))?;
+            more(tx)
         });
         match written {
             Ok(_) => self.live.unwritten.clear(),
@@ -170,46 +170,58 @@ impl Hands<'_> {
     /// Journals `event`, if the mandate can pay for it and the board is still this session's.
     pub fn record(&mut self, mandate: &Mandate, event: Event) -> Result<(), Refusal> {
         let Session { id, board, .. } = self.session;
-        self.flush(|page| {
-            let holds =
-                page.holder(&board.board_id)?.is_some_and(|holder| holder.session_id == *id);
+        self.flush(|tx| {
+            let holds = tx.holder(&board.board_id)?.is_some_and(|holder| holder.session_id == *id);
             Code::LeaseExpired.unless(holds, || "another session has taken the board over")?;
-            mandate.afford(page.usage(&mandate.mandate_id)?, event.cost())?;
-            page.note(Some(id), event)
+            mandate.afford(tx.usage(&mandate.mandate_id)?, event.cost())?;
+            tx.note(Some(id), event)
         })
     }
 
     /// Seals the pack, with what `last` writes as its last record.
     pub fn seal<T>(
         &mut self,
-        last: impl FnOnce(&Page) -> Result<T, Refusal>,
+        last: impl FnOnce(&StoreTransaction) -> Result<T, Refusal>,
     ) -> Result<(T, PathBuf), Refusal> {
         let (bench, id) = (&self.shared.bench, &self.session.id);
         // A board that is lost in being halted leaves a gap, and the session is sealed all the same.
-        let was_running = self.live.standing().is_running;
-        self.stilled(|_| Ok(())).ok();
-        self.flush(|page| Ok((last(page)?, pack::seal(bench, page, id)?))).inspect_err(|_| {
-            self.on_board(|unit| unit.set_running(was_running)).ok();
+        let was_running = self.live.status().is_running;
+        self.while_halted(|_| Ok(())).ok();
+        self.flush(|tx| Ok((last(tx)?, pack::seal(bench, tx, id)?))).inspect_err(|_| {
+            self.on_board(|powered| powered.set_running(was_running)).ok();
         })
+    }
+
+    /// Receipts the call. A change is reported as done only once its outcome is in the journal.
+    pub fn conclude(
+        &mut self,
+        tool: &str,
+        result: Result<Value, Refusal>,
+        is_change: bool,
+    ) -> Answer {
+        *locked(&self.session.status) = self.live.status();
+        let (id, caller) = (Some(&*self.session.id), (self.shared.agent, tool));
+        fault!(LeavesRefusalsOutOfThePack if result.is_err() => let id = None);
+        match self.flush(|tx| tx.receipt(id, caller, result.as_ref().err())) {
+            Err(failure) if is_change && result.is_ok() => {
+                Answer { result: Err(failure), receipt_id: None }
+            }
+            receipt => Answer { result, receipt_id: receipt.ok() },
+        }
     }
 
     pub fn close(&mut self, tool: &str) -> Answer {
         let (id, caller) = (&self.session.id, (self.shared.agent, tool));
-        match self.seal(|page| page.receipt(Some(id), caller, None)) {
-            Ok((receipt_id, path)) => Answer {
-                result: Ok(
-                    json!({"pack_id": pack::id_of(id), "pack_path": path.to_string_lossy()}),
-                ),
-                receipt_id: Some(receipt_id),
-            },
+        match self.seal(|tx| tx.receipt(Some(id), caller, None)) {
+            Ok((receipt_id, path)) => {
+                let data = json!({"pack_id": pack::id_of(id), "pack_path": path.to_string_lossy()});
+                Answer { result: Ok(data), receipt_id: Some(receipt_id) }
+            }
             Err(failure) => {
-                let detail =
-                    format!("the session is not sealed, and stays open: {}", failure.detail);
-                let session = self.session;
-                session.conclude(
-                    self,
+                let failure = failure.after("the session is not sealed, and stays open");
+                self.conclude(
                     tool,
-                    Err(Refusal::new(Code::EvidencePackFailure, detail)),
+                    Err(Refusal::new(Code::EvidencePackFailure, failure.detail)),
                     false,
                 )
             }

@@ -6,28 +6,28 @@ mod leases;
 mod live;
 mod offline;
 mod opening;
+mod powered;
 mod queue;
 mod reads;
 mod request;
 mod session;
-mod unit;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use hallmark_evidence::PublicKey;
+use hallmark_evidence::{PublicKey, Verified, fault, locked};
 use serde_json::Value;
 
-use crate::desk::{Desk, locked};
-use crate::records::Loss;
-use crate::{Bench, Code, Refusal};
+use crate::records::GapKind;
+use crate::store::Store;
+use crate::{Bench, Code, Mandate, Refusal};
 pub use leases::seal_abandoned;
 use queue::{Queue, Turn};
 use request::Action;
 pub use request::{Call, Request};
-use session::{Session, Window};
+use session::{Session, WriteWindow};
 
 /// One agent's connection to a bench. Dropping it seals the sessions that are still open, each
 /// with a gap, and ends their emulators.
@@ -35,7 +35,7 @@ pub struct Bridge(Arc<Shared>);
 
 struct Shared {
     bench: Bench,
-    desk: Desk,
+    store: Store,
     agent: PublicKey,
     hallmark: PathBuf,
     sessions: Mutex<BTreeMap<String, Arc<Session>>>,
@@ -43,22 +43,21 @@ struct Shared {
     openings: Queue,
     others: Queue,
     /// The client has gone.
-    is_deserted: Arc<AtomicBool>,
+    is_client_gone: Arc<AtomicBool>,
 }
 
 /// A call that has its place in line.
-pub struct Ticket {
+pub struct QueuedCall {
     shared: Arc<Shared>,
     call: Call,
     session: Option<Arc<Session>>,
-    window: Option<Window>,
+    window: Option<WriteWindow>,
     /// `None` for a call that is answered beside a write.
     turn: Option<Turn>,
 }
 
 /// What came of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Answer {
     /// Its `data`, as the tool's schema describes that.
     pub result: Result<Value, Refusal>,
@@ -71,51 +70,42 @@ impl Bridge {
     /// `proving relay` runs beside Renode.
     pub fn open(bench: Bench, agent: PublicKey, hallmark: PathBuf) -> Result<Self, Refusal> {
         bench.clock.admit(agent)?;
-        let desk = Desk::open(&bench)?;
-        seal_abandoned(&bench, &desk);
-        let (sessions, openings, others, is_deserted) = Default::default();
-        Ok(Self(Arc::new(Shared {
-            bench,
-            desk,
-            agent,
-            hallmark,
-            sessions,
-            openings,
-            others,
-            is_deserted,
-        })))
+        let store = Store::open(&bench)?;
+        seal_abandoned(&bench, &store);
+        let (sessions, openings, others, is_client_gone) = Default::default();
+        let shared =
+            Shared { bench, store, agent, hallmark, sessions, openings, others, is_client_gone };
+        Ok(Self(Arc::new(shared)))
     }
 
     /// To be set when the client has gone. No call waits for a console after that.
-    pub fn deserted(&self) -> Arc<AtomicBool> {
-        self.0.is_deserted.clone()
+    pub fn client_gone(&self) -> Arc<AtomicBool> {
+        self.0.is_client_gone.clone()
     }
 
     /// Returns at once. A session's calls are served in the order of their tickets, but that power
     /// and status never wait for a write.
-    pub fn accept(&self, call: Call) -> Ticket {
+    pub fn accept(&self, call: Call) -> QueuedCall {
         let shared = self.0.clone();
         let session =
             call.session_id.as_ref().and_then(|id| locked(&shared.sessions).get(id).cloned());
         let action = call.request.as_ref().ok().map(|request| &request.action);
+        let is_status = matches!(action, Some(Action::SessionStatus {}));
+        let is_power = matches!(action, Some(Action::PowerSet { .. } | Action::TargetReset { .. }));
+        fault!(QueuesPowerBehindAWrite => let is_power = false);
         let turn = match (&session, action) {
-            (
-                Some(session),
-                Some(
-                    Action::PowerSet { .. } | Action::TargetReset { .. } | Action::SessionStatus {},
-                ),
-            ) if session.has_a_window() => None,
+            (Some(session), _) if (is_status || is_power) && session.has_a_window() => None,
             (Some(session), _) => Some(session.queue.join()),
             (None, Some(Action::SessionOpen { .. })) => Some(shared.openings.join()),
             (None, _) => Some(shared.others.join()),
         };
         let window =
-            session.as_ref().filter(|_| action.is_some_and(Action::writes)).map(Window::of);
-        Ticket { shared, call, session, window, turn }
+            session.as_ref().filter(|_| action.is_some_and(Action::writes)).map(WriteWindow::of);
+        QueuedCall { shared, call, session, window, turn }
     }
 }
 
-impl Ticket {
+impl QueuedCall {
     /// Waits for the tickets before it to be served, and serves the call.
     pub fn serve(self) -> Answer {
         let Self { shared, call: Call { tool, request, .. }, session, window, turn } = self;
@@ -128,10 +118,9 @@ impl Ticket {
             (None, Ok(Request { action: Action::SessionOpen { mandate }, board_id, .. })) => {
                 opening::open(&shared, tool, mandate, &board_id.unwrap_or_default())
             }
-            (None, request) => shared.receipted(
-                tool,
-                request.and_then(|request| offline::serve(&shared, request.action)),
-            ),
+            (None, request) => {
+                shared.receipted(tool, request.and_then(|it| offline::serve(&shared, it.action)))
+            }
         };
         drop(window);
         answer
@@ -139,19 +128,23 @@ impl Ticket {
 }
 
 impl Shared {
+    /// `record` as a mandate that this connection's agent may use now.
+    fn mandate(&self, record: &Value) -> Result<Verified<Mandate>, Refusal> {
+        self.bench.mandate(record, self.agent)
+    }
+
     /// For a call that belongs to no session.
     fn receipted(&self, tool: &str, result: Result<Value, Refusal>) -> Answer {
+        fault!(ReceiptsNoReadOfAPin if tool == "pin_show" => return Answer { result, receipt_id: None });
         let receipt =
-            self.desk.write(|page| page.receipt(None, (self.agent, tool), result.as_ref().err()));
+            self.store.write(|tx| tx.receipt(None, (self.agent, tool), result.as_ref().err()));
         Answer { result, receipt_id: receipt.ok() }
     }
 }
 
 fn no_session() -> Refusal {
-    Refusal::new(
-        Code::SessionNotFound,
-        "this connection has no such open session; session_open gives a session_id",
-    )
+    let detail = "this connection has no such open session; session_open gives a session_id";
+    Refusal::new(Code::SessionNotFound, detail)
 }
 
 impl Drop for Bridge {
@@ -160,7 +153,8 @@ impl Drop for Bridge {
         for session in open.values() {
             let turn = session.queue.join();
             turn.wait();
-            session.abandon(&self.0, Loss::ClientGone.gap("the client left without session_close"));
+            session
+                .abandon(&self.0, GapKind::ClientGone.gap("the client left without session_close"));
         }
     }
 }

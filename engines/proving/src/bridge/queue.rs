@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use crate::desk::locked;
+use hallmark_evidence::locked;
 
 #[derive(Default)]
 pub struct Queue(Mutex<Option<Receiver<()>>>);

@@ -8,14 +8,14 @@ use hallmark_evidence::Digest;
 use regex::bytes::RegexBuilder;
 use serde_json::{Value, json};
 
-use super::live::{Hands, State};
-use super::request::{Action, Listening};
+use super::live::{ActiveCall, BoardState};
+use super::request::{Action, ConsoleQuery};
 use super::session::TARGET;
 use crate::adapter::Target;
 use crate::bytes::{Bytes, little_endian};
 use crate::grants::Usage;
 use crate::limits::{TRANSFER_BYTES, WAIT_MS};
-use crate::records::{Event, Excerpt};
+use crate::records::{Event, Excerpt, Power};
 use crate::{Address, Code, Mandate, Range, Refusal};
 
 const DEFAULT_BYTES: u64 = 64 << 10;
@@ -30,22 +30,19 @@ const TICK: Duration = Duration::from_millis(4);
 const DEVICE_BYTES: u64 = 1 << 10;
 
 pub fn check_length(path: &str, length: u64) -> Result<(), Refusal> {
+    let too_long = format!("may cover {TRANSFER_BYTES} bytes at most");
     match length {
         0 => Err(Refusal::at(Code::InputInvalid, path, "must cover at least one byte")),
         1..=TRANSFER_BYTES => Ok(()),
-        _ => Err(Refusal::at(
-            Code::LimitExceeded,
-            path,
-            &format!("may cover {TRANSFER_BYTES} bytes at most"),
-        )),
+        _ => Err(Refusal::at(Code::LimitExceeded, path, &too_long)),
     }
 }
 
-impl Hands<'_> {
+impl ActiveCall<'_> {
     pub fn read(&mut self, mandate: &Mandate, action: Action) -> Result<Value, Refusal> {
         match action {
             Action::TargetConnect {} => {
-                self.unit()?;
+                self.powered()?;
                 let targets = [json!({"target_id": TARGET, "architecture": "aarch64"})];
                 Ok(json!({"targets": targets, "map": self.session.board.machine.map()}))
             }
@@ -57,7 +54,7 @@ impl Hands<'_> {
                 self.memory(mandate, Range { start: address, length })
             }
             Action::ConsoleRead(listening) => self.console(listening),
-            _ => Ok(self.session.status(self.shared, mandate, self.live.standing())),
+            _ => Ok(self.session.status(self.shared, mandate, self.live.status())),
         }
     }
 
@@ -74,21 +71,23 @@ impl Hands<'_> {
 
     /// A board that is off is in a known state too.
     fn attest(&mut self, mandate: &Mandate) -> Result<Value, Refusal> {
-        let is_on = self.live.unit.is_some();
-        let identify = || self.on_board(|unit| unit.paused(|target| target.identify()));
-        let identity = is_on.then(identify).transpose()?;
+        let power = self.live.status().power;
+        let identify = || self.on_board(|powered| powered.paused(|target| target.identify()));
+        let identity = (power == Power::On).then(identify).transpose()?;
         self.record_read(mandate, Event::Attested { identity: identity.clone() })?;
-        self.live.state = State::Attested;
-        let (board, medium) =
-            (&self.session.board, self.live.unit.as_ref().and_then(|unit| unit.medium.as_ref()));
+        self.live.state = BoardState::Attested;
+        let (board, medium) = (
+            &self.session.board,
+            self.live.powered.as_ref().and_then(|powered| powered.medium.as_ref()),
+        );
         Ok(json!({
             "board_id": board.board_id,
-            "board_state": State::Attested,
+            "board_state": BoardState::Attested,
             "target_class": board.adapter.class()?,
             "device_part": board.device_part,
             "board_rev": board.board_rev,
             "identity": identity.unwrap_or_else(|| "none, while it is off".into()),
-            "power": if is_on { "on" } else { "off" },
+            "power": power,
             "boot_mode": medium.map_or("jtag".into(), |medium| medium.content.media.to_string()),
         }))
     }
@@ -99,14 +98,14 @@ impl Hands<'_> {
         range: Range,
         read: impl FnOnce(&mut dyn Target) -> io::Result<Vec<u8>>,
     ) -> Result<Vec<u8>, Refusal> {
-        self.unit()?;
+        self.powered()?;
         // Before the board is asked, since reading a device may change it.
-        let usage = self.shared.desk.read(|page| page.usage(&mandate.mandate_id));
+        let usage = self.shared.store.read(|tx| tx.usage(&mandate.mandate_id));
         self.live.used = usage.unwrap_or(self.live.used);
         let unwritten: u64 = self.live.unwritten.iter().map(|event| event.cost().read_bytes).sum();
         let used = Usage { read_bytes: self.live.used.read_bytes + unwritten, ..self.live.used };
         mandate.afford(used, Usage { read_bytes: range.length, ..Usage::default() })?;
-        let bytes = self.on_board(|unit| unit.paused(read))?;
+        let bytes = self.on_board(|powered| powered.paused(read))?;
         self.record_read(mandate, Event::Read(Excerpt::of(range.start.0, &bytes)))?;
         Ok(bytes)
     }
@@ -123,11 +122,8 @@ impl Hands<'_> {
         let range = Range { start: address, length: width / 8 };
         self.session.board.machine.for_reading(range)?;
         if !address.0.is_multiple_of(range.length) {
-            return Err(Refusal::at(
-                Code::InputInvalid,
-                "$.address",
-                "must be aligned to the width",
-            ));
+            let problem = "must be aligned to the width";
+            return Err(Refusal::at(Code::InputInvalid, "$.address", problem));
         }
         let bytes = self.fetch(mandate, range, |target| target.read_register(range))?;
         let value = format!("0x{:0digits$x}", little_endian(&bytes), digits = 2 * bytes.len());
@@ -141,28 +137,23 @@ impl Hands<'_> {
         Code::InputInvalid.unless(is_memory || (is_words && range.length <= DEVICE_BYTES), || {
             format!("a device is read in aligned words of four bytes, and {DEVICE_BYTES} bytes at most")
         })?;
-        let bytes = self.fetch(mandate, range, |target| match is_memory {
-            true => target.read_memory(range),
-            false => range
-                .parts(4)
-                .map(|word| target.read_register(word))
-                .collect::<io::Result<Vec<_>>>()
-                .map(|words| words.concat()),
+        let bytes = self.fetch(mandate, range, |target| {
+            if is_memory {
+                return target.read_memory(range);
+            }
+            let words = range.parts(4).map(|word| target.read_register(word));
+            Ok(words.collect::<io::Result<Vec<_>>>()?.concat())
         })?;
-        let sha256 = Digest::of_bytes(&bytes);
-        Ok(
-            json!({"address": range.start, "length": range.length, "sha256": sha256, "bytes_b64": Bytes(bytes)}),
-        )
+        let (Range { start, length }, sha256) = (range, Digest::of_bytes(&bytes));
+        Ok(json!({"address": start, "length": length, "sha256": sha256, "bytes_b64": Bytes(bytes)}))
     }
 
-    fn console(&mut self, asked: Listening) -> Result<Value, Refusal> {
+    fn console(&mut self, asked: ConsoleQuery) -> Result<Value, Refusal> {
         let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(PATTERN_BYTES).build();
         let pattern = asked.wait_for.as_deref().map(compile).transpose().map_err(|cause| {
             let cause = cause.to_string();
-            let problem = format!(
-                "is no usable regular expression: {}",
-                cause.lines().last().unwrap_or_default()
-            );
+            let cause = cause.lines().last().unwrap_or_default();
+            let problem = format!("is no usable regular expression: {cause}");
             Refusal::at(Code::InputInvalid, "$.wait_for", &problem)
         })?;
         let most = asked.max_bytes.unwrap_or(DEFAULT_BYTES);
@@ -174,7 +165,7 @@ impl Hands<'_> {
             Duration::from_millis(asked.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).min(WAIT_MS));
         let (began, mut searched, mut matched) = (Instant::now(), None, false);
         let bytes = loop {
-            let may_grow = self.listen() && !self.shared.is_deserted.load(SeqCst);
+            let may_grow = self.listen() && !self.shared.is_client_gone.load(SeqCst);
             let unread = self.live.console.kept.get(since..).unwrap_or_default();
             let bytes = unread.get(..most as usize).unwrap_or(unread);
             if searched.replace(bytes.len()) != Some(bytes.len()) {

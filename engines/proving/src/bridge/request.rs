@@ -35,7 +35,7 @@ pub enum Action {
     TargetAttest {},
     RegisterRead { address: Address, width: Option<u64> },
     MemoryRead { address: Address, length: u64 },
-    ConsoleRead(Listening),
+    ConsoleRead(ConsoleQuery),
     ArtifactLoad { artifact_ref: String, pin_ref: String, artifact_class: Class },
     MemoryWrite { address: Address, bytes_b64: Bytes },
     TargetRun {},
@@ -52,7 +52,7 @@ pub enum Action {
 }
 
 #[derive(Deserialize)]
-pub struct Listening {
+pub struct ConsoleQuery {
     pub since: Option<u64>,
     pub max_bytes: Option<u64>,
     pub wait_for: Option<String>,

@@ -3,15 +3,14 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use hallmark_evidence::{Time, Verified};
+use hallmark_evidence::{Time, Verified, fault, locked};
 use serde_json::{Value, json};
 
-use super::live::{Hands, Live, Standing, State};
+use super::live::{ActiveCall, BoardState, BoardStatus, LiveSession};
 use super::queue::Queue;
 use super::request::Action;
 use super::{Answer, Request, Shared, no_session};
-use crate::bench::Shelf;
-use crate::desk::locked;
+use crate::bench::Subdirectory;
 use crate::grants::refuse_wildcard;
 use crate::limits::SESSION_CALLS;
 use crate::records::Event;
@@ -36,22 +35,22 @@ pub struct Session {
     pub has_failed: AtomicBool,
     calls: AtomicU64,
     /// As the last call left it, for answers beside a write.
-    standing: Mutex<Standing>,
+    pub status: Mutex<BoardStatus>,
     /// `None` once it is sealed.
-    pub live: Mutex<Option<Live>>,
+    pub live: Mutex<Option<LiveSession>>,
 }
 
 /// A write, from its arrival to its answer.
-pub struct Window(Arc<Session>);
+pub struct WriteWindow(Arc<Session>);
 
-impl Window {
+impl WriteWindow {
     pub fn of(session: &Arc<Session>) -> Self {
         session.writes.fetch_add(1, SeqCst);
         Self(session.clone())
     }
 }
 
-impl Drop for Window {
+impl Drop for WriteWindow {
     fn drop(&mut self) {
         self.0.is_writing.store(false, SeqCst);
         self.0.writes.fetch_sub(1, SeqCst);
@@ -64,7 +63,7 @@ impl Session {
         board: Board,
         mandate: Value,
         lease_expires_at: Time,
-        live: Live,
+        live: LiveSession,
     ) -> Self {
         Self {
             id,
@@ -76,7 +75,7 @@ impl Session {
             is_writing: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
             calls: AtomicU64::new(0),
-            standing: Mutex::new(live.standing()),
+            status: Mutex::new(live.status()),
             live: Mutex::new(Some(live)),
         }
     }
@@ -88,12 +87,10 @@ impl Session {
     /// All that is judged without the board or the journal.
     fn admit(&self, shared: &Shared, request: &Request) -> Result<Verified<Mandate>, Refusal> {
         let (bench, own) = (&shared.bench, &self.board.board_id);
-        let mandate = bench.mandate(&self.mandate, shared.agent)?;
-        Code::LeaseExpired.unless(bench.now()? < self.lease_expires_at, || {
-            format!(
-                "the lease ended at {}; close this session and open another",
-                self.lease_expires_at
-            )
+        let mandate = shared.mandate(&self.mandate)?;
+        let end = self.lease_expires_at;
+        Code::LeaseExpired.unless(bench.now()? < end, || {
+            format!("the lease ended at {end}; close this session and open another")
         })?;
         if let Some(named) = &request.board_id {
             refuse_wildcard(named)?;
@@ -101,23 +98,22 @@ impl Session {
                 .unless(named == own, || format!("this session holds only {own}"))?;
         }
         let (tier, granted) = (request.action.tier().unwrap_or(Tier::T0), mandate.tiers(own)?);
-        Code::TierNotGranted.unless(granted.contains(&tier), || {
+        let is_granted = granted.contains(&tier);
+        fault!(LetsAHigherTierImplyALower if tier != Tier::T0 =>
+            let is_granted = granted.iter().any(|own| *own as u8 >= tier as u8));
+        Code::TierNotGranted.unless(is_granted, || {
             format!("this needs {tier}, and the mandate grants {granted:?} on {own}")
         })?;
         if tier != Tier::T0 {
             bench.check_thawed()?;
-            Code::SessionFrozen.unless(
-                !bench.is_marked(Shelf::Frozen, &self.id),
-                || "the owner has frozen this session; it can still read and close",
-            )?;
-            Code::EvidencePackFailure.unless(!self.has_failed.load(SeqCst), || {
-                "some of this session's evidence could not be written; it can only read and close"
-            })?;
+            let frozen = || "the owner has frozen this session; it can still read and close";
+            Code::SessionFrozen.unless(!bench.is_marked(Subdirectory::Frozen, &self.id), frozen)?;
+            let has_failed = self.has_failed.load(SeqCst) && !fault!(ForgetsAnEvidenceFailure);
+            Code::EvidencePackFailure.unless(!has_failed, || "some of this session's evidence could not be written; it can only read and close")?;
         }
+        let is_ours = request.target_id.as_ref().is_none_or(|id| id == TARGET);
         Code::TargetUnavailable
-            .unless(request.target_id.as_ref().is_none_or(|id| id == TARGET), || {
-                format!("the board's only target is {TARGET}")
-            })?;
+            .unless(is_ours, || format!("the board's only target is {TARGET}"))?;
         Ok(mandate)
     }
 
@@ -128,10 +124,10 @@ impl Session {
         })
     }
 
-    pub fn status(&self, shared: &Shared, mandate: &Mandate, standing: Standing) -> Value {
-        let Standing { state, is_on, is_running, loaded } = standing;
-        let is_frozen =
-            shared.bench.check_thawed().is_err() || shared.bench.is_marked(Shelf::Frozen, &self.id);
+    pub fn status(&self, shared: &Shared, mandate: &Mandate, status: BoardStatus) -> Value {
+        let BoardStatus { state, power, is_running, loaded } = status;
+        let is_frozen = shared.bench.check_thawed().is_err()
+            || shared.bench.is_marked(Subdirectory::Frozen, &self.id);
         let window = match (self.is_writing.load(SeqCst), self.has_a_window()) {
             (true, _) => "open",
             (_, true) => "pending",
@@ -144,23 +140,18 @@ impl Session {
             "tiers": mandate.tiers(&self.board.board_id).unwrap_or_default(),
             "lease_expires_at": self.lease_expires_at,
             "board_state": state,
-            "power": if is_on { "on" } else { "off" },
+            "power": power,
             "running": is_running,
             "write_window": window,
             "frozen": is_frozen,
             "evidence_failed": self.has_failed.load(SeqCst),
             "caps": mandate.caps,
         });
-        let used = shared.desk.read(|page| page.usage(&mandate.mandate_id)).ok();
-        let known = [("loaded_sha256", json!(loaded)), ("used", json!(used))];
-        status.as_object_mut().into_iter().for_each(|members| {
-            members.extend(
-                known
-                    .iter()
-                    .filter(|(_, value)| !value.is_null())
-                    .map(|(name, value)| ((*name).to_owned(), value.clone())),
-            );
-        });
+        let used = shared.store.read(|tx| tx.usage(&mandate.mandate_id)).ok();
+        if let Some(members) = status.as_object_mut() {
+            members.extend(loaded.map(|sha256| ("loaded_sha256".into(), json!(sha256))));
+            members.extend(used.map(|used| ("used".into(), json!(used))));
+        }
         status
     }
 
@@ -175,16 +166,16 @@ impl Session {
             return shared.receipted(tool, Err(refusal));
         }
         let result = request.and_then(|request| match (self.admit(shared, &request)?, request.action) {
-            (mandate, Action::SessionStatus {}) => Ok(self.status(shared, &mandate, *locked(&self.standing))),
+            (mandate, Action::SessionStatus {}) => Ok(self.status(shared, &mandate, *locked(&self.status))),
             _ => Err(Refusal::new(
                 Code::PowerWindowActive,
                 "a write is under way. This request is dropped; send it again once the write is answered",
             )),
         });
-        let receipt = shared.desk.write(|page| {
+        let receipt = shared.store.write(|tx| {
             // The write may have ended by now, and the session been sealed.
-            let open = page.session(&self.id)?.filter(|session| session.pack_id.is_none());
-            page.receipt(open.map(|_| &*self.id), (shared.agent, tool), result.as_ref().err())
+            let open = tx.open_session(&self.id)?;
+            tx.receipt(open.map(|_| &*self.id), (shared.agent, tool), result.as_ref().err())
         });
         self.has_failed.fetch_or(receipt.is_err(), SeqCst);
         Answer { result, receipt_id: receipt.ok() }
@@ -193,9 +184,9 @@ impl Session {
     pub fn answer(&self, shared: &Shared, tool: &str, request: Result<Request, Refusal>) -> Answer {
         let mut slot = locked(&self.live);
         let Some(live) = slot.as_mut() else { return shared.receipted(tool, Err(no_session())) };
-        let mut hands = Hands { shared, session: self, live };
+        let mut active = ActiveCall { shared, session: self, live };
         if let Ok(Request { action: Action::SessionClose {}, .. }) = request {
-            let answer = hands.close(tool);
+            let answer = active.close(tool);
             if answer.result.is_ok() {
                 *slot = None;
                 locked(&shared.sessions).remove(&self.id);
@@ -205,58 +196,40 @@ impl Session {
         if let Err(refusal) = self.count_call() {
             return shared.receipted(tool, Err(refusal));
         }
-        hands.listen();
+        active.listen();
         let is_change =
             request.as_ref().is_ok_and(|request| request.action.tier() != Some(Tier::T0));
         let result = request.and_then(|request| {
             let mandate = self.admit(shared, &request)?;
             if !is_change {
-                return hands.read(&mandate, request.action);
+                return active.read(&mandate, request.action);
             }
-            match hands.live.state {
-                State::Attested => hands.change(&mandate, request.action),
-                State::Unattested => Err(Refusal::new(Code::BoardStateUnknown, "call target_attest first")),
-                State::Unknown => Err(Refusal::new(
+            match active.live.state {
+                BoardState::Attested => active.change(&mandate, request.action),
+                BoardState::Unattested => Err(Refusal::new(Code::BoardStateUnknown, "call target_attest first")),
+                BoardState::Unknown => Err(Refusal::new(
                     Code::ReattestationRequired,
                     "a session or the emulator was lost, and the board is UNKNOWN; call target_attest",
                 )),
             }
         });
-        self.conclude(&mut hands, tool, result, is_change)
-    }
-
-    /// A change is reported as done only once its outcome is in the journal.
-    pub fn conclude(
-        &self,
-        hands: &mut Hands,
-        tool: &str,
-        result: Result<Value, Refusal>,
-        is_change: bool,
-    ) -> Answer {
-        *locked(&self.standing) = hands.live.standing();
-        let caller = (hands.shared.agent, tool);
-        match hands.flush(|page| page.receipt(Some(&self.id), caller, result.as_ref().err())) {
-            Err(failure) if is_change && result.is_ok() => {
-                Answer { result: Err(failure), receipt_id: None }
-            }
-            receipt => Answer { result, receipt_id: receipt.ok() },
-        }
+        active.conclude(tool, result, is_change)
     }
 
     /// Ends the emulator of a session whose board has been leased again. It can still be closed.
     pub fn give_way(&self, shared: &Shared) {
-        if let Some(live) = locked(&self.live).as_mut().filter(|live| live.unit.is_some()) {
+        if let Some(live) = locked(&self.live).as_mut().filter(|live| live.powered.is_some()) {
             let cause =
                 std::io::Error::other("its lease had ended, and another session took it over");
-            Hands { shared, session: self, live }.lose(&cause);
+            ActiveCall { shared, session: self, live }.lose(&cause);
         }
     }
 
     /// If it cannot be sealed now, the next start finds it dead and tries again.
     pub fn abandon(&self, shared: &Shared, gap: Event) {
         if let Some(mut live) = locked(&self.live).take() {
-            Hands { shared, session: self, live: &mut live }
-                .seal(|page| page.note(Some(&self.id), gap))
+            ActiveCall { shared, session: self, live: &mut live }
+                .seal(|tx| tx.note(Some(&self.id), gap))
                 .ok();
         }
     }

@@ -109,10 +109,8 @@ impl Assertion {
                 let range = Range { start: *address, length: length.unwrap_or_default() };
                 let (read, due) =
                     (evidence.digest(range)?, bytes_b64.as_deref().map(Digest::of_bytes));
-                verdict(
-                    Some(read) == due.or(*sha256),
-                    format!("{range} was last read with the sha256 {read}"),
-                )
+                let detail = format!("{range} was last read with the sha256 {read}");
+                verdict(Some(read) == due.or(*sha256), detail)
             }
             Self::LoadedHashEq { sha256 } => {
                 let loaded = evidence.loaded()?;

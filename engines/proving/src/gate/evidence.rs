@@ -1,11 +1,11 @@
 //! What a pack shows of the last image, without whatever the agent could have put there.
 
-use hallmark_evidence::{Digest, Time};
+use hallmark_evidence::{Digest, Time, fault};
 use memchr::memmem::find;
 
 use crate::machine::Machine;
 use crate::memory::Memory;
-use crate::records::{Change, Content, Event, Excerpt, Loss, Power};
+use crate::records::{Change, Content, Event, Excerpt, GapKind, Power};
 use crate::{Class, Range};
 
 /// What was seen, for an assertion that holds or one that does not.
@@ -68,7 +68,7 @@ impl<'a> Evidence<'a> {
                 }
                 Event::Console { bytes_b64 } if last.has_run => last.console.extend(&bytes_b64.0),
                 Event::Read(read) if last.is_present => last.reads.push((read, last.writes.len())),
-                Event::Gap(gap) if gap.kind == Loss::NoTrace => {
+                Event::Gap(gap) if gap.kind == GapKind::NoTrace => {
                     (last.has_run, last.is_present) = (false, false);
                 }
                 Event::Gap(gap) => {
@@ -84,6 +84,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn begin(&mut self, segments: Vec<Range>, runs: bool) {
+        fault!(CountsAnEarlierImagesConsole if self.last.has_run => return);
         let writes = self.in_ram.iter().map(|write| (*write, 0)).collect();
         self.last = Image { segments, writes, has_run: runs, is_present: runs, ..Image::default() };
     }
@@ -113,6 +114,7 @@ impl<'a> Evidence<'a> {
             Change::Run => (self.last.has_run, self.last.is_present) = (true, true),
             Change::Write(write) => {
                 self.in_ram.push(write);
+                fault!(CountsWhatTheAgentWrote => self.in_ram.pop());
                 self.last.writes.push((write, self.last.console.len()));
                 self.last.is_altered |=
                     self.last.segments.iter().any(|own| own.overlaps(write.range));
@@ -212,12 +214,9 @@ impl<'a> Evidence<'a> {
 
     /// The last read that covers `range`. A later one of part of it would leave it in doubt.
     fn last_read(&self, range: Range) -> Seen<&Excerpt> {
+        let read = self.last.reads.iter().rfind(|(read, _)| read.range.overlaps(range));
         let (read, writes) =
-            self.last
-                .reads
-                .iter()
-                .rfind(|(read, _)| read.range.overlaps(range))
-                .ok_or(format!("{range} was not read after the last image began to run"))?;
+            read.ok_or(format!("{range} was not read after the last image began to run"))?;
         if self.last.writes.iter().take(*writes).any(|(write, _)| write.range.overlaps(range)) {
             return Err(format!("the agent itself wrote to {range}"));
         }
@@ -231,10 +230,8 @@ impl<'a> Evidence<'a> {
     pub fn bytes(&self, range: Range) -> Seen<&[u8]> {
         let read = self.last_read(range)?;
         let start = (range.start.0 - read.range.start.0) as usize;
-        let part = read
-            .bytes_b64
-            .as_ref()
-            .and_then(|bytes| bytes.get(start..)?.get(..range.length as usize));
+        let part =
+            read.bytes_b64.as_ref().and_then(|all| all.get(start..)?.get(..range.length as usize));
         part.ok_or(format!("only the digest is journalled of a read as long as {}", read.range))
     }
 

@@ -4,7 +4,7 @@ mod assertion;
 mod evidence;
 
 use hallmark_evidence::journal::verify_kind;
-use hallmark_evidence::{Digest, Error};
+use hallmark_evidence::{Digest, Error, clipped};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantNames;
@@ -28,7 +28,6 @@ pub struct AssertionSet {
 
 /// What the gate made of a pack.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Verdict {
     /// `BOOT_VERIFIED` or `BOOT_UNVERIFIED`.
     pub verdict: &'static str,
@@ -45,7 +44,6 @@ pub struct Verdict {
 
 /// One assertion's result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Judged {
     /// Its place in the set, from 0.
     pub(crate) index: usize,
@@ -108,11 +106,8 @@ impl AssertionSet {
         if !assertions.iter().any(|one| matches!(one, Assertion::ReceiptChainValid {})) {
             assertions.push(Assertion::ReceiptChainValid {});
         }
-        Ok(Self {
-            assertions,
-            allows_agent_writes: file.allow_agent_writes,
-            digest: Digest::of(document).map_err(invalid)?,
-        })
+        let digest = Digest::of(document).map_err(invalid)?;
+        Ok(Self { assertions, allows_agent_writes: file.allow_agent_writes, digest })
     }
 
     /// The digest of its canonical form.
@@ -137,15 +132,9 @@ impl AssertionSet {
                 }
                 (Err(_), _) => Err("an invalid pack is no evidence".into()),
             };
-            let judged = |detail: String| Judged {
-                index,
-                kind: assertion.into(),
-                detail: hallmark_evidence::journal::clipped(&detail),
-            };
-            match seen {
-                Ok(detail) => passed.push(judged(detail)),
-                Err(detail) => failures.push(judged(detail)),
-            }
+            let list = if seen.is_ok() { &mut passed } else { &mut failures };
+            let (Ok(detail) | Err(detail)) = seen;
+            list.push(Judged { index, kind: assertion.into(), detail: clipped(&detail) });
         }
         let verdict = if failures.is_empty() { "BOOT_VERIFIED" } else { "BOOT_UNVERIFIED" };
         let pack = pack.as_ref().ok().map(Pack::facts);

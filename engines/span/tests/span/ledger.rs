@@ -1,12 +1,11 @@
 //! What only the library, or someone who holds the ledger's key, can bring about.
 
-use hallmark_evidence::{Record, Signed};
+use hallmark_evidence::sign_as;
 use hallmark_span::{
     Approval, Budgets, Clock, Code, Grant, Id, Mandate, PrivateKey, Root, Span, Status, Time,
     Verdict,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 struct Tree {
@@ -39,19 +38,8 @@ fn tree() -> Tree {
 }
 
 /// Signs `record` again, whatever it now holds.
-macro_rules! resigned {
-    ($kind:literal, $record:expr, $key:expr) => {{
-        #[derive(Serialize, Deserialize)]
-        struct Raw(Map<String, Value>);
-        impl Record for Raw {
-            const KIND: &'static str = $kind;
-        }
-        let mut members = $record.as_object().unwrap().clone();
-        members.retain(|name, _| {
-            !["type", "signer", "record_hash", "signature"].contains(&name.as_str())
-        });
-        Signed::new(Raw(members), $key).unwrap().to_json().unwrap()
-    }};
+fn resigned(kind: &str, record: &Value, key: &PrivateKey) -> Value {
+    sign_as(kind, record.clone(), key).unwrap()
 }
 
 #[test]
@@ -60,10 +48,10 @@ fn an_audit_names_an_amplification_that_the_ledgers_own_key_signed() {
     let node = span.record(&root, &grant(2, 1), None).unwrap().node_id;
     let mut record = span.view(None, None).unwrap().records.pop().unwrap();
     record["child"]["mandate"]["cap"] = json!(6);
-    let forged = resigned!(
+    let forged = resigned(
         "span.ledger/1",
-        record,
-        &PrivateKey::load(&directory.path().join("ledger.pem")).unwrap()
+        &record,
+        &PrivateKey::load(&directory.path().join("ledger.pem")).unwrap(),
     );
     let store = rusqlite::Connection::open(directory.path().join("span.sqlite")).unwrap();
     store.execute("UPDATE ledger SET record = ? WHERE seq = 2", [forged.to_string()]).unwrap();
@@ -91,7 +79,7 @@ fn an_audit_refuses_a_signed_record_that_its_call_would_not_have_made() {
         let mut record = span.view(None, None).unwrap().records.pop().unwrap();
         record[member] = value;
         let key = PrivateKey::load(&directory.path().join("ledger.pem")).unwrap();
-        let forged = resigned!("span.ledger/1", record, &key).to_string();
+        let forged = resigned("span.ledger/1", &record, &key).to_string();
         let store = rusqlite::Connection::open(directory.path().join("span.sqlite")).unwrap();
         store.execute("UPDATE ledger SET record = ? WHERE seq = 2", [forged]).unwrap();
         let reason = span.verify(&root).unwrap().reason.unwrap();
@@ -121,14 +109,14 @@ fn a_signed_root_is_never_coerced_and_no_member_of_it_is_ignored() {
     ] {
         let mut odd = artifact.clone();
         odd[member] = value;
-        let refusal = span.register(&resigned!("span.root/1", odd, &owner), "ref").unwrap_err();
+        let refusal = span.register(&resigned("span.root/1", &odd, &owner), "ref").unwrap_err();
         assert_eq!(
             (refusal.code, refusal.evidence.path.as_deref()),
             (Code::InputInvalid, Some(path))
         );
     }
     assert!(
-        span.register(&resigned!("span.root/2", artifact, &owner), "ref")
+        span.register(&resigned("span.root/2", &artifact, &owner), "ref")
             .unwrap_err()
             .detail
             .contains("upgrade Hallmark")

@@ -1,7 +1,7 @@
 //! The crate through its public interface. The S battery covers the contract over the wire.
 #![cfg(test)]
 
+mod audits;
 mod decisions;
-mod fast_paths;
 mod laws;
 mod ledger;

@@ -11,6 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use hallmark_evidence::fault;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tempfile::TempDir;
 
@@ -24,7 +25,7 @@ const LOG: &str = "log";
 const START_PATIENCE: Duration = Duration::from_secs(180);
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Keeper {
+pub struct EmulatorProcess {
     shell: Child,
     directory: TempDir,
 }
@@ -55,7 +56,7 @@ pub fn private_directory() -> io::Result<TempDir> {
         .tempdir_in(usual.to_str().filter(is_plain).unwrap_or("/tmp"))
 }
 
-impl Keeper {
+impl EmulatorProcess {
     /// Runs `command` in `directory`, with `variables` beside ours.
     pub fn start(
         directory: TempDir,
@@ -63,8 +64,10 @@ impl Keeper {
         variables: &[(&str, &Path)],
     ) -> io::Result<Self> {
         let log = File::create(directory.path().join(LOG))?;
+        let script = SCRIPT;
+        fault!(LeavesItsEmulatorBehind => let script = r#"( "$@"; kill -9 0 ) & read _; wait"#);
         let shell = Command::new("/bin/sh")
-            .args([OsStr::new("-c"), OsStr::new(SCRIPT), directory.path().as_os_str()])
+            .args([OsStr::new("-c"), OsStr::new(script), directory.path().as_os_str()])
             .args(command)
             .envs(variables.iter().copied())
             .current_dir(directory.path())
@@ -114,7 +117,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for EmulatorProcess {
     fn drop(&mut self) {
         kill_process_group(Pid::from_child(&self.shell), Signal::KILL).ok();
         self.shell.wait().ok();
@@ -129,11 +132,15 @@ mod tests {
 
     #[test]
     fn an_emulator_has_180_seconds_for_its_start_and_60_for_an_answer() {
-        let keeper = Keeper::start(private_directory().unwrap(), &["sleep", "600"], &[]).unwrap();
-        let _socket = UnixListener::bind(keeper.path("socket")).unwrap();
-        let after =
-            |seconds| keeper.connect_since(Instant::now() - Duration::from_secs(seconds), "socket");
-        assert!(after(180).unwrap_err().to_string().contains("did not start") && keeper.is_alive());
+        let process =
+            EmulatorProcess::start(private_directory().unwrap(), &["sleep", "600"], &[]).unwrap();
+        let _socket = UnixListener::bind(process.path("socket")).unwrap();
+        let after = |seconds| {
+            process.connect_since(Instant::now() - Duration::from_secs(seconds), "socket")
+        };
+        assert!(
+            after(180).unwrap_err().to_string().contains("did not start") && process.is_alive()
+        );
         let stream = after(170).unwrap();
         assert_eq!(
             [stream.read_timeout(), stream.write_timeout()].map(Result::unwrap),

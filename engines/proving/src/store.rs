@@ -1,23 +1,21 @@
 //! The journal, and the tables that index it.
 
 use std::io::Write;
-use std::ops::ControlFlow;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use hallmark_evidence::journal::{Book, Journal, Product, Transaction, random_id};
-use hallmark_evidence::{Digest, Error, PublicKey, Time, parse_document};
-use rusqlite::{OptionalExtension, Params, Row};
-use serde::Deserialize;
+use hallmark_evidence::journal::{ChainKind, Journal, JournalSchema, Transaction};
+use hallmark_evidence::{Digest, Error, PublicKey, Time, locked, parse_document, random_id};
+use rusqlite::{Params, Row};
 use serde_json::Value;
 
 use crate::grants::Usage;
-use crate::records::{Change, Entry, Event, Place, Receipt};
+use crate::records::{Change, Entry, Event, Receipt, SessionStep};
 use crate::{Bench, Media, Refusal};
 
 /// Proving's journal, for verifying an export of it.
 pub struct Ledger;
 
-impl Product for Ledger {
+impl JournalSchema for Ledger {
     const NAME: &'static str = "proving";
     const INDEX: &'static str = "
         CREATE TABLE sessions (session_id TEXT PRIMARY KEY, board_id TEXT NOT NULL, mandate_id TEXT NOT NULL,
@@ -36,7 +34,6 @@ impl Product for Ledger {
 
 /// A session as the journal has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SessionSummary {
     /// Its id.
     pub session_id: String,
@@ -52,17 +49,12 @@ pub struct SessionSummary {
     pub pack_id: Option<String>,
 }
 
-pub struct Desk(Mutex<Journal<Ledger>>);
+pub struct Store(Mutex<Journal<Ledger>>);
 
 /// One transaction.
-pub struct Page<'a>(pub Transaction<'a, Ledger>);
+pub struct StoreTransaction<'a>(pub Transaction<'a, Ledger>);
 
-/// A poisoned lock is taken anyway: unwinding has rolled back whatever was half written.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Desk {
+impl Store {
     pub fn open(bench: &Bench) -> Result<Self, Refusal> {
         Ok(Self(Mutex::new(Journal::open(&bench.directory, bench.clock.clone())?)))
     }
@@ -71,16 +63,22 @@ impl Desk {
         locked(&self.0).signer()
     }
 
-    pub fn read<T>(&self, look: impl FnOnce(&Page) -> Result<T, Refusal>) -> Result<T, Refusal> {
-        look(&Page(locked(&self.0).read()?))
+    pub fn read<T>(
+        &self,
+        look: impl FnOnce(&StoreTransaction) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        look(&StoreTransaction(locked(&self.0).read()?))
     }
 
     /// All that `work` writes lasts, or none of it.
-    pub fn write<T>(&self, work: impl FnOnce(&Page) -> Result<T, Refusal>) -> Result<T, Refusal> {
+    pub fn write<T>(
+        &self,
+        work: impl FnOnce(&StoreTransaction) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         let mut journal = locked(&self.0);
-        let page = Page(journal.write()?);
-        let value = work(&page)?;
-        page.0.commit()?;
+        let tx = StoreTransaction(journal.write()?);
+        let value = work(&tx)?;
+        tx.0.commit()?;
         Ok(value)
     }
 
@@ -94,7 +92,7 @@ fn parsed<T: std::str::FromStr>(row: &Row, column: usize) -> rusqlite::Result<T>
     row.get::<_, String>(column)?.parse().map_err(|_| wrong())
 }
 
-impl Page<'_> {
+impl StoreTransaction<'_> {
     fn run(&self, sql: &str, params: impl Params) -> Result<(), Error> {
         self.0.sql().prepare_cached(sql)?.execute(params)?;
         Ok(())
@@ -109,17 +107,17 @@ impl Page<'_> {
         Ok(self.0.sql().prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 
-    fn next_place(&self, session: Option<&str>) -> Result<Place, Refusal> {
-        let Some(id) = session else { return Ok(Place::default()) };
+    fn next_place(&self, session: Option<&str>) -> Result<SessionStep, Refusal> {
+        let Some(id) = session else { return Ok(SessionStep::default()) };
         let sql = "SELECT coalesce(max(step), 0) + 1 FROM steps WHERE session_id = ?";
         let step = self.rows(sql, [id], |row| row.get(0))?.pop();
-        Ok(Place { session_id: Some(id.to_owned()), step })
+        Ok(SessionStep { session_id: Some(id.to_owned()), step })
     }
 
     pub fn note(&self, session: Option<&str>, event: Event) -> Result<(), Refusal> {
         let entry = Entry { at: self.0.now(), place: self.next_place(session)?, event };
-        self.index(self.0.length(Book::Ledger)? + 1, &entry)?;
-        Ok(self.0.append(entry)?)
+        self.index(self.0.length(ChainKind::Ledger)? + 1, &entry)?;
+        Ok(self.0.append(entry).map(drop)?)
     }
 
     pub fn receipt(
@@ -129,7 +127,7 @@ impl Page<'_> {
         refusal: Option<&Refusal>,
     ) -> Result<String, Refusal> {
         let (receipt_id, place) = (random_id("receipt")?, self.next_place(session)?);
-        self.index_step(Book::Receipts, self.0.length(Book::Receipts)? + 1, &place)?;
+        self.index_step(ChainKind::Receipts, self.0.length(ChainKind::Receipts)? + 1, &place)?;
         self.0.append_receipt(Receipt {
             receipt_id: receipt_id.clone(),
             at: self.0.now(),
@@ -141,15 +139,18 @@ impl Page<'_> {
         Ok(receipt_id)
     }
 
-    fn index_step(&self, book: Book, seq: u64, place: &Place) -> Result<(), Error> {
-        let Place { session_id: Some(id), step } = place else { return Ok(()) };
-        self.run("INSERT INTO steps VALUES (?, ?, ?, ?)", (id, step, book == Book::Receipts, seq))
+    fn index_step(&self, chain: ChainKind, seq: u64, place: &SessionStep) -> Result<(), Error> {
+        let SessionStep { session_id: Some(id), step } = place else { return Ok(()) };
+        self.run(
+            "INSERT INTO steps VALUES (?, ?, ?, ?)",
+            (id, step, chain == ChainKind::Receipts, seq),
+        )
     }
 
     fn index(&self, seq: u64, Entry { place, event, .. }: &Entry) -> Result<(), Error> {
         const UNKNOWN: &str = "UPDATE boards SET unknown = ?2 WHERE holder = ?1";
         const CHANGING: &str = "UPDATE sessions SET changing = ?2 WHERE session_id = ?1";
-        self.index_step(Book::Ledger, seq, place)?;
+        self.index_step(ChainKind::Ledger, seq, place)?;
         let id = &place.session_id;
         match event {
             Event::Opened(opening) => {
@@ -197,13 +198,11 @@ impl Page<'_> {
         for table in ["sessions", "steps", "boards", "usage", "captures"] {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
-        self.0.verify_ledger(Default::default(), None, |seq, _, entry| self.index(seq, &entry))?;
-        self.0.verify_receipts(Default::default(), None)?;
-        self.0.each(Book::Receipts, None, |seq, text| {
-            let place = Place::deserialize(parse_document(text)?).unwrap_or_default();
-            self.index_step(Book::Receipts, seq, &place).map(ControlFlow::Continue)
+        self.0.verify_ledger(None, |seq, _, entry| self.index(seq, &entry))?;
+        self.0.verify_receipts(None, |seq, _, it| {
+            self.index_step(ChainKind::Receipts, seq, &it.place)
         })?;
-        Ok(self.0.length(Book::Ledger)?)
+        Ok(self.0.length(ChainKind::Ledger)?)
     }
 
     pub fn usage(&self, mandate_id: &str) -> Result<Usage, Refusal> {
@@ -241,8 +240,9 @@ impl Page<'_> {
         self.sessions_where("pack_id IS NULL", [])
     }
 
-    pub fn session(&self, id: &str) -> Result<Option<SessionSummary>, Refusal> {
-        Ok(self.sessions_where("session_id = ?", [id])?.pop())
+    /// `None` if it is unknown or sealed.
+    pub fn open_session(&self, id: &str) -> Result<Option<SessionSummary>, Refusal> {
+        Ok(self.sessions_where("session_id = ? AND pack_id IS NULL", [id])?.pop())
     }
 
     /// The last session to have leased the board, unless it is sealed.
@@ -253,9 +253,8 @@ impl Page<'_> {
     }
 
     pub fn is_unknown(&self, board_id: &str) -> Result<bool, Refusal> {
-        let mut query =
-            self.0.sql().prepare_cached("SELECT unknown FROM boards WHERE board_id = ?")?;
-        Ok(query.query_row([board_id], |row| row.get(0)).optional()?.unwrap_or(false))
+        let sql = "SELECT unknown FROM boards WHERE board_id = ?";
+        Ok(self.rows(sql, [board_id], |row| row.get(0))?.pop().unwrap_or(false))
     }
 
     /// What persistent writes to the board replaced, the latest first.
@@ -269,8 +268,8 @@ impl Page<'_> {
         let sql = "SELECT is_receipt, seq FROM steps WHERE session_id = ? ORDER BY step";
         let places: Vec<(bool, u64)> = self.rows(sql, [session], |row| row.try_into())?;
         let read = |(is_receipt, seq)| {
-            let book = if is_receipt { Book::Receipts } else { Book::Ledger };
-            Ok(parse_document(&self.0.text(book, seq)?.unwrap_or_default())?)
+            let chain = if is_receipt { ChainKind::Receipts } else { ChainKind::Ledger };
+            Ok(parse_document(&self.0.text(chain, seq)?.unwrap_or_default())?)
         };
         places.into_iter().map(read).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 
 use crate::adapter::Target;
 use crate::image::Image;
@@ -10,7 +10,7 @@ use crate::machine::{Kind, Machine, RESET_VECTOR};
 use crate::media::Medium;
 use crate::{Address, Range};
 
-pub struct Unit {
+pub struct PoweredBoard {
     pub target: Box<dyn Target>,
     machine: Machine,
     /// As it was at power-on.
@@ -29,15 +29,15 @@ pub struct Loaded {
     entry: Option<Address>,
 }
 
-impl Unit {
+impl PoweredBoard {
     /// If there is a medium, it boots.
     pub fn new(
         target: Box<dyn Target>,
         machine: Machine,
         medium: Option<Medium>,
     ) -> io::Result<Self> {
-        let mut unit = Self { target, machine, medium, loaded: None, is_running: false };
-        unit.boot().map(|()| unit)
+        let mut powered = Self { target, machine, medium, loaded: None, is_running: false };
+        powered.boot().map(|()| powered)
     }
 
     fn boot(&mut self) -> io::Result<()> {
@@ -74,22 +74,18 @@ impl Unit {
     // The three below need a halted core.
 
     pub fn load(&mut self, image: &Image, sha256: Digest) -> io::Result<()> {
-        image.place(&mut *self.target, self.machine, sha256)?;
-        let ranges = |only_code: bool| {
-            let segments = image.segments.iter().filter(|segment| segment.is_code || !only_code);
-            segments.map(|segment| segment.range).collect()
-        };
-        self.loaded = Some(Loaded {
-            sha256,
-            code: ranges(true),
-            ranges: ranges(false),
-            entry: Some(image.entry),
-        });
+        self.target.load(image, self.machine, sha256)?;
+        fault!(RunsStraightAfterALoad => self.set_running(true)?);
+        let ranges = image.segments.iter().map(|segment| segment.range).collect();
+        let code = image.segments.iter().filter(|it| it.is_code).map(|it| it.range).collect();
+        self.loaded = Some(Loaded { sha256, code, ranges, entry: Some(image.entry) });
         Ok(())
     }
 
     pub fn reset_system(&mut self) -> io::Result<()> {
-        self.loaded = None;
+        if !fault!(KeepsTheLoadOverASystemReset) {
+            self.loaded = None;
+        }
         self.target.reset().and_then(|()| self.boot())
     }
 

@@ -1,9 +1,7 @@
-//! Each short cut against the long way.
+//! Audits of a ledger that is tampered with under an open connection.
 
-use hallmark_span::{
-    Budgets, Clock, Grant, Held, Id, Mandate, PrivateKey, Root, Scale, Span, Time, attenuates,
-};
-use proptest::collection::{btree_set, vec};
+use hallmark_span::{Budgets, Clock, Grant, Id, Mandate, PrivateKey, Root, Span, Time};
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -22,96 +20,6 @@ fn grant(names: impl IntoIterator<Item = String> + Clone, levels: [u64; 7]) -> G
         agent: "a".into(),
         mandate: Mandate { caps, allow, cap, exp, depth, tier },
         budgets: Budgets { max_children, max_subtree, spawn_rate },
-    }
-}
-
-fn meet(left: Grant, right: Grant) -> Grant {
-    let (ours, theirs) = (&left.mandate, &right.mandate);
-    let mandate = Mandate {
-        caps: &ours.caps & &theirs.caps,
-        allow: &ours.allow & &theirs.allow,
-        cap: ours.cap.min(theirs.cap),
-        exp: ours.exp.min(theirs.exp),
-        depth: ours.depth.min(theirs.depth),
-        tier: ours.tier.min(theirs.tier),
-    };
-    Grant { mandate, budgets: left.budgets.meet(right.budgets), ..left }
-}
-
-#[test]
-fn bits_decide_as_sets_of_strings_do_and_allocate_nothing() {
-    // Names of each length that differ in one byte, wherever that is.
-    let name = || {
-        (0..=10_usize, 0..2_usize, 0..=10_usize).prop_map(|(before, odd, after)| {
-            "a".repeat(before) + ["a", "b"][odd] + &"a".repeat(after)
-        })
-    };
-    let levels = || proptest::array::uniform7(prop_oneof![9 => Just(3_u64), 1 => 0..5_u64]);
-    let change = || (vec(any::<Index>(), 0..3), vec(name(), 0..2), any::<(bool, bool)>(), levels());
-    let cases = (
-        prop_oneof![btree_set(name(), 1..8), btree_set(name(), 60..100)],
-        vec(change(), 0..4),
-        change(),
-    );
-    let verdicts = std::cell::RefCell::new(std::collections::BTreeSet::new());
-    let outcome = runner(400).run(&cases, |(names, links, asked)| {
-        let changed = |mut names: Vec<String>,
-                       (dropped, added, (in_caps, in_allow), levels): (
-            Vec<Index>,
-            Vec<String>,
-            (bool, bool),
-            _,
-        )| {
-            let gone: Vec<String> = dropped
-                .iter()
-                .filter_map(|index| names.get(index.index(2 * names.len() + 1)))
-                .cloned()
-                .collect();
-            names.retain(|name| !gone.contains(name));
-            let mut grant = grant(names, levels);
-            grant.mandate.caps.extend(added.iter().filter(|_| in_caps).cloned());
-            grant.mandate.allow.extend(added.iter().filter(|_| in_allow).cloned());
-            grant
-        };
-        let root = grant(names.clone(), [3; 7]);
-        let scale = Scale::of(&root.mandate);
-        let path: Vec<Grant> = [root]
-            .into_iter()
-            .chain(links.into_iter().map(|link| changed(Vec::from_iter(names.clone()), link)))
-            .collect();
-        let (held, least) = (
-            Vec::from_iter(path.iter().map(|grant| scale.hold(grant))),
-            path.into_iter().reduce(meet).unwrap(),
-        );
-        let mut child = changed(Vec::from_iter(least.mandate.caps.clone()), asked);
-        child.mandate.depth = child.mandate.depth.saturating_sub(1);
-
-        let mut decided = None;
-        let used = allocation_counter::measure(|| {
-            let bits = held.iter().copied().reduce(Held::meet).unwrap();
-            decided = Some((bits, scale.attenuates(bits, &child)));
-        });
-        let (bits, verdict) = decided.unwrap();
-        prop_assert_eq!(used.count_total, 0);
-        prop_assert_eq!(verdict, attenuates(&least, &child));
-        prop_assert_eq!(scale.spell(bits, "a".into()), least);
-        verdicts.borrow_mut().insert(format!("{verdict:?}"));
-        Ok(())
-    });
-    outcome.unwrap();
-    assert_eq!(verdicts.borrow().len(), 10, "{verdicts:?}");
-}
-
-#[test]
-fn a_name_of_any_length_is_told_from_one_that_differs_in_any_byte() {
-    for length in 1..=20 {
-        let root = grant(["a".repeat(length)], [1; 7]);
-        let scale = Scale::of(&root.mandate);
-        let is_given = |name| scale.attenuates(scale.hold(&root), &grant([name], [0; 7])).is_ok();
-        assert!(is_given("a".repeat(length)) && !is_given("a".repeat(length + 1)));
-        for place in 0..length {
-            assert!(!is_given("a".repeat(place) + "b" + &"a".repeat(length - place - 1)));
-        }
     }
 }
 

@@ -8,7 +8,9 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::locked;
 
 const INDEX_VERSION: u32 = 3_007_000;
 
@@ -51,7 +53,7 @@ pub fn has_lost_commits(database: &Path) -> bool {
 /// this process's other connections, so it stays open until it is deleted.
 fn read_start(index: &Path, start: &mut [u8]) -> io::Result<()> {
     static OPEN: Mutex<Vec<File>> = Mutex::new(Vec::new());
-    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut open = locked(&OPEN);
     open.retain(|file| file.metadata().is_ok_and(|metadata| metadata.nlink() > 0));
     let due = index.metadata()?;
     let is_it = |file: &&File| {

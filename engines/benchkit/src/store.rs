@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use hallmark_evidence::journal::{Book, Journal, Product, Transaction, clipped, random_id};
-use hallmark_evidence::{Clock, Digest, Error, PublicKey, Record, Time};
+use hallmark_evidence::journal::{ChainKind, Journal, JournalSchema, Transaction};
+use hallmark_evidence::{Clock, Digest, Error, PublicKey, Record, Time, clipped, random_id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::vendor::Downgrade;
-use crate::{Check, Claim, Code, Earlier, Open, Refusal, ServerInfo};
+use crate::{Check, Claim, Code, Earlier, Open, Refusal, SampleVerdict, ServerInfo};
 
 /// Each record is filed under the keys that [`Event::keys`] gives it.
 const INDEX: &str = "CREATE TABLE refs (key TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (key, seq)) STRICT, WITHOUT ROWID;";
@@ -19,14 +18,14 @@ pub enum VendorLedger {}
 /// A verifier's kind of journal.
 pub enum VerifierLedger {}
 
-impl Product for VendorLedger {
+impl JournalSchema for VendorLedger {
     const NAME: &'static str = "benchkit-vendor";
     const INDEX: &'static str = INDEX;
     type Entry = Entry;
     type Receipt = RefusalReceipt;
 }
 
-impl Product for VerifierLedger {
+impl JournalSchema for VerifierLedger {
     const NAME: &'static str = "benchkit-verifier";
     const INDEX: &'static str = INDEX;
     type Entry = Entry;
@@ -44,7 +43,7 @@ impl Record for Entry {
     const KIND: &'static str = "benchkit.ledger/1";
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
     RunBegun {
@@ -83,21 +82,28 @@ pub enum Event {
         verifier_nonce: Digest,
         vendor_key: PublicKey,
         server: String,
-        #[serde(flatten)]
-        verdict: Verdict,
+        scorecard_hash: Digest,
+        receipt_hash: Digest,
+        verdict: SampleVerdict,
     },
 }
 
-/// [`Earlier`], whose time is the record's own.
-#[derive(Serialize, Deserialize)]
-pub struct Verdict {
-    pub scorecard_hash: Digest,
-    pub receipt_hash: Digest,
-    pub verdict: crate::SampleVerdict,
+/// Why a card cannot be exported as a self-bench that stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Downgrade {
+    /// The stored card no longer verifies.
+    SealBroken,
+    /// None of its checks has a hook.
+    HookMissing,
+    /// A receipt of it is `UNVERIFIABLE`.
+    HookUnrunnable,
+    /// A receipt of it is `DIVERGENT`.
+    SampleProtocolViolation,
 }
 
 /// All that it takes to run a sample, in this process or after a crash.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Sample {
     pub sample_manifest_id: String,
     pub scorecard_hash: Digest,
@@ -145,8 +151,8 @@ impl Event {
             Self::ReceiptIssued { sample_manifest_id, .. } => {
                 vec![Key::Receipt(sample_manifest_id)]
             }
-            Self::SpotcheckVerificationCompleted { vendor_key, server, verdict, .. } => {
-                vec![Key::Verdicts(*vendor_key, server), Key::CardVerdicts(verdict.scorecard_hash)]
+            Self::SpotcheckVerificationCompleted { vendor_key, server, scorecard_hash, .. } => {
+                vec![Key::Verdicts(*vendor_key, server), Key::CardVerdicts(*scorecard_hash)]
             }
         }
     }
@@ -154,14 +160,12 @@ impl Event {
 
 impl Entry {
     pub(crate) fn verdict(self) -> Option<Earlier> {
-        let Event::SpotcheckVerificationCompleted {
-            verdict: Verdict { scorecard_hash, receipt_hash, verdict },
-            ..
-        } = self.event
-        else {
-            return None;
-        };
-        Some(Earlier { receipt_hash, scorecard_hash, verdict, issued_at: self.at })
+        match self.event {
+            Event::SpotcheckVerificationCompleted {
+                scorecard_hash, receipt_hash, verdict, ..
+            } => Some(Earlier { receipt_hash, scorecard_hash, verdict, issued_at: self.at }),
+            _ => None,
+        }
     }
 }
 
@@ -177,16 +181,16 @@ impl Record for RefusalReceipt {
     const KIND: &'static str = "benchkit.refusal/1";
 }
 
-pub trait Ledger: Product<Entry = Entry, Receipt = RefusalReceipt> {}
+pub trait Ledger: JournalSchema<Entry = Entry, Receipt = RefusalReceipt> {}
 
-impl<P: Product<Entry = Entry, Receipt = RefusalReceipt>> Ledger for P {}
+impl<P: JournalSchema<Entry = Entry, Receipt = RefusalReceipt>> Ledger for P {}
 
-pub struct Desk<P>(Journal<P>);
+pub struct Store<P>(Journal<P>);
 
 /// One transaction on it.
-pub struct Books<'a, P>(pub Transaction<'a, P>);
+pub struct StoreTransaction<'a, P>(pub Transaction<'a, P>);
 
-impl<P: Ledger> Desk<P> {
+impl<P: Ledger> Store<P> {
     pub fn open(directory: &Path, clock: Clock) -> Result<Self, Error> {
         Journal::open(directory, clock).map(Self)
     }
@@ -194,18 +198,18 @@ impl<P: Ledger> Desk<P> {
     /// A refusal undoes all of `work`, and has no receipt yet.
     pub fn transact<T>(
         &mut self,
-        work: impl FnOnce(&Books<P>) -> Result<T, Refusal>,
+        work: impl FnOnce(&StoreTransaction<P>) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let books = Books(self.0.write()?);
-        let value = work(&books)?;
-        books.0.commit()?;
+        let tx = StoreTransaction(self.0.write()?);
+        let value = work(&tx)?;
+        tx.0.commit()?;
         Ok(value)
     }
 
     pub fn call<T>(
         &mut self,
         tool: &str,
-        work: impl FnOnce(&Books<P>) -> Result<T, Refusal>,
+        work: impl FnOnce(&StoreTransaction<P>) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         self.transact(work).map_err(|refusal| self.receipted(tool, refusal))
     }
@@ -214,9 +218,9 @@ impl<P: Ledger> Desk<P> {
         if refusal.code == Code::StoreUnavailable {
             return refusal;
         }
-        let written = self.transact(|Books(journal)| {
+        let written = self.transact(|StoreTransaction(journal)| {
             let receipt_id =
-                random_id(&format!("receipt-{}", journal.length(Book::Receipts)? + 1))?;
+                random_id(&format!("receipt-{}", journal.length(ChainKind::Receipts)? + 1))?;
             journal.append_receipt(RefusalReceipt {
                 receipt_id: receipt_id.clone(),
                 at: journal.now(),
@@ -225,10 +229,10 @@ impl<P: Ledger> Desk<P> {
             })?;
             Ok(receipt_id)
         });
-        written.map_or_else(
-            |failure| failure,
-            |receipt_id| Refusal { receipt_id: Some(receipt_id), ..refusal },
-        )
+        match written {
+            Ok(receipt_id) => Refusal { receipt_id: Some(receipt_id), ..refusal },
+            Err(failure) => failure,
+        }
     }
 }
 
@@ -236,29 +240,30 @@ fn text(key: &Key) -> String {
     serde_json::json!(key).to_string()
 }
 
-impl<P: Ledger> Books<'_, P> {
-    pub fn enter(&self, event: Event) -> Result<(), Error> {
-        let seq = self.0.length(Book::Ledger)? + 1;
+impl<P: Ledger> StoreTransaction<'_, P> {
+    pub fn length(&self) -> Result<u64, Error> {
+        self.0.length(ChainKind::Ledger)
+    }
+
+    pub fn append(&self, event: Event) -> Result<(), Error> {
+        let seq = self.length()? + 1;
+        let mut insert = self.0.sql().prepare_cached("INSERT INTO refs VALUES (?, ?)")?;
         for key in event.keys() {
-            self.0
-                .sql()
-                .prepare_cached("INSERT INTO refs VALUES (?, ?)")?
-                .execute((text(&key), seq))?;
+            insert.execute((text(&key), seq))?;
         }
-        self.0.append(Entry { at: self.0.now(), event })
+        self.0.append(Entry { at: self.0.now(), event }).map(drop)
     }
 
     /// The records under `key`, the latest first. Each is verified, and must have that key.
     pub fn find(&self, key: &Key) -> Result<impl Iterator<Item = Result<Entry, Error>>, Error> {
-        let (key, mut query) = (
-            text(key),
-            self.0.sql().prepare_cached("SELECT seq FROM refs WHERE key = ? ORDER BY seq DESC")?,
-        );
+        let sql = "SELECT seq FROM refs WHERE key = ? ORDER BY seq DESC";
+        let (key, mut query) = (text(key), self.0.sql().prepare_cached(sql)?);
         let seqs: Vec<u64> =
             query.query_map([&key], |row| row.get(0))?.collect::<Result<_, _>>()?;
         Ok(seqs.into_iter().map(move |seq| {
-            let entry =
-                self.0.verify_entry(seq, &self.0.text(Book::Ledger, seq)?.unwrap_or_default())?;
+            let entry = self
+                .0
+                .verify_entry(seq, &self.0.text(ChainKind::Ledger, seq)?.unwrap_or_default())?;
             let is_filed_there = entry.event.keys().iter().any(|own| text(own) == key);
             is_filed_there
                 .then_some(entry)

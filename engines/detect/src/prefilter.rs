@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use memchr::memmem::{self, Finder};
 
 use crate::pattern::{Pattern, Start};
-use crate::{instructions, secrets};
+use crate::{instructions, secret_kinds};
 
 /// The table fits a first-level cache, with about one slot in three hundred in use.
 const BITS: u32 = 15;
@@ -26,7 +26,7 @@ struct Anchor {
     pattern: &'static Pattern,
 }
 
-struct Sieve {
+struct Prefilter {
     /// For each hash, 0 or which of `buckets`, counted from 1.
     slots: [u8; 1 << BITS],
     buckets: Vec<Vec<Anchor>>,
@@ -37,7 +37,7 @@ struct Sieve {
 pub type Found = (&'static Pattern, Range<usize>);
 
 fn patterns() -> impl Iterator<Item = &'static Pattern> {
-    secrets::KINDS.iter().chain(&instructions::KINDS)
+    secret_kinds::KINDS.iter().chain(&instructions::KINDS)
 }
 
 /// Without regard to case. That some signs become alike too costs only a comparison.
@@ -45,20 +45,20 @@ fn slot(four: [u8; 4]) -> usize {
     ((u32::from_le_bytes(four) | 0x2020_2020).wrapping_mul(0x9E37_79B1) >> (32 - BITS)) as usize
 }
 
-static SIEVE: LazyLock<Box<Sieve>> = LazyLock::new(|| {
+static PREFILTER: LazyLock<Box<Prefilter>> = LazyLock::new(|| {
     let buckets = (0..u8::MAX).map(|_| Vec::new()).collect();
-    let mut sieve = Box::new(Sieve { slots: [0; _], buckets, short: Vec::new() });
+    let mut prefilter = Box::new(Prefilter { slots: [0; _], buckets, short: Vec::new() });
     for (number, pattern) in patterns().enumerate() {
         for (literals, start) in pattern.anchors {
             for literal in literals.split_whitespace() {
-                sieve.add(Anchor { literal, start, number, pattern });
+                prefilter.add(Anchor { literal, start, number, pattern });
             }
         }
     }
-    sieve
+    prefilter
 });
 
-impl Sieve {
+impl Prefilter {
     fn add(&mut self, anchor: Anchor) {
         let Some(slot) = anchor.literal.as_bytes().first_chunk().copied().map(slot) else {
             return self.short.push((Finder::new(anchor.literal), anchor));
@@ -87,10 +87,8 @@ impl Sieve {
             };
             for anchor in bucket {
                 let literal = anchor.literal.as_bytes();
-                if rest
-                    .get(..literal.len())
-                    .is_some_and(|start| start.eq_ignore_ascii_case(literal))
-                {
+                let start = rest.get(..literal.len()).unwrap_or_default();
+                if start.eq_ignore_ascii_case(literal) {
                     visit(place, anchor);
                 }
             }
@@ -122,12 +120,10 @@ impl Sieve {
 /// What each `wanted` pattern finds, pattern by pattern.
 pub fn search(text: &str, wanted: impl Fn(&Pattern) -> bool) -> Vec<Found> {
     // The long s and the Kelvin sign are an s and a k in another case, and in no anchor.
-    let has_odd_letters = !text.is_ascii()
-        && ["\u{17F}", "\u{212A}"]
-            .iter()
-            .any(|odd| memmem::find(text.as_bytes(), odd.as_bytes()).is_some());
+    let has = |letter: &str| memmem::find(text.as_bytes(), letter.as_bytes()).is_some();
+    let has_odd_letters = !text.is_ascii() && (has("\u{17F}") || has("\u{212A}"));
     let mut tries: BTreeMap<usize, (&Pattern, Vec<usize>)> = BTreeMap::new();
-    SIEVE.each_anchor(text.as_bytes(), |place, &Anchor { start, number, pattern, literal }| {
+    PREFILTER.each_anchor(text.as_bytes(), |place, &Anchor { start, number, pattern, literal }| {
         if wanted(pattern) && !(has_odd_letters && pattern.is_wording) {
             for start in start.candidates(text, place, literal.len()).into_iter().flatten() {
                 tries.entry(number).or_insert((pattern, Vec::new())).1.push(start);
@@ -202,7 +198,7 @@ mod tests {
     }
 
     #[test]
-    fn the_sieve_agrees_with_the_plain_search_on_matches_that_touch_and_break_off() {
+    fn the_prefilter_agrees_with_the_plain_search_on_matches_that_touch_and_break_off() {
         let glue = string_regex("[ .:@<'é\n_-]{0,2}|eyJ|do |\u{17F}").unwrap();
         let piece = (
             Union::new(patterns().map(matching)),

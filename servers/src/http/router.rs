@@ -19,13 +19,13 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use super::admission::{self, ENDPOINT, METADATA, Neighbours, refusal};
+use super::admission::{self, AllowList, ENDPOINT, METADATA, refusal};
 use super::listener::{self, Response, header, with};
 use super::sessions::{self, Sessions};
-use super::{Grant, Site, Tokens};
+use super::{Endpoint, Grant, Tokens};
 use crate::guard::intake::{self, Item};
 use crate::guard::lines::{LINE_LIMIT, Line};
-use crate::guard::{Handler, Product};
+use crate::guard::{Handler, ToolServer};
 
 const VERSION: &str = "mcp-protocol-version";
 
@@ -38,11 +38,10 @@ const SWEEP: Duration = Duration::from_secs(1);
 /// How long the calls under way get at a stop.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// `None` for a grant that is another product's.
 type Open<P> = dyn Fn(&Grant) -> Option<Result<P, String>> + Send + Sync;
 
-struct Front<P> {
-    neighbours: Neighbours,
+struct Router<P> {
+    allowed: AllowList,
     tokens: Tokens,
     open: Box<Open<P>>,
     connections: Mutex<BTreeMap<Digest, Arc<Connection<P>>>>,
@@ -53,18 +52,20 @@ struct Connection<P> {
     service: StreamableHttpService<Handler<P>, NeverSessionManager>,
     sessions: Sessions,
     room: Semaphore,
-    deserted: Option<Arc<AtomicBool>>,
+    client_gone: Arc<AtomicBool>,
 }
 
-pub fn serve<P: Product>(
-    Site { listener, hosts, origins, tokens, stop }: Site,
+/// `open` gives each token's grant an engine, or `None` if the grant is another product's. Its
+/// error is for the owner's eyes.
+pub fn serve<P: ToolServer>(
+    Endpoint { listener, hosts, origins, tokens, stop }: Endpoint,
     open: impl Fn(&Grant) -> Option<Result<P, String>> + Send + Sync + 'static,
 ) -> io::Result<()> {
-    let neighbours = Neighbours { hosts, origins };
-    let front =
-        Arc::new(Front { neighbours, tokens, open: Box::new(open), connections: Mutex::default() });
+    let allowed = AllowList { hosts, origins };
+    let router =
+        Arc::new(Router { allowed, tokens, open: Box::new(open), connections: Mutex::default() });
     listener::runtime()?.block_on(async {
-        let (answering, sweeping) = (front.clone(), front.clone());
+        let (answering, sweeping) = (router.clone(), router.clone());
         tokio::spawn(async move {
             loop {
                 sleep(SWEEP).await;
@@ -74,15 +75,12 @@ pub fn serve<P: Product>(
         // In a task of its own, a call holds its place until it ends, though its client has gone.
         let answer = move |request| {
             let task = tokio::spawn(answering.clone().answer(request));
-            async {
-                task.await.unwrap_or_else(|_| {
-                    refusal(StatusCode::INTERNAL_SERVER_ERROR, "the server has a defect")
-                })
-            }
+            let broken = |_| refusal(StatusCode::INTERNAL_SERVER_ERROR, "the server has a defect");
+            async move { task.await.unwrap_or_else(broken) }
         };
         listener::accept(listener, &stop, answer).await?;
-        let connections = front.connections.lock().await;
-        connections.values().for_each(|connection| connection.desert());
+        let connections = router.connections.lock().await;
+        connections.values().for_each(|connection| connection.mark_client_gone());
         let drained = async {
             for connection in connections.values() {
                 connection.room.acquire_many(IN_FLIGHT).await.ok();
@@ -97,16 +95,14 @@ pub fn serve<P: Product>(
 /// The cause may name the owner's files, so the client is not told it.
 fn unavailable(cause: impl std::fmt::Display) -> Response {
     writeln!(io::stderr(), "error: {}", cause.to_string().escape_debug()).ok();
-    refusal(
-        StatusCode::SERVICE_UNAVAILABLE,
-        "the server cannot serve this token now; its stderr says why",
-    )
+    let why = "the server cannot serve this token now; its stderr says why";
+    refusal(StatusCode::SERVICE_UNAVAILABLE, why)
 }
 
-impl<P: Product> Front<P> {
+impl<P: ToolServer> Router<P> {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
-        let address = match self.neighbours.admit(&head.headers) {
+        let address = match self.allowed.admit(&head.headers) {
             Ok(address) => address,
             Err(why) => return refusal(StatusCode::FORBIDDEN, why),
         };
@@ -135,10 +131,8 @@ impl<P: Product> Front<P> {
         });
         match session.map(|id| connection.sessions.visit(id, ends)) {
             Some(false) => {
-                return refusal(
-                    StatusCode::NOT_FOUND,
-                    "the session has ended; send initialize again",
-                );
+                let why = "the session has ended; send initialize again";
+                return refusal(StatusCode::NOT_FOUND, why);
             }
             Some(true) if ends => return listener::response(StatusCode::NO_CONTENT, ""),
             _ if head.method != Method::POST => {
@@ -151,14 +145,12 @@ impl<P: Product> Front<P> {
             let why = format!("LIMIT_EXCEEDED: a token may have {IN_FLIGHT} requests in flight");
             return with(refusal(StatusCode::TOO_MANY_REQUESTS, &why), "retry-after", "1");
         };
+        let why = "LIMIT_EXCEEDED: a message must come whole and soon";
         match listener::read(body, LINE_LIMIT).await {
             Ok(body) => connection.answer(&head, body).await,
-            Err(status) => refusal(
-                status,
-                &format!(
-                    "LIMIT_EXCEEDED: a message must come whole and soon, and may be {LINE_LIMIT} bytes long at most"
-                ),
-            ),
+            Err(status) => {
+                refusal(status, &format!("{why}, and may be {LINE_LIMIT} bytes long at most"))
+            }
         }
     }
 
@@ -176,12 +168,12 @@ impl<P: Product> Front<P> {
         if let Some(known) = connections.get(&digest).filter(|known| known.grant == grant) {
             return Ok(Some(known.clone()));
         }
-        let (front, asked) = (self.clone(), grant.clone());
-        let opened = spawn_blocking(move || (front.open)(&asked))
+        let (router, asked) = (self.clone(), grant.clone());
+        let opened = spawn_blocking(move || (router.open)(&asked))
             .await
             .map_err(|cause| cause.to_string())?;
-        let Some(product) = opened.transpose()? else { return Ok(None) };
-        let (deserted, handler) = (product.deserted(), Handler::new(product, None));
+        let Some(server) = opened.transpose()? else { return Ok(None) };
+        let (client_gone, handler) = (server.client_gone(), Handler::new(server, None));
         // The host and the origin have been checked.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
@@ -189,13 +181,8 @@ impl<P: Product> Front<P> {
         let config = config.disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
         let service =
             StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
-        let connection = Arc::new(Connection {
-            grant,
-            service,
-            sessions: Sessions::default(),
-            room: Semaphore::new(IN_FLIGHT as usize),
-            deserted,
-        });
+        let (sessions, room) = (Sessions::default(), Semaphore::new(IN_FLIGHT as usize));
+        let connection = Arc::new(Connection { grant, service, sessions, room, client_gone });
         connections.insert(digest, connection.clone());
         Ok(Some(connection))
     }
@@ -206,15 +193,15 @@ impl<P: Product> Front<P> {
         let ended: Vec<_> =
             connections.extract_if(.., |digest, _| self.grant(*digest) == Ok(None)).collect();
         if !ended.is_empty() {
-            ended.iter().for_each(|(_, connection)| connection.desert());
+            ended.iter().for_each(|(_, connection)| connection.mark_client_gone());
             spawn_blocking(|| drop(ended));
         }
     }
 }
 
-impl<P: Product> Connection<P> {
-    fn desert(&self) {
-        self.deserted.iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
+impl<P: ToolServer> Connection<P> {
+    fn mark_client_gone(&self) {
+        self.client_gone.store(true, Ordering::SeqCst);
     }
 
     async fn answer(&self, head: &Parts, body: Bytes) -> Response {

@@ -1,16 +1,12 @@
 //! Private keys and tokens, known by their shape. Entropy alone never counts, since digests, ids
 //! and encoded data have as much.
 
-mod kinds;
-
-pub use kinds::KINDS;
-
 use crate::Hit;
-use crate::sieve::{self, Found};
+use crate::prefilter::{self, Found};
 
 /// Every secret in `text`, in order and without overlaps.
 pub fn find_secrets(text: &str) -> Vec<Hit> {
-    among(text, sieve::search(text, |pattern| !pattern.is_wording))
+    among(text, prefilter::search(text, |pattern| !pattern.is_wording))
 }
 
 pub fn among(text: &str, found: Vec<Found>) -> Vec<Hit> {
@@ -29,10 +25,8 @@ pub fn among(text: &str, found: Vec<Found>) -> Vec<Hit> {
 
 /// A token's shape turns up by chance inside base64 data, where more of the same surrounds it.
 fn stands_alone(text: &str, start: usize, end: usize) -> bool {
-    let (before, after) = (
-        text.as_bytes().get(..start).unwrap_or_default(),
-        text.as_bytes().get(end..).unwrap_or_default(),
-    );
+    let before = text.as_bytes().get(..start).unwrap_or_default();
+    let after = text.as_bytes().get(end..).unwrap_or_default();
     let encoded = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
     let surrounded = before.iter().rev().take(24).take_while(encoded).count() == 24
         && after.iter().take(24).take_while(encoded).count() == 24;
@@ -64,6 +58,7 @@ mod tests {
     use proptest::test_runner::TestRunner;
 
     use super::*;
+    use crate::secret_kinds::KINDS;
 
     fn kinds(text: &str) -> Vec<&'static str> {
         find_secrets(text).iter().map(|hit| hit.kind).collect()

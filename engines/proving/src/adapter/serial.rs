@@ -6,11 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hallmark_evidence::detach;
+use hallmark_evidence::{detach, locked};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Output;
-use crate::desk::locked;
 use crate::limits::CONSOLE_BYTES_PER_START;
 
 /// More than a socket buffers. A flood must not keep the lock for good.
@@ -19,7 +18,7 @@ const READS_AT_ONCE: usize = 64;
 /// Between readings, so that a UART's single bytes are taken many at a time.
 const REST: Duration = Duration::from_micros(500);
 
-pub struct Tap(Arc<Port>);
+pub struct SerialReader(Arc<Port>);
 
 struct Port {
     stream: UnixStream,
@@ -46,18 +45,18 @@ impl Port {
     }
 }
 
-impl Tap {
+impl SerialReader {
     pub fn on(stream: UnixStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
         let port = Arc::new(Port { stream, held: Mutex::default() });
-        let tap = Self(port.clone());
+        let serial = Self(port.clone());
         detach(move || {
             while port.drain() {
                 std::thread::sleep(REST);
                 poll(&mut [PollFd::new(&port.stream, PollFlags::IN)], None).ok();
             }
         })?;
-        Ok(tap)
+        Ok(serial)
     }
 
     pub fn take(&self) -> Output {
@@ -70,7 +69,7 @@ impl Tap {
     }
 }
 
-impl Drop for Tap {
+impl Drop for SerialReader {
     /// That ends its thread.
     fn drop(&mut self) {
         self.0.stream.shutdown(Shutdown::Both).ok();

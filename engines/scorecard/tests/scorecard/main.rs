@@ -1,0 +1,5 @@
+//! The crate through its public interface.
+#![cfg(test)]
+
+mod drafts;
+mod sealing;
