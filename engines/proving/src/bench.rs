@@ -1,4 +1,4 @@
-//! A data directory's files: the registry, the subdirectories that references name, and the owner's marks.
+//! A data directory's files: the registry, what references name, and the owner's marks.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -154,8 +154,8 @@ impl Bench {
         Ok(self.subdirectory(subdirectory).join(format!("{name}{suffix}")))
     }
 
-    /// A regular file within its subdirectory's limit, and its length. A link is not followed, and a pipe
-    /// is not waited for.
+    /// A regular file within its subdirectory's limit, and its length. A link is not followed,
+    /// and a pipe is not waited for.
     pub(crate) fn open(
         &self,
         subdirectory: Subdirectory,

@@ -264,9 +264,11 @@ impl Pin {
     ) -> Result<(), Refusal> {
         let Self { artifact_sha256: due, size_bytes, artifact_class, .. } = self;
         let fits = (size, class) == (*size_bytes, *artifact_class);
-        Code::ArtifactPinMismatch.unless(fits && (sha256 == *due || fault!(ComparesOnlySizes)), || {
-format!("the pin is for {due} ({size_bytes} bytes, {artifact_class}), and this is {sha256} ({size} bytes, {class})")
-})
+        let fits = fits && (sha256 == *due || fault!(ComparesOnlySizes));
+        Code::ArtifactPinMismatch.unless(fits, || {
+            let pinned = format!("{due} ({size_bytes} bytes, {artifact_class})");
+            format!("the pin is for {pinned}, and this is {sha256} ({size} bytes, {class})")
+        })
     }
 
     pub(crate) fn check_target(&self, board: &Board) -> Result<(), Refusal> {
@@ -275,9 +277,10 @@ format!("the pin is for {due} ({size_bytes} bytes, {artifact_class}), and this i
             && device_part.as_ref().is_none_or(|part| *part == board.device_part)
             && board_revs.as_ref().is_none_or(|revs| revs.contains(&board.board_rev));
         Code::TargetMismatch.unless(fits, || {
-let Board { board_id: id, device_part: part, board_rev: revision, .. } = board;
-let due = serde_json::json!(self.target_constraints);
-format!("the pin is for {due}, and this board is {id} with part {part} at revision {revision}")
-})
+            let Board { board_id: id, device_part: part, board_rev: revision, .. } = board;
+            let due = serde_json::json!(self.target_constraints);
+            let found = format!("{id} with part {part} at revision {revision}");
+            format!("the pin is for {due}, and this board is {found}")
+        })
     }
 }

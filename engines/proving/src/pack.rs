@@ -243,7 +243,8 @@ impl Pack {
     pub fn facts(&self) -> Value {
         let Sealed { pack_id, session_id, clock, sealed_at, summary, .. } = &*self.sealed;
         let (board_id, class) = (&summary.board.board_id, summary.target_class);
-        fault!(TakesTheClassFromABoardsName if board_id.starts_with("qemu") => let class = TargetClass::Emulator);
+        fault!(TakesTheClassFromABoardsName if board_id.starts_with("qemu") =>
+            let class = TargetClass::Emulator);
         json!({
             "pack_id": pack_id,
             "pack_hash": self.sealed.record_hash(),

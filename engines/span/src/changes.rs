@@ -124,7 +124,8 @@ impl View<'_> {
             return Err(unverified("this ledger has no such check"));
         };
         fault!(TakesAnyChildForACheck => let asked = child);
-        fault!(BindsACheckToNoCapabilities => let asked = &crate::faults::with_caps_of(child, asked));
+        fault!(BindsACheckToNoCapabilities =>
+            let asked = &crate::faults::with_caps_of(child, asked));
         if parent_id != parent || child != asked {
             return Err(unverified("the check was for another parent or child"));
         }

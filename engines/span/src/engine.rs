@@ -181,7 +181,8 @@ impl Span {
         access: Access,
         work: impl FnOnce(&View) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        fault!(ReceiptsOnlyChangingCalls if access == Access::Read => return self.transact(access, work));
+        fault!(ReceiptsOnlyChangingCalls if access == Access::Read =>
+            return self.transact(access, work));
         self.transact(access, work).map_err(|refusal| self.receipted(tool, refusal))
     }
 
@@ -214,10 +215,11 @@ impl Span {
         let written = self.transact(Access::Write, |view| {
             let receipt_id = Id::new("receipt", view.journal.length(ChainKind::Receipts)? + 1)?;
             let refusal = refusal.clone();
-fault!(KeepsNoComparisonInReceipts => let refusal = refusal.with(|it| it.comparison = None));
-let (at, actor, tool) = (view.now, view.actor(), clipped(tool));
-let receipt = Receipt { receipt_id: receipt_id.clone(), at, actor, tool, refusal };
-view.journal.append_receipt(receipt)?;
+            fault!(KeepsNoComparisonInReceipts =>
+                let refusal = refusal.with(|it| it.comparison = None));
+            let (at, actor, tool) = (view.now, view.actor(), clipped(tool));
+            let receipt = Receipt { receipt_id: receipt_id.clone(), at, actor, tool, refusal };
+            view.journal.append_receipt(receipt)?;
             Ok(receipt_id)
         });
         match written {

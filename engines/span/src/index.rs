@@ -263,10 +263,11 @@ impl Index<'_> {
     fn count(self, ancestors: &[&Node], mut children: i64, descendants: i64) -> Result<(), Error> {
         let sql = "UPDATE nodes SET open_children = open_children + ?, open_descendants = open_descendants + ? WHERE seq = ?";
         ancestors.iter().try_for_each(|node| {
-let added = (std::mem::take(&mut children), descendants);
-fault!(FreesAClosedNodesSlotAgainAtRevocation => let added = crate::faults::clamped(added, node));
-self.run(sql, (added.0, added.1, node.seq))
-})
+            let added = (std::mem::take(&mut children), descendants);
+            fault!(FreesAClosedNodesSlotAgainAtRevocation =>
+                let added = crate::faults::clamped(added, node));
+            self.run(sql, (added.0, added.1, node.seq))
+        })
     }
 
     pub fn close(self, node: &Node, ancestors: &[&Node]) -> Result<(), Error> {
@@ -282,7 +283,8 @@ self.run(sql, (added.0, added.1, node.seq))
         let sql = "UPDATE nodes SET status = 'revoked', open_children = 0, open_descendants = 0 WHERE path >= ? AND path < ?";
         self.run(sql, (&top.place.0, end))?;
         let own = i64::from(top.status == Status::Open);
-        fault!(FreesAClosedNodesSlotAgainAtRevocation if top.status == Status::Closed => let own = 1);
+        fault!(FreesAClosedNodesSlotAgainAtRevocation if top.status == Status::Closed =>
+            let own = 1);
         self.count(ancestors, -own, -own - top.open_descendants.cast_signed())?;
         Ok(newly)
     }

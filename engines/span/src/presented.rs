@@ -97,7 +97,8 @@ fn verify(chain: &Value, owners: &[PublicKey], now: Time) -> Result<Verification
         link.validate(&place)?;
         order::judge(&parent, &link)
             .map_err(|why| Refusal::new(why.code, format!("{place}: {}", why.detail)))?;
-        fault!(HoldsPresentedLinksToTheRoot => let link = crate::faults::with_depth_of(&link, parent));
+        fault!(HoldsPresentedLinksToTheRoot =>
+            let link = crate::faults::with_depth_of(&link, parent));
         parent = link;
     }
     let head = chain.get("head").filter(|head| !head.is_null());

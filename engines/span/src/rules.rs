@@ -48,7 +48,8 @@ fn slots(parent: &Path) -> Result<(), Refusal> {
     for Step { node, budgets, .. } in parent.upwards() {
         let open = node.open_descendants;
         fault!(CountsOnlyDirectChildren => let open = node.open_children);
-        fault!(AsksOnlyTheParentAndTheRoot if ![own.seq, own.root_seq].contains(&node.seq) => continue);
+        fault!(AsksOnlyTheParentAndTheRoot if ![own.seq, own.root_seq].contains(&node.seq) =>
+            continue);
         has_room(node, Budget::Subtree, open, budgets.max_subtree)?;
     }
     Ok(())

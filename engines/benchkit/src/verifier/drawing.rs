@@ -108,7 +108,8 @@ impl Verifier {
                 conclude(tx, key, &earlier, |_| Some(Rerun::Unverifiable(why.into())))?;
             }
             let entropy = random::<32>()?;
-            fault!(MakesNoncesWithoutEntropy => let entropy = *Digest::of(&tx.length()?)?.as_bytes());
+            fault!(MakesNoncesWithoutEntropy =>
+                let entropy = *Digest::of(&tx.length()?)?.as_bytes());
             let material = Zeroizing::new([seed.secret.as_bytes(), &entropy].concat());
             let verifier_nonce = Digest::of_bytes(&material);
             let drawn = draw(scorecard_hash, verifier_nonce, population.len(), k).into_iter();

@@ -87,7 +87,8 @@ impl<P: JournalSchema> Transaction<'_, P> {
         let prev_hash = self
             .stated_hash(chain, last)?
             .ok_or_else(|| Error::Store(format!("{chain} record {last} is corrupt")))?;
-        fault!(DoesNotChainReceipts if chain == ChainKind::Receipts => let prev_hash = Digest::ZERO);
+        fault!(DoesNotChainReceipts if chain == ChainKind::Receipts =>
+            let prev_hash = Digest::ZERO);
         let record = self.sign(Linked { seq: last + 1, prev_hash, content })?;
         let mut insert = self.sql.prepare_cached(&format!("INSERT INTO {chain} VALUES (?, ?)"))?;
         let text = serde_json::to_string(&record).map_err(Error::json)?;

@@ -132,7 +132,8 @@ impl Target for Renode {
         let value = said
             .parse::<Address>()
             .map_err(|_| io::Error::other(format!("its monitor said: {said}")))?;
-        fault!(ReadsRenodesRegistersBackwards => let value = Address(value.0.swap_bytes() >> (64 - 8 * length)));
+        fault!(ReadsRenodesRegistersBackwards =>
+            let value = Address(value.0.swap_bytes() >> (64 - 8 * length)));
         Ok(value.0.to_le_bytes().into_iter().take(length as usize).collect())
     }
 

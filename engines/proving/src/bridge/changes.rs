@@ -58,7 +58,8 @@ impl ActiveCall<'_> {
         let writes =
             matches!(change, Change::Load { .. } | Change::Write(_) | Change::Persist { .. });
         let recorded = self.record(mandate, Event::Intent(change));
-        fault!(ChangesABoardWithoutItsIntent if self.session.has_failed.load(SeqCst) => let recorded = Ok(()));
+        fault!(ChangesABoardWithoutItsIntent if self.session.has_failed.load(SeqCst) =>
+            let recorded = Ok(()));
         recorded?;
         self.session.is_writing.store(writes, SeqCst);
         let outcome = act(self);

@@ -47,12 +47,10 @@ fn is_alive(bench: &Bench, session: &str) -> bool {
 pub fn seal_abandoned(bench: &Bench, store: &Store) -> Vec<Refusal> {
     let unsealed = store.read(|tx| tx.unsealed()).unwrap_or_default();
     let dead = unsealed.iter().map(|session| &session.session_id).filter(|id| !is_alive(bench, id));
-    let seal =
-        |id: &String| {
-            store.write(|tx| {
+    let seal = |id: &String| {
+        let sealed = store.write(|tx| {
             // Another process may have got there first.
-            let Some(session) = tx.open_session(id)?
-            else {
+            let Some(session) = tx.open_session(id)? else {
                 return Ok(());
             };
             let detail = match session.is_changing {
@@ -60,13 +58,13 @@ pub fn seal_abandoned(bench: &Bench, store: &Store) -> Vec<Refusal> {
                 false => "the bridge died; what the board did after the last record is not known",
             };
             fault!(SealsADeadSessionWithoutAGap => return pack::seal(bench, tx, id).map(drop));
-tx.note(Some(id), GapKind::BridgeDied.gap(detail))?;
+            tx.note(Some(id), GapKind::BridgeDied.gap(detail))?;
             pack::seal(bench, tx, id).map(drop)
-        })
-        .map_err(|failure| failure.after(&format!("{id} is not sealed yet")))?;
-            let removed = bench.remove(Subdirectory::Sessions, id);
-            removed.map_err(|failure| failure.after(&format!("{id} is sealed")))
-        };
+        });
+        sealed.map_err(|failure| failure.after(&format!("{id} is not sealed yet")))?;
+        let removed = bench.remove(Subdirectory::Sessions, id);
+        removed.map_err(|failure| failure.after(&format!("{id} is sealed")))
+    };
     dead.filter_map(|id| seal(id).err()).collect()
 }
 

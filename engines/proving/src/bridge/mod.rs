@@ -135,7 +135,8 @@ impl Shared {
 
     /// For a call that belongs to no session.
     fn receipted(&self, tool: &str, result: Result<Value, Refusal>) -> Answer {
-        fault!(ReceiptsNoReadOfAPin if tool == "pin_show" => return Answer { result, receipt_id: None });
+        fault!(ReceiptsNoReadOfAPin if tool == "pin_show" =>
+            return Answer { result, receipt_id: None });
         let receipt =
             self.store.write(|tx| tx.receipt(None, (self.agent, tool), result.as_ref().err()));
         Answer { result, receipt_id: receipt.ok() }

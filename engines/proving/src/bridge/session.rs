@@ -109,7 +109,9 @@ impl Session {
             let frozen = || "the owner has frozen this session; it can still read and close";
             Code::SessionFrozen.unless(!bench.is_marked(Subdirectory::Frozen, &self.id), frozen)?;
             let has_failed = self.has_failed.load(SeqCst) && !fault!(ForgetsAnEvidenceFailure);
-            Code::EvidencePackFailure.unless(!has_failed, || "some of this session's evidence could not be written; it can only read and close")?;
+            let failed =
+                "some of this session's evidence could not be written; it can only read and close";
+            Code::EvidencePackFailure.unless(!has_failed, || failed)?;
         }
         let is_ours = request.target_id.as_ref().is_none_or(|id| id == TARGET);
         Code::TargetUnavailable
