@@ -96,6 +96,7 @@ impl View<'_> {
             let missing = || unverified(format!("the parent of {} is missing", below.id));
             above.push(self.step(parent.filter(|node| node.seq < below.seq).ok_or_else(missing)?)?);
         };
+        fault!(RefusesLongChains if above.len() > 5 => return Err(unverified("too deep")));
         let signer = root.signer();
         Code::ChainUnverified.unless(self.trusts(signer), || {
             format!("its root is signed by {signer}, who is not among the owners given")
