@@ -27,10 +27,6 @@ pub use certifier::Certifier;
 pub use checks::Battery;
 pub use emulator::Emulator;
 pub use hallmark_core::Error;
-#[doc(hidden)]
-pub use hallmark_host::{
-    env_file::read_env_file, places::hallmark_home, sandbox::runtimes::is_code,
-};
 pub use hallmark_report::replayed::Replayed;
 pub use hallmark_runner::Event;
 pub use outcome::Outcome;

@@ -9,10 +9,6 @@ use crate::checks::CATALOG;
 pub use crate::explain::{explain, reference, rule_names};
 #[doc(hidden)]
 pub use crate::spotcheck::receipt;
-#[doc(hidden)]
-pub use hallmark_core::text::{printable, suggestion};
-#[doc(hidden)]
-pub use hallmark_report::{seal_state, subject};
 
 /// A card, with the state of its seal, and perhaps held against a baseline.
 #[must_use]

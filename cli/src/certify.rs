@@ -3,9 +3,10 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use hallmark_battery::report::{Report, printable};
+use hallmark_battery::report::Report;
 use hallmark_battery::{Certifier, Changes, Emulator, Outcome};
 use hallmark_benchkit::{Scorecard, Verdict};
+use hallmark_core::text::printable;
 use hallmark_evidence::PrivateKey;
 
 use crate::exit::{Exit, Failure, print};

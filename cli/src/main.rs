@@ -27,7 +27,8 @@ mod when;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use hallmark_battery::report::{explain, printable, reference};
+use hallmark_battery::report::{explain, reference};
+use hallmark_core::text::printable;
 
 use exit::{Exit, Failure, print};
 

@@ -42,18 +42,16 @@ impl Destination {
                 && !is_stream(input)
         };
         // A command need not name the files that it runs.
-        let is_a_program = path.is_file() && !is_stream(path) && hallmark_battery::is_code(path);
+        let is_a_program =
+            path.is_file() && !is_stream(path) && hallmark_host::sandbox::runtimes::is_code(path);
         let lost = inputs.iter().find(is_lost).map(|(_, name)| *name);
         if let Some(name) = lost.or(is_a_program.then_some("a file of a program")) {
             let flag = if what == "report" { "--report" } else { "--out" };
             return Err(Failure::usage(format!("{flag} names {name}, which would be lost")));
         }
-        destination.try_out().map_err(|cause| {
-            Failure::usage(format!(
-                "a {what} cannot be written to {}: {cause}",
-                destination.path().display()
-            ))
-        })?;
+        let unwritable =
+            |cause| format!("a {what} cannot be written to {}: {cause}", path.display());
+        destination.try_out().map_err(|cause| Failure::usage(unwritable(cause)))?;
         Ok(destination)
     }
 
@@ -98,12 +96,9 @@ impl Destination {
             // The run may have taken minutes, so its result is worth a second place.
             let rescued = write_new(&std::env::temp_dir(), json, stem)
                 .map(|path| format!("; it is in {}", path.display()));
-            Failure::usage(format!(
-                "the {} could not be written to {}: {cause}{}",
-                self.what,
-                self.path().display(),
-                rescued.unwrap_or_default()
-            ))
+            let (what, path, rescued) =
+                (self.what, self.path().display(), rescued.unwrap_or_default());
+            Failure::usage(format!("the {what} could not be written to {path}: {cause}{rescued}"))
         })
     }
 }
@@ -112,7 +107,7 @@ impl Destination {
 pub fn inputs(run: &Certifier, settings: &Settings) -> Vec<(PathBuf, &'static str)> {
     let own = settings.file.iter().chain(&settings.server.files);
     let own = own.map(|path| (path.clone(), "the settings"));
-    let home = hallmark_battery::hallmark_home().unwrap_or_default();
+    let home = hallmark_host::places::hallmark_home().unwrap_or_default();
     let kept = ["key.pem", "failures", "benchkit"]
         .map(|name| (home.join(name), "a file of Hallmark's own"));
     own.chain(run.inputs()).chain(kept).collect()
@@ -131,10 +126,8 @@ fn is_replaceable(path: &Path) -> bool {
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
     let real = |path: &Path| {
         let in_its_directory = || Some(parent(path).canonicalize().ok()?.join(path.file_name()?));
-        path.canonicalize()
-            .ok()
-            .or_else(in_its_directory)
-            .or_else(|| std::path::absolute(path).ok())
+        let found = path.canonicalize().ok().or_else(in_its_directory);
+        found.or_else(|| std::path::absolute(path).ok())
     };
     real(one) == real(other)
 }
@@ -146,13 +139,8 @@ pub fn stem(name: &str, time: Option<Time>) -> String {
     };
     let name: String = name.chars().take(60).map(tame).collect();
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("server");
-    let seconds: String = time
-        .map(|time| time.to_string().replace(['-', ':'], ""))
-        .unwrap_or_default()
-        .chars()
-        .take(15)
-        .collect();
-    format!("{name}-{seconds}Z")
+    let time = time.map(|time| time.to_string().replace(['-', ':'], "")).unwrap_or_default();
+    format!("{name}-{time:.15}Z")
 }
 
 /// With a number if the name is taken.
@@ -172,9 +160,8 @@ fn write_new(directory: &Path, json: &str, stem: &str) -> io::Result<PathBuf> {
 
 fn staged(directory: &Path, json: &str) -> io::Result<NamedTempFile> {
     fs::create_dir_all(directory)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(directory)?;
+    let mode = Permissions::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(directory)?;
     file.write_all(json.as_bytes())?;
     file.as_file().sync_all()?;
     Ok(file)
@@ -208,8 +195,6 @@ fn own_output(path: &Path) -> Option<File> {
     let named = path.metadata().map(identity).ok()?;
     let own =
         [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
-    own.into_iter()
-        .flatten()
-        .map(File::from)
-        .find(|own| own.metadata().is_ok_and(|own| identity(own) == named))
+    let mut own = own.into_iter().flatten().map(File::from);
+    own.find(|own| own.metadata().is_ok_and(|own| identity(own) == named))
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use hallmark_battery::Event;
-use hallmark_battery::report::printable;
+use hallmark_core::text::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::log::Log;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use hallmark_battery::report::printable;
+use hallmark_core::text::printable;
 use serde_json::json;
 
 use crate::exit::{Exit, Failure, tell};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use hallmark_battery::report::printable;
+use hallmark_core::text::printable;
 use hallmark_span::{Budgets, Id, Listed, Mandate, Span, Status};
 
 use crate::exit::Failure;

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use hallmark_evidence::Error;
-use hallmark_evidence::journal::{Audited, Book, Checkpoint, Confirmed, clipped, keep_statements};
+use hallmark_evidence::journal::{Audited, ChainKind, Checkpoint, Confirmed, keep_statements};
+use hallmark_evidence::{Error, clipped, fault};
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
@@ -80,9 +80,10 @@ impl Verification {
     }
 }
 
-/// What a connection's earlier audits have established. An audit takes it, and puts it back only if it passes.
+/// What a connection's earlier audits have established, which makes the next twenty times as quick.
+/// An audit takes it, and puts it back only if it passes.
 #[derive(Default)]
-pub struct Past {
+pub struct EarlierAudits {
     /// With the index that those records come to.
     replayed: Cell<Option<(Audited, Connection)>>,
     ledger: Cell<Audited>,
@@ -92,11 +93,10 @@ pub struct Past {
 /// Tells a chain that is broken, and why, from one that could not be read.
 fn breach_of(verified: Result<Audited, Error>) -> Result<Result<Audited, String>, Error> {
     match verified {
-        Ok(audited) => Ok(Ok(audited)),
         Err(breach @ (Error::BadRecord { .. } | Error::CutBack { .. })) => {
             Ok(Err(clipped(&breach.to_string())))
         }
-        Err(other) => Err(other),
+        other => other.map(Ok),
     }
 }
 
@@ -126,13 +126,8 @@ impl View<'_> {
             Status::Closed => Verdict::NodeClosed,
             Status::Revoked => Verdict::RootRevoked,
         };
-        let above: Vec<Id> = path
-            .above
-            .iter()
-            .rev()
-            .filter(|step| step.node.is_unchecked)
-            .map(|step| step.node.id.clone())
-            .collect();
+        let unchecked = path.above.iter().rev().filter(|step| step.node.is_unchecked);
+        let above: Vec<Id> = unchecked.map(|step| step.node.id.clone()).collect();
         let (beneath, count) = self.index.unchecked_beneath(&path.last.node)?;
         Ok(Verification {
             unchecked_count: count + above.len() as u64,
@@ -144,37 +139,31 @@ impl View<'_> {
     /// The failure that every verdict must be, if the store is not sound.
     pub fn audit(&self) -> Result<Option<Verification>, Refusal> {
         let (known, rebuilt) =
-            self.past.replayed.take().map_or_else(blank_index, Ok).map_err(Error::from)?;
-        let known = self.journal.confirm(Book::Ledger, known)?;
+            self.earlier.replayed.take().map_or_else(blank_index, Ok).map_err(Error::from)?;
+        let known = self.journal.confirm(ChainKind::Ledger, known)?;
         let audited = match (View { index: Index(&rebuilt), ..*self }).rebuild(known)? {
             Ok(audited) => audited,
             Err(failed) => return Ok(Some(*failed)),
         };
-        for table in index::TABLES {
-            if let Some(reason) =
-                first_difference(self.index.0, &rebuilt, table).map_err(Error::from)?
-            {
-                return Ok(Some(Verification::failed(Code::ChainUnverified, &reason)));
-            }
-        }
-        self.past.replayed.set(Some((audited, rebuilt)));
-        Ok(None)
+        fault!(TrustsItsIndex => return Ok(None));
+        let differs = |table| first_difference(self.index.0, &rebuilt, table).transpose();
+        let reason =
+            index::TABLES.into_iter().find_map(differs).transpose().map_err(Error::from)?;
+        self.earlier.replayed.set(reason.is_none().then_some((audited, rebuilt)));
+        Ok(reason.map(|reason| Verification::failed(Code::ChainUnverified, &reason)))
     }
 
     /// Why the ledger, and why the receipts, are broken or do not extend `earlier`.
     pub fn breaches(&self, earlier: Option<&Checkpoint>) -> Result<[Option<String>; 2], Error> {
-        let (journal, Past { ledger, receipts, .. }) = (self.journal, self.past);
-        let of_ledger = journal.verify_ledger(
-            journal.confirm(Book::Ledger, ledger.take())?,
-            earlier,
-            |_, _, _| Ok(()),
-        );
-        let of_receipts =
-            journal.verify_receipts(journal.confirm(Book::Receipts, receipts.take())?, earlier);
-        let kept = |verified, past: &Cell<Audited>| {
-            breach_of(verified).map(|outcome| outcome.map(|audited| past.set(audited)).err())
-        };
-        Ok([kept(of_ledger, ledger)?, kept(of_receipts, receipts)?])
+        let (journal, EarlierAudits { ledger, receipts, .. }) = (self.journal, self.earlier);
+        let known = journal.confirm(ChainKind::Ledger, ledger.take())?;
+        let of_ledger = breach_of(journal.verify_ledger(known, earlier, |_, _, _| Ok(())))?;
+        let known = journal.confirm(ChainKind::Receipts, receipts.take())?;
+        let of_receipts = breach_of(journal.verify_receipts(known, earlier, |_, _, _| Ok(())))?;
+        Ok([
+            of_ledger.map(|good| ledger.set(good)).err(),
+            of_receipts.map(|good| receipts.set(good)).err(),
+        ])
     }
 
     /// Replays the ledger into this view's index, which holds just what the `known` records come to,
@@ -198,8 +187,8 @@ impl View<'_> {
                 Ok(Err(Box::new(Verification { ledger_chain_valid: false, ..*failed(&reason) })))
             }
             (_, Some((_, refusal))) if refusal.code == Code::StoreUnavailable => Err(refusal),
-            (_, Some((seq, refusal))) => {
-                Ok(Err(failed(&format!("ledger record {seq} should have been refused: {refusal}"))))
+            (_, Some((seq, why))) => {
+                Ok(Err(failed(&format!("ledger record {seq} should have been refused: {why}"))))
             }
             (Ok(audited), None) => Ok(Ok(audited)),
         }
@@ -210,8 +199,7 @@ impl View<'_> {
 fn blank_index() -> rusqlite::Result<(Audited, Connection)> {
     let index = Connection::open("")?;
     keep_statements(&index)?;
-    index.execute_batch("PRAGMA journal_mode = OFF; BEGIN;")?;
-    Ok((Audited::default(), index))
+    index.execute_batch("PRAGMA journal_mode = OFF; BEGIN;").map(|()| (Audited::default(), index))
 }
 
 fn first_difference(
@@ -237,14 +225,11 @@ fn first_difference(
         let Some(either) = due.or(found) else { return Ok(None) };
         if !found.zip(due).is_some_and(is_same) {
             let seq: i64 = either.get("seq")?;
-            let named = found
-                .zip(due)
-                .and_then(amplification)
-                .map(|code| format!(", and holds more than was granted: {code}"));
-            return Ok(Some(format!(
-                "the index table {table} differs from the signed records at record {seq}{}",
-                named.unwrap_or_default()
-            )));
+            let code = found.zip(due).and_then(amplification);
+            let excess = code.map(|code| format!(", and holds more than was granted: {code}"));
+            let reason =
+                format!("the index table {table} differs from the signed records at record {seq}");
+            return Ok(Some(reason + &excess.unwrap_or_default()));
         }
     }
 }
@@ -254,8 +239,6 @@ fn amplification((found, due): (&Row, &Row)) -> Option<Code> {
     let (copy, mut signed) = (index::grant(found).ok()?, index::grant(due).ok()?);
     signed.mandate.depth += 1;
     let is_same_node = found.get::<_, i64>("seq").ok()? == due.get::<_, i64>("seq").ok()?;
-    order::breaches(&signed, &copy)
-        .into_iter()
-        .flatten()
-        .find(|code| is_same_node && *code != Code::DepthStepInvalid)
+    let mut codes = order::breaches(&signed, &copy).into_iter().flatten();
+    codes.find(|code| is_same_node && *code != Code::DepthStepInvalid)
 }

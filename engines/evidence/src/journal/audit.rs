@@ -1,12 +1,12 @@
-//! Verifies a stored chain, on every core, and knows again what it has verified.
+//! Verifies a stored chain, and knows again what it has verified.
 
-use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use sha2::{Digest as _, Sha256};
 
-use super::link::{Batch, Follower, bad_record};
-use super::{Book, Checkpoint, Product, Transaction};
+use super::link::{bad_record, verify_chain};
+use super::transaction::stored;
+use super::{ChainKind, Checkpoint, JournalSchema, Transaction};
 use crate::{Digest, Error, Record, parse_document};
 
 /// The start of a chain, all of whose hashes, links and signatures were found good. While the stored
@@ -18,44 +18,37 @@ pub struct Audited {
 }
 
 impl Audited {
-    fn is_empty(&self) -> bool {
-        self.length == 0
-    }
-
-    fn take(&mut self, seq: u64, text: &[u8]) {
+    fn add(&mut self, seq: u64, text: &[u8]) {
         self.length += 1;
         self.bytes.update([seq, text.len() as u64].map(u64::to_le_bytes).as_flattened());
         self.bytes.update(text);
     }
 }
 
-/// What is known of a chain as one transaction sees it. By default, nothing.
+/// What is known of a chain as this transaction sees it. By default, nothing.
 #[derive(Default)]
-pub struct Confirmed<'t>(Audited, PhantomData<&'t ()>);
+pub struct Confirmed(Audited);
 
-impl Confirmed<'_> {
+impl Confirmed {
     /// Whether nothing is known, so that an audit starts at the first record.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.length == 0
     }
 }
 
-impl<P: Product> Transaction<'_, P> {
+impl<P: JournalSchema> Transaction<'_, P> {
     /// Reads and hashes the records that are `known`. If any byte has changed, nothing is known.
-    pub fn confirm(&self, book: Book, known: Audited) -> Result<Confirmed<'_>, Error> {
-        let mut stored = Audited::default();
-        if !known.is_empty() {
-            self.each(book, None, |seq, text| {
-                stored.take(seq, text);
-                Ok(if stored.length < known.length {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                })
-            })?;
-        }
-        let is_same = stored.bytes.finalize() == known.bytes.clone().finalize();
-        Ok(Confirmed(if is_same { known } else { Audited::default() }, PhantomData))
+    pub fn confirm(&self, chain: ChainKind, known: Audited) -> Result<Confirmed, Error> {
+        let mut now = Audited::default();
+        self.each(chain, None, |seq, text| {
+            if now.length == known.length {
+                return Ok(ControlFlow::Break(()));
+            }
+            now.add(seq, text);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let is_same = now.bytes.finalize() == known.bytes.clone().finalize();
+        Ok(Confirmed(if is_same { known } else { Audited::default() }))
     }
 
     /// Verifies the ledger past what is `known`, and that it extends `earlier`. `visit` gets each
@@ -66,7 +59,7 @@ impl<P: Product> Transaction<'_, P> {
         earlier: Option<&Checkpoint>,
         visit: impl FnMut(u64, Vec<u8>, P::Entry) -> Result<(), Error>,
     ) -> Result<Audited, Error> {
-        self.verify(Book::Ledger, known.0, earlier, visit)
+        self.verify(ChainKind::Ledger, known, earlier, visit)
     }
 
     /// The same for the receipts.
@@ -74,44 +67,44 @@ impl<P: Product> Transaction<'_, P> {
         &self,
         known: Confirmed,
         earlier: Option<&Checkpoint>,
+        visit: impl FnMut(u64, Vec<u8>, P::Receipt) -> Result<(), Error>,
     ) -> Result<Audited, Error> {
-        self.verify(Book::Receipts, known.0, earlier, |_, _, _: P::Receipt| Ok(()))
+        self.verify(ChainKind::Receipts, known, earlier, visit)
     }
 
     fn verify<T: Record + Send>(
         &self,
-        book: Book,
-        mut known: Audited,
+        chain: ChainKind,
+        Confirmed(mut known): Confirmed,
         earlier: Option<&Checkpoint>,
         mut visit: impl FnMut(u64, Vec<u8>, T) -> Result<(), Error>,
     ) -> Result<Audited, Error> {
-        let mut chain = Follower::new(book, self.signer(), earlier);
-        chain.skip(known.length, |seq| Ok(self.stated_hash(book, seq)?.unwrap_or(Digest::ZERO)))?;
-        let (after, mut batch) = ((!known.is_empty()).then_some(known.length), Batch::default());
-        let mut work_off = |batch: &mut Batch<(u64, Vec<u8>)>| {
-            chain.follow(
-                batch,
-                |(_, text)| parse_document(text),
-                |due, (seq, text), content| {
-                    if seq != due {
-                        return Err(bad_record(
-                            book,
-                            due,
-                            Error::OutOfSequence { expected: due, found: seq },
-                        ));
-                    }
-                    known.take(seq, &text);
-                    visit(seq, text, content)
-                },
-            )
-        };
-        self.each(book, after, |seq, text| {
-            if batch.is_full_with((seq, text.to_vec()), text.len()) {
-                work_off(&mut batch)?;
-            }
-            Ok(ControlFlow::Continue(()))
+        let hash_at = |seq| Ok::<_, Error>(self.stated_hash(chain, seq)?.unwrap_or(Digest::ZERO));
+        if let Some((seq, due)) = earlier.map(|checkpoint| checkpoint.end_of(chain))
+            && (1..=known.length).contains(&seq)
+            && hash_at(seq)? != due
+        {
+            return Err(bad_record(chain, seq, Error::Rewritten));
+        }
+        let start = (known.length, hash_at(known.length)?);
+        let sql = format!("SELECT seq, record FROM {chain} ORDER BY seq LIMIT -1 OFFSET ?");
+        let mut query = self.sql().prepare(&sql)?;
+        let records = query.query_and_then([known.length], |row| {
+            Ok(stored(row).map(|(seq, text)| (seq, text.to_vec()))?)
         })?;
-        work_off(&mut batch)?;
-        chain.finish().map(|()| known)
+        let visit = |seq, text: Vec<u8>, content| {
+            known.add(seq, &text);
+            visit(seq, text, content)
+        };
+        verify_chain(
+            chain,
+            self.signer(),
+            start,
+            earlier.as_slice(),
+            records,
+            parse_document,
+            visit,
+        )?;
+        Ok(known)
     }
 }
