@@ -12,7 +12,7 @@ use crate::bench::{Bench, HALLMARK, Ran, words};
 /// One for each defect, named for its checks and its rule, so that `cargo test U9::` tries U9's.
 pub fn trials() -> Vec<Trial> {
     let trial = |name: String, test: Box<dyn FnOnce() + Send>| {
-        Trial::test(format!("defects::{name}"), || Ok(test()))
+        Trial::test(format!("defects::{name}"), || Ok(()).map(|()| test()))
     };
     let mut trials = vec![
         trial(
