@@ -44,10 +44,25 @@ impl Config {
             options.product = Some(ProductOptions { spec: &contract.product, emulators, files });
             options.sandbox.shares_scratch = true;
         }
+        if options.emulators().contains(&Emulator::Renode.name()) {
+            options.sandbox.wanted = self.sandbox_for_renode()?;
+        }
         if self.battery == Some(Battery::Benchkit) {
             options.sandbox.helpers.push(self.hallmark.clone());
         }
         Ok((options, checks::suite(self.battery)))
+    }
+
+    /// A bridge gives Renode a namespace of its own, and no sandbox lets it make one. Only Hallmark's
+    /// own bridge goes without the sandbox unasked.
+    fn sandbox_for_renode(&self) -> Result<Option<bool>, Error> {
+        let is_own = self.options.server.program.as_ref() == Some(&self.hallmark);
+        require(!self.options.sandbox.wanted.unwrap_or(!is_own), || {
+            "Renode needs a network namespace, which cannot be made in the sandbox; if you trust \
+             the server, give --no-sandbox"
+                .into()
+        })?;
+        Ok(Some(false))
     }
 
     /// The names of those on which the T checks run beside the fixture.

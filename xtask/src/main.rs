@@ -14,6 +14,13 @@ const PRODUCTS: [&str; 3] = ["span", "benchkit", "proving --emulator qemu,renode
 fn hallmark(profile: &str, arguments: &str) -> Result<String, Box<dyn Error>> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["run", "--profile", profile, "--"]).args(arguments.split(' '));
+    // Cargo set these for this program. `ring` watches them, and would be built again with all that uses it.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|of| name.to_string_lossy().starts_with(of))
+        {
+            cargo.env_remove(name);
+        }
+    }
     let output = cargo.stderr(Stdio::inherit()).output()?;
     let stdout = String::from_utf8(output.stdout)?;
     match output.status.success() {

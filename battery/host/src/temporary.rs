@@ -13,6 +13,10 @@ use rustix::process::{Pid, geteuid, test_kill_process};
 
 const PREFIX: &str = "hallmark-";
 
+/// A file that a run keeps locked in its directory. A sandbox shows that directory without it, so a
+/// Hallmark inside, which cannot see the run's process either, does not take it for abandoned.
+const LOCK: &str = "lock";
+
 /// Removed, with all in it, when dropped.
 pub struct Temporary {
     /// It leads through no link, since servers compare real paths.
@@ -36,7 +40,7 @@ impl Temporary {
         others.filter(|path| is_abandoned(path)).for_each(|path| remove(&path));
         // Of one length always, since inputs that hold the path are checked against length limits.
         let path = create_in(&around, &format!("{PREFIX}{:07}-", std::process::id()))?;
-        let lock = File::open(&path)?;
+        let lock = File::create(path.join(LOCK))?;
         lock.try_lock().ok();
         let directory = Arc::new(Self { path, _lock: Some(lock), _parent: None });
         *shared = Arc::downgrade(&directory);
@@ -70,7 +74,7 @@ fn is_abandoned(path: &Path) -> bool {
     };
     owner().is_some_and(|owner| test_kill_process(owner) == Err(Errno::SRCH))
         && path.symlink_metadata().is_ok_and(|own| own.is_dir() && own.uid() == geteuid().as_raw())
-        && File::open(path).is_ok_and(|directory| directory.try_lock().is_ok())
+        && File::open(path.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
 }
 
 /// A server may have left directories that cannot be written to.

@@ -112,7 +112,11 @@ fn certify(product: &str, fault: Fault, options: &[&str]) -> Ran {
 fn is_caught(fault: Fault, due: &Expected) {
     let boards = match due.emulators {
         // Without generated cases, which add nothing here and are slow. A leftover is waited for.
-        Some(emulators) => vec!["--emulator", emulators, "--cases", "0", "--timeout", "4"],
+        Some(emulators) => {
+            let sandbox = emulators.contains("renode").then_some("--no-sandbox");
+            let options = ["--emulator", emulators, "--cases", "0", "--timeout", "4"];
+            options.into_iter().chain(sandbox).collect()
+        }
         // The default number of cases, but for U4, which runs all other checks too.
         None => vec!["--cases", if due.check == "U4" { "0" } else { "100" }],
     };

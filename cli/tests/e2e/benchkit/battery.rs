@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::bench::{Bench, words};
 use crate::product::{Certified, checks};
 
 static RUN: LazyLock<Certified> = LazyLock::new(|| Certified::run("benchkit", "--cases 20"));
@@ -41,4 +42,13 @@ fn benchkit_is_certified_strictly_on_a_sealed_card() {
 #[test]
 fn the_committed_card_verifies_and_is_of_these_tools_and_checks() {
     RUN.is_as_committed("CERTIFIED(local/fixture)");
+}
+
+/// The verifier is itself a Hallmark, and in the sandbox it shares `/tmp` with the run around it.
+#[test]
+fn a_verifier_in_the_sandbox_leaves_the_runs_temporary_directory_alone() {
+    let bench = Bench::new();
+    let mut certify = bench.command(&words("certify benchkit --out card.json --cases 0 --only B1"));
+    let ran = bench.collect(certify.env_remove("TMPDIR").output().unwrap()).exits(3);
+    assert_eq!(ran.ids_with("pass"), ["B1"]);
 }

@@ -61,6 +61,16 @@ fn with_no_emulator_installed_it_says_how_to_get_one() {
 }
 
 #[test]
+#[ignore = "needs Renode"]
+fn renode_takes_no_other_bridge_out_of_the_sandbox_unasked() {
+    for line in ["-- true", "--sandbox"] {
+        let bench = Bench::new();
+        let line = format!("certify proving --emulator renode {line}");
+        bench.collect(bench.command(&words(&line)).output().unwrap()).exits(2).says("--no-sandbox");
+    }
+}
+
+#[test]
 #[ignore = "needs QEMU and Renode"]
 fn on_both_emulators_it_is_certified_as_a_simulator() {
     let run =
