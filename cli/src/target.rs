@@ -47,7 +47,7 @@ pub struct Target {
     /// Let the server see this file or directory too; its writes there are thrown away
     #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
     allow_path: Vec<PathBuf>,
-    /// Change a limit [default: memory=4096 and disk=1024, in MiB, and processes=1024]
+    /// Change a limit [default: memory=6144 or half the machine's, disk=1024, both in MiB, and processes=1024]
     #[arg(long, value_name = "NAME=N", help_heading = "Sandbox", value_parser = limit)]
     limit: Vec<(String, u64)>,
 

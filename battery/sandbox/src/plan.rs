@@ -63,7 +63,14 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 4096, processes: 1024, disk: 1024 }
+        // Above the 4 GiB at which Node gives up, so that its running out shows as the crash it is.
+        let memory = 6144;
+        #[cfg(target_os = "linux")]
+        let memory = {
+            let machine = rustix::system::sysinfo();
+            memory.min((machine.totalram * u64::from(machine.mem_unit)) >> 21)
+        };
+        Self { memory, processes: 1024, disk: 1024 }
     }
 }
 

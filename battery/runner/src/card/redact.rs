@@ -3,6 +3,7 @@
 use hallmark_client::Launch;
 use hallmark_core::regex;
 use hallmark_core::text::map_untrusted;
+use hallmark_host::places;
 use hallmark_host::user_data::digest;
 use hallmark_scorecard::Check;
 use regex::Captures;
@@ -14,6 +15,24 @@ pub fn for_the_user(launch: &Launch, check: Check) -> Check {
 }
 
 pub fn for_the_card(launch: &Launch, check: Check) -> Check {
+    let check = without_user_data(launch, check);
+    let Some(home) = places::user_home() else { return check };
+    let short = |text: &str| with_a_tilde(text, &home.to_string_lossy());
+    rewritten(check, short, short, short, str::to_owned)
+}
+
+/// A stack trace has the path of the home, and with it the user's name.
+fn with_a_tilde(text: &str, home: &str) -> String {
+    let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+    let mut pieces = text.split(home);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |before, after| {
+        let is_another_path = before.ends_with(is_in_a_name) || after.starts_with(is_in_a_name);
+        before + if is_another_path { home } else { "~" } + after
+    })
+}
+
+fn without_user_data(launch: &Launch, check: Check) -> Check {
     let data = &launch.user_data;
     if !data.is_exposed() {
         return for_the_user(launch, check);
@@ -61,4 +80,14 @@ fn rewritten(
         finding.requests.iter_mut().for_each(|line| *line = request(line));
     }
     check
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_home_is_a_tilde_and_other_paths_stay() {
+        let text = "at file:///home/al/a.js, /home/al:/home/al/bin, /home/alp and /mnt/home/al";
+        let short = "at file://~/a.js, ~:~/bin, /home/alp and /mnt/home/al";
+        assert_eq!(super::with_a_tilde(text, "/home/al"), short);
+    }
 }
