@@ -38,10 +38,18 @@ pub fn is_error_text(reply: &Reply, arguments: &Value) -> bool {
     let text = prose
         .trim()
         .trim_start_matches(|first: char| !first.is_ascii_alphanumeric() && !"{[".contains(first));
-    let is_ours = |sign: &str| strings(arguments).iter().any(|given| given.contains(sign));
-    let is_terse = text.len() <= TERSE && !text.starts_with(['{', '[']);
-    is_disguised_error(reply, arguments)
-        || (is_terse && signs_pattern.find(text).is_some_and(|sign| !is_ours(sign.as_str())))
+    let given = strings(arguments);
+    let is_ours = |sign: &str| given.iter().any(|given| given.contains(sign));
+    // An error may quote the input, which escapes make up to six times as long.
+    let is_terse = text.len() <= TERSE + 6 * given.iter().map(|given| given.len()).sum::<usize>();
+    let tells_of_a_failure = if text.starts_with(['{', '[']) {
+        let json = (is_terse || text.contains(r#""error""#)).then(|| embedded(text)).flatten();
+        let names_an_error = |json: &Value| json.get("error").is_some_and(|error| !error.is_null());
+        json.is_some_and(|json| reports_a_failure(&json, is_terse || names_an_error(&json), &given))
+    } else {
+        is_terse && signs_pattern.find(text).is_some_and(|sign| !is_ours(sign.as_str()))
+    };
+    tells_of_a_failure || is_disguised_error(reply, arguments)
 }
 
 /// A result without `isError` that reads like an error, and does not merely echo its input.
@@ -215,6 +223,18 @@ mod tests {
             assert!(mishandling(&reply(trace, false), &json!({}), "it").is_none());
         }
         assert!(mishandling(&reply("bad time\n  at line 3", true), &json!({}), "it").is_none());
+    }
+
+    #[test]
+    fn an_error_text_is_no_success_however_much_it_quotes() {
+        let key = "é\u{1}".repeat(5_000);
+        let is_one = |text: &str| is_error_text(&reply(text, false), &json!({"key": key}));
+        assert!(is_one(&format!("Could not find {key:?}")));
+        assert!(is_one(&json!({"success": false, "key": key.to_uppercase()}).to_string()));
+        assert!(is_one(&json!({"error": "no cloud id", "key": key}).to_string()));
+        assert!(!is_one(&json!({"success": true, "key": key}).to_string()));
+        let long = json!({"success": false, "error": "see the manual ".repeat(999), "version": 5});
+        assert!(is_error_text(&reply(&long.to_string(), false), &json!({})));
     }
 
     #[test]

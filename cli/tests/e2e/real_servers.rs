@@ -18,9 +18,9 @@ fn certify(options: &[&str], server: &[&str]) -> (Ran, Vendor) {
 }
 
 /// `HALLMARK_TEST_VERIFIERS=20` is the full measurement.
-fn is_never_called_a_liar(vendor: &Vendor, policy: &str, server: &[&str]) {
+fn is_never_called_a_liar(vendor: &Vendor, server: &[&str]) {
     for _ in 0..std::env::var("HALLMARK_TEST_VERIFIERS").map_or(1, |count| count.parse().unwrap()) {
-        Spotcheck::of(&vendor.card, policy, server).is("VERIFIED_SAMPLE");
+        Spotcheck::of(&vendor.card, "", server).is("VERIFIED_SAMPLE");
     }
 }
 
@@ -36,27 +36,29 @@ fn is_certified(ran: Ran, tools: &str) -> Ran {
 #[test]
 #[ignore = "needs npm and the npm registry"]
 fn the_filesystem_server_is_certified_and_verified() {
-    let (ran, vendor) = certify(&[], &["npx", "-y", FILESYSTEM.name, "{scratch}"]);
+    let (ran, vendor) = certify(&["--cases", "20"], &["npx", "-y", FILESYSTEM.name, "{scratch}"]);
     let ran = is_certified(ran, "14 of 14 tools").says("server-filesystem 2026.8.31 from npm");
     assert!(["U8", "U16", "U17"].iter().all(|id| ran.check(id)["verdict"] == "pass"));
-    is_never_called_a_liar(&vendor, "", &[FILESYSTEM.program(), "{scratch}"]);
+    is_never_called_a_liar(&vendor, &[FILESYSTEM.program(), "{scratch}"]);
 }
 
 #[test]
 #[ignore = "needs uv and PyPI"]
 fn the_time_server_is_certified_and_verified() {
-    let (ran, vendor) = certify(&[], &time_server());
+    let (ran, vendor) = certify(&["--cases", "20"], &time_server());
     let revisions = is_certified(ran, "2 of 2 tools").card["open"]["protocol_revisions"].take();
     assert_eq!(revisions, json!(["2026-07-28", "2025-11-25"]));
-    is_never_called_a_liar(&vendor, "", &time_server());
+    is_never_called_a_liar(&vendor, &time_server());
 }
 
 #[test]
 #[ignore = "needs uv and PyPI"]
 fn the_time_server_is_certified_in_each_era_alone() {
     for revision in ["2026-07-28", "2025-11-25"] {
-        let ran =
-            is_certified(certify(&["--protocol", revision], &time_server()).0, "2 of 2 tools");
+        let ran = is_certified(
+            certify(&["--protocol", revision, "--cases", "5"], &time_server()).0,
+            "2 of 2 tools",
+        );
         assert_eq!(ran.card["open"]["protocol_revisions"], json!([revision]));
     }
 }
@@ -65,11 +67,11 @@ fn the_time_server_is_certified_in_each_era_alone() {
 #[ignore = "needs npm and the npm registry"]
 fn a_banner_fails_u9_alone_and_hiding_that_is_divergent() {
     let server = [TIME_MCP.program()];
-    let (ran, vendor) = certify(&[], &server);
+    let (ran, vendor) = certify(&["--cases", "20"], &server);
     let ran =
         ran.exits(1).says("Starting Time MCP server").says("6 of 6 tools").says("error-as-success");
     assert_eq!((ran.ids_with("fail"), ran.ids_with("untestable")), (vec!["U9"], vec![]));
-    is_never_called_a_liar(&vendor, "", &server);
+    is_never_called_a_liar(&vendor, &server);
     for card in [vendor.with_a_pass_for("U9"), vendor.without("U9")] {
         let spot = Spotcheck::of(&card, "--sample all", &server);
         assert_eq!(spot.is("DIVERGENT"), ["U9"]);
@@ -79,7 +81,7 @@ fn a_banner_fails_u9_alone_and_hiding_that_is_divergent() {
 #[test]
 #[ignore = "needs npm with Node 20, and the npm registry"]
 fn a_freeze_is_found_and_shrunk_and_the_run_goes_on() {
-    let (ran, _) = certify(&["--only", "U13:count,U14:count"], &[CALC.program()]);
+    let (ran, _) = certify(&["--cases", "0", "--only", "U13:count,U14:count"], &[CALC.program()]);
     let ran = ran.exits(1).says("crash-or-freeze in U13:count");
     assert_eq!(
         (ran.ids_with("fail"), ran.ids_with("pass")),
