@@ -126,9 +126,11 @@ fn is_caught(fault: Fault, due: &Expected) {
         &[]
     };
     let ran = certify(due.product, fault, &[&["--only", due.check], on_fixture, &boards].concat())
-        .exits(1)
-        .says(due.rule);
+        .exits(1);
     let [finding] = ran.findings()[..] else { panic!("{}", ran.stdout) };
+    // Two servers race for one board, and the one that is overtaken gives the wrong refusal.
+    let was_overtaken =
+        fault == Fault::LeasesOnlyWithinAProcess && finding["rule"] == "wrong-refusal";
     let requests = finding["requests"]
         .as_array()
         .unwrap()
@@ -137,7 +139,7 @@ fn is_caught(fault: Fault, due: &Expected) {
         .count();
     println!("{fault}: {requests} requests");
     assert!(
-        finding["rule"] == due.rule && (1..=due.requests).contains(&requests),
+        was_overtaken || (finding["rule"] == due.rule && (1..=due.requests).contains(&requests)),
         "{requests} requests in {}",
         ran.stdout
     );
