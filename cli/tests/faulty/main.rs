@@ -139,7 +139,7 @@ fn is_caught(fault: Fault, due: &Expected) {
         .count();
     println!("{fault}: {requests} requests");
     assert!(
-        was_overtaken || (finding["rule"] == due.rule && (1..=due.requests).contains(&requests)),
+        (was_overtaken || finding["rule"] == due.rule) && (1..=due.requests).contains(&requests),
         "{requests} requests in {}",
         ran.stdout
     );
