@@ -216,9 +216,16 @@ impl Certifier {
     }
 
     /// The number of random cases for each tool; 100 by default. A product's check draws
-    /// fewer, since each of its cases is a whole scenario.
+    /// fewer, since each of its cases is a whole scenario. Unless a [budget](Self::budget) is given
+    /// too, all of them are run.
     pub fn cases(mut self, cases: u32) -> Self {
-        self.config.options.test.cases = cases;
+        self.config.options.test.cases = Some(cases);
+        self
+    }
+
+    /// The time that the run may take; two minutes by default, and no limit if it is zero.
+    pub fn budget(mut self, budget: Duration) -> Self {
+        self.config.options.test.budget = Some(budget);
         self
     }
 
@@ -240,7 +247,7 @@ impl Certifier {
         self
     }
 
-    /// How many checks run at once, each with its own server; by default one for each core, up to 4.
+    /// How many checks run at once, and so how many servers are in use; by default one for each core, up to 4.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.config.options.test.jobs = jobs;
         self

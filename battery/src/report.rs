@@ -10,6 +10,15 @@ pub use crate::explain::{explain, reference, rule_names};
 #[doc(hidden)]
 pub use crate::spotcheck::receipt;
 
+#[doc(hidden)]
+pub use hallmark_report::so_far::{FoundSoFar, in_a_line};
+
+/// What is printed in place of the summary when a run is interrupted.
+#[doc(hidden)]
+pub fn found_so_far(found: &[FoundSoFar], colour: bool) -> String {
+    hallmark_report::so_far::interrupted(&CATALOG, found, colour)
+}
+
 /// A card, with the state of its seal, and perhaps held against a baseline.
 #[must_use]
 pub struct Report<'a>(hallmark_report::Report<'a>);

@@ -2,18 +2,20 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use hallmark_battery::report::Report;
-use hallmark_battery::{Certifier, Changes, Emulator, Outcome};
+use hallmark_battery::report::{Report, found_so_far};
+use hallmark_battery::{Certifier, Changes, Emulator, Error, Outcome};
 use hallmark_benchkit::{Scorecard, Verdict};
 use hallmark_core::text::printable;
 use hallmark_evidence::PrivateKey;
 
 use crate::exit::{Exit, Failure, print};
 use crate::out_file::{self, Destination, is_same_file};
+use crate::progress::{Findings, Progress};
 use crate::report::{self, About, Format};
-use crate::target::{Target, each};
-use crate::{interrupt, keys, progress};
+use crate::target::{Target, each, seconds};
+use crate::{interrupt, keys};
 
 const EXAMPLES: &str = "In COMMAND, --env and --example, {scratch} stands for a fresh directory.
 In --url, COMMAND and --env, {port} stands for a free port.
@@ -49,6 +51,9 @@ pub struct Args {
     /// Random cases for each tool; a product's check draws fewer [default: 100]
     #[arg(long, value_name = "N")]
     cases: Option<u32>,
+    /// The time that the run may take; 0 for no limit [default: 120, or none with --cases]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    budget: Option<Duration>,
     /// Neither try the failures of earlier runs first, nor keep those of this one
     #[arg(long)]
     no_past_failures: bool,
@@ -97,6 +102,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     run = each(run, args.only.iter().map(|id| id.trim()), Certifier::only);
     run = each(run, args.seed.or(file.seed).or(known_seed), Certifier::seed);
     run = each(run, args.cases.or(file.cases), Certifier::cases);
+    run = each(run, args.budget.or(file.budget), Certifier::budget);
     run = each(run, file.severities.clone(), Certifier::severity);
     run = each(run, &args.protocol, Certifier::protocol);
     run = each(run, args.emulator, |run, names| {
@@ -125,9 +131,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let cancel = interrupt::flag().map_err(Failure::usage)?;
     let run = destination
         .spared_in(run.key(PrivateKey::load(&key_path)?).hide(&key_path).cancel_on(cancel));
-    let bar = progress::start(&args.target.log);
-    let outcome = run.on_event(progress::listener(bar.clone())).run();
-    bar.finish_and_clear();
+    let progress = Progress::start(&args.target.log, Findings::Printed);
+    let outcome = run.on_event(progress.listener()).run();
+    let found = progress.finish();
+    if let Err(Error::Cancelled) = outcome {
+        print(&found_so_far(&found, console::colors_enabled()))?;
+    }
     let outcome = outcome?;
 
     let (card, face) = (outcome.card(), outcome.card().face());

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::exit::{Exit, Failure, print};
+use crate::interrupt;
+use crate::progress::{Findings, Progress};
 use crate::target::Target;
-use crate::{interrupt, progress};
 
 const EXAMPLES: &str =
     "Give the --allow-host, --allow-tool, --env, --fixture and --example of the card's run.
@@ -31,10 +32,11 @@ pub fn run(Args { card, mut check, max_cases, mut target }: Args) -> Result<Exit
     target.take_name_from(&mut check);
     let run = target.certifier("replay CARD", &target.settings(true)?)?.max_cases(max_cases);
     let parsed = crate::card::read(&card).map_err(|it| Failure { exit: Exit::Usage, ..it })?;
-    let (cancel, bar) = (interrupt::flag().map_err(Failure::usage)?, progress::start(&target.log));
-    let run = run.cancel_on(cancel).on_event(progress::listener(bar.clone()));
+    let cancel = interrupt::flag().map_err(Failure::usage)?;
+    let progress = Progress::start(&target.log, Findings::Unsaid);
+    let run = run.cancel_on(cancel).on_event(progress.listener());
     let replayed = run.replay(&parsed, check.as_deref());
-    bar.finish_and_clear();
+    progress.finish();
     let replayed = replayed?;
     print(&replayed.summary(console::colors_enabled()))?;
     Ok(match (replayed.is_still_failing(), replayed.is_complete()) {

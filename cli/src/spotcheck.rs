@@ -12,10 +12,11 @@ use hallmark_evidence::{Clock, PrivateKey, read_file};
 use serde_json::Value;
 
 use crate::card::read_json;
-use crate::exit::{Exit, Failure, print, say, tell};
+use crate::exit::{Exit, Failure, print, say};
 use crate::out_file::{self, Destination};
+use crate::progress::{Findings, Progress};
 use crate::target::Target;
-use crate::{interrupt, keys, progress};
+use crate::{interrupt, keys};
 
 const EXAMPLES: &str =
     "The command is yours: nothing on the card is run. Give the --allow-host, --allow-tool, --env,
@@ -83,11 +84,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut verifier =
         Verifier::open(&state.join("verifier"), Some(PrivateKey::load(&key_path)?), Clock::System)?;
 
-    let (cancel, bar) =
-        (interrupt::flag().map_err(Failure::usage)?, progress::start(&args.target.log));
-    let bench = destination.spared_in(
-        bench.own_output(state).cancel_on(cancel.clone()).on_event(progress::listener(bar.clone())),
+    let (cancel, progress) = (
+        interrupt::flag().map_err(Failure::usage)?,
+        Progress::start(&args.target.log, Findings::Unsaid),
     );
+    let bench = destination
+        .spared_in(bench.own_output(state).cancel_on(cancel.clone()).on_event(progress.listener()));
     let claim = card.as_ref().ok().map(|card| {
         format!(
             "the card says {} for {}",
@@ -104,14 +106,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     };
     let file = verifier.request(request, Some(&bench)).and_then(|drawn| {
         if !drawn.is_new && drawn.receipt.is_none() {
-            bar.suspend(|| {
-                tell("an earlier sample of this card was never run, so that one is run now")
-            });
+            progress.tell("an earlier sample of this card was never run, so that one is run now");
         }
         let run = || verifier.run(&drawn.sample_manifest_id, |_| Some(&bench as &dyn Bench));
         drawn.receipt.map_or_else(run, Ok)
     });
-    bar.finish_and_clear();
+    progress.finish();
     let file = file.map_err(|refusal| match cancel.load(Ordering::Relaxed) {
         true => Failure {
             exit: Exit::Interrupted,

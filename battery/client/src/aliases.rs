@@ -4,7 +4,7 @@
 //! another, later requests are sent with the new id in place of the old.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use hallmark_core::candidate::{self, Candidate};
 use hallmark_core::json::{is_same, leaves, with_type_of};
@@ -13,7 +13,7 @@ use hallmark_core::text::words;
 use serde_json::Value;
 
 use crate::Reply;
-use crate::step::{FirstIds, Message, Request, Step};
+use crate::step::{Message, Request, Step};
 
 /// A longer answer is content, not a source of ids.
 pub const MAX_BYTES_FOR_IDS: usize = 256 * 1024;
@@ -22,7 +22,7 @@ struct Alias {
     first: Candidate,
     now: Value,
     /// Only the request that gave an id may give it anew. A list that shows it later may not.
-    producer: FirstIds,
+    producer: Weak<OnceLock<Vec<Candidate>>>,
 }
 
 #[derive(Default)]
@@ -82,7 +82,9 @@ impl Aliases {
                 alias.first == *old || (old.is_opaque() && is_same(&alias.first.value, &old.value))
             };
             match self.0.iter_mut().find(is_known) {
-                Some(alias) if Arc::ptr_eq(&alias.producer, first_ids) && alias.first == *old => {
+                Some(alias)
+                    if alias.producer.as_ptr() == Arc::as_ptr(first_ids) && alias.first == *old =>
+                {
                     alias.now = new.value.clone()
                 }
                 Some(_) => {}
@@ -90,10 +92,15 @@ impl Aliases {
                 None => self.0.push(Alias {
                     first: old.clone(),
                     now: new.value.clone(),
-                    producer: first_ids.clone(),
+                    producer: Arc::downgrade(first_ids),
                 }),
             }
         }
+    }
+
+    /// Forgets the ids of the requests that are gone, and so will not be played again.
+    pub fn prune(&mut self) {
+        self.0.retain(|alias| alias.producer.strong_count() > 0);
     }
 
     /// `step` with today's ids.

@@ -17,6 +17,17 @@ pub enum SessionError {
     },
     /// A tool's quota of calls is used up.
     QuotaUsedUp,
+    /// The run's time budget is used up.
+    OutOfTime,
+    /// What other checks have left on the server may explain what this one has seen. It is to be
+    /// run again, on servers of its own.
+    Leftovers,
+    /// The check has met a timeout, which takes long to confirm. It is to be run again after the others.
+    Postponed,
+    /// Another check reports that the server answers no request of this kind.
+    Stalled,
+    /// A finding is being replayed, and this request is none of its own.
+    Skipped,
 }
 
 impl SessionError {
@@ -48,7 +59,7 @@ impl From<SessionError> for Error {
             SessionError::ServerLost { how, .. } => {
                 Self::WouldNotStart { reason: format!("it {}", plain(&how)), stderr: String::new() }
             }
-            SessionError::Cancelled | SessionError::QuotaUsedUp => Self::Cancelled,
+            _ => Self::Cancelled,
         }
     }
 }

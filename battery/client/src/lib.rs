@@ -26,6 +26,7 @@ pub use reply::{Body, Reply};
 pub use revision::Revision;
 pub use session::Session;
 pub use session::launch::{Connect, LIMITED_CALLS, Launch, PREPARED, Preparation};
+pub use session::reuse::IdleSession;
 pub use step::{Request, Step};
 pub use timeouts::{TimeoutMode, Timeouts};
 pub use tracker::Anomaly;

@@ -187,6 +187,12 @@ impl Step {
     }
 }
 
+/// Whether two lines that we have sent are the same but for their numbers, such as their ids.
+pub fn is_same_line(one: &str, other: &str) -> bool {
+    let is_kept = |letter: &char| !letter.is_ascii_digit();
+    one.trim().chars().filter(is_kept).eq(other.trim().chars().filter(is_kept))
+}
+
 /// `line` with `id` in place of its first `{id}`.
 fn with_id(line: &[u8], id: u64) -> Vec<u8> {
     let mut line = line.to_vec();

@@ -54,7 +54,7 @@ pub struct RequestTracker {
     pub revision: Revision,
     requests: HashMap<u64, (Sent, State)>,
     /// Something malformed was sent, to which an answer with any id, or none, is in order.
-    sent_malformed: bool,
+    pub sent_malformed: bool,
     /// Until a result has come, the server may be of another era than `revision`.
     is_agreed: bool,
     /// The requests sent before the latest notification have ids up to this.

@@ -7,7 +7,7 @@ use hallmark_core::lines::Received;
 use hallmark_host::process::Process;
 
 /// A connection to one running server. Dropping it ends that server.
-pub trait Transport: Any {
+pub trait Transport: Any + Send {
     /// Queues bytes; it never blocks.
     fn send(&mut self, bytes: &[u8]);
 

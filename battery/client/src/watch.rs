@@ -9,6 +9,7 @@ use hallmark_host::Socket;
 use hallmark_host::secrets::Secrets;
 use serde_json::Value;
 
+use crate::step::Message;
 use crate::{Anomaly, Revision, Step};
 
 /// How much of a connection's past is kept for playing it again.
@@ -82,6 +83,17 @@ impl History {
         self.steps.range(..self.position(mark)).cloned().collect()
     }
 
+    /// Whether the server has been asked for nothing but its lists, and so is as good as new.
+    pub fn has_only_lists(&self) -> bool {
+        let is_a_list = |message: &Message| matches!(message, Message::Request(request) if request.method.ends_with("/list"));
+        self.total == self.steps.len()
+            && self.steps.iter().all(|sent| sent.step.messages.iter().all(is_a_list))
+    }
+
+    pub fn between(&self, mark: usize, later: usize) -> SentSteps {
+        self.steps.range(self.position(mark.min(later))..self.position(later)).cloned().collect()
+    }
+
     pub fn forget_since(&mut self, mark: usize) {
         let forgotten = self.steps.drain(self.position(mark)..);
         self.bytes -= forgotten.map(|played| played.text.len()).sum::<usize>();
@@ -97,9 +109,11 @@ impl History {
 pub struct ObservedFault {
     pub fault: Fault,
     pub revision: Revision,
-    /// What had been sent by then.
+    /// What other checks had sent to that server.
+    pub earlier: SentSteps,
+    /// What the check that met it had sent by then.
     pub script: SentSteps,
-    /// On how many starts of the server it was seen.
+    /// How often it was seen, counting once for each start of the server or each check on it.
     pub starts: u32,
 }
 
@@ -132,7 +146,9 @@ impl Watch {
             };
             seen.fault.places.append(&mut observed.fault.places);
             seen.starts += observed.starts;
-            if observed.script.len() < seen.script.len() {
+            if (observed.script.len(), observed.earlier.len())
+                < (seen.script.len(), seen.earlier.len())
+            {
                 observed.fault.places.append(&mut seen.fault.places);
                 *seen = ObservedFault { starts: seen.starts, ..observed };
             }

@@ -25,6 +25,10 @@ pub enum Tag {
     ReportsCoverage,
     /// It reports an exit of the server that no other check has.
     ReportsOtherExits,
+    /// It starts a server for each opening exchange that it tries.
+    TriesOpenings,
+    /// It sends what no correct client would, so no other check may use its server afterwards.
+    SpoilsServer,
 }
 
 /// Every rule and check, for a reader of a card.

@@ -15,6 +15,7 @@ mod portable;
 pub mod process;
 mod samples;
 pub mod sandbox;
+pub mod saved_files;
 pub mod scratch;
 pub mod secrets;
 mod socket;

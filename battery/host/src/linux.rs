@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::DirEntryExt;
 use std::sync::{Mutex, PoisonError};
@@ -83,6 +83,21 @@ impl ProcessTree {
         }
         self.seen.replace(members.iter().map(|member| (member.pid, member.starttime)).collect());
         members
+    }
+
+    /// The names, without their directories, of the files that the members have open. `None` when
+    /// they cannot be seen.
+    pub fn open_files(&self) -> Option<BTreeSet<OsString>> {
+        let mut names = BTreeSet::new();
+        for member in self.stats() {
+            let Ok(process) = Process::new(member.pid) else { continue };
+            for file in process.fd().ok()?.flatten() {
+                if let FDTarget::Path(path) = file.target {
+                    names.extend(path.file_name().map(OsStr::to_owned));
+                }
+            }
+        }
+        Some(names)
     }
 
     /// `None` when they cannot be seen.

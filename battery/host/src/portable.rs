@@ -1,5 +1,8 @@
 //! What stands in for `linux` elsewhere: only the process group is known, and no socket is.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
 use rustix::process::Pid;
 
 use crate::Socket;
@@ -13,6 +16,10 @@ impl ProcessTree {
 
     pub fn members(&self) -> Vec<Pid> {
         Vec::new()
+    }
+
+    pub fn open_files(&self) -> Option<BTreeSet<OsString>> {
+        None
     }
 
     pub fn sockets(&self) -> Option<Vec<Socket>> {

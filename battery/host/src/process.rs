@@ -1,6 +1,7 @@
 //! A server as a child process: non-blocking pipes on one thread, and nothing left behind.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -284,6 +285,16 @@ impl Process {
 
     pub fn forget_stderr_news(&mut self) {
         self.stderr_news = 0;
+    }
+
+    pub fn forget_stderr(&mut self) {
+        self.read_stderr();
+        (self.stderr_tail, self.stderr_news) = Default::default();
+    }
+
+    /// The names of the files that it and its descendants have open, if they can be seen.
+    pub fn open_files(&self) -> Option<BTreeSet<OsString>> {
+        self.tree.open_files()
     }
 
     pub fn has_exited(&self) -> bool {

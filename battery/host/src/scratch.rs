@@ -36,6 +36,9 @@ const CHEQUER: &[u8] = b"\x89PNG\r\n\x1a\n\
     \0\0\0\x0cIDATx\x9cc`\xf8\x0f\x84\0\x06\0\x01\xff\x93\xd1\xe4\x89\
     \0\0\0\0IEND\xaeB`\x82";
 
+/// Each is a path in scratch, and what the file holds.
+pub type Files = Vec<(String, Vec<u8>)>;
+
 enum Entry {
     Directory,
     Copy(PathBuf),
@@ -117,8 +120,8 @@ impl Template {
     }
 
     /// Makes scratch a git repository, and puts a SQLite database in it, if these `texts` about the
-    /// server ask for them. A fixture of the user's stays as it is.
-    pub fn add_samples<'t>(&mut self, texts: impl Iterator<Item = &'t str>) -> io::Result<()> {
+    /// server ask for them. A fixture of the user's stays as it is. Returns the new files.
+    pub fn add_samples<'t>(&mut self, texts: impl Iterator<Item = &'t str>) -> io::Result<Files> {
         let said: BTreeSet<String> =
             texts.filter(|_| self.digest.is_none()).flat_map(words).collect();
         let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(*sign));
@@ -133,9 +136,9 @@ impl Template {
         if says(&["sqlite", "sqlite3", "db", "database"]) && !has(DATABASE) {
             files.push((DATABASE.into(), samples::database()?));
         }
-        self.entries
-            .extend(files.into_iter().map(|(name, bytes)| (name.into(), Entry::Bytes(bytes))));
-        Ok(())
+        let entry = |(name, bytes): &(String, Vec<u8>)| (name.into(), Entry::Bytes(bytes.clone()));
+        self.entries.extend(files.iter().map(entry));
+        Ok(files)
     }
 
     pub fn create(&self) -> io::Result<Scratch> {

@@ -14,6 +14,7 @@ mod markdown;
 pub mod page;
 pub mod replayed;
 mod sarif;
+pub mod so_far;
 mod text;
 
 pub use changes::Changes;

@@ -26,6 +26,8 @@ enum Cause<'a> {
     Limited,
     Sandbox(&'a Obstacle),
     Task,
+    Budget,
+    Stall(&'static str),
     NoSuccess,
 }
 
@@ -33,7 +35,9 @@ impl CoverageGaps {
     /// Without what only kept other checks from running.
     pub fn of_tools(run: &Run, done: &[JobResult]) -> Self {
         let mut groups: Vec<(Cause, Vec<&Tool>)> = Vec::new();
-        for (cause, tool) in run.tools.iter().filter_map(|tool| Some((cause(tool, done)?, tool))) {
+        for (cause, tool) in
+            run.tools.iter().filter_map(|tool| Some((cause(run, tool, done)?, tool)))
+        {
             match groups.iter_mut().find(|(known, _)| *known == cause) {
                 Some((_, tools)) => tools.push(tool),
                 None => groups.push((cause, vec![tool])),
@@ -54,6 +58,15 @@ impl CoverageGaps {
 
     pub fn of(run: &Run, done: &[JobResult]) -> Self {
         let mut gaps = Self::of_tools(run, done);
+        let stopped =
+            done.iter().filter(|done| done.was_stopped()).map(|done| done.job.id.as_str());
+        let explored = run.reachability().is_partial.then_some("the exploration of the tools");
+        let stopped: Vec<&str> = explored.into_iter().chain(stopped).collect();
+        if !stopped.is_empty() {
+            gaps.reasons
+                .push(format!("The time budget ran out before the end of {}.", list(&stopped, 4)));
+            gaps.add_flag("--budget", "0");
+        }
         let untestable = done.iter().filter(|done| done.is_untestable());
         for obstacle in untestable.filter_map(|done| done.obstacle.as_ref()) {
             if gaps.reasons.is_empty() {
@@ -95,6 +108,8 @@ impl CoverageGaps {
             Cause::Sandbox(obstacle) if !obstacle.is_also_met_outside() => {
                 self.remove(run, obstacle)
             }
+            Cause::Budget => self.add_flag("--budget", "0"),
+            Cause::Stall(_) => {}
             Cause::Task => {
                 names().for_each(|name| self.add_flag("--deny-tool", &globset::escape(name)))
             }
@@ -121,7 +136,7 @@ impl CoverageGaps {
     }
 }
 
-fn cause<'a>(tool: &Tool, done: &'a [JobResult]) -> Option<Cause<'a>> {
+fn cause<'a>(run: &Run, tool: &Tool, done: &'a [JobResult]) -> Option<Cause<'a>> {
     let is_its_own = |done: &&JobResult| {
         done.job.spec.has(Tag::ExercisesTool)
             && done.job.tool.is_some_and(|own| own.name == tool.name)
@@ -131,7 +146,9 @@ fn cause<'a>(tool: &Tool, done: &'a [JobResult]) -> Option<Cause<'a>> {
         (Access::NotAllowed, _) => Some(Cause::NotAllowed),
         (Access::Limited, _) => Some(Cause::Limited),
         _ if tool.needs_a_task() => Some(Cause::Task),
+        _ if let Some(stall) = run.stall() => Some(Cause::Stall(stall.what())),
         (_, Some(JobResult { obstacle: Some(obstacle), .. })) => Some(Cause::Sandbox(obstacle)),
+        (_, Some(done)) if done.was_stopped() => Some(Cause::Budget),
         (_, done) => done.is_none_or(|done| done.success.is_none()).then_some(Cause::NoSuccess),
     }
 }
@@ -154,6 +171,8 @@ fn why(run: &Run, cause: &Cause) -> String {
             "{exposed}, so a tool that may spend a quota gets only {LIMITED_CALLS} plain calls unless you allow it"
         ),
         (Cause::Sandbox(obstacle), _) => obstacle.what(),
+        (Cause::Budget, _) => "the time budget ran out".into(),
+        (Cause::Stall(what), _) => (*what).into(),
         (Cause::Task, _) => "such a tool runs only as a task, and Hallmark starts none".into(),
         (Cause::NoSuccess, _) => "no call succeeded, so Hallmark needs arguments that work".into(),
     }

@@ -1,18 +1,23 @@
 //! All that a run is told, in groups by the layer that reads them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use hallmark_client::http::HttpOptions;
 use hallmark_client::{Launch, Preparation, Revision, SessionResult, Timeouts};
 use hallmark_core::Rule;
 use hallmark_host::scratch::Scratch;
 use hallmark_host::{SandboxOptions, ServerOptions};
-use hallmark_scorecard::{Override, PastFailure, PlanOptions, Qualifier, Severity, VendorCheck};
+use hallmark_scorecard::{
+    Finding, Override, PastFailure, PlanOptions, Portion, Qualifier, Severity, VendorCheck,
+};
 use serde_json::Value;
 
 pub const DEFAULT_CASES: u32 = 100;
+const DEFAULT_BUDGET: Duration = Duration::from_secs(120);
 
 /// Each is a tool's name, and arguments with which it succeeds.
 pub type Examples = Vec<(String, Value)>;
@@ -45,7 +50,11 @@ pub struct PolicyOptions {
 #[derive(Clone)]
 pub struct TestOptions {
     pub seed: Option<u64>,
-    pub cases: u32,
+    pub cases: Option<u32>,
+    /// Zero stands for none.
+    pub budget: Option<Duration>,
+    /// In a spot-check, the part of each check that the card's run had time for.
+    pub portions: BTreeMap<String, Portion>,
     pub jobs: usize,
     pub only: Vec<String>,
     pub protocol: Option<String>,
@@ -113,10 +122,16 @@ pub enum Event<'a> {
     Fetching,
     /// The server has been looked over, and this many checks will run. Exploring its tools counts as one.
     Planned(usize),
-    /// The check with this id has begun.
+    /// The check with this id has begun, or goes on.
     Started(&'a str),
+    /// It has made way for others, and will go on later.
+    Paused(&'a str),
     /// It has seen something, and is confirming and shrinking it.
     Investigating(&'a str),
+    /// It has found this. The same may be told again, once it has been shrunk.
+    Found(&'a str, &'a Finding),
+    /// This has been seen for the check with this id, which confirms it at the end of the run.
+    Suspected(&'a str, &'a Finding),
     /// It has ended.
     Finished(&'a str),
 }
@@ -125,7 +140,9 @@ impl Default for TestOptions {
     fn default() -> Self {
         Self {
             seed: None,
-            cases: DEFAULT_CASES,
+            cases: None,
+            budget: None,
+            portions: BTreeMap::new(),
             jobs: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
             only: Vec::new(),
             protocol: None,
@@ -140,6 +157,17 @@ impl Options {
     /// Whether all sessions are with one server, which we can neither start nor watch.
     pub fn is_remote(&self) -> bool {
         self.server.program.is_none()
+    }
+
+    pub fn cases(&self) -> u32 {
+        self.test.cases.unwrap_or(DEFAULT_CASES)
+    }
+
+    /// Whoever asks for so many cases, or for a product's contract, wants all of that run.
+    pub fn budget(&self) -> Option<Duration> {
+        let default =
+            (self.test.cases.is_none() && self.product.is_none()).then_some(DEFAULT_BUDGET);
+        self.test.budget.or(default).filter(|budget| !budget.is_zero())
     }
 
     pub(crate) fn product_spec(&self) -> Option<&'static Product> {
@@ -162,7 +190,7 @@ impl Options {
             Event::Fetching => tracing::info!("fetching the server's package"),
             Event::Planned(steps) => tracing::info!("{steps} checks are planned"),
             Event::Investigating(_) => tracing::info!("confirming and shrinking a fault"),
-            Event::Started(_) | Event::Finished(_) => {}
+            _ => {}
         }
         self.caller.listener.iter().for_each(|listener| listener(event));
     }

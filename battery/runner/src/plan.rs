@@ -30,7 +30,18 @@ fn every_job<'a>(run: &'a Run, suite: &Suite) -> Vec<Job<'a>> {
         let job = |name: Option<&String>, tool, vendor_check| {
             let id = name.map_or(spec.id.to_owned(), |name| format!("{}:{name}", spec.id));
             let seed = run.seed_of(&id);
-            Job { id, spec, tool, vendor_check, product_part, seed, on_card: true }
+            // The author of a declared check has written it for a new server.
+            let needs_own_servers = matches!(spec.method, Method::Vendor(_) | Method::Watch { .. });
+            Job {
+                id,
+                spec,
+                tool,
+                vendor_check,
+                product_part,
+                seed,
+                on_card: true,
+                needs_own_servers,
+            }
         };
         match spec.method {
             Method::PerTool(_) => {

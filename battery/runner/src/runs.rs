@@ -6,8 +6,11 @@ use hallmark_client::{Launch, SessionError, StartFailure};
 use hallmark_core::Error;
 use hallmark_core::text::map_untrusted;
 use hallmark_host::sandbox::Confinement;
+use hallmark_host::saved_files;
 use hallmark_host::workdir::Snapshot;
 
+use crate::budget::Budget;
+use crate::pool::ServerPool;
 use crate::run::given::Given;
 use crate::setup::{self, Setup};
 use crate::{Options, Past, ProductFixture, Run, Suite, Survey, Tool, past, validate};
@@ -28,7 +31,9 @@ impl<'a> Runs<'a> {
         suite: &'a Suite,
         setups: Vec<Setup>,
     ) -> Result<Self, Error> {
-        let mut runs = (0..).zip(setups).map(|(number, setup)| survey(options, setup, number == 0));
+        let budget = Budget::start(options.budget());
+        let mut runs =
+            (0..).zip(setups).map(|(number, setup)| survey(options, setup, budget, number == 0));
         let first = runs.next().unwrap_or(Err(Error::Cancelled))?;
         let runs = Self { suite, first, further: runs.collect::<Result<_, _>>()? };
         validate::examples(&runs.first, &Vec::from_iter(runs.tools()))?;
@@ -46,7 +51,12 @@ impl<'a> Runs<'a> {
     }
 }
 
-fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Error> {
+fn survey(
+    options: &Options,
+    setup: Setup,
+    budget: Budget,
+    is_first: bool,
+) -> Result<Run<'_>, Error> {
     let Setup { seed, mut launch, policy, pinned, package } = setup;
     let workdir = match launch.confinement {
         Confinement::Sandbox(_) => Err("the sandbox keeps its writes apart".into()),
@@ -55,7 +65,9 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
         }
         _ => Snapshot::take(&options.server),
     };
-    let survey = Survey::take(&launch, pinned).map_err(|error| start_failure(&launch, error))?;
+    let pool = ServerPool::new(&launch, options.test.jobs);
+    let survey =
+        Survey::take(&launch, &pool, pinned).map_err(|error| start_failure(&launch, error))?;
     let name = survey.server(&launch).name;
     let past = match &options.test.past {
         Past::KeptIn(directory) => past::load(directory, &name)?,
@@ -73,7 +85,11 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
         launch.user_data.publish(&text);
         launch.secrets.publish(&text);
     }
-    let scratch = setup::fill_scratch(options, &mut launch, &tools)?;
+    let (scratch, samples) = setup::fill_scratch(options, &mut launch, &tools)?;
+    pool.retain_unused(&launch, |session| {
+        // A product's later servers start from the state that its set-up leaves.
+        options.product.is_none() && saved_files::add(&session.scratch_location(), &samples).is_ok()
+    });
     let fixture_hash = launch.template.digest;
     let set_up = |product| ProductFixture::make(product, &mut launch, survey.primary);
     let product_fixture = options.product_spec().map(set_up).transpose()?;
@@ -82,6 +98,8 @@ fn survey(options: &Options, setup: Setup, is_first: bool) -> Result<Run<'_>, Er
     Ok(Run {
         options,
         seed,
+        budget,
+        pool,
         launch,
         survey,
         tools,

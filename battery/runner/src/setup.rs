@@ -10,7 +10,7 @@ use hallmark_core::json::leaves;
 use hallmark_core::scratch::{Contents, PLACEHOLDER};
 use hallmark_host::command::Command;
 use hallmark_host::sandbox::Confinement;
-use hallmark_host::scratch::Template;
+use hallmark_host::scratch::{Files, Template};
 use hallmark_host::secrets::Secrets;
 use hallmark_host::user_data::UserData;
 use hallmark_host::{confine, environment, launcher};
@@ -108,6 +108,7 @@ fn for_surface(
         timeouts: options.timeouts,
         observers,
         cancel: options.caller.cancel.clone(),
+        deadline: Mutex::default(),
         barrier: OnceLock::new(),
         quotas: OnceLock::new(),
     };
@@ -160,12 +161,13 @@ fn secrets(options: &Options, seed: u64, command: Option<&Command>) -> Secrets {
         .with(http::secrets(&options.http))
 }
 
-/// Adds what the server's tools ask for, and returns what inputs may count on finding there.
+/// Adds what the server's tools ask for, and returns what inputs may count on finding there, and
+/// the files that are new.
 pub fn fill_scratch(
     options: &Options,
     launch: &mut Launch,
     tools: &[Tool],
-) -> Result<Contents, Error> {
+) -> Result<(Contents, Files), Error> {
     let parameters =
         tools.iter().filter_map(|tool| tool.input_schema().get("properties")?.as_object());
     let names = parameters.flat_map(|all| all.keys()).chain(tools.iter().map(|tool| &tool.name));
@@ -176,9 +178,10 @@ pub fn fill_scratch(
         ["git", "sqlite"].into_iter().find(|sign| word.eq_ignore_ascii_case(sign))
     });
     let texts = names.map(String::as_str).chain(described).filter(|_| options.product.is_none());
-    launch.template.add_samples(texts).map_err(no_scratch)?;
+    let samples = launch.template.add_samples(texts).map_err(no_scratch)?;
     let typical = launch.template.create().map_err(no_scratch)?;
     let args = options.server.args.iter().filter_map(|arg| arg.to_str());
     let mut given = args.chain(options.server.env.iter().map(|(_, value)| value.as_str()));
-    Ok(launch.template.contents(typical.path.clone(), given.any(|text| text.contains(PLACEHOLDER))))
+    let is_named = given.any(|text| text.contains(PLACEHOLDER));
+    Ok((launch.template.contents(typical.path.clone(), is_named), samples))
 }

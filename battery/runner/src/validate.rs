@@ -21,7 +21,7 @@ pub fn options(options: &Options) -> Result<(), Error> {
     if test.seed.is_some_and(|seed| seed > MAX_SAFE_INTEGER) {
         bail!("the seed must be at most {MAX_SAFE_INTEGER}, which a card can hold exactly");
     }
-    if test.cases > MAX_CASES {
+    if options.cases() > MAX_CASES {
         bail!("the number of cases must be at most {MAX_CASES}");
     }
     if !(1..=MAX_JOBS).contains(&test.jobs) {
@@ -29,6 +29,9 @@ pub fn options(options: &Options) -> Result<(), Error> {
     }
     if !TIMEOUTS.contains(&timeouts.call) || !TIMEOUTS.contains(&timeouts.start) {
         bail!("a timeout must be from a millisecond to a day");
+    }
+    if options.budget().is_some_and(|budget| budget > *TIMEOUTS.end()) {
+        bail!("the budget must be at most a day; 0 stands for none");
     }
     for (name, value) in &options.server.env {
         if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {

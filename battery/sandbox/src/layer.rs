@@ -1,15 +1,14 @@
 //! The throw-away layer as the caller sees it: where a program's files are, and what it has changed.
 
 use std::collections::BTreeSet;
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::fs::Metadata;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags, openat};
 use walkdir::WalkDir;
 
+use crate::Location;
 use crate::copies::{Copies, stamp};
 use crate::view::{entries, under};
 
@@ -45,34 +44,6 @@ pub struct Change {
     pub path: PathBuf,
     /// Where it is in the layer. `None` if it was removed.
     pub now: Option<Location>,
-}
-
-/// A file under a directory in which a hostile program can write.
-#[derive(Clone, Debug)]
-pub struct Location {
-    /// The directory.
-    pub root: PathBuf,
-    /// The file's path from there.
-    pub name: PathBuf,
-}
-
-impl Location {
-    /// Of the entry itself, if it is a link.
-    pub fn metadata(&self) -> io::Result<Metadata> {
-        self.root.join(&self.name).symlink_metadata()
-    }
-
-    /// Up to `limit` bytes. It follows no link, since one could lead to a file that is hidden.
-    pub fn read(&self, limit: u64) -> io::Result<Vec<u8>> {
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file = File::open(&self.root)?;
-        for part in &self.name {
-            file = openat(&file, part, flags, Mode::empty())?.into();
-        }
-        let mut bytes = Vec::new();
-        file.take(limit).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
 }
 
 impl Layer {
@@ -160,27 +131,4 @@ fn in_upper(upper: &Path, mounted: &Path) -> Vec<Change> {
         }
     }
     changes
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::os::unix::fs::symlink;
-
-    use super::*;
-
-    #[test]
-    fn a_file_is_not_read_through_a_link() {
-        let directory = tempfile::tempdir().unwrap();
-        let root = directory.path();
-        fs::create_dir(root.join("real")).unwrap();
-        fs::write(root.join("real/file"), "text").unwrap();
-        symlink("real", root.join("directory")).unwrap();
-        symlink("real/file", root.join("file")).unwrap();
-        let read = |name: &str| Location { root: root.into(), name: name.into() }.read(3).ok();
-        assert_eq!(
-            ["real/file", "directory/file", "file"].map(read),
-            [Some(b"tex".to_vec()), None, None]
-        );
-    }
 }

@@ -13,15 +13,17 @@ mod copies;
 mod layer;
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
 mod linux;
+mod location;
 mod plan;
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 mod portable;
 mod view;
 
 pub use copies::is_generated;
-pub use layer::{Change, Layer, Location};
+pub use layer::{Change, Layer};
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
 pub use linux::{OpenWatch, Sandboxed};
+pub use location::Location;
 pub use plan::{Event, Host, Isolation, Limit, Limits, Opened, Plan, Program};
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 pub use portable::{OpenWatch, Sandboxed};

@@ -1,5 +1,6 @@
 //! What the checks that call tools share: whether they may, and how to get a call to succeed.
 
+use hallmark_generate::Markable;
 use hallmark_runner::play_all;
 use proptest::strategy::{Strategy, ValueTree};
 
@@ -70,7 +71,8 @@ pub fn successes(
     if let Some(working) = run.reachability().working(tool) {
         likely.retain(|other| *other != working.call.arguments);
         likely.insert(0, working.call.arguments.clone());
-        return try_cases(driver, tool, likely, wanted);
+        likely.extend(renamed(driver, tool, inputs));
+        return try_cases(driver, tool, likely, if working.is_slow { 1 } else { wanted });
     }
     // What U13 would try, since that may be the only way in which the tool succeeds.
     let edges = likely
@@ -79,9 +81,42 @@ pub fn successes(
         .flat_map(|base| inputs.boundary(base))
         .take_while(|case| case.to_string().len() < SMALL);
     let mut runner = seeded_runner(run.seed_of(&format!("{VALID_INPUT}:{}", tool.label)));
-    let random = (0..run.options.test.cases)
+    let random = (0..run.options.cases())
         .map_while(|_| Some(inputs.valid(&[]).new_tree(&mut runner).ok()?.current().arguments));
     try_cases(driver, tool, likely.iter().cloned().chain(edges).chain(random), wanted)
+}
+
+/// The working call of a tool that creates, with names that no other check has used.
+pub fn renamed(driver: &Driver, tool: &Tool, inputs: &Inputs) -> Option<Value> {
+    let working = driver.run.reachability().working(tool)?;
+    let (arguments, mut last) = (&working.call.arguments, 300_000 + (driver.seed % 500_000) as u32);
+    let is_new = |site: &Markable| {
+        let given = working.short_setup.iter().filter(|call| call.tool != tool.name);
+        let name = arguments.pointer(&site.pointer).unwrap_or_default();
+        site.is_identifier && !given.into_iter().any(|call| call.subjects().holds(name))
+    };
+    let sites: Vec<Markable> = inputs.markable(arguments).into_iter().filter(is_new).collect();
+    let creates = ToolEffect::of(tool) == ToolEffect::Creator && !sites.is_empty();
+    (creates && driver.run.keeps_leftovers()).then(|| inputs.marked(arguments, &sites, &mut last))
+}
+
+/// Other checks have had the server. If `tool` no longer works there, its cases go to a new one.
+pub fn resume(driver: &mut Driver, tool: &Tool) -> SessionResult {
+    let (run, creates) = (driver.run, ToolEffect::of(tool) == ToolEffect::Creator);
+    let working = run.reachability().working(tool).filter(|_| run.keeps_leftovers() && !creates);
+    let Some(working) = working else { return Ok(()) };
+    let has_worked = !try_cases(driver, tool, [working.call.arguments.clone()], 1)?.is_empty();
+    if has_worked || !driver.has_leftovers() { Ok(()) } else { driver.start_afresh(&working.setup) }
+}
+
+/// A tool that the exploration did not reach may have succeeded thanks to what others have left,
+/// and a spot-check would then not reach it either.
+pub fn require_own_success(driver: &Driver, tool: &Tool) -> SessionResult {
+    let run = driver.run;
+    match run.reachability().working(tool) {
+        None if run.keeps_leftovers() && driver.has_leftovers() => Err(SessionError::Leftovers),
+        _ => Ok(()),
+    }
 }
 
 /// Sends `request` for its reply alone, which is `None` if the server was lost.
@@ -118,7 +153,8 @@ fn try_cases(
             renew(driver, tool)?;
             found.push(arguments);
         }
-        if found.len() >= wanted || dropped >= MAX_DROPPED {
+        let is_hopeless = run.reachability().working(tool).is_none() && driver.is_turn_over();
+        if found.len() >= wanted || dropped >= MAX_DROPPED || is_hopeless {
             break;
         }
     }

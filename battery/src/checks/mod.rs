@@ -1,11 +1,13 @@
 //! The registry of checks. The plan, `hallmark explain` and the reference page all come from it.
 
 mod answers;
+mod behaviour;
 pub mod benchkit;
 mod calling;
 mod conclusion;
 mod effect;
 mod exceptions;
+mod judge;
 mod prelude;
 pub mod product;
 pub mod proving;

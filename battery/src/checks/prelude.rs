@@ -12,8 +12,8 @@ pub use hallmark_core::{Fault, Recurrence, Rule, Tag, candidate, schema};
 pub use hallmark_generate::{Inputs, markers, seeded_runner};
 pub use hallmark_host::secrets::Secrets;
 pub use hallmark_runner::{
-    Access, Call, CheckSpec, Concluded, Conclusion, Driver, Era, Method, Run, Tool, Traffic,
-    WorkingCall,
+    Access, Begun, Call, Cases, CheckSpec, Concluded, Conclusion, Drawn, Driver, Era, Method, Run,
+    Tool, Traffic, WorkingCall,
 };
 pub use serde_json::{Value, json};
 

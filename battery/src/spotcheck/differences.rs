@@ -76,6 +76,15 @@ pub fn doubt(card: &Open, ours: &Open, run: &Run) -> Option<String> {
     is_renamed.then(|| "an earlier version of Hallmark redacted less of the tools' names".into())
 }
 
+/// Where the budget stopped a check, or one that it depends on, the two runs need not have got as far.
+pub fn stopped(card: &Open, id: &str) -> Option<&'static str> {
+    let watches = checks::all().any(|spec| spec.id == id && spec.watches());
+    let matters = |stopped: &str| {
+        watches || stopped == id || card.planned_checks.iter().all(|check| check != stopped)
+    };
+    card.options.stopped().any(matters).then_some("the card's run was stopped by its time budget")
+}
+
 /// Whether the claim is of an earlier revision of its check.
 pub fn is_revised(claim: &Claim) -> bool {
     let Hook::Battery { check_revision, .. } = claim.hook else { return false };

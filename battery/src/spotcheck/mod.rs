@@ -4,13 +4,15 @@ mod differences;
 mod receipt;
 mod replay;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use hallmark_benchkit::{Claim, Plan, Planned, Rerun};
 use hallmark_client::{Body, Request, Session, SessionError, TimeoutMode};
 use hallmark_core::text::list;
 use hallmark_core::{Error, bail, scratch};
 use hallmark_evidence::{Digest, Time, parse_document};
+use hallmark_runner::card::entry::Entry;
 use hallmark_runner::threads::on_a_deep_stack;
 use hallmark_runner::{
     Access, Event, Job, Options, Past, Run, Runs, Severities, TestOptions, card, execute, plan,
@@ -54,7 +56,9 @@ fn follow(own: &Config, open: &Open) -> Result<Config, String> {
     let options = &mut config.options;
     options.test = TestOptions {
         seed: Some(open.seed),
-        cases: asked.cases,
+        cases: Some(asked.cases),
+        budget: Some(Duration::ZERO),
+        portions: asked.cut_short.clone(),
         vendor_checks: asked.vendor_checks.clone(),
         protocol: asked.protocol.clone(),
         only: asked.only.clone(),
@@ -168,7 +172,11 @@ pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, 
         };
         let (unsteady, is_narrowed) = (differences::unsteady(run, &plans), run.is_narrowed());
         plans.iter_mut().for_each(|jobs| plan::narrow(jobs, is_wanted, false));
-        let entries = execute::surfaces(runs, &plans)?.entries;
+        let mut entries = execute::surfaces(runs, &plans)?.entries;
+        if run.shares_servers() {
+            let again = on_own_servers(runs, plans, claims, &entries)?;
+            entries.splice(..0, again);
+        }
         if open.is_declared() {
             run.options.announce(Event::Planned(claims.len()));
         }
@@ -179,6 +187,7 @@ pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, 
             }
             let revised = differences::is_revised(claim).then_some(differences::REVISED);
             let benign_cause = surroundings.as_deref().or(unsteady.get(id).copied()).or(revised);
+            let benign_cause = benign_cause.or(differences::stopped(open, id));
             if let Hook::Call { tool, arguments, .. } = &claim.hook {
                 return call(run, claim, tool, arguments, benign_cause);
             }
@@ -190,6 +199,37 @@ pub fn rerun(own: &Config, open: &Open, claims: &[Claim]) -> Result<Vec<Rerun>, 
         };
         claims.iter().map(result).collect()
     })
+}
+
+/// Runs those checks again that have not found all that the card says. Other checks' leftovers may
+/// have hidden it, and those were others in the card's run.
+fn on_own_servers<'a>(
+    runs: &Runs,
+    mut plans: Vec<Vec<Job<'a>>>,
+    claims: &[Claim],
+    entries: &[Entry],
+) -> Result<Vec<Entry>, Error> {
+    let has_missed = |job: &Job| {
+        let claim = claims.iter().find(|claim| claim.check_id == job.id);
+        let found = entries
+            .iter()
+            .find(|entry| entry.check.id == job.id)
+            .map(|entry| entry.check.error_rules());
+        let is_more = |(claim, found): (&Claim, BTreeSet<&str>)| {
+            found.len() < claim.rules.len()
+                && found.iter().all(|rule| claim.rules.iter().any(|own| own == rule))
+        };
+        !job.needs_own_servers && claim.zip(found).is_some_and(is_more)
+    };
+    for jobs in &mut plans {
+        jobs.retain(has_missed);
+        jobs.iter_mut().for_each(|job| job.needs_own_servers = true);
+    }
+    if plans.iter().all(Vec::is_empty) {
+        Ok(Vec::new())
+    } else {
+        Ok(execute::surfaces(runs, &plans)?.entries)
+    }
 }
 
 /// Why a hook is not run at all.

@@ -196,6 +196,7 @@ fn a_findings_subject_and_places_and_a_checks_evidence() {
 #[test]
 fn causes_that_are_watched_for() {
     let observed = |number: usize| ObservedFault {
+        earlier: Vec::new(),
         fault: Fault::new(&CRASH_OR_FREEZE, "").about(number.to_string()),
         revision: Revision::Nov2025,
         script: Vec::new(),

@@ -49,6 +49,7 @@ pub struct Settings {
     pub severities: Vec<Override>,
     pub strict: bool,
     pub cases: Option<u32>,
+    pub budget: Option<Duration>,
     pub seed: Option<u64>,
     pub jobs: Option<usize>,
     pub timeout: Option<Duration>,

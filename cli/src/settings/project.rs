@@ -15,7 +15,8 @@ pub const NAME: &str = "hallmark.toml";
 
 const SERVER: &[&str] =
     &["command", "url", "bearer", "headers", "rate", "env", "pass_env", "fixture", "protocol"];
-const RUN: &[&str] = &["strict", "cases", "seed", "jobs", "timeout", "start_timeout", "baseline"];
+const RUN: &[&str] =
+    &["strict", "cases", "budget", "seed", "jobs", "timeout", "start_timeout", "baseline"];
 const TOOLS: &[&str] = &["allow", "deny", "sandbox", "allow_hosts", "allow_paths", "limits"];
 
 /// `chosen` is the server that the command line names, if it names one. If `[server]` names
@@ -35,6 +36,7 @@ pub fn read(path: &Path, chosen: Option<&Server>) -> Read<Settings> {
         server: if chosen.is_some() { Server::default() } else { server(own, directory)? },
         strict: run.at("strict").parse::<Option<bool>>()?.unwrap_or(false),
         cases: run.at("cases").parse()?,
+        budget: run.get("budget").map(seconds).transpose()?,
         seed: run.at("seed").parse()?,
         jobs: run.at("jobs").parse()?,
         timeout: run.get("timeout").map(seconds).transpose()?,

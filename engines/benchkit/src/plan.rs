@@ -94,7 +94,7 @@ impl Plan {
             match on_card.get(id.as_str()).map(|check| (&check.name, &check.hook)) {
                 None => object(true, id, "the plan has it, and the card leaves it out"),
                 Some((stated, Some(Hook::Battery { seed, cases, .. }))) => object(
-                    stated != name || seed != due || *cases != open.options.cases,
+                    stated != name || seed != due || *cases != open.options.cases_of(id),
                     id,
                     "it has another name, seed or case count than the run's",
                 ),

@@ -132,7 +132,7 @@ pub enum Hook {
         check_revision: u32,
         /// The check's own seed.
         seed: u64,
-        /// How many random cases it was to draw.
+        /// How many random cases it had time to draw.
         cases: u32,
         /// Whether running it again must give the same observation.
         determinism_class: Determinism,

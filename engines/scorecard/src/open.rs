@@ -1,5 +1,7 @@
 //! The first record of a card: what was tested, and under which plan.
 
+use std::collections::BTreeMap;
+
 use hallmark_evidence::{Digest, Record, Time};
 use serde::{Deserialize, Serialize};
 
@@ -75,6 +77,12 @@ pub struct PlanOptions {
     pub emulators: Vec<String>,
     /// Random cases for each tool.
     pub cases: u32,
+    /// The time that the run was given, if it had a limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_ms: Option<u64>,
+    /// How much was run of each check for which that time was too short, by the check's id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub cut_short: BTreeMap<String, Portion>,
     /// Whether warnings were made errors.
     pub strict: bool,
     /// The call timeout.
@@ -124,7 +132,28 @@ pub struct PlanOptions {
     pub vendor_checks: Vec<VendorCheck>,
 }
 
+/// The part of a check that there was time for. A verifier runs the same part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Portion {
+    /// The random cases that it drew.
+    pub cases: u32,
+    /// If it was stopped before it could judge the server: the exchanges that it had completed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped_after: Option<u32>,
+}
+
 impl PlanOptions {
+    /// The random cases that the check with this id drew.
+    pub fn cases_of(&self, id: &str) -> u32 {
+        self.cut_short.get(id).map_or(self.cases, |portion| portion.cases.min(self.cases))
+    }
+
+    /// The ids of the checks that the budget stopped before they could judge the server.
+    pub fn stopped(&self) -> impl Iterator<Item = &str> {
+        let stopped = self.cut_short.iter().filter(|(_, portion)| portion.stopped_after.is_some());
+        stopped.map(|(id, _)| id.as_str())
+    }
+
     /// The rules that fail nothing on this card, whatever they do on others.
     pub fn relaxed(&self) -> impl Iterator<Item = &Override> {
         self.severities.iter().filter(|set| set.severity == Severity::Warning)

@@ -70,7 +70,8 @@ impl Scorecard {
         agree("checks", "its being declared", is_as_declared)?;
         let untried =
             face.coverage.is_some_and(|tools| tools.tools_exercised == 0 && tools.tools_total > 0);
-        let partial = untried || !open.options.only.is_empty();
+        let partial =
+            untried || !open.options.only.is_empty() || open.options.stopped().next().is_some();
         agree(
             "verdict",
             "how little was run",

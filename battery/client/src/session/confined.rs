@@ -86,7 +86,8 @@ impl Session<'_> {
     pub(super) fn before_request(&mut self) {
         if self.history.total == 0 {
             self.check_exposure();
-            self.denials.at_start = self.take_obstacles();
+            let met = self.take_obstacles();
+            self.denials.at_start.extend(met);
         }
         self.transport.process_mut().map(Process::forget_stderr_news);
     }
@@ -163,6 +164,8 @@ impl Session<'_> {
             return;
         };
         let mut written = sandbox.in_the_working_directory(self.changes());
+        // The calls that named an older one may have left the history.
+        written.retain(|path| self.usage.written.insert(path.clone()));
         if written.is_empty() {
             return;
         }

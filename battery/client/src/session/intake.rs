@@ -57,7 +57,7 @@ impl Session<'_> {
     ) -> SessionResult<bool> {
         let mut deadline = Instant::now() + limit;
         while !done(self) {
-            self.launch.check_cancelled()?;
+            self.launch.check_time().inspect_err(|_| self.usable = false)?;
             let now = Instant::now();
             if now >= deadline {
                 return Ok(false);
@@ -216,10 +216,11 @@ impl Session<'_> {
             if let Some(known) = known {
                 known.fault.places.append(&mut fault.places);
             } else if self.watch.is_new(&fault) {
-                let script = self.history.since(0);
+                let turn = self.usage.turn_began;
+                let (earlier, script) = (self.history.before(turn), self.history.since(turn));
                 let fault = self.with_evidence(fault.answered(line), &script);
-                let observed =
-                    ObservedFault { fault, revision: self.revision(), script, starts: 1 };
+                let revision = self.revision();
+                let observed = ObservedFault { fault, revision, earlier, script, starts: 1 };
                 self.watch.observed_faults.push(observed);
             }
         }
@@ -237,7 +238,7 @@ impl Session<'_> {
         self.intake.sampled = Some(Instant::now());
     }
 
-    pub(super) fn sample_sockets(&mut self) {
+    pub fn sample_sockets(&mut self) {
         let Some(sockets) = self.intake.sampled.and_then(|_| self.sockets()) else { return };
         self.intake.sampled = Some(Instant::now());
         self.watch.socket_samples += 1;

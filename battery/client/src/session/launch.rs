@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use hallmark_host::sandbox::Confinement;
 use hallmark_host::scratch::Template;
@@ -42,6 +43,8 @@ pub struct Launch {
     /// Those of the checks that watch all traffic.
     pub observers: Vec<Observer>,
     pub cancel: Arc<AtomicBool>,
+    /// From then on no server is started, and none is waited for.
+    pub deadline: Mutex<Option<Instant>>,
     /// The request that shows a handshake-era server to be alive, if it does not answer `ping`.
     pub barrier: OnceLock<&'static str>,
     /// The calls made so far to each tool that has a limit.
@@ -58,6 +61,19 @@ impl Launch {
 
     pub fn check_cancelled(&self) -> SessionResult {
         if self.cancel.load(Ordering::Relaxed) { Err(SessionError::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn set_deadline(&self, deadline: Option<Instant>) {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+    }
+
+    /// Fails if the run has been cancelled, or its deadline has passed.
+    pub fn check_time(&self) -> SessionResult {
+        self.check_cancelled()?;
+        match *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(deadline) if Instant::now() >= deadline => Err(SessionError::OutOfTime),
+            _ => Ok(()),
+        }
     }
 
     pub fn count_calls(&self, step: &Step) {

@@ -6,6 +6,7 @@ pub mod launch;
 mod opening;
 mod probing;
 mod racing;
+pub mod reuse;
 
 use std::collections::HashMap;
 use std::str::Utf8Chunk;
@@ -23,7 +24,7 @@ use hallmark_host::scratch::Scratch;
 use serde_json::{Map, Value};
 
 use crate::aliases::{self, Aliases};
-use crate::step::{Framing, Message};
+use crate::step::{Framing, Message, is_same_line};
 use crate::tracker::RequestTracker;
 use crate::transport::Transport;
 use crate::watch::{History, SentStep, Watch};
@@ -33,6 +34,7 @@ use crate::{
 };
 use confined::SandboxDenials;
 use intake::Intake;
+use reuse::Usage;
 
 /// Long enough for a server to see the two halves of a split write apart.
 const SPLIT_PAUSE: Duration = Duration::from_millis(30);
@@ -49,6 +51,7 @@ pub struct Session<'a> {
     outgoing: Outgoing,
     pub intake: Intake,
     denials: SandboxDenials,
+    usage: Usage,
     pub current: InteractionLog,
     pub history: History,
     pub watch: Watch,
@@ -81,6 +84,8 @@ pub struct InteractionLog {
     pub faults: Vec<Fault>,
     /// What the sandbox has kept the server from doing.
     pub obstacles: Vec<Obstacle>,
+    /// In a replay, the lines of the finding. No others are sent.
+    pub only: Option<Vec<String>>,
 }
 
 impl<'a> Session<'a> {
@@ -97,7 +102,7 @@ impl<'a> Session<'a> {
         scratch: Arc<Scratch>,
         args: &[String],
     ) -> SessionResult<Self> {
-        launch.check_cancelled()?;
+        launch.check_time()?;
         static STARTS: AtomicU32 = AtomicU32::new(1);
         let start_number = STARTS.fetch_add(1, Ordering::Relaxed);
         tracing::debug!("opening session {start_number}, in {revision}");
@@ -111,6 +116,7 @@ impl<'a> Session<'a> {
             outgoing: Outgoing { start_number, ..Outgoing::default() },
             intake: Intake::default(),
             denials: SandboxDenials::default(),
+            usage: Usage::default(),
             current: InteractionLog::default(),
             history: History::default(),
             watch: Watch { starts: 1, ..Watch::default() },
@@ -198,6 +204,9 @@ impl<'a> Session<'a> {
 
     /// Sends `step` and returns a reply for each of its requests, in their order.
     pub fn play(&mut self, step: &Step) -> SessionResult<Vec<Reply>> {
+        if self.current.only.as_ref().is_some_and(|lines| !self.is_among(step, lines)) {
+            return Err(SessionError::Skipped);
+        }
         if !self.outgoing.is_exempt {
             self.launch.spend(step)?;
         }
@@ -246,6 +255,11 @@ impl<'a> Session<'a> {
             self.outgoing.aliases.learn(request, reply, &self.scratch.path);
         }
         Ok(replies)
+    }
+
+    fn is_among(&self, step: &Step, lines: &[String]) -> bool {
+        let text = self.legible(&step.encode(self.revision(), &self.scratch.path, &mut 0).bytes);
+        text.split_terminator('\n').all(|sent| lines.iter().any(|line| is_same_line(line, sent)))
     }
 
     fn take_reply(&mut self, id: u64) -> Reply {

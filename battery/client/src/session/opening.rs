@@ -67,18 +67,28 @@ impl<'a> Session<'a> {
         Ok(reply)
     }
 
-    /// Returns at the first answer in either era. It judges nothing: a launcher may be downloading.
-    pub fn warm_up(&mut self) -> SessionResult {
+    /// The opening request as it was sent.
+    pub fn opening(&self) -> &str {
+        &self.outgoing.opening
+    }
+
+    /// The opening of a first start, which returns at the first answer in either era. It gives that
+    /// answer if it came before the other era was tried.
+    pub fn open_first(&mut self) -> SessionResult<Option<Reply>> {
         let Timeouts { call, start } = self.launch.timeouts;
         let first_try = call.min(start);
         let mut greeting = self.send_opening(self.revision().name(), first_try);
-        if greeting.as_ref().is_ok_and(Reply::is_silence) && !self.is_flooded() {
+        let tries_both = greeting.as_ref().is_ok_and(Reply::is_silence) && !self.is_flooded();
+        if tries_both {
             // A server of the other era may ignore the first request altogether.
             self.post(&discover(Revision::Jul2026.name()).into());
             greeting = self.first_answer(start - first_try);
         }
+        // A launcher may have been installing. What the server itself prints, later starts will show.
+        let is_a_message = |line: &String| line.starts_with('{');
+        self.watch.observed_faults.retain(|seen| seen.fault.answer.iter().any(is_a_message));
         match greeting {
-            Ok(reply) if !reply.is_silence() => Ok(()),
+            Ok(reply) if !reply.is_silence() => Ok((!tries_both).then_some(reply)),
             failed => Err(self.start_failure(failed)),
         }
     }

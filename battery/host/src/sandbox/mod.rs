@@ -50,6 +50,11 @@ impl Confinement {
         self.sandbox().is_some_and(|sandbox| sandbox.hosts.is_empty())
     }
 
+    /// Whether two starts of the server cannot meet, over a port, a lock or a database.
+    pub fn keeps_starts_apart(&self) -> bool {
+        self.is_sealed() && self.sandbox().is_some_and(|own| own.isolation == Isolation::Namespaces)
+    }
+
     /// As a card has it.
     pub fn name(&self) -> Option<&'static str> {
         Some(match self {

@@ -1,11 +1,15 @@
 //! Writes one check's result up as an entry of a card.
 
+use std::collections::BTreeMap;
+
 use hallmark_core::Tag;
-use hallmark_scorecard::{Check, CheckVerdict, Determinism, Finding, Hook, Severity, TimeoutClass};
+use hallmark_scorecard::{
+    Check, CheckVerdict, Determinism, Finding, Hook, Portion, Severity, TimeoutClass,
+};
 
 use super::redact;
 use crate::card::sdk_notes;
-use crate::{Conclusion, CoverageGaps, JobResult, Method, RecordedFault, Replay, Run};
+use crate::{Conclusion, CoverageGaps, Event, JobResult, Method, RecordedFault, Replay, Run};
 
 const MAX_EVIDENCE: usize = 2_000;
 const MAX_NAME: usize = 256;
@@ -14,6 +18,8 @@ pub struct Entries {
     pub entries: Vec<Entry>,
     pub tools_exercised: usize,
     pub gaps: CoverageGaps,
+    /// What the budget left time for, where that was not all.
+    pub cut_short: BTreeMap<String, Portion>,
 }
 
 pub struct Entry {
@@ -60,7 +66,7 @@ impl Entry {
 fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
     let (job, spec) = (done.job, done.job.spec);
     let written_up = |recorded| finding(run, recorded, replay.for_the_card(&job.id));
-    let findings: Vec<Finding> = done.recorded.into_iter().map(written_up).collect();
+    let findings: Vec<Finding> = done.recorded.iter().map(written_up).collect();
     let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
     let (verdict, evidence) = match done.conclusion {
         Conclusion::Ran(evidence) => (CheckVerdict::Pass, evidence),
@@ -92,7 +98,7 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
             check_id: job.id.clone(),
             check_revision: spec.revision,
             seed: job.seed,
-            cases: run.options.test.cases,
+            cases: done.portion.map_or(run.options.cases(), |portion| portion.cases),
             determinism_class,
             timeout_class,
             secrets: run.launch.secrets.names(),
@@ -100,13 +106,33 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
     }
 }
 
-fn finding(run: &Run, recorded: RecordedFault, replay: String) -> Finding {
+/// Tells the caller of a finding before its check has ended, in the form that it will have on the card.
+pub(crate) fn announce(run: &Run, id: &str, recorded: &RecordedFault) {
+    if run.options.caller.listener.is_none() {
+        return;
+    }
+    let check = Check {
+        id: id.to_owned(),
+        name: String::new(),
+        verdict: CheckVerdict::Fail,
+        evidence: String::new(),
+        findings: vec![Finding { replay: None, ..finding(run, recorded, String::new()) }],
+        hook: None,
+        declared: None,
+        calls: None,
+    };
+    let event = if recorded.is_unconfirmed() { Event::Suspected } else { Event::Found };
+    let shown = redact::for_the_card(&run.launch, check).findings;
+    shown.iter().for_each(|finding| run.options.announce(event(id, finding)));
+}
+
+fn finding(run: &Run, recorded: &RecordedFault, replay: String) -> Finding {
     let severity = match recorded.is_unconfirmed() && !recorded.fault.is_exit {
         true => Severity::Warning,
         false => run.options.severity(recorded.fault.rule),
     };
-    let (fault, secrets) = (recorded.fault, &run.launch.secrets);
-    let trigger = recorded.trigger.map(|trigger| trigger.to_string());
+    let (fault, secrets) = (recorded.fault.clone(), &run.launch.secrets);
+    let trigger = recorded.trigger.as_ref().map(ToString::to_string);
     let subject =
         [fault.subject.clone()].into_iter().chain(trigger).filter(|part| !part.is_empty());
     Finding {

@@ -19,7 +19,7 @@ use entry::Entries;
 const MAX_DEFINITIONS: usize = 4 << 20;
 
 pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, CardError> {
-    let Entries { entries, tools_exercised, .. } = results;
+    let Entries { entries, tools_exercised, cut_short, .. } = results;
     let checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
     let tools_denied = runs.tools().filter(|tool| tool.access == Access::Denied).count();
     let coverage = Coverage { tools_exercised, tools_total: tools_total(runs), tools_denied };
@@ -27,14 +27,16 @@ pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, C
         definitions(runs).into_iter().map(|text| runs.first.launch.secrets.redact(&text));
     let tools = Some(redacted.collect::<Vec<_>>())
         .filter(|tools| tools.iter().map(String::len).sum::<usize>() <= MAX_DEFINITIONS);
+    let mut open = open(runs, started_at, &checks)?;
+    open.options.cut_short = cut_short;
     Ok(Draft {
+        notes: notes::of(runs, coverage, past_failures(runs).count(), &open.options),
         tools,
         bench_version: env!("CARGO_PKG_VERSION").to_owned(),
         qualifier: qualifier(&runs.first),
-        open: open(runs, started_at, &checks)?,
+        open,
         checks,
         coverage: Some(coverage),
-        notes: notes::of(runs, coverage, past_failures(runs).count()),
     })
 }
 
@@ -72,7 +74,9 @@ pub fn open(runs: &Runs, started_at: Time, checks: &[Check]) -> Result<Open, Car
     let options = PlanOptions {
         battery: given.product.as_ref().map(|product| product.spec.name.to_owned()),
         emulators: given.emulators().iter().map(|name| (*name).to_owned()).collect(),
-        cases: test.cases,
+        cases: given.cases(),
+        budget_ms: given.budget().map(|budget| budget.as_millis() as u64),
+        cut_short: Default::default(),
         strict: given.severities.strict,
         timeout_ms: given.timeouts.call.as_millis() as u64,
         start_timeout_ms: given.timeouts.start.as_millis() as u64,

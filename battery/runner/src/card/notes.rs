@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use hallmark_core::text::{count, list};
 use hallmark_host::sandbox::Confinement;
 use hallmark_sandbox::Isolation;
-use hallmark_scorecard::{Coverage, Override, Package, Severity};
+use hallmark_scorecard::{Coverage, Override, Package, PlanOptions, Severity};
 
 use crate::{Access, Run, Runs, Tool};
 
@@ -15,7 +15,7 @@ const WEAKER: &str = "this machine has no user namespaces, so the server ran in 
     writes, and as root its processes, only twenty times a second";
 
 /// `recalled` is how many failures of earlier runs were tried first.
-pub fn of(runs: &Runs, coverage: Coverage, recalled: usize) -> Vec<String> {
+pub fn of(runs: &Runs, coverage: Coverage, recalled: usize, plan: &PlanOptions) -> Vec<String> {
     let run = &runs.first;
     let total = count(coverage.tools_total, "tool");
     let mut notes = vec![format!("{} of {total} exercised", coverage.tools_exercised)];
@@ -36,6 +36,16 @@ pub fn of(runs: &Runs, coverage: Coverage, recalled: usize) -> Vec<String> {
             notes.push(format!("{tools} ({}) left out by --deny-tool", list(&names, 6)));
         }
         notes.extend(run.policy.unmatched(&run.tools));
+    }
+    let shortened = plan.cut_short.iter().filter(|(_, portion)| portion.stopped_after.is_none());
+    let shortened =
+        Vec::from_iter(shortened.map(|(id, portion)| format!("{id} {}", portion.cases)));
+    if !shortened.is_empty() {
+        let (checks, cases) = (count(shortened.len(), "check"), plan.cases);
+        notes.push(format!(
+            "the time budget left {checks} fewer than {cases} random cases ({}); --budget 0 runs them all",
+            list(&shortened, 4)
+        ));
     }
     if recalled > 0 {
         let failures = count(recalled, "failure");

@@ -7,7 +7,7 @@ use hallmark_core::family;
 use hallmark_core::text::{printable, quoted};
 use hallmark_host::secrets::is_secret_name;
 
-use crate::{DEFAULT_CASES, Options, ProductOptions, Run};
+use crate::{Options, ProductOptions, Run};
 
 /// A card is read by strangers, so its commands hold none of the tester's paths and values. The
 /// summary is read by the tester, and holds all but the secrets.
@@ -17,6 +17,8 @@ pub struct Replay {
     battery: String,
     seed: u64,
     shared: Vec<String>,
+    /// If one was given. The command that finishes a run may lift it.
+    budget: Option<String>,
     on_card: Vec<String>,
     for_user: Vec<String>,
 }
@@ -32,7 +34,7 @@ fn shared_flags(options: &Options) -> Vec<String> {
         (timeout != default).then(|| flag(name, &timeout.as_secs_f64().to_string()))
     };
     let mut flags = Vec::new();
-    flags.extend((test.cases != DEFAULT_CASES).then(|| flag("cases", &test.cases.to_string())));
+    flags.extend(test.cases.map(|cases| flag("cases", &cases.to_string())));
     flags.extend(seconds("timeout", timeouts.call, Timeouts::default().call));
     flags.extend(seconds("start-timeout", timeouts.start, Timeouts::default().start));
     flags.extend(options.severities.strict.then(|| "--strict".to_owned()));
@@ -115,7 +117,9 @@ impl Replay {
         for_user.splice(..0, surroundings);
         let battery = options.product_spec().map(|product| format!("{} ", product.name));
         let battery = battery.unwrap_or_default();
-        Self { battery, seed: run.seed, shared: shared_flags(options), on_card, for_user }
+        let budget =
+            options.test.budget.map(|time| flag("budget", &time.as_secs_f64().to_string()));
+        Self { battery, seed: run.seed, budget, shared: shared_flags(options), on_card, for_user }
     }
 
     pub fn for_the_card(&self, check: &str) -> String {
@@ -139,7 +143,9 @@ impl Replay {
     }
 
     fn with(&self, options: &[String], rest: &[String]) -> String {
-        let words = [options, &self.shared, rest].concat().join(" ");
+        let is_lifted = options.iter().any(|option| option.starts_with("--budget"));
+        let budget = if is_lifted { &[] } else { self.budget.as_slice() };
+        let words = [options, budget, &self.shared, rest].concat().join(" ");
         format!("hallmark certify {}{words}", self.battery).trim_end().to_owned()
     }
 }

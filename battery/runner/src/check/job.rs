@@ -3,7 +3,7 @@
 use hallmark_client::watch::Watch;
 use hallmark_client::{Request, Revision};
 use hallmark_host::sandbox::Obstacle;
-use hallmark_scorecard::{Calls, VendorCheck};
+use hallmark_scorecard::{Calls, Portion, VendorCheck};
 
 use crate::{CheckFn, CheckSpec, Conclusion, RecordedFault, Tool};
 
@@ -16,6 +16,8 @@ pub struct Job<'a> {
     pub seed: u64,
     /// False for one that runs only to make the traffic that another watches.
     pub on_card: bool,
+    /// It gets no server that another check has used.
+    pub needs_own_servers: bool,
 }
 
 /// What one check came to.
@@ -28,6 +30,8 @@ pub struct JobResult<'a> {
     pub calls: Option<Calls>,
     /// A server would not start for it.
     pub cut_short: bool,
+    /// How much of it the budget left time for, if not all.
+    pub portion: Option<Portion>,
     /// What the sandbox did that kept it from running in full.
     pub obstacle: Option<Obstacle>,
     /// An exit of the server that it saw, whether or not that is among its findings.
@@ -37,12 +41,18 @@ pub struct JobResult<'a> {
 }
 
 impl JobResult<'_> {
+    /// Whether the budget ran out before it could judge the server.
+    pub fn was_stopped(&self) -> bool {
+        self.portion.is_some_and(|portion| portion.stopped_after.is_some())
+    }
+
     pub(crate) fn is_untestable(&self) -> bool {
         matches!(self.conclusion, Conclusion::Untestable(_))
     }
 }
 
 /// The run so far, for the checks that watch it.
+#[derive(Default)]
 pub struct Traffic<'a> {
     pub watch: Watch,
     pub done: &'a [JobResult<'a>],

@@ -1,5 +1,6 @@
 //! What the runner knows of a check.
 
+pub mod cases;
 pub mod job;
 
 use hallmark_client::SessionResult;
@@ -7,7 +8,8 @@ use hallmark_client::watch::Observer;
 use hallmark_core::{Error, Rule, Tag, bail, family};
 use hallmark_scorecard::VendorCheck;
 
-use crate::{CheckFn, Concluded, Driver, Tool, ToolReachability, Traffic};
+use crate::replay::Replayer;
+use crate::{Begun, CheckFn, Concluded, Driver, Tool, ToolReachability, Traffic};
 
 pub struct CheckSpec {
     pub id: &'static str,
@@ -25,10 +27,10 @@ pub struct CheckSpec {
 pub enum Method {
     Server(CheckFn),
     /// It calls tools as the run's [`ToolReachability`] shows how to, and so do the checks of one tool.
-    Stateful(CheckFn),
+    Stateful(for<'r> fn(&mut Driver<'r>) -> SessionResult<Begun<'r>>),
     /// It plays generated scenarios, each on a server of its own.
     Scenarios(CheckFn),
-    PerTool(fn(&mut Driver, &Tool) -> Concluded),
+    PerTool(for<'r> fn(&mut Driver<'r>, &'r Tool) -> SessionResult<Begun<'r>>),
     Vendor(fn(&mut Driver, &VendorCheck) -> Concluded),
     /// `observe` sees all traffic as it happens; `conclude` runs when the other checks have ended.
     Watch {
@@ -45,6 +47,8 @@ pub struct Suite {
     pub explore: fn(&mut Driver) -> SessionResult<ToolReachability>,
     /// What a product adds to some of the checks, by their ids. See [`Driver::product_part`].
     pub product_parts: &'static [(&'static str, CheckFn)],
+    /// How the checks that generate their requests judge those of one finding, by their ids.
+    pub replayers: &'static [(&'static str, Replayer)],
 }
 
 impl CheckSpec {

@@ -1,10 +1,12 @@
-//! How a check uses the server. The driver starts and restarts it, and lets nothing become an error
-//! finding that has not recurred on a fresh one.
+//! How a check uses the server. The driver gets it one, and lets nothing become an error finding
+//! that has not recurred on a fresh one.
 //!
 //! A check hands over *interactions*: closures that talk to a session and report faults. Because an
 //! interaction can be played again, confirming and shrinking need no help from the check.
 
 pub mod confirm;
+pub mod observed;
+mod servers;
 pub mod shrink;
 mod trigger;
 
@@ -20,10 +22,13 @@ use hallmark_core::text::count;
 use hallmark_core::{Fault, Rule};
 use hallmark_generate::Case;
 use hallmark_host::sandbox::Obstacle;
-use hallmark_scorecard::{Calls, Reproduction, Severity};
+use hallmark_scorecard::{Calls, Portion, Reproduction, Severity};
 
-use crate::{Call, EXIT_GRACE, Event, Run, play_all};
+use crate::card::entry;
+use crate::replay::Replaying;
+use crate::{Call, Event, Run};
 use confirm::NEVER;
+use servers::Need;
 use trigger::Trigger;
 
 /// After this many deaths, or freezes with different causes, a check has shown what it can.
@@ -55,7 +60,7 @@ pub struct RecordedFault {
 }
 
 impl RecordedFault {
-    fn new(
+    pub(crate) fn new(
         fault: Fault,
         revision: Revision,
         reproduced: Option<Reproduction>,
@@ -89,6 +94,21 @@ struct Attempt<T> {
     faults: Vec<Fault>,
     /// What the server had been sent before, if there are faults to explain.
     history: SentSteps,
+    /// Other checks had used that server.
+    had_leftovers: bool,
+}
+
+/// How far a check has come, and how far it may go.
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// The interactions that it has completed.
+    pub steps: u32,
+    /// In a spot-check, how far the card's run came.
+    pub portion: Option<Portion>,
+    /// When it is to make way for others.
+    pub turn_ends: Option<Instant>,
+    /// When it is stopped, if that is before the run's deadline.
+    pub stops: Option<Instant>,
 }
 
 pub struct Driver<'r> {
@@ -112,19 +132,37 @@ pub struct Driver<'r> {
     /// How many faults were followed up in case they had a cause of their own, and had none.
     duplicates: u32,
     id: &'r str,
-    rules: &'static [&'static Rule],
+    pub(crate) rules: &'static [&'static Rule],
     /// Whether what the observers see counts among an attempt's faults.
     pub(crate) watches: bool,
     revision: Revision,
     /// False while interactions make the opening exchange themselves.
     sends_opening: bool,
     session: Option<Session<'r>>,
+    /// The lane whose server it shares. Without one, it has servers of its own.
+    pub(crate) lane: Option<usize>,
+    /// What the next server has to be, once there is none in hand.
+    need: Need,
+    /// Held while the server in hand is of the second era.
+    second_era: Option<Arc<()>>,
+    /// What it sends leaves a server unfit for other checks.
+    pub(crate) spoils_servers: bool,
+    /// How many new servers it has had since it began to follow up a fault.
+    follow_up_starts: Option<u32>,
+    /// A fault has been seen, and is neither confirmed nor dismissed.
+    pub(crate) is_confirming: bool,
+    /// Other checks are waiting, and go before the confirming of a timeout.
+    pub(crate) may_postpone: bool,
+    /// The server is known not to answer what this check would send.
+    pub(crate) is_stalled: bool,
+    pub(crate) progress: Progress,
+    pub(crate) replaying: Option<Replaying<'r>>,
     /// The calls that each server gets before a check's interactions, and how they were last played.
     setup: Vec<Call>,
     setup_played: SentSteps,
     /// The server in hand has had them.
     is_set_up: bool,
-    timeout_mode: TimeoutMode,
+    pub(crate) timeout_mode: TimeoutMode,
     deaths: u32,
     /// Timeouts that turned out to be no more than slowness.
     slow_answers: usize,
@@ -156,6 +194,19 @@ impl<'r> Driver<'r> {
             revision: run.survey.primary,
             sends_opening: true,
             session: None,
+            lane: None,
+            need: Need::Any,
+            second_era: None,
+            spoils_servers: false,
+            follow_up_starts: None,
+            is_confirming: false,
+            may_postpone: false,
+            is_stalled: false,
+            progress: Progress {
+                portion: run.options.test.portions.get(id).copied(),
+                ..Progress::default()
+            },
+            replaying: None,
             setup: Vec::new(),
             setup_played: Vec::new(),
             is_set_up: false,
@@ -173,60 +224,29 @@ impl<'r> Driver<'r> {
         self.revision
     }
 
-    /// Later interactions are played in `revision`.
-    pub fn use_revision(&mut self, revision: Revision) -> SessionResult {
-        if revision != self.revision {
-            self.finish_session()?;
-            self.revision = revision;
+    /// Whether a check that has more cases is to make way for others now.
+    pub fn is_turn_over(&self) -> bool {
+        self.progress.turn_ends.is_some_and(|end| Instant::now() >= end)
+    }
+
+    /// Plays one interaction of the check's, if there is time for it.
+    fn step<T>(
+        &mut self,
+        play: impl FnOnce(&mut Self) -> SessionResult<Option<T>>,
+    ) -> SessionResult<Option<T>> {
+        let Progress { steps, portion, stops, .. } = self.progress;
+        let has_had_its_portion =
+            portion.and_then(|own| own.stopped_after).is_some_and(|last| steps >= last);
+        if has_had_its_portion || stops.is_some_and(|moment| Instant::now() >= moment) {
+            return Err(SessionError::OutOfTime);
         }
-        Ok(())
-    }
-
-    /// Plays `setup` on the server in hand, if there is one, and first on each later one. A finding
-    /// shows only as much of it as it needs.
-    pub fn use_setup(&mut self, setup: &[Call]) -> SessionResult {
-        self.setup = setup.to_vec();
-        if self.session.is_some() { self.play_setup() } else { Ok(()) }
-    }
-
-    /// The next interaction is played on a fresh server, after `setup`.
-    pub fn start_over(&mut self, setup: &[Call]) -> SessionResult {
-        self.finish_session()?;
-        self.use_setup(setup)
-    }
-
-    /// Says that `calls` have brought the server in hand to its state, as they are to bring the next.
-    pub fn mark_set_up(&mut self, calls: &[Call]) {
-        (self.setup, self.is_set_up) = (calls.to_vec(), self.session.is_some());
-    }
-
-    pub fn set_up_calls(&self) -> usize {
-        self.setup.len()
-    }
-
-    fn play_setup(&mut self) -> SessionResult {
-        let setup = self.setup.clone();
-        let interaction = |session: &mut Session| {
-            let mark = session.history.total;
-            play_all(&setup, session).map(|()| session.history.since(mark))
-        };
-        // Whatever goes wrong in it is for the check of that tool to report.
-        let played = self.attempt(&[], TimeoutMode::Patient, &interaction)?.value;
-        let played = played.filter(|_| self.session.is_some());
-        if played.is_none() {
-            self.setup.clear();
+        if self.replaying.as_ref().is_some_and(|replay| replay.has_recurred(self)) {
+            return Ok(None);
         }
-        (self.is_set_up, self.setup_played) = (true, played.unwrap_or_default());
-        Ok(())
-    }
-
-    /// The server in hand may be one on which a finding was confirmed, and so lack the set-up.
-    fn ensure_set_up(&mut self) -> SessionResult {
-        if self.setup.is_empty() || self.is_set_up {
-            return Ok(());
-        }
-        self.close_session()?;
-        self.play_setup()
+        self.ensure_set_up()?;
+        let value = play(self)?;
+        self.progress.steps += 1;
+        Ok(value)
     }
 
     /// Plays `interaction` and notes its faults. `None` means that the server was lost in it.
@@ -234,9 +254,10 @@ impl<'r> Driver<'r> {
         &mut self,
         interaction: impl Fn(&mut Session) -> SessionResult<T>,
     ) -> SessionResult<Option<T>> {
-        self.ensure_set_up()?;
-        let first = self.attempt(&[], self.timeout_mode, &interaction)?;
-        self.investigate(first, &interaction)
+        self.step(|driver| {
+            let first = driver.attempt(&[], driver.timeout_mode, &interaction)?;
+            driver.investigate(first, &interaction)
+        })
     }
 
     /// As [`Self::test`], on a server of `revision`'s era that has been sent nothing yet.
@@ -246,6 +267,9 @@ impl<'r> Driver<'r> {
         revision: Revision,
         interaction: impl Fn(&mut Session) -> SessionResult<T>,
     ) -> SessionResult<Option<T>> {
+        if self.replaying.as_ref().is_some_and(|replay| !replay.is_of_an_opening()) {
+            return Ok(None);
+        }
         self.finish_session()?;
         (self.revision, self.sends_opening) = (revision, false);
         let value = self.test(interaction);
@@ -260,8 +284,16 @@ impl<'r> Driver<'r> {
         &mut self,
         interaction: impl Fn(&mut Session) -> SessionResult<T>,
     ) -> SessionResult<Option<T>> {
-        self.ensure_set_up()?;
-        Ok(self.attempt(&[], self.timeout_mode, &interaction)?.value)
+        self.query_in(self.timeout_mode, interaction)
+    }
+
+    /// The same, with another patience than the check's.
+    pub fn query_in<T>(
+        &mut self,
+        timeout_mode: TimeoutMode,
+        interaction: impl Fn(&mut Session) -> SessionResult<T>,
+    ) -> SessionResult<Option<T>> {
+        self.step(|driver| Ok(driver.attempt(&[], timeout_mode, &interaction)?.value))
     }
 
     /// From now on, a live server that leaves a call unanswered is not waited for long.
@@ -273,7 +305,12 @@ impl<'r> Driver<'r> {
 
     /// Notes a fault that the check has established by its own means.
     pub fn record(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
-        self.recorded.push(RecordedFault::new(fault, self.revision, reproduced, Vec::new()));
+        self.add(RecordedFault::new(fault, self.revision, reproduced, Vec::new()));
+    }
+
+    fn add(&mut self, recorded: RecordedFault) {
+        entry::announce(self.run, self.id, &recorded);
+        self.recorded.push(recorded);
     }
 
     /// Shows the watching checks the traffic of servers that the check started itself.
@@ -281,8 +318,11 @@ impl<'r> Driver<'r> {
         self.watch.merge(watch);
     }
 
-    pub fn announce_investigation(&self) {
+    /// Says that it has seen something, and will need new servers to confirm and shrink it.
+    pub fn begin_investigation(&mut self) {
         self.run.options.announce(Event::Investigating(self.id));
+        self.follow_up_starts.get_or_insert(0);
+        self.run.pool.warm(&self.run.launch, 1);
     }
 
     pub fn has_recorded(&self, rule: &Rule) -> bool {
@@ -307,22 +347,8 @@ impl<'r> Driver<'r> {
             || (self.obstacle.is_some() && is_slowed)
     }
 
-    /// Ends the server in hand, after a last look: it may have died just after its last answer.
-    pub fn finish_session(&mut self) -> SessionResult {
-        let setup = std::mem::take(&mut self.setup);
-        if self.session.is_some() {
-            self.test(|session| session.barrier())?;
-        }
-        if self.session.is_some() {
-            let survey = &self.run.survey;
-            self.query(|session| survey.compare_tools(session))?;
-        }
-        self.setup = setup;
-        self.close_session()
-    }
-
     /// A check's own conclusion, with what it could not know of how its faults were followed up.
-    pub(super) fn qualify(&self, conclusion: Conclusion) -> Conclusion {
+    pub(crate) fn qualify(&self, conclusion: Conclusion) -> Conclusion {
         let Conclusion::Ran(mut evidence) = conclusion else { return conclusion };
         if let Some(obstacle) = &self.obstacle {
             return Conclusion::Untestable(format!("{evidence}. {}", obstacle.with_its_remedy()));
@@ -337,19 +363,6 @@ impl<'r> Driver<'r> {
         Conclusion::Untestable(format!(
             "a finding could not be confirmed within a tool's {LIMITED_CALLS} calls, and --allow-tool lifts that limit; {evidence}"
         ))
-    }
-
-    fn close_session(&mut self) -> SessionResult {
-        self.is_set_up = false;
-        if let Some(mut session) = self.session.take() {
-            if session.usable {
-                session.close(EXIT_GRACE)?;
-            } else {
-                session.look_at_writes();
-            }
-            self.watch.merge(session.watch);
-        }
-        Ok(())
     }
 
     /// `fault` as it shows again on a fresh server, if it does.
@@ -386,10 +399,9 @@ impl<'r> Driver<'r> {
         timeout_mode: TimeoutMode,
         interaction: Interaction<T>,
     ) -> SessionResult<Attempt<T>> {
-        let start = if self.sends_opening { Session::open } else { Session::start };
-        let mut session =
-            self.session.take().map_or_else(|| start(&self.run.launch, self.revision), Ok)?;
+        let mut session = self.session.take().map_or_else(|| self.next_session(), Ok)?;
         session.timeout_mode = timeout_mode;
+        session.current.only = self.replaying.as_ref().and_then(Replaying::only);
         let (mark, began) = (session.history.total, Instant::now());
         let played = preceding.iter().try_for_each(|played| session.play(&played.step).map(drop));
         session.current.obstacles.clear();
@@ -398,7 +410,9 @@ impl<'r> Driver<'r> {
             Ok(value) => Some(value),
             Err(SessionError::ServerLost { how, timed }) => {
                 // In its opening, a server that runs beside it may have taken its port or its lock.
-                let is_exit = !timed && self.sends_opening && session.has_exited();
+                let may_be_our_doing = session.was_restored() && self.run.keeps_leftovers();
+                let is_exit =
+                    !timed && self.sends_opening && session.has_exited() && !may_be_our_doing;
                 let lost = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"));
                 let lost = Fault { timed, is_exit, ..lost.at(session.current.doing) };
                 let obstacle = session.fatal_obstacle();
@@ -414,9 +428,14 @@ impl<'r> Driver<'r> {
                 self.call_quota_used_up = true;
                 None
             }
-            Err(error) => return Err(error),
+            Err(SessionError::Skipped) => None,
+            Err(error) => {
+                self.watch.merge(std::mem::take(&mut session.watch));
+                return Err(error);
+            }
         };
         session.current.doing = None;
+        self.replaying.iter_mut().for_each(|replay| replay.note_sent(&session, mark));
         let mut faults: Vec<Fault> = Vec::new();
         let is_ours = |fault: &Fault| self.rules.iter().any(|rule| rule.name == fault.rule.name);
         if let Some(obstacle) =
@@ -438,13 +457,14 @@ impl<'r> Driver<'r> {
             let observed = session.watch.observed_faults.iter();
             faults.extend(observed.map(|observed| observed.fault.clone()).filter(is_ours));
         }
-        let history = if faults.is_empty() { Vec::new() } else { session.history.before(mark) };
-        let usable = session.usable;
+        let history =
+            (!faults.is_empty()).then(|| session.history.between(session.turn_began(), mark));
+        let (usable, had_leftovers) = (session.usable, session.has_leftovers());
         self.session = Some(session);
         if !usable {
             self.close_session()?;
         }
-        Ok(Attempt { value, faults, history })
+        Ok(Attempt { value, faults, history: history.unwrap_or_default(), had_leftovers })
     }
 }
 

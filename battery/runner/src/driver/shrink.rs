@@ -9,19 +9,23 @@ use hallmark_generate::{Case, CaseTree};
 use proptest::strategy::ValueTree;
 
 use super::{Driver, Interaction};
+use crate::card::entry;
 
 /// One shrink takes at most this many steps, and begins none after this many call timeouts.
 const MAX_STEPS: u32 = 300;
 const MAX_TIMEOUTS: u32 = 6;
 
+/// Other checks need the time too, so one shrink gets a sixth of what is left of the budget.
+const BUDGET_SHARE: u32 = 6;
+
 pub(super) type CaseInteraction<'s, T> = &'s dyn Fn(&Case, &mut Session) -> SessionResult<T>;
 
-pub struct Budget {
+pub struct ShrinkLimit {
     steps: u32,
     until: Instant,
 }
 
-impl Budget {
+impl ShrinkLimit {
     fn spend(&mut self) -> bool {
         self.steps += 1;
         self.steps <= MAX_STEPS && Instant::now() < self.until
@@ -32,14 +36,14 @@ impl Budget {
 /// do, `attempt` returns those of them that it needed.
 pub fn drop_steps<T: Clone>(
     mut steps: Vec<T>,
-    budget: &mut Budget,
+    limit: &mut ShrinkLimit,
     mut attempt: impl FnMut(Vec<T>) -> SessionResult<Option<Vec<T>>>,
 ) -> SessionResult<Vec<T>> {
     let mut run = steps.len();
     while run > 0 {
         // From the end, so that a step goes before the one that made what it names.
         let mut end = steps.len();
-        while end > 0 && budget.spend() {
+        while end > 0 && limit.spend() {
             let (start, mut fewer) = (end.saturating_sub(run), steps.clone());
             fewer.drain(start..end);
             steps = attempt(fewer)?.unwrap_or(steps);
@@ -54,11 +58,11 @@ pub fn drop_steps<T: Clone>(
 /// still shows a fault.
 pub fn simplify<T: ValueTree, F>(
     mut tree: T,
-    budget: &mut Budget,
+    limit: &mut ShrinkLimit,
     mut attempt: impl FnMut(T::Value) -> SessionResult<Option<F>>,
 ) -> SessionResult<Option<F>> {
     let (mut simplest, mut more) = (None, tree.simplify());
-    while more && budget.spend() {
+    while more && limit.spend() {
         let failure = attempt(tree.current())?;
         more = if failure.is_some() { tree.simplify() } else { tree.complicate() };
         simplest = failure.or(simplest);
@@ -77,21 +81,28 @@ impl Driver<'_> {
         self.case = Some(case.clone());
         let value = self.test(|session| interaction(&case, session));
         self.case = None;
-        let value = value?;
-        for index in (known..self.recorded.len()).rev() {
+        let (value, shrinks) = (value?, self.replaying.is_none());
+        for index in (known..self.recorded.len()).rev().filter(|_| shrinks) {
             let smallest = self.shrink(index, tree, &interaction)?.unwrap_or_else(|| case.clone());
             self.tell_apart(index, &smallest, tree.inputs(), &interaction)?;
         }
         Ok(value)
     }
 
-    /// The budget of one shrink.
-    pub fn full_budget(&self) -> Budget {
-        self.budget(MAX_TIMEOUTS)
+    /// The limit of one shrink.
+    pub fn shrink_limit(&self) -> ShrinkLimit {
+        self.limit(MAX_TIMEOUTS)
     }
 
-    fn budget(&self, timeouts: u32) -> Budget {
-        Budget { steps: 0, until: Instant::now() + self.run.launch.timeouts.call * timeouts }
+    fn limit(&self, timeouts: u32) -> ShrinkLimit {
+        let most = self.run.launch.timeouts.call * timeouts;
+        let share = self.run.budget.left().map_or(most, |left| left / BUDGET_SHARE);
+        ShrinkLimit { steps: 0, until: Instant::now() + most.min(share) }
+    }
+
+    /// A smaller freeze has to be confirmed again, which takes three timeouts.
+    fn has_time_for_a_freeze(&self) -> bool {
+        self.run.budget.allows(self.run.launch.timeouts.call * MAX_TIMEOUTS)
     }
 
     /// A fault that took long to come is given as long again, or each smaller case would time out.
@@ -123,8 +134,11 @@ impl Driver<'_> {
             &[(self.mode_for_shrinking(), MAX_TIMEOUTS)]
         };
         for &(timeout_mode, timeouts) in stages {
+            if fault.timed && !self.has_time_for_a_freeze() {
+                break;
+            }
             let afresh = timeout_mode == TimeoutMode::Patient || !preceding.is_empty();
-            let smallest = simplify(tree.clone(), &mut self.budget(timeouts), |case| {
+            let smallest = simplify(tree.clone(), &mut self.limit(timeouts), |case| {
                 if self.would_become_known(&fault, &case) {
                     return Ok(None);
                 }
@@ -146,6 +160,7 @@ impl Driver<'_> {
                 };
             if let (Some(confirmed), Some(recorded)) = (confirmed, self.recorded.get_mut(index)) {
                 recorded.fault = Fault { timed: fault.timed, ..confirmed };
+                entry::announce(self.run, self.id, recorded);
                 return Ok(Some(case));
             }
         }
@@ -159,9 +174,12 @@ impl Driver<'_> {
         preceding: SentSteps,
         interaction: Interaction<T>,
     ) -> SessionResult<(Fault, SentSteps)> {
+        if fault.timed && !self.has_time_for_a_freeze() {
+            return Ok((fault, preceding));
+        }
         let timeout_mode = if fault.timed { TimeoutMode::Quick } else { self.mode_for_shrinking() };
         let mut best = fault.clone();
-        let shortest = drop_steps(preceding.clone(), &mut self.full_budget(), |shorter| {
+        let shortest = drop_steps(preceding.clone(), &mut self.shrink_limit(), |shorter| {
             if self.call_quota_used_up {
                 return Ok(None);
             }

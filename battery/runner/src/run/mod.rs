@@ -3,10 +3,12 @@
 pub mod given;
 pub mod policy;
 pub mod reachability;
+pub mod stall;
 pub mod survey;
+mod tool_list;
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use hallmark_client::{Launch, Revision, SessionError, SessionResult};
 use hallmark_core::scratch::{Contents, PLACEHOLDER};
@@ -17,11 +19,16 @@ use hallmark_host::workdir::Snapshot;
 use hallmark_scorecard::{Package, PastFailure, VendorCheck};
 use serde_json::Value;
 
-use crate::{Access, Examples, Options, Policy, Product, Survey, Tool, ToolReachability};
+use crate::budget::Budget;
+use crate::pool::ServerPool;
+use crate::{Access, Examples, Options, Policy, Product, Stall, Survey, Tool, ToolReachability};
 
 pub struct Run<'a> {
     pub options: &'a Options,
     pub seed: u64,
+    pub(crate) budget: Budget,
+    // Before `launch`, so that the servers have ended when their sandbox is taken down.
+    pub(crate) pool: ServerPool,
     pub launch: Launch,
     pub survey: Survey,
     pub tools: Vec<Tool>,
@@ -64,7 +71,8 @@ impl Run<'_> {
     }
 
     pub fn reachability(&self) -> &ToolReachability {
-        self.reachability.get_or_init(ToolReachability::default)
+        static NOTHING_YET: LazyLock<ToolReachability> = LazyLock::new(ToolReachability::default);
+        self.reachability.get().unwrap_or(&NOTHING_YET)
     }
 
     /// Two checks can run at once if each has its own server, or if neither can change the one.
@@ -74,10 +82,32 @@ impl Run<'_> {
             Some(_) if self.options.is_remote() => {
                 self.tools.iter().any(writes) || !self.options.test.vendor_checks.is_empty()
             }
-            Some(endpoint) => endpoint.has_one_port(),
-            None => false,
+            _ => self.pool.is_one_at_a_time(),
         };
         if is_shared { 1 } else { self.options.test.jobs }
+    }
+
+    /// A session with a running server costs little, and a product's server holds leases and locks.
+    pub fn shares_servers(&self) -> bool {
+        !self.options.is_remote() && self.options.product.is_none()
+    }
+
+    /// Whether a check may find what another has left, since putting the files back does not undo it.
+    pub fn keeps_leftovers(&self) -> bool {
+        self.shares_servers() && !self.reachability().can_be_reset
+    }
+
+    /// The `initialize` requests beside the survey's, each of which needs a new server: the older
+    /// revisions, and `None` for one that does not exist.
+    pub fn other_openings(&self) -> impl Iterator<Item = Option<Revision>> {
+        let newest = self.survey.eras.iter().map(|era| era.revision).find(|own| !own.is_modern());
+        let is_tried =
+            move |old: &Revision| self.options.test.protocol.is_none() && Some(*old) < newest;
+        Revision::ALL.into_iter().rev().filter(is_tried).map(Some).chain(newest.map(|_| None))
+    }
+
+    pub(crate) fn stall(&self) -> Option<&Stall> {
+        self.survey.stall.as_ref().or(self.reachability().stall.as_ref())
     }
 
     /// A card's V check is a stranger's choice of calls, and so needs full access by our own policy.

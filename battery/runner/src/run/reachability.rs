@@ -1,13 +1,15 @@
 //! How each tool can be made to succeed, as the exploration has found it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use hallmark_client::{Reply, Request, Session, SessionResult};
+use hallmark_core::Rule;
 use hallmark_core::candidate::{self, Candidate};
 use hallmark_generate::{Source, ValuePool};
 use serde_json::Value;
 
-use crate::Tool;
+use crate::{Stall, Tool};
 
 /// A call that can be played on any start of the server: the ids that it gives are followed.
 #[derive(Clone, Debug)]
@@ -66,10 +68,27 @@ pub struct ToolReachability {
     /// For each tool that succeeded, in the order in which they did.
     pub working_calls: Vec<WorkingCall>,
     /// For each tool, calls on the way that lost the server or were mishandled. U13 judges them.
-    pub failed_calls: BTreeMap<String, Vec<WorkingCall>>,
+    pub failed_calls: BTreeMap<String, Vec<FailedCall>>,
     /// Every successful write that removes nothing.
     pub shared_setup: Vec<Call>,
     pub pool: ValuePool,
+    /// Once its files are put back, a used server answers as a new one does.
+    pub can_be_reset: bool,
+    /// The tools that read, and were seen to change nothing the first time that they were called.
+    pub harmless_at_first: BTreeSet<String>,
+    /// The median time of a call.
+    pub typical_call: Duration,
+    pub stall: Option<Stall>,
+    /// The budget ran out in the exploration.
+    pub is_partial: bool,
+}
+
+/// A call that has broken `rule`, after `setup` on a fresh server.
+#[derive(Clone, Debug)]
+pub struct FailedCall {
+    pub call: Call,
+    pub setup: Vec<Call>,
+    pub rule: &'static Rule,
 }
 
 impl ToolReachability {

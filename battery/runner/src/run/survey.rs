@@ -1,16 +1,21 @@
 //! The first look at a server: which eras it speaks, and what it offers in each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use hallmark_client::listing::{self, End, KINDS, ListKind, Listing, TOOLS};
-use hallmark_client::watch::{Observation, Watch};
+use hallmark_client::watch::Watch;
 use hallmark_client::{
     Launch, Reply, Request, Revision, Session, SessionError, SessionResult, TimeoutMode,
 };
-use hallmark_core::json::child_pointer;
+use hallmark_core::Fault;
+use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_scorecard::ServerInfo;
 use serde_json::Value;
+
+use crate::Stall;
+use crate::pool::ServerPool;
 
 /// How long a server is given to exit by itself before it is signalled.
 pub const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -23,7 +28,7 @@ pub struct Era {
     /// By method. A list is absent if it is not declared, or if the server was lost on it.
     lists: BTreeMap<&'static str, Listing>,
     /// It said that its tool list changed, so there is no one list to hold it to.
-    list_varies: bool,
+    pub(super) list_varies: bool,
 }
 
 pub struct Survey {
@@ -37,6 +42,7 @@ pub struct Survey {
     pub died_on: Option<Revision>,
     /// How long an opening may take where silence is a legal answer.
     pub probe_timeout: Duration,
+    pub(crate) stall: Option<Stall>,
 }
 
 impl Era {
@@ -72,18 +78,29 @@ impl Era {
 }
 
 impl Survey {
-    pub fn take(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Self> {
-        let start = warm_up(launch, pinned)?;
+    /// It leaves each era's server in `pool`, for the checks to go on with.
+    pub fn take(
+        launch: &Launch,
+        pool: &ServerPool,
+        pinned: Option<Revision>,
+    ) -> SessionResult<Self> {
+        let (start, mut first) = first_start(launch, pool, pinned)?;
         let probe_timeout = (launch.timeouts.call + 2 * start).min(launch.timeouts.start);
         let mut watch = Watch::default();
         let (mut eras, mut declined) = (Vec::new(), Vec::new());
-        let (mut died_on, mut refusal) = (None, None);
-        let revisions = pinned.map_or(vec![Revision::Jul2026, Revision::Nov2025], |one| vec![one]);
+        let (mut died_on, mut refusal, mut stall) = (None, None, None);
+        let mut revisions =
+            pinned.map_or(vec![Revision::Jul2026, Revision::Nov2025], |one| vec![one]);
+        revisions
+            .sort_by_key(|revision| first.as_ref().is_none_or(|first| first.asked != *revision));
         for revision in revisions {
-            let mut session = Session::start(launch, revision)?;
             let may_be_silent = pinned.is_none() && (revision.is_modern() || !eras.is_empty());
             let limit = if may_be_silent { probe_timeout } else { launch.timeouts.start };
-            let greeting = session.send_opening(revision.name(), limit);
+            let Opening { mut session, greeting, .. } = match first.take() {
+                _ if stall.is_some() => break,
+                Some(first) => first,
+                None => Opening::make(launch, pool, revision, limit)?,
+            };
             if let Err(SessionError::ServerLost { .. }) = greeting {
                 died_on.get_or_insert(revision);
             }
@@ -98,9 +115,20 @@ impl Survey {
                     let reason = format!("it does not speak {revision}, and offers {offered}");
                     return Err(SessionError::would_not_start(reason));
                 }
-                Some(greeting) => eras.push(survey_era(launch, session, greeting, &mut watch)?),
+                Some(greeting) => {
+                    let mut era = Era {
+                        revision: offered,
+                        greeting,
+                        lists: BTreeMap::new(),
+                        list_varies: false,
+                    };
+                    stall = era.read_lists(launch, pool, session, &mut watch)?;
+                    eras.push(era);
+                }
                 None => {
-                    refusal = Some(session.start_failure(greeting));
+                    if refusal.is_none() || !revision.is_modern() {
+                        refusal = Some(session.start_failure(greeting));
+                    }
                     // Over HTTP, the body with which the other era is refused may be anything.
                     if launch.endpoint.is_none() {
                         session.close(EXIT_GRACE)?;
@@ -110,11 +138,12 @@ impl Survey {
             }
         }
         launch.check_cancelled()?;
+        eras.sort_by_key(|era| Reverse(era.revision));
         let primary = eras.first().ok_or(refusal.unwrap_or(SessionError::Cancelled))?.revision;
         // Last, so that what also shows in an era that it speaks is reported for that one.
         let (declined, seen): (_, Vec<Watch>) = declined.into_iter().unzip();
         seen.into_iter().for_each(|seen| watch.merge(seen));
-        Ok(Self { eras, primary, watch, declined, died_on, probe_timeout })
+        Ok(Self { eras, primary, watch, declined, died_on, probe_timeout, stall })
     }
 
     pub fn server(&self, launch: &Launch) -> ServerInfo {
@@ -128,77 +157,63 @@ impl Survey {
     pub fn era(&self, revision: Revision) -> Option<&Era> {
         self.eras.iter().find(|era| era.revision == revision)
     }
+}
 
-    /// Lists the tools again, and shows the watching checks any difference that was not announced.
-    pub fn compare_tools(&self, session: &mut Session) -> SessionResult {
-        let era = self.era(session.revision()).filter(|era| {
-            era.lists_its_tools() && !era.list_varies && !era.items(TOOLS).is_empty()
-        });
-        let Some(era) = era else { return Ok(()) };
-        session.timeout_mode = TimeoutMode::Patient;
-        let mark = session.history.total;
-        let now = listing::list(session, TOOLS).inspect_err(|error| {
-            if let SessionError::ServerLost { how, .. } = error {
-                // Confirming plays the history and then lists, so this request must not be in both.
-                session.history.forget_since(mark);
-                session.observe(&Observation::LostOnToolList(how), "");
-            }
-        })?;
-        if let End::Refused(reply) = &now.end {
-            let how = format!("was given at the first start, and later {}", reply.summary());
-            session.observe(&Observation::ToolListChange(&how), &reply.text);
-            return Ok(());
-        }
-        session.watch.tool_lists_compared += 1;
-        let by_name = |items| -> BTreeMap<Option<&str>, &Value> {
-            <[Value]>::iter(items).map(|item| (TOOLS.key_of(item), item)).collect()
+/// A new server, and what it said to the opening of an era.
+struct Opening<'a> {
+    asked: Revision,
+    session: Session<'a>,
+    greeting: SessionResult<Reply>,
+}
+
+impl<'a> Opening<'a> {
+    fn make(
+        launch: &'a Launch,
+        pool: &ServerPool,
+        asked: Revision,
+        limit: Duration,
+    ) -> SessionResult<Self> {
+        let attempt = || {
+            let mut session = pool.start(launch, asked)?;
+            Ok(Self { asked, greeting: session.send_opening(asked.name(), limit), session })
         };
-        let (before, after) = (by_name(era.items(TOOLS)), by_name(&now.items));
-        let names: BTreeSet<&str> = before.keys().chain(after.keys()).flatten().copied().collect();
-        let is_changed = |name: &&str| before.get(&Some(*name)) != after.get(&Some(*name));
-        let mut changed = names.into_iter().filter(is_changed);
-        let Some(first) = changed.next() else { return Ok(()) };
-        // The announcement may be on its way.
-        session.barrier()?;
-        if !session.intake.announced_change {
-            let [was, is] =
-                [&before, &after].map(|tools| *tools.get(&Some(first)).unwrap_or(&&Value::Null));
-            let others = match changed.count() {
-                0 => String::new(),
-                more => format!(", and in {more} more"),
-            };
-            let place = difference(was, is, String::new());
-            let how = format!("differs from that of the first start in `{first}`{others}{place}");
-            session.observe(&Observation::ToolListChange(&how), &is.to_string());
+        let is_answered =
+            |opening: &Self| opening.greeting.as_ref().is_ok_and(|reply| !reply.is_silence());
+        let (could_be_crowded, opening) = (pool.could_crowd(launch), attempt()?);
+        if is_answered(&opening) || !could_be_crowded {
+            return Ok(opening);
         }
-        Ok(())
+        // The other era's server may hold a port or a lock that it needs.
+        drop(opening);
+        pool.end_all(launch, None);
+        let alone = attempt()?;
+        if is_answered(&alone) {
+            pool.run_one_at_a_time();
+        }
+        Ok(alone)
     }
 }
 
-/// The first place at which two definitions differ, as the end of a sentence.
-fn difference(was: &Value, is: &Value, pointer: String) -> String {
-    let inner = was.as_object().zip(is.as_object()).and_then(|(was, is)| {
-        was.keys().chain(is.keys()).find(|name| was.get(*name) != is.get(*name))
-    });
-    match inner {
-        Some(name) => {
-            let [was, is] = [was, is].map(|side| side.get(name).unwrap_or(&Value::Null));
-            difference(was, is, child_pointer(&pointer, name))
+/// Returns how long it took, and its opening if that went as any other does.
+fn first_start<'a>(
+    launch: &'a Launch,
+    pool: &ServerPool,
+    pinned: Option<Revision>,
+) -> SessionResult<(Duration, Option<Opening<'a>>)> {
+    let attempt = |asked| {
+        let (began, mut session) = (Instant::now(), pool.start(launch, asked)?);
+        // For the other era.
+        pool.warm(launch, usize::from(pinned.is_none() && asked == Revision::Nov2025));
+        let (greeting, took) = (session.open_first(), began.elapsed());
+        if let Ok(Some(greeting)) = greeting {
+            return Ok((
+                Ok((took, Some(Opening { asked, session, greeting: Ok(greeting) }))),
+                false,
+            ));
         }
-        None if pointer.is_empty() && is.is_null() => ": it is gone".into(),
-        None if pointer.is_empty() => ": it is new".into(),
-        None => format!(": `{pointer}` is {is}, and was {was}"),
-    }
-}
-
-/// Returns how long the start took. Nothing in it is observed, since a launcher may be installing.
-fn warm_up(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Duration> {
-    let attempt = |revision| {
-        let (began, mut session) = (Instant::now(), Session::start(launch, revision)?);
-        let outcome = session.warm_up().map(|()| began.elapsed());
         let died = !session.usable;
         session.close(EXIT_GRACE)?;
-        Ok((outcome, died))
+        Ok((greeting.map(|_| (took, None)), died))
     };
     match attempt(pinned.unwrap_or(Revision::Nov2025))? {
         // A server of the modern era alone that exits on `initialize` can still be tested.
@@ -207,44 +222,59 @@ fn warm_up(launch: &Launch, pinned: Option<Revision>) -> SessionResult<Duration>
     }
 }
 
-fn survey_era<'a>(
-    launch: &'a Launch,
-    mut session: Session<'a>,
-    greeting: Value,
-    watch: &mut Watch,
-) -> SessionResult<Era> {
-    let revision = session.revision();
-    let mut era = Era { revision, greeting, lists: BTreeMap::new(), list_varies: false };
-    let mut close_session = |mut session: Session| {
-        session.close(EXIT_GRACE)?;
-        watch.merge(session.watch);
-        Ok(())
-    };
-    for kind in KINDS {
-        let declared = era.declares(kind.capability);
-        if !declared && kind != TOOLS {
-            continue;
+impl Era {
+    /// Returns the freeze, if the server answers nothing but its opening.
+    fn read_lists<'a>(
+        &mut self,
+        launch: &'a Launch,
+        pool: &ServerPool,
+        mut session: Session<'a>,
+        watch: &mut Watch,
+    ) -> SessionResult<Option<Stall>> {
+        let mut freeze = None;
+        for kind in KINDS {
+            let declared = self.declares(kind.capability);
+            if !declared && kind != TOOLS {
+                continue;
+            }
+            session.timeout_mode = if declared { TimeoutMode::Patient } else { TimeoutMode::Brief };
+            match listing::list(&mut session, kind) {
+                Ok(listing) => drop(self.lists.insert(kind.method, listing)),
+                Err(SessionError::ServerLost { how, timed: true }) if self.lists.is_empty() => {
+                    let fault = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}")).timed();
+                    freeze = Some(session.with_evidence(fault, &session.history.since(0)));
+                }
+                Err(SessionError::ServerLost { .. }) => {}
+                Err(error) => return Err(error),
+            }
+            if !session.usable {
+                session.close(EXIT_GRACE)?;
+                watch.merge(std::mem::take(&mut session.watch));
+                drop(session);
+                session = pool.start(launch, self.revision)?;
+                session.require_opening(self.revision.name())?;
+            }
+            if let Some(fault) = freeze.take().filter(|_| session.barrier().is_err()) {
+                return Ok(Some(Stall { fault, tool: None }));
+            }
         }
+        // A server that ignores `ping` must not look frozen for it.
+        let lists_tools = self.listing(TOOLS).is_some_and(|listing| listing.pages > 0);
+        if !self.revision.is_modern() && lists_tools {
+            session.timeout_mode = TimeoutMode::Normal;
+            if session.ask(Request::new("ping", serde_json::json!({}))).is_err() {
+                launch.barrier.get_or_init(|| TOOLS.method);
+            }
+        }
+        self.list_varies = session.intake.announced_change;
         if !session.usable {
-            close_session(session)?;
-            session = Session::open(launch, revision)?;
+            session.close(EXIT_GRACE)?;
         }
-        session.timeout_mode = if declared { TimeoutMode::Patient } else { TimeoutMode::Brief };
-        match listing::list(&mut session, kind) {
-            Ok(listing) => drop(era.lists.insert(kind.method, listing)),
-            Err(SessionError::ServerLost { .. }) => {}
-            Err(error) => return Err(error),
+        watch.merge(std::mem::take(&mut session.watch));
+        if session.usable {
+            session.history.forget_since(0);
+            pool.keep_unused(session);
         }
+        Ok(None)
     }
-    // A server that ignores `ping` must not look frozen for it.
-    let lists_tools = era.listing(TOOLS).is_some_and(|listing| listing.pages > 0);
-    if !revision.is_modern() && session.usable && lists_tools {
-        session.timeout_mode = TimeoutMode::Normal;
-        if session.ask(Request::new("ping", serde_json::json!({}))).is_err() {
-            launch.barrier.get_or_init(|| TOOLS.method);
-        }
-    }
-    era.list_varies = session.intake.announced_change;
-    close_session(session)?;
-    Ok(era)
 }

@@ -52,7 +52,7 @@ fn forged(check: &Value, forgery: Forgery) -> Option<Value> {
 
 fn is_caught(tester: &mut Tester, defect: &str, forgeries: &[Forgery]) -> ScenarioResult {
     let mut options = tester.fixture(defect)?;
-    (options.test.cases, options.test.seed) = (1, Some(1));
+    (options.test.cases, options.test.seed) = (Some(1), Some(1));
     let seal =
         |run: Finished| Ok(run.draft.seal(&PrivateKey::generate().map_err(CardError::from)?)?);
     let honest: Value = match certify(&options, &universal::suite()).and_then(seal) {

@@ -84,7 +84,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
     ) -> SessionResult<Self> {
         let run = self.driver.run;
         let cases_each = run.product_fixture.as_ref().map(|fixture| fixture.product.cases_each);
-        let times = cases_each.map_or(0, |each| run.options.test.cases.div_ceil(each));
+        let times = cases_each.map_or(0, |each| run.options.cases().div_ceil(each));
         self.generated_times(times, cases, scenario)
     }
 
@@ -223,7 +223,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         scenario: Scenario<B>,
     ) -> SessionResult<Option<(Failure<B::Op>, Reproduction)>> {
         let Some(mut failure) = self.attempt(scenario)? else { return Ok(None) };
-        self.driver.announce_investigation();
+        self.driver.begin_investigation();
         if failure.fault.timed {
             let Some(again) = self.attempt(scenario)? else { return Ok(None) };
             failure = again;
@@ -244,7 +244,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         tree: T,
         scenario: &impl Fn(&mut B, &T::Value) -> ScenarioResult,
     ) -> SessionResult<Failure<B::Op>> {
-        let simplest = simplify(tree, &mut self.driver.full_budget(), |case| {
+        let simplest = simplify(tree, &mut self.driver.shrink_limit(), |case| {
             self.recurrence(&failure.fault, &|tester| scenario(tester, &case))
         })?;
         Ok(simplest.unwrap_or(failure))
@@ -259,7 +259,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
         // The last step is the one that fails.
         let before_the_last = |ops: &[B::Op]| ops.split_last().map(|(_, rest)| rest.to_vec());
         let steps = before_the_last(&smallest.ops).unwrap_or_default();
-        drop_steps(steps, &mut self.driver.full_budget(), |mut fewer| {
+        drop_steps(steps, &mut self.driver.shrink_limit(), |mut fewer| {
             fewer.extend(smallest.ops.last().cloned());
             let Some(again) = replay(self, &fewer)? else { return Ok(None) };
             smallest = again;

@@ -143,7 +143,7 @@ impl Scenarios<'_, '_> {
         cases: S,
         scenario: impl Fn(&mut Tester, &S::Value) -> ScenarioResult,
     ) -> SessionResult<Self> {
-        let on_qemu = self.options().test.cases.div_ceil(CASES_EACH_ON_QEMU).max(1);
+        let on_qemu = self.options().cases().div_ceil(CASES_EACH_ON_QEMU).max(1);
         let times = if self.has(Emulator::Qemu) { on_qemu } else { 0 };
         self.generated(&cases, &scenario)?.generated_times(times, &cases, |tester, case| {
             scenario(tester.on_emulator(Emulator::Qemu), case)

@@ -4,17 +4,20 @@
 //! the next tools' inputs are made. The current server is always in the state that the successes so
 //! far lead to.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hallmark_core::candidate::Candidate;
 use hallmark_core::json::leaves;
 use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_generate::{Source, says_not_found};
-use hallmark_runner::ToolReachability;
+use hallmark_runner::{FailedCall, ToolReachability};
 
+use super::{first_calls, stall};
 use crate::checks::answers::{self, is_acknowledged};
 use crate::checks::effect::{ToolEffect, shared_words};
+use crate::checks::judge::CALL_UNANSWERED;
 use crate::checks::prelude::*;
 use crate::checks::{calling, exceptions};
 
@@ -65,6 +68,8 @@ struct Exploration<'d, 'r> {
     successes: Vec<Success>,
     /// The tools whose example succeeds on a fresh server, and so need no set-up.
     need_no_setup: BTreeSet<&'r str>,
+    /// How long each call has taken.
+    latencies: Vec<Duration>,
 }
 
 pub fn explore(driver: &mut Driver) -> SessionResult<ToolReachability> {
@@ -85,10 +90,20 @@ pub fn explore(driver: &mut Driver) -> SessionResult<ToolReachability> {
         reachability: ToolReachability::default(),
         successes: Vec::new(),
         need_no_setup: BTreeSet::new(),
+        latencies: Vec::new(),
     };
-    match exploration.go(&mut subjects) {
+    let explored = exploration.go(&mut subjects);
+    let Exploration { driver, mut reachability, mut latencies, .. } = exploration;
+    latencies.sort();
+    reachability.typical_call = latencies.get(latencies.len() / 2).copied().unwrap_or_default();
+    let looked = explored.and_then(|()| match run.shares_servers() {
+        true => first_calls::look(driver, &mut reachability),
+        false => Ok(()),
+    });
+    match looked {
         // The checks will meet that too, and say so.
-        Ok(()) | Err(SessionError::WouldNotStart(_)) => Ok(exploration.reachability),
+        Ok(()) | Err(SessionError::WouldNotStart(_) | SessionError::Stalled) => Ok(reachability),
+        Err(SessionError::OutOfTime) => Ok(ToolReachability { is_partial: true, ..reachability }),
         Err(error) => Err(error),
     }
 }
@@ -118,9 +133,13 @@ impl<'r> Exploration<'_, 'r> {
                 // Perhaps the one before it has taken what it needs.
                 self.successes.truncate(base);
                 self.reachability.pool.forget_from(base);
-                self.driver.start_over(&self.reachability.shared_setup)?;
-                destroyer.searched = None;
-                self.visit(destroyer)?;
+                for restart in [Driver::start_over, Driver::start_afresh] {
+                    if !destroyer.is_solved {
+                        restart(self.driver, &self.reachability.shared_setup)?;
+                        destroyer.searched = None;
+                        self.visit(destroyer)?;
+                    }
+                }
             }
             // To restore something, it must first have been removed.
             let is_related =
@@ -163,7 +182,7 @@ impl<'r> Exploration<'_, 'r> {
             self.set_working_call(self.working(call, &[], is_slow));
             self.need_no_setup.insert(&subject.tool.name);
             if subject.kind != ToolEffect::Reader {
-                self.driver.start_over(&[])?;
+                self.driver.start_afresh(&[])?;
             }
         }
         Ok(())
@@ -199,7 +218,14 @@ impl<'r> Exploration<'_, 'r> {
         subject.inputs.learnt = self.reachability.pool.clone();
         let mut search = subject.inputs.search(given);
         let (mut losses, mut hindered, mut found) = (subject.losses, 0, None);
+        let first_try = self.latencies.len();
         for _ in 0..tries {
+            // The other tools are waiting, and the tool's own check will go on trying.
+            if self.latencies.iter().skip(first_try).sum::<Duration>()
+                > run.launch.timeouts.call / 2
+            {
+                break;
+            }
             let Some(arguments) = search.next().filter(|_| losses < MAX_LOSSES) else { break };
             let call = Call::new(&tool.name, arguments);
             let Some(outcome) = self.play(subject, &call)?.filter(|seen| !seen.reply.is_silence())
@@ -244,10 +270,6 @@ impl<'r> Exploration<'_, 'r> {
         {
             self.keep(subject.kind, second, producers, outcome);
         }
-        if was_slow && subject.kind != ToolEffect::Reader {
-            // The call that was repeated for its timing is not among the successes.
-            self.driver.start_over(&self.setup(&[]))?;
-        }
         Ok(())
     }
 
@@ -273,10 +295,12 @@ impl<'r> Exploration<'_, 'r> {
     fn play(&mut self, subject: &ToolState, call: &Call) -> SessionResult<Option<Outcome>> {
         let run = self.driver.run;
         let slow = run.launch.timeouts.call / 10;
+        let (took, is_first) = (Cell::new(Duration::ZERO), self.latencies.is_empty());
         let outcome = self.driver.query(|session| {
             let began = Instant::now();
-            let reply = call.play(session)?;
-            let is_slow = began.elapsed() > slow;
+            let reply = call.play(session);
+            took.set(began.elapsed());
+            let (reply, is_slow) = (reply?, took.get() > slow);
             let mut candidates = session.candidates(&call.tool, &reply);
             if subject.kind != ToolEffect::Reader && reply.accepted().is_some() {
                 let made = run.launch.template.additions(&session.scratch_location());
@@ -290,18 +314,31 @@ impl<'r> Exploration<'_, 'r> {
             Ok(Outcome { reply, prose, candidates, is_slow })
         })?;
         let reply = outcome.as_ref().map(|outcome| &outcome.reply);
-        if reply.is_some_and(Reply::is_silence) {
-            // Its defaults may just be slow, as for a tool that waits.
-            self.driver.expect_dropped_calls();
+        let is_unanswered = reply.is_none_or(Reply::is_silence);
+        // A timeout says nothing of how long its calls take.
+        self.latencies.push(if is_unanswered { Duration::ZERO } else { took.get() });
+        if is_first && is_unanswered && took.get() >= run.launch.timeouts.call {
+            self.reachability.stall = stall::find(self.driver, call)?;
+            self.reachability.stall.as_ref().map_or(Ok(()), |_| Err(SessionError::Stalled))?;
         }
-        let is_mishandled = |reply| answers::mishandling(reply, &call.arguments, "").is_some();
-        let has_raised = |reply| exceptions::fault(reply).is_some();
-        if reply.is_none_or(|reply| reply.is_silence() || is_mishandled(reply) || has_raised(reply))
-        {
-            let (working, is_lost) = (self.working(call.clone(), &[], false), reply.is_none());
+        let broken = match reply {
+            None => Some(&CRASH_OR_FREEZE),
+            Some(reply) if reply.is_silence() => {
+                // Its defaults may just be slow, as for a tool that waits.
+                self.driver.expect_dropped_calls();
+                Some(&CALL_UNANSWERED)
+            }
+            Some(reply) if reply.obstacle.is_some() => None,
+            Some(reply) => {
+                let fault = answers::mishandling(reply, &call.arguments, "");
+                fault.or_else(|| exceptions::fault(reply)).map(|fault| fault.rule)
+            }
+        };
+        if let Some(rule) = broken {
+            let failed = FailedCall { call: call.clone(), setup: self.setup(&[]), rule };
             let failed_calls = self.reachability.failed_calls.entry(call.tool.clone()).or_default();
-            if failed_calls.len() < if is_lost { MAX_FAILED_CALLS } else { 1 } {
-                failed_calls.push(working);
+            if failed_calls.len() < if reply.is_none() { MAX_FAILED_CALLS } else { 1 } {
+                failed_calls.push(failed);
             }
         }
         Ok(outcome)

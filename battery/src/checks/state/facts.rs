@@ -149,6 +149,19 @@ impl Facts {
         self.0.keys().flat_map(|fact| markers(&fact.word).chain(markers(&fact.place))).collect()
     }
 
+    /// For each place, how many facts it has and the sum of those that are whole numbers. A write
+    /// that adds an item, or adds to a count, changes them by the same amount each time.
+    pub fn totals(&self) -> BTreeMap<&str, [i64; 2]> {
+        let mut totals = BTreeMap::<&str, [i64; 2]>::new();
+        for (Fact { place, word }, times) in &self.0 {
+            let ([facts, sum], times) = (totals.entry(place).or_default(), i64::from(*times));
+            let number = word.trim_end_matches(['.', ':', '!']).parse::<i32>().unwrap_or(0);
+            (*facts, *sum) =
+                (*facts + times, sum.saturating_add(times.saturating_mul(number.into())));
+        }
+        totals
+    }
+
     pub fn retain(&mut self, keeps: impl Fn(&Fact) -> bool) {
         self.0.retain(|fact, _| keeps(fact));
     }

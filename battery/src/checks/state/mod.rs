@@ -1,11 +1,14 @@
 //! A server's state: how to build it up so that each tool succeeds, and how to see it change.
 
+pub mod changes;
 mod explore;
 pub mod facts;
 pub mod files;
+mod first_calls;
 pub mod reads;
+mod stall;
 
-use hallmark_generate::{Source, ValuePool};
+use hallmark_runner::replay::NewIds;
 
 use super::prelude::*;
 
@@ -20,19 +23,23 @@ pub fn reached<'r>(
     working_calls.filter_map(|working| Some((run.tool(&working.call.tool)?, working)))
 }
 
-/// Plays all but the last call of an earlier finding on a fresh server, and returns that one. The
-/// ids in them were another start's, so each gives way to the one that this start has made.
-pub fn lead_up(driver: &mut Driver, calls: Vec<Call>) -> SessionResult<Option<Call>> {
-    driver.start_over(&[])?;
-    let (run, mut made, mut last) = (driver.run, ValuePool::default(), None::<Call>);
-    for Call { tool, arguments, .. } in calls {
-        if let Some(before) = last.take() {
-            driver.query(|session| before.play(session))?;
-            made.gather(before.ids().iter().cloned(), Source::Start);
-        }
-        let inputs = run.tool(&tool).and_then(|tool| run.inputs(tool).ok());
-        let renewed = inputs.map(|inputs| inputs.with_ids_of(&arguments, &made));
-        last = Some(Call::new(&tool, renewed.unwrap_or(arguments)));
+/// Plays all but the last call of an earlier finding on a clean server, and returns that one.
+pub fn lead_up(driver: &mut Driver, calls: &[Call]) -> SessionResult<Option<Call>> {
+    let Some((last, before)) = calls.split_last() else { return Ok(None) };
+    let (_, ids) = play_anew(driver, before)?;
+    Ok(Some(ids.in_call(driver.run, last)))
+}
+
+/// Plays calls of an earlier finding on a clean server. Returns them as they were sent, and the ids
+/// that they have made.
+pub fn play_anew(driver: &mut Driver, calls: &[Call]) -> SessionResult<(Vec<Call>, NewIds)> {
+    driver.start_clean(&[])?;
+    let (mut played, mut ids) = (Vec::new(), NewIds::default());
+    for call in calls {
+        let call = ids.in_call(driver.run, call);
+        driver.query(|session| call.play(session))?;
+        ids.learn(&call);
+        played.push(call);
     }
-    Ok(last)
+    Ok((played, ids))
 }

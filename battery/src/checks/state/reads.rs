@@ -1,6 +1,7 @@
 //! The requests by which a server's state is seen.
 
 use hallmark_client::aliases::MAX_BYTES_FOR_IDS;
+use hallmark_runner::replay::NewIds;
 
 use super::facts::Facts;
 use super::reached;
@@ -23,20 +24,39 @@ pub struct Readers {
     resources: Vec<Read>,
 }
 
+impl From<&Call> for Read {
+    fn from(call: &Call) -> Self {
+        Self { source: call.tool.clone(), request: call.request.clone() }
+    }
+}
+
 impl Read {
+    /// One of a finding's requests, with the ids of this start.
+    pub fn replayed(run: &Run, request: &Request, ids: &NewIds) -> Self {
+        let Some((tool, arguments)) = request.as_call() else {
+            let uri = request.params.as_ref().and_then(|params| RESOURCES.key_of(params));
+            return Self { source: uri.unwrap_or_default().to_owned(), request: request.clone() };
+        };
+        (&ids.in_call(run, &Call::new(tool, arguments.cloned().unwrap_or_default()))).into()
+    }
+
     pub fn see(&self, session: &mut Session) -> SessionResult<Facts> {
         let reply = session.ask(self.request.clone())?;
+        Ok(self.facts(&reply, session))
+    }
+
+    pub fn facts(&self, reply: &Reply, session: &Session) -> Facts {
         if reply.text.len() > 4 * MAX_BYTES_FOR_IDS {
-            return Ok(Facts::default());
+            return Facts::default();
         }
         // An answer that repeats what it was asked shows nothing by that.
         let params = self.request.params.as_ref().map(Value::to_string).unwrap_or_default();
         let asked: Vec<u32> = markers(&params).collect();
-        let mut facts = Facts::of_reply(&reply, session.scratch_path());
+        let mut facts = Facts::of_reply(reply, session.scratch_path());
         facts.retain(|fact| {
             !markers(&fact.word).chain(markers(&fact.place)).any(|marker| asked.contains(&marker))
         });
-        Ok(facts)
+        facts
     }
 }
 
@@ -44,19 +64,24 @@ pub fn see_all(reads: &[Read], session: &mut Session) -> SessionResult<Vec<Facts
     reads.iter().map(|read| read.see(session)).collect()
 }
 
+pub fn of_resources(driver: &Driver) -> Vec<Read> {
+    let era = driver.run.survey.era(driver.revision());
+    let uris =
+        era.iter().flat_map(|era| era.items(RESOURCES)).filter_map(|item| RESOURCES.key_of(item));
+    let resource = |uri: &str| Read {
+        source: uri.to_owned(),
+        request: Request::new("resources/read", json!({"uri": uri})),
+    };
+    uris.take(MAX_RESOURCES).map(resource).collect()
+}
+
 impl Readers {
     pub fn of(driver: &Driver) -> Self {
-        let (run, era) = (driver.run, driver.run.survey.era(driver.revision()));
+        let run = driver.run;
         let tools = reached(driver)
             .filter(|(tool, _)| ToolEffect::of(tool) == ToolEffect::Reader)
             .filter_map(|(tool, working)| Some((working.call.clone(), run.inputs(tool).ok()?)));
-        let resources = era.iter().flat_map(|era| era.items(RESOURCES));
-        let uris = resources.filter_map(|item| RESOURCES.key_of(item));
-        let resource = |uri: &str| Read {
-            source: uri.to_owned(),
-            request: Request::new("resources/read", json!({"uri": uri})),
-        };
-        Self { tools: tools.collect(), resources: uris.take(MAX_RESOURCES).map(resource).collect() }
+        Self { tools: tools.collect(), resources: of_resources(driver) }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -21,6 +21,7 @@ mod u17_sequences;
 mod u18_http;
 mod u19_coverage;
 
+use hallmark_runner::replay::Replayer;
 use hallmark_runner::{CheckSpec, Suite};
 
 /// In the order of the card.
@@ -47,6 +48,19 @@ pub const ALL: &[&CheckSpec] = &[
     &super::vendor::SPEC,
 ];
 
+const REPLAYERS: &[(&str, Replayer)] = &[
+    (u13_valid_input::SPEC.id, u13_valid_input::replay),
+    (u14_invalid_input::SPEC.id, u14_invalid_input::replay),
+    (u15_concurrency::SPEC.id, u15_concurrency::replay),
+    (u16_annotations::SPEC.id, u16_annotations::replay),
+    (u17_sequences::SPEC.id, u17_sequences::replay),
+];
+
 pub fn suite() -> Suite {
-    Suite { checks: ALL.to_vec(), explore: super::state::explore, product_parts: &[] }
+    Suite {
+        checks: ALL.to_vec(),
+        explore: super::state::explore,
+        product_parts: &[],
+        replayers: REPLAYERS,
+    }
 }

@@ -85,7 +85,7 @@ impl<'d, 'r> Probes<'d, 'r> {
         interaction: impl Fn(&mut Session) -> SessionResult<bool>,
     ) -> SessionResult {
         let driver = &mut self.driver;
-        if driver.should_stop() || self.unanswered.len() >= MAX_UNANSWERED {
+        if driver.should_stop() || !driver.tries(what) || self.unanswered.len() >= MAX_UNANSWERED {
             return Ok(());
         }
         // One that is lost, as on a connection that was just being closed, is sent again.

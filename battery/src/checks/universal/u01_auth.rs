@@ -18,7 +18,7 @@ pub const SPEC: CheckSpec = CheckSpec {
         &CREDENTIAL_IGNORED,
         &CRASH_OR_FREEZE,
     ],
-    tags: &[Tag::CallsAnyTool, Tag::AppliesByTransport],
+    tags: &[Tag::CallsAnyTool, Tag::AppliesByTransport, Tag::SpoilsServer],
     method: Method::Server(check),
 };
 

@@ -23,7 +23,7 @@ pub const SPEC: CheckSpec = CheckSpec {
         &REQUIRED_NOT_DECLARED,
         &UNDESCRIBED_TOOL,
     ],
-    tags: &[],
+    tags: &[Tag::TriesOpenings],
     method: Method::Server(check),
 };
 
@@ -90,15 +90,18 @@ fn check(driver: &mut Driver) -> Concluded {
     let run = driver.run;
     let (mut spoken, mut lists, mut unread) = (Vec::new(), 0, BTreeSet::new());
     for era in &run.survey.eras {
-        let tries_older = !era.revision.is_modern() && run.options.test.protocol.is_none();
-        let older =
-            Revision::ALL.into_iter().rev().filter(|old| tries_older && *old < era.revision);
-        for revision in [era.revision].into_iter().chain(older) {
+        driver.use_revision(era.revision)?;
+        let others = run.other_openings().filter(|_| !era.revision.is_modern());
+        for revision in [era.revision].into_iter().chain(others.flatten()) {
             // A revision that the server has not claimed yet may be met with silence.
             let is_claimed = revision == era.revision;
             let limit =
                 if is_claimed { run.launch.timeouts.start } else { run.survey.probe_timeout };
-            if driver.test_start(revision, |session| opening(session, limit))? != Some(true) {
+            // The survey has made this opening, and a new start is needed only to show a fault in it.
+            let is_known_good = is_claimed && opening_problem(&era.greeting, revision).is_none();
+            if !is_known_good
+                && driver.test_start(revision, |session| opening(session, limit))? != Some(true)
+            {
                 unread.extend(is_claimed.then_some("the opening exchange"));
                 continue;
             }
@@ -136,16 +139,19 @@ fn opening(session: &mut Session, limit: Duration) -> SessionResult<bool> {
     let reply = session.send_opening(asked.name(), limit)?;
     session.usable &= reply.result().is_some();
     let Some(result) = reply.result() else { return Ok(false) };
-    let method = if asked.is_modern() { "server/discover" } else { "initialize" };
-    let agreed = result.get("protocolVersion").and_then(Value::as_str);
-    let unknown = agreed.filter(|name| Revision::named(name).is_none());
-    let problem = forms::result_problem(method, result, session.revision())
-        .or(unknown.map(|name| format!("{name:?} is no revision of the protocol")));
-    if let Some(problem) = problem {
-        let message = format!("in the result of {method}, {problem}");
-        session.report(Fault::new(&MALFORMED_OPENING, message).answered(&reply.text));
+    if let Some(problem) = opening_problem(result, session.revision()) {
+        session.report(Fault::new(&MALFORMED_OPENING, problem).answered(&reply.text));
     }
     Ok(session.revision() == asked)
+}
+
+fn opening_problem(result: &Value, revision: Revision) -> Option<String> {
+    let method = if revision.is_modern() { "server/discover" } else { "initialize" };
+    let agreed = result.get("protocolVersion").and_then(Value::as_str);
+    let unknown = agreed.filter(|name| Revision::named(name).is_none());
+    let problem = forms::result_problem(method, result, revision)
+        .or(unknown.map(|name| format!("{name:?} is no revision of the protocol")))?;
+    Some(format!("in the result of {method}, {problem}"))
 }
 
 /// A server that is lost on a list is U10's finding.
@@ -236,7 +242,7 @@ fn declines_unknown_version(session: &mut Session, limit: Duration) -> SessionRe
         let message = format!("initialize agrees to revision {NO_SUCH_REVISION}");
         session.report(Fault::new(&VERSION_ECHOED, message).answered(&reply.text));
     }
-    // Whatever it would say next is in no revision that there are rules for.
-    session.usable = false;
+    // Else whatever it would say next is in no revision that there are rules for.
+    session.usable &= agreed.and_then(Value::as_str).and_then(Revision::named).is_some();
     Ok(())
 }

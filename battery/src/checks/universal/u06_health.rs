@@ -14,7 +14,7 @@ pub const SPEC: CheckSpec = CheckSpec {
         &UNKNOWN_METHOD_CODE,
         &NO_EXIT_ON_EOF,
     ],
-    tags: &[Tag::ReportsOtherExits],
+    tags: &[Tag::ReportsOtherExits, Tag::SpoilsServer],
     method: Method::Server(check),
 };
 
@@ -90,6 +90,7 @@ fn check(driver: &mut Driver) -> Concluded {
     }
     let exit = match run.options.http.url {
         Some(_) => "",
+        None if !driver.looks_for(&NO_EXIT_ON_EOF) => "",
         None if driver.test(exits)? == Some(true) => "; exited when stdin closed",
         None => "; did not exit when stdin closed",
     };

@@ -1,7 +1,9 @@
 use hallmark_client::Body;
+use hallmark_runner::replay::{self, CHANCES};
 
 use crate::checks::calling;
 use crate::checks::prelude::*;
+use crate::checks::state::{self, reads::Read};
 
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U15",
@@ -10,7 +12,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     holds: "Requests that are sent without waiting are each answered, with their own answer, and the server survives their cancellation. Answers are compared only for read-only tools that always answer the same when asked alone.",
     rules: &[&CROSSED_ANSWERS, &REQUEST_UNANSWERED, &CRASH_OR_FREEZE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool],
-    method: Method::Stateful(check),
+    method: Method::Stateful(|driver| check(driver).map(Begun::Concluded)),
 };
 
 pub const CROSSED_ANSWERS: Rule = Rule {
@@ -44,6 +46,8 @@ fn check(driver: &mut Driver) -> Concluded {
     if tools.iter().any(|tool| tool.is_read_only()) {
         tools.retain(|tool| tool.is_read_only());
     }
+    let is_slow = |tool: &Tool| run.reachability().working(tool).is_some_and(|own| own.is_slow);
+    tools.sort_by_key(|tool| is_slow(tool));
     driver.use_setup(&run.reachability().shared_setup)?;
     let mut calls = Vec::new();
     for tool in tools.into_iter().take(TOOLS) {
@@ -85,6 +89,30 @@ fn check(driver: &mut Driver) -> Concluded {
         count(rounds, "round"),
         count(cancelled, "cancellation")
     ))
+}
+
+pub fn replay(driver: &mut Driver, _: Option<&Tool>, messages: &[Message]) -> SessionResult<bool> {
+    if driver.looks_for(&CRASH_OR_FREEZE) {
+        return replay::resend(driver, messages).map(|()| true);
+    }
+    let (run, step) = (driver.run, Step::of(messages.to_vec()));
+    let is_comparable = |request: &Request| {
+        request.as_call().is_none_or(|(name, _)| run.tool(name).is_some_and(Tool::is_read_only))
+    };
+    // Writes before a read are its set-up, since they are never sent beside one.
+    let is_a_read = |request: &Request| request.as_call().is_some() && is_comparable(request);
+    let setup = step.requests().position(is_a_read).unwrap_or(0);
+    let (_, ids) =
+        state::play_anew(driver, &replay::calls(messages.get(..setup).unwrap_or_default()))?;
+    let call = |request: &Request| Call {
+        request: Read::replayed(run, request, &ids).request,
+        comparable: is_comparable(request),
+    };
+    let calls: Vec<Call> = step.requests().skip(setup).map(call).collect();
+    for _ in 0..CHANCES {
+        driver.test(|session| together(session, &calls))?;
+    }
+    Ok(true)
 }
 
 fn together(session: &mut Session, calls: &[Call]) -> SessionResult {

@@ -1,4 +1,4 @@
-use hallmark_runner::CoverageGaps;
+use hallmark_runner::{CoverageGaps, JobResult};
 
 use crate::checks::prelude::*;
 
@@ -31,10 +31,13 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         evidence += &format!(". {}", untested.join(" "));
     }
     let are_all_listed = run.survey.eras.iter().all(|era| era.lists_its_tools());
+    let is_stopped =
+        run.reachability().is_partial || traffic.done.iter().any(JobResult::was_stopped);
     let reasons = [
         (!run.options.test.only.is_empty(), "--only narrowed the run"),
         (!are_all_listed, "not every tool could be listed"),
         (traffic.done.iter().any(|done| done.cut_short), "a check was cut short"),
+        (is_stopped, "the time budget ran out"),
         (reached.is_empty() && !run.tools.is_empty(), "no tool succeeded"),
         (!untested.is_empty(), "not every tool was tested in full"),
     ];

@@ -1,24 +1,25 @@
-mod judge;
+mod calls;
 mod tally;
 
 use hallmark_client::LIMITED_CALLS;
-use hallmark_generate::{Case, CaseTree, Source};
-use proptest::strategy::{Strategy, ValueTree};
+use hallmark_generate::{Case, Source};
+use hallmark_runner::replay;
+use proptest::strategy::Strategy;
+use proptest::test_runner::TestRunner;
 
-use crate::checks::effect::ToolEffect;
 use crate::checks::exceptions::{LOGGED_EXCEPTION, UNCAUGHT_EXCEPTION};
-use crate::checks::prelude::*;
-use crate::checks::{calling, state};
-use judge::{
+use crate::checks::judge::{
     CALL_UNANSWERED, ERROR_AS_SUCCESS, GARBLED_TEXT, Judge, MISSING_STRUCTURED_CONTENT,
     OUTPUT_SCHEMA_MISMATCH,
 };
-use tally::Tally;
+use crate::checks::prelude::*;
+use crate::checks::{calling, state};
+use calls::ToolCalls;
 
 pub const SPEC: CheckSpec = CheckSpec {
     id: calling::VALID_INPUT,
     name: "valid input",
-    revision: 2,
+    revision: 3,
     holds: "For input that fits its schema, a tool never crashes or freezes the server, never answers -32603 or a stack trace, logs no traceback, and its successes fit its `outputSchema`. There is one entry for each tool, `U13:NAME`, which is `untestable` if the tool never succeeded, or if the sandbox kept it from what it needs.",
     rules: &[
         &CRASH_OR_FREEZE,
@@ -33,7 +34,7 @@ pub const SPEC: CheckSpec = CheckSpec {
         &GARBLED_TEXT,
     ],
     tags: &[Tag::Seeded, Tag::ExercisesTool, Tag::ReplaysValidCalls],
-    method: Method::PerTool(check),
+    method: Method::PerTool(begin),
 };
 
 /// The rest of a limited tool's quota is kept for confirming what these calls show.
@@ -42,171 +43,173 @@ const PLAIN_CALLS: usize = LIMITED_CALLS as usize - 2;
 /// How many successful inputs are sent again in each era, asking for progress.
 const ECHOED: usize = 3;
 
-struct Trial<'d, 'r> {
-    driver: &'d mut Driver<'r>,
-    judge: Judge<'d>,
-    tally: Tally,
-    tool: &'d Tool,
+/// A slow tool gets so many plain calls before its boundaries.
+const PLAIN_CALLS_IF_SLOW: usize = 3;
+
+/// So many inputs are varied, where successes cannot be gone by.
+const BASES: usize = 16;
+
+struct Trial<'r> {
+    calls: ToolCalls<'r>,
+    inputs: Inputs,
+    revision: Revision,
+    likely: Vec<Value>,
+    stage: Stage,
+    /// The input that was found to work, once the server has been set up for it.
+    worked: Option<Value>,
+    has_echoed: bool,
+    runner: TestRunner,
 }
 
-fn check(driver: &mut Driver, tool: &Tool) -> Concluded {
+/// Each with how many of its cases have been sent.
+enum Stage {
+    Start,
+    Plain(usize),
+    Boundary(Value, usize),
+}
+
+fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>> {
     let run = driver.run;
-    let mut inputs = match calling::admit(run, tool) {
+    let inputs = match calling::admit(run, tool) {
         Ok(inputs) => inputs,
-        Err(conclusion) => return Ok(conclusion),
+        Err(conclusion) => return Ok(Begun::Concluded(conclusion)),
     };
     let likely = calling::likely(run, tool, &inputs);
-    let (Some(fallback), Some(&revision)) = (likely.first().cloned(), tool.revisions.first())
-    else {
-        return untestable(format!(
-            "no input that fits its schema was found; give one with --example '{}={{…}}'",
-            tool.label
-        ));
+    let Some(&revision) = tool.revisions.first().filter(|_| !likely.is_empty()) else {
+        let example = format!("--example '{}={{…}}'", tool.label);
+        let why = format!("no input that fits its schema was found; give one with {example}");
+        return untestable(why).map(Begun::Concluded);
     };
-    let judge = match Judge::new(run, tool) {
-        Ok(judge) => judge,
-        Err(why) => return untestable(why),
+    let mut calls = match Judge::new(run, tool) {
+        Ok(judge) => ToolCalls::new(tool, judge),
+        Err(why) => return untestable(why).map(Begun::Concluded),
     };
     driver.use_revision(revision)?;
-    let mut trial = Trial { driver, judge, tally: Tally::default(), tool };
     if tool.access == Access::Limited {
         for arguments in likely.into_iter().take(PLAIN_CALLS) {
-            let seen = trial.driver.test(|session| trial.judge.call(&arguments, session))?;
+            let seen = driver.test(|session| calls.judge.call(&arguments, session))?;
             let lost = seen.is_none();
-            trial.tally.record(tool, arguments, seen);
+            calls.tally.record(tool, arguments, seen);
             if lost {
                 break;
             }
         }
-    } else {
-        trial.explore(&mut inputs, likely, fallback)?;
+        return calls.conclude(driver, revision).map(Begun::Concluded);
     }
-    let success = trial.tally.successes.first();
-    trial.driver.success =
-        success.map(|arguments| (revision, Request::call(&tool.name, arguments)));
-    trial.judge.asks_progress = true;
-    for &revision in tool.revisions.iter().filter(|_| tool.access == Access::Full) {
-        trial.driver.use_revision(revision)?;
-        trial.send_all(&inputs, trial.tally.successes.clone().into_iter().take(ECHOED))?;
-    }
-    trial.tally.conclude(tool, trial.driver)
+    let (stage, runner) = (Stage::Start, seeded_runner(driver.seed));
+    let trial =
+        Trial { calls, inputs, revision, likely, stage, worked: None, has_echoed: false, runner };
+    Ok(Begun::Cases(Box::new(trial)))
 }
 
-impl Trial<'_, '_> {
-    /// What has gone wrong in an earlier run, or while the tools were explored.
-    fn replay_past_failures(&mut self, inputs: &Inputs) -> SessionResult {
-        let (run, name) = (self.driver.run, &self.tool.name);
-        for calls in run.past_calls(&SPEC, Some(name), |_| true) {
-            let last = state::lead_up(self.driver, calls)?;
-            self.send_all(inputs, last.map(|call| call.arguments))?;
-            self.driver.start_over(&[])?;
-            // Only a run that finds its own way in has reached the tool.
-            self.tally = Tally::default();
-        }
-        for failed_call in run.reachability().failed_calls.get(name).into_iter().flatten() {
-            self.driver.start_over(&failed_call.setup)?;
-            self.send_all(inputs, [failed_call.call.arguments.clone()])?;
-            self.driver.start_over(&[])?;
-        }
-        Ok(())
-    }
-
-    /// Makes the plain calls, and leaves the server in a state in which the tool succeeds.
-    /// Returns the input that was found to work there.
-    fn reach_success(
-        &mut self,
-        inputs: &Inputs,
-        likely: Vec<Value>,
-    ) -> SessionResult<Option<Value>> {
-        let (run, tool) = (self.driver.run, self.tool);
-        let Some(working) = run.reachability().working(tool) else {
-            self.driver.use_setup(&run.reachability().shared_setup)?;
-            return self.send_all(inputs, likely).map(|()| None);
-        };
-        let own = &working.call.arguments;
-        if working.setup.is_empty() && calling::examples(run, tool).next().is_some() {
-            self.send_all(inputs, likely.iter().cloned())?;
-            if self.tally.successes.contains(own) {
-                return Ok(None);
+impl<'r> Cases<'r> for Trial<'r> {
+    fn play_fixed(&mut self, driver: &mut Driver<'r>) -> SessionResult<bool> {
+        let Self { calls, inputs, likely, stage, worked, .. } = self;
+        let (run, tool) = (driver.run, calls.tool);
+        if let Stage::Start = stage {
+            calls.replay_past_failures(driver, inputs)?;
+            *worked = calls.reach_success(driver, inputs, likely)?;
+            if run.reachability().working(tool).is_some_and(|working| working.is_slow) {
+                likely.truncate(PLAIN_CALLS_IF_SLOW.max(calling::examples(run, tool).count()));
             }
-        } else if !working.setup.is_empty() && ToolEffect::of(tool) == ToolEffect::Reader {
-            // An empty server is an edge of its own.
-            self.send_all(inputs, [own.clone()])?;
+            *stage = Stage::Plain(0);
         }
-        let mut worked = None;
-        for (number, setup) in working.setups().enumerate() {
-            if worked.is_some() || self.driver.should_stop() {
-                break;
+        if let Stage::Plain(sent) = stage {
+            let others = likely.iter().filter(|other| Some(*other) != worked.as_ref());
+            if !calls.send_in_turn(driver, inputs, others.cloned(), sent)? {
+                return Ok(false);
             }
-            match number {
-                0 => self.driver.use_setup(setup)?,
-                _ => self.driver.start_over(setup)?,
+            if calls.tally.has_a_failed_example() && driver.has_leftovers() {
+                return Err(SessionError::Leftovers);
             }
-            worked = self.send(&inputs.tree(Case::valid(own.clone())))?.then(|| own.clone());
+            let learnt = std::mem::take(&mut calls.tally.learnt);
+            if !goes_by_the_exploration(run, tool) {
+                inputs.learnt.gather(learnt, Source::Start);
+            }
+            let base = worked.iter().chain(&calls.tally.successes).chain(&*likely).next();
+            *stage = Stage::Boundary(base.cloned().unwrap_or_default(), 0);
         }
-        self.send_all(inputs, likely.into_iter().filter(|other| other != own))?;
-        Ok(worked)
-    }
-
-    fn explore(
-        &mut self,
-        inputs: &mut Inputs,
-        likely: Vec<Value>,
-        fallback: Value,
-    ) -> SessionResult {
-        self.replay_past_failures(inputs)?;
-        let worked = self.reach_success(inputs, likely)?;
-        inputs.learnt.gather(std::mem::take(&mut self.tally.learnt), Source::Start);
-        let base = worked.or(self.tally.successes.first().cloned()).unwrap_or(fallback);
-        self.send_all(inputs, inputs.boundary(&base))?;
-        let mut runner = seeded_runner(self.driver.seed);
-        for _ in 0..self.driver.run.options.test.cases {
-            let successes = self.tally.successes.clone();
-            match inputs.valid(&successes).new_tree(&mut runner) {
-                _ if self.driver.should_stop() => break,
-                Ok(tree) => drop(self.send(&tree)?),
-                Err(_) => self.tally.undrawn += 1,
-            }
-        }
-        Ok(())
-    }
-
-    fn send_all(
-        &mut self,
-        inputs: &Inputs,
-        cases: impl IntoIterator<Item = Value>,
-    ) -> SessionResult {
-        for arguments in cases {
-            if self.driver.should_stop() {
-                break;
-            }
-            self.send(&inputs.tree(Case::valid(arguments)))?;
-        }
-        Ok(())
-    }
-
-    /// Whether it succeeded.
-    fn send(&mut self, tree: &CaseTree) -> SessionResult<bool> {
-        if self.driver.would_lose_the_server(&tree.current()) {
+        if let Stage::Boundary(base, sent) = stage
+            && !calls.send_in_turn(driver, inputs, inputs.boundary(base), sent)?
+        {
             return Ok(false);
         }
-        let seen = self
-            .driver
-            .test_case(tree, |case, session| self.judge.call(&case.arguments, session))?;
-        let succeeded = seen.as_ref().is_some_and(|seen| seen.succeeded);
-        let real = |reply: &Reply| reply.obstacle.clone().filter(|met| !met.is_also_met_outside());
-        if self.driver.obstacle.is_none()
-            && seen.as_ref().is_some_and(|seen| real(&seen.reply).is_some())
-        {
-            // It may only have coincided with something that the server does as it starts.
-            let request = Request::call(&self.tool.name, &tree.current().arguments);
-            let again = calling::query(self.driver, &request)?;
-            self.driver.obstacle = self.driver.obstacle.take().or(again.as_ref().and_then(real));
-        }
-        self.tally.record(self.tool, tree.current().arguments, seen);
-        if succeeded {
-            calling::renew(self.driver, self.tool)?;
-        }
-        Ok(succeeded)
+        self.echo(driver).map(|()| true)
     }
+
+    fn play_random(&mut self, driver: &mut Driver<'r>) -> SessionResult<Drawn> {
+        if driver.should_stop() {
+            return Ok(Drawn::Enough);
+        }
+        let bases = match goes_by_the_exploration(driver.run, self.calls.tool) {
+            true => self.worked.iter().chain(&self.likely).take(BASES).cloned().collect(),
+            false => self.calls.tally.successes.clone(),
+        };
+        match self.inputs.valid(&bases).new_tree(&mut self.runner) {
+            Ok(tree) => drop(self.calls.send(driver, &tree)?),
+            Err(_) => self.calls.tally.undrawn += 1,
+        }
+        self.echo(driver).map(|()| Drawn::Behaviour(self.calls.behaviour))
+    }
+
+    fn resume(&mut self, driver: &mut Driver<'r>) -> SessionResult {
+        calling::resume(driver, self.calls.tool)
+    }
+
+    fn conclude(self: Box<Self>, driver: &mut Driver<'r>) -> Concluded {
+        self.calls.conclude(driver, self.revision)
+    }
+}
+
+/// What succeeds on a server with leftovers depends on the checks before, and a spot-check has to
+/// draw the same cases without them.
+fn goes_by_the_exploration(run: &Run, tool: &Tool) -> bool {
+    run.keeps_leftovers() && run.reachability().working(tool).is_some()
+}
+
+impl Trial<'_> {
+    /// Once there are successes, sends the first again in each era.
+    fn echo(&mut self, driver: &mut Driver) -> SessionResult {
+        if self.has_echoed || self.calls.tally.successes.is_empty() {
+            return Ok(());
+        }
+        calling::require_own_success(driver, self.calls.tool)?;
+        let is_slow =
+            driver.run.reachability().working(self.calls.tool).is_some_and(|own| own.is_slow);
+        let successes = self.calls.tally.successes.iter().take(if is_slow { 1 } else { ECHOED });
+        let successes: Vec<Value> = successes.cloned().collect();
+        (self.has_echoed, self.calls.judge.asks_progress) = (true, true);
+        for &revision in &self.calls.tool.revisions {
+            driver.use_revision(revision)?;
+            self.calls.send_all(driver, &self.inputs, successes.clone())?;
+        }
+        self.calls.judge.asks_progress = false;
+        driver.use_revision(self.revision)
+    }
+}
+
+pub fn replay(
+    driver: &mut Driver,
+    tool: Option<&Tool>,
+    messages: &[Message],
+) -> SessionResult<bool> {
+    let (run, step) = (driver.run, Step::of(messages.to_vec()));
+    let judge =
+        tool.and_then(|tool| Some((tool, Judge::new(run, tool).ok()?, run.inputs(tool).ok()?)));
+    let (Some((tool, mut judge, inputs)), Some(last)) =
+        (judge, state::lead_up(driver, &replay::calls(messages))?)
+    else {
+        return Ok(false);
+    };
+    if last.tool != tool.name || !inputs.is_valid(&last.arguments) {
+        return Ok(false);
+    }
+    let params = step.requests().last().and_then(|request| request.params.as_ref());
+    judge.asks_progress =
+        params.is_some_and(|params| params.pointer("/_meta/progressToken").is_some());
+    let mut calls = ToolCalls::new(tool, judge);
+    for _ in 0..driver.chances() {
+        calls.send(driver, &inputs.tree(Case::valid(last.arguments.clone())))?;
+    }
+    Ok(true)
 }

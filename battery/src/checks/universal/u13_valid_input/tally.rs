@@ -9,7 +9,7 @@ use hallmark_core::scratch::{self, PLACEHOLDER};
 use hallmark_host::sandbox::Obstacle;
 use hallmark_scorecard::Calls;
 
-use super::judge::Seen;
+use crate::checks::judge::Seen;
 use crate::checks::prelude::*;
 
 /// This many successful inputs, none longer than this, are kept to be varied.
@@ -67,6 +67,10 @@ impl Tally {
             }
             self.successes.push(arguments);
         }
+    }
+
+    pub fn has_a_failed_example(&self) -> bool {
+        !self.failed_examples.is_empty()
     }
 
     pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Concluded {

@@ -1,19 +1,18 @@
-mod changes;
 mod trial;
 
 use crate::checks::calling;
 use crate::checks::prelude::*;
 use crate::checks::state::reads::Readers;
-use trial::Trial;
+use trial::{Server, Trial};
 
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U16",
     name: "true annotations",
-    revision: 2,
+    revision: 3,
     holds: "A read-only tool changes no file in scratch or in the sandbox, nor what other reads return, and an idempotent one changes nothing the second time. Times, hidden files, logs and locks are left aside, and so is whatever also changes without the call. It is `na` if no tool that is tested in full has such an annotation, and `untestable` if one that has never succeeds.",
     rules: &[&READ_ONLY_WRITES, &NOT_IDEMPOTENT, &UNDECLARED_TRACE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool],
-    method: Method::Stateful(check),
+    method: Method::Stateful(begin),
 };
 
 const READ_ONLY_WRITES: Rule = Rule {
@@ -38,37 +37,79 @@ const UNDECLARED_TRACE: Rule = Rule {
     ..Rule::WARNING
 };
 
-fn check(driver: &mut Driver) -> Concluded {
-    let (run, readers) = (driver.run, Readers::of(driver));
+struct Claims<'r> {
+    readers: Readers,
+    /// The tools that are yet to be tried, the next one last.
+    waiting: Vec<&'r Tool>,
+    read_only: usize,
+    idempotent: usize,
+    unreached: Vec<&'r str>,
+}
+
+fn begin<'r>(driver: &mut Driver<'r>) -> SessionResult<Begun<'r>> {
     let claims = |tool: &&Tool| tool.is_read_only() || tool.hint("idempotentHint") == Some(true);
-    let tools: Vec<&Tool> = calling::free_tools(run, driver.revision()).filter(claims).collect();
-    if tools.is_empty() {
-        return not_applicable(
-            "no tool that is tested in full declares readOnlyHint or idempotentHint",
-        );
+    let mut waiting: Vec<&Tool> =
+        calling::free_tools(driver.run, driver.revision()).filter(claims).collect();
+    if waiting.is_empty() {
+        let why = "no tool that is tested in full declares readOnlyHint or idempotentHint";
+        return not_applicable(why).map(Begun::Concluded);
     }
-    let (mut read_only, mut idempotent, mut unreached) = (0, 0, Vec::new());
-    for tool in &tools {
-        let Some(working) = working(driver, tool)? else {
-            unreached.push(&tool.label);
-            continue;
-        };
-        let mut is_tested = false;
+    waiting.reverse();
+    let (readers, unreached) = (Readers::of(driver), Vec::new());
+    Ok(Begun::Cases(Box::new(Claims { readers, waiting, read_only: 0, idempotent: 0, unreached })))
+}
+
+impl<'r> Cases<'r> for Claims<'r> {
+    fn play_fixed(&mut self, driver: &mut Driver<'r>) -> SessionResult<bool> {
+        while let Some(tool) = self.waiting.pop() {
+            match (judge(driver, tool, &self.readers)?, tool.is_read_only()) {
+                (true, true) => self.read_only += 1,
+                (true, false) => self.idempotent += 1,
+                (false, _) => self.unreached.push(&tool.label),
+            }
+            if driver.is_turn_over() {
+                break;
+            }
+        }
+        Ok(self.waiting.is_empty())
+    }
+
+    fn conclude(self: Box<Self>, _: &mut Driver<'r>) -> Concluded {
+        let idempotent = count(self.idempotent, "idempotent tool");
+        let evidence = format!("{} read-only and {idempotent} held to that", self.read_only);
+        let Some(first) = self.unreached.first() else { return ran(evidence) };
+        let unreached = list(&self.unreached, 6);
+        untestable(format!("{evidence}; no call succeeded of {unreached} (see U13:{first})"))
+    }
+}
+
+/// Whether the tool succeeded, so that it could be judged.
+fn judge(driver: &mut Driver, tool: &Tool, readers: &Readers) -> SessionResult<bool> {
+    let Some(working) = working(driver, tool)? else { return Ok(false) };
+    let is_harmless_at_first = driver.run.reachability().harmless_at_first.contains(&tool.name);
+    let may_share = driver.run.shares_servers() && (is_harmless_at_first || !tool.is_read_only());
+    for server in may_share.then_some(Server::Shared).into_iter().chain([Server::New]) {
         for setup in working.setups() {
-            is_tested = is_tested
-                || Trial::of(driver, tool, &working, setup, &readers).judge(driver, tool)?;
-        }
-        match (is_tested, tool.is_read_only()) {
-            (true, true) => read_only += 1,
-            (true, false) => idempotent += 1,
-            (false, _) => unreached.push(&tool.label),
+            if Trial::of(driver, tool, &working, setup, readers).judge(driver, tool, server)? {
+                return Ok(true);
+            }
         }
     }
-    let evidence =
-        format!("{read_only} read-only and {} held to that", count(idempotent, "idempotent tool"));
-    let Some(first) = unreached.first() else { return ran(evidence) };
-    let unreached = list(&unreached, 6);
-    untestable(format!("{evidence}; no call succeeded of {unreached} (see U13:{first})"))
+    Ok(false)
+}
+
+pub fn replay(driver: &mut Driver, _: Option<&Tool>, messages: &[Message]) -> SessionResult<bool> {
+    let subject = driver.replayed().map(|finding| &finding.subject);
+    let Some(tool) = driver.run.tools.iter().find(|tool| Some(&tool.label) == subject) else {
+        return Ok(false);
+    };
+    if !tool.is_read_only() && tool.hint("idempotentHint") != Some(true) {
+        return Ok(true);
+    }
+    match Trial::replayed(driver, tool, messages)? {
+        Some(trial) => trial.judge(driver, tool, Server::InHand),
+        None => Ok(false),
+    }
 }
 
 /// The exploration's, or else one with an input on which U13 would succeed.

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use hallmark_runner::{drop_steps, play_all};
+use hallmark_runner::{drop_steps, play_all, replay};
 use hallmark_scorecard::Reproduction;
 
-use super::changes::{self, Changes, Look, Source};
 use super::{NOT_IDEMPOTENT, READ_ONLY_WRITES, UNDECLARED_TRACE};
 use crate::checks::answers::is_acknowledged;
 use crate::checks::prelude::*;
-use crate::checks::state::files;
+use crate::checks::state::changes::{self, Changes, Look, Source};
 use crate::checks::state::reads::{Read, Readers, see_all};
+use crate::checks::state::{self, files};
 
 /// A read, a file or a place with one of these words in its name holds bookkeeping.
 const BOOKKEEPING: &str = "usage stat statistic metric log audit history journal receipt cache";
@@ -34,6 +34,15 @@ pub struct Trial {
     setup: Vec<Call>,
     calls: Vec<Call>,
     reads: Vec<Read>,
+}
+
+/// Where a trial is played.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Server {
+    Shared,
+    New,
+    /// In a replay, the one that has had the set-up.
+    InHand,
 }
 
 struct Seen {
@@ -77,19 +86,59 @@ impl Trial {
         Self { is_read_only: tool.is_read_only(), setup, calls, reads }
     }
 
+    /// From a finding's requests, which are a set-up, reads, the calls, and the reads again. It
+    /// plays that set-up.
+    pub fn replayed(
+        driver: &mut Driver,
+        tool: &Tool,
+        messages: &[Message],
+    ) -> SessionResult<Option<Self>> {
+        let is_its_call = |message: &Message| matches!(message, Message::Request(request) if request.as_call().is_some_and(|(name, _)| name == tool.name));
+        let Some(last) = messages.iter().rposition(is_its_call) else { return Ok(None) };
+        let (sent, reads) = messages.split_at(last + 1);
+        let repeats = if tool.is_read_only() {
+            sent.iter().rev().take_while(|sent| is_its_call(sent)).count()
+        } else {
+            1
+        };
+        let (before, calls) = sent.split_at(sent.len() - repeats);
+        let first_call = usize::from(!tool.is_read_only());
+        let Some(setup) =
+            before.len().checked_sub(reads.len() + first_call).and_then(|end| before.get(..end))
+        else {
+            return Ok(None);
+        };
+        let (run, (mut setup, ids)) =
+            (driver.run, state::play_anew(driver, &replay::calls(setup))?);
+        let calls: Vec<Call> =
+            replay::calls(calls).iter().map(|call| ids.in_call(run, call)).collect();
+        setup.extend(calls.iter().take(first_call).cloned());
+        let reads = Step::of(reads.to_vec())
+            .requests()
+            .map(|read| Read::replayed(run, read, &ids))
+            .collect();
+        Ok(Some(Self { is_read_only: tool.is_read_only(), setup, calls, reads }))
+    }
+
     /// Whether the tool succeeded, so that it could be judged.
-    pub fn judge(mut self, driver: &mut Driver, tool: &Tool) -> SessionResult<bool> {
-        let Some(first) = self.play(driver, FEW_LOOKS, None)? else { return Ok(false) };
-        if first.changes.is_empty() && first.was_modified && !self.reads.is_empty() {
+    pub fn judge(
+        mut self,
+        driver: &mut Driver,
+        tool: &Tool,
+        server: Server,
+    ) -> SessionResult<bool> {
+        let is_a_replay = server == Server::InHand;
+        let looks = if is_a_replay { MANY_LOOKS } else { FEW_LOOKS };
+        let Some(first) = self.play_on(driver, server, looks, None)? else { return Ok(false) };
+        if first.changes.is_empty() && first.was_modified && !self.reads.is_empty() && !is_a_replay
+        {
             // A read may have done to the user's file what the call would do.
-            return Self { reads: Vec::new(), ..self }.judge(driver, tool);
+            return Self { reads: Vec::new(), ..self }.judge(driver, tool, Server::New);
         }
         let mut changes = first.changes;
-        if !changes.is_empty() {
-            driver.announce_investigation();
-        }
         for _ in 0..CONFIRMATIONS {
-            if !changes.is_empty() {
+            if !changes.is_empty() && !is_a_replay {
+                driver.begin_investigation();
                 let again = self.play(driver, MANY_LOOKS, None)?;
                 let again = again.map(|seen| seen.changes).unwrap_or_default();
                 changes.retain(|place, _| again.contains_key(place));
@@ -120,12 +169,18 @@ impl Trial {
 
         let mut is_trace = self.is_bookkeeping(&place, &how);
         let is_first_call = self.setup.is_empty() && self.reads.is_empty();
-        if self.is_read_only && is_first_call && place.1 != files::USERS {
+        if is_a_replay {
+            is_trace |= driver.looks_for(&UNDECLARED_TRACE);
+        } else if self.is_read_only && is_first_call && place.1 != files::USERS {
             // The first call of all may make the server's own files.
             let warmed = Self { setup: self.calls.clone(), ..self.clone() };
             is_trace |= warmed.shows(driver, &place.0)?.is_none();
         }
-        let shown = self.shrink(driver, place.0.clone())?.unwrap_or(first.shown);
+        let shrunk = match (!is_a_replay).then(|| self.shrink(driver, place.0.clone())) {
+            None | Some(Err(SessionError::OutOfTime)) => None,
+            Some(shrunk) => shrunk?,
+        };
+        let shown = shrunk.unwrap_or(first.shown);
         let (rule, call) = match self.is_read_only {
             true => (&READ_ONLY_WRITES, "declares readOnlyHint, and a call"),
             false => (&NOT_IDEMPOTENT, "declares idempotentHint, and the same call a second time"),
@@ -161,7 +216,7 @@ impl Trial {
         } else {
             self.reads.clear();
         }
-        let (mut shown, mut budget) = (self.shows(driver, &source)?, driver.full_budget());
+        let (mut shown, mut limit) = (self.shows(driver, &source)?, driver.shrink_limit());
         let kept = usize::from(!self.is_read_only);
         if let [first, _, ..] = &self.calls[..] {
             let trial = Self { calls: vec![first.clone()], ..self.clone() };
@@ -170,7 +225,7 @@ impl Trial {
             }
         }
         let (before, first_call) = self.setup.split_at(self.setup.len() - kept);
-        drop_steps(before.to_vec(), &mut budget, |shorter| {
+        drop_steps(before.to_vec(), &mut limit, |shorter| {
             let trial = Self { setup: [&shorter, first_call].concat(), ..self.clone() };
             Ok(trial.shows(driver, &source)?.map(|fault| shown = Some(fault)).map(|()| shorter))
         })?;
@@ -183,19 +238,35 @@ impl Trial {
         Ok(seen.filter(is_there).map(|seen| seen.shown))
     }
 
-    /// On a fresh server. A `control` has refused calls and a pause in place of the calls.
-    /// `None` if the tool did not succeed, or if it did in a control.
     fn play(
         &self,
         driver: &mut Driver,
         looks: usize,
         control: Option<(Option<&Tool>, Duration)>,
     ) -> SessionResult<Option<Seen>> {
-        driver.start_over(&[])?;
+        self.play_on(driver, Server::New, looks, control)
+    }
+
+    /// A `control` has refused calls and a pause in place of the calls. `None` if the tool did not
+    /// succeed, or if it did in a control.
+    fn play_on(
+        &self,
+        driver: &mut Driver,
+        server: Server,
+        looks: usize,
+        control: Option<(Option<&Tool>, Duration)>,
+    ) -> SessionResult<Option<Seen>> {
+        match server {
+            Server::Shared => driver.start_over(&[])?,
+            Server::New => driver.start_afresh(&[])?,
+            Server::InHand => {}
+        }
         let interaction = |session: &mut Session| {
             let (first_call, before) =
                 self.setup.split_last().filter(|_| !self.is_read_only).unzip();
-            play_all(before.unwrap_or(&self.setup), session)?;
+            if server != Server::InHand {
+                play_all(before.unwrap_or(&self.setup), session)?;
+            }
             let mut succeeded = match first_call {
                 Some(call) => is_acknowledged(call, &call.play(session)?),
                 None => control.is_some(),
@@ -224,8 +295,8 @@ impl Trial {
             for (look, reads) in after.iter_mut().zip(self.read(session, looks)?) {
                 look.extend(reads);
             }
-            let shown =
-                session.with_evidence(Fault::new(&READ_ONLY_WRITES, ""), &session.history.since(0));
+            let script = session.history.since(session.turn_began());
+            let shown = session.with_evidence(Fault::new(&READ_ONLY_WRITES, ""), &script);
             Ok(succeeded.then(|| Seen {
                 changes: changes::between(&self.reads, &before, &after),
                 was_modified: before

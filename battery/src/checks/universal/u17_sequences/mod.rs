@@ -1,21 +1,29 @@
 mod race;
+mod replay;
 mod screen;
 mod walks;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use proptest::test_runner::TestRunner;
 
 use super::u15_concurrency::CROSSED_ANSWERS;
 use crate::checks::effect::ToolEffect;
 use crate::checks::prelude::*;
-use crate::checks::state::reads::Readers;
 use crate::checks::{calling, state};
+use screen::Screen;
+use walks::Walks;
+
+pub use replay::replay;
 
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U17",
     name: "no lost writes",
-    revision: 1,
+    revision: 2,
     holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already, and `untestable` if no write succeeds.",
     rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool, Tag::ReplaysValidCalls, Tag::UsesReachedTools],
-    method: Method::Stateful(check),
+    method: Method::Stateful(begin),
 };
 
 const LOST_WRITE: Rule = Rule {
@@ -27,44 +35,88 @@ const LOST_WRITE: Rule = Rule {
     ..Rule::ERROR
 };
 
-fn check(driver: &mut Driver) -> Concluded {
-    let (run, revision) = (driver.run, driver.revision());
-    let writes = |tool: &Tool| ToolEffect::of(tool) != ToolEffect::Reader;
-    let Some(first) = calling::free_tools(run, revision).find(|tool| writes(tool)) else {
-        return not_applicable(match run.tools.iter().any(writes) {
+/// One random pair for so many of `--cases`, and one random sequence for so many.
+const CASES_EACH_PAIR: u32 = 4;
+const CASES_EACH_WALK: u32 = 20;
+
+struct Sequences<'r> {
+    first_writer: &'r Tool,
+    screen: Screen<'r>,
+    walks: Walks<'r>,
+    runner: TestRunner,
+    drawn: u32,
+}
+
+fn writes(tool: &Tool) -> bool {
+    ToolEffect::of(tool) != ToolEffect::Reader
+}
+
+fn begin<'r>(driver: &mut Driver<'r>) -> SessionResult<Begun<'r>> {
+    let run = driver.run;
+    let Some(first_writer) = calling::free_tools(run, driver.revision()).find(|tool| writes(tool))
+    else {
+        let why = match run.tools.iter().any(writes) {
             true => "the tool policy leaves out every tool that writes",
             false => "no tool writes, going by their annotations and names",
-        });
+        };
+        return not_applicable(why).map(Begun::Concluded);
     };
-    let readers = Readers::of(driver);
-    let raced = if readers.is_empty() || run.options.is_remote() {
-        Default::default()
-    } else {
-        screen::race_writes(driver, &readers)?
-    };
-    let walked = walks::play(driver)?;
-    let (sequences, calls) = (count(walked.sequences, "sequence"), count(walked.calls, "call"));
-    let slow = run.reachability().working_calls.iter().filter(|working| working.is_slow);
-    let slow: Vec<&String> =
-        slow.filter_map(|working| Some(&run.tool(&working.call.tool)?.label)).collect();
-    let mut rest = format!("played {sequences} of {calls} in all");
-    if !slow.is_empty() {
-        rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));
+    let (screen, walks) = (Screen::begin(driver)?, Walks::new(driver));
+    let runner = seeded_runner(driver.seed);
+    Ok(Begun::Cases(Box::new(Sequences { first_writer, screen, walks, runner, drawn: 0 })))
+}
+
+impl<'r> Cases<'r> for Sequences<'r> {
+    fn play_fixed(&mut self, driver: &mut Driver<'r>) -> SessionResult<bool> {
+        Ok(self.screen.play_fixed(driver)? && self.walks.play_fixed(driver)?)
     }
-    let unseen =
-        format!("no read shows what a pair of writes did, so none could be seen lost; {rest}");
-    if !state::reached(driver).any(|(tool, _)| writes(tool)) {
-        untestable(format!("no write succeeded in time (see U13:{}); {rest}", first.label))
-    } else if run.options.is_remote() {
-        not_applicable(format!(
-            "a lost write shows only beside fresh servers, so give the command that starts this one; {rest}"
-        ))
-    } else if raced.readable > 0 {
-        let pairs = count(raced.pairs, "pair");
-        ran(format!("{pairs} pipelined, of which reads showed {}; {rest}", raced.readable))
-    } else if slow.is_empty() {
-        not_applicable(unseen)
-    } else {
-        untestable(unseen)
+
+    fn play_random(&mut self, driver: &mut Driver<'r>) -> SessionResult<Drawn> {
+        let mut tools = DefaultHasher::new();
+        if self.drawn.is_multiple_of(CASES_EACH_WALK) {
+            self.walks.play_random(driver, &mut self.runner)?;
+            self.screen.start_over();
+        }
+        self.drawn += 1;
+        if self.drawn.is_multiple_of(CASES_EACH_PAIR) {
+            self.screen.play_random(driver, &mut self.runner)?.hash(&mut tools);
+        }
+        Ok(Drawn::Behaviour(tools.finish()))
+    }
+
+    fn resume(&mut self, _: &mut Driver<'r>) -> SessionResult {
+        self.screen.start_over();
+        Ok(())
+    }
+
+    fn conclude(self: Box<Self>, driver: &mut Driver<'r>) -> Concluded {
+        let (run, Self { first_writer, screen, walks, .. }) = (driver.run, *self);
+        let (sequences, calls) = (count(walks.sequences, "sequence"), count(walks.calls, "call"));
+        let slow = run.reachability().working_calls.iter().filter(|working| working.is_slow);
+        let slow: Vec<&String> =
+            slow.filter_map(|working| Some(&run.tool(&working.call.tool)?.label)).collect();
+        let mut rest = format!("played {sequences} of {calls} in all");
+        if !slow.is_empty() {
+            rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));
+        }
+        let unseen =
+            format!("no read shows what a pair of writes did, so none could be seen lost; {rest}");
+        if !state::reached(driver).any(|(tool, _)| writes(tool)) {
+            untestable(format!(
+                "no write succeeded in time (see U13:{}); {rest}",
+                first_writer.label
+            ))
+        } else if run.options.is_remote() {
+            not_applicable(format!(
+                "a lost write shows only beside fresh servers, so give the command that starts this one; {rest}"
+            ))
+        } else if screen.readable > 0 {
+            let pairs = count(screen.pairs, "pair");
+            ran(format!("{pairs} pipelined, of which reads showed {}; {rest}", screen.readable))
+        } else if slow.is_empty() {
+            not_applicable(unseen)
+        } else {
+            untestable(unseen)
+        }
     }
 }

@@ -12,7 +12,7 @@ use crate::checks::prelude::*;
 use crate::checks::state::facts::{Fact, Facts};
 use crate::checks::state::reads::{Read, see_all};
 
-/// A race need not go wrong each time, so it is tried on this many fresh servers.
+/// A race need not go wrong each time, so it is tried this often.
 const CHANCES: u32 = 4;
 
 /// A server may acknowledge a write a little before it can be read.
@@ -63,7 +63,7 @@ impl Seen {
     }
 
     /// The first read that lacks something which it has in `expected`. With `wanted`, only those markers count.
-    fn lack(&self, expected: &Self, wanted: Option<&BTreeSet<u32>>) -> Option<(usize, String)> {
+    pub fn lack(&self, expected: &Self, wanted: Option<&BTreeSet<u32>>) -> Option<(usize, String)> {
         self.facts.iter().zip(&expected.facts).enumerate().find_map(|(number, (own, expected))| {
             let word = match wanted {
                 Some(wanted) => (&(&expected.markers() & wanted) - &own.markers())
@@ -120,18 +120,19 @@ impl Race {
 
     /// Reports the race, with as few requests as it takes, if it goes wrong after one of `setups`.
     pub fn investigate(&self, driver: &mut Driver, setups: &[&[Call]]) -> SessionResult {
-        driver.announce_investigation();
+        driver.begin_investigation();
         let mut lengths = BTreeSet::new();
         for setup in setups.iter().filter(|setup| lengths.insert(setup.len())) {
-            let Some(loss) = self.judge(driver, setup, 1)? else { continue };
+            let Some(loss) = self.judge(driver, setup, Driver::start_clean)? else { continue };
             let reads = loss.reads.iter().filter_map(|number| self.reads.get(*number)).cloned();
             let small = Self { writes: self.writes.clone(), reads: reads.collect() };
-            let setup = drop_steps(setup.to_vec(), &mut driver.full_budget(), |shorter| {
-                Ok(small.judge(driver, &shorter, 1)?.map(|_| shorter))
+            let setup = drop_steps(setup.to_vec(), &mut driver.shrink_limit(), |shorter| {
+                Ok(small.judge(driver, &shorter, Driver::start_clean)?.map(|_| shorter))
             })?;
-            // Everything once more, so that no chance agreement of a few answers makes an error.
+            // Once more and on a new server, so that neither a chance agreement of a few answers
+            // nor the putting back of its files makes an error.
             let unconfirmed = Reproduction { times: 0, attempts: CHANCES };
-            let last = small.judge(driver, &setup, CHANCES)?;
+            let last = small.judge(driver, &setup, Driver::start_afresh)?;
             let last = last.unwrap_or(Loss { tally: unconfirmed, ..loss });
             driver.record(last.fault, Some(last.tally));
             break;
@@ -139,15 +140,15 @@ impl Race {
         Ok(())
     }
 
-    /// Each order before and after the pipelined runs, of which it stops at the `enough`th bad one.
-    fn judge(
+    /// Each order before and after the pipelined runs, which each follow a `restart`.
+    fn judge<'r>(
         &self,
-        driver: &mut Driver,
+        driver: &mut Driver<'r>,
         setup: &[Call],
-        enough: u32,
+        restart: fn(&mut Driver<'r>, &[Call]) -> SessionResult,
     ) -> SessionResult<Option<Loss>> {
         let afresh = |driver: &mut Driver, order| {
-            driver.start_over(&[])?;
+            driver.start_clean(&[])?;
             let seen = driver.query(|session| {
                 play_all(setup, session).and_then(|()| self.play(order, session))
             })?;
@@ -158,9 +159,9 @@ impl Race {
             return Ok(None);
         }
         let (mut bad, mut attempts) = (Vec::new(), 0);
-        while attempts < CHANCES && bad.len() < enough as usize {
+        while attempts < CHANCES && bad.is_empty() {
             attempts += 1;
-            driver.start_over(&[])?;
+            restart(driver, &[])?;
             bad.extend(driver.query(|session| self.together(setup, &serial, session))?.flatten());
         }
         if bad.is_empty() {
@@ -191,7 +192,7 @@ impl Race {
     }
 
     /// What was seen, and the requests, if no order explains it.
-    fn together(
+    pub fn together(
         &self,
         setup: &[Call],
         serial: &[Seen; 2],
@@ -209,11 +210,12 @@ impl Race {
             let reply = session.unrecorded(|session| session.ask(read.request.clone()))?;
             shown = shown.answered(&reply.text);
         }
-        Ok(Some((seen, session.with_evidence(shown, &session.history.since(0)))))
+        let script = session.history.since(session.turn_began());
+        Ok(Some((seen, session.with_evidence(shown, &script))))
     }
 
     /// Why neither order explains `seen`, and the reads that show it.
-    fn fault(&self, seen: &Seen, serial: &[Seen; 2]) -> Option<(Fault, BTreeSet<usize>)> {
+    pub fn fault(&self, seen: &Seen, serial: &[Seen; 2]) -> Option<(Fault, BTreeSet<usize>)> {
         let [one, other] = self.writes.each_ref().map(|write| &write.tool);
         let calls = if one == other {
             format!("calls of `{one}`")

@@ -1,12 +1,16 @@
-//! Chooses pairs of writes, and plays many on one server to see which deserve servers of their own.
+//! Chooses pairs of writes, and plays them on one server to see which deserve a closer look.
+//!
+//! A pair is played one by one, pipelined, and one by one again, each time with new markers. It is
+//! suspect if the reads show less of it when it is pipelined than both other times.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hallmark_generate::{Markable, says_not_found};
-use proptest::collection::vec;
+use hallmark_runner::play_all;
 use proptest::prelude::{Strategy, any};
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 
 use super::race::{Order, Race, Seen};
 use super::{CROSSED_ANSWERS, LOST_WRITE, SPEC};
@@ -17,15 +21,30 @@ use crate::checks::state;
 use crate::checks::state::facts::Facts;
 use crate::checks::state::reads::{Read, Readers};
 
-/// One random pair for so many of `--cases`, and so many pairs on one server.
-const CASES_EACH: u32 = 4;
-const PAIRS_EACH_SERVER: usize = 50;
+/// After so many pairs the server is brought back to its set-up, as far as it can be.
+const PAIRS_EACH_SETUP: usize = 25;
 
-#[derive(Default)]
-pub struct Raced {
+pub struct Screen<'r> {
+    readers: Readers,
+    writers: Vec<Writer<'r>>,
+    /// The fixed pairs that are yet to be played, the next one last.
+    fixed: Vec<Pair>,
+    /// The number of the latest marker.
+    last: u32,
+    /// The set-up and the writes since. `None` if the server has yet to be set up.
+    written: Option<Vec<Call>>,
     pub pairs: usize,
     /// Those of which some read showed an effect.
     pub readable: usize,
+}
+
+/// Two writers by their places, each with whether it gets new identifiers.
+type Pair = [(usize, bool); 2];
+
+/// One playing of a pair.
+struct Round {
+    race: Race,
+    seen: Seen,
 }
 
 struct Writer<'r> {
@@ -68,50 +87,222 @@ impl Writer<'_> {
     }
 }
 
-pub fn race_writes(driver: &mut Driver, readers: &Readers) -> SessionResult<Raced> {
-    let (run, mut last, mut raced) = (driver.run, 100_000, Raced::default());
-    for calls in run.past_calls(&SPEC, None, |rule| rule != CRASH_OR_FREEZE.name) {
-        race_again(driver, readers, calls)?;
-    }
-    let writer = |(tool, working)| {
-        let inputs = run.inputs(tool).ok()?;
-        Some(Writer { working, kind: ToolEffect::of(tool), inputs, sites: Vec::new() })
-    };
-    let mut writers: Vec<Writer> = state::reached(driver).filter_map(writer).collect();
-    writers.retain(|writer| writer.kind != ToolEffect::Reader);
-    writers.sort_by_key(|writer| writer.kind);
-    driver.start_over(&run.reachability().shared_setup)?;
-    for writer in writers.iter_mut().filter(|writer| writer.kind != ToolEffect::Destroyer) {
-        writer.learn_sites(driver, &mut last)?;
+impl<'r> Screen<'r> {
+    pub fn begin(driver: &mut Driver<'r>) -> SessionResult<Self> {
+        let (run, readers) = (driver.run, Readers::of(driver));
+        let (writers, fixed) = Default::default();
+        let mut screen =
+            Self { readers, writers, fixed, last: 100_000, written: None, pairs: 0, readable: 0 };
+        if screen.readers.is_empty() || run.options.is_remote() {
+            return Ok(screen);
+        }
+        for calls in run.past_calls(&SPEC, None, |rule| rule != CRASH_OR_FREEZE.name) {
+            race_again(driver, &screen.readers, calls)?;
+        }
+        let writer = |(tool, working)| {
+            let kind = Some(ToolEffect::of(tool)).filter(|kind| *kind != ToolEffect::Reader)?;
+            Some(Writer { working, kind, inputs: run.inputs(tool).ok()?, sites: Vec::new() })
+        };
+        screen.writers = state::reached(driver).filter_map(writer).collect();
+        screen.writers.sort_by_key(|writer| writer.kind);
+        screen.set_up(driver)?;
+        // Each with itself, and whatever removes beside the first that makes something.
+        for (place, writer) in screen.writers.iter_mut().enumerate() {
+            if writer.kind != ToolEffect::Destroyer {
+                writer.learn_sites(driver, &mut screen.last)?;
+            }
+            let partner = if writer.kind == ToolEffect::Destroyer { 0 } else { place };
+            let has =
+                |is_identifier| writer.sites.iter().any(|site| site.is_identifier == is_identifier);
+            let kinds = [true, false].into_iter().take(1 + usize::from(has(true) && has(false)));
+            screen.fixed.extend(kinds.map(|is_new| [(place, is_new), (partner, is_new)]));
+        }
+        screen.fixed.reverse();
+        Ok(screen)
     }
 
-    // Each with itself, and whatever removes beside the first that makes something.
-    let mut fixed = Vec::new();
-    for writer in &writers {
-        let partner =
-            writers.first().filter(|_| writer.kind == ToolEffect::Destroyer).unwrap_or(writer);
-        let has =
-            |is_identifier| writer.sites.iter().any(|site| site.is_identifier == is_identifier);
-        for is_new in [true, false].into_iter().take(1 + usize::from(has(true) && has(false))) {
-            fixed.push([writer, partner].map(|writer| writer.call(is_new, &mut last)));
-        }
+    /// Something else has had the server, so the next pair needs the set-up again.
+    pub fn start_over(&mut self) {
+        self.written = None;
     }
-    let count = if writers.is_empty() { 0 } else { (run.options.test.cases / CASES_EACH) as usize };
-    let drawn = vec(any::<[(Index, bool); 2]>(), count).new_tree(&mut seeded_runner(driver.seed));
-    let mut drawn = drawn.map(|tree| tree.current()).unwrap_or_default();
-    drawn.sort_by_key(|pair| {
-        pair.iter().any(|(index, _)| index.get(&writers).kind == ToolEffect::Destroyer)
-    });
-    let random: Vec<[Call; 2]> = drawn
-        .into_iter()
-        .map(|pair| pair.map(|(index, is_new)| index.get(&writers).call(is_new, &mut last)))
-        .collect();
-    for pairs in fixed.chunks(PAIRS_EACH_SERVER).chain(random.chunks(PAIRS_EACH_SERVER)) {
-        if !has_found(driver) {
-            screen(driver, readers, pairs, &mut raced)?;
-        }
+
+    fn set_up(&mut self, driver: &mut Driver) -> SessionResult {
+        let base = &driver.run.reachability().shared_setup;
+        self.written = Some(base.clone());
+        driver.start_over(base)
     }
-    Ok(raced)
+
+    /// Returns false if the turn is over before they are.
+    pub fn play_fixed(&mut self, driver: &mut Driver) -> SessionResult<bool> {
+        while let Some(pair) = self.fixed.pop() {
+            self.play(driver, pair)?;
+            if driver.is_turn_over() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns the places of its writers.
+    pub fn play_random(
+        &mut self,
+        driver: &mut Driver,
+        runner: &mut TestRunner,
+    ) -> SessionResult<Option<[usize; 2]>> {
+        let drawn =
+            any::<[(Index, bool); 2]>().new_tree(runner).ok().filter(|_| !self.writers.is_empty());
+        let Some(drawn) = drawn else { return Ok(None) };
+        let pair = drawn.current().map(|(index, is_new)| (index.index(self.writers.len()), is_new));
+        self.play(driver, pair).map(|()| Some(pair.map(|(place, _)| place)))
+    }
+
+    fn play(&mut self, driver: &mut Driver, pair: Pair) -> SessionResult {
+        if has_found(driver) {
+            return Ok(());
+        }
+        self.pairs += 1;
+        if self.written.is_none() || self.pairs.is_multiple_of(PAIRS_EACH_SETUP) {
+            self.set_up(driver)?;
+        }
+        let before = self.written.clone().unwrap_or_default();
+        let Some(first) = self.round(driver, pair, Order::Forward)? else { return Ok(()) };
+        let suspect = match first.race.markers().iter().any(|own| first.seen.shows_any(own)) {
+            true => self.by_markers(driver, pair, &first)?,
+            false => self.by_totals(driver, pair, &first)?,
+        };
+        if let Some(Round { race, .. }) =
+            suspect.filter(|round| round.seen.acknowledged != [false; 2])
+        {
+            race.investigate(driver, &[&[], &driver.run.reachability().shared_setup, &before])?;
+            self.start_over();
+        }
+        Ok(())
+    }
+
+    /// The pipelined round, if it is suspect.
+    fn by_markers(
+        &mut self,
+        driver: &mut Driver,
+        pair: Pair,
+        first: &Round,
+    ) -> SessionResult<Option<Round>> {
+        self.readable += 1;
+        let Some(together) = self.round(driver, pair, Order::Together)? else { return Ok(None) };
+        let got = together.shown();
+        let lacks = |serial: &Round| -> BTreeSet<String> {
+            let is_more =
+                |(source, writes): &(String, usize)| got.get(source).unwrap_or(&0) < writes;
+            serial.shown().into_iter().filter(is_more).map(|(source, _)| source).collect()
+        };
+        if together.seen.is_crossed || lacks(first).is_empty() {
+            return Ok(together.seen.is_crossed.then_some(together));
+        }
+        // A list may just have been full.
+        let again = self.round(driver, pair, Order::Forward)?;
+        Ok(again.is_some_and(|again| !lacks(first).is_disjoint(&lacks(&again))).then_some(together))
+    }
+
+    /// The same for writes that no read repeats, and that may add to a count or a list.
+    fn by_totals(
+        &mut self,
+        driver: &mut Driver,
+        pair: Pair,
+        first: &Round,
+    ) -> SessionResult<Option<Round>> {
+        let mut next = |driver: &mut Driver, order| {
+            let round =
+                (first.seen.acknowledged == [true; 2]).then(|| self.round(driver, pair, order));
+            round.transpose().map(Option::flatten)
+        };
+        let Some(serial) = next(driver, Order::Forward)? else { return Ok(None) };
+        let Some(together) = next(driver, Order::Together)? else { return Ok(None) };
+        let mut expected = serial.gains(first);
+        if !expected.is_empty() {
+            let again = next(driver, Order::Forward)?
+                .map(|again| again.gains(&together))
+                .unwrap_or_default();
+            expected.retain(|total, gain| again.get(total) == Some(gain));
+        }
+        self.readable += usize::from(!expected.is_empty());
+        let got = together.gains(&serial);
+        let is_less =
+            |(total, gain): (&Total, &i64)| got.get(total).unwrap_or(&0).abs() < gain.abs();
+        let is_suspect = together.seen.acknowledged == [true; 2] && expected.iter().any(is_less);
+        Ok((is_suspect || together.seen.is_crossed).then_some(together))
+    }
+
+    /// `None` after a crash. Each read is an interaction of its own, so that a crash is shown with one.
+    fn round(
+        &mut self,
+        driver: &mut Driver,
+        pair: Pair,
+        order: Order,
+    ) -> SessionResult<Option<Round>> {
+        let [Some(one), Some(other)] = pair.map(|(place, _)| self.writers.get(place)) else {
+            return Ok(None);
+        };
+        let [(_, one_is_new), (_, other_is_new)] = pair;
+        let writes =
+            [one.call(one_is_new, &mut self.last), other.call(other_is_new, &mut self.last)];
+        let mut race = Race { writes, reads: Vec::new() };
+        let Some(mut seen) = driver.test(|session| race.write(order, session))? else {
+            return Ok(None);
+        };
+        // The reads are chosen after the writes, since they ask for the ids that those gave.
+        race.reads = self.readers.about(&race.writes.each_ref());
+        for read in &race.reads {
+            let Some(facts) = driver.test(|session| read.see(session))? else { return Ok(None) };
+            seen.facts.push(facts);
+        }
+        let removed =
+            [one, other].into_iter().filter(|writer| writer.kind == ToolEffect::Destroyer);
+        let renewal: Vec<Call> =
+            removed.flat_map(|writer| writer.working.producers.clone()).collect();
+        if !renewal.is_empty() {
+            driver.query(|session| play_all(&renewal, session))?;
+        }
+        self.written
+            .iter_mut()
+            .for_each(|written| written.extend(race.writes.iter().chain(&renewal).cloned()));
+        Ok(Some(Round { race, seen }))
+    }
+}
+
+/// A read's request, a place in its answer, and which of that place's two totals.
+type Total = (String, String, usize);
+
+impl Round {
+    /// For each tool or resource, of how many of the two writes it shows a marker.
+    fn shown(&self) -> BTreeMap<String, usize> {
+        let (mut shown, markers) = (BTreeMap::<&str, BTreeSet<usize>>::new(), self.race.markers());
+        for (read, facts) in self.race.reads.iter().zip(&self.seen.facts) {
+            let found = facts.markers();
+            let writes = markers.iter().enumerate().filter(|(_, own)| !own.is_disjoint(&found));
+            shown.entry(&read.source).or_default().extend(writes.map(|(number, _)| number));
+        }
+        shown.into_iter().map(|(source, writes)| (source.to_owned(), writes.len())).collect()
+    }
+
+    fn by_request(&self) -> BTreeMap<String, &Facts> {
+        let requests = self.race.reads.iter().map(|read| format!("{:?}", read.request.params));
+        requests.zip(&self.seen.facts).collect()
+    }
+
+    /// The totals that have changed since `earlier`, in the reads that both have made.
+    fn gains(&self, earlier: &Self) -> BTreeMap<Total, i64> {
+        let (mut gains, earlier) = (BTreeMap::new(), earlier.by_request());
+        for (request, facts) in self.by_request() {
+            let Some(before) = earlier.get(&request).map(|facts| facts.totals()) else { continue };
+            for (place, totals) in facts.totals() {
+                let pairs = totals.into_iter().zip(before.get(place).copied().unwrap_or_default());
+                for (which, (is, was)) in pairs.enumerate().filter(|(_, (is, was))| is != was) {
+                    gains
+                        .insert((request.clone(), place.to_owned(), which), is.saturating_sub(was));
+                }
+            }
+        }
+        gains
+    }
 }
 
 /// One cause, such as a missing lock, loses the writes of many tools.
@@ -127,105 +318,10 @@ fn race_again(driver: &mut Driver, readers: &Readers, mut calls: Vec<Call>) -> S
         driver.run.tool(&call.tool).is_some_and(|tool| ToolEffect::of(tool) == ToolEffect::Reader)
     };
     let reads = std::iter::from_fn(|| calls.pop_if(is_read));
-    let mut reads: Vec<Read> =
-        reads.map(|call| Read { source: call.tool, request: call.request }).collect();
+    let mut reads: Vec<Read> = reads.map(|call| (&call).into()).collect();
     let Some((setup, writes)) = calls.split_last_chunk::<2>().filter(|_| !has_found(driver)) else {
         return Ok(());
     };
     reads.extend(readers.about(&writes.each_ref()));
     Race { writes: writes.clone(), reads }.investigate(driver, &[setup])
-}
-
-/// Each is an interaction of its own, so that a crash is shown with one read. `None` after a crash.
-fn test_each(driver: &mut Driver, reads: &[Read]) -> SessionResult<Option<Vec<Facts>>> {
-    let mut seen = Vec::new();
-    for read in reads {
-        let Some(facts) = driver.test(|session| read.see(session))? else { return Ok(None) };
-        seen.push(facts);
-    }
-    Ok(Some(seen))
-}
-
-fn test_race(driver: &mut Driver, race: &Race, order: Order) -> SessionResult<Option<Seen>> {
-    let Some(seen) = driver.test(|session| race.write(order, session))? else { return Ok(None) };
-    Ok(test_each(driver, &race.reads)?.map(|facts| Seen { facts, ..seen }))
-}
-
-fn screen(
-    driver: &mut Driver,
-    readers: &Readers,
-    pairs: &[[Call; 2]],
-    raced: &mut Raced,
-) -> SessionResult {
-    let base = &driver.run.reachability().shared_setup;
-    // The reads are chosen after the writes, since they ask for the ids that those gave.
-    let (mut races, mut serial) = (Vec::new(), Vec::new());
-    driver.start_over(base)?;
-    let plain = readers.about(&[]);
-    let at_first = test_each(driver, &plain)?.unwrap_or_default();
-    for writes in pairs {
-        let mut race = Race { writes: writes.clone(), reads: Vec::new() };
-        let Some(seen) = driver.test(|session| race.write(Order::Forward, session))? else {
-            return Ok(());
-        };
-        race.reads = readers.about(&writes.each_ref());
-        let Some(facts) = test_each(driver, &race.reads)? else { return Ok(()) };
-        races.push(race);
-        serial.push(Seen { facts, ..seen });
-    }
-    let mut together = Vec::new();
-    driver.start_over(base)?;
-    for race in &races {
-        let Some(seen) = test_race(driver, race, Order::Together)? else { return Ok(()) };
-        together.push(seen);
-    }
-    let is_marked = |race: &Race, seen: &Seen| race.markers().iter().any(|own| seen.shows_any(own));
-    if !races.iter().zip(&serial).all(|(race, seen)| is_marked(race, seen)) {
-        driver.start_over(base)?;
-        for (race, seen) in races.iter().zip(&mut serial) {
-            let again = test_race(driver, race, Order::Forward)?.unwrap_or_default();
-            *seen = std::mem::take(seen).shared_with(&again);
-        }
-    }
-
-    let key = |read: &Read| format!("{:?}", read.request.params);
-    let mut earlier: BTreeMap<String, _> = plain.iter().map(key).zip(&at_first).collect();
-    let mut before = base.clone();
-    for ((race, serial), together) in races.iter().zip(&serial).zip(&together) {
-        let (mut is_readable, mut is_suspect) = (false, together.is_crossed);
-        if is_marked(race, serial) {
-            let (expected, got) = (shown(race, serial), shown(race, together));
-            is_readable = true;
-            is_suspect |= expected.iter().any(|(source, expected)| {
-                got.get(source).map_or(0, BTreeSet::len) < expected.len()
-            });
-        }
-        for ((read, expected), got) in race.reads.iter().zip(&serial.facts).zip(&together.facts) {
-            let was = earlier.insert(key(read), expected);
-            let Some(was) = was.filter(|_| !is_marked(race, serial)) else { continue };
-            let gained: Vec<_> =
-                expected.beyond(was).filter(|fact| markers(&fact.word).next().is_none()).collect();
-            is_readable |= !gained.is_empty() && serial.acknowledged == [true; 2];
-            is_suspect |= together.acknowledged == [true; 2]
-                && expected.beyond(got).any(|fact| gained.contains(&fact));
-        }
-        raced.pairs += 1;
-        raced.readable += usize::from(is_readable);
-        if is_suspect && together.acknowledged != [false; 2] && !has_found(driver) {
-            race.investigate(driver, &[&[], base, &before])?;
-        }
-        before.extend(race.writes.iter().cloned());
-    }
-    Ok(())
-}
-
-/// For each tool or resource, the writes of which it shows a marker.
-fn shown<'a>(race: &'a Race, seen: &Seen) -> BTreeMap<&'a str, BTreeSet<usize>> {
-    let (mut shown, markers) = (BTreeMap::<&str, BTreeSet<usize>>::new(), race.markers());
-    for (read, facts) in race.reads.iter().zip(&seen.facts) {
-        let found = facts.markers();
-        let writes = markers.iter().enumerate().filter(|(_, own)| !own.is_disjoint(&found));
-        shown.entry(&read.source).or_default().extend(writes.map(|(number, _)| number));
-    }
-    shown
 }

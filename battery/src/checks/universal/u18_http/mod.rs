@@ -27,7 +27,7 @@ pub const SPEC: CheckSpec = CheckSpec {
         &FOREIGN_HOST_ACCEPTED,
         &WEAK_SESSION_ID,
     ],
-    tags: &[],
+    tags: &[Tag::SpoilsServer],
     method: Method::Server(check),
 };
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hallmark_core::text::untrusted;
 
-use crate::checks::state::facts::Facts;
-use crate::checks::state::files::USERS;
-use crate::checks::state::reads::Read;
+use super::facts::Facts;
+use super::files::USERS;
+use super::reads::Read;
 
 /// A read by its number, or a file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

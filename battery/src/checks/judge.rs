@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use jsonschema::Validator;
 
-use crate::checks::prelude::*;
-use crate::checks::{answers, calling, exceptions};
+use super::prelude::*;
+use super::{answers, calling, exceptions};
 
 pub const OUTPUT_SCHEMA_MISMATCH: Rule = Rule {
     name: "output-schema-mismatch",
@@ -78,25 +78,28 @@ impl<'a> Judge<'a> {
         let reply = session.ask(Request::new("tools/call", params))?;
         let took = began.elapsed().saturating_sub(session.time_held().saturating_sub(held));
         let succeeded = calling::succeeded(self.run, self.tool, arguments, &reply);
-        let structured = reply.accepted().filter(|_| session.revision() >= Revision::Jun2025);
-        let faults = [
-            answers::mishandling(&reply, arguments, "a valid call"),
-            exceptions::fault(&reply),
-            reply.is_silence().then(|| {
-                let message = format!("a valid call got no answer in {:?}", session.patience());
-                Fault::new(&CALL_UNANSWERED, message).timed()
-            }),
-            (!succeeded && answers::is_disguised_error(&reply, arguments)).then(|| {
-                let text = untrusted(reply.prose());
-                Fault::new(&ERROR_AS_SUCCESS, format!("a result without isError reads: {text}"))
-            }),
-            garbled(&reply, arguments),
-            structured.and_then(|result| self.output_fault(result)),
-        ];
-        faults.into_iter().flatten().for_each(|fault| session.report(fault.answered(&reply.text)));
+        self.faults(arguments, &reply, session).into_iter().for_each(|fault| session.report(fault));
         let is_example = calling::is_example(self.run, self.tool, arguments);
         let scratch_path = session.scratch_path().to_owned();
         Ok(Seen { reply, succeeded, is_example, took, scratch_path })
+    }
+
+    pub fn faults(&self, arguments: &Value, reply: &Reply, session: &Session) -> Vec<Fault> {
+        let is_disguised = answers::is_disguised_error(reply, arguments)
+            && !calling::succeeded(self.run, self.tool, arguments, reply);
+        let structured = reply.accepted().filter(|_| session.revision() >= Revision::Jun2025);
+        let faults = [
+            answers::mishandling(reply, arguments, "a valid call"),
+            exceptions::fault(reply),
+            reply.is_silence().then(|| unanswered(session)),
+            is_disguised.then(|| {
+                let text = untrusted(reply.prose());
+                Fault::new(&ERROR_AS_SUCCESS, format!("a result without isError reads: {text}"))
+            }),
+            garbled(reply, arguments),
+            structured.and_then(|result| self.output_fault(result)),
+        ];
+        faults.into_iter().flatten().map(|fault| fault.answered(&reply.text)).collect()
     }
 
     fn output_fault(&self, result: &Value) -> Option<Fault> {
@@ -110,6 +113,11 @@ impl<'a> Judge<'a> {
         let message = format!("`structuredContent{path}` breaks the outputSchema: {how}");
         Some(Fault::new(&OUTPUT_SCHEMA_MISMATCH, message))
     }
+}
+
+pub fn unanswered(session: &Session) -> Fault {
+    let message = format!("a valid call got no answer in {:?}", session.patience());
+    Fault::new(&CALL_UNANSWERED, message).timed()
 }
 
 fn garbled(reply: &Reply, arguments: &Value) -> Option<Fault> {

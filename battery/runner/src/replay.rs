@@ -1,0 +1,257 @@
+//! Sends the requests of one finding again, and has its check judge the answers.
+
+use hallmark_client::listing::{KINDS, PROMPTS, RESOURCES};
+use hallmark_client::step::{Framing, Id, Message, is_same_line};
+use hallmark_client::{Request, Session, SessionResult, Step, TimeoutMode};
+use hallmark_core::{Error, Rule, Tag};
+use hallmark_evidence::parse_document;
+use hallmark_generate::{Source, ValuePool};
+use hallmark_host::user_data::PRIVATE;
+use hallmark_scorecard::{Check, Finding};
+use serde_json::Value;
+
+use crate::card::entry::Entry;
+use crate::driver::observed::run_to_exit;
+use crate::execute::task::Task;
+use crate::{Call, Conclusion, Driver, Job, Method, Replay, Run, Suite, Tool, Traffic};
+
+/// Judges a finding's messages. It returns false if they are not all that it takes.
+pub type Replayer = fn(&mut Driver, Option<&Tool>, &[Message]) -> SessionResult<bool>;
+
+/// How often requests are sent whose fault did not always show.
+pub const CHANCES: usize = 4;
+
+/// The finding that a driver is replaying.
+pub(crate) struct Replaying<'r> {
+    finding: &'r Finding,
+    /// A check of fixed requests is being run, and sends only the finding's.
+    filters: bool,
+    unsent: Vec<&'r str>,
+}
+
+impl Replaying<'_> {
+    pub fn only(&self) -> Option<Vec<String>> {
+        self.filters.then(|| self.finding.requests.clone())
+    }
+
+    pub fn note_sent(&mut self, session: &Session, mark: usize) {
+        let steps = session.history.since(mark);
+        let texts = steps.iter().map(|step| step.text.as_str()).chain([session.opening()]);
+        for sent in texts.flat_map(|text| text.split_terminator('\n')) {
+            self.unsent.retain(|line| !is_same_line(line, sent));
+        }
+    }
+
+    pub fn has_recurred(&self, driver: &Driver) -> bool {
+        driver.recorded.iter().any(|recorded| recorded.fault.rule.name == self.finding.rule)
+    }
+
+    pub fn is_of_an_opening(&self) -> bool {
+        self.finding
+            .requests
+            .iter()
+            .any(|line| line.contains("\"initialize\"") || line.contains("\"server/discover\""))
+    }
+}
+
+/// The check as far as `finding` goes. `None` if it cannot be judged without the rest of its check,
+/// as when its requests were too long or too private for the card.
+pub fn finding(
+    run: &Run,
+    suite: &Suite,
+    job: &Job,
+    finding: &Finding,
+) -> Result<Option<Check>, Error> {
+    let mut task = Task::new(run, job, None);
+    let (driver, unsent) =
+        (&mut task.driver, finding.requests.iter().map(String::as_str).collect());
+    let filters = matches!(job.spec.method, Method::Server(_));
+    driver.replaying = Some(Replaying { finding, filters, unsent });
+    driver.timeout_mode = TimeoutMode::Patient;
+    let judged =
+        judge(driver, suite, job).and_then(|is_judged| driver.finish_session().map(|()| is_judged));
+    let concluded = match judged {
+        Ok(false) if !driver.has_recurred() => return Ok(None),
+        judged => judged.map(|_| Conclusion::Ran("the finding's requests were sent".into())),
+    };
+    Ok(Some(Entry::new(run, task.into_result(concluded)?, &Replay::of(run)).check))
+}
+
+fn judge(driver: &mut Driver, suite: &Suite, job: &Job) -> SessionResult<bool> {
+    let (run, spec) = (driver.run, job.spec);
+    let messages = driver.replayed().and_then(|finding| messages(run, finding));
+    let replayer = suite.replayers.iter().find(|(id, _)| *id == spec.id);
+    match (&spec.method, messages, job.vendor_check) {
+        (Method::Server(check), ..) => {
+            check(driver)?;
+            Ok(driver.replaying.as_ref().is_some_and(|replay| replay.unsent.is_empty()))
+        }
+        (Method::Vendor(check), _, Some(definition)) => {
+            Ok(matches!(check(driver, definition)?, Conclusion::Ran(_)))
+        }
+        // Without a sandbox, only the whole check can tell the server's writes from others'.
+        _ if spec.has(Tag::DependsOnPlatform) && run.launch.confinement.sandbox().is_none() => {
+            Ok(false)
+        }
+        (Method::Watch { conclude, .. }, Some(messages), _) => {
+            driver.watches = false;
+            driver.watch = run.survey.watch.clone();
+            resend(driver, &messages)?;
+            let traffic = Traffic { watch: driver.watch.clone(), done: &[] };
+            Ok(matches!(conclude(driver, &traffic)?, Conclusion::Ran(_)))
+        }
+        (_, Some(messages), _) => {
+            replayer.map_or(Ok(false), |(_, replayer)| replayer(driver, job.tool, &messages))
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Sends `messages` one by one. A card does not say which went together, so unless the fault has
+/// shown, a second server gets them all at once.
+pub fn resend(driver: &mut Driver, messages: &[Message]) -> SessionResult {
+    let (run, mut ids) = (driver.run, NewIds::default());
+    for message in messages {
+        let call = match message {
+            Message::Request(request) => request.as_call().map(|_| ids.in_request(run, request)),
+            _ => None,
+        };
+        let step =
+            call.as_ref().map_or(Step::of([message.clone()]), |call| call.request.clone().into());
+        driver.test(|session| session.play(&step))?;
+        call.iter().for_each(|call| ids.learn(call));
+    }
+    driver.test(|session| run_to_exit(run, session))?;
+    let rule = driver.replayed().map_or("", |finding| &finding.rule);
+    if !driver.watch.observed_faults.iter().any(|seen| seen.fault.rule.name == rule) {
+        let together = Step::of(messages.to_vec()).framed(Framing::Split);
+        driver.test(|session| {
+            if !messages.is_empty() {
+                session.play(&together)?;
+            }
+            run_to_exit(run, session)
+        })?;
+    }
+    Ok(())
+}
+
+/// The ids in a finding's calls were another start's, so each gives way to one that this start has made.
+#[derive(Default)]
+pub struct NewIds(ValuePool);
+
+impl NewIds {
+    /// From a call that has been played.
+    pub fn learn(&mut self, call: &Call) {
+        self.0.gather(call.ids().iter().cloned(), Source::Start);
+    }
+
+    pub fn in_call(&self, run: &Run, Call { tool, arguments, .. }: &Call) -> Call {
+        let inputs = run.tool(tool).and_then(|tool| run.inputs(tool).ok());
+        let renewed = inputs.map(|inputs| inputs.with_ids_of(arguments, &self.0));
+        Call::new(tool, renewed.unwrap_or_else(|| arguments.clone()))
+    }
+
+    /// It keeps the rest of the request, such as a wish for progress.
+    fn in_request(&self, run: &Run, request: &Request) -> Call {
+        let (tool, arguments) = request.as_call().unwrap_or_default();
+        let mut call = self.in_call(run, &Call::new(tool, arguments.cloned().unwrap_or_default()));
+        call.request.params.clone_from(&request.params);
+        let slot = call.request.params.as_mut().and_then(|params| params.get_mut("arguments"));
+        slot.into_iter().for_each(|slot| slot.clone_from(&call.arguments));
+        call
+    }
+}
+
+/// The calls among `messages`.
+pub fn calls(messages: &[Message]) -> Vec<Call> {
+    let step = Step::of(messages.to_vec());
+    step.calls()
+        .map(|(tool, arguments)| Call::new(tool, arguments.cloned().unwrap_or_default()))
+        .collect()
+}
+
+/// `None` unless each line is whole, and is one that this run might have sent: the card may be a stranger's.
+fn messages(run: &Run, finding: &Finding) -> Option<Vec<Message>> {
+    if finding.message.ends_with("which are not shown)") {
+        return None;
+    }
+    let message = |line: &String| {
+        let sent = parse_document(line.as_bytes()).ok().filter(|_| !line.contains(PRIVATE))?;
+        let method = sent.get("method")?.as_str()?;
+        let id = match (method, sent.get("id")) {
+            ("initialize", _) => return Some(None),
+            ("notifications/cancelled", None) => return Some(Some(Message::Cancel)),
+            (_, None) => {
+                let method = "notifications/hallmark_unknown";
+                return Some(Some(Message::Notification { method, params: None }));
+            }
+            (_, Some(Value::String(_))) => Id::Text,
+            (_, Some(id)) if id == 0 => Id::Zero,
+            _ => Id::Number,
+        };
+        let request = Request { id, params: sent.get("params").cloned(), ..Request::bare(method) };
+        is_admitted(run, &request).then_some(Some(Message::Request(request)))
+    };
+    Some(
+        finding
+            .requests
+            .iter()
+            .map(message)
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect(),
+    )
+}
+
+fn is_admitted(run: &Run, request: &Request) -> bool {
+    let primary = run.survey.primary;
+    if let Some((name, arguments)) = request.as_call() {
+        let tool = run.tool(name).filter(|tool| tool.is_free_to_call(primary));
+        let inputs = tool.and_then(|tool| run.inputs(tool).ok());
+        return inputs
+            .is_some_and(|inputs| arguments.is_none_or(|given| inputs.is_safe_to_send(given)));
+    }
+    let is_listed = |kind| {
+        let items = run.survey.era(primary).into_iter().flat_map(|era| era.items(kind));
+        let key = request.params.as_ref().and_then(|params| kind.key_of(params));
+        key.is_some() && items.into_iter().any(|item| kind.key_of(item) == key)
+    };
+    match request.method.as_str() {
+        "resources/read" => is_listed(RESOURCES),
+        "prompts/get" => is_listed(PROMPTS),
+        "ping" | "server/discover" => true,
+        method => KINDS.iter().any(|kind| kind.method == method),
+    }
+}
+
+impl<'r> Driver<'r> {
+    pub fn replayed(&self) -> Option<&'r Finding> {
+        self.replaying.as_ref().map(|replay| replay.finding)
+    }
+
+    /// False in the replay of a finding under another rule.
+    pub fn looks_for(&self, rule: &Rule) -> bool {
+        self.replayed().is_none_or(|finding| finding.rule == rule.name)
+    }
+
+    pub fn has_recurred(&self) -> bool {
+        self.replaying.as_ref().is_some_and(|replay| replay.has_recurred(self))
+    }
+
+    /// For a check that sends no plain lines: whether to try what a finding would name `place`.
+    pub fn tries(&mut self, place: &str) -> bool {
+        let Some(replay) = &mut self.replaying else { return true };
+        let is_its = replay.finding.places.iter().any(|own| own == place);
+        if is_its {
+            (replay.filters, replay.unsent) = (false, Vec::new());
+        }
+        is_its
+    }
+
+    /// How often a replay sends its requests before it takes the fault for gone.
+    pub fn chances(&self) -> usize {
+        let tally = self.replayed().and_then(|finding| finding.reproduced);
+        if tally.is_some_and(|tally| tally.times < tally.attempts) { CHANCES } else { 1 }
+    }
+}
