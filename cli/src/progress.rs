@@ -112,11 +112,11 @@ impl State {
                 self.bar.set_position(0);
                 self.bar.set_style(style("{spinner} {elapsed:>3} {bar:24} {pos}/{len} {wide_msg}"));
             }
-            Event::Started(id) => drop(self.running.insert(id.to_owned(), "")),
+            Event::Started(id) => _ = self.running.insert(id.to_owned(), ""),
             Event::Investigating(id) => {
-                drop(self.running.insert(id.to_owned(), " (confirming a finding)"))
+                _ = self.running.insert(id.to_owned(), " (confirming a finding)")
             }
-            Event::Paused(id) => drop(self.running.remove(id)),
+            Event::Paused(id) => _ = self.running.remove(id),
             Event::Finished(id) => {
                 self.running.remove(id);
                 self.bar.inc(1);

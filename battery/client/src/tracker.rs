@@ -59,7 +59,7 @@ pub struct RequestTracker {
     is_agreed: bool,
     /// The requests sent before the latest notification have ids up to this.
     notified_after: Option<u64>,
-    last_id: u64,
+    pub last_id: u64,
 }
 
 /// Our ids are numbers, spelt as such or as strings. A server may return one as the other.

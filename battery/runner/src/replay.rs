@@ -2,7 +2,7 @@
 
 use hallmark_client::listing::{KINDS, PROMPTS, RESOURCES};
 use hallmark_client::step::{Framing, Id, Message, is_same_line};
-use hallmark_client::{Request, Session, SessionResult, Step, TimeoutMode};
+use hallmark_client::{Reply, Request, Session, SessionResult, Step, TimeoutMode};
 use hallmark_core::{Error, Rule, Tag};
 use hallmark_evidence::parse_document;
 use hallmark_generate::{Source, ValuePool};
@@ -27,6 +27,8 @@ pub(crate) struct Replaying<'r> {
     /// A check of fixed requests is being run, and sends only the finding's.
     filters: bool,
     unsent: Vec<&'r str>,
+    /// A call that leads up to the fault has failed, so its absence proves nothing.
+    has_missed: bool,
 }
 
 impl Replaying<'_> {
@@ -66,12 +68,13 @@ pub fn finding(
     let (driver, unsent) =
         (&mut task.driver, finding.requests.iter().map(String::as_str).collect());
     let filters = matches!(job.spec.method, Method::Server(_));
-    driver.replaying = Some(Replaying { finding, filters, unsent });
+    driver.replaying = Some(Replaying { finding, filters, unsent, has_missed: false });
     driver.timeout_mode = TimeoutMode::Patient;
     let judged =
         judge(driver, suite, job).and_then(|is_judged| driver.finish_session().map(|()| is_judged));
+    let has_missed = driver.replaying.as_ref().is_some_and(|replay| replay.has_missed);
     let concluded = match judged {
-        Ok(false) if !driver.has_recurred() => return Ok(None),
+        Ok(is_judged) if !driver.has_recurred() && (!is_judged || has_missed) => return Ok(None),
         judged => judged.map(|_| Conclusion::Ran("the finding's requests were sent".into())),
     };
     Ok(Some(Entry::new(run, task.into_result(concluded)?, &Replay::of(run)).check))
@@ -111,14 +114,17 @@ fn judge(driver: &mut Driver, suite: &Suite, job: &Job) -> SessionResult<bool> {
 /// shown, a second server gets them all at once.
 pub fn resend(driver: &mut Driver, messages: &[Message]) -> SessionResult {
     let (run, mut ids) = (driver.run, NewIds::default());
-    for message in messages {
+    for (number, message) in (1..).zip(messages) {
         let call = match message {
             Message::Request(request) => request.as_call().map(|_| ids.in_request(run, request)),
             _ => None,
         };
         let step =
             call.as_ref().map_or(Step::of([message.clone()]), |call| call.request.clone().into());
-        driver.test(|session| session.play(&step))?;
+        let replies = driver.test(|session| session.play(&step))?.unwrap_or_default();
+        if call.is_some() && number < messages.len() {
+            driver.note_lead_up(replies.first());
+        }
         call.iter().for_each(|call| ids.learn(call));
     }
     driver.test(|session| run_to_exit(run, session))?;
@@ -233,6 +239,13 @@ impl<'r> Driver<'r> {
     /// False in the replay of a finding under another rule.
     pub fn looks_for(&self, rule: &Rule) -> bool {
         self.replayed().is_none_or(|finding| finding.rule == rule.name)
+    }
+
+    /// Takes the answer to a call that leads up to a finding's fault.
+    pub fn note_lead_up(&mut self, reply: Option<&Reply>) {
+        self.replaying
+            .iter_mut()
+            .for_each(|replay| replay.has_missed |= reply.is_none_or(Reply::is_refusal));
     }
 
     pub fn has_recurred(&self) -> bool {

@@ -8,6 +8,7 @@ use libtest_mimic::Trial;
 use serde_json::json;
 
 use crate::bench::{Bench, HALLMARK, Ran, words};
+use crate::sharing::starts;
 
 /// One for each defect, named for its checks and its rule, so that `cargo test U9::` tries U9's.
 pub fn trials() -> Vec<Trial> {
@@ -39,7 +40,11 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn planted(defect: &str) -> Ran {
-    let bench = Bench::new();
+    run(&Bench::new(), "certify --out card.json --seed 1", defect, true)
+}
+
+/// `verb` against the fixture, in the surroundings that `defect` needs, and with it if `is_planted`.
+fn run(bench: &Bench, verb: &str, defect: &str, is_planted: bool) -> Ran {
     bench.write(
         "hallmark.toml",
         if defect == "expectation-unmet" {
@@ -48,43 +53,70 @@ fn planted(defect: &str) -> Ran {
             ""
         },
     );
-    if defect.parse().is_ok_and(Defect::needs_http) {
-        let options = "--url http://127.0.0.1:{port}/mcp --bearer HALLMARK_FIXTURE_TOKEN --env HALLMARK_FIXTURE_TOKEN --cases 0 --deny-tool add --deny-tool echo --deny-tool get_item";
-        let server = [HALLMARK, "serve", "fixture", "--defect", defect, "--http", "{port}"];
-        let second = ["--header", "X-Api-Key=HALLMARK_FIXTURE_TOKEN"]
-            .into_iter()
-            .filter(|_| defect == "credential-ignored");
-        let mut command = bench
-            .certify_command(&Vec::from_iter(words(options).into_iter().chain(second)), &server);
-        return bench.collect(
-            command.env("HALLMARK_FIXTURE_TOKEN", "t0ken-of-the-Tests").output().unwrap(),
-        );
+    let (mut line, mut server) = (verb.to_owned(), vec![HALLMARK, "serve", "fixture"]);
+    server.extend(["--defect", defect].into_iter().filter(|_| is_planted));
+    let needs_http = defect.parse().is_ok_and(Defect::needs_http);
+    if verb.starts_with("certify") {
+        line += if needs_http { " --cases 0" } else { " --cases 5" };
     }
-    // Only these wait for a timeout to run out.
-    let timeout =
-        if defect.ends_with("unanswered") || defect == "no-exit-on-eof" { "1" } else { "10" };
-    let jobs = if defect == "no-exit-on-eof" { "16" } else { "2" };
-    bench.certify(
-        &["--cases", "5", "--timeout", timeout, "--jobs", jobs, "--allow-tool", "add_mark"],
-        &[HALLMARK, "serve", "fixture", "--defect", defect],
-    )
+    if needs_http {
+        line += " --url http://127.0.0.1:{port}/mcp --bearer HALLMARK_FIXTURE_TOKEN --env HALLMARK_FIXTURE_TOKEN --deny-tool add --deny-tool echo --deny-tool get_item";
+        line += if defect == "credential-ignored" {
+            " --header X-Api-Key=HALLMARK_FIXTURE_TOKEN"
+        } else {
+            ""
+        };
+        server.extend(["--http", "{port}"]);
+    } else {
+        // Only these wait for a timeout to run out.
+        let waits = defect.ends_with("unanswered") || defect == "no-exit-on-eof";
+        line += if waits { " --timeout 1" } else { "" };
+        line += " --jobs 2 --allow-tool add_mark";
+    }
+    let mut command = bench.command(&[words(&line), vec!["--"], server].concat());
+    bench.collect(command.env("HALLMARK_FIXTURE_TOKEN", "t0ken-of-the-Tests").output().unwrap())
 }
 
+/// `HALLMARK_TEST_SEEDS=10` is the full measurement.
 fn fires_alone(rule: &str, severity: &str) {
-    let ran = planted(rule);
-    let findings = ran.findings();
-    let found: BTreeSet<_> = findings
-        .iter()
-        .map(|finding| (finding["rule"].as_str().unwrap(), finding["severity"].as_str().unwrap()))
-        .collect();
-    assert_eq!(found, BTreeSet::from([(rule, severity)]), "{}", ran.stdout);
-    assert!(
-        findings
+    let (bench, seeds) = (Bench::new(), std::env::var("HALLMARK_TEST_SEEDS"));
+    for seed in 1..=seeds.map_or(1, |seeds| seeds.parse().unwrap()) {
+        let verb = format!("certify --out card.json --no-past-failures --seed {seed}");
+        let ran = run(&bench, &verb, rule, true);
+        let findings = ran.findings();
+        let found: BTreeSet<_> = findings
             .iter()
-            .all(|finding| finding["requests"][0].is_string() && finding["clause"].is_string())
-    );
-    let code = if rule == "message-over-limit" { 3 } else { i32::from(severity == "error") };
-    ran.exits(code).says(rule);
+            .map(|finding| {
+                (finding["rule"].as_str().unwrap(), finding["severity"].as_str().unwrap())
+            })
+            .collect();
+        assert_eq!(found, BTreeSet::from([(rule, severity)]), "{}", ran.stdout);
+        assert!(
+            findings
+                .iter()
+                .all(|finding| finding["requests"][0].is_string() && finding["clause"].is_string())
+        );
+        let code = if rule == "message-over-limit" { 3 } else { i32::from(severity == "error") };
+        ran.exits(code).says(rule);
+    }
+    replays(&bench, rule);
+}
+
+/// Each finding recurs in a replay, and is gone without the defect, at two starts at most.
+fn replays(bench: &Bench, rule: &str) {
+    for (is_planted, word) in [(true, "still failing"), (false, "fixed")] {
+        let ran = run(bench, "replay card.json -vv", rule, is_planted);
+        let results = ran.stdout.lines().filter(|line| line.starts_with(word)).count();
+        // Some defects lie in tools that the correct fixture does not have.
+        let is_gone = !is_planted && ran.stdout.contains("the server has no");
+        assert!(results == ran.findings().len() || is_gone, "{}", ran.stdout);
+        assert!(
+            starts(&ran) <= 2 * ran.findings().len(),
+            "{} starts: {}",
+            starts(&ran),
+            ran.stdout
+        );
+    }
 }
 
 fn nothing_fires_on_the_correct_fixture_in_any_revision() {

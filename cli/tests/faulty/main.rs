@@ -16,6 +16,8 @@ mod privacy;
 mod products;
 mod sandbox;
 mod sequences;
+mod sharing;
+mod store;
 mod verdicts;
 
 use std::collections::BTreeSet;
@@ -48,6 +50,10 @@ fn main() -> ExitCode {
             careless::serve(manner, rest);
             return ExitCode::SUCCESS;
         }
+        [_, serve, manner, echoes] if serve == store::SERVE => {
+            store::serve(manner, echoes);
+            return ExitCode::SUCCESS;
+        }
         [_, verb, lacking, command @ ..] if verb == machine::RESTRICT => {
             machine::restrict(lacking, command)
         }
@@ -75,9 +81,12 @@ fn main() -> ExitCode {
     for (name, test) in sequences::TESTS {
         trials.push(trial(&format!("sequences::{name}"), Box::new(test)));
     }
-    for (module, tests) in
-        [("privacy", privacy::TESTS), ("verdicts", verdicts::TESTS), ("sandbox", sandbox::ONCE)]
-    {
+    for (module, tests) in [
+        ("privacy", privacy::TESTS),
+        ("verdicts", verdicts::TESTS),
+        ("sandbox", sandbox::ONCE),
+        ("sharing", sharing::TESTS),
+    ] {
         trials.extend(
             tests.iter().map(|(name, test)| trial(&format!("{module}::{name}"), Box::new(*test))),
         );

@@ -350,7 +350,8 @@ impl<'a> Session<'a> {
         const REQUESTS: usize = 40;
         const REQUEST_BYTES: usize = 256 * 1024;
         let tidy = |text: &str, limit| {
-            self.launch.secrets.quote(&text.replace(&self.scratch.path, PLACEHOLDER), limit)
+            let text = self.with_own_ids(text).replace(&self.scratch.path, PLACEHOLDER);
+            self.launch.secrets.quote(&text, limit)
         };
         let own = std::mem::take(&mut fault.requests);
         let mut lines: Vec<&str> = match own.is_empty() {

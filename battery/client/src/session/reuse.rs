@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hallmark_core::regex;
 use hallmark_host::process::Process;
 use hallmark_host::saved_files::{Restored, SavedFiles};
 use hallmark_host::scratch::Scratch;
+use regex::Captures;
 
 use super::confined::SandboxDenials;
 use super::intake::Intake;
@@ -25,6 +27,8 @@ pub(super) struct Usage {
     pub turn_began: usize,
     /// Its writes in the working directory that have been judged.
     pub written: BTreeSet<PathBuf>,
+    /// How many ids the earlier turns have taken, beside the opening's.
+    earlier_ids: u64,
     saved: Option<SavedFiles>,
     was_restored: bool,
 }
@@ -114,14 +118,29 @@ impl Session<'_> {
         self.usable && !self.tracker.sent_malformed
     }
 
-    /// What it has been sent and has logged so far is no part of the next findings.
+    /// What it has been sent so far is no part of the next findings.
     pub fn begin_turn(&mut self) {
         (self.usage.turns, self.usage.turn_began) = (self.usage.turns + 1, self.history.total);
         self.outgoing.is_exempt = false;
         self.outgoing.aliases.prune();
-        if self.has_leftovers() {
-            self.transport.process_mut().map(Process::forget_stderr);
-        }
+        self.usage.earlier_ids = self.tracker.last_id.saturating_sub(1);
+    }
+
+    pub fn forget_stderr(&mut self) {
+        self.transport.process_mut().map(Process::forget_stderr);
+    }
+
+    /// `text` with the ids of this turn's requests as they are on a new server, so that a finding
+    /// reads the same whichever checks went before.
+    pub(super) fn with_own_ids(&self, text: &str) -> String {
+        let (earlier, id_pattern) =
+            (self.usage.earlier_ids, regex!(r#"("(?:id|requestId)": ?"?)([0-9]+)"#));
+        let own = |found: &Captures| {
+            let (whole, [name, id]) = found.extract();
+            let id = id.parse().ok().filter(|id| (earlier + 2..=self.tracker.last_id).contains(id));
+            id.map_or(whole.to_owned(), |id: u64| format!("{name}{}", id - earlier))
+        };
+        id_pattern.replace_all(text, own).into_owned()
     }
 
     pub fn turns(&self) -> usize {

@@ -20,7 +20,7 @@ impl Driver<'_> {
         first: Attempt<T>,
         interaction: Interaction<T>,
     ) -> SessionResult<Option<T>> {
-        let Attempt { value, faults, history, had_leftovers } = first;
+        let Attempt { value, faults, history, earlier } = first;
         self.deaths += u32::from(value.is_none());
         let mut doubtful = Vec::new();
         for fault in faults {
@@ -58,13 +58,13 @@ impl Driver<'_> {
                     let fault = Fault { timed: fault.timed || again.timed, ..again };
                     RecordedFault::new(fault, self.revision, ALWAYS, Vec::new())
                 }
-                None => {
-                    let retries = if had_leftovers { 1 } else { RETRIES };
-                    self.reproduce_with_history(fault, history.clone(), retries, interaction)?
-                }
+                None => self.reproduce_with_history(fault, history.clone(), RETRIES, interaction)?,
             };
             let is_unexplained = recorded.is_unconfirmed() && !self.call_quota_used_up;
-            if had_leftovers && is_unexplained && !recorded.fault.timed {
+            if let Some(earlier) =
+                earlier.as_ref().filter(|_| is_unexplained && !recorded.fault.timed)
+            {
+                self.dismiss(recorded, [earlier.clone(), history].concat(), interaction)?;
                 return Err(SessionError::Leftovers);
             }
             if recorded.fault.timed && is_unexplained {
@@ -89,6 +89,28 @@ impl Driver<'_> {
         // A freeze in place of a dropped call, or the reverse, is followed up once and no further.
         late.faults.retain(|fault| !fault.timed || !was_patient);
         self.investigate(late, interaction)
+    }
+
+    /// It stays on the card as unconfirmed. An exit is an error all the same, but it is not this
+    /// check's if other checks' requests, which are among the `whole` history, bring it on.
+    fn dismiss<T>(
+        &mut self,
+        mut seen: RecordedFault,
+        whole: SentSteps,
+        interaction: Interaction<T>,
+    ) -> SessionResult {
+        if seen.fault.is_exit {
+            let mut exit =
+                self.reproduce_with_history(seen.fault.clone(), whole, 1, interaction)?;
+            if !exit.is_unconfirmed() {
+                // Another run need not send the same, so it counts as flaky.
+                exit.reproduced.iter_mut().for_each(|tally| tally.attempts += 1);
+                (self.exit, seen.fault.is_exit) = (Some(exit), false);
+            }
+        }
+        seen.fault.message += " (after other checks had used the server)";
+        self.dismissed.push(seen);
+        Ok(())
     }
 
     pub(super) fn needs_confirming(&self, fault: &Fault) -> bool {

@@ -94,8 +94,8 @@ struct Attempt<T> {
     faults: Vec<Fault>,
     /// What the server had been sent before, if there are faults to explain.
     history: SentSteps,
-    /// Other checks had used that server.
-    had_leftovers: bool,
+    /// The same for other checks, if any had used that server.
+    earlier: Option<SentSteps>,
 }
 
 /// How far a check has come, and how far it may go.
@@ -171,6 +171,8 @@ pub struct Driver<'r> {
     /// For that reason an error could be neither confirmed nor dismissed.
     has_unconfirmable_error: bool,
     pub(crate) recorded: Vec<RecordedFault>,
+    /// What it saw on a server that others had used, and could not bring back on a new one.
+    pub(crate) dismissed: Vec<RecordedFault>,
     pub(crate) watch: Watch,
 }
 
@@ -216,6 +218,7 @@ impl<'r> Driver<'r> {
             call_quota_used_up: false,
             has_unconfirmable_error: false,
             recorded: Vec::new(),
+            dismissed: Vec::new(),
             watch: Watch::default(),
         }
     }
@@ -459,12 +462,14 @@ impl<'r> Driver<'r> {
         }
         let history =
             (!faults.is_empty()).then(|| session.history.between(session.turn_began(), mark));
-        let (usable, had_leftovers) = (session.usable, session.has_leftovers());
+        let is_needed = !faults.is_empty() && session.has_leftovers();
+        let (usable, earlier) =
+            (session.usable, is_needed.then(|| session.history.before(session.turn_began())));
         self.session = Some(session);
         if !usable {
             self.close_session()?;
         }
-        Ok(Attempt { value, faults, history: history.unwrap_or_default(), had_leftovers })
+        Ok(Attempt { value, faults, history: history.unwrap_or_default(), earlier })
     }
 }
 

@@ -184,6 +184,7 @@ impl<'r> Driver<'r> {
         self.second_era = is_second_era.then(|| run.pool.second_era_users.clone());
         if let Some(mut session) = used {
             session.begin_turn();
+            session.forget_stderr();
             if !session.has_leftovers() {
                 session.save_files();
             }

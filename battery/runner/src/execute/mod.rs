@@ -134,7 +134,11 @@ fn run_plan<'a>(
     let (mut done, mut needless) = (Vec::new(), 0);
     for mut result in results {
         watch.merge(std::mem::take(&mut result.watch));
-        exit = exit.or(result.exit.take());
+        // One that has been brought back shows what it takes.
+        exit = [exit, result.exit.take()]
+            .into_iter()
+            .flatten()
+            .min_by_key(RecordedFault::is_unconfirmed);
         let has_time = !run.budget.is_past(RANDOM_CASES_END);
         if has_overlapped && has_time && result.may_be_crowded(run, needless < NEEDLESS_RERUNS) {
             tracing::info!("running {} again, with no other server up", printable(&result.job.id));

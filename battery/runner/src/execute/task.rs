@@ -107,7 +107,8 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
         self.driver.close_session().ok();
         let earlier = std::mem::replace(self, Self::new(self.driver.run, self.job, lane)).driver;
         (self.driver.recorded, self.driver.watch) = (earlier.recorded, earlier.watch);
-        (self.driver.exit, self.stage) = (earlier.exit, stage);
+        (self.driver.exit, self.driver.dismissed, self.stage) =
+            (earlier.exit, earlier.dismissed, stage);
         None
     }
 
@@ -206,12 +207,19 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
             )),
             other => other,
         };
+        for seen in std::mem::take(&mut self.driver.dismissed) {
+            if !self.driver.recorded.iter().any(|again| again.fault.same_cause(&seen.fault)) {
+                self.driver.recorded.push(seen);
+            }
+        }
         let portion = Portion { cases: drawn, stopped_after: is_stopped.then_some(steps) };
         let Driver { recorded, success, calls, obstacle, exit, lost_an_opening, watch, .. } =
             self.driver;
         let _span = tracing::info_span!("check", id = %printable(&job.id)).entered();
-        let sessions = count(watch.starts as usize, "session");
-        tracing::info!("ends, with {} and {sessions}", count(recorded.len(), "finding"));
+        tracing::info!(
+            "has drawn {drawn} random cases, and ends with {}",
+            count(recorded.len(), "finding")
+        );
         let portion = (is_stopped || is_shortened).then_some(portion);
         Ok(JobResult {
             job,

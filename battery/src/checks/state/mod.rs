@@ -37,7 +37,8 @@ pub fn play_anew(driver: &mut Driver, calls: &[Call]) -> SessionResult<(Vec<Call
     let (mut played, mut ids) = (Vec::new(), NewIds::default());
     for call in calls {
         let call = ids.in_call(driver.run, call);
-        driver.query(|session| call.play(session))?;
+        let reply = driver.query(|session| call.play(session))?;
+        driver.note_lead_up(reply.as_ref());
         ids.learn(&call);
         played.push(call);
     }

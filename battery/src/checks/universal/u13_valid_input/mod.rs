@@ -202,7 +202,8 @@ pub fn replay(
         return Ok(false);
     };
     if last.tool != tool.name || !inputs.is_valid(&last.arguments) {
-        return Ok(false);
+        // A bound in the schema is a fix.
+        return Ok(last.tool == tool.name);
     }
     let params = step.requests().last().and_then(|request| request.params.as_ref());
     judge.asks_progress =
