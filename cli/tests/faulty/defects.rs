@@ -104,12 +104,14 @@ fn fires_alone(rule: &str, severity: &str) {
 
 /// Each finding recurs in a replay, and is gone without the defect, at two starts at most.
 fn replays(bench: &Bench, rule: &str) {
-    for (is_planted, word) in [(true, "still failing"), (false, "fixed")] {
+    // These lie in tools and credentials that the correct fixture does not have.
+    let cannot_be_fixed =
+        "read-only-writes not-idempotent undeclared-trace lost-write credential-ignored";
+    let tries = if words(cannot_be_fixed).contains(&rule) { 1 } else { 2 };
+    for (is_planted, word) in [(true, "still failing"), (false, "fixed")].into_iter().take(tries) {
         let ran = run(bench, "replay card.json -vv", rule, is_planted);
         let results = ran.stdout.lines().filter(|line| line.starts_with(word)).count();
-        // Some defects lie in tools that the correct fixture does not have.
-        let is_gone = !is_planted && ran.stdout.contains("the server has no");
-        assert!(results == ran.findings().len() || is_gone, "{}", ran.stdout);
+        assert!(results == ran.findings().len(), "{}", ran.stdout);
         assert!(
             starts(&ran) <= 2 * ran.findings().len(),
             "{} starts: {}",

@@ -58,7 +58,9 @@ impl Driver<'_> {
                     let fault = Fault { timed: fault.timed || again.timed, ..again };
                     RecordedFault::new(fault, self.revision, ALWAYS, Vec::new())
                 }
-                None => self.reproduce_with_history(fault, history.clone(), RETRIES, interaction)?,
+                None => {
+                    self.reproduce_with_history(fault, history.clone(), RETRIES, interaction)?
+                }
             };
             let is_unexplained = recorded.is_unconfirmed() && !self.call_quota_used_up;
             if let Some(earlier) =

@@ -72,6 +72,8 @@ const NONE: (Flaw, &str) = (Flaw::Missing, "no");
 const FLAWS: [(Flaw, &str); 3] = [NONE, (Flaw::Wrong, "a wrong"), (Flaw::Malformed, "a malformed")];
 
 /// The run's credentials, without their values.
+const UNAUTHORIZED: &str = "a request with no credential";
+
 struct Credentials {
     headers: Vec<String>,
     /// Such as `Bearer`, if `Authorization` is among them.
@@ -109,8 +111,7 @@ fn check(driver: &mut Driver) -> Concluded {
             probes.one(&what, probe, if_served(&CREDENTIAL_IGNORED))?;
         }
         if given.scheme == Some("Bearer") && era.revision >= Revision::Jun2025 {
-            let what = "a request for the metadata";
-            probes.play(what, |session| points_to_metadata(session, endpoint, &given))?;
+            probes.play(UNAUTHORIZED, |session| points_to_metadata(session, endpoint, &given))?;
         }
         for (flaw, kind) in FLAWS.into_iter().filter(|_| !era.revision.is_modern()).take(2) {
             // With 409 it has been let in, and told that the session has its stream already.
@@ -250,7 +251,7 @@ fn points_to_metadata(
         }
     }
     let probe = given.with_flaw(probing::opening(session), Flaw::Missing);
-    probing::send(session, "a request with no credential", &probe, |got| {
+    probing::send(session, UNAUTHORIZED, &probe, |got| {
         let challenge = got.challenges().to_ascii_lowercase();
         let is_poor = challenge.contains("bearer") && !challenge.contains("resource_metadata");
         let problem = format!(" with no resource_metadata, and {WELL_KNOWN} has none");

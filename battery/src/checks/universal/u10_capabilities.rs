@@ -70,9 +70,10 @@ fn check(driver: &mut Driver) -> Concluded {
             })?;
         }
         for kind in era.kinds() {
-            let Some(listing) = driver.test(|session| listed(session, era, kind))? else {
-                continue;
-            };
+            let now = driver.test(|session| listed(session, era, kind))?;
+            // A replay lists again only if that is among its finding's requests.
+            let surveyed = era.listing(kind).filter(|_| driver.replayed().is_some());
+            let Some(listing) = now.as_ref().or(surveyed) else { continue };
             pages += listing.pages;
             unfinished =
                 unfinished.or(matches!(listing.end, End::PastLimit).then_some(kind.method));

@@ -9,6 +9,8 @@ use crate::checks::universal::probing::{self, Probes, object_if};
 /// Two random ids of 128 bits, in any spelling, differ in many more places.
 const LEAST_DIFFERENCE: usize = 10;
 
+const ENDED: &str = "a request in an ended session";
+
 pub fn probe(probes: &mut Probes, era: &Era) -> SessionResult {
     let notification = |session: &Session| session.as_probe(Step::of([Message::Cancel]));
     probes.one("a notification", notification, |got| match got.status.as_u16() {
@@ -26,7 +28,7 @@ pub fn probe(probes: &mut Probes, era: &Era) -> SessionResult {
     })?;
     if probes.driver.query(|session| Ok(session.session_id().is_some()))? == Some(true) {
         probes.play("a second initialize", ids)?;
-        probes.play("a DELETE", |session| ending(session, era))?;
+        probes.play(ENDED, |session| ending(session, era))?;
     }
     Ok(())
 }
@@ -54,7 +56,7 @@ fn ending(session: &mut Session, era: &Era) -> SessionResult<bool> {
     let probe =
         session.as_probe(probing::harmless(era)).after("HTTP DELETE, which ends the session");
     let judge = |got: &Exchange| object_if(got.status != 404, &ENDED_SESSION_STATUS, ", not 404");
-    let answered = probing::send(session, "a request in an ended session", &probe, judge);
+    let answered = probing::send(session, ENDED, &probe, judge);
     session.usable = false;
     answered
 }
