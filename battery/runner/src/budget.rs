@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 pub const RANDOM_CASES_END: f64 = 0.9;
 /// The checks that make traffic are stopped here.
 pub const CHECKS_END: f64 = 0.98;
+/// Or here, if the watching checks have seen an error, which takes new servers to confirm.
+pub const CHECKS_END_EARLY: f64 = 0.88;
 /// What the watching checks have seen is confirmed until here.
 pub const WATCHING_ENDS: f64 = 1.05;
 

@@ -1,6 +1,7 @@
 //! Runs the plan: first the checks that make traffic, in parallel, then those that watched it.
 
 mod schedule;
+mod suspects;
 pub(crate) mod task;
 
 use std::collections::BTreeMap;
@@ -126,7 +127,7 @@ fn run_plan<'a>(
     }
     let (watching, driving): (Vec<&Job>, Vec<&Job>) =
         plan.iter().partition(|job| job.spec.watches());
-    task::announce_suspects(run, &watching, &watch);
+    suspects::note(run, &watching, &watch);
     let results = schedule::run_all(run, &driving, &watching)?;
     run.launch.set_deadline(run.budget.moment(WATCHING_ENDS));
     watch.merge(run.pool.close(&run.launch, &run.survey));

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use hallmark_client::SessionResult;
 use hallmark_core::{Error, Tag};
 
-use super::task::{Stage, Task, Turn, announce_suspects};
+use super::suspects;
+use super::task::{Stage, Task, Turn};
 use crate::threads::side_by_side;
 use crate::{Event, Job, JobResult, Method, Run, Traffic};
 
@@ -93,7 +94,7 @@ impl<'r, 'a: 'r> Schedule<'r, 'a> {
             let (options, id) = (self.run.options, &task.job.id);
             options.announce(Event::Started(id));
             let concluded = task.take_turn(turn, &Traffic::default());
-            announce_suspects(self.run, watching, &task.driver.watch);
+            suspects::note(self.run, watching, &task.driver.watch);
             match concluded {
                 Some(concluded) => {
                     results.push((place, task.into_result(concluded)?));

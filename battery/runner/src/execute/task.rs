@@ -3,18 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use hallmark_client::watch::Watch;
 use hallmark_client::{SessionError, SessionResult, StartFailure};
 use hallmark_core::Tag;
 use hallmark_core::text::{count, printable, untrusted};
-use hallmark_scorecard::{Portion, Severity};
+use hallmark_scorecard::Portion;
 
 use crate::budget::RANDOM_CASES_END;
-use crate::card::entry;
-use crate::driver::confirm::{ALWAYS, NEVER};
+use crate::driver::confirm::ALWAYS;
 use crate::{
-    Begun, Cases, Concluded, Conclusion, Drawn, Driver, Job, JobResult, Method, RecordedFault, Run,
-    Traffic,
+    Begun, Cases, Concluded, Conclusion, Drawn, Driver, Job, JobResult, Method, Run, Traffic,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -279,18 +276,4 @@ fn would_not_start(run: &Run, StartFailure { reason, stderr }: StartFailure) -> 
 /// For work that can be left undone.
 pub fn unless_out_of_time(result: SessionResult) -> SessionResult {
     if matches!(result, Err(SessionError::OutOfTime)) { Ok(()) } else { result }
-}
-
-/// Tells the caller of the errors in `watch`, lest an interrupted run keep them to itself. What a
-/// check makes of sockets and files depends on the whole run, so those are left to it.
-pub fn announce_suspects(run: &Run, watching: &[&Job], watch: &Watch) {
-    for seen in
-        watch.observed_faults.iter().filter(|seen| seen.fault.rule.severity == Severity::Error)
-    {
-        let is_its = |job: &&&Job| {
-            job.spec.rules.contains(&seen.fault.rule) && !job.spec.has(Tag::DependsOnPlatform)
-        };
-        let suspect = RecordedFault::new(seen.fault.clone(), seen.revision, NEVER, Vec::new());
-        watching.iter().filter(is_its).for_each(|job| entry::announce(run, &job.id, &suspect));
-    }
 }

@@ -71,9 +71,9 @@ enum Flaw {
 const NONE: (Flaw, &str) = (Flaw::Missing, "no");
 const FLAWS: [(Flaw, &str); 3] = [NONE, (Flaw::Wrong, "a wrong"), (Flaw::Malformed, "a malformed")];
 
-/// The run's credentials, without their values.
 const UNAUTHORIZED: &str = "a request with no credential";
 
+/// The run's credentials, without their values.
 struct Credentials {
     headers: Vec<String>,
     /// Such as `Bearer`, if `Authorization` is among them.
