@@ -1,78 +1,35 @@
-//! `hallmark scan` on one core, and the detector on text that is made to slow it.
+//! The detector in this process: on tool output, and on text that is made to slow it.
 
-use std::collections::BTreeSet;
-use std::fs::File;
 use std::hint::black_box;
-use std::io::BufWriter;
-use std::time::Instant;
+use std::time::Duration;
 
+use criterion::{SamplingMode, Throughput};
 use hallmark_detect::{find_instructions, find_invisible, find_secrets, scan, unescape};
-use serde_json::Value;
 
-use crate::measure::{contender, ensure, race};
-use crate::programs::{HAS_PEERS, command, directory, hallmark, output, peak_memory, peer};
-use crate::{Outcome, corpus};
+use crate::checked::{Group, bench};
+use crate::{Outcome, corpus, ensure};
 
-const MEGABYTES: usize = 100;
-
-const RIPGREP: &str = r"taskset -c 0 % -j1 --json -e (AKIA|ASIA)[A-Z2-7]{16} -e gh[oprsu]_[A-Za-z0-9]{36} -e glpat-[A-Za-z0-9_-]{20}
-    -e AIza[A-Za-z0-9_-]{35} -e xox[abeprs]-[0-9]{8,14}-[A-Za-z0-9-]{16,} -e [rs]k_(live|test)_[A-Za-z0-9]{24,} -e npm_[A-Za-z0-9]{36}
-    -e sk-(ant|proj)-[A-Za-z0-9_-]{40,} -e BEGIN\x20[A-Z\x20]*PRIVATE\x20KEY -e eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\. large.jsonl";
-const KINGFISHER: &str =
-    "taskset -c 0 % scan large.jsonl --no-validate --no-update-check --jobs 1 --format jsonl";
-const HALLMARK: &str = "taskset -c 0 % scan --json large.jsonl";
-
-pub fn corpus() -> Outcome {
-    let (directory, program) = (directory()?, hallmark()?);
-    let write = |name, megabytes: usize| {
-        corpus::write(
-            BufWriter::new(File::create(directory.path().join(name))?),
-            megabytes * 1_000_000,
-        )
-    };
-    let planted = write("large.jsonl", MEGABYTES)?;
-    write("small.jsonl", MEGABYTES / 10)?;
-    let mut scanners = vec![("hallmark scan", HALLMARK, program.clone(), "/line")];
-    if HAS_PEERS {
-        scanners.push(("ripgrep, ten patterns", RIPGREP, peer("rg"), "/data/line_number"));
-        scanners.push(("kingfisher", KINGFISHER, peer("kingfisher"), "/finding/line"));
-    }
-    let run = |line, program: &str| {
-        output(&mut command(directory.path(), line, &[program]), &[0, 1, 200])
-    };
-    let times = race(
-        5,
-        scanners
-            .iter()
-            .map(|(name, line, program, _)| contender(*name, || run(line, program).map(drop)))
-            .collect(),
-    )?;
-    for ((name, line, program, pointer), seconds) in scanners.iter().zip(times) {
-        let reports: Vec<Value> =
-            run(line, program)?.lines().filter_map(|line| line.parse().ok()).collect();
-        let lines: BTreeSet<u64> =
-            reports.iter().filter_map(|report| report.pointer(pointer)?.as_u64()).collect();
-        let found = lines.iter().filter(|line| planted.contains_key(line)).count();
-        println!(
-            "  {name}: {:.0} MB/s; found {found} of {}; other lines reported: {}",
-            MEGABYTES as f64 / seconds,
-            planted.len(),
-            lines.len() - found
-        );
-        if *line == HALLMARK {
-            let kinds = reports.iter().map(|report| report.get("kind").and_then(Value::as_str));
-            ensure(
-                lines.iter().eq(planted.keys()) && kinds.eq(planted.values().copied().map(Some)),
-                "it did not find just what was planted",
-            )?;
-        }
-    }
-    for file in ["small.jsonl", "large.jsonl"] {
-        println!(
-            "  peak memory on {file}: {:.1} MB",
-            peak_memory(&mut command(directory.path(), "% scan %", &[&program, file]))?
-        );
-    }
+pub fn corpus(group: &mut Group) -> Outcome {
+    let mut bytes = Vec::new();
+    let planted = corpus::write(&mut bytes, 10_000_000)?;
+    let text = String::from_utf8(bytes)?;
+    let decoded = unescape(&text);
+    group.sampling_mode(SamplingMode::Flat).sample_size(30);
+    group.throughput(Throughput::BytesDecimal(text.len() as u64));
+    bench(group, "scan", || {
+        let mut found = Vec::new();
+        scan(black_box(text.as_bytes()), |hit| {
+            found.push((hit.line, hit.kind));
+            Ok(())
+        })?;
+        let is_right = found.iter().map(|(line, kind)| (line, kind)).eq(&planted);
+        ensure(is_right, "it did not find just what was planted")
+    });
+    group.throughput(Throughput::BytesDecimal(decoded.len() as u64));
+    bench(group, "find_secrets, on decoded text", || {
+        let kinds = find_secrets(black_box(&decoded)).into_iter().map(|hit| hit.kind);
+        ensure(kinds.eq(planted.values().copied()), "it did not find just what was planted")
+    });
     Ok(())
 }
 
@@ -100,29 +57,21 @@ const UNITS: [&str; 20] = [
     "a\u{200B}",
 ];
 
-pub fn adversarial() -> Outcome {
-    let search = |text: &str| {
-        let least = (0..3).map(|_| {
-            let began = Instant::now();
-            black_box((
-                find_secrets(&unescape(text)),
-                find_instructions(text),
-                find_invisible(text),
-            ));
-            scan(text.as_bytes(), |_| Ok(())).map(|()| began.elapsed().as_secs_f64() / 2.0)
-        });
-        least.into_iter().try_fold(f64::INFINITY, |least, took| took.map(|took| least.min(took)))
-    };
+/// The search is linear if each text is read at about the same rate at both lengths.
+pub fn adversarial(group: &mut Group) -> Outcome {
+    group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(10_000);
+    group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
     for unit in UNITS {
-        let [small, large] =
-            [1, 4].map(|megabytes| search(&unit.repeat(megabytes * 1_000_000 / unit.len())));
-        let (small, large) = (small?, large?);
-        println!(
-            "  {:<40}{:>8.0} MB/s; four times the text takes {:.1} times as long",
-            format!("{unit:?}"),
-            4.0 / large,
-            large / small
-        );
+        for megabytes in [1, 4] {
+            let text = unit.repeat(megabytes * 1_000_000 / unit.len());
+            // It is read twice: as a string, and as a stream.
+            group.throughput(Throughput::BytesDecimal(2 * text.len() as u64));
+            bench(group, &format!("{unit:?}, {megabytes} MB"), || {
+                let secrets = find_secrets(&unescape(&text));
+                black_box((secrets, find_instructions(&text), find_invisible(&text)));
+                Ok(scan(text.as_bytes(), |_| Ok(()))?)
+            });
+        }
     }
     Ok(())
 }

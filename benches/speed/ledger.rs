@@ -3,14 +3,15 @@
 use std::fs;
 use std::hint::black_box;
 
+use criterion::SamplingMode;
 use hallmark_evidence::{Digest, sign_as, verify_signature};
 use hallmark_span::{Clock, Span, Verdict};
 use serde_json::{Map, Value, json};
 
-use crate::Outcome;
-use crate::measure::{contender, ensure, race};
+use crate::checked::{Group, bench};
 use crate::order::{Tree, grant};
 use crate::programs::{Client, command, hallmark, output, request};
+use crate::{Outcome, ensure};
 
 /// A spawn here is at depth 3, with 3 capabilities and 3 hosts.
 const LINKS: u64 = 2;
@@ -25,7 +26,7 @@ fn spawn_once(tree: &mut Tree) -> Outcome {
     Ok(tree.span.record(&tree.leaf, &child, Some(&check)).map(drop)?)
 }
 
-pub fn spawn() -> Outcome {
+pub fn spawn(group: &mut Group) -> Outcome {
     let (served, mut own) = (Tree::new(LINKS, ENTRIES)?, Tree::new(LINKS, ENTRIES)?);
     spawn_once(&mut own)?;
     let mut pair: Vec<Map<String, Value>> = own
@@ -61,27 +62,24 @@ pub fn spawn() -> Outcome {
         Outcome::Ok(request("tools/call", &json!({"name": name, "arguments": arguments})))
     };
     let (check, record) = (call("spawn_check", None)?, call("spawn_record", Some("CHECK"))?);
-    let contenders = vec![
-        contender("the same two records signed, and each committed to SQLite", || {
-            pair.iter().try_for_each(|record| {
-                let text = sign_as(BARE_KIND, record.clone().into(), &served.owner)?.to_string();
-                Ok(store
-                    .prepare_cached("INSERT INTO ledger (record) VALUES (?)")?
-                    .execute([text])
-                    .map(drop)?)
-            })
-        }),
-        contender("spawn_check and spawn_record over stdio", || {
-            let (_, rest) = client.ask(&check)?.split_once(r#""check_id":""#).ok_or("refused")?;
-            let line = record.replace("CHECK", rest.split('"').next().unwrap_or_default());
-            ensure(client.ask(&line)?.contains(r#""ok":true"#), "refused")
-        }),
-        contender("the same through the library", || spawn_once(&mut own)),
-    ];
-    race(40, contenders).map(drop)
+    group.sampling_mode(SamplingMode::Flat);
+    bench(group, "two bare signed commits", || {
+        pair.iter().try_for_each(|record| {
+            let text = sign_as(BARE_KIND, record.clone().into(), &served.owner)?.to_string();
+            let mut insert = store.prepare_cached("INSERT INTO ledger (record) VALUES (?)")?;
+            Ok(insert.execute([text]).map(drop)?)
+        })
+    });
+    bench(group, "through the library", || spawn_once(&mut own));
+    bench(group, "over stdio", || {
+        let (_, rest) = client.ask(&check)?.split_once(r#""check_id":""#).ok_or("refused")?;
+        let line = record.replace("CHECK", rest.split('"').next().unwrap_or_default());
+        ensure(client.ask(&line)?.contains(r#""ok":true"#), "refused")
+    });
+    Ok(())
 }
 
-pub fn audit() -> Outcome {
+pub fn audit(group: &mut Group) -> Outcome {
     let (mut tree, mut export, program) = (Tree::new(LINKS, ENTRIES)?, Vec::new(), hallmark()?);
     (0..SPAWNS).try_for_each(|_| spawn_once(&mut tree))?;
     let Tree { mut span, owner, leaf, directory } = tree;
@@ -93,23 +91,17 @@ pub fn audit() -> Outcome {
         |span: &mut Span| ensure(span.verify(&leaf)?.verdict == Verdict::Verified, "not verified");
     verify(&mut span)?;
     let offline = |line| output(&mut command(directory.path(), line, &[&program]), &[0]).map(drop);
-    let contenders = vec![
-        contender(
-            format!("SHA-256 of {records} records, {:.1} MB", export.len() as f64 / 1e6),
-            || Ok(_ = black_box(Digest::of_bytes(black_box(&export)))),
-        ),
-        contender("chain_verify, on a connection that has audited before", || verify(&mut span)),
-        contender("chain_verify, first: every signature and rule", || {
-            verify(&mut Span::open(directory.path(), &[owner.public()], Clock::System)?)
-        }),
-        contender("hallmark verify on the export, all cores", || offline("% verify export.jsonl")),
-        contender("hallmark verify on the export, one core", || {
-            offline("taskset -c 0 % verify export.jsonl")
-        }),
-        contender("as many empty records verified, one core", || {
-            (0..records)
-                .try_for_each(|_| Ok(verify_signature(BARE_KIND, black_box(&empty)).map(drop)?))
-        }),
-    ];
-    race(5, contenders).map(drop)
+    println!("{records} records, {:.1} MB", export.len() as f64 / 1e6);
+    group.sampling_mode(SamplingMode::Flat).sample_size(10);
+    bench(group, "SHA-256", || Ok(_ = black_box(Digest::of_bytes(black_box(&export)))));
+    bench(group, "chain_verify, repeated", || verify(&mut span));
+    bench(group, "chain_verify, the first", || {
+        verify(&mut Span::open(directory.path(), &[owner.public()], Clock::System)?)
+    });
+    bench(group, "hallmark verify, all cores", || offline("% verify export.jsonl"));
+    bench(group, "hallmark verify, one core", || offline("taskset -c 0 % verify export.jsonl"));
+    bench(group, "as many signatures of empty records", || {
+        (0..records).try_for_each(|_| Ok(verify_signature(BARE_KIND, black_box(&empty)).map(drop)?))
+    });
+    Ok(())
 }

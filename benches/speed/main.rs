@@ -1,55 +1,87 @@
 //! Each figure of docs/performance.md, beside what it is compared with. Arguments choose sections.
 
+mod checked;
 mod corpus;
 mod detector;
 mod ledger;
-mod measure;
 mod order;
 mod programs;
 mod runner;
+mod scanners;
+mod stopwatch;
 #[cfg(feature = "peers")]
 mod tokens;
 mod trivial;
 
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
-type Section = (&'static str, fn() -> Outcome);
+use std::time::Duration;
 
-const SECTIONS: [Section; 9] = [
-    ("attenuation", order::attenuation),
-    ("chain", order::chain),
-    ("spawn", ledger::spawn),
-    ("audit", ledger::audit),
-    ("detector", detector::corpus),
-    ("adversarial", detector::adversarial),
-    ("calls", runner::calls),
-    ("growth", runner::growth),
-    ("whole-run", runner::whole_run),
+use criterion::Criterion;
+
+use checked::Group;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+enum Section {
+    /// Criterion measures it, as a group of the section's name.
+    Sampled(fn(&mut Group) -> Outcome),
+    /// It runs whole programs.
+    Timed(fn() -> Outcome),
+}
+
+const SECTIONS: [(&str, Section); 10] = [
+    ("attenuation", Section::Sampled(order::attenuation)),
+    ("chain", Section::Sampled(order::chain)),
+    ("spawn", Section::Sampled(ledger::spawn)),
+    ("audit", Section::Sampled(ledger::audit)),
+    ("detector", Section::Sampled(detector::corpus)),
+    ("adversarial", Section::Sampled(detector::adversarial)),
+    ("scanners", Section::Timed(scanners::compare)),
+    ("calls", Section::Timed(runner::calls)),
+    ("growth", Section::Timed(runner::growth)),
+    ("whole-run", Section::Timed(runner::whole_run)),
 ];
 
+fn ensure(holds: bool, otherwise: &str) -> Outcome {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
 fn main() -> Outcome {
-    let mut chosen: Vec<String> = std::env::args().skip(1).collect();
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
     if let Some((trivial::COMMAND, rest)) =
-        chosen.split_first().map(|(first, rest)| (&**first, rest))
+        arguments.split_first().map(|(first, rest)| (&**first, rest))
     {
         return trivial::serve(rest);
     }
     // Cargo passes it to `cargo bench` alone, and not to `cargo test --benches`.
-    if chosen.pop_if(|last| last == "--bench").is_none() {
+    if arguments.pop_if(|last| last == "--bench").is_none() {
         return Ok(());
     }
+    // Sections come first, and then criterion's options. `detector/scan` is one bench of a section.
+    let words = arguments.iter().take_while(|word| !word.starts_with('-'));
+    let chosen: Vec<&str> = words.filter_map(|word| word.split('/').next()).collect();
     let names = SECTIONS.map(|(name, _)| name);
-    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
-        return Err(format!(
-            "there is no section {unknown}; the sections are {}",
-            names.join(", ")
-        )
-        .into());
+    if let Some(unknown) = chosen.iter().find(|name| !names.contains(name)) {
+        let names = names.join(", ");
+        return Err(format!("there is no section {unknown}; the sections are {names}").into());
+    }
+    let mut criterion = Criterion::default()
+        .warm_up_time(Duration::from_secs(1))
+        .measurement_time(Duration::from_secs(3));
+    // Criterion takes one filter at most.
+    if chosen.len() <= 1 {
+        criterion = criterion.configure_from_args();
+    } else {
+        ensure(chosen == arguments, "criterion's options and filters go with one section")?;
     }
     for (name, section) in SECTIONS {
-        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+        if chosen.is_empty() || chosen.contains(&name) {
             println!("\n{name}");
-            section()?;
+            match section {
+                Section::Sampled(section) => section(&mut criterion.benchmark_group(name))?,
+                Section::Timed(section) => section()?,
+            }
         }
     }
+    criterion.final_summary();
     Ok(())
 }

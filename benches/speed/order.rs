@@ -2,15 +2,15 @@
 
 use std::hint::black_box;
 
+use criterion::BatchSize;
 use hallmark_evidence::parse_document;
 use hallmark_span::{
-    Budgets, Clock, Grant, Id, Mandate, PrivateKey, Root, Span, Time, Verdict, attenuates,
-    verify_chain,
+    Budgets, Clock, Grant, Id, Mandate, PrivateKey, Root, Span, Status, Time, Verdict, verify_chain,
 };
 use tempfile::TempDir;
 
-use crate::measure::{contender, ensure, race};
-use crate::{Outcome, programs};
+use crate::checked::{Group, bench, or_stop};
+use crate::{Outcome, ensure, programs};
 
 pub const LINKS: u64 = 8;
 pub const ENTRIES: usize = 16;
@@ -62,33 +62,37 @@ impl Tree {
     }
 }
 
-pub fn attenuation() -> Outcome {
-    let grants: Vec<Grant> =
-        (0..=LINKS + 1).rev().map(|depth| grant(depth, ENTRIES)).collect::<Outcome<_>>()?;
-    let mut tree = Tree::new(LINKS, ENTRIES)?;
-    let ours = [
-        contender("Span: link by link, on sets of strings", || {
-            ensure(
-                black_box(&grants)
-                    .array_windows()
-                    .all(|[parent, child]| attenuates(parent, child).is_ok()),
-                "refused",
-            )
-        }),
-        contender("Span: read the path from the ledger, and spell it out", || {
-            Ok(tree.span.effective(&tree.leaf).map(drop)?)
-        }),
-    ]
-    .into_iter();
+/// What a platform does before it honours an agent's call: from the node's id to yes or no.
+pub fn attenuation(group: &mut Group) -> Outcome {
+    let Tree { mut span, owner, leaf, directory } = Tree::new(LINKS, ENTRIES)?;
+    let (tool, host) = capabilities().zip(hosts()).last().ok_or("no entries")?;
+    let mut decide = || {
+        let held = span.effective(black_box(&leaf))?;
+        let allows = held.mandate.caps.contains(&tool) && held.mandate.allow.contains(&host);
+        ensure(held.status == Status::Open && allows, "refused")
+    };
+    bench(group, "Span, warm", &mut decide);
+
+    let mut other = Span::open(directory.path(), &[owner.public()], Clock::System)?;
+    let (name, child) = ("Span, after another connection's commit", grant(0, ENTRIES)?);
+    let mut commit = || Ok(other.check(&leaf, &child).map(drop)?);
+    group.bench_function(name, |timer| {
+        timer.iter_batched(
+            || or_stop(name, commit()),
+            |()| or_stop(name, decide()),
+            BatchSize::PerIteration,
+        );
+    });
     #[cfg(feature = "peers")]
-    let ours = ours.chain(crate::tokens::decisions()?);
-    race(15, ours.collect()).map(drop)
+    crate::tokens::decisions(group)?;
+    Ok(())
 }
 
-pub fn chain() -> Outcome {
+pub fn chain(group: &mut Group) -> Outcome {
     let Tree { mut span, owner, leaf, directory: _kept } = Tree::new(LINKS, ENTRIES)?;
     let text = span.ancestry(&leaf)?.chain.to_string();
-    let ours = [contender(format!("Span: {} bytes, 2 signatures", text.len()), || {
+    println!("Span: {} bytes, 2 signatures", text.len());
+    bench(group, "Span", || {
         let judged = verify_chain(
             &parse_document(black_box(text.as_bytes()))?,
             &[owner.public()],
@@ -98,9 +102,8 @@ pub fn chain() -> Outcome {
             .provenance
             .is_some_and(|word| word.root_signer_trusted && word.attested_by.is_some());
         ensure(judged.verdict == Verdict::VerifiedAsEvidence && is_attested, "not verified")
-    })]
-    .into_iter();
+    });
     #[cfg(feature = "peers")]
-    let ours = ours.chain(crate::tokens::verifications()?);
-    race(15, ours.collect()).map(drop)
+    crate::tokens::verifications(group)?;
+    Ok(())
 }

@@ -10,8 +10,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::Outcome;
-use crate::measure::ensure;
+use crate::{Outcome, ensure};
 
 pub const HAS_PEERS: bool = cfg!(feature = "peers");
 

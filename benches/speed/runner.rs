@@ -7,11 +7,11 @@ use std::process::Command;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::measure::{Contender, contender, ensure, race};
 use crate::programs::{
     Client, HAS_PEERS, command, directory, hallmark, output, peak_memory, peer, request,
 };
-use crate::{Outcome, trivial};
+use crate::stopwatch::{Contender, contender, race};
+use crate::{Outcome, ensure, trivial};
 
 const CALLS: usize = 20_000;
 const MEMORY_CALLS: usize = 10_000;

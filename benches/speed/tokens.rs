@@ -9,7 +9,7 @@ use tenuo::wire::{WarrantStack, decode_stack, encode_stack};
 use tenuo::{Authorizer, ConstraintSet, ConstraintValue, OneOf, SigningKey, Warrant};
 
 use crate::Outcome;
-use crate::measure::{Contender, contender};
+use crate::checked::{Group, bench};
 use crate::order::{LINKS, capabilities, hosts};
 
 fn warrants() -> Outcome<(Vec<Warrant>, Authorizer)> {
@@ -49,7 +49,7 @@ fn biscuit() -> Outcome<(Biscuit, KeyPair)> {
 }
 
 /// Each asks for one capability at one host.
-pub fn decisions() -> Outcome<[Contender<'static>; 2]> {
+pub fn decisions(group: &mut Group) -> Outcome {
     let (tool, host) = capabilities().zip(hosts()).last().ok_or("no entries")?;
     let (leaf, (token, _)) = (warrants()?.0.pop().ok_or("no leaf")?, biscuit()?);
     let limits = AuthorizerLimits { max_time: Duration::from_secs(1), ..Default::default() };
@@ -57,26 +57,24 @@ pub fn decisions() -> Outcome<[Contender<'static>; 2]> {
         .code(format!("tool({tool:?}); host({host:?}); allow if true;"))?
         .set_limits(limits);
     let arguments = HashMap::from([("host".to_owned(), ConstraintValue::from(host))]);
-    Ok([
-        contender("tenuo: the leaf alone, one tool and host", move || {
-            Ok(leaf.check_constraints(black_box(&tool), black_box(&arguments))?)
-        }),
-        contender("biscuit-auth: load and authorize the token, one tool and host", move || {
-            Ok(asked.clone().build(black_box(&token))?.authorize().map(drop)?)
-        }),
-    ])
+    bench(group, "tenuo, the leaf alone", || {
+        Ok(leaf.check_constraints(black_box(&tool), black_box(&arguments))?)
+    });
+    bench(group, "biscuit-auth, the whole token", || {
+        Ok(asked.clone().build(black_box(&token))?.authorize().map(drop)?)
+    });
+    Ok(())
 }
 
-pub fn verifications() -> Outcome<[Contender<'static>; 2]> {
+pub fn verifications(group: &mut Group) -> Outcome {
     let ((chain, authorizer), (token, owner)) = (warrants()?, biscuit()?);
     let (stack, bytes, key) =
         (encode_stack(&WarrantStack(chain))?, token.to_vec()?, owner.public());
-    Ok([
-        contender(format!("tenuo: {} bytes, 9 signatures", stack.len()), move || {
-            Ok(authorizer.verify_chain(&decode_stack(black_box(&stack))?.0).map(drop)?)
-        }),
-        contender(format!("biscuit-auth: {} bytes, 9 signatures", bytes.len()), move || {
-            Ok(Biscuit::from(black_box(&bytes), key).map(drop)?)
-        }),
-    ])
+    println!("tenuo: {} bytes, 9 signatures", stack.len());
+    bench(group, "tenuo", || {
+        Ok(authorizer.verify_chain(&decode_stack(black_box(&stack))?.0).map(drop)?)
+    });
+    println!("biscuit-auth: {} bytes, 9 signatures", bytes.len());
+    bench(group, "biscuit-auth", || Ok(Biscuit::from(black_box(&bytes), key).map(drop)?));
+    Ok(())
 }
