@@ -1,7 +1,7 @@
 //! Decodes JSON escapes, however often they were nested.
 
-/// So many bytes are copied at once, and the surplus is taken back.
-const CHUNK: usize = 16;
+/// So many bytes are searched and copied at once, and the surplus is taken back.
+const CHUNK: usize = 64;
 
 /// A run of backslashes is followed back this far.
 const LONGEST_RUN: usize = 1 << 10;
@@ -13,11 +13,13 @@ pub fn unescape(text: &str) -> String {
     String::from_utf8(out).unwrap_or_default()
 }
 
-/// Where the first backslash is, or [`CHUNK`].
-fn first_backslash(chunk: [u8; CHUNK]) -> usize {
-    const ONES: u128 = u128::MAX / 0xFF;
-    let zeroed = u128::from_le_bytes(chunk) ^ (ONES * u128::from(b'\\'));
-    ((zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)).trailing_zeros() / 8) as usize
+/// A bit for each backslash. It has no branch, so that many bytes are compared at once.
+fn backslashes(chunk: &[u8; CHUNK]) -> u64 {
+    let flags = chunk.map(|byte| u8::from(byte == b'\\'));
+    // The product has the lowest bit of each of eight bytes in its highest byte.
+    let gathered =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gathered(eight))
 }
 
 fn past_backslashes(mut bytes: &[u8]) -> &[u8] {
@@ -38,40 +40,64 @@ const SHORT: [u8; 256] = {
 };
 
 pub fn append(mut rest: &[u8], out: &mut Vec<u8>) {
-    loop {
-        let plain = match rest.first_chunk::<CHUNK>() {
-            Some(chunk) => {
-                let (length, plain) = (out.len(), first_backslash(*chunk));
-                out.extend_from_slice(chunk);
-                if plain == CHUNK {
-                    rest = rest.get(CHUNK..).unwrap_or_default();
-                    continue;
-                }
-                out.truncate(length + plain);
-                plain
-            }
-            None => {
-                let Some(plain) = rest.iter().position(|byte| *byte == b'\\') else {
-                    return out.extend_from_slice(rest);
-                };
-                out.extend(rest.iter().take(plain));
-                plain
-            }
-        };
-        rest = past_backslashes(rest.get(plain + 1..).unwrap_or_default());
-        let short = rest
-            .split_first()
-            .and_then(|(next, after)| Some((*SHORT.get(usize::from(*next))?, after)));
-        if let Some((byte @ 1.., after)) = short {
-            out.push(byte);
-            rest = after;
-        } else {
-            let (character, after) = unicode(rest).unwrap_or(('\\', rest));
-            let character = if character == '\n' { '\r' } else { character };
-            out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-            rest = after;
+    while !rest.is_empty() {
+        rest = append_escape(append_short(rest, out), out);
+        // Text outside ASCII is often escaped throughout, and has nothing to gain from chunks.
+        while rest.starts_with(br"\u") {
+            rest = append_escape(rest, out);
         }
     }
+}
+
+/// Decodes up to the first escape that is not a short one, or to near the end. Returns what is left.
+fn append_short<'a>(mut rest: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
+    // An escape may end with the first byte of the next chunk. The chunks keep their places all
+    // the same, so that the processor can search one while it decodes the one before.
+    let mut done = 0;
+    while let Some((window, chunk)) = rest.first_chunk::<{ 2 * CHUNK }>().zip(rest.first_chunk()) {
+        let mut copy = |from: usize, to: usize, last: Option<u8>| {
+            let length = out.len() + to - from;
+            out.extend_from_slice(window.get(from..from + CHUNK).unwrap_or_default());
+            out.truncate(length);
+            if let Some(byte) = last {
+                out.push(byte);
+            }
+        };
+        let mut bits = backslashes(chunk);
+        while bits != 0 {
+            let start = bits.trailing_zeros() as usize;
+            let end = start + (bits >> start).trailing_ones() as usize;
+            let Some(byte) = window.get(end).and_then(short) else {
+                copy(done, start, None);
+                return rest.get(start..).unwrap_or_default();
+            };
+            copy(done, start, Some(byte));
+            // The sum carries through the lowest run of bits, and so clears it.
+            (bits, done) = (bits & bits.wrapping_add(1 << start), end + 1);
+        }
+        copy(done.min(CHUNK), CHUNK, None);
+        (rest, done) = (rest.get(CHUNK..).unwrap_or_default(), done.saturating_sub(CHUNK));
+    }
+    rest.get(done..).unwrap_or_default()
+}
+
+/// Decodes up to the end of the first escape of any kind. Returns what is left.
+fn append_escape<'a>(rest: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
+    let (plain, rest) = rest.split_at(rest.iter().take_while(|byte| **byte != b'\\').count());
+    out.extend_from_slice(plain);
+    if rest.is_empty() {
+        return rest;
+    }
+    let rest = past_backslashes(rest);
+    let short = rest.split_first().and_then(|(next, after)| Some((short(next)?.into(), after)));
+    let (character, after) = short.or_else(|| unicode(rest)).unwrap_or(('\\', rest));
+    let character = if character == '\n' { '\r' } else { character };
+    out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+    after
+}
+
+fn short(next: &u8) -> Option<u8> {
+    SHORT.get(usize::from(*next)).copied().filter(|byte| *byte != 0)
 }
 
 fn unit(bytes: &[u8]) -> Option<(u16, &[u8])> {
@@ -145,7 +171,7 @@ mod tests {
     #[test]
     fn decoding_in_chunks_and_in_two_parts_agrees_with_the_plain_way() {
         let escape = Regex::new(r#"\\+(?:[nrtbf/"]|ud[89ab][0-9a-f]{2}\\*ud[c-f][0-9a-f]{2}|u(?:[0-9a-cef][0-9a-f]|d[0-7])[0-9a-f]{2})?"#).unwrap();
-        let texts = string_regex(r#"(\\{1,4}([nrtbf/"x]|u00[04][1a]|ud83d|ude00|ud83d\\{1,2}ude00|u1)|[a-z\]é😀 ]{0,20}){0,12}"#).unwrap();
+        let texts = string_regex(r#"(\\{1,4}([nrtbf/"x]|u00[04][1a]|ud83d|ude00|ud83d\\{1,2}ude00|u1)|[a-z\]é😀 ]{0,20}|[a-z]{60,70}|\\{60,70}n|(\\{1,2}[n"]){9}){0,16}"#).unwrap();
         let agrees = |text: String| {
             let due = plainly(&text, &escape);
             for end in 0..=text.len() {

@@ -76,8 +76,17 @@ fn is_suspect(byte: u8) -> bool {
         | (byte >= 0xEF)
 }
 
+/// A cheaper test, which most text fails: whether it is neither printable ASCII nor a line's end.
+fn is_unusual(byte: u8) -> bool {
+    (byte.wrapping_add(1).cast_signed() <= 0x20) & (byte != b'\n') & (byte != b'\r')
+}
+
+fn has_any<const N: usize>(chunk: &[u8; N], test: impl Fn(u8) -> bool) -> bool {
+    chunk.iter().fold(0, |any, byte| any | u8::from(test(*byte))) != 0
+}
+
 fn next_invisible(text: &str, from: usize) -> Option<usize> {
-    const CHUNK: usize = 32;
+    const CHUNK: usize = 64;
     let (chunks, tail) = text.as_bytes().get(from..)?.as_chunks::<CHUNK>();
     let within = |number: usize, chunk: &[u8]| {
         let places = (from + number * CHUNK..).zip(chunk).filter(|(_, byte)| is_suspect(**byte));
@@ -86,7 +95,7 @@ fn next_invisible(text: &str, from: usize) -> Option<usize> {
             .find(|place| text.get(*place..).is_some_and(|rest| rest.starts_with(is_invisible)))
     };
     let has_a_suspect = |(_, chunk): &(usize, &[u8; CHUNK])| {
-        chunk.iter().fold(0, |any, byte| any | u8::from(is_suspect(*byte))) != 0
+        has_any(chunk, is_unusual) && has_any(chunk, is_suspect)
     };
     let mut suspects = chunks.iter().enumerate().filter(has_a_suspect);
     suspects
@@ -131,7 +140,8 @@ mod tests {
     #[test]
     fn every_invisible_character_starts_with_a_suspect_byte() {
         for character in ('\0'..=char::MAX).filter(|character| is_invisible(*character)) {
-            assert!(is_suspect(character.to_string().as_bytes()[0]), "{character:?}");
+            let first = character.to_string().as_bytes()[0];
+            assert!(is_unusual(first) && is_suspect(first), "{character:?}");
         }
     }
 

@@ -13,6 +13,7 @@ mod pattern;
 mod prefilter;
 mod secret_kinds;
 mod secrets;
+mod sieve;
 mod stream;
 
 use std::ops::Range;

@@ -29,7 +29,7 @@ pub struct Pattern {
     /// What is found is the first group if there is one, else the whole match.
     pub source: &'static str,
     /// Lists of literals, each of three bytes or more, with spaces between. Every match has one of
-    /// them, in either case if it has four bytes. A try that fails must not read past more than a few
+    /// them, in either case. A try that fails must not read past more than a few
     /// further anchors, or else the search would not be linear.
     pub anchors: [(&'static str, Start); 3],
     pub certain: bool,

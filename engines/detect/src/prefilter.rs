@@ -1,22 +1,20 @@
 //! Finds the anchors of all patterns in one pass, and tries each pattern only there.
-//!
-//! Vector searches for literals take a few dozen at most, and an automaton costs a dependent load
-//! for each byte. Looking up a hash of each four bytes has neither limit.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use memchr::memmem::{self, Finder};
+use memchr::memmem;
 
 use crate::pattern::{Pattern, Start};
+use crate::sieve::Sieve;
 use crate::{instructions, secret_kinds};
 
-/// The table fits a first-level cache, with about one slot in three hundred in use.
-const BITS: u32 = 15;
+/// Of the hash by which anchors are looked up where the sieve suspects one.
+const BITS: u32 = 13;
 
-/// So many places are looked up before any result is looked at.
-const STRIDE: usize = 8;
+/// So many places are collected before their anchors are compared.
+const BATCH: usize = 32;
 
 struct Anchor {
     literal: &'static str,
@@ -27,11 +25,10 @@ struct Anchor {
 }
 
 struct Prefilter {
+    sieve: Sieve,
     /// For each hash, 0 or which of `buckets`, counted from 1.
     slots: [u8; 1 << BITS],
     buckets: Vec<Vec<Anchor>>,
-    /// Those of three bytes. With every fourth byte they would fill the table.
-    short: Vec<(Finder<'static>, Anchor)>,
 }
 
 pub type Found = (&'static Pattern, Range<usize>);
@@ -41,13 +38,14 @@ fn patterns() -> impl Iterator<Item = &'static Pattern> {
 }
 
 /// Without regard to case. That some signs become alike too costs only a comparison.
-fn slot(four: [u8; 4]) -> usize {
-    ((u32::from_le_bytes(four) | 0x2020_2020).wrapping_mul(0x9E37_79B1) >> (32 - BITS)) as usize
+fn slot(&[a, b, c]: &[u8; 3]) -> usize {
+    let folded = u32::from_le_bytes([a, b, c, 0]) | 0x20_2020;
+    (folded.wrapping_mul(0x9E37_79B1) >> (32 - BITS)) as usize
 }
 
 static PREFILTER: LazyLock<Box<Prefilter>> = LazyLock::new(|| {
     let buckets = (0..u8::MAX).map(|_| Vec::new()).collect();
-    let mut prefilter = Box::new(Prefilter { slots: [0; _], buckets, short: Vec::new() });
+    let mut prefilter = Box::new(Prefilter { sieve: Sieve::new(), slots: [0; _], buckets });
     for (number, pattern) in patterns().enumerate() {
         for (literals, start) in pattern.anchors {
             for literal in literals.split_whitespace() {
@@ -60,9 +58,8 @@ static PREFILTER: LazyLock<Box<Prefilter>> = LazyLock::new(|| {
 
 impl Prefilter {
     fn add(&mut self, anchor: Anchor) {
-        let Some(slot) = anchor.literal.as_bytes().first_chunk().copied().map(slot) else {
-            return self.short.push((Finder::new(anchor.literal), anchor));
-        };
+        let Some(slot) = anchor.literal.as_bytes().first_chunk().map(slot) else { return };
+        self.sieve.add(anchor.literal.as_bytes());
         let number = slot % self.buckets.len();
         if let Some((slot, bucket)) = self.slots.get_mut(slot).zip(self.buckets.get_mut(number)) {
             *slot = number as u8 + 1;
@@ -70,50 +67,38 @@ impl Prefilter {
         }
     }
 
-    fn bucket(&self, four: &[u8; 4]) -> u8 {
-        self.slots.get(slot(*four)).copied().unwrap_or(0)
+    /// Which of the buckets has the anchors that may start at `place`, counted from 1, or else 0.
+    fn bucket(&self, text: &[u8], place: usize) -> usize {
+        let three = text.get(place..).and_then(<[u8]>::first_chunk);
+        three.and_then(|three| self.slots.get(slot(three))).map_or(0, |number| usize::from(*number))
     }
 
     fn each_anchor<'s>(&'s self, text: &[u8], mut visit: impl FnMut(usize, &'s Anchor)) {
-        for (finder, anchor) in &self.short {
-            finder.find_iter(text).for_each(|place| visit(place, anchor));
-        }
-        let mut look_closer = |place: usize| {
-            let rest = text.get(place..).unwrap_or_default();
-            let number = rest.first_chunk().and_then(|four| self.bucket(four).checked_sub(1));
-            let Some(bucket) = number.and_then(|number| self.buckets.get(usize::from(number)))
-            else {
-                return;
-            };
-            for anchor in bucket {
-                let literal = anchor.literal.as_bytes();
-                let start = rest.get(..literal.len()).unwrap_or_default();
-                if start.eq_ignore_ascii_case(literal) {
-                    visit(place, anchor);
+        let mut look_closer = |places: &[usize]| {
+            for &place in places {
+                let rest = text.get(place..).unwrap_or_default();
+                let bucket = self.buckets.get(self.bucket(text, place).wrapping_sub(1));
+                for anchor in bucket.into_iter().flatten() {
+                    let literal = anchor.literal.as_bytes();
+                    if rest.get(..literal.len()).is_some_and(|it| it.eq_ignore_ascii_case(literal))
+                    {
+                        visit(place, anchor);
+                    }
                 }
             }
         };
-        let window = |place: usize| text.get(place..)?.first_chunk::<{ STRIDE + 3 }>();
-        let (mut place, mut suspects) = (0, [0; 32]);
-        while window(place).is_some() {
-            // Whether a window has an anchor cannot be predicted, so there is no branch on it.
-            let mut count = 0;
-            while let Some((window, slot)) = window(place).zip(suspects.get_mut(count)) {
-                let any = window.array_windows().fold(0, |any, four| any | self.bucket(four));
-                (*slot, count, place) = (place, count + usize::from(any != 0), place + STRIDE);
+        let (mut places, mut count) = ([0; BATCH + 3], 0);
+        self.sieve.each_suspect(text, |suspect| {
+            // Whether a place has a bucket cannot be predicted, so there is no branch on it.
+            for place in [suspect.wrapping_sub(1), suspect, suspect + 1] {
+                places.get_mut(count).into_iter().for_each(|next| *next = place);
+                count += usize::from(self.bucket(text, place) != 0);
             }
-            for &start in suspects.iter().take(count) {
-                let fours = window(start).into_iter().flat_map(|window| window.array_windows());
-                let mut hits = fours
-                    .rev()
-                    .fold(0_u32, |hits, four| hits << 1 | u32::from(self.bucket(four) != 0));
-                while hits != 0 {
-                    look_closer(start + hits.trailing_zeros() as usize);
-                    hits &= hits - 1;
-                }
+            if count >= BATCH {
+                look_closer(places.get(..std::mem::take(&mut count)).unwrap_or_default());
             }
-        }
-        (place..text.len()).for_each(look_closer);
+        });
+        look_closer(places.get(..count).unwrap_or_default());
     }
 }
 
