@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::audit::EarlierAudits;
 use crate::cache::Cache;
 use crate::entry::Receipt;
+use crate::holdings::Holdings;
 use crate::index::Index;
 use crate::walk::View;
 use crate::{
@@ -26,6 +27,7 @@ pub struct Span {
     owners: Vec<PublicKey>,
     scope: Option<Id>,
     cache: Cache,
+    holdings: Holdings,
     earlier: EarlierAudits,
 }
 
@@ -49,6 +51,7 @@ impl Span {
             owners: owners.to_vec(),
             scope: None,
             cache: Cache::default(),
+            holdings: Holdings::default(),
             earlier: EarlierAudits::default(),
         })
     }
@@ -116,8 +119,28 @@ impl Span {
     }
 
     /// What a node holds now. Ask this before honouring what an agent does.
+    ///
+    /// The answer is kept until any process commits, or this connection makes another kind of call.
+    /// Expiry is judged each time.
     pub fn effective(&mut self, node: &Id) -> Result<Effective, Refusal> {
-        self.call("node_effective_mandate", Access::Read, |view| view.effective(node))
+        // Before the path is read, so that a commit between the two outdates what is kept. If it
+        // fails, the call below says why.
+        let revision = self.journal.revision().ok();
+        if let Some((revision, now)) = revision
+            && let Some(holding) = self.holdings.get(revision, node)
+        {
+            return Ok(holding.at(now));
+        }
+        let mut kept = std::mem::take(&mut self.holdings);
+        let (holding, now) = self.call("node_effective_mandate", Access::Read, |view| {
+            Ok((view.holding(node)?, view.now))
+        })?;
+        let effective = holding.at(now);
+        if let Some((revision, _)) = revision {
+            kept.keep(revision, node, holding);
+            self.holdings = kept;
+        }
+        Ok(effective)
     }
 
     /// One page of a node and its descendants.
@@ -200,6 +223,8 @@ impl Span {
         access: Access,
         work: impl FnOnce(&View) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
+        // The revision shows neither our own commits, nor damage to the file that this call may find.
+        self.holdings = Holdings::default();
         let journal = match access {
             Access::Read => self.journal.read(),
             Access::Write => self.journal.write(),

@@ -13,6 +13,7 @@ mod entry;
 #[cfg(feature = "_faults")]
 mod faults;
 mod grant;
+mod holdings;
 mod id;
 mod index;
 pub mod limits;

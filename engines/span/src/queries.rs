@@ -7,6 +7,7 @@ use hallmark_evidence::{Error, json_length, parse_document};
 use serde_json::{Value, json};
 
 use crate::entry::{Event, flags};
+use crate::holdings::Holding;
 use crate::index::Node;
 use crate::limits::{PAGE_BYTES, PAGE_ITEMS};
 use crate::walk::View;
@@ -51,14 +52,14 @@ impl View<'_> {
         Ok(Ancestry { chain: presented::chain(self, &path, artifact)?, path: path.ids() })
     }
 
-    pub fn effective(&self, node_id: &Id) -> Result<Effective, Refusal> {
+    pub fn holding(&self, node_id: &Id) -> Result<Holding, Refusal> {
         let path = self.walk(node_id, Code::ChainUnverified)?;
-        Ok(Effective {
-            status: path.status(self.now),
+        Ok(Holding(Effective {
+            status: path.last.node.status,
             path: path.ids(),
             budgets_path_minimum: path.effective.budgets,
             mandate: path.effective.mandate,
-        })
+        }))
     }
 
     pub fn subtree(&self, node_id: &Id, cursor: Option<&str>) -> Result<Subtree, Refusal> {

@@ -18,7 +18,7 @@ use std::path::Path;
 use rusqlite::TransactionBehavior;
 
 pub use crate::record::{ChainKind, verify_kind};
-use crate::{Clock, Error, PublicKey, Record};
+use crate::{Clock, Error, PublicKey, Record, Time};
 pub use audit::{Audited, Confirmed};
 pub use checkpoint::Checkpoint;
 use directory::Directory;
@@ -45,6 +45,11 @@ pub struct Journal<P> {
     schema: PhantomData<fn() -> P>,
 }
 
+/// Two from one [`Journal`] are equal only if no other connection committed between them, to any
+/// table. The journal's own commits do not change it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revision(i64);
+
 impl<P: JournalSchema> Journal<P> {
     /// Opens the journal in `path`, and makes the directory, the journal and its key if need be.
     pub fn open(path: &Path, clock: Clock) -> Result<Self, Error> {
@@ -61,6 +66,13 @@ impl<P: JournalSchema> Journal<P> {
     /// The key that signs its records.
     pub fn signer(&self) -> PublicKey {
         self.directory.key.public()
+    }
+
+    /// Where the store stands, and the time, for a fraction of the cost of a snapshot.
+    pub fn revision(&self) -> Result<(Revision, Time), Error> {
+        self.directory.check_in_place()?;
+        let mut query = self.directory.connection.prepare_cached("PRAGMA data_version")?;
+        Ok((Revision(query.query_row([], |row| row.get(0))?), self.clock.now()?))
     }
 
     /// A snapshot, which holds up no writer.

@@ -5,3 +5,4 @@ mod audits;
 mod decisions;
 mod laws;
 mod ledger;
+mod warm;
