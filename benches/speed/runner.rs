@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::programs::{
@@ -15,7 +15,7 @@ use crate::{Outcome, ensure, trivial};
 
 const CALLS: usize = 20_000;
 const MEMORY_CALLS: usize = 10_000;
-const ON_MEMORY: &str = "--allow-tool * --env MEMORY_FILE_PATH={scratch}/m.jsonl";
+const ON_MEMORY: &str = "--no-sandbox --allow-tool * --env MEMORY_FILE_PATH={scratch}/m.jsonl";
 
 type Caller<'a> = Box<dyn Fn() -> Outcome + 'a>;
 
@@ -47,9 +47,12 @@ impl Workspace {
     }
 
     fn certify(&self, options: &str, server: &[String]) -> Command {
+        self.certify_with(&self.hallmark, options, server)
+    }
+
+    fn certify_with(&self, hallmark: &str, options: &str, server: &[String]) -> Command {
         let line = format!("% certify --seed 1 --no-past-failures --out % {options} --");
-        let mut command =
-            command(self.work.path(), &line, &[&self.hallmark, &self.file("card.json")]);
+        let mut command = command(self.work.path(), &line, &[hallmark, &self.file("card.json")]);
         command.args(server).env("HALLMARK_HOME", self.file("home"));
         command
     }
@@ -58,6 +61,20 @@ impl Workspace {
     fn tally(&self) -> Outcome<u64> {
         let calls = fs::metadata(self.file("tally"))?.len();
         Ok(fs::remove_file(self.file("tally")).map(|()| calls)?)
+    }
+
+    /// Says how often a run starts the server, and how many calls it makes.
+    fn count(&self, name: &str, hallmark: &str, server: &[String]) -> Outcome {
+        let trace = self.file("trace");
+        self.certify_with(hallmark, &format!("--trace {trace}"), server).output()?;
+        let trace = fs::read_to_string(trace)?;
+        let [starts, calls] =
+            ["opening session", r#""method":"tools/call""#].map(|sign| trace.matches(sign).count());
+        let card: Value = fs::read_to_string(self.file("card.json"))?.parse()?;
+        let checks = card.get("checks").and_then(Value::as_array).into_iter().flatten();
+        let valid: u64 = checks.filter_map(|check| check.pointer("/calls/made")?.as_u64()).sum();
+        println!("  {name}: {starts} starts, and {calls} calls, of which {valid} are U13's cases");
+        Ok(())
     }
 
     fn bare_loop(&self, server: &[String], lines: &[String]) -> Outcome {
@@ -81,7 +98,8 @@ fn run<'a>(name: impl Into<String>, mut command: Command, codes: &'a [i32]) -> C
 /// Whole processes, so the servers' starts and the card count against Hallmark.
 pub fn calls() -> Outcome {
     let workspace = Workspace::new()?;
-    let (server, options) = (workspace.trivial(1, 0)?, format!("--only U13 --cases {CALLS}"));
+    let (server, options) =
+        (workspace.trivial(1, 0)?, format!("--no-sandbox --only U13 --cases {CALLS}"));
     let call = |number| {
         request("tools/call", &json!({"name": "get_double_0", "arguments": {"number": number}}))
     };
@@ -159,6 +177,13 @@ pub fn growth() -> Outcome {
             println!("  {name}: peak memory {:.0} MB", peak_memory(&mut command)?);
         }
     }
+    for tools in [5, 500] {
+        workspace.count(
+            &format!("{tools} tools"),
+            &workspace.hallmark,
+            &workspace.trivial(tools, 0)?,
+        )?;
+    }
     let slow = workspace.trivial(4, 10)?;
     let with = |jobs| {
         run(
@@ -170,31 +195,40 @@ pub fn growth() -> Outcome {
     race(1, vec![with(2), with(1)]).map(drop)
 }
 
+/// With no option, as a user runs it. `HALLMARK_OLD` names another build to compare with.
 pub fn whole_run() -> Outcome {
     if !HAS_PEERS {
-        println!("  not measured: it needs the memory server, which benches/compare installs");
+        println!("  not measured: it needs the servers that benches/compare installs");
         return Ok(());
     }
-    let (workspace, server) = (Workspace::new()?, [peer("mcp-server-memory")]);
+    let workspace = Workspace::new()?;
+    let memory = vec![peer("mcp-server-memory")];
+    let through_npx =
+        ["npx", "-y", "@modelcontextprotocol/server-memory@2026.8.31"].map(String::from);
+    let filesystem = vec![peer("mcp-server-filesystem"), "{scratch}".into()];
+    let old = std::env::var("HALLMARK_OLD").ok();
+    let builds = [("hallmark", Some(&workspace.hallmark)), ("the old build", old.as_ref())];
+    let builds = Vec::from_iter(builds.into_iter().filter_map(|(name, path)| Some((name, path?))));
+    for (name, server, code) in [("memory", &memory, &[1]), ("filesystem", &filesystem, &[0])] {
+        let mut contenders = Vec::new();
+        for (build, hallmark) in &builds {
+            let name = format!("{build}, on the {name} server");
+            workspace.count(&name, hallmark, server)?;
+            contenders.push(run(name, workspace.certify_with(hallmark, "", server), code));
+        }
+        if *server == memory {
+            contenders.push(run(
+                "hallmark, through npx",
+                workspace.certify("", &through_npx),
+                code,
+            ));
+        }
+        race(2, contenders)?;
+    }
     let state = format!("MEMORY_FILE_PATH={}", workspace.file("m.jsonl"));
-    let mut toolproof = command(
-        workspace.top.path(),
-        "% fuzz --examples 100 --seed 1 --include-destructive -- env %",
-        &[&peer("toolproof"), &state],
-    );
-    toolproof.args(&server);
-    let contenders = vec![
-        run(
-            "hallmark: all checks, and the lost write confirmed",
-            workspace.certify(ON_MEMORY, &server),
-            &[1],
-        ),
-        run(
-            "hallmark: valid and invalid input alone, --jobs 1",
-            workspace.certify(&format!("{ON_MEMORY} --only U13,U14 --jobs 1"), &server),
-            &[3],
-        ),
-        run("mcp-toolproof: valid and invalid input", toolproof, &[0, 1]),
-    ];
-    race(1, contenders).map(drop)
+    let line = "% fuzz --examples 100 --seed 1 --include-destructive -- env %";
+    let mut toolproof = command(workspace.top.path(), line, &[&peer("toolproof"), &state]);
+    toolproof.args(&memory);
+    let ours = run("hallmark, on the memory server", workspace.certify("", &memory), &[1]);
+    race(1, vec![ours, run("mcp-toolproof: valid and invalid input", toolproof, &[0, 1])]).map(drop)
 }

@@ -12,14 +12,14 @@ use crate::Outcome;
 /// it adds a byte for each call.
 pub const COMMAND: &str = "trivial-server";
 
-fn tool(name: &str) -> Value {
+fn tool(name: &str, is_read_only: bool) -> Value {
     let schema = |name: &str| json!({"type": "object", "properties": {name: {"type": "integer", "minimum": 0, "maximum": 1_000_000}}, "required": [name]});
     json!({
         "name": name,
         "description": "Doubles a whole number.",
         "inputSchema": schema("number"),
         "outputSchema": json!({"type": "object", "properties": {"double": {"type": "integer"}}, "required": ["double"]}),
-        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+        "annotations": {"readOnlyHint": is_read_only, "openWorldHint": false},
     })
 }
 
@@ -47,6 +47,9 @@ pub fn serve(arguments: &[String]) -> Outcome {
     let [tools, delay, tally] = arguments else { return Err("it takes three arguments".into()) };
     let (tools, delay): (usize, _) = (tools.parse()?, Duration::from_millis(delay.parse()?));
     let mut tally = OpenOptions::new().create(true).append(true).open(tally)?;
+    // Every other one may write, as far as a client can tell.
+    let all = (0..tools).map(|number| tool(&format!("get_double_{number}"), number % 2 == 0));
+    let list = json!({"tools": Vec::from_iter(all)}).to_string();
     let error =
         |code: i32, message: &str| ("error", json!({"code": code, "message": message}).to_string());
     for line in stdin().lock().split(b'\n') {
@@ -64,12 +67,7 @@ pub fn serve(arguments: &[String]) -> Outcome {
             Some("tools/list") if params.get("cursor").is_some() => {
                 error(-32602, "there is one page")
             }
-            Some("tools/list") => {
-                let model = tool("NAME").to_string();
-                let (before, after) = model.split_once("NAME").unwrap_or_default();
-                let all = Vec::from_iter((0..tools).map(|number| format!("{before}get_double_{number}{after}")));
-                ("result", format!(r#"{{"tools":[{}]}}"#, all.join(",")))
-            }
+            Some("tools/list") => ("result", list.clone()),
             Some("tools/call") => {
                 std::thread::sleep(delay);
                 tally.write_all(b".")?;

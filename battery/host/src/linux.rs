@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::DirEntryExt;
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use procfs::net::{TcpState, UdpState};
@@ -85,19 +86,18 @@ impl ProcessTree {
         members
     }
 
-    /// The names, without their directories, of the files that the members have open. `None` when
-    /// they cannot be seen.
-    pub fn open_files(&self) -> Option<BTreeSet<OsString>> {
-        let mut names = BTreeSet::new();
+    /// The files that the members have open, as they see them. `None` when that cannot be told.
+    pub fn open_files(&self) -> Option<BTreeSet<PathBuf>> {
+        let mut paths = BTreeSet::new();
         for member in self.stats() {
             let Ok(process) = Process::new(member.pid) else { continue };
             for file in process.fd().ok()?.flatten() {
                 if let FDTarget::Path(path) = file.target {
-                    names.extend(path.file_name().map(OsStr::to_owned));
+                    paths.insert(path);
                 }
             }
         }
-        Some(names)
+        Some(paths)
     }
 
     /// `None` when they cannot be seen.

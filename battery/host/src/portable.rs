@@ -1,7 +1,7 @@
 //! What stands in for `linux` elsewhere: only the process group is known, and no socket is.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::path::PathBuf;
 
 use rustix::process::Pid;
 
@@ -18,7 +18,7 @@ impl ProcessTree {
         Vec::new()
     }
 
-    pub fn open_files(&self) -> Option<BTreeSet<OsString>> {
+    pub fn open_files(&self) -> Option<BTreeSet<PathBuf>> {
         None
     }
 

@@ -1,11 +1,11 @@
 //! A server as a child process: non-blocking pipes on one thread, and nothing left behind.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::thread::{sleep, yield_now};
 use std::time::{Duration, Instant};
@@ -292,8 +292,8 @@ impl Process {
         (self.stderr_tail, self.stderr_news) = Default::default();
     }
 
-    /// The names of the files that it and its descendants have open, if they can be seen.
-    pub fn open_files(&self) -> Option<BTreeSet<OsString>> {
+    /// The files that it and its descendants have open, if they can be seen.
+    pub fn open_files(&self) -> Option<BTreeSet<PathBuf>> {
         self.tree.open_files()
     }
 

@@ -77,7 +77,7 @@ impl SavedFiles {
         }
         // A database that is swapped under its connection is corrupt.
         let open = server.open_files()?;
-        if stale.iter().filter_map(|file| file.name.file_name()).any(|name| open.contains(name)) {
+        if stale.iter().any(|file| open.iter().any(|path| path.ends_with(&file.name))) {
             return None;
         }
         stale.iter().rev().try_for_each(|file| file.remove()).ok()?;
@@ -147,5 +147,41 @@ fn create(file: &Location, was: &Metadata, content: &Content) -> io::Result<()> 
             created.set_permissions(was.permissions())?;
             created.set_modified(was.modified()?)
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux", not(feature = "_portable")))]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use hallmark_sandbox::Program;
+
+    use super::*;
+    use crate::process::StdoutUse;
+    use crate::scratch::{Template, visible};
+
+    #[test]
+    fn files_are_put_back_unless_the_server_has_a_changed_one_open() {
+        let scratch = Template::default().create().unwrap();
+        let path = Path::new(&scratch.path);
+        let args = ["-c", "exec 3<table.csv 4</dev/null; echo ready; cat"].map(Into::into).into();
+        let env = std::env::vars_os().collect();
+        let program = Program { program: "sh".into(), args, env, directory: path.into() };
+        let mut server = Process::spawn(program, StdoutUse::Messages, None).unwrap();
+        server.receive(Instant::now() + Duration::from_secs(60));
+        let (saved, names) = (SavedFiles::of(path, &server).unwrap(), visible(path));
+        let notes = fs::read(path.join("notes.txt")).unwrap();
+        assert_eq!(saved.restore(&server), Restored::NothingHadChanged);
+
+        fs::write(path.join("notes.txt"), "other").unwrap();
+        fs::rename(path.join("docs"), path.join("null")).unwrap();
+        std::os::unix::fs::symlink("null", path.join("docs")).unwrap();
+        assert_eq!(saved.restore(&server), Restored::PutBack);
+        assert_eq!((visible(path), fs::read(path.join("notes.txt")).unwrap()), (names, notes));
+        assert_eq!(saved.restore(&server), Restored::NothingHadChanged);
+
+        fs::write(path.join("table.csv"), "other").unwrap();
+        assert_eq!(saved.restore(&server), Restored::Failed);
+        assert_eq!(fs::read(path.join("table.csv")).unwrap(), b"other");
     }
 }

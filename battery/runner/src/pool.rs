@@ -156,6 +156,10 @@ impl ServerPool {
         }
     }
 
+    pub fn unused(&self, revision: Revision) -> usize {
+        self.servers().unused.iter().filter(|idle| idle.revision() == revision).count()
+    }
+
     pub fn keep_unused(&self, session: Session) {
         self.servers().unused.push(session.into_idle());
     }

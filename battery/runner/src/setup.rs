@@ -173,7 +173,10 @@ pub fn fill_scratch(
     let names = parameters.flat_map(|all| all.keys()).chain(tools.iter().map(|tool| &tool.name));
     let described = tools.iter().filter_map(|tool| tool.definition.get("description")?.as_str());
     // A description speaks of a repository or a database in passing, but not of git or SQLite.
-    let described = described.flat_map(|text| text.split(|part: char| !part.is_alphanumeric()));
+    let described =
+        described.flat_map(|text| text.split(|part: char| !part.is_alphanumeric() && part != '-'));
+    let described = described.filter(|word| !word.ends_with("-style") && !word.ends_with("-like"));
+    let described = described.flat_map(|word| word.split('-'));
     let described = described.filter_map(|word| {
         ["git", "sqlite"].into_iter().find(|sign| word.eq_ignore_ascii_case(sign))
     });

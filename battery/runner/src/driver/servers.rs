@@ -158,10 +158,12 @@ impl<'r> Driver<'r> {
     pub(crate) fn close_session(&mut self) -> SessionResult {
         (self.is_set_up, self.second_era, self.need) = (false, None, Need::New);
         let Some(mut session) = self.session.take() else { return Ok(()) };
-        let closed = match session.usable {
-            true => session.close(EXIT_GRACE).map(drop),
-            false => Ok(session.look_at_writes()),
-        };
+        let mut closed = Ok(());
+        if session.usable {
+            closed = session.close(EXIT_GRACE).map(drop);
+        } else {
+            session.look_at_writes();
+        }
         self.watch.merge(session.watch);
         closed
     }

@@ -79,7 +79,9 @@ fn needs_reachability(plan: &[Job]) -> bool {
 fn certain_starts(run: &Run, plan: &[Job]) -> usize {
     let tries_openings = plan.iter().any(|job| job.spec.has(Tag::TriesOpenings));
     let openings = if tries_openings { run.other_openings().count() } else { 0 };
-    let looks_again = needs_reachability(plan) && !run.tools.is_empty();
+    let looks_again = needs_reachability(plan)
+        && !run.tools.is_empty()
+        && run.pool.unused(run.survey.primary) < 2;
     if run.shares_servers() && run.stall().is_none() {
         openings + usize::from(looks_again)
     } else {

@@ -256,7 +256,8 @@ impl RandomCases {
         let (began, known) = (Instant::now(), driver.recorded.len());
         let drawn = cases.play_random(driver);
         // A spot-check has to draw the case of a finding, even if there was no time to shrink it.
-        self.drawn += u32::from(drawn.is_ok() || driver.recorded.len() > known);
+        self.drawn +=
+            u32::from(matches!(drawn, Ok(Drawn::Behaviour(_))) || driver.recorded.len() > known);
         self.took += began.elapsed();
         let Drawn::Behaviour(behaviour) = drawn? else { return Ok(false) };
         self.uneventful = if self.behaviours.insert(behaviour) { 0 } else { self.uneventful + 1 };

@@ -109,7 +109,8 @@ impl Survey {
                 let sign = result.get("supportedVersions").or(result.get("capabilities"));
                 !revision.is_modern() || sign.is_some()
             };
-            let offered = session.revision();
+            let (offered, is_refused) =
+                (session.revision(), greeting.as_ref().is_ok_and(Reply::is_refusal));
             match greeting.as_ref().ok().and_then(Reply::result).filter(spoken).cloned() {
                 Some(_) if pinned.is_some_and(|pinned| pinned != offered) => {
                     let reason = format!("it does not speak {revision}, and offers {offered}");
@@ -124,6 +125,12 @@ impl Survey {
                     };
                     stall = era.read_lists(launch, pool, session, &mut watch)?;
                     eras.push(era);
+                }
+                None if let Some(spoken) =
+                    eras.first().filter(|_| is_refused && launch.endpoint.is_none()) =>
+                {
+                    declined.push((revision, std::mem::take(&mut session.watch)));
+                    fall_back(launch, pool, session, spoken.revision)?;
                 }
                 None => {
                     if refusal.is_none() || !revision.is_modern() {
@@ -192,6 +199,21 @@ impl<'a> Opening<'a> {
         }
         Ok(alone)
     }
+}
+
+/// Opens the other era on a server that has refused one, as a client does, and so saves a start.
+fn fall_back(
+    launch: &Launch,
+    pool: &ServerPool,
+    session: Session,
+    revision: Revision,
+) -> SessionResult {
+    let mut session = session.into_idle().resume_in(launch, revision);
+    let greeting = session.send_opening(revision.name(), launch.timeouts.call / 10);
+    if greeting.is_ok_and(|reply| reply.result().is_some()) && session.revision() == revision {
+        pool.keep_unused(session);
+    }
+    launch.check_cancelled()
 }
 
 /// Returns how long it took, and its opening if that went as any other does.

@@ -16,7 +16,7 @@ use crate::checks::state::reads::{Read, see_all};
 const CHANCES: u32 = 4;
 
 /// A server may acknowledge a write a little before it can be read.
-const SETTLING: Duration = Duration::from_millis(400);
+pub const SETTLING: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub struct Race {
@@ -38,6 +38,8 @@ pub struct Seen {
     pub acknowledged: [bool; 2],
     /// Each write's answer has a marker of the other's, and none of its own.
     pub is_crossed: bool,
+    /// A read showed something else after a wait.
+    pub has_settled_late: bool,
     /// For each read.
     pub facts: Vec<Facts>,
 }
@@ -48,6 +50,7 @@ struct Loss {
     reads: BTreeSet<usize>,
     fault: Fault,
     tally: Reproduction,
+    has_settled_late: bool,
 }
 
 impl Seen {
@@ -110,7 +113,7 @@ impl Race {
         let acknowledged = [has_succeeded(one, 0), has_succeeded(other, 1)];
         let is_crossed =
             acknowledged == [true; 2] && has_only(0, &others, &ones) && has_only(1, &ones, &others);
-        Ok(Seen { acknowledged, is_crossed, facts: Vec::new() })
+        Ok(Seen { acknowledged, is_crossed, ..Seen::default() })
     }
 
     fn play(&self, order: Order, session: &mut Session) -> SessionResult<Seen> {
@@ -123,16 +126,20 @@ impl Race {
         driver.begin_investigation();
         let mut lengths = BTreeSet::new();
         for setup in setups.iter().filter(|setup| lengths.insert(setup.len())) {
-            let Some(loss) = self.judge(driver, setup, Driver::start_clean)? else { continue };
+            let Some(loss) = self.judge(driver, setup, Driver::start_clean, SETTLING)? else {
+                continue;
+            };
+            // If waiting has changed no read, the server needs no time.
+            let settling = if loss.has_settled_late { SETTLING } else { Duration::ZERO };
             let reads = loss.reads.iter().filter_map(|number| self.reads.get(*number)).cloned();
             let small = Self { writes: self.writes.clone(), reads: reads.collect() };
             let setup = drop_steps(setup.to_vec(), &mut driver.shrink_limit(), |shorter| {
-                Ok(small.judge(driver, &shorter, Driver::start_clean)?.map(|_| shorter))
+                Ok(small.judge(driver, &shorter, Driver::start_clean, settling)?.map(|_| shorter))
             })?;
             // Once more and on a new server, so that neither a chance agreement of a few answers
             // nor the putting back of its files makes an error.
             let unconfirmed = Reproduction { times: 0, attempts: CHANCES };
-            let last = small.judge(driver, &setup, Driver::start_afresh)?;
+            let last = small.judge(driver, &setup, Driver::start_afresh, settling)?;
             let last = last.unwrap_or(Loss { tally: unconfirmed, ..loss });
             driver.record(last.fault, Some(last.tally));
             break;
@@ -146,6 +153,7 @@ impl Race {
         driver: &mut Driver<'r>,
         setup: &[Call],
         restart: fn(&mut Driver<'r>, &[Call]) -> SessionResult,
+        settling: Duration,
     ) -> SessionResult<Option<Loss>> {
         let afresh = |driver: &mut Driver, order| {
             driver.start_clean(&[])?;
@@ -162,7 +170,9 @@ impl Race {
         while attempts < CHANCES && bad.is_empty() {
             attempts += 1;
             restart(driver, &[])?;
-            bad.extend(driver.query(|session| self.together(setup, &serial, session))?.flatten());
+            bad.extend(
+                driver.query(|session| self.together(setup, &serial, settling, session))?.flatten(),
+            );
         }
         if bad.is_empty() {
             return Ok(None);
@@ -188,6 +198,7 @@ impl Race {
             reads,
             fault: Fault { rule, message, ..shown },
             tally,
+            has_settled_late: seen.has_settled_late,
         }))
     }
 
@@ -196,13 +207,15 @@ impl Race {
         &self,
         setup: &[Call],
         serial: &[Seen; 2],
+        settling: Duration,
         session: &mut Session,
     ) -> SessionResult<Option<(Seen, Fault)>> {
         play_all(setup, session)?;
         let mut seen = self.play(Order::Together, session)?;
         if self.fault(&seen, serial).is_some() {
-            std::thread::sleep(SETTLING);
-            seen.facts = session.unrecorded(|session| see_all(&self.reads, session))?;
+            std::thread::sleep(settling);
+            let later = session.unrecorded(|session| see_all(&self.reads, session))?;
+            (seen.has_settled_late, seen.facts) = (later != seen.facts, later);
         }
         let Some((_, reads)) = self.fault(&seen, serial) else { return Ok(None) };
         let mut shown = Fault::new(&LOST_WRITE, "");

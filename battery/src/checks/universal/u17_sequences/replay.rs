@@ -4,7 +4,7 @@ use hallmark_generate::marker;
 use hallmark_runner::replay::{CHANCES, NewIds, calls, resend};
 use hallmark_scorecard::Reproduction;
 
-use super::race::{Order, Race, Seen};
+use super::race::{Order, Race, SETTLING, Seen};
 use super::writes;
 use crate::checks::prelude::*;
 use crate::checks::state;
@@ -44,7 +44,7 @@ pub fn replay(driver: &mut Driver, _: Option<&Tool>, messages: &[Message]) -> Se
     driver.start_afresh(&setup)?;
     for (attempts, (race, serial)) in (1..).zip(rounds) {
         let ([ones, others], serial) = (race.markers(), [serial.clone(), serial]);
-        let bad = driver.query(|session| race.together(&[], &serial, session))?.flatten();
+        let bad = driver.query(|session| race.together(&[], &serial, SETTLING, session))?.flatten();
         let Some((seen, shown)) = bad else { continue };
         // If it shows what the first order does not, it may have taken them in the other.
         let is_of_the_other_order =
