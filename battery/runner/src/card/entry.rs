@@ -98,7 +98,7 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
             check_id: job.id.clone(),
             check_revision: spec.revision,
             seed: job.seed,
-            cases: done.portion.map_or(run.options.cases(), |portion| portion.cases),
+            cases: run.options.cases(),
             determinism_class,
             timeout_class,
             secrets: run.launch.secrets.names(),

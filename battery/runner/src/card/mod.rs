@@ -8,7 +8,7 @@ mod sdk_notes;
 
 use hallmark_evidence::{Digest, Time};
 use hallmark_scorecard::{
-    CardError, Check, Coverage, Draft, Open, PastFailure, PlanOptions, Platform, Qualifier,
+    CardError, Check, Coverage, Draft, Hook, Open, PastFailure, PlanOptions, Platform, Qualifier,
 };
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ const MAX_DEFINITIONS: usize = 4 << 20;
 
 pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, CardError> {
     let Entries { entries, tools_exercised, cut_short, .. } = results;
-    let checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
+    let mut checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
     let tools_denied = runs.tools().filter(|tool| tool.access == Access::Denied).count();
     let coverage = Coverage { tools_exercised, tools_total: tools_total(runs), tools_denied };
     let redacted =
@@ -29,6 +29,11 @@ pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, C
         .filter(|tools| tools.iter().map(String::len).sum::<usize>() <= MAX_DEFINITIONS);
     let mut open = open(runs, started_at, &checks)?;
     open.options.cut_short = cut_short;
+    for Check { id, hook, .. } in &mut checks {
+        if let Some(Hook::Battery { cases, .. }) = hook {
+            *cases = open.options.cases_of(id);
+        }
+    }
     Ok(Draft {
         notes: notes::of(runs, coverage, past_failures(runs).count(), &open.options),
         tools,

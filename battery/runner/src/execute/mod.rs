@@ -169,6 +169,7 @@ fn run_plan<'a>(
     };
     let watched = watching.into_iter().map(conclude).collect::<Result<Vec<_>, _>>()?;
     done.extend(watched);
+    run.launch.set_deadline(None);
     let exit = exit.or_else(|| done.iter_mut().find_map(|done| done.exit.take()));
     report_unexplained(run, exit, &mut done);
     done.sort_by_key(|done| plan.element_offset(done.job));

@@ -134,7 +134,12 @@ impl<'r> Cases<'r> for Trial<'r> {
         {
             return Ok(false);
         }
-        self.echo(driver).map(|()| true)
+        self.echo(driver)?;
+        if run.shares_servers() {
+            // Its files are put back, or the large cases that they hold would slow each later call.
+            driver.finish_session()?;
+        }
+        Ok(true)
     }
 
     fn play_random(&mut self, driver: &mut Driver<'r>) -> SessionResult<Drawn> {
