@@ -151,7 +151,8 @@ impl NewIds {
         self.0.gather(call.ids().iter().cloned(), Source::Start);
     }
 
-    pub fn in_call(&self, run: &Run, Call { tool, arguments, .. }: &Call) -> Call {
+    pub fn in_call(&self, run: &Run, call: &Call) -> Call {
+        let (tool, arguments) = (&call.tool, &call.arguments);
         let inputs = run.tool(tool).and_then(|tool| run.inputs(tool).ok());
         let renewed = inputs.map(|inputs| inputs.with_ids_of(arguments, &self.0));
         Call::new(tool, renewed.unwrap_or_else(|| arguments.clone()))
@@ -160,11 +161,11 @@ impl NewIds {
     /// It keeps the rest of the request, such as a wish for progress.
     fn in_request(&self, run: &Run, request: &Request) -> Call {
         let (tool, arguments) = request.as_call().unwrap_or_default();
-        let mut call = self.in_call(run, &Call::new(tool, arguments.cloned().unwrap_or_default()));
-        call.request.params.clone_from(&request.params);
-        let slot = call.request.params.as_mut().and_then(|params| params.get_mut("arguments"));
+        let call = self.in_call(run, &Call::new(tool, arguments.cloned().unwrap_or_default()));
+        let mut request = request.clone();
+        let slot = request.params.as_mut().and_then(|params| params.get_mut("arguments"));
         slot.into_iter().for_each(|slot| slot.clone_from(&call.arguments));
-        call
+        Call::sent_as(tool, call.arguments.clone(), request)
     }
 }
 

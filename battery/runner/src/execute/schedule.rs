@@ -57,11 +57,16 @@ pub fn run_all<'a>(
     watching: &[&Job],
 ) -> Result<Vec<JobResult<'a>>, Error> {
     let lanes = run.jobs();
+    let mut stateful = 0..;
     let queued = |(place, job): (usize, &&'a Job<'a>)| {
         let lane = match job.tool.is_some() {
             true => place % lanes,
             false if job.spec.has(Tag::TriesOpenings) || job.spec.has(Tag::SpoilsServer) => {
                 lanes - 1
+            }
+            // These want a server that has seen little, and each is long.
+            false if matches!(job.spec.method, Method::Stateful(_)) => {
+                stateful.next().unwrap_or(0) % lanes
             }
             false => 0,
         };

@@ -1,28 +1,56 @@
 //! How each tool can be made to succeed, as the exploration has found it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hallmark_client::{Reply, Request, Session, SessionResult};
 use hallmark_core::Rule;
 use hallmark_core::candidate::{self, Candidate};
+use hallmark_core::text::words;
 use hallmark_generate::{Source, ValuePool};
 use serde_json::Value;
 
 use crate::{Stall, Tool};
 
 /// A call that can be played on any start of the server: the ids that it gives are followed.
+/// Its clones share it, since each tool's set-up has the calls of all before it.
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct Call(Arc<CallParts>);
+
+#[derive(Debug)]
+pub struct CallParts {
     pub tool: String,
     pub arguments: Value,
     pub request: Request,
+    /// Those of the tool's name.
+    words: Vec<String>,
+}
+
+impl Deref for Call {
+    type Target = CallParts;
+
+    fn deref(&self) -> &CallParts {
+        &self.0
+    }
 }
 
 impl Call {
     pub fn new(tool: &str, arguments: Value) -> Self {
-        let request = Request::call(tool, &arguments).remembering();
-        Self { tool: tool.to_owned(), arguments, request }
+        let request = Request::call(tool, &arguments);
+        Self::sent_as(tool, arguments, request)
+    }
+
+    /// For a `request` that has more than the tool and the arguments.
+    pub(crate) fn sent_as(tool: &str, arguments: Value, request: Request) -> Self {
+        let (request, words) = (request.remembering(), words(tool));
+        Self(Arc::new(CallParts { tool: tool.to_owned(), arguments, request, words }))
+    }
+
+    /// How many words the names of the two tools share.
+    pub fn shared_words(&self, other: &Self) -> usize {
+        self.words.iter().filter(|word| other.words.contains(word)).count()
     }
 
     pub fn play(&self, session: &mut Session) -> SessionResult<Reply> {

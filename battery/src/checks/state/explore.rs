@@ -398,7 +398,7 @@ impl<'r> Exploration<'_, 'r> {
         first_creations.extend(producers);
         // What a read listed was made by some write, most likely of a tool with a like name.
         let is_producer = |success: &Success| {
-            success.kind == ToolEffect::Creator && shared_words(&success.call.tool, &call.tool) > 0
+            success.kind == ToolEffect::Creator && success.call.shared_words(&call) > 0
         };
         WorkingCall {
             setup: self.setup(producers),

@@ -15,6 +15,8 @@ use crate::checks::prelude::*;
 const MAX_FACTS: usize = 5_000;
 const MAX_WORD: usize = 80;
 
+const REFUSAL: &str = "(a refusal)";
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fact {
     pub place: String,
@@ -38,7 +40,7 @@ impl Facts {
             Some(result) => candidate::payload(result)
                 .iter()
                 .for_each(|part| facts.read("", part, scratch_path)),
-            None => facts.add("", "(a refusal)"),
+            None => facts.add("", REFUSAL),
         }
         facts
     }
@@ -47,6 +49,10 @@ impl Facts {
         let mut facts = Self::default();
         facts.read("", &text.into(), scratch_path);
         facts
+    }
+
+    pub fn are_of_a_refusal(&self) -> bool {
+        self.count(&Fact { place: String::new(), word: REFUSAL.into() }) > 0
     }
 
     /// Whether there is a fact at `place`.

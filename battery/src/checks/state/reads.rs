@@ -5,7 +5,7 @@ use hallmark_runner::replay::NewIds;
 
 use super::facts::Facts;
 use super::reached;
-use crate::checks::effect::{ToolEffect, shared_words};
+use crate::checks::effect::ToolEffect;
 use crate::checks::prelude::*;
 
 /// So many tools and so many resources are read for one look.
@@ -94,7 +94,7 @@ impl Readers {
         let mut tools: Vec<&(Call, Inputs)> = self.tools.iter().collect();
         tools.retain(|(read, _)| calls.iter().all(|call| call.tool != read.tool));
         tools.sort_by_cached_key(|(read, _)| {
-            std::cmp::Reverse(calls.iter().map(|call| shared_words(&call.tool, &read.tool)).max())
+            std::cmp::Reverse(calls.iter().map(|call| call.shared_words(read)).max())
         });
         let subjects: Vec<_> = calls.iter().map(|call| call.subjects()).collect();
         let mut reads = Vec::new();

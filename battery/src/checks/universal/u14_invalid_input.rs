@@ -174,7 +174,7 @@ fn send_again(
 ) -> SessionResult {
     let Some(last) = state::lead_up(driver, calls)? else { return Ok(()) };
     let flaw = Flaw { description: "the input breaks its schema".into(), forgivable };
-    let tree = inputs.tree(Case { arguments: last.arguments, flaw: Some(flaw) });
+    let tree = inputs.tree(Case { arguments: last.arguments.clone(), flaw: Some(flaw) });
     (0..driver.chances()).try_for_each(|_| Tally::default().send(driver, tool, &tree).map(drop))
 }
 

@@ -28,7 +28,7 @@ impl<'r> ToolCalls<'r> {
         let (run, name) = (driver.run, &self.tool.name);
         for calls in run.past_calls(&SPEC, Some(name), |_| true) {
             let last = state::lead_up(driver, &calls)?;
-            self.send_all(driver, inputs, last.map(|call| call.arguments))?;
+            self.send_all(driver, inputs, last.map(|call| call.arguments.clone()))?;
             driver.start_over(&[])?;
             // Only a run that finds its own way in has reached the tool.
             self.tally = Tally::default();

@@ -33,6 +33,8 @@ pub struct Screen<'r> {
     last: u32,
     /// The set-up and the writes since. `None` if the server has yet to be set up.
     written: Option<Vec<Call>>,
+    /// Two writes and a read after them have all succeeded.
+    has_worked: bool,
     pub pairs: usize,
     /// Those of which some read showed an effect.
     pub readable: usize,
@@ -59,7 +61,7 @@ impl Writer<'_> {
     /// With new identifiers it writes to a new thing, and without to the one that is there.
     fn call(&self, has_new_identifiers: bool, last: &mut u32) -> Call {
         let sites = self.sites.iter().filter(|site| has_new_identifiers || !site.is_identifier);
-        let Call { tool, arguments, .. } = &self.working.call;
+        let (tool, arguments) = (&self.working.call.tool, &self.working.call.arguments);
         Call::new(tool, self.inputs.marked(arguments, sites, last))
     }
 
@@ -91,8 +93,16 @@ impl<'r> Screen<'r> {
     pub fn begin(driver: &mut Driver<'r>) -> SessionResult<Self> {
         let (run, readers) = (driver.run, Readers::of(driver));
         let (writers, fixed) = Default::default();
-        let mut screen =
-            Self { readers, writers, fixed, last: 100_000, written: None, pairs: 0, readable: 0 };
+        let mut screen = Self {
+            readers,
+            writers,
+            fixed,
+            last: 100_000,
+            written: None,
+            has_worked: false,
+            pairs: 0,
+            readable: 0,
+        };
         if screen.readers.is_empty() || run.options.is_remote() {
             return Ok(screen);
         }
@@ -136,6 +146,13 @@ impl<'r> Screen<'r> {
     pub fn play_fixed(&mut self, driver: &mut Driver) -> SessionResult<bool> {
         while let Some(pair) = self.fixed.pop() {
             self.play(driver, pair)?;
+            if self.fixed.is_empty()
+                && !self.has_worked
+                && !has_found(driver)
+                && driver.has_leftovers()
+            {
+                return Err(SessionError::Leftovers);
+            }
             if driver.is_turn_over() {
                 return Ok(false);
             }
@@ -254,6 +271,8 @@ impl<'r> Screen<'r> {
             let Some(facts) = driver.test(|session| read.see(session))? else { return Ok(None) };
             seen.facts.push(facts);
         }
+        self.has_worked |=
+            seen.acknowledged == [true; 2] && !seen.facts.iter().all(Facts::are_of_a_refusal);
         let removed =
             [one, other].into_iter().filter(|writer| writer.kind == ToolEffect::Destroyer);
         let renewal: Vec<Call> =

@@ -7,7 +7,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::SPEC;
-use crate::checks::effect::{ToolEffect, shared_words};
+use crate::checks::effect::ToolEffect;
 use crate::checks::prelude::*;
 use crate::checks::state;
 
@@ -36,7 +36,7 @@ struct ReachedTool<'r> {
 
 impl ReachedTool<'_> {
     fn about(&self, other: &Call) -> Call {
-        let Call { tool, arguments, .. } = &self.working.call;
+        let (tool, arguments) = (&self.working.call.tool, &self.working.call.arguments);
         Call::new(tool, self.inputs.adapted(arguments, &other.subjects()))
     }
 }
@@ -83,7 +83,7 @@ impl<'r> Walks<'r> {
         let played = walk(driver, &driver.run.reachability().shared_setup, |played| {
             let (member, subject, manner) = steps.get(played.len())?;
             let member = member.get(&self.members);
-            let Call { tool, arguments, .. } = &member.working.call;
+            let (tool, arguments) = (&member.working.call.tool, &member.working.call.arguments);
             Some(match manner % 4 {
                 0 => {
                     let mut sites = member.inputs.markable(arguments);
@@ -119,7 +119,7 @@ fn after_removing(
 ) -> SessionResult<usize> {
     let mut followers: Vec<&ReachedTool> = members.iter().collect();
     followers.sort_by_cached_key(|other| {
-        std::cmp::Reverse(shared_words(&other.working.call.tool, &removal.call.tool))
+        std::cmp::Reverse(other.working.call.shared_words(&removal.call))
     });
     followers.truncate(FOLLOWERS);
     // One that creates would bring it back for the rest.
