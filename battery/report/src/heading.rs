@@ -66,6 +66,11 @@ pub fn subject(face: &Face) -> String {
             subject += &format!(", {} denied", tools.tools_denied);
         }
     }
+    let portions = face.open.iter().flat_map(|open| open.options.cut_short.values());
+    let shortened = portions.filter(|portion| portion.stopped_after.is_none()).count();
+    if shortened > 0 {
+        subject += &format!(", {} with fewer random cases", count(shortened, "check"));
+    }
     let rules: Vec<&str> = relaxed(face).map(|set| set.rule.as_str()).collect();
     if !rules.is_empty() {
         subject += &format!(", with {} relaxed ({})", count(rules.len(), "rule"), list(&rules, 4));

@@ -85,9 +85,19 @@ fn judge(driver: &mut Driver, suite: &Suite, job: &Job) -> SessionResult<bool> {
     let messages = driver.replayed().and_then(|finding| messages(run, finding));
     let replayer = suite.replayers.iter().find(|(id, _)| *id == spec.id);
     match (&spec.method, messages, job.vendor_check) {
+        // It is an exit that another check's calls have brought on.
+        (_, Some(messages), _)
+            if spec.has(Tag::ReportsOtherExits) && !calls(&messages).is_empty() =>
+        {
+            driver.replaying.iter_mut().for_each(|replay| replay.filters = false);
+            resend(driver, &messages).map(|()| true)
+        }
         (Method::Server(check), ..) => {
-            check(driver)?;
-            Ok(driver.replaying.as_ref().is_some_and(|replay| replay.unsent.is_empty()))
+            // One whose other requests are left out cannot reach its usual conclusion.
+            let has_run = matches!(check(driver)?, Conclusion::Ran(_));
+            let is_judged =
+                |replay: &Replaying| replay.unsent.is_empty() && (has_run || replay.filters);
+            Ok(driver.replaying.as_ref().is_some_and(is_judged))
         }
         (Method::Vendor(check), _, Some(definition)) => {
             Ok(matches!(check(driver, definition)?, Conclusion::Ran(_)))
@@ -111,32 +121,41 @@ fn judge(driver: &mut Driver, suite: &Suite, job: &Job) -> SessionResult<bool> {
 }
 
 /// Sends `messages` one by one. A card does not say which went together, so unless the fault has
-/// shown, a second server gets them all at once.
+/// shown, a second server gets the last two together, and then all at once.
 pub fn resend(driver: &mut Driver, messages: &[Message]) -> SessionResult {
-    let (run, mut ids) = (driver.run, NewIds::default());
-    for (number, message) in (1..).zip(messages) {
-        let call = match message {
-            Message::Request(request) => request.as_call().map(|_| ids.in_request(run, request)),
-            _ => None,
-        };
-        let step =
-            call.as_ref().map_or(Step::of([message.clone()]), |call| call.request.clone().into());
-        let replies = driver.test(|session| session.play(&step))?.unwrap_or_default();
-        if call.is_some() && number < messages.len() {
-            driver.note_lead_up(replies.first());
-        }
-        call.iter().for_each(|call| ids.learn(call));
+    let run = driver.run;
+    let (before, last) = messages.split_at(messages.len().saturating_sub(1));
+    let mut ids = NewIds::default();
+    lead_up(driver, before, &mut ids)?;
+    for message in last {
+        let step = Step::of([ids.in_message(run, message).0]);
+        driver.test(|session| session.play(&step))?;
     }
     driver.test(|session| run_to_exit(run, session))?;
     let rule = driver.replayed().map_or("", |finding| &finding.rule);
-    if !driver.watch.observed_faults.iter().any(|seen| seen.fault.rule.name == rule) {
-        let together = Step::of(messages.to_vec()).framed(Framing::Split);
-        driver.test(|session| {
-            if !messages.is_empty() {
-                session.play(&together)?;
-            }
-            run_to_exit(run, session)
-        })?;
+    if driver.watch.observed_faults.iter().any(|seen| seen.fault.rule.name == rule) {
+        return Ok(());
+    }
+    let (before, pair) = messages.split_at(messages.len().saturating_sub(2));
+    let mut ids = NewIds::default();
+    lead_up(driver, before, &mut ids)?;
+    let all = (!before.is_empty()).then_some(messages);
+    for together in [pair].into_iter().chain(all).filter(|together| !together.is_empty()) {
+        let step = Step::of(together.iter().map(|message| ids.in_message(run, message).0));
+        driver.test(|session| session.play(&step.clone().framed(Framing::Split)))?;
+    }
+    driver.test(|session| run_to_exit(run, session)).map(drop)
+}
+
+fn lead_up(driver: &mut Driver, messages: &[Message], ids: &mut NewIds) -> SessionResult {
+    for message in messages {
+        let (message, call) = ids.in_message(driver.run, message);
+        let step = Step::of([message]);
+        let replies = driver.test(|session| session.play(&step))?.unwrap_or_default();
+        if let Some(call) = call {
+            driver.note_lead_up(replies.first());
+            ids.learn(&call);
+        }
     }
     Ok(())
 }
@@ -158,14 +177,17 @@ impl NewIds {
         Call::new(tool, renewed.unwrap_or_else(|| arguments.clone()))
     }
 
-    /// It keeps the rest of the request, such as a wish for progress.
-    fn in_request(&self, run: &Run, request: &Request) -> Call {
-        let (tool, arguments) = request.as_call().unwrap_or_default();
+    /// With the call that it is, if it is one. That keeps the rest of its request, such as a wish
+    /// for progress.
+    fn in_message(&self, run: &Run, message: &Message) -> (Message, Option<Call>) {
+        let Message::Request(request) = message else { return (message.clone(), None) };
+        let Some((tool, arguments)) = request.as_call() else { return (message.clone(), None) };
         let call = self.in_call(run, &Call::new(tool, arguments.cloned().unwrap_or_default()));
         let mut request = request.clone();
         let slot = request.params.as_mut().and_then(|params| params.get_mut("arguments"));
         slot.into_iter().for_each(|slot| slot.clone_from(&call.arguments));
-        Call::sent_as(tool, call.arguments.clone(), request)
+        let call = Call::sent_as(tool, call.arguments.clone(), request);
+        (Message::Request(call.request.clone()), Some(call))
     }
 }
 

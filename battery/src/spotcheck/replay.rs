@@ -133,6 +133,12 @@ fn unreached(runs: &Runs, check: &Check, finding: &Finding) -> Option<String> {
     let tool = |line: &String| {
         Some(line.parse::<Value>().ok()?.pointer("/params/name")?.as_str()?.to_owned())
     };
+    if CATALOG.has(&check.id, Tag::ReportsOtherExits) {
+        let name = finding.requests.iter().find_map(tool)?;
+        return Some(format!(
+            "its calls of `{name}` cannot be sent as they were; run `hallmark certify`"
+        ));
+    }
     let name = finding.requests.iter().filter_map(tool).find(|name| !is_reached(name))?;
     let matters = CATALOG.has(&check.id, Tag::UsesReachedTools);
     matters.then(|| format!("no call of `{name}` succeeds in time now"))

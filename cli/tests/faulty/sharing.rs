@@ -12,6 +12,7 @@ use crate::sequences::{notebook, run};
 
 pub const TESTS: &[(&str, fn())] = &[
     ("a_clean_server_costs_at_most_8_starts", few_starts),
+    ("a_record_of_all_calls_costs_no_start", a_record_of_all_calls),
     ("a_run_repeats_whatever_the_jobs", repeats),
     ("leftovers_fail_no_other_check", leftovers),
     ("an_exit_that_leftovers_bring_on_is_shown_with_them", an_exit_by_leftovers),
@@ -70,6 +71,19 @@ fn few_starts() {
     }
 }
 
+fn a_record_of_all_calls() {
+    let bench = Bench::new();
+    let home = bench.outside("user");
+    std::fs::create_dir(&home).unwrap();
+    let server = store("counts-its-calls", 10);
+    let mut command = bench.certify_command(
+        &["--cases", "0", "--jobs", "2", "-vv"],
+        &Vec::from_iter(server.iter().map(String::as_str)),
+    );
+    let ran = bench.collect(command.env("HOME", home).output().unwrap()).exits(0);
+    assert!(starts(&ran) <= 8 && ran.findings().is_empty(), "{}{}", ran.stdout, ran.stderr);
+}
+
 fn repeats() {
     let seen = |jobs: u32, defect: &str| {
         let server = [HALLMARK, "serve", "fixture", "--defect", defect].map(str::to_owned);
@@ -95,7 +109,12 @@ fn leftovers() {
 }
 
 fn an_exit_by_leftovers() {
-    let ran = certify(&Bench::new(), "--cases 0 --jobs 1", &store("dies-when-spoilt", 0)).exits(1);
+    let bench = Bench::new();
+    let ran = certify(&bench, "--cases 0 --jobs 1", &store("dies-when-spoilt", 0)).exits(1);
+    run(&bench, "replay card.json U6", &store("dies-when-spoilt", 0))
+        .exits(1)
+        .says("still failing");
+    run(&bench, "replay card.json U6", &store("plain", 0)).exits(0).says("FIXED");
     assert_eq!(errors(&ran), ["U6 crash-or-freeze"]);
     let requests = ran.check("U6")["findings"][0]["requests"].as_array().unwrap();
     assert!(
@@ -118,7 +137,10 @@ fn first_calls() {
 fn a_slow_tool() {
     let (bench, server) = (Bench::new(), store("has-a-slow-tool", 2));
     let ran = certify(&bench, "--cases 1000 --budget 15 --only U13:echo_0,U13:echo_1", &server);
-    let ran = ran.exits(3).says("the time budget left 1 check fewer than 1000 random cases");
+    let ran = ran
+        .exits(3)
+        .says("1 check with fewer random cases")
+        .says("the time budget left 1 check fewer than 1000 random cases");
     let (slow, quick) = (ran.check("U13:echo_0"), ran.check("U13:echo_1"));
     let drawn = slow["hook"]["cases"].as_u64().unwrap();
     assert!(

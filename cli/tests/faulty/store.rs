@@ -43,6 +43,14 @@ pub fn serve(manner: &str, echoes: &str) {
             continue;
         };
         let params = &request["params"];
+        if manner == "counts-its-calls" && method == "tools/call" {
+            let path = std::path::Path::new(&std::env::var("HOME").unwrap()).join("calls.txt");
+            writeln!(
+                std::fs::File::options().create(true).append(true).open(path).unwrap(),
+                "call"
+            )
+            .unwrap();
+        }
         let is_an_opening = ["initialize", "server/discover"].contains(&method);
         if (manner == "freezes-on-any-call" && method == "tools/call")
             || (manner == "freezes-at-once" && !is_an_opening)

@@ -68,6 +68,8 @@ impl Scorecard {
         let is_as_declared =
             !open.is_declared() || face.checks.iter().all(|check| check.declared.is_some());
         agree("checks", "its being declared", is_as_declared)?;
+        let has_a_cause = open.options.cut_short.is_empty() || open.options.budget_ms.is_some();
+        agree("cut_short", "the budget", has_a_cause)?;
         let untried =
             face.coverage.is_some_and(|tools| tools.tools_exercised == 0 && tools.tools_total > 0);
         let partial =

@@ -283,6 +283,11 @@ impl<'a> Session<'a> {
         Ok(self.outgoing.preparation_result.clone())
     }
 
+    /// Sends nothing for `time`.
+    pub fn pause(&mut self, time: Duration) -> SessionResult {
+        self.read_until(time, |_| false).map(drop)
+    }
+
     /// Returns once the server has answered a request that was sent after everything else.
     pub fn barrier(&mut self) -> SessionResult {
         let id = self.post_barrier();

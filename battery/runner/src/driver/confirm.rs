@@ -6,6 +6,7 @@ use hallmark_core::Fault;
 use hallmark_scorecard::{Reproduction, Severity};
 
 use super::{Attempt, Driver, Interaction, RecordedFault};
+use crate::Options;
 
 /// How often a fault that did not recur at once is tried again, and then counted.
 pub(super) const RETRIES: u32 = 3;
@@ -45,7 +46,6 @@ impl Driver<'_> {
             return Err(SessionError::Postponed);
         }
         self.begin_investigation();
-        self.is_confirming = true;
         let alone =
             self.attempt_afresh(&[], TimeoutMode::Patient, interaction).inspect_err(|_| {
                 // The server will not start again, and the check ends here; what it saw must not be lost.
@@ -107,7 +107,10 @@ impl Driver<'_> {
             if !exit.is_unconfirmed() {
                 // Another run need not send the same, so it counts as flaky.
                 exit.reproduced.iter_mut().for_each(|tally| tally.attempts += 1);
-                (self.exit, seen.fault.is_exit) = (Some(exit), false);
+                // U6 reports it, unless `--only` has narrowed the run.
+                let Options { test, policy, .. } = self.run.options;
+                seen.fault.is_exit = !test.only.is_empty() && policy.card_policy.is_none();
+                self.exit = Some(exit);
             }
         }
         seen.fault.message += " (after other checks had used the server)";

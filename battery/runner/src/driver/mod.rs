@@ -324,6 +324,7 @@ impl<'r> Driver<'r> {
     /// Says that it has seen something, and will need new servers to confirm and shrink it.
     pub fn begin_investigation(&mut self) {
         self.run.options.announce(Event::Investigating(self.id));
+        self.is_confirming = true;
         self.follow_up_starts.get_or_insert(0);
         self.run.pool.warm(&self.run.launch, 1);
     }
@@ -413,7 +414,7 @@ impl<'r> Driver<'r> {
             Ok(value) => Some(value),
             Err(SessionError::ServerLost { how, timed }) => {
                 // In its opening, a server that runs beside it may have taken its port or its lock.
-                let may_be_our_doing = session.was_restored() && self.run.keeps_leftovers();
+                let may_be_our_doing = session.was_restored();
                 let is_exit =
                     !timed && self.sends_opening && session.has_exited() && !may_be_our_doing;
                 let lost = Fault::new(&CRASH_OR_FREEZE, format!("the server {how}"));

@@ -39,10 +39,13 @@ impl JobResult<'_> {
     fn may_be_crowded(&self, run: &Run, even_if_untestable: bool) -> bool {
         let has_quota = self.job.tool.is_some_and(|tool| tool.access == Access::Limited);
         let was_refused = self.recorded.iter().any(is_refusal_error);
-        let is_unexplained = even_if_untestable && self.is_untestable() && self.obstacle.is_none();
+        let is_unexplained = even_if_untestable
+            && self.is_untestable()
+            && self.obstacle.is_none()
+            && !self.was_stopped();
         let could_meet = !run.launch.confinement.keeps_starts_apart() && run.stall().is_none();
         let may_have_met = could_meet && !has_quota && (was_refused || is_unexplained);
-        !self.was_stopped() && (self.cut_short || self.lost_an_opening || may_have_met)
+        may_have_met || (!self.was_stopped() && (self.cut_short || self.lost_an_opening))
     }
 }
 
@@ -142,8 +145,8 @@ fn run_plan<'a>(
             .into_iter()
             .flatten()
             .min_by_key(RecordedFault::is_unconfirmed);
-        let has_time = !run.budget.is_past(RANDOM_CASES_END);
-        if has_overlapped && has_time && result.may_be_crowded(run, needless < NEEDLESS_RERUNS) {
+        let is_worth_a_try = needless < NEEDLESS_RERUNS && !run.budget.is_past(RANDOM_CASES_END);
+        if has_overlapped && result.may_be_crowded(run, is_worth_a_try) {
             tracing::info!("running {} again, with no other server up", printable(&result.job.id));
             let mut alone = Task::new(run, result.job, None).run_to_end(&Traffic::default())?;
             watch.merge(std::mem::take(&mut alone.watch));

@@ -37,6 +37,8 @@ pub struct Task<'r, 'a> {
 #[derive(Default)]
 struct RandomCases {
     drawn: u32,
+    /// By an earlier try, whose findings stand.
+    drawn_before: u32,
     took: Duration,
     behaviours: BTreeSet<u64>,
     /// Since one showed a new behaviour.
@@ -102,7 +104,11 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
         };
         tracing::info!("is to begin again");
         self.driver.close_session().ok();
-        let earlier = std::mem::replace(self, Self::new(self.driver.run, self.job, lane)).driver;
+        let Self { driver: earlier, random, .. } =
+            std::mem::replace(self, Self::new(self.driver.run, self.job, lane));
+        let has_found = !earlier.recorded.is_empty();
+        self.random.drawn_before =
+            random.drawn_before.max(if has_found { random.drawn } else { 0 });
         (self.driver.recorded, self.driver.watch) = (earlier.recorded, earlier.watch);
         (self.driver.exit, self.driver.dismissed, self.stage) =
             (earlier.exit, earlier.dismissed, stage);
@@ -185,7 +191,8 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
             (Err(SessionError::WouldNotStart(failure)), _) => would_not_start(run, failure),
             (Err(error), _) => return Err(error),
         };
-        let (drawn, planned) = (self.random.drawn, run.options.cases());
+        let (drawn, planned) =
+            (self.random.drawn.max(self.random.drawn_before), run.options.cases());
         let is_shortened = self.random.is_cut_short || is_out_of_time;
         let conclusion = match conclusion {
             Conclusion::Ran(evidence) if is_stopped && !evidence.is_empty() => {
@@ -254,6 +261,7 @@ impl RandomCases {
         driver: &mut Driver<'r>,
     ) -> SessionResult<bool> {
         let (began, known) = (Instant::now(), driver.recorded.len());
+        driver.is_confirming = false;
         let drawn = cases.play_random(driver);
         // A spot-check has to draw the case of a finding, even if there was no time to shrink it.
         self.drawn +=

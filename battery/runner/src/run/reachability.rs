@@ -102,6 +102,10 @@ pub struct ToolReachability {
     pub pool: ValuePool,
     /// Once its files are put back, a used server answers as a new one does.
     pub can_be_reset: bool,
+    /// There were files to put back.
+    pub has_state_in_files: bool,
+    /// Each file that even a refused call changes, with the place in it.
+    pub changed_by_any_call: BTreeSet<(String, String)>,
     /// The tools that read, and were seen to change nothing the first time that they were called.
     pub harmless_at_first: BTreeSet<String>,
     /// The median time of a call.

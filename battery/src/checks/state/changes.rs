@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hallmark_core::text::untrusted;
 
 use super::facts::Facts;
-use super::files::USERS;
+use super::files::{EXISTS, USERS};
 use super::reads::Read;
 
 /// A read by its number, or a file.
@@ -62,6 +62,23 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
         }
     }
     changes
+}
+
+/// Leaves out what also changes where there is no call that succeeds. A record of all traffic has
+/// other places for such a call than for one that is refused, so all of it is left out.
+pub fn without(changes: &mut Changes, unsteady: &BTreeSet<(Source, String)>) {
+    let is_a_record = |source: &Source| {
+        let is_its_content = |(other, place): &(Source, String)| {
+            other == source && place != USERS && place != EXISTS
+        };
+        matches!(source, Source::File(name) if name.starts_with('/'))
+            && unsteady.iter().any(is_its_content)
+    };
+    changes.retain(|place, _| !unsteady.contains(place) && !is_a_record(&place.0));
+}
+
+pub fn in_files(places: &BTreeSet<(String, String)>) -> BTreeSet<(Source, String)> {
+    places.iter().map(|(name, place)| (Source::File(name.clone()), place.clone())).collect()
 }
 
 /// Each place that is not the same in all of the looks.

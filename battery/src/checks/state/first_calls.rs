@@ -13,6 +13,7 @@ use super::changes::{self, Look, Source};
 use super::files;
 use super::reads::{self, Read};
 use crate::checks::answers::is_acknowledged;
+use crate::checks::calling;
 use crate::checks::effect::ToolEffect;
 use crate::checks::judge::Judge;
 use crate::checks::prelude::*;
@@ -28,6 +29,8 @@ struct FirstCalls<'d, 'r> {
     played: Vec<Call>,
     failed: Vec<FailedCall>,
     losses: usize,
+    has_state_in_files: bool,
+    changed_by_any_call: BTreeSet<(String, String)>,
 }
 
 /// Every read, made twice in a row, and twice more once all the others have been made.
@@ -49,13 +52,23 @@ pub fn look(driver: &mut Driver, found: &mut ToolReachability) -> SessionResult 
         found.working_calls.iter().partition(|working| effect(working) == Some(ToolEffect::Reader));
     let quick = readers.iter().filter(|working| !working.is_slow);
     let reads = quick.map(|working| (&working.call).into()).chain(resources).collect();
-    let mut first = FirstCalls { driver, reads, played: Vec::new(), failed: Vec::new(), losses: 0 };
+    let mut first = FirstCalls {
+        driver,
+        reads,
+        played: Vec::new(),
+        failed: Vec::new(),
+        losses: 0,
+        has_state_in_files: false,
+        changed_by_any_call: BTreeSet::new(),
+    };
     let is_due =
         |working: &&WorkingCall| !working.is_slow && effect(working) != Some(ToolEffect::Creator);
     let others: Vec<Call> =
         others.into_iter().filter(is_due).map(|working| working.call.clone()).collect();
     let seen = first.play(&readers, &others, &found.shared_setup);
-    let failed = first.failed;
+    let FirstCalls { failed, has_state_in_files, changed_by_any_call, .. } = first;
+    (found.has_state_in_files, found.changed_by_any_call) =
+        (has_state_in_files, changed_by_any_call);
     if let Ok(Some(seen)) = &seen {
         (found.can_be_reset, found.harmless_at_first) = seen.clone();
     }
@@ -78,6 +91,9 @@ impl FirstCalls<'_, '_> {
             readers.iter().copied().filter(|working| !working.is_slow).collect();
         self.driver.start_another()?;
         let empty = self.sweep(&quick)?;
+        for slow in readers.iter().filter(|working| working.is_slow && !setup.is_empty()) {
+            self.call(&slow.call)?;
+        }
         self.call_each(others)?;
         let acknowledged = self.call_each(setup)?;
         let filled = (!setup.is_empty()).then(|| self.sweep(&quick)).transpose()?;
@@ -98,6 +114,7 @@ impl FirstCalls<'_, '_> {
 
         // Where the files hold no state, putting them back has not undone a first read.
         let was_put_back = restored == Some(Restored::PutBack);
+        self.has_state_in_files = was_put_back;
         if !can_be_reset || (!readers.is_empty() && (!was_put_back || empty.changed_files)) {
             match was_put_back && !can_be_reset {
                 true => self.driver.start_afresh(&[])?,
@@ -146,9 +163,34 @@ impl FirstCalls<'_, '_> {
         }
         let after = vec![self.see_all()?, self.see_all()?];
         let changed_reads = !changes::between(&self.reads, &before, &after).is_empty();
-        let changed_files =
-            !changes::between(&[], &[files_before], &[self.see_files()?]).is_empty();
+        let mut in_files = changes::between(&[], &[files_before], &[self.see_files()?]);
+        if !in_files.is_empty() && self.changed_by_any_call.is_empty() {
+            self.try_refusals(readers)?;
+        }
+        changes::without(&mut in_files, &changes::in_files(&self.changed_by_any_call));
+        let changed_files = !in_files.is_empty();
         Ok(Sweep { after, changed_reads, changed_files, succeeded })
+    }
+
+    /// Notes what calls change that are refused, as they do a log of all traffic.
+    fn try_refusals(&mut self, readers: &[&WorkingCall]) -> SessionResult {
+        let (run, before) = (self.driver.run, self.see_files()?);
+        let requires = |tool: &&Tool| schema::required(tool.input_schema()).next().is_some();
+        let tool = readers.iter().filter_map(|working| run.tool(&working.call.tool)).find(requires);
+        for name in ["hallmark_no_such_tool"].into_iter().chain(tool.map(|tool| &*tool.name)) {
+            let reply = calling::query(self.driver, &Request::call(name, &json!({})))?;
+            self.losses += usize::from(reply.as_ref().is_none_or(Reply::is_silence));
+            if !reply.is_some_and(|reply| reply.is_refusal()) {
+                return Ok(());
+            }
+        }
+        for (source, place) in changes::unsteady(&[before, self.see_files()?]) {
+            if let Source::File(name) = source {
+                self.changed_by_any_call.insert((name.clone(), files::EXISTS.into()));
+                self.changed_by_any_call.insert((name, place));
+            }
+        }
+        Ok(())
     }
 
     fn see(&mut self, number: usize, look: &mut Look) -> SessionResult {

@@ -109,6 +109,10 @@ pub fn replay(driver: &mut Driver, _: Option<&Tool>, messages: &[Message]) -> Se
         comparable: is_comparable(request),
     };
     let calls: Vec<Call> = step.requests().skip(setup).map(call).collect();
+    for call in calls.iter().filter(|call| call.request.as_call().is_some()) {
+        let reply = calling::query(driver, &call.request)?;
+        driver.note_lead_up(reply.as_ref());
+    }
     for _ in 0..CHANCES {
         driver.test(|session| together(session, &calls))?;
     }

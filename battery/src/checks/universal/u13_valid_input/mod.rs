@@ -7,6 +7,7 @@ use hallmark_runner::replay;
 use proptest::strategy::Strategy;
 use proptest::test_runner::TestRunner;
 
+use crate::checks::effect::ToolEffect;
 use crate::checks::exceptions::{LOGGED_EXCEPTION, UNCAUGHT_EXCEPTION};
 use crate::checks::judge::{
     CALL_UNANSWERED, ERROR_AS_SUCCESS, GARBLED_TEXT, Judge, MISSING_STRUCTURED_CONTENT,
@@ -166,10 +167,13 @@ impl<'r> Cases<'r> for Trial<'r> {
     }
 }
 
-/// What succeeds on a server with leftovers depends on the checks before, and a spot-check has to
-/// draw the same cases without them.
+/// What succeeds on a server with leftovers depends on the checks before, and what a write finds in
+/// the files on when they were put back. A spot-check has to draw the same cases all the same.
 fn goes_by_the_exploration(run: &Run, tool: &Tool) -> bool {
-    run.keeps_leftovers() && run.reachability().working(tool).is_some()
+    let reachability = run.reachability();
+    let writes_files =
+        reachability.has_state_in_files && ToolEffect::of(tool) != ToolEffect::Reader;
+    (run.keeps_leftovers() || writes_files) && reachability.working(tool).is_some()
 }
 
 impl Trial<'_> {
@@ -217,5 +221,9 @@ pub fn replay(
     for _ in 0..driver.chances() {
         calls.send(driver, &inputs.tree(Case::valid(last.arguments.clone())))?;
     }
-    Ok(true)
+    // These show only in a success, and a tool that now refuses everything has not been mended.
+    let needs_a_success = [&OUTPUT_SCHEMA_MISMATCH, &MISSING_STRUCTURED_CONTENT, &GARBLED_TEXT];
+    let is_in_doubt = calls.tally.successes.is_empty()
+        && needs_a_success.iter().any(|rule| driver.looks_for(rule));
+    Ok(!is_in_doubt || !calling::successes(driver, tool, &inputs, 1)?.is_empty())
 }

@@ -136,6 +136,8 @@ impl Trial {
             return Self { reads: Vec::new(), ..self }.judge(driver, tool, Server::New);
         }
         let mut changes = first.changes;
+        let by_any_call = &driver.run.reachability().changed_by_any_call;
+        changes::without(&mut changes, &changes::in_files(by_any_call));
         for _ in 0..CONFIRMATIONS {
             if !changes.is_empty() && !is_a_replay {
                 driver.begin_investigation();
@@ -153,14 +155,7 @@ impl Trial {
             seen => seen,
         };
         let Some(control) = control else { return Ok(false) };
-        // A record of all traffic has other places for a call that succeeds than for one that is refused.
-        let is_a_record = |source: &Source| {
-            matches!(source, Source::File(name) if name.starts_with('/'))
-                && control.unsteady.iter().any(|(other, place)| {
-                    other == source && place != files::USERS && place != files::EXISTS
-                })
-        };
-        changes.retain(|place, _| !control.unsteady.contains(place) && !is_a_record(&place.0));
+        changes::without(&mut changes, &control.unsteady);
         let weight = |(place, how): &((Source, String), String)| {
             (self.is_bookkeeping(place, how), place.1 != files::USERS)
         };
@@ -283,7 +278,7 @@ impl Trial {
                 {
                     return Ok(None);
                 }
-                std::thread::sleep(pause);
+                session.pause(pause)?;
             }
             for call in self.calls.iter().filter(|_| control.is_none()) {
                 succeeded |= call.play(session)?.accepted().is_some() && self.is_read_only;

@@ -129,22 +129,34 @@ impl Race {
             let Some(loss) = self.judge(driver, setup, Driver::start_clean, SETTLING)? else {
                 continue;
             };
-            // If waiting has changed no read, the server needs no time.
-            let settling = if loss.has_settled_late { SETTLING } else { Duration::ZERO };
-            let reads = loss.reads.iter().filter_map(|number| self.reads.get(*number)).cloned();
-            let small = Self { writes: self.writes.clone(), reads: reads.collect() };
-            let setup = drop_steps(setup.to_vec(), &mut driver.shrink_limit(), |shorter| {
-                Ok(small.judge(driver, &shorter, Driver::start_clean, settling)?.map(|_| shorter))
-            })?;
-            // Once more and on a new server, so that neither a chance agreement of a few answers
-            // nor the putting back of its files makes an error.
-            let unconfirmed = Reproduction { times: 0, attempts: CHANCES };
-            let last = small.judge(driver, &setup, Driver::start_afresh, settling)?;
-            let last = last.unwrap_or(Loss { tally: unconfirmed, ..loss });
+            let confirmed = self.confirm(driver, setup, &loss);
+            let unconfirmed = Loss { tally: Reproduction { times: 0, attempts: CHANCES }, ..loss };
+            let (last, outcome) = match confirmed {
+                Ok(last) => (last.unwrap_or(unconfirmed), Ok(())),
+                Err(error) => (unconfirmed, Err(error)),
+            };
             driver.record(last.fault, Some(last.tally));
-            break;
+            return outcome;
         }
         Ok(())
+    }
+
+    /// Once more and on a new server, so that neither a chance agreement of a few answers nor the
+    /// putting back of its files makes an error.
+    fn confirm(
+        &self,
+        driver: &mut Driver,
+        setup: &[Call],
+        loss: &Loss,
+    ) -> SessionResult<Option<Loss>> {
+        // If waiting has changed no read, the server needs no time.
+        let settling = if loss.has_settled_late { SETTLING } else { Duration::ZERO };
+        let reads = loss.reads.iter().filter_map(|number| self.reads.get(*number)).cloned();
+        let small = Self { writes: self.writes.clone(), reads: reads.collect() };
+        let setup = drop_steps(setup.to_vec(), &mut driver.shrink_limit(), |shorter| {
+            Ok(small.judge(driver, &shorter, Driver::start_clean, settling)?.map(|_| shorter))
+        })?;
+        small.judge(driver, &setup, Driver::start_afresh, settling)
     }
 
     /// Each order before and after the pipelined runs, which each follow a `restart`.
@@ -213,7 +225,7 @@ impl Race {
         play_all(setup, session)?;
         let mut seen = self.play(Order::Together, session)?;
         if self.fault(&seen, serial).is_some() {
-            std::thread::sleep(settling);
+            session.pause(settling)?;
             let later = session.unrecorded(|session| see_all(&self.reads, session))?;
             (seen.has_settled_late, seen.facts) = (later != seen.facts, later);
         }

@@ -44,7 +44,9 @@ pub fn replay(driver: &mut Driver, _: Option<&Tool>, messages: &[Message]) -> Se
     driver.start_afresh(&setup)?;
     for (attempts, (race, serial)) in (1..).zip(rounds) {
         let ([ones, others], serial) = (race.markers(), [serial.clone(), serial]);
-        let bad = driver.query(|session| race.together(&[], &serial, SETTLING, session))?.flatten();
+        let bad = driver.query(|session| race.together(&[], &serial, SETTLING, session))?;
+        // What has lost the server is for the whole check to judge.
+        let Some(bad) = bad else { return Ok(false) };
         let Some((seen, shown)) = bad else { continue };
         // If it shows what the first order does not, it may have taken them in the other.
         let is_of_the_other_order =
