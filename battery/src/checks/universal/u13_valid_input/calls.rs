@@ -64,11 +64,8 @@ impl<'r> ToolCalls<'r> {
                 *likely = vec![own.clone()];
                 return Ok(Some(own.clone()));
             }
-        } else if !run.shares_servers()
-            && !working.setup.is_empty()
-            && ToolEffect::of(tool) == ToolEffect::Reader
-        {
-            // An empty server is an edge of its own, which the exploration tries for those that share.
+        } else if !working.setup.is_empty() && ToolEffect::of(tool) == ToolEffect::Reader {
+            // A server that lacks the set-up is an edge of its own.
             self.send_all(driver, inputs, [own.clone()])?;
         }
         let mut has_worked = self.try_setups(driver, inputs, working)?;
