@@ -129,8 +129,7 @@ impl Survey {
                 None if let Some(spoken) =
                     eras.first().filter(|_| is_refused && launch.endpoint.is_none()) =>
                 {
-                    declined.push((revision, std::mem::take(&mut session.watch)));
-                    fall_back(launch, pool, session, spoken.revision)?;
+                    declined.push((revision, fall_back(launch, pool, session, spoken.revision)?));
                 }
                 None => {
                     if refusal.is_none() || !revision.is_modern() {
@@ -202,18 +201,28 @@ impl<'a> Opening<'a> {
 }
 
 /// Opens the other era on a server that has refused one, as a client does, and so saves a start.
+/// Returns what was seen, which is put down to the first era, since more of its refusal may trail.
 fn fall_back(
     launch: &Launch,
     pool: &ServerPool,
     session: Session,
     revision: Revision,
-) -> SessionResult {
+) -> SessionResult<Watch> {
+    let refused = session.revision();
     let mut session = session.into_idle().resume_in(launch, revision);
     let greeting = session.send_opening(revision.name(), launch.timeouts.call / 10);
-    if greeting.is_ok_and(|reply| reply.result().is_some()) && session.revision() == revision {
+    let is_fit = greeting.is_ok_and(|reply| reply.result().is_some())
+        && session.revision() == revision
+        && session.watch.observed_faults.is_empty();
+    if !is_fit {
+        session.close(EXIT_GRACE)?;
+    }
+    let mut watch = std::mem::take(&mut session.watch);
+    watch.observed_faults.iter_mut().for_each(|seen| seen.revision = refused);
+    if is_fit {
         pool.keep_unused(session);
     }
-    launch.check_cancelled()
+    Ok(watch)
 }
 
 /// Returns how long it took, and its opening if that went as any other does.
