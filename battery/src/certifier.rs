@@ -135,6 +135,12 @@ impl Certifier {
         self
     }
 
+    /// Has the stand-in answer the server's requests from an OpenAPI 3 document or a HAR recording.
+    pub fn upstream(mut self, file: impl Into<PathBuf>) -> Self {
+        self.config.options.sandbox.upstream = Some(file.into());
+        self
+    }
+
     /// Arguments with which `tool` succeeds. They are tried first, and then varied.
     pub fn example(mut self, tool: impl Into<String>, arguments: Value) -> Self {
         self.config.options.test.examples.push((tool.into(), arguments));

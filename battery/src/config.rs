@@ -43,6 +43,7 @@ impl Config {
             let files = (contract.files)(&self.hallmark);
             options.product = Some(ProductOptions { spec: &contract.product, emulators, files });
             options.sandbox.shares_scratch = true;
+            options.sandbox.has_no_stand_in = true;
         }
         if options.emulators().contains(&Emulator::Renode.name()) {
             options.sandbox.wanted = self.sandbox_for_renode()?;

@@ -138,7 +138,7 @@ pub fn intact(path: &Path) -> Result<Scorecard, Failure> {
 
 /// Known findings and known gaps do not count.
 pub fn exit_for(changes: &Changes) -> Exit {
-    match (changes.has_new_errors(), changes.has_new_gaps()) {
+    match (changes.has_new_errors() || changes.has_new_hosts(), changes.has_new_gaps()) {
         (true, _) => Exit::Failed,
         (false, true) => Exit::Incomplete,
         (false, false) => Exit::Success,

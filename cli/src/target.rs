@@ -39,11 +39,14 @@ pub struct Target {
     #[arg(long, help_heading = "Sandbox")]
     sandbox: bool,
     /// Run the server with all your rights, and call only read-only and allowed tools
-    #[arg(long, help_heading = "Sandbox", conflicts_with_all = ["sandbox", "allow_host", "allow_path", "limit"])]
+    #[arg(long, help_heading = "Sandbox", conflicts_with_all = ["sandbox", "allow_host", "allow_path", "limit", "upstream"])]
     no_sandbox: bool,
     /// Let the server reach this real host; then only read-only and allowed tools are called
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Sandbox")]
     allow_host: Vec<String>,
+    /// Answer the server's web requests from this OpenAPI 3 document or HAR recording
+    #[arg(long, value_name = "FILE", help_heading = "Sandbox")]
+    upstream: Option<PathBuf>,
     /// Let the server see this file or directory too; its writes there are thrown away
     #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
     allow_path: Vec<PathBuf>,
@@ -223,6 +226,7 @@ impl Target {
         run = each(run, &server.protocol, Certifier::protocol);
         run = each(run, self.rate.or(server.rate), Certifier::rate);
         run = each(run, self.fixture.as_ref().or(server.fixture.as_ref()), Certifier::fixture);
+        run = each(run, self.upstream.as_ref().or(server.upstream.as_ref()), Certifier::upstream);
         run = each(run, self.jobs.or(file.jobs), Certifier::jobs);
         run = each(run, joined(&file.allow_tools, &self.allow_tool), Certifier::allow_tool);
         run = each(run, joined(&file.deny_tools, &self.deny_tool), Certifier::deny_tool);
@@ -290,6 +294,7 @@ impl Target {
                     .collect(),
             ),
             ("--fixture", path(&self.fixture)),
+            ("--upstream", path(&self.upstream)),
             ("--url", Vec::from_iter(self.url.clone())),
             ("--bearer", Vec::from_iter(self.bearer.clone())),
             ("--header", self.header.clone()),

@@ -4,6 +4,7 @@ use hallmark_core::json::items_at;
 use hallmark_core::text::untrusted;
 use hallmark_core::{Fault, Rule};
 use hallmark_host::sandbox::Obstacle;
+use hallmark_upstream::Exchange;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +27,8 @@ pub struct Reply {
     pub log: String,
     /// What the sandbox kept the server from doing meanwhile.
     pub obstacle: Option<Obstacle>,
+    /// What the server asked of other hosts meanwhile.
+    pub upstream: Vec<Exchange>,
 }
 
 impl Reply {
@@ -41,6 +44,11 @@ impl Reply {
             Body::Error(error) => error.get("code")?.as_i64(),
             _ => None,
         }
+    }
+
+    /// Whether it rests on an answer of the stand-in, so that a failure need not be the server's.
+    pub fn is_made_up(&self) -> bool {
+        self.upstream.iter().any(|exchange| !exchange.is_real())
     }
 
     pub fn is_silence(&self) -> bool {

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use hallmark_core::candidate::Candidate;
 use hallmark_core::scratch;
+use hallmark_upstream::Trouble;
 use serde_json::{Value, json};
 
 use crate::{Revision, client};
@@ -29,6 +30,8 @@ pub struct Request {
     pub needs_answer: bool,
     /// Its clones share it.
     pub first_ids: Option<FirstIds>,
+    /// What the stand-in does to the requests that it causes.
+    pub trouble: Option<Trouble>,
 }
 
 #[derive(Clone, Debug)]
@@ -85,7 +88,8 @@ impl Request {
 
     pub fn bare(method: &str) -> Self {
         let method = method.to_owned();
-        Self { method, params: None, id: Id::Number, needs_answer: true, first_ids: None }
+        let (first_ids, trouble) = (None, None);
+        Self { method, params: None, id: Id::Number, needs_answer: true, first_ids, trouble }
     }
 
     pub fn call(tool: &str, arguments: &Value) -> Self {
@@ -101,6 +105,11 @@ impl Request {
     pub fn as_call(&self) -> Option<(&str, Option<&Value>)> {
         let params = self.params.as_ref().filter(|_| self.method == "tools/call")?;
         Some((params.get("name")?.as_str()?, params.get("arguments")))
+    }
+
+    /// Whether it has the server do something, and not only tell what it has.
+    pub fn is_work(&self) -> bool {
+        ["tools/call", "resources/read", "prompts/get"].contains(&self.method.as_str())
     }
 
     pub fn optional(self) -> Self {

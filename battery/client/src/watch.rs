@@ -30,8 +30,8 @@ pub enum Observation<'a> {
     /// Output that is not parsed JSON.
     UnparsedOutput(&'a str),
     Socket(&'a Socket),
-    /// The sandbox has kept it from reaching this host.
-    HostRefused(&'a str),
+    /// In the sandbox, it has tried to reach this host.
+    HostAsked(&'a str),
     /// In the sandbox, it has written these in its working directory without being asked to.
     Written(&'a [PathBuf]),
     /// The text completes "the tool list …".

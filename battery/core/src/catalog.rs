@@ -29,6 +29,10 @@ pub enum Tag {
     TriesOpenings,
     /// It sends what no correct client would, so no other check may use its server afterwards.
     SpoilsServer,
+    /// It is planned only where a stand-in answers the server's requests.
+    NeedsStandIn,
+    /// Its entry has the hosts that the server asks outside calls, and what was learnt for those.
+    ListsStartUp,
 }
 
 /// Every rule and check, for a reader of a card.

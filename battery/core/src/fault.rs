@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use hallmark_scorecard::UpstreamExchange;
+
 use crate::Rule;
 
 #[derive(Clone, Debug)]
@@ -13,6 +15,8 @@ pub struct Fault {
     pub places: BTreeSet<String>,
     pub message: String,
     pub requests: Vec<String>,
+    /// What the server asked of other hosts meanwhile.
+    pub upstream: Vec<UpstreamExchange>,
     pub answer: Option<String>,
     pub stderr: String,
     /// It rests on a timeout, so a slow machine could have caused it.
@@ -31,6 +35,7 @@ impl Fault {
             places: BTreeSet::new(),
             message: message.into(),
             requests: Vec::new(),
+            upstream: Vec::new(),
             answer: None,
             stderr: String::new(),
             timed: false,

@@ -26,6 +26,7 @@ mod strategy;
 #[cfg(test)]
 mod tests;
 mod text;
+mod variants;
 mod vary;
 #[cfg(test)]
 #[path = "../../src/tests/vectors.rs"]
@@ -38,4 +39,5 @@ pub use inputs::{Inputs, Setting};
 pub use pool::{Source, ValuePool};
 pub use shrink::CaseTree;
 pub use strategy::seeded_runner;
+pub use variants::TextSite;
 pub use vary::{Markable, marker, markers};

@@ -9,10 +9,11 @@ use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_core::{Error, bail};
 use hallmark_sandbox::{Host, Isolation, Limits};
 use hallmark_scorecard::Package;
+use hallmark_upstream::Document;
 
 use crate::command::Command;
 use crate::launcher::{self, Fetcher, Installed};
-use crate::sandbox::{Confinement, Grants, INSIDE, Sandbox};
+use crate::sandbox::{Confinement, Grants, INSIDE, Sandbox, StandInSetup};
 use crate::secrets::Secrets;
 use crate::{SandboxOptions, ServerOptions};
 
@@ -66,7 +67,8 @@ pub fn inputs(server: &ServerOptions, options: &SandboxOptions) -> Vec<(PathBuf,
         .map(|path| (path, "a file that the server is given"));
     let fixture = server.fixture.clone().map(|path| (path, "a file of the fixture"));
     let hidden = options.hidden.iter().map(|path| (path.clone(), "one of the run's own inputs"));
-    program.into_iter().chain(named).chain(fixture).chain(hidden).collect()
+    let upstream = options.upstream.clone().map(|path| (path, "the file of --upstream"));
+    program.into_iter().chain(named).chain(fixture).chain(upstream).chain(hidden).collect()
 }
 
 pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error> {
@@ -79,7 +81,17 @@ pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error>
     if let Some(path) = options.allow_paths.iter().find(|path| !path.is_file() && !path.is_dir()) {
         bail!("--allow-path: {} is no file or directory", path.display());
     }
+    let read = |path: &PathBuf| {
+        let unusable = |cause| format!("--upstream: {} cannot be used: {cause}", path.display());
+        Document::read(path).map_err(|cause| Error::Configuration(unusable(cause)))
+    };
+    let document = options.upstream.as_ref().map(read).transpose()?;
     let Some(typed) = typed else {
+        if document.is_some() {
+            bail!(
+                "--upstream needs a command, since a server that is running already gets no stand-in"
+            );
+        }
         if options.wanted == Some(true) || !hosts.is_empty() || !options.allow_paths.is_empty() {
             bail!(
                 "--sandbox, --allow-host and --allow-path need a command, since a server that is running already cannot be confined"
@@ -90,6 +102,9 @@ pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error>
     let mut grants = grants(options, &typed, None);
     let isolation = match isolation(options, &grants)? {
         Ok(isolation) => isolation,
+        Err(_) if document.is_some() => {
+            bail!("--upstream needs the sandbox, since only there can Hallmark stand in for an API")
+        }
         Err(confinement) => {
             let directory = typed.directory.clone();
             let supervised = Sandbox::try_out(Isolation::None, &Grants::default()).and_then(|()| {
@@ -130,8 +145,14 @@ pub fn server(typed: Option<Command>, context: Context) -> Result<Server, Error>
     }
     let no_directory =
         |cause| Error::Configuration(format!("no temporary directory can be made: {cause}"));
+    let set_up = || StandInSetup::new(&command, document, isolation, &hosts, &mut grants.view);
+    let stand_in = (!options.has_no_stand_in).then(set_up).transpose().map_err(no_directory)?;
+    for (setup, (tool, answers)) in stand_in.iter().cycle().zip(&options.learnt) {
+        setup.upstream.set_learnt(tool, serde_json::from_str(answers).unwrap_or_default());
+    }
     let sandbox = Sandbox::new(isolation, grants, hosts, limits, command.directory.clone());
     let mut sandbox = sandbox.map_err(no_directory)?;
+    sandbox.stand_in = stand_in;
     let values = command.env.iter().map(|(_, value)| value.into());
     let given: Vec<OsString> = values.chain(command.args.clone()).collect();
     sandbox.given = given.join(" ".as_ref()).to_string_lossy().to_lowercase();

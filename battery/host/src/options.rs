@@ -55,4 +55,10 @@ pub struct SandboxOptions {
     pub helpers: Vec<OsString>,
     /// Several servers work in one scratch directory, which the checks change too.
     pub shares_scratch: bool,
+    /// No stand-in answers, as for a product or a card of the first release.
+    pub has_no_stand_in: bool,
+    /// An OpenAPI document or a HAR recording, for the stand-in to answer from.
+    pub upstream: Option<PathBuf>,
+    /// In a replay: what the card's run had learnt, as JSON text by the tool's name.
+    pub learnt: Vec<(String, String)>,
 }

@@ -45,6 +45,7 @@ impl<'a> FindingText<'a> {
         for request in finding.requests.iter().skip(skipped) {
             page.detail("request", &fit(&if brief { gist(request) } else { request.clone() }));
         }
+        exchanges(finding).for_each(|line| page.detail("upstream", &fit(&line)));
         if let Some(Reproduction { times, attempts }) = flakiness(finding) {
             let caveat = match (times, is_error) {
                 (0, true) => ", but an exit that was seen counts",
@@ -73,6 +74,11 @@ pub fn flakiness(finding: &Finding) -> Option<Reproduction> {
     finding.reproduced.filter(|tally| tally.times < tally.attempts)
 }
 
+/// Each request that the server sent, and then its answer.
+fn exchanges(finding: &Finding) -> impl Iterator<Item = String> {
+    finding.upstream.iter().flat_map(|own| [own.request.clone(), format!("  got {}", own.answer)])
+}
+
 fn stderr_lines(finding: &Finding) -> impl Iterator<Item = &str> {
     finding.stderr.iter().flat_map(|stderr| stderr.lines())
 }
@@ -93,6 +99,7 @@ pub fn details(catalog: &Catalog, finding: &Finding) -> Vec<(&'static str, Vec<S
     let seen = |Reproduction { times, attempts }| format!("again in {times} of {attempts} tries");
     let parts = [
         ("request", shown(&finding.requests)),
+        ("upstream", shown(exchanges(finding))),
         ("answer", shown(&finding.answer)),
         ("stderr", shown(stderr_lines(finding))),
         ("seen with", shown((finding.places.len() > 1).then(|| finding.places.join(", ")))),

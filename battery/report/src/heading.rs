@@ -62,6 +62,9 @@ pub fn subject(face: &Face) -> String {
     let mut subject = format!("{} {}", face.tool, face.version);
     if let Some(tools) = face.coverage {
         subject += &format!(", {} of {} tools exercised", tools.tools_exercised, tools.tools_total);
+        if let made_up @ 1.. = crate::hosts::tools_with_a_stand_in(face) {
+            subject += &format!(" ({made_up} against a stand-in)");
+        }
         if tools.tools_denied > 0 {
             subject += &format!(", {} denied", tools.tools_denied);
         }

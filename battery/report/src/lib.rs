@@ -7,6 +7,7 @@ mod changes;
 mod finding;
 mod formats;
 mod heading;
+mod hosts;
 mod html;
 mod in_toto;
 mod junit;

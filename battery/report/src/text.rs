@@ -7,7 +7,7 @@ use hallmark_scorecard::{Check, CheckVerdict, Face};
 use crate::changes::findings;
 use crate::finding::FindingText;
 use crate::page::{Page, Tone};
-use crate::{Report, heading};
+use crate::{Report, heading, hosts};
 
 /// The summary explains this many untestable checks; the report has them all.
 const UNTESTABLE_SHOWN: usize = 4;
@@ -30,6 +30,9 @@ impl Report<'_> {
             let mark = if check.hook.is_none() { " [HOOKLESS]" } else { "" };
             page.line(tone, &format!("{word:<10}"), &format!(" {} {}{mark}", check.id, check.name));
             page.detail("", &check.evidence);
+            for contact in &check.contacts {
+                page.detail("asks", &format!("{}: {}", contact.host, contact.methods.join(", ")));
+            }
         }
         for (check, finding) in findings(face) {
             let text = FindingText::new(&check.id, finding, finding.replay.clone());
@@ -84,6 +87,9 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
     page.gap();
     untestable(catalog, &mut page, face);
     page.gap();
+    for (host, told) in hosts::by_host(face) {
+        page.line(Tone::Quiet, "host ", &format!("{host}: {told}"));
+    }
     // The first note repeats the heading, and the last names the format.
     if let [_, notes @ .., _] = face.notes.as_slice() {
         notes.iter().for_each(|note| page.line(Tone::Quiet, "note ", note));

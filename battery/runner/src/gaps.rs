@@ -125,7 +125,7 @@ impl CoverageGaps {
         let Some((flag, value)) = obstacle.remedy() else { return };
         let secrets = &run.launch.secrets;
         match (obstacle, value) {
-            (Obstacle::Host(_), Some(host)) => self.add_flag(flag, &secrets.redact_all(&host)),
+            (Obstacle::Host(..), Some(host)) => self.add_flag(flag, &secrets.redact_all(&host)),
             (_, Some(value)) => self.add_flag(flag, &secrets.redact(&value)),
             (_, None) => self.add(flag.to_owned()),
         }

@@ -44,6 +44,7 @@ fn every_job<'a>(run: &'a Run, suite: &Suite) -> Vec<Job<'a>> {
             }
         };
         match spec.method {
+            _ if spec.has(Tag::NeedsStandIn) && !run.plans_for_a_stand_in() => {}
             Method::PerTool(_) => {
                 jobs.extend(run.tools.iter().map(|tool| job(Some(&tool.label), Some(tool), None)))
             }

@@ -221,16 +221,13 @@ fn messages(run: &Run, finding: &Finding) -> Option<Vec<Message>> {
         let request = Request { id, params: sent.get("params").cloned(), ..Request::bare(method) };
         is_admitted(run, &request).then_some(Some(Message::Request(request)))
     };
-    Some(
-        finding
-            .requests
-            .iter()
-            .map(message)
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect(),
-    )
+    let messages = finding.requests.iter().map(message).collect::<Option<Vec<_>>>()?;
+    let mut messages: Vec<Message> = messages.into_iter().flatten().collect();
+    if let Some(Message::Request(last)) = messages.last_mut() {
+        let mut troubles = finding.upstream.iter().filter_map(|exchange| exchange.trouble.as_ref());
+        last.trouble = troubles.find_map(|trouble| serde_json::from_str(trouble).ok());
+    }
+    Some(messages)
 }
 
 fn is_admitted(run: &Run, request: &Request) -> bool {

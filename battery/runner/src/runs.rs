@@ -12,8 +12,9 @@ use hallmark_host::workdir::Snapshot;
 use crate::budget::Budget;
 use crate::pool::ServerPool;
 use crate::run::given::Given;
+use crate::run::start_up;
 use crate::setup::{self, Setup};
-use crate::{Options, Past, ProductFixture, Run, Suite, Survey, Tool, past, validate};
+use crate::{Options, Past, ProductFixture, Run, Suite, Tool, past, validate};
 
 pub struct Runs<'a> {
     pub suite: &'a Suite,
@@ -67,7 +68,7 @@ fn survey(
     };
     let pool = ServerPool::new(&launch, options.test.jobs);
     let survey =
-        Survey::take(&launch, &pool, pinned).map_err(|error| start_failure(&launch, error))?;
+        start_up::survey(&launch, &pool, pinned).map_err(|error| start_failure(&launch, error))?;
     let name = survey.server(&launch).name;
     let past = match &options.test.past {
         Past::KeptIn(directory) => past::load(directory, &name)?,
@@ -112,6 +113,7 @@ fn survey(
         fixture_hash,
         package,
         policy,
+        remarks: Default::default(),
         is_first,
         workdir,
     })

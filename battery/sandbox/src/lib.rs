@@ -24,7 +24,9 @@ pub use layer::{Change, Layer};
 #[cfg(all(target_os = "linux", not(feature = "_portable")))]
 pub use linux::{OpenWatch, Sandboxed};
 pub use location::Location;
-pub use plan::{Event, Host, Isolation, Limit, Limits, Opened, Plan, Program};
+pub use plan::{
+    Destination, Event, Host, Interception, Isolation, Limit, Limits, Opened, Plan, Program,
+};
 #[cfg(any(not(target_os = "linux"), feature = "_portable"))]
 pub use portable::{OpenWatch, Sandboxed};
 pub use view::View;

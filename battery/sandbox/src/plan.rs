@@ -31,10 +31,32 @@ pub struct Plan {
     pub stage: PathBuf,
     /// What it may connect to, beside itself.
     pub hosts: Vec<Host>,
+    /// Which other connections the caller answers itself. Without it they are refused.
+    pub interception: Option<Interception>,
     /// The loopback address at which the caller wants to reach the same port inside.
     pub inbound: Option<SocketAddr>,
     /// What it may use.
     pub limits: Limits,
+}
+
+/// Every name resolves, and connections are handed to the caller, also those to allowed hosts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Interception {
+    /// The ports of loopback that it covers. The program may want the others for itself.
+    pub loopback_ports: Vec<u16>,
+    /// Ports that it leaves out on every host.
+    pub skipped_ports: Vec<u16>,
+}
+
+/// Where an intercepted connection was meant to go.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Destination {
+    /// The name that was looked up, or else the address.
+    pub host: String,
+    /// The port there.
+    pub port: u16,
+    /// Whether it is among the plan's hosts.
+    pub is_allowed: bool,
 }
 
 /// A command, with its whole environment.

@@ -2,13 +2,14 @@
 #![expect(missing_docs, reason = "the Linux module documents each item")]
 
 use std::io;
+use std::net::TcpStream;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use rustix::process::Pid;
 
-use crate::{Event, Layer, Opened, Plan, Program};
+use crate::{Destination, Event, Layer, Opened, Plan, Program};
 
 pub enum Sandboxed {}
 
@@ -18,6 +19,10 @@ impl Sandboxed {
     }
 
     pub fn start(&mut self, _program: &Program, _stdio: [BorrowedFd; 3]) -> io::Result<Pid> {
+        match *self {}
+    }
+
+    pub fn take_connections(&mut self) -> std::iter::Empty<(Destination, TcpStream)> {
         match *self {}
     }
 

@@ -27,6 +27,8 @@ pub struct View {
     pub(crate) disposable: Vec<PathBuf>,
     /// Directories in which writes do last.
     pub(crate) lasting: Vec<PathBuf>,
+    /// Files that the full sandbox shows with the contents of another.
+    pub(crate) replaced: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl View {
@@ -77,6 +79,12 @@ impl View {
     /// Adds a directory in which the program's writes last, by its real path.
     pub fn add_lasting(&mut self, path: &Path) {
         self.lasting.push(path.to_owned());
+    }
+
+    /// Gives a file that is shown the `contents` of another. The weaker sandbox cannot do that.
+    pub fn replace(&mut self, path: &Path, contents: &Path) {
+        let real = path.canonicalize().ok().filter(|real| real.is_file() && self.shows(real));
+        self.replaced.extend(real.map(|real| (real, contents.to_owned())));
     }
 
     /// Whether the program sees what is at this real path.

@@ -107,8 +107,13 @@ fn reports_a_failure(json: &Value, is_terse: bool, given: &[&str]) -> bool {
     }
 }
 
-/// A failure that is reported as the server's own, or with its insides showing. `what` names the request.
+/// As [`mishandled`], unless a made-up answer may have brought the failure on.
 pub fn mishandling(reply: &Reply, arguments: &Value, what: &str) -> Option<Fault> {
+    mishandled(reply, arguments, what).filter(|_| !reply.is_made_up())
+}
+
+/// A failure that is reported as the server's own, or with its insides showing. `what` names the request.
+pub fn mishandled(reply: &Reply, arguments: &Value, what: &str) -> Option<Fault> {
     let trace_pattern = regex!(
         r"Traceback \(most recent call last\)",
         r"|\n[ \t]+at [^\n]+(?::[0-9]+:[0-9]+|\.(?:java|kt|scala):[0-9]+\)|:line [0-9]+)",

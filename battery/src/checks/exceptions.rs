@@ -40,7 +40,7 @@ const JAVASCRIPT_MISTAKES: [&str; 6] = [
 /// How SDKs begin the exception that they wrap around an author's.
 const WRAPPERS: [&str; 2] = ["Error executing tool", "Error calling tool"];
 
-/// For a call that failed.
+/// For a call that failed, but not after a made-up answer, which may lack what a real one always has.
 pub fn fault(reply: &Reply) -> Option<Fault> {
     let frame_pattern = regex!(
         r"(?m)Traceback \(most recent call last\)|(?<js>^\s+at .+:[0-9]+:[0-9]+)|^\s+at [A-Za-z].*\(|^goroutine [0-9]+ \[|\.rb:[0-9]+:in |panicked at ",
@@ -48,6 +48,9 @@ pub fn fault(reply: &Reply) -> Option<Fault> {
     let raised_pattern = regex!(
         r"(?m)(?:^|[\s|])(?:[A-Za-z_][A-Za-z0-9_]*\.)*(?<kind>(?:[A-Z][A-Za-z]*)?(?:Error|Exception)|StopIteration|panic)(?:ked at[^\n]*\n?|(?: \[[A-Z_]+\])?:|\r?$)[ ]*(?<said>[^\n]*)",
     );
+    if reply.is_made_up() {
+        return None;
+    }
     let is_javascript = frame_pattern.captures(&reply.log)?.name("js").is_some();
     let raised = raised_pattern.captures_iter(&reply.log).filter_map(|found| {
         Some((found.name("kind")?.as_str(), found.name("said")?.as_str().trim()))

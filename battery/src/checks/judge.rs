@@ -85,6 +85,9 @@ impl<'a> Judge<'a> {
     }
 
     pub fn faults(&self, arguments: &Value, reply: &Reply, session: &Session) -> Vec<Fault> {
+        if reply.is_made_up() {
+            return Vec::from_iter(self.despite_a_made_up_answer(reply, session));
+        }
         let is_disguised = answers::is_disguised_error(reply, arguments)
             && !calling::succeeded(self.run, self.tool, arguments, reply);
         let structured = reply.accepted().filter(|_| session.revision() >= Revision::Jun2025);
@@ -100,6 +103,20 @@ impl<'a> Judge<'a> {
             structured.and_then(|result| self.output_fault(result)),
         ];
         faults.into_iter().flatten().map(|fault| fault.answered(&reply.text)).collect()
+    }
+
+    /// What a success lacks whatever its API has answered.
+    fn despite_a_made_up_answer(&self, reply: &Reply, session: &Session) -> Option<Fault> {
+        let result = reply.accepted().filter(|_| session.revision() >= Revision::Jun2025)?;
+        let fault =
+            self.output_fault(result).filter(|_| !answers::is_error_text(reply, &Value::Null))?;
+        (*fault.rule == MISSING_STRUCTURED_CONTENT).then(|| fault.answered(&reply.text))
+    }
+
+    /// How a success breaks the `outputSchema`, in the validator's words.
+    pub fn misfit(&self, result: &Value) -> Option<String> {
+        let breach = self.output.as_ref()?.validate(result.get("structuredContent")?).err()?;
+        Some(breach.to_string().replace('"', "'"))
     }
 
     fn output_fault(&self, result: &Value) -> Option<Fault> {

@@ -100,6 +100,7 @@ pub fn differing_option(card: &Open, ours: &Open, by_confinement: bool) -> Optio
         (card.environment.transport != ours.environment.transport, "another transport".to_owned()),
         (theirs.headers != own.headers, format!("other headers ({})", listed(&theirs.headers))),
         (theirs.fixture_hash != own.fixture_hash, "another --fixture".to_owned()),
+        (theirs.upstream_hash != own.upstream_hash, "another --upstream".to_owned()),
         (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
         (by_confinement && confinement(card) != confinement(ours), confinement(card).to_owned()),
         (names(card) != names(ours), format!("other --env variables ({})", listed(&theirs.env))),

@@ -66,6 +66,8 @@ fn follow(own: &Config, open: &Open) -> Result<Config, String> {
         ..options.test.clone()
     };
     options.severities = Severities { strict: asked.strict, overrides: asked.severities.clone() };
+    // A card of the first release was made without one.
+    options.sandbox.has_no_stand_in |= asked.confinement.is_none();
     options.policy.card_policy = Some(asked.clone());
     Ok(config)
 }

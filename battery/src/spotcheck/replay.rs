@@ -7,7 +7,7 @@ use hallmark_core::text::{list, suggestion};
 use hallmark_core::{Error, Tag, bail};
 use hallmark_report::replayed::{Item, ReplayResult, Replayed};
 use hallmark_runner::{Job, Runs, execute, past, plan, replay, selects};
-use hallmark_scorecard::{Check, CheckVerdict, Face, Finding, Open};
+use hallmark_scorecard::{Check, CheckVerdict, Face, Finding, Hook, Open};
 use serde_json::Value;
 
 use super::{differences, plan_of, surveyed};
@@ -20,6 +20,9 @@ pub fn replay(own: &Config, card: &Face, selector: Option<&str>) -> Result<Repla
     let Some(mut open) = card.open.clone().filter(|open| !open.is_declared()) else {
         bail!("the card has none of Hallmark's own checks, so nothing can be replayed");
     };
+    let mut own = own.clone();
+    own.options.sandbox.learnt = card.checks.iter().filter_map(learnt).collect();
+    let own = &own;
     let is_selected = |check: &&Check| selector.is_none_or(|selector| selects(selector, &check.id));
     let mut checks: Vec<&Check> = card.checks.iter().filter(is_selected).collect();
     if let Some(unknown) = selector.filter(|_| checks.is_empty()) {
@@ -66,6 +69,12 @@ pub fn replay(own: &Config, card: &Face, selector: Option<&str>) -> Result<Repla
         item.result = result.unwrap_or(ReplayResult::Unknown(NO_SUCH_CHECK.into()));
     }
     Ok(Replayed { catalog: &CATALOG, items })
+}
+
+/// What the stand-in had learnt for a check's tool, or for the start-up, under that name.
+fn learnt(check: &Check) -> Option<(String, String)> {
+    let Some(Hook::Battery { answers, .. }) = &check.hook else { return None };
+    Some((check.id.split_once(':').unwrap_or_default().1.to_owned(), answers.clone()?))
 }
 
 /// A result for each of `items` that is of `revision`, and that its own requests are enough for.

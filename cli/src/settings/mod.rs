@@ -21,6 +21,7 @@ pub struct Server {
     pub headers: Vec<(String, String)>,
     pub env: Vec<(String, String)>,
     pub fixture: Option<PathBuf>,
+    pub upstream: Option<PathBuf>,
     pub rate: Option<f64>,
     pub protocol: Option<String>,
     /// The files that it was read from, beside the one that names it.

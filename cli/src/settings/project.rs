@@ -13,8 +13,10 @@ use super::{Server, Settings, bearer, checks, header, variable};
 
 pub const NAME: &str = "hallmark.toml";
 
-const SERVER: &[&str] =
-    &["command", "url", "bearer", "headers", "rate", "env", "pass_env", "fixture", "protocol"];
+const SERVER: &[&str] = &[
+    "command", "url", "bearer", "headers", "rate", "env", "pass_env", "fixture", "upstream",
+    "protocol",
+];
 const RUN: &[&str] =
     &["strict", "cases", "budget", "seed", "jobs", "timeout", "start_timeout", "baseline"];
 const TOOLS: &[&str] = &["allow", "deny", "sandbox", "allow_hosts", "allow_paths", "limits"];
@@ -114,6 +116,7 @@ fn server(node: Node, directory: &Path) -> Read<Server> {
         headers,
         env,
         fixture: table.get("fixture").as_ref().map(Node::path).transpose()?,
+        upstream: table.get("upstream").as_ref().map(Node::path).transpose()?,
         rate: table.at("rate").parse()?,
         protocol: table.at("protocol").parse()?,
         files: Vec::new(),

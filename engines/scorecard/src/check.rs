@@ -31,6 +31,25 @@ pub struct Check {
     /// How its tool's valid calls went, if it made any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calls: Option<Calls>,
+    /// The hosts to which its tool sent requests. For a check of no tool, those of the server's start-up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contacts: Vec<Contact>,
+}
+
+/// A host to which a server has sent requests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contact {
+    /// Its name. For one of the user's own, words in brackets say where it was given.
+    pub host: String,
+    /// The HTTP methods of the requests.
+    pub methods: Vec<String>,
+    /// Whether Hallmark answered in its place.
+    pub stand_in: bool,
+}
+
+impl Contact {
+    /// In place of the names of all hosts that a call's arguments chose.
+    pub const FROM_AN_ARGUMENT: &str = "(a host that an argument names)";
 }
 
 /// The valid calls of one tool.
@@ -95,6 +114,9 @@ pub struct Finding {
     /// The smallest sequence of lines that shows it, after the opening exchange.
     #[serde(default)]
     pub requests: Vec<String>,
+    /// What the server asked of other hosts meanwhile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub upstream: Vec<UpstreamExchange>,
     /// What came back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
@@ -110,6 +132,18 @@ pub struct Finding {
     /// The command that runs the check again, for a person to complete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,
+}
+
+/// A request that a server sent to another host, and what it got.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UpstreamExchange {
+    /// Its method, its URL and the start of its body.
+    pub request: String,
+    /// The status and the start of the body, or how it was made to fail.
+    pub answer: String,
+    /// That failure as JSON text, for a replay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<String>,
 }
 
 /// A finding recurred `times` in `attempts` fresh starts.
@@ -140,6 +174,9 @@ pub enum Hook {
         timeout_class: TimeoutClass,
         /// The names of the secrets that the server was given.
         secrets: Vec<String>,
+        /// The answers of the stand-in with which its tool succeeded, as JSON text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answers: Option<String>,
     },
     /// One tool call, on a fresh server.
     Call {

@@ -13,7 +13,8 @@ mod vendor_check;
 mod verify;
 
 pub use check::{
-    Calls, Check, CheckVerdict, Determinism, Finding, Hook, Reproduction, Severity, TimeoutClass,
+    Calls, Check, CheckVerdict, Contact, Determinism, Finding, Hook, Reproduction, Severity,
+    TimeoutClass, UpstreamExchange,
 };
 pub use declared::{DECLARED, Declared, is_reserved, result_hash};
 pub use error::CardError;

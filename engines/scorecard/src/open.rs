@@ -113,6 +113,9 @@ pub struct PlanOptions {
     pub env: Vec<String>,
     /// The digest of the fixture directory.
     pub fixture_hash: Option<Digest>,
+    /// The digest of the OpenAPI document or the recording that the stand-in answered from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upstream_hash: Option<Digest>,
     /// The digest of the configuration: the user's examples.
     pub configuration_hash: Option<Digest>,
     /// What had failed in earlier runs, and was tried first.
@@ -143,6 +146,11 @@ pub struct Portion {
 }
 
 impl PlanOptions {
+    /// Whether a stand-in answered the server's requests. The first release had none.
+    pub fn has_stand_in(&self) -> bool {
+        self.sandbox && self.confinement.is_some() && self.battery.is_none()
+    }
+
     /// The random cases that the check with this id drew.
     pub fn cases_of(&self, id: &str) -> u32 {
         self.cut_short.get(id).map_or(self.cases, |portion| portion.cases.min(self.cases))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -200,14 +200,9 @@ fn header((name, value): &(String, String)) -> Result<(HeaderName, HeaderValue),
 }
 
 /// A machine without certificate authorities can still test a server that needs none.
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum exchange, but builds in seconds, where aws-lc takes minutes"
-)]
 fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
-    let builder =
-        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder_with_provider(hallmark_upstream::cryptography())
+        .with_safe_default_protocol_versions()?;
     let builder = match url.scheme() {
         "https" => builder.with_platform_verifier()?,
         _ => builder.with_root_certificates(rustls::RootCertStore::empty()),

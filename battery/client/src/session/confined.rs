@@ -11,7 +11,7 @@ use hallmark_sandbox::Change;
 
 use super::Session;
 use crate::watch::Observation;
-use crate::{Reply, Step};
+use crate::{Reply, Request, Step};
 
 /// A short answer may be an error without saying so.
 const TERSE: usize = 1_000;
@@ -28,7 +28,7 @@ pub struct SandboxDenials {
 }
 
 impl Session<'_> {
-    fn instance(&self) -> Option<&Instance> {
+    pub(super) fn instance(&self) -> Option<&Instance> {
         self.transport.process()?.instance().filter(|instance| instance.confines())
     }
 
@@ -72,10 +72,10 @@ impl Session<'_> {
     fn take_obstacles(&mut self) -> Vec<Obstacle> {
         let met = self.instance().map(Instance::take_obstacles).unwrap_or_default();
         for obstacle in &met {
-            if let Obstacle::Host(host) = obstacle {
-                self.observe(&Observation::HostRefused(host), "");
+            if let Obstacle::Host(host, _) = obstacle {
+                self.observe(&Observation::HostAsked(host), "");
             }
-            if matches!(obstacle, Obstacle::Host(_) | Obstacle::Socket(_)) {
+            if matches!(obstacle, Obstacle::Host(..) | Obstacle::Socket(_)) {
                 self.denials.latest = Some(obstacle.clone());
             }
         }
@@ -93,6 +93,9 @@ impl Session<'_> {
     }
 
     pub(super) fn after_answers(&mut self, step: &Step, replies: &mut [Reply]) {
+        if step.requests().any(Request::is_work) {
+            self.end_calls(replies);
+        }
         let met = self.take_obstacles();
         if let Some(limit @ Obstacle::Limit(..)) = met.first() {
             // The server is being ended, which the next request will find.
@@ -111,7 +114,7 @@ impl Session<'_> {
                     reply.is_refusal() || reply.prose().to_lowercase().contains("error");
                 let text = (may_have_failed && self.instance().is_some() && is_a_failure)
                     .then(|| reply.prose() + "\n" + &reply.log)?;
-                self.obstacle_in(&text)
+                self.unfinished_handshake().or_else(|| self.obstacle_in(&text))
             };
             reply.obstacle = met
                 .iter()

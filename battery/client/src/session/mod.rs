@@ -7,6 +7,7 @@ mod opening;
 mod probing;
 mod racing;
 pub mod reuse;
+mod upstream;
 
 use std::collections::HashMap;
 use std::str::Utf8Chunk;
@@ -213,6 +214,7 @@ impl<'a> Session<'a> {
         self.launch.count_calls(step);
         let preparation_result = self.run_preparation(step)?;
         self.before_request();
+        self.begin_calls(step);
         let (mut bytes, ids) =
             self.tracker.enter(&self.outgoing.aliases.applied(step), &self.scratch.path);
         self.history.push(SentStep { step: step.clone(), text: self.legible(&bytes) });
@@ -257,9 +259,17 @@ impl<'a> Session<'a> {
         Ok(replies)
     }
 
-    fn is_among(&self, step: &Step, lines: &[String]) -> bool {
+    /// `step` as it would stand in the history of a new server.
+    pub fn unsent(&self, step: &Step) -> Arc<SentStep> {
         let text = self.legible(&step.encode(self.revision(), &self.scratch.path, &mut 0).bytes);
-        text.split_terminator('\n').all(|sent| lines.iter().any(|line| is_same_line(line, sent)))
+        Arc::new(SentStep { step: step.clone(), text })
+    }
+
+    fn is_among(&self, step: &Step, lines: &[String]) -> bool {
+        self.unsent(step)
+            .text
+            .split_terminator('\n')
+            .all(|sent| lines.iter().any(|line| is_same_line(line, sent)))
     }
 
     fn take_reply(&mut self, id: u64) -> Reply {
@@ -294,7 +304,8 @@ impl<'a> Session<'a> {
         self.wait_for(id).map(drop)
     }
 
-    fn post_barrier(&mut self) -> u64 {
+    /// The same without the wait. Returns its ticket.
+    pub fn post_barrier(&mut self) -> u64 {
         let request = Request::new(self.launch.barrier(self.revision()), Map::new().into());
         let (bytes, ids) = self.tracker.enter(&request.into(), &self.scratch.path);
         self.send(&bytes);
@@ -302,7 +313,7 @@ impl<'a> Session<'a> {
     }
 
     /// Whether it was answered. If not, the server is alive and has dropped it.
-    fn wait_for(&mut self, id: u64) -> SessionResult<bool> {
+    pub fn wait_for(&mut self, id: u64) -> SessionResult<bool> {
         let (first_wait, limit) = self.timeout_mode.limits(self.launch.timeouts.call);
         let answered = |session: &Self| session.tracker.is_answered(id);
         if self.read_until(first_wait, answered)? {
@@ -330,6 +341,11 @@ impl<'a> Session<'a> {
         };
         self.look_at_writes();
         exited
+    }
+
+    /// All of stderr that is kept. It may hold secrets.
+    pub fn whole_stderr(&mut self) -> String {
+        self.transport.stderr()
     }
 
     /// The end of stderr, without secrets.
@@ -372,6 +388,11 @@ impl<'a> Session<'a> {
         fault.message = tidy(&fault.message, MESSAGE);
         if omitted > 0 {
             fault.message += &format!(" (after {omitted} more requests, which are not shown)");
+        }
+        if fault.upstream.is_empty()
+            && script.iter().any(|sent| sent.step.requests().any(Request::is_work))
+        {
+            fault.upstream = self.shown(&self.exchanges());
         }
         fault.answer = fault.answer.map(|answer| tidy(&answer, ANSWER));
         Fault { stderr: self.stderr(), ..fault }

@@ -1,6 +1,6 @@
 //! Sending and awaiting apart, so that several servers work at once, or one is killed at work.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hallmark_host::process::{KillScope, Process};
 
@@ -13,6 +13,7 @@ impl Session<'_> {
     /// Sends `requests` and waits for nothing. Returns their tickets.
     pub fn send_all(&mut self, requests: impl IntoIterator<Item = Request>) -> Vec<u64> {
         let step = Step::of(requests.into_iter().map(Message::Request));
+        self.begin_calls(&step);
         let (bytes, ids) = self.tracker.enter(&step, &self.scratch.path);
         self.history.push(SentStep { text: self.legible(&bytes), step });
         self.outgoing.wanted.extend(ids.iter().map(|(id, _)| (*id, None)));
@@ -28,6 +29,30 @@ impl Session<'_> {
     /// Whether the answer has been seen so far.
     pub fn is_answered(&self, ticket: u64) -> bool {
         self.tracker.is_answered(ticket)
+    }
+
+    /// Reads until `done`, and then returns true, or until `limit` has passed. It looks often, so
+    /// `done` may wait for something other than an answer.
+    pub fn wait_until(
+        &mut self,
+        limit: Duration,
+        done: impl Fn(&Self) -> bool,
+    ) -> SessionResult<bool> {
+        let end = Instant::now() + limit;
+        while !self.read_until(Duration::from_millis(2), &done)? {
+            if Instant::now() >= end {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn cancel(&mut self, ticket: u64) {
+        let params = Some(serde_json::json!({"requestId": ticket}));
+        let step = Step::of([Message::Notification { method: "notifications/cancelled", params }]);
+        let (bytes, _) = self.tracker.enter(&step, &self.scratch.path);
+        self.history.push(SentStep { text: self.legible(&bytes), step });
+        self.send(&bytes);
     }
 
     /// How many of the processes that the server started are running.

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hallmark_sandbox::{Change, Event, Isolation, Layer, OpenWatch, Program, Sandboxed};
+use hallmark_upstream::StandIn;
 use regex::{Captures, Regex};
 
+use super::obstacle::Why;
 use super::{INSIDE, Obstacle, Sandbox};
 use crate::places;
 use crate::temporary::Temporary;
@@ -18,6 +20,7 @@ pub struct Instance {
     // First, so that the server has ended when its files are removed.
     pub sandboxed: Sandboxed,
     pub sandbox: Arc<Sandbox>,
+    pub stand_in: Option<Arc<StandIn>>,
     layer: Layer,
     /// `None` if the user's files could not be watched.
     watch: Option<OpenWatch>,
@@ -36,7 +39,10 @@ impl Instance {
         let stage = Temporary::new()?;
         let unmade = |cause| io::Error::other(format!("its sandbox could not be made: {cause}"));
         let plan = sandbox.plan(&stage.path, scratch, inbound);
-        let (sandboxed, layer) = Sandboxed::prepare(&plan).map_err(unmade)?;
+        let (mut sandboxed, layer) = Sandboxed::prepare(&plan).map_err(unmade)?;
+        let setup = sandbox.stand_in.as_ref();
+        let stand_in = setup.map(|own| StandIn::start(&own.upstream, sandboxed.take_connections()));
+        let stand_in = stand_in.transpose()?;
         let files = sandbox.user_files.as_ref().filter(|files| !files.directories.is_empty());
         let watch = files.and_then(|files| {
             OpenWatch::new(files.directories.iter().map(|directory| layer.locate(directory))).ok()
@@ -49,7 +55,15 @@ impl Instance {
                 paths.map(|path| regex::escape(&path.to_string_lossy())).collect();
             Regex::new(&format!(r"(^|[^A-Za-z0-9_./-]|:/+)({})(?-u:\b)", paths.join("|"))).ok()
         });
-        Ok(Self { sandboxed, sandbox: sandbox.clone(), layer, watch, moved, _stage: stage })
+        Ok(Self {
+            sandboxed,
+            sandbox: sandbox.clone(),
+            stand_in,
+            layer,
+            watch,
+            moved,
+            _stage: stage,
+        })
     }
 
     /// `program` as it has to be started here.
@@ -72,6 +86,10 @@ impl Instance {
         program.directory = here(&program.directory);
         let own = [("TMPDIR", here(Path::new("/tmp")).into_os_string()), (INSIDE, "1".into())];
         program.env.splice(..0, own.map(|(name, value)| (name.into(), value)));
+        if let Some(setup) = &self.sandbox.stand_in {
+            program.env.splice(..0, setup.proxies.clone());
+            program.env.extend(setup.trust.clone());
+        }
         if self.layer.prefix().is_some() {
             // The C library is to ask for names over TCP, and as they are.
             program.env.push(("RES_OPTIONS".into(), "use-vc attempts:1".into()));
@@ -112,12 +130,16 @@ impl Instance {
         let mut obstacles = Vec::new();
         for event in self.sandboxed.take_events() {
             match event {
-                Event::Refused(asked) => obstacles.push(Obstacle::refused(asked)),
+                Event::Refused(asked) => obstacles.push(self.sandbox.refused(asked)),
                 // It was waiting for a helper of its own to come up.
-                Event::Reached(own) => obstacles.retain(|met| *met != Obstacle::Host(own.clone())),
+                Event::Reached(own) => {
+                    obstacles.retain(|met| *met != Obstacle::Host(own.clone(), Why::NotAllowed));
+                }
                 Event::Exceeded(limit) => obstacles.insert(0, self.sandbox.exceeded(limit)),
             }
         }
+        let unanswered = self.stand_in.iter().flat_map(|own| own.take_unanswered());
+        obstacles.extend(unanswered.map(Obstacle::from));
         obstacles
     }
 

@@ -4,6 +4,8 @@ mod grants;
 mod instance;
 pub mod obstacle;
 pub mod runtimes;
+mod source;
+mod stand_in;
 mod user_files;
 pub mod writes;
 
@@ -20,6 +22,7 @@ use user_files::UserFiles;
 pub use grants::Grants;
 pub use instance::Instance;
 pub use obstacle::Obstacle;
+pub use stand_in::StandInSetup;
 
 /// Set for a confined server, and for a product under test. A Hallmark that runs inside such a
 /// server makes no sandbox, since one cannot be made inside another.
@@ -43,6 +46,10 @@ impl Confinement {
             Self::Sandbox(sandbox) => Some(sandbox),
             _ => None,
         }
+    }
+
+    pub fn stand_in(&self) -> Option<&StandInSetup> {
+        self.sandbox()?.stand_in.as_ref()
     }
 
     /// Whether no call can have an effect that outlasts the run.
@@ -79,6 +86,8 @@ pub struct Sandbox {
     pub shares_scratch: bool,
     /// The server's arguments and variables, in lower case.
     pub given: String,
+    /// Without it, connections to other than `hosts` are refused.
+    pub stand_in: Option<StandInSetup>,
     /// `None` if they cannot be watched.
     user_files: Option<UserFiles>,
     temporary: Arc<Temporary>,
@@ -103,6 +112,7 @@ impl Sandbox {
             directory,
             shares_scratch: false,
             given: String::new(),
+            stand_in: None,
             user_files,
             temporary,
         })
@@ -114,8 +124,8 @@ impl Sandbox {
         let mut view = grants.view.clone();
         view.hide(&Temporary::of_the_run()?.path);
         let (hosts, limits) = (Vec::new(), Limits::default());
-        let plan =
-            Plan { isolation, view, stage: stage.path.clone(), hosts, inbound: None, limits };
+        let (stage, interception) = (stage.path.clone(), None);
+        let plan = Plan { isolation, view, stage, hosts, interception, inbound: None, limits };
         Sandboxed::prepare(&plan).map(drop)
     }
 
@@ -127,7 +137,10 @@ impl Sandbox {
             (None, _) => {}
         }
         let (isolation, hosts, limits) = (self.isolation, self.hosts.clone(), self.limits);
-        Plan { isolation, view, stage: stage.to_owned(), hosts, inbound, limits }
+        let mut interception = self.stand_in.as_ref().map(|own| own.interception.clone());
+        let is_its_own = |port: &u16| inbound.is_some_and(|own| own.port() == *port);
+        interception.iter_mut().for_each(|own| own.loopback_ports.retain(|port| !is_its_own(port)));
+        Plan { isolation, view, stage: stage.to_owned(), hosts, interception, inbound, limits }
     }
 
     /// Whether the server may read the user's data without that being seen.

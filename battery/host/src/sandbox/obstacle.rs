@@ -6,12 +6,15 @@ use hallmark_core::regex;
 use hallmark_core::text::untrusted;
 use hallmark_sandbox::{Isolation, Limit};
 
+use hallmark_upstream::Unanswered;
+
 use super::Sandbox;
+use super::stand_in::NO_HTTP;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     /// A name, or a host and a port.
-    Host(String),
+    Host(String, Why),
     /// One of the hosts that Hallmark puts in inputs, which exist nowhere.
     MadeUpHost,
     Socket(String),
@@ -23,15 +26,32 @@ pub enum Obstacle {
     Unsupported(&'static str),
 }
 
+/// Why a host was not answered for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Why {
+    NotAllowed,
+    NoHttp,
+    Untrusted,
+}
+
+impl From<Unanswered> for Obstacle {
+    fn from(unanswered: Unanswered) -> Self {
+        match unanswered {
+            Unanswered::NoHttp(asked) => Self::refused(asked, Why::NoHttp),
+            Unanswered::Untrusted(asked) => Self::Host(asked, Why::Untrusted),
+        }
+    }
+}
+
 impl Obstacle {
-    pub fn refused(asked: String) -> Self {
+    fn refused(asked: String, why: Why) -> Self {
         let host = asked.rsplit_once(':').map_or(asked.as_str(), |(host, _)| host);
         let is_made_up = host.split('.').any(|label| label == "invalid")
             || ["192.0.2.", "203.0.113.", "[2001:db8:"].iter().any(|range| host.starts_with(range));
         match (asked.starts_with('/'), is_made_up) {
             (true, _) => Self::Socket(asked),
             (_, true) => Self::MadeUpHost,
-            _ => Self::Host(asked),
+            _ => Self::Host(asked, why),
         }
     }
 
@@ -43,8 +63,17 @@ impl Obstacle {
     /// What happened, as a clause.
     pub fn what(&self) -> String {
         match self {
-            Self::Host(host) => {
-                format!("the sandbox kept the server from reaching {}", untrusted(host))
+            Self::Host(host, why) => {
+                let why = match why {
+                    Why::NotAllowed => "",
+                    Why::NoHttp => {
+                        ", and Hallmark could not stand in for it, since the server speaks no plain HTTP there"
+                    }
+                    Why::Untrusted => {
+                        ", and Hallmark could not stand in for it, since the server does not trust Hallmark's certificate"
+                    }
+                };
+                format!("the sandbox kept the server from reaching {}{why}", untrusted(host))
             }
             Self::MadeUpHost => "the server tried to reach a host that Hallmark had made up".into(),
             Self::Socket(path) => {
@@ -76,7 +105,7 @@ impl Obstacle {
     /// The option that removes it, and its value.
     pub fn remedy(&self) -> Option<(&'static str, Option<String>)> {
         Some(match self {
-            Self::Host(host) => ("--allow-host", Some(host.clone())),
+            Self::Host(host, _) => ("--allow-host", Some(host.clone())),
             Self::MadeUpHost => return None,
             Self::Hidden(path) => ("--allow-path", Some(path.clone())),
             Self::Limit(name, most) => ("--limit", Some(format!("{name}={}", most * 2))),
@@ -92,11 +121,18 @@ pub fn speaks_of(refused: &Obstacle, failure: &str) -> bool {
         r"|(?i:getaddrinfo|fetch failed|dns error|no such host|name resolution|name or service not known",
         r"|network (?:error|is unreachable)|connection (?:refused|failed|error)|not connected|(?:not|failed to|unable to) connect)",
     );
-    matches!(refused, Obstacle::Host(name) | Obstacle::Socket(name) if failure.contains(name))
+    matches!(refused, Obstacle::Host(name, _) | Obstacle::Socket(name) if failure.contains(name))
         || signs_pattern.is_match(failure)
 }
 
 impl Sandbox {
+    pub fn refused(&self, asked: String) -> Obstacle {
+        let port = asked.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
+        let is_no_http =
+            self.stand_in.is_some() && port.is_some_and(|port| NO_HTTP.contains(&port));
+        Obstacle::refused(asked, if is_no_http { Why::NoHttp } else { Why::NotAllowed })
+    }
+
     pub fn exceeded(&self, limit: Limit) -> Obstacle {
         match limit {
             Limit::Memory => Obstacle::Limit("memory", self.limits.memory),
@@ -108,7 +144,7 @@ impl Sandbox {
     /// Whether the user has told the server of what it was `refused`. It then needs that, where
     /// another host may be for telemetry.
     pub fn is_named_in_command(&self, refused: &Obstacle) -> bool {
-        let (Obstacle::Host(asked) | Obstacle::Socket(asked)) = refused else { return false };
+        let (Obstacle::Host(asked, _) | Obstacle::Socket(asked)) = refused else { return false };
         match asked.split_once(':') {
             Some(("localhost", port)) => {
                 self.given.split(|part: char| !part.is_ascii_digit()).any(|number| number == port)

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::{Catalog, Tag};
-use hallmark_scorecard::{Check, CheckVerdict, Face, Finding, Scorecard, Severity};
+use hallmark_scorecard::{Check, CheckVerdict, Contact, Face, Finding, Scorecard, Severity};
 
+use crate::hosts;
 pub(crate) use tools::{Impact, ToolChange};
 
 /// A newer card, held against an older one. Neither seal is checked here.
@@ -78,6 +79,21 @@ impl<'a> Changes<'a> {
     /// Whether a check is `untestable` that was not before, or is `na` that ran before.
     pub fn has_new_gaps(&self) -> bool {
         self.new_gaps().next().is_some()
+    }
+
+    /// Whether the server asks a host that it did not before.
+    pub fn has_new_hosts(&self) -> bool {
+        !self.new_hosts().is_empty()
+    }
+
+    /// Each with what is asked of it. A run without a stand-in has listed none, and so none is new beside it.
+    pub(crate) fn new_hosts(&self) -> BTreeMap<&'a str, String> {
+        let (known, mut hosts) = (hosts::by_host(self.old), hosts::by_host(self.new));
+        let has_listed = self.old.open.iter().any(|open| open.options.has_stand_in());
+        hosts.retain(|host, _| {
+            has_listed && !known.contains_key(host) && *host != Contact::FROM_AN_ARGUMENT
+        });
+        hosts
     }
 
     /// Whether a tool has changed in a way that breaks its callers.

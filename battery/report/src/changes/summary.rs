@@ -37,8 +37,10 @@ pub fn tally(changes: &Changes) -> String {
         findings(changes.new).partition(|found| changes.is_known(*found));
     let with = |severity| new.iter().filter(|(_, finding)| finding.severity == severity).count();
     let breaking = changes.tools.iter().filter(|change| change.impact == Impact::Breaking).count();
+    let hosts = Some(changes.new_hosts().len()).filter(|hosts| *hosts > 0);
+    let hosts = hosts.map(|hosts| format!("; {}", count(hosts, "new host"))).unwrap_or_default();
     format!(
-        "{}, {}, {} known, {} fixed; {} newly untested; {}, {breaking} breaking",
+        "{}, {}, {} known, {} fixed; {} newly untested; {}, {breaking} breaking{hosts}",
         count(with(Severity::Error), "new error"),
         count(with(Severity::Warning), "new warning"),
         known.len(),
@@ -68,6 +70,9 @@ pub fn lines(changes: &Changes) -> Vec<Line> {
             }
             add(heading::weight(severity).0, label, text);
         }
+    }
+    for (host, told) in changes.new_hosts() {
+        add(Tone::Bad, "new host", format!("{host}: {told}"));
     }
     for check in changes.new_gaps() {
         add(Tone::Doubtful, "untested", format!("{}: {}", check.id, clip(&check.evidence, 300)));

@@ -3,14 +3,14 @@
 mod chart;
 
 use hallmark_core::text::printable;
-use hallmark_scorecard::Check;
+use hallmark_scorecard::{Check, Face};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::changes::{Found, summary};
 use crate::finding::{details, message};
 use crate::formats::Report;
-use crate::heading;
 use crate::page::Tone;
+use crate::{heading, hosts};
 
 /// Should any of a card's text ever get past the escaping, it can still load and run nothing.
 const POLICY: &str =
@@ -48,6 +48,31 @@ fn checks<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Markup {
                         td { (badge(heading::word(check.verdict))) }
                         td { b { (printable(&check.id)) } " " (printable(&check.name)) @if check.hook.is_none() { " [HOOKLESS]" } }
                         td { (printable(&check.evidence)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn contacts(face: &Face) -> Markup {
+    html! {
+        @if hosts::by_caller(face).next().is_some() {
+            section #hosts {
+                h2 { "Hosts that it asks" }
+                table {
+                    thead { tr { th { "Tool" } th { "Host" } th { "Methods" } th { "Answered by" } } }
+                    tbody {
+                        @for (caller, contacts) in hosts::by_caller(face) {
+                            @for contact in contacts {
+                                tr {
+                                    td { (printable(caller)) }
+                                    td { (printable(&contact.host)) }
+                                    td { (printable(&contact.methods.join(", "))) }
+                                    td { @if contact.stand_in { "the stand-in" } @else { "the host" } }
+                                }
+                            }
+                        }
                     }
                 }
             }
@@ -97,6 +122,7 @@ impl Report<'_> {
                         @for found in findings { (self.finding(found)) }
                     }
                     @if !untestable.is_empty() { section #untestable { h2 { "Could not be tested" } (checks(untestable)) } }
+                    (contacts(face))
                     (chart::of(self.catalog, face))
                     section #notes { h2 { "Notes" } ul { @for note in &face.notes { li { (printable(note)) } } } }
                     section #checks { h2 { "All checks" } (checks(face.checks.iter())) }
@@ -115,7 +141,7 @@ impl Report<'_> {
                         dt { (label) }
                         dd {
                             @match label {
-                                "request" | "answer" | "stderr" | "replay" => pre { (lines.join("\n")) },
+                                "request" | "upstream" | "answer" | "stderr" | "replay" => pre { (lines.join("\n")) },
                                 "fix" => (prose(&lines.concat())),
                                 _ => (lines.concat()),
                             }

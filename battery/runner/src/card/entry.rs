@@ -7,11 +7,14 @@ use hallmark_scorecard::{
     Check, CheckVerdict, Determinism, Finding, Hook, Portion, Severity, TimeoutClass,
 };
 
+use hallmark_upstream::START_UP;
+
 use super::redact;
 use crate::card::sdk_notes;
 use crate::{Conclusion, CoverageGaps, Event, JobResult, Method, RecordedFault, Replay, Run};
 
 const MAX_EVIDENCE: usize = 2_000;
+const MAX_ANSWERS: usize = 32 << 10;
 const MAX_NAME: usize = 256;
 
 pub struct Entries {
@@ -86,6 +89,15 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
     } else {
         Determinism::Deterministic
     };
+    let upstream = run.launch.confinement.stand_in().map(|setup| &setup.upstream);
+    let caller = job.tool.map(|tool| tool.name.as_str());
+    let caller = upstream.zip(caller.or(spec.has(Tag::ListsStartUp).then_some(START_UP)));
+    let lists_contacts = spec.has(Tag::ExercisesTool) || spec.has(Tag::ListsStartUp);
+    let contacts = caller.filter(|_| lists_contacts).map(|(own, caller)| own.contacts(caller));
+    let learnt = caller.map(|(upstream, caller)| upstream.learnt(caller));
+    let learnt =
+        learnt.filter(|own| !own.is_empty() && (lists_contacts || spec.has(Tag::NeedsStandIn)));
+    let answers = learnt.and_then(|learnt| serde_json::to_string(&learnt).ok());
     Check {
         id: job.id.clone(),
         name: spec.name.to_owned(),
@@ -94,6 +106,7 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
         findings,
         declared: None,
         calls: done.calls,
+        contacts: contacts.unwrap_or_default(),
         hook: Some(Hook::Battery {
             check_id: job.id.clone(),
             check_revision: spec.revision,
@@ -102,6 +115,9 @@ fn check(run: &Run, done: JobResult, replay: &Replay) -> Check {
             determinism_class,
             timeout_class,
             secrets: run.launch.secrets.names(),
+            answers: answers.filter(|text| {
+                text.len() <= MAX_ANSWERS && redact::request(&run.launch, text) == *text
+            }),
         }),
     }
 }
@@ -120,6 +136,7 @@ pub(crate) fn announce(run: &Run, id: &str, recorded: &RecordedFault) {
         hook: None,
         declared: None,
         calls: None,
+        contacts: Vec::new(),
     };
     let event = if recorded.is_unconfirmed() { Event::Suspected } else { Event::Found };
     let shown = redact::for_the_card(&run.launch, check).findings;
@@ -145,6 +162,7 @@ fn finding(run: &Run, recorded: &RecordedFault, replay: String) -> Finding {
         revision: Some(recorded.revision.to_string()),
         clause: Some(fault.rule.clause.to_owned()),
         requests: fault.requests,
+        upstream: fault.upstream,
         answer: fault.answer,
         stderr: Some(fault.stderr).filter(|stderr| !stderr.is_empty()),
         reproduced: recorded.reproduced,

@@ -100,6 +100,9 @@ pub fn open(runs: &Runs, started_at: Time, checks: &[Check]) -> Result<Open, Car
         severities: given.severities.overrides.clone(),
         vendor_checks: test.vendor_checks.clone(),
         fixture_hash: run.fixture_hash,
+        upstream_hash: confinement
+            .stand_in()
+            .and_then(|own| Some(own.upstream.document.as_ref()?.digest)),
         configuration_hash: (!examples.is_empty()).then(|| Digest::of(&examples)).transpose()?,
     };
     Ok(Open {

@@ -47,6 +47,7 @@ pub fn of(runs: &Runs, coverage: Coverage, recalled: usize, plan: &PlanOptions) 
             list(&shortened, 4)
         ));
     }
+    notes.extend(hallmark_evidence::locked(&run.remarks).clone());
     if recalled > 0 {
         let failures = count(recalled, "failure");
         notes.push(format!("the calls of {failures} of earlier runs were tried first"));

@@ -77,8 +77,10 @@ fn rewritten(
         finding.subject = sentence(&finding.subject);
         finding.answer = finding.answer.as_deref().map(&answer);
         finding.stderr = finding.stderr.as_deref().map(&stderr);
+        finding.upstream.iter_mut().for_each(|own| own.request = request(&own.request));
         finding.requests.iter_mut().for_each(|line| *line = request(line));
     }
+    check.contacts.iter_mut().for_each(|contact| contact.host = request(&contact.host));
     check
 }
 

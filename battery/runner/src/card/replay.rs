@@ -78,6 +78,10 @@ impl Replay {
             on_card.push(flag("fixture", "DIR"));
             for_user.push(flag("fixture", &fixture.to_string_lossy()));
         }
+        if let Some(document) = &options.sandbox.upstream {
+            on_card.push(flag("upstream", "FILE"));
+            for_user.push(flag("upstream", &document.to_string_lossy()));
+        }
         if !(options.severities.overrides.is_empty() && options.test.vendor_checks.is_empty()) {
             on_card.push(flag("config", "FILE"));
         }

@@ -107,6 +107,8 @@ pub(crate) struct Progress {
     pub portion: Option<Portion>,
     /// When it is to make way for others.
     pub turn_ends: Option<Instant>,
+    /// Some other check has not begun, and could run beside a server that this one has set aside.
+    pub are_others_waiting: bool,
     /// When it is stopped, if that is before the run's deadline.
     pub stops: Option<Instant>,
 }
@@ -232,6 +234,11 @@ impl<'r> Driver<'r> {
         self.progress.turn_ends.is_some_and(|end| Instant::now() >= end)
     }
 
+    /// Whether other checks have yet to begin, for one that has nothing to do but wait.
+    pub fn can_make_way(&self) -> bool {
+        self.progress.are_others_waiting
+    }
+
     /// Plays one interaction of the check's, if there is time for it.
     fn step<T>(
         &mut self,
@@ -309,6 +316,19 @@ impl<'r> Driver<'r> {
     /// Notes a fault that the check has established by its own means.
     pub fn record(&mut self, fault: Fault, reproduced: Option<Reproduction>) {
         self.add(RecordedFault::new(fault, self.revision, reproduced, Vec::new()));
+    }
+
+    /// The same for one that needs no fresh server to be sure. A known one only gains its places.
+    pub fn record_once(&mut self, fault: Fault) {
+        match self.recorded.iter_mut().find(|known| known.fault.same_cause(&fault)) {
+            Some(known) => known.fault.places.extend(fault.places),
+            None => self.record(fault, None),
+        }
+    }
+
+    /// Adds a note to the card.
+    pub fn remark(&self, note: String) {
+        hallmark_evidence::locked(&self.run.remarks).push(note);
     }
 
     fn add(&mut self, recorded: RecordedFault) {

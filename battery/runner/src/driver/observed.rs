@@ -112,6 +112,7 @@ impl Driver<'_> {
         let Some([played]) = preceding.as_deref() else { return Ok(()) };
         let calls: Vec<(&str, Option<&Value>)> = played.step.calls().collect();
         let &[(name, Some(arguments))] = calls.as_slice() else { return Ok(()) };
+        let trouble = played.step.requests().find_map(|request| request.trouble);
         let tool = run.tool(name).filter(|tool| tool.is_free_to_call(self.revision));
         let inputs = tool.and_then(|tool| run.inputs(tool).ok());
         let Some(inputs) = inputs.filter(|inputs| inputs.is_valid(arguments)) else {
@@ -119,7 +120,7 @@ impl Driver<'_> {
         };
         self.recorded.iter_mut().skip(index).for_each(|recorded| recorded.preceding.clear());
         let interaction = |case: &Case, session: &mut Session| {
-            session.ask(Request::call(name, &case.arguments))?;
+            session.ask(Request { trouble, ..Request::call(name, &case.arguments) })?;
             run_to_exit(run, session)
         };
         self.shrink(index, &inputs.tree(Case::valid(arguments.clone())), &interaction).map(drop)

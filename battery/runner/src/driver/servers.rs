@@ -67,6 +67,12 @@ impl<'r> Driver<'r> {
         Ok(())
     }
 
+    /// Hands over the server in hand, for the check to keep between its turns. No other gets it.
+    pub fn set_aside(&mut self) -> Option<Session<'r>> {
+        (self.is_set_up, self.second_era) = (false, None);
+        self.session.take()
+    }
+
     /// Whether other checks have used the server in hand.
     pub fn has_leftovers(&self) -> bool {
         self.session.as_ref().is_some_and(Session::has_leftovers)

@@ -138,6 +138,9 @@ impl<'r, 'a: 'r> Schedule<'r, 'a> {
             may_postpone: longest.is_some_and(|longest| 3 * timeout > 2 * longest)
                 && task.stage == Stage::Waiting
                 && waiting.iter().any(has_not_begun),
+            are_others_waiting: task.stage == Stage::Waiting
+                && waiting.iter().any(has_not_begun)
+                && !self.run.pool.is_one_at_a_time(),
         };
         Some((place, task, turn))
     }

@@ -54,6 +54,7 @@ pub struct Turn {
     /// Whether it may go on from its fixed cases to its random ones.
     pub may_draw: bool,
     pub may_postpone: bool,
+    pub are_others_waiting: bool,
 }
 
 impl<'r, 'a: 'r> Task<'r, 'a> {
@@ -77,7 +78,8 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
 
     pub fn run_to_end(mut self, traffic: &Traffic) -> SessionResult<JobResult<'a>> {
         loop {
-            let turn = Turn { ends: None, may_draw: true, may_postpone: false };
+            let turn =
+                Turn { ends: None, may_draw: true, may_postpone: false, are_others_waiting: false };
             if let Some(concluded) = self.take_turn(turn, traffic) {
                 return self.into_result(concluded);
             }
@@ -89,6 +91,7 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
         let _span = tracing::info_span!("check", id = %printable(&self.job.id)).entered();
         let began = Instant::now();
         (self.driver.progress.turn_ends, self.driver.may_postpone) = (turn.ends, turn.may_postpone);
+        self.driver.progress.are_others_waiting = turn.are_others_waiting;
         let played = self.play(turn, traffic).and_then(|conclusion| {
             // The last look is no part of the portion that a spot-check repeats.
             let progress = std::mem::take(&mut self.driver.progress);

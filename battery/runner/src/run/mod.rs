@@ -4,11 +4,13 @@ pub mod given;
 pub mod policy;
 pub mod reachability;
 pub mod stall;
+pub mod start_up;
 pub mod survey;
 mod tool_list;
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::time::Duration;
 
 use hallmark_client::{Launch, Revision, SessionError, SessionResult};
 use hallmark_core::scratch::{Contents, PLACEHOLDER};
@@ -44,6 +46,8 @@ pub struct Run<'a> {
     pub(crate) fixture_hash: Option<Digest>,
     pub(crate) package: Option<Package>,
     pub policy: Policy,
+    /// What checks have said for the card's notes.
+    pub(crate) remarks: Mutex<Vec<String>>,
     /// A product whose tools are on several surfaces is run once on each. Its own checks go with the first.
     pub(crate) is_first: bool,
     /// The working directory before the first start, or why it was not recorded.
@@ -85,6 +89,16 @@ impl Run<'_> {
             _ => self.pool.is_one_at_a_time(),
         };
         if is_shared { 1 } else { self.options.test.jobs }
+    }
+
+    pub fn has_time_for(&self, time: Duration) -> bool {
+        self.budget.allows(time)
+    }
+
+    /// A spot-check has the card's checks, even where it has no sandbox to run them in.
+    pub(crate) fn plans_for_a_stand_in(&self) -> bool {
+        let of_the_card = self.options.policy.card_policy.as_ref().map(|card| card.has_stand_in());
+        of_the_card.unwrap_or(self.launch.confinement.stand_in().is_some())
     }
 
     /// A session with a running server costs little, and a product's server holds leases and locks.

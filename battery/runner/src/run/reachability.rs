@@ -97,6 +97,8 @@ pub struct ToolReachability {
     pub working_calls: Vec<WorkingCall>,
     /// For each tool, calls on the way that lost the server or were mishandled. U13 judges them.
     pub failed_calls: BTreeMap<String, Vec<FailedCall>>,
+    /// For each tool that has sent a request to another host, the call that got furthest with one.
+    pub calls_out: BTreeMap<String, Call>,
     /// Every successful write that removes nothing.
     pub shared_setup: Vec<Call>,
     pub pool: ValuePool,

@@ -1,10 +1,12 @@
-//! The sandbox's only way to other hosts: it knows which are allowed, and relays connections to them.
+//! The sandbox's only way to other hosts: it relays connections to those that are allowed, and
+//! hands the intercepted ones to the caller.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::{
     IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs,
 };
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::Builder;
 use std::time::Duration;
@@ -14,7 +16,7 @@ use socket2::{Domain, Socket, Type};
 use super::channel::{Channel, Report};
 use super::namespaces::Network;
 use super::{failed, resolver, sys};
-use crate::{Event, Host, Plan};
+use crate::{Destination, Event, Host, Interception, Plan};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -24,8 +26,26 @@ const MAX_CONNECTIONS: usize = 256;
 /// The first of the addresses that stand for hosts without one in IPv4. The range is never routed.
 const MADE_UP: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 
+/// The first of the addresses that intercepted names get. It is an ordinary one, since a careful
+/// program refuses reserved ones. No packet is ever sent to it.
+const INTERCEPTED: Ipv4Addr = Ipv4Addr::new(93, 184, 0, 1);
+
+/// Each listener takes a thread. Past half of this, the intercepted names share one address.
+const MAX_LISTENERS: usize = 256;
+
+/// What becomes of a connection.
+pub enum Route {
+    /// To this allowed host.
+    Outside(String),
+    Caller(Destination),
+    /// With what was asked for.
+    Refused(String),
+}
+
 pub struct Gateway {
     hosts: Vec<Host>,
+    interception: Option<Interception>,
+    connections: Channel,
     /// `None` in the weaker sandbox, whose network is the machine's.
     network: Option<Network>,
     caller: Arc<Channel>,
@@ -36,7 +56,9 @@ pub struct Gateway {
 struct State {
     /// The allowed names that each address stands for.
     names: BTreeMap<IpAddr, BTreeSet<String>>,
-    /// Where a relay listens inside.
+    /// The other names that have been looked up, in the order of their addresses.
+    intercepted: Vec<String>,
+    /// Where we listen inside.
     relayed: BTreeSet<SocketAddr>,
 }
 
@@ -45,9 +67,11 @@ impl Gateway {
         plan: &Plan,
         network: Option<Network>,
         caller: Arc<Channel>,
+        connections: Channel,
     ) -> io::Result<Arc<Self>> {
-        let hosts = plan.hosts.clone();
-        let gateway = Arc::new(Self { hosts, network, caller, state: Mutex::default() });
+        let (hosts, interception) = (plan.hosts.clone(), plan.interception.clone());
+        let state = Mutex::default();
+        let gateway = Arc::new(Self { hosts, interception, connections, network, caller, state });
         // The program may know these addresses without asking, as from `/etc/hosts`.
         for name in plan.hosts.iter().filter_map(|host| host.name.as_deref()) {
             gateway.look_up(name);
@@ -91,8 +115,36 @@ impl Gateway {
         Some(given)
     }
 
-    /// The allowed host that `address` stands for. If there is none, the error says what was asked for.
-    pub fn allowed(&self, address: SocketAddr) -> Result<String, String> {
+    /// The address of a name that is not allowed, if its connections are intercepted.
+    pub fn intercept(&self, name: &str) -> Option<Ipv4Addr> {
+        self.interception.as_ref()?;
+        let names = &mut self.state().intercepted;
+        let number = names.iter().position(|known| known == name).unwrap_or(names.len());
+        if number == names.len() && number < MAX_LISTENERS / 2 {
+            names.push(name.to_owned());
+        }
+        Some(Ipv4Addr::from_bits(INTERCEPTED.to_bits() + number as u32))
+    }
+
+    pub fn route(&self, address: SocketAddr) -> Route {
+        let (allowed, port) = (self.allowed(address), address.port());
+        let is_intercepted = self.interception.as_ref().is_some_and(|covered| {
+            let is_covered = match is_local(address) {
+                true => covered.loopback_ports.contains(&port),
+                false => address.is_ipv4(),
+            };
+            (is_covered || allowed.is_ok()) && !covered.skipped_ports.contains(&port)
+        });
+        match (allowed, is_intercepted) {
+            (Ok(host), false) => Route::Outside(host),
+            (Ok(host), true) => Route::Caller(Destination { host, port, is_allowed: true }),
+            (Err(host), true) => Route::Caller(Destination { host, port, is_allowed: false }),
+            (Err(host), false) => Route::Refused(format!("{host}:{port}")),
+        }
+    }
+
+    /// The allowed host that `address` stands for. If there is none, the error has its name.
+    fn allowed(&self, address: SocketAddr) -> Result<String, String> {
         let mut names = self.state().names.get(&address.ip()).cloned().unwrap_or_default();
         names.extend(is_local(address).then(|| "localhost".to_owned()));
         let is_allowed = |name: &&String| {
@@ -101,25 +153,62 @@ impl Gateway {
                     && host.name.as_ref().map_or(*name != "localhost", |allowed| allowed == *name)
             })
         };
-        names.iter().find(is_allowed).cloned().ok_or_else(|| match names.first() {
-            Some(name) => format!("{name}:{}", address.port()),
-            None => address.to_string(),
+        names.iter().find(is_allowed).cloned().ok_or_else(|| match (names.first(), address.ip()) {
+            (Some(name), _) => name.clone(),
+            (None, IpAddr::V4(own)) => {
+                let number = own.to_bits().wrapping_sub(INTERCEPTED.to_bits()) as usize;
+                self.state().intercepted.get(number).cloned().unwrap_or_else(|| own.to_string())
+            }
+            (None, IpAddr::V6(own)) => format!("[{own}]"),
         })
     }
 
     /// In the full sandbox, makes `address` lead to the same port of `host`.
     pub fn relay_to(&self, address: SocketAddr, host: String) -> io::Result<()> {
-        let (Some(network), mut state) = (&self.network, self.state()) else { return Ok(()) };
-        if !state.relayed.insert(address) {
-            return Ok(());
+        let Some(listener) = self.listen_inside(address)? else { return Ok(()) };
+        relay(listener, move || connect_outside(&host, address))
+    }
+
+    /// In the full sandbox, makes `address` lead to the caller.
+    pub fn lead_to_caller(self: Arc<Self>, address: SocketAddr, to: Destination) -> io::Result<()> {
+        let Some(listener) = self.listen_inside(address)? else { return Ok(()) };
+        let accept = move || {
+            for stream in listener.incoming().map_while(Result::ok) {
+                self.connections.send(&to, &[stream.as_fd()]).ok();
+            }
+        };
+        Builder::new().spawn(accept).map(drop)
+    }
+
+    /// In the weaker sandbox: one end of a connection whose other end the caller gets.
+    pub fn connect_to_caller(&self, to: &Destination) -> io::Result<TcpStream> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let near = TcpStream::connect(listener.local_addr()?)?;
+        loop {
+            // Another program of this machine may have been quicker.
+            let (far, peer) = listener.accept()?;
+            if peer == near.local_addr()? {
+                return self.connections.send(to, &[far.as_fd()]).map(|()| near);
+            }
         }
+    }
+
+    /// `None` if we listen there already.
+    fn listen_inside(&self, address: SocketAddr) -> io::Result<Option<TcpListener>> {
+        let (Some(network), mut state) = (&self.network, self.state()) else { return Ok(None) };
+        if state.relayed.contains(&address) {
+            return Ok(None);
+        } else if state.relayed.len() >= MAX_LISTENERS {
+            return Err(io::ErrorKind::QuotaExceeded.into());
+        }
+        state.relayed.insert(address);
         let socket = network.socket(Domain::for_address(address), Type::STREAM)?;
         if let (IpAddr::V4(own), false) = (address.ip(), is_local(address)) {
             // It fails if the address is there already, for another port.
             sys::configure_loopback(&socket, Some((state.relayed.len(), own))).ok();
         }
         socket.bind(&address.into()).and_then(|()| socket.listen(128))?;
-        relay(socket.into(), move || connect_outside(&host, address))
+        Ok(Some(socket.into()))
     }
 
     fn connect_inside(&self, port: u16) -> io::Result<TcpStream> {

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::fs;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::net::TcpStream;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -15,7 +16,7 @@ use super::channel::{Channel, Report};
 use super::{failed, mounts, path_of, supervisor, sys};
 use crate::copies::Copies;
 use crate::layer::Kind;
-use crate::{Event, Isolation, Layer, Plan, Program};
+use crate::{Destination, Event, Isolation, Layer, Plan, Program};
 
 /// Making a sandbox takes milliseconds.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -27,6 +28,8 @@ const MAX_EVENTS: usize = 256;
 pub struct Sandboxed {
     supervisor: Child,
     channel: Channel,
+    /// Where the intercepted connections arrive.
+    connections: Option<Channel>,
     heard: RefCell<Heard>,
 }
 
@@ -57,8 +60,10 @@ impl Sandboxed {
             .stderr(Stdio::null())
             .spawn()
             .map_err(failed("starting the supervisor"))?;
-        let sandboxed = Self { supervisor, channel, heard: RefCell::default() };
-        sandboxed.channel.send(plan, &[])?;
+        let (connections, for_connections) = Channel::pair()?;
+        let (connections, heard) = (Some(connections), RefCell::default());
+        let sandboxed = Self { supervisor, channel, connections, heard };
+        sandboxed.channel.send(plan, &[for_connections.0.as_fd()])?;
         let (Report::Ready { overlays }, descriptors) = sandboxed.answer()? else {
             return Err(io::Error::other("the supervisor answered out of turn"));
         };
@@ -97,6 +102,15 @@ impl Sandboxed {
                 .and_then(pid)
                 .ok_or_else(|| io::Error::other("its process cannot be found")),
         }
+    }
+
+    /// The connections that the plan intercepts. It waits for each, and ends with the sandbox.
+    pub fn take_connections(&mut self) -> impl Iterator<Item = (Destination, TcpStream)> + use<> {
+        let channel = self.connections.take();
+        std::iter::from_fn(move || {
+            let (destination, mut descriptors) = channel.as_ref()?.receive().ok()?;
+            Some((destination, descriptors.pop()?.into()))
+        })
     }
 
     /// How the program ended, if it has. Its descendants may still be running.

@@ -196,6 +196,9 @@ impl<'a> Skeleton<'a> {
     fn fill(&mut self) -> io::Result<()> {
         let view = self.view;
         fs::write(place(Path::new(RESOLVER.0))?, RESOLVER.1)?;
+        for (path, contents) in &view.replaced {
+            fs::write(place(path)?, fs::read(contents)?)?;
+        }
         let own = view.directories.iter().chain(&view.disposable).chain(&view.lasting);
         let kernel = ["/proc", "/sys", "/dev/pts"].into_iter().chain(TEMPORARY).map(Path::new);
         for path in own.map(PathBuf::as_path).chain(kernel) {

@@ -55,10 +55,15 @@ fn answer(gateway: &Gateway, query: &[u8]) -> Option<Vec<u8>> {
         || name == "localhost"
         || rustix::system::uname().nodename().to_string_lossy().eq_ignore_ascii_case(&name);
     let is_allowed = gateway.allows_name(&name);
-    if !is_allowed && !is_incidental {
+    let address = match is_allowed {
+        true => gateway.look_up(&name),
+        false if is_incidental => None,
+        false => gateway.intercept(&name),
+    };
+    if address.is_none() && !is_allowed && !is_incidental {
         gateway.tell(Event::Refused(name.clone()));
     }
-    match is_allowed.then(|| gateway.look_up(&name)).flatten() {
+    match address {
         Some(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
             let data = RData::A(address.into());
             reply.answers.push(ResourceRecord::new(question.qname.clone(), CLASS::IN, 60, data));

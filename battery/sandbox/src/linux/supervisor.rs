@@ -36,7 +36,8 @@ fn supervise(caller: &Arc<Channel>, family: &Arc<Family>) -> io::Result<()> {
     // Without a session of its own, the program could type into the user's terminal.
     setsid()?;
     set_child_subreaper(Some(getpid()))?;
-    let (plan, _): (Plan, _) = caller.receive()?;
+    let (plan, mut descriptors): (Plan, _) = caller.receive()?;
+    let connections = Channel(descriptors.pop().ok_or(io::ErrorKind::InvalidData)?);
     let (from_init, to_supervisor) = Channel::pair()?;
     let init = || init::run(&plan, caller, &to_supervisor);
     let network = match plan.isolation {
@@ -53,7 +54,7 @@ fn supervise(caller: &Arc<Channel>, family: &Arc<Family>) -> io::Result<()> {
     let Ok(((), descriptors)) = from_init.receive() else { return Ok(()) };
     let mut descriptors = descriptors.into_iter();
     let (Some(listener), layer) = (descriptors.next(), descriptors.next()) else { return Ok(()) };
-    let gateway = Gateway::open(&plan, network, caller.clone())?;
+    let gateway = Gateway::open(&plan, network, caller.clone(), connections)?;
     let traps = Traps::new(&plan, listener, gateway, family.clone());
     thread::Builder::new().spawn(move || traps.serve())?;
     let mut usage = Usage::new(&plan, layer);

@@ -23,7 +23,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, getpgid, getpid};
 
 use super::family::{self, Family};
-use super::gateway::{Gateway, connect_outside, is_local};
+use super::gateway::{Gateway, Route, connect_outside, is_local};
 use super::{path_of, resolver, seccomp, sys};
 use crate::{Event, Isolation, Plan};
 
@@ -114,11 +114,17 @@ impl Traps {
             }
             Address::Internet(address) => {
                 let is_own = is_local(address) && !listeners(call, address.port()).is_empty();
-                match (is_own, self.gateway.allowed(address)) {
-                    (true, Err(asked)) => self.gateway.tell(Event::Reached(asked)),
-                    (true, Ok(_)) => {}
-                    (false, Ok(host)) => drop(self.gateway.relay_to(address, host)),
-                    (false, Err(asked)) => self.gateway.tell(Event::Refused(asked)),
+                match (is_own, self.gateway.route(address)) {
+                    (true, Route::Refused(asked)) => self.gateway.tell(Event::Reached(asked)),
+                    (true, _) => {}
+                    (false, Route::Outside(host)) => drop(self.gateway.relay_to(address, host)),
+                    (false, Route::Caller(to)) => {
+                        let asked = format!("{}:{}", to.host, to.port);
+                        if self.gateway.clone().lead_to_caller(address, to).is_err() {
+                            self.gateway.tell(Event::Refused(asked));
+                        }
+                    }
+                    (false, Route::Refused(asked)) => self.gateway.tell(Event::Refused(asked)),
                 }
             }
             Address::Path(path) => self.tell_of_socket(&path),
@@ -142,16 +148,16 @@ impl Traps {
                     let own = self.family.sockets();
                     on_the_port.iter().all(|inode| own.contains(inode))
                 };
-                let stream = match (is_own, self.gateway.allowed(address)) {
-                    (true, asked) => {
-                        asked
-                            .err()
-                            .into_iter()
-                            .for_each(|to| self.gateway.tell(Event::Reached(to)));
+                let stream = match (is_own, self.gateway.route(address)) {
+                    (true, route) => {
+                        if let Route::Refused(asked) = route {
+                            self.gateway.tell(Event::Reached(asked));
+                        }
                         TcpStream::connect(address)?
                     }
-                    (false, Ok(host)) => connect_outside(&host, address)?,
-                    (false, Err(asked)) => {
+                    (false, Route::Outside(host)) => connect_outside(&host, address)?,
+                    (false, Route::Caller(to)) => self.gateway.connect_to_caller(&to)?,
+                    (false, Route::Refused(asked)) => {
                         self.gateway.tell(Event::Refused(asked));
                         return Err(refused());
                     }

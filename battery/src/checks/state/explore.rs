@@ -14,7 +14,7 @@ use hallmark_core::scratch::PLACEHOLDER;
 use hallmark_generate::{Source, says_not_found};
 use hallmark_runner::{FailedCall, ToolReachability};
 
-use super::{first_calls, stall};
+use super::{first_calls, learning, stall};
 use crate::checks::answers::{self, is_acknowledged};
 use crate::checks::effect::{ToolEffect, shared_words};
 use crate::checks::judge::CALL_UNANSWERED;
@@ -30,6 +30,7 @@ const FEW_TRIES: usize = 4;
 
 /// A tool is left alone once so many calls have lost the server or gone unanswered.
 const MAX_LOSSES: usize = 2;
+const MAX_LESSONS: usize = 2;
 const MAX_FAILED_CALLS: usize = 4;
 
 /// So many of the first creations are in every working call's short set-up.
@@ -44,6 +45,8 @@ struct ToolState<'r> {
     losses: usize,
     /// It has succeeded with an answer that does not say "not found", or with a user's example.
     is_solved: bool,
+    /// How often the stand-in has failed to learn what it wants.
+    lessons: Cell<usize>,
 }
 
 /// A successful call. A read is kept only for the ids that it gave.
@@ -58,6 +61,7 @@ struct Outcome {
     reply: Reply,
     /// The answer as it reads on any start.
     prose: String,
+    scratch_path: String,
     candidates: Vec<Candidate>,
     is_slow: bool,
 }
@@ -77,7 +81,15 @@ pub fn explore(driver: &mut Driver) -> SessionResult<ToolReachability> {
     let subject = |tool| {
         let inputs = run.inputs(tool).ok()?;
         let kind = ToolEffect::of(tool);
-        Some(ToolState { tool, kind, inputs, searched: None, losses: 0, is_solved: false })
+        Some(ToolState {
+            tool,
+            kind,
+            inputs,
+            searched: None,
+            losses: 0,
+            is_solved: false,
+            lessons: Cell::new(0),
+        })
     };
     let mut subjects: Vec<ToolState> =
         calling::free_tools(run, revision).filter_map(subject).collect();
@@ -177,7 +189,7 @@ impl<'r> Exploration<'_, 'r> {
         let call = Call::new(&subject.tool.name, example.clone());
         let has_worked =
             |seen: &Outcome| seen.reply.accepted().is_some() && seen.reply.obstacle.is_none();
-        if let Some(outcome) = self.play(subject, &call)?.filter(has_worked) {
+        if let Some(outcome) = self.play_with_its_api(subject, &call)?.filter(has_worked) {
             let is_slow = outcome.is_slow && self.is_slow_again(subject, &call)?;
             self.set_working_call(self.working(call, &[], is_slow));
             self.need_no_setup.insert(&subject.tool.name);
@@ -228,7 +240,8 @@ impl<'r> Exploration<'_, 'r> {
             }
             let Some(arguments) = search.next().filter(|_| losses < MAX_LOSSES) else { break };
             let call = Call::new(&tool.name, arguments);
-            let Some(outcome) = self.play(subject, &call)?.filter(|seen| !seen.reply.is_silence())
+            let Some(outcome) =
+                self.play_with_its_api(subject, &call)?.filter(|seen| !seen.reply.is_silence())
             else {
                 losses += 1;
                 continue;
@@ -291,6 +304,34 @@ impl<'r> Exploration<'_, 'r> {
         })
     }
 
+    /// As [`Self::play`], once the stand-in has learnt what it can for the call.
+    fn play_with_its_api(
+        &mut self,
+        subject: &ToolState,
+        call: &Call,
+    ) -> SessionResult<Option<Outcome>> {
+        let (run, tool) = (self.driver.run, subject.tool);
+        let mut outcome = self.play(subject, call)?;
+        let Some(first) = outcome.as_ref().filter(|seen| !seen.reply.upstream.is_empty()) else {
+            return Ok(outcome);
+        };
+        let had_succeeded = calling::succeeded(run, tool, &call.arguments, &first.reply);
+        let can_learn = first.reply.is_made_up()
+            && !first.reply.is_silence()
+            && (had_succeeded || subject.lessons.get() < MAX_LESSONS);
+        let has_learnt = can_learn
+            && learning::teach(self.driver, tool, call, &first.reply, &first.scratch_path)?;
+        subject.lessons.update(|failed| failed + usize::from(can_learn && !has_learnt));
+        let calls_out = &mut self.reachability.calls_out;
+        if has_learnt || had_succeeded || !calls_out.contains_key(&tool.name) {
+            calls_out.insert(tool.name.clone(), call.clone());
+        }
+        if has_learnt && !had_succeeded {
+            outcome = self.play(subject, call)?;
+        }
+        Ok(outcome)
+    }
+
     /// `None` if the server was lost.
     fn play(&mut self, subject: &ToolState, call: &Call) -> SessionResult<Option<Outcome>> {
         let run = self.driver.run;
@@ -310,8 +351,14 @@ impl<'r> Exploration<'_, 'r> {
                     value: format!("{PLACEHOLDER}/{name}").into(),
                 }));
             }
-            let prose = reply.prose().replace(session.scratch_path(), PLACEHOLDER);
-            Ok(Outcome { reply, prose, candidates, is_slow })
+            // What the stand-in has made up is no better a value than the schema's own.
+            let answers = reply.upstream.iter().filter_map(|exchange| exchange.made_up());
+            let made_up: Vec<&Value> =
+                answers.flat_map(|own| leaves(&own.body)).map(|leaf| leaf.2).collect();
+            candidates.retain(|candidate| !made_up.contains(&&candidate.value));
+            let scratch_path = session.scratch_path().to_owned();
+            let prose = reply.prose().replace(&scratch_path, PLACEHOLDER);
+            Ok(Outcome { reply, prose, scratch_path, candidates, is_slow })
         })?;
         let reply = outcome.as_ref().map(|outcome| &outcome.reply);
         let is_unanswered = reply.is_none_or(Reply::is_silence);

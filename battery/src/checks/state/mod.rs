@@ -5,6 +5,7 @@ mod explore;
 pub mod facts;
 pub mod files;
 mod first_calls;
+mod learning;
 pub mod reads;
 mod stall;
 

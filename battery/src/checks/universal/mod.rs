@@ -20,6 +20,8 @@ mod u16_annotations;
 mod u17_sequences;
 mod u18_http;
 mod u19_coverage;
+mod u20_upstream;
+mod u21_stall;
 
 use hallmark_runner::replay::Replayer;
 use hallmark_runner::{CheckSpec, Suite};
@@ -45,6 +47,8 @@ pub const ALL: &[&CheckSpec] = &[
     &u17_sequences::SPEC,
     &u18_http::SPEC,
     &u19_coverage::SPEC,
+    &u20_upstream::SPEC,
+    &u21_stall::SPEC,
     &super::vendor::SPEC,
 ];
 
@@ -54,6 +58,8 @@ const REPLAYERS: &[(&str, Replayer)] = &[
     (u15_concurrency::SPEC.id, u15_concurrency::replay),
     (u16_annotations::SPEC.id, u16_annotations::replay),
     (u17_sequences::SPEC.id, u17_sequences::replay),
+    (u20_upstream::SPEC.id, u20_upstream::replay),
+    (u21_stall::SPEC.id, u21_stall::replay),
 ];
 
 pub fn suite() -> Suite {

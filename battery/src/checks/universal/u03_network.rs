@@ -39,7 +39,7 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
         Observation::Socket(Socket::Outbound { peer, .. }) => {
             (&OUTBOUND_CONNECTION, format!("is connected to {}", untrusted(peer)))
         }
-        Observation::HostRefused(host) => {
+        Observation::HostAsked(host) => {
             (&OUTBOUND_CONNECTION, format!("tries to reach {}", untrusted(host)))
         }
         _ => return None,

@@ -207,6 +207,8 @@ fn judge(tool: &Tool, case: &Case, session: &mut Session) -> SessionResult<Reply
         None if reply.is_silence() => {
             Some(Fault::new(&INVALID_MISHANDLED, format!("{what} gets no answer")).timed())
         }
+        // A real API may well refuse what the stand-in has taken.
+        None if reply.is_made_up() => None,
         None => (reply.accepted().is_some() && !forgivable).then(|| {
             Fault::new(&INVALID_ACCEPTED, format!("{what} is not refused")).answered(&reply.text)
         }),

@@ -15,10 +15,10 @@ pub const SPEC: CheckSpec = CheckSpec {
     method: Method::Stateful(begin),
 };
 
-const READ_ONLY_WRITES: Rule = Rule {
+pub const READ_ONLY_WRITES: Rule = Rule {
     name: "read-only-writes",
     clause: "schema, ToolAnnotations",
-    what: "A tool that declares `readOnlyHint` changes a file, or what another read returns. Clients call such a tool without asking.",
+    what: "A tool that declares `readOnlyHint` changes a file or what another read returns, or sends PUT, PATCH or DELETE. Clients call such a tool without asking.",
     fix: "Declare `readOnlyHint: false`, or move the write to a tool of its own.",
     ..Rule::ERROR
 };

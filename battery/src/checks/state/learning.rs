@@ -1,0 +1,57 @@
+//! Has the stand-in learn the answers with which a tool's call succeeds.
+
+use std::time::Instant;
+
+use hallmark_core::scratch;
+use hallmark_upstream::learn::{self, Hints, Outcome};
+use hallmark_upstream::{Answers, example_of};
+
+use crate::checks::calling;
+use crate::checks::judge::Judge;
+use crate::checks::prelude::*;
+
+/// For one call. Together they get one call timeout.
+const MAX_TRIES: usize = 300;
+
+/// `reply` has come of made-up answers. Returns whether the call now succeeds.
+pub fn teach(
+    driver: &mut Driver,
+    tool: &Tool,
+    call: &Call,
+    reply: &Reply,
+    scratch_path: &str,
+) -> SessionResult<bool> {
+    let run = driver.run;
+    let (Some(setup), Ok(judge)) = (run.launch.confinement.stand_in(), Judge::new(run, tool))
+    else {
+        return Ok(false);
+    };
+    let (upstream, arguments) = (&setup.upstream, &scratch::expand(&call.arguments, scratch_path));
+    let outcome = |reply: &Reply| {
+        let misfit = reply.accepted().and_then(|result| judge.misfit(result));
+        let has_failed = !calling::succeeded(run, tool, &call.arguments, reply);
+        let failure = has_failed.then(|| format!("{}\n{}", reply.prose(), reply.log)).or(misfit);
+        Outcome { failure, exchanges: reply.upstream.clone() }
+    };
+    let (first, before) = (outcome(reply), upstream.learnt(&tool.name));
+    if first.failure.is_none() {
+        upstream.set_learnt(&tool.name, before.and(learn::as_given(&first.exchanges, arguments)));
+        return Ok(true);
+    }
+    let output = tool.definition.get("outputSchema").and_then(example_of);
+    let hints = Hints { arguments, output, code: setup.code(), is_start_up: false };
+    let (end, mut tries) = (Instant::now() + run.launch.timeouts.call, 0..MAX_TRIES);
+    let request = Request::call(&tool.name, &call.arguments);
+    let mut attempt = |answers: &Answers| {
+        if tries.next().is_none() || Instant::now() > end {
+            return Ok(None);
+        }
+        upstream.set_learnt(&tool.name, answers.clone());
+        let reply = calling::query(driver, &request)?;
+        SessionResult::Ok(reply.filter(|reply| !reply.is_silence()).map(|reply| outcome(&reply)))
+    };
+    let learnt = learn::learn(&hints, first, &mut attempt);
+    let found = learnt.as_ref().ok().cloned().flatten();
+    upstream.set_learnt(&tool.name, before.and(found.unwrap_or_default()));
+    Ok(learnt?.is_some())
+}
