@@ -12,6 +12,9 @@ use crate::settings::Server;
 /// The variable with the token that the fixture asks for over HTTP.
 pub const FIXTURE_TOKEN: &str = "HALLMARK_FIXTURE_TOKEN";
 
+/// The variable with the URL of an API. With it, the fixture has tools that call that.
+pub const FIXTURE_API: &str = "HALLMARK_FIXTURE_API";
+
 pub fn this_program() -> Result<PathBuf, Failure> {
     std::env::current_exe()
         .map_err(|cause| Failure::usage(format!("this program cannot find itself: {cause}")))
@@ -36,6 +39,10 @@ fn fixture(defect: Option<&str>) -> Result<Certifier, Failure> {
         let (arguments, data) = (r#"{"a":2,"b":2}"#.into(), Some(r#"{"sum":4}"#.into()));
         let calls = vec![VendorCall { tool: "add".into(), arguments, data, ..Default::default() }];
         return Ok(run.check(VendorCheck { name: "sum".into(), calls }).replay_args(again));
+    }
+    if defect.is_some_and(|name| name.parse().is_ok_and(Defect::needs_an_api)) {
+        run = run.env(FIXTURE_API, "https://desk.invalid/v1").env(FIXTURE_TOKEN, TOKEN);
+        return Ok(run.replay_args(again));
     }
     if !defect.is_some_and(|name| name.parse().is_ok_and(Defect::needs_http)) {
         return Ok(run);

@@ -8,7 +8,7 @@ use hallmark_servers::fixture::{self, Defect, Vendor};
 use hallmark_servers::guard;
 
 use crate::exit::{Exit, Failure};
-use crate::own::FIXTURE_TOKEN;
+use crate::own::{FIXTURE_API, FIXTURE_TOKEN};
 use crate::site::{self, ended};
 use crate::when::word;
 use crate::{benchkit, proving, span};
@@ -56,6 +56,15 @@ pub fn run(server: Server) -> Result<Exit, Failure> {
         }
         Server::Fixture { vendor: Some(vendor), .. } => {
             ended(guard::serve(vendor, stdin(), stdout()))
+        }
+        Server::Fixture { defect, .. } if let Ok(url) = std::env::var(FIXTURE_API) => {
+            let key = std::env::var(FIXTURE_TOKEN).unwrap_or_default();
+            ended(fixture::serve_with_api(defect, url, key))
+        }
+        Server::Fixture { defect: Some(defect), .. } if defect.needs_an_api() => {
+            Err(Failure::usage(format!(
+                "that defect shows only with an API; set {FIXTURE_API} to a URL"
+            )))
         }
         Server::Fixture { defect, .. } => ended(fixture::serve(defect, stdin(), stdout().lock())),
     }

@@ -29,6 +29,8 @@ pub struct Reply {
     pub obstacle: Option<Obstacle>,
     /// What the server asked of other hosts meanwhile.
     pub upstream: Vec<Exchange>,
+    /// It asked something that the stand-in could not read, and so has refused.
+    pub was_refused_unread: bool,
 }
 
 impl Reply {
@@ -48,7 +50,7 @@ impl Reply {
 
     /// Whether it rests on an answer of the stand-in, so that a failure need not be the server's.
     pub fn is_made_up(&self) -> bool {
-        self.upstream.iter().any(|exchange| !exchange.is_real())
+        self.was_refused_unread || self.upstream.iter().any(|exchange| !exchange.is_real())
     }
 
     pub fn is_silence(&self) -> bool {

@@ -31,6 +31,8 @@ pub enum Tag {
     SpoilsServer,
     /// It is planned only where a stand-in answers the server's requests.
     NeedsStandIn,
+    /// It mostly waits, so it begins first and ends last.
+    Waits,
     /// Its entry has the hosts that the server asks outside calls, and what was learnt for those.
     ListsStartUp,
 }

@@ -134,6 +134,7 @@ pub fn named(name: &str) -> &'static [&'static str] {
         }
         [.., "language" | "lang" | "locale"] => &["en", "en-US"],
         [.., "expression" | "formula"] => &["1 + 2"],
+        ["graphql", ..] | [.., "graphql"] => &["{ __typename }"],
         [.., "json"] => &[r#"{"a":1}"#],
         [.., "version"] => &["1.0.0"],
         [.., "color" | "colour"] => &["#336699"],

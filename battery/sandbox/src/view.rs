@@ -87,6 +87,11 @@ impl View {
         self.replaced.extend(real.map(|real| (real, contents.to_owned())));
     }
 
+    /// The same for a file that need not exist outside, by its real path.
+    pub fn add_file(&mut self, path: &Path, contents: &Path) {
+        self.replaced.insert(path.to_owned(), contents.to_owned());
+    }
+
     /// Whether the program sees what is at this real path.
     pub fn shows(&self, path: &Path) -> bool {
         path.ancestors()

@@ -37,7 +37,9 @@ impl Contacts {
         };
         // A name may also have been turned into Punycode, or a number into an address.
         let is_converted = asked.host.contains("xn--") || asked.host.starts_with("0.");
-        let is_fixed = exchange.is_real() || !(is_converted || given.iter().any(is_in_it));
+        let is_ours = asked.host.ends_with(".invalid") && asked.host == asked.shown_host;
+        let is_fixed =
+            exchange.is_real() || !(is_ours || is_converted || given.iter().any(is_in_it));
         let has_room = hosts.len() < if is_fixed { 2 * MAX_HOSTS } else { MAX_HOSTS };
         if asked.host.contains(MARKER) || !(has_room || hosts.contains_key(&asked.shown_host)) {
             return;

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::{Answer, Trouble};
 
 /// Of a body, so much stands in a finding.
-const SHOWN: usize = 200;
+const SHOWN: usize = 160;
 
 #[derive(Debug, Default)]
 pub struct Asked {
@@ -50,7 +50,8 @@ pub struct Exchange {
     pub asked: Arc<Asked>,
     pub origin: Arc<Origin>,
     pub arrived: Instant,
-    pub(crate) is_over: Arc<AtomicBool>,
+    /// The server has had its answer, or has hung up.
+    pub is_over: Arc<AtomicBool>,
 }
 
 impl Asked {

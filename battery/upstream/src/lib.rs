@@ -16,7 +16,7 @@ mod stand_in;
 mod trouble;
 mod upstream;
 
-pub use answers::{Answer, Answers, TOKEN, route};
+pub use answers::{Answer, Answers, TOKEN, guess, route};
 pub use document::{Document, example_of};
 pub use exchange::{Asked, Exchange, Origin};
 pub use serve::cryptography;

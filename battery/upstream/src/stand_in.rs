@@ -43,6 +43,8 @@ pub(crate) struct State {
     exchanges: Vec<Exchange>,
     /// How often each method and path has been asked for.
     repeats: BTreeMap<(String, String), usize>,
+    /// Bytes have come since the last request that could be read.
+    pub has_unread_request: bool,
     pub unanswered: Vec<Unanswered>,
     /// The hosts with which TLS has begun, and no request has followed.
     pub handshakes: Vec<String>,
@@ -97,6 +99,12 @@ impl StandIn {
         locked(&self.state).exchanges.clone()
     }
 
+    /// Whether the calls' only request could not be read, as when its URL is too long, and so was refused.
+    pub fn has_refused_unread(&self) -> bool {
+        let state = locked(&self.state);
+        state.has_unread_request && state.exchanges.is_empty()
+    }
+
     /// Gives each stalled request its answer.
     pub fn release(&self) {
         self.end();
@@ -117,6 +125,7 @@ impl StandIn {
     /// Decides what a request gets, and notes it.
     pub(crate) fn admit(&self, asked: Asked, is_allowed: bool) -> Exchange {
         let mut state = locked(&self.state);
+        state.has_unread_request = false;
         let is_telemetry = asked.is_telemetry();
         let is_due = |(trouble, until): &(Trouble, Instant)| {
             Instant::now() < *until

@@ -8,6 +8,7 @@ use hallmark_evidence::locked;
 use hallmark_scorecard::Contact;
 use tokio::runtime::{Builder, Runtime};
 
+use crate::answers::values::LINK;
 use crate::contacts::Contacts;
 use crate::serve::{Authority, Relay};
 use crate::{Answer, Answers, Asked, Document};
@@ -85,6 +86,7 @@ impl Upstream {
     pub(crate) fn shown_host(&self, host: &str, is_allowed: bool) -> String {
         match self.source_of(host) {
             Some(place) => format!("(the host in {place})"),
+            None if LINK.split('/').nth(2) == Some(host) => "(a link in an answer)".into(),
             None if is_allowed => "(an allowed host)".into(),
             None => host.to_owned(),
         }

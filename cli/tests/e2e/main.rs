@@ -22,3 +22,4 @@ mod settings;
 mod span;
 mod stored;
 mod tools;
+mod upstream;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use crate::bench::Bench;
+use crate::bench::{Bench, words};
 
 pub static FILESYSTEM: Package =
     Package::npm("@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem");
@@ -22,10 +22,18 @@ pub static SARIF_SCHEMA: Package = Package::npm(
     "@microsoft/jest-sarif@1.0.0-beta.0",
     "../@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json",
 );
+pub static VULNERABLE_FASTMCP: Package = Package::pypi("fastmcp==3.1.1", "python");
+pub static FIXED_FASTMCP: Package = Package::pypi("fastmcp==3.2.0", "python");
+pub static PYTHON_CLIENTS: Package =
+    Package::pypi("mcp==2.4.1 httpx==0.29.0 h2==4.4.1 requests==2.34.2 aiohttp==3.14.5", "python");
+/// Its "program" is the directory of its modules.
+pub static NODE_CLIENTS: Package =
+    Package::npm("@modelcontextprotocol/sdk@1.32.3 zod@4.6.7 axios@1.23.0 node-fetch@3.3.2", "../");
 pub const GIT: &str = "mcp-server-git==2026.10.19";
 pub const PYTHON_SDK: &str = "mcp==2.4.1";
 
 pub struct Package {
+    /// Several are separated by spaces.
     pub name: &'static str,
     /// From the directory of its programs.
     program: &'static str,
@@ -47,15 +55,16 @@ impl Package {
         self.installed.get_or_init(|| {
             let prefix = Path::new(env!("CARGO_TARGET_TMPDIR"))
                 .join("packages")
-                .join(self.name.replace(['/', '@', '='], "_"));
+                .join(self.name.replace(['/', '@', '=', ' '], "_"));
             let (prefix, bench) = (prefix.to_str().unwrap(), Bench::new());
             let run = |command: &[&str]| bench.outside_program(command).exits(0);
+            let install = |command: &[&str]| run(&[command, &words(self.name)].concat());
             if self.is_python {
                 run(&["uv", "venv", "--clear", prefix]);
-                run(&["uv", "pip", "install", "--compile-bytecode", "--python", prefix, self.name]);
+                install(&["uv", "pip", "install", "--compile-bytecode", "--python", prefix]);
                 format!("{prefix}/bin/{}", self.program)
             } else {
-                run(&["npm", "install", "--prefix", prefix, "--ignore-scripts", self.name]);
+                install(&["npm", "install", "--prefix", prefix, "--ignore-scripts"]);
                 format!("{prefix}/node_modules/.bin/{}", self.program).replace(".bin/../", "")
             }
         })

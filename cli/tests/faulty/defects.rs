@@ -7,7 +7,7 @@ use hallmark_servers::fixture::Defect;
 use libtest_mimic::Trial;
 use serde_json::json;
 
-use crate::bench::{Bench, HALLMARK, Ran, words};
+use crate::bench::{Bench, HALLMARK, Ran, repository, words};
 use crate::sharing::starts;
 
 /// One for each defect, named for its checks and its rule, so that `cargo test U9::` tries U9's.
@@ -30,7 +30,8 @@ pub fn trials() -> Vec<Trial> {
         let columns: Vec<String> =
             line.replace(',', "").split_whitespace().map(str::to_owned).collect();
         let (rule, severity) = (columns[0].clone(), columns[1].clone());
-        let needs_linux = ["listens-beyond-loopback", "outbound-connection"].contains(&&*rule);
+        let needs_linux = ["listens-beyond-loopback", "outbound-connection"].contains(&&*rule)
+            || rule.parse().is_ok_and(Defect::needs_an_api);
         if Defect::NAMES.contains(&&*rule) && (cfg!(target_os = "linux") || !needs_linux) {
             let name = format!("{}::{rule}", columns[2..].join("::"));
             trials.push(trial(name, Box::new(move || fires_alone(&rule, &severity))));
@@ -72,6 +73,16 @@ fn run(bench: &Bench, verb: &str, defect: &str, is_planted: bool) -> Ran {
         let waits = defect.ends_with("unanswered") || defect == "no-exit-on-eof";
         line += if waits { " --timeout 1" } else { "" };
         line += " --jobs 2 --allow-tool add_mark";
+    }
+    if defect.parse().is_ok_and(Defect::needs_an_api) {
+        line += " --env HALLMARK_FIXTURE_API=https://desk.invalid/v1 --env HALLMARK_FIXTURE_TOKEN";
+        std::fs::copy(repository("fixtures/help-desk.yaml"), bench.path("api.yaml")).unwrap();
+        line += match defect {
+            "upstream-request-not-allowed" => " --upstream api.yaml",
+            // The other tool gives up after three seconds, and so this one is waited for.
+            "upstream-no-timeout" => " --timeout 3",
+            _ => "",
+        };
     }
     let mut command = bench.command(&[words(&line), vec!["--"], server].concat());
     bench.collect(command.env("HALLMARK_FIXTURE_TOKEN", "t0ken-of-the-Tests").output().unwrap())

@@ -12,6 +12,9 @@ mod hostile;
 mod launchers;
 mod machine;
 mod notebook;
+#[path = "../e2e/packages.rs"]
+#[expect(dead_code, reason = "the other test binary uses the rest")]
+mod packages;
 mod privacy;
 mod products;
 mod sandbox;
@@ -19,6 +22,7 @@ mod sequences;
 mod sharing;
 mod store;
 mod verdicts;
+mod wrappers;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -107,6 +111,9 @@ fn main() -> ExitCode {
             let name = format!("launchers::{kind}::{name}");
             trials.push(trial(&name, Box::new(move || test(machine))).with_ignored_flag(true));
         }
+    }
+    for (name, test) in wrappers::TESTS {
+        trials.push(trial(&format!("wrappers::{name}"), Box::new(test)).with_ignored_flag(true));
     }
     trials.extend(defects::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

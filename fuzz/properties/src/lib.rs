@@ -25,6 +25,7 @@ pub mod samples;
 #[expect(dead_code, reason = "they are read here, and never used")]
 mod settings;
 mod tampering;
+mod upstream;
 
 use hallmark_battery::Battery;
 
@@ -36,6 +37,7 @@ pub use hallmark_detect::fuzz::detect as detector;
 pub use hallmark_proving::fuzz::load as elf;
 pub use journal::journal;
 pub use tampering::u_battery;
+pub use upstream::{api_document, stand_in};
 
 /// A target's name, and its property.
 pub type Target = (&'static str, fn(&[u8]) -> bool);
@@ -48,7 +50,7 @@ macro_rules! named {
 pub const TARGETS: &[Target] = named! {
     framing intake span_server vendor_server verifier_server proving_server
     canonical card receipt pack export journal generator detector gdb elf configuration
-    s_battery b_battery t_battery u_battery
+    stand_in api_document s_battery b_battery t_battery u_battery
 };
 
 /// A JSON Schema, and the inputs that are drawn from it.

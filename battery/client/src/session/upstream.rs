@@ -41,11 +41,13 @@ impl Session<'_> {
     pub(super) fn end_calls(&mut self, replies: &mut [Reply]) {
         let Some(stand_in) = self.stand_in() else { return };
         stand_in.end();
-        let exchanges = stand_in.exchanges();
+        let (exchanges, was_refused) = (stand_in.exchanges(), stand_in.has_refused_unread());
         if let Some(first) = exchanges.first() {
             self.observe(&Observation::HostAsked(&first.asked.shown_host), "");
         }
-        replies.iter_mut().for_each(|reply| reply.upstream.clone_from(&exchanges));
+        for reply in replies {
+            (reply.upstream, reply.was_refused_unread) = (exchanges.clone(), was_refused);
+        }
     }
 
     /// For a call that has failed.

@@ -26,6 +26,9 @@ const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/cert.pem",
 ];
 
+/// Where the full sandbox has the run's own.
+const BUNDLE: &str = "/run/hallmark/authorities.pem";
+
 /// The usual ports of databases, mail, SSH, directories and message queues.
 pub const NO_HTTP: [u16; 26] = [
     21, 22, 25, 53, 110, 143, 389, 465, 587, 636, 993, 995, 1433, 1521, 1883, 3306, 4222, 5432,
@@ -71,17 +74,18 @@ impl StandInSetup {
         let bundle = directory.path.join("authorities.pem");
         let others = other_authorities(command, !hosts.is_empty());
         fs::write(&bundle, upstream.certificate() + &others.join("\n"))?;
-        view.show(&bundle);
+        let inside = if isolation == Isolation::Landlock { &bundle } else { Path::new(BUNDLE) };
+        match isolation {
+            Isolation::Landlock => drop(view.show(&bundle)),
+            _ => view.add_file(inside, &bundle),
+        }
         let usual = SYSTEM_BUNDLES.map(PathBuf::from).into_iter().chain(certifi_bundles(command));
         usual.for_each(|path| view.replace(&path, &bundle));
         let program = command.find(&command.program);
         Ok(Self {
             upstream,
             interception,
-            trust: TRUST_VARIABLES
-                .split(' ')
-                .map(|name| (name.into(), bundle.clone().into()))
-                .collect(),
+            trust: TRUST_VARIABLES.split(' ').map(|name| (name.into(), inside.into())).collect(),
             proxies: if isolation == Isolation::Landlock { proxies(hosts) } else { Vec::new() },
             entry_points: program.into_iter().chain(command.named_paths()).collect(),
             view: view.clone(),

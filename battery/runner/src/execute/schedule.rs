@@ -27,6 +27,7 @@ const FIXED_CALLS: u32 = 100;
 /// What goes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
+    BeginsToWait,
     /// A few fixed requests.
     Protocol,
     /// While the lane's server has seen little.
@@ -39,6 +40,7 @@ enum Rank {
     Postponed,
     FixedCases(Duration),
     RandomCases(Duration),
+    EndsItsWait,
 }
 
 struct Schedule<'r, 'a> {
@@ -148,6 +150,8 @@ impl<'r, 'a: 'r> Schedule<'r, 'a> {
     fn rank(&self, task: &Task<'r, 'a>, is_short: bool) -> Rank {
         let spec = task.job.spec;
         match (task.stage, &spec.method) {
+            (Stage::Waiting, _) if spec.has(Tag::Waits) => Rank::BeginsToWait,
+            _ if spec.has(Tag::Waits) => Rank::EndsItsWait,
             (Stage::Random, _) => Rank::RandomCases(task.price()),
             (Stage::Fixed, _) => Rank::FixedCases(task.spent),
             (Stage::Postponed, _) => Rank::Postponed,

@@ -106,6 +106,8 @@ pub struct ToolReachability {
     pub can_be_reset: bool,
     /// There were files to put back.
     pub has_state_in_files: bool,
+    /// The reads and the files were seen to be the same after the set-up as before it.
+    pub shows_no_write: bool,
     /// Each file that even a refused call changes, with the place in it.
     pub changed_by_any_call: BTreeSet<(String, String)>,
     /// The tools that read, and were seen to change nothing the first time that they were called.

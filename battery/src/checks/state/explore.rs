@@ -55,6 +55,7 @@ struct Success {
     kind: ToolEffect,
     producers: Vec<usize>,
     is_slow: bool,
+    is_made_up: bool,
 }
 
 struct Outcome {
@@ -273,9 +274,10 @@ impl<'r> Exploration<'_, 'r> {
         if !self.need_no_setup.contains(&*tool.name) {
             self.set_working_call(self.working(call.clone(), &producers, outcome.is_slow));
         }
-        let second = (subject.kind == ToolEffect::Creator && !was_slow)
-            .then(|| self.another(subject, &call.arguments))
-            .flatten();
+        let second =
+            (subject.kind == ToolEffect::Creator && !was_slow && !outcome.reply.is_made_up())
+                .then(|| self.another(subject, &call.arguments))
+                .flatten();
         self.keep(subject.kind, call, producers.clone(), outcome);
         if let Some(second) = second
             && let Some(outcome) = self.play(subject, &second)?
@@ -404,7 +406,13 @@ impl<'r> Exploration<'_, 'r> {
             });
         }
         pool.gather(taken.into_iter().chain(candidates), Source::Call(self.successes.len()));
-        self.successes.push(Success { call, kind, producers, is_slow: outcome.is_slow });
+        self.successes.push(Success {
+            call,
+            kind,
+            producers,
+            is_slow: outcome.is_slow,
+            is_made_up: outcome.reply.is_made_up(),
+        });
         if kind != ToolEffect::Reader {
             self.driver.mark_set_up(&self.setup(&[]));
         }
@@ -436,8 +444,10 @@ impl<'r> Exploration<'_, 'r> {
     }
 
     fn working(&self, call: Call, producers: &[usize], is_slow: bool) -> WorkingCall {
-        let is_quick_creation =
-            |success: &Success| success.kind == ToolEffect::Creator && !success.is_slow;
+        // The stand-in keeps nothing that is made there.
+        let is_quick_creation = |success: &Success| {
+            success.kind == ToolEffect::Creator && !success.is_slow && !success.is_made_up
+        };
         let creations =
             (0..).zip(&self.successes).filter(|(_, success)| is_quick_creation(success));
         let mut first_creations: Vec<usize> =

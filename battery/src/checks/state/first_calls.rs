@@ -30,6 +30,7 @@ struct FirstCalls<'d, 'r> {
     failed: Vec<FailedCall>,
     losses: usize,
     has_state_in_files: bool,
+    shows_no_write: bool,
     changed_by_any_call: BTreeSet<(String, String)>,
 }
 
@@ -59,6 +60,7 @@ pub fn look(driver: &mut Driver, found: &mut ToolReachability) -> SessionResult 
         failed: Vec::new(),
         losses: 0,
         has_state_in_files: false,
+        shows_no_write: false,
         changed_by_any_call: BTreeSet::new(),
     };
     let is_due =
@@ -66,6 +68,7 @@ pub fn look(driver: &mut Driver, found: &mut ToolReachability) -> SessionResult 
     let others: Vec<Call> =
         others.into_iter().filter(is_due).map(|working| working.call.clone()).collect();
     let seen = first.play(&readers, &others, &found.shared_setup);
+    found.shows_no_write = first.shows_no_write;
     let FirstCalls { failed, has_state_in_files, changed_by_any_call, .. } = first;
     (found.has_state_in_files, found.changed_by_any_call) =
         (has_state_in_files, changed_by_any_call);
@@ -115,6 +118,9 @@ impl FirstCalls<'_, '_> {
         // Where the files hold no state, putting them back has not undone a first read.
         let was_put_back = restored == Some(Restored::PutBack);
         self.has_state_in_files = was_put_back;
+        let is_as_empty =
+            |filled: &Sweep| changes::between(&self.reads, &empty.after, &filled.after).is_empty();
+        self.shows_no_write = !was_put_back && filled.iter().all(is_as_empty);
         if !can_be_reset || (!readers.is_empty() && (!was_put_back || empty.changed_files)) {
             match was_put_back && !can_be_reset {
                 true => self.driver.start_afresh(&[])?,

@@ -14,7 +14,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     revision: 1,
     holds: "While a tool's API does not answer, the server answers other requests. It drops the request when the call is cancelled, and gives up by itself within a minute. [That minute](upstream.md#the-wait-for-a-timeout) is not always waited for. It is `na` if no tool sends a request.",
     rules: &[&CRASH_OR_FREEZE, &KEPT_AFTER_CANCEL, &NO_TIMEOUT],
-    tags: &[Tag::NeedsStandIn, Tag::CallsAnyTool, Tag::ListsStartUp],
+    tags: &[Tag::NeedsStandIn, Tag::CallsAnyTool, Tag::ListsStartUp, Tag::Waits],
     method: Method::Stateful(begin),
 };
 
@@ -127,7 +127,7 @@ struct Seen {
 
 fn stall_and_cancel(session: &mut Session, calls: &[Call]) -> SessionResult<Seen> {
     let (mut seen, mut blocking, mut kept) = (Seen::default(), Vec::new(), Vec::new());
-    let second = session.patience() / 10;
+    let second = (session.patience() / 10).max(Duration::from_secs(1));
     for batch in calls.chunks(AT_ONCE) {
         let mut open = Vec::new();
         for call in batch {

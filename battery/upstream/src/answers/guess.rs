@@ -27,6 +27,10 @@ pub fn guess(asked: &Asked) -> Answer {
         let choices = json!([{"index": 0, "delta": {"content": TEXT}, "finish_reason": "stop"}]);
         event.as_object_mut().map(|members| members.insert("choices".into(), choices));
         Answer::of(EVENTS, event)
+    } else if wants("multipart") {
+        let part = "Content-Disposition: form-data; name=\"file\"; filename=\"hello.txt\"";
+        let parts = format!("--part\r\n{part}\r\n\r\n{TEXT}\r\n--part--\r\n");
+        Answer::of("multipart/form-data; boundary=part", parts)
     } else if path == "/robots.txt" {
         Answer::of("text/plain", "User-agent: *\nAllow: /\n")
     } else if wants("html") {

@@ -55,7 +55,9 @@ impl Code {
 
     /// The names of all that `used` is read of, each after the name that it is itself read of.
     pub(super) fn holders(&self, used: &str) -> Vec<(Option<&str>, &str)> {
-        let chain_pattern = regex!(r"(?-u)(?:(\w+)\W{1,12})?\b(\w+)(?:[\x22']?[\])])?[?!]?$");
+        let chain_pattern = regex!(
+            r"(?-u)(?:(\w+)(?:[[:punct:]]{1,8}|[[:punct:]]{0,4}\.get\([[:punct:]]))?\b(\w+)(?:[\x22']?[\])])?[?!]?$"
+        );
         let access =
             if used.parse::<u8>().is_ok() { format!("[{used}]") } else { format!(".{used}") };
         let chains = self.text.match_indices(&access).filter_map(|(at, _)| {
@@ -80,8 +82,9 @@ impl Code {
 
     /// The members that are read just before `message` is raised, and the values that they are compared with.
     pub(super) fn tested_before(&self, message: &str) -> (Vec<&str>, Vec<(&str, &str)>) {
-        let comparison_pattern =
-            regex!(r#"(?-u)(\w+)\W{0,3}\s*[!=]==?\s*(["'][\w -]{1,30}["']|[0-9]+|true|True)"#);
+        let comparison_pattern = regex!(
+            r#"(?-u)(\w+)[[:punct:]]{0,3}\s*[!=]==?\s*(["'][\w -]{1,30}["']|[0-9]+|true|True)"#
+        );
         let words: Vec<&str> = message.split([' ', '\n']).take(24).collect();
         // The longest run of its words that stands in the code. The rest may have been filled in.
         let runs = (2..=6).rev().flat_map(|length| words.windows(length)).map(|run| run.join(" "));

@@ -190,17 +190,11 @@ pub fn general(
         moves.push(guessed(named.filter(|name| !values::is_unwelcome(name)).collect()));
         let (tested, compared) = hints.code.tested_before(&complaints.message);
         moves.push(guessed(tested));
-        for (name, literal) in compared.into_iter().rev().take(6).filter(|_| body.is_object()) {
-            let text = || literal.trim_matches(['"', '\'']).into();
-            moves.push(set(
-                name,
-                literal
-                    .to_lowercase()
-                    .parse()
-                    .ok()
-                    .filter(|own: &Value| !own.is_string())
-                    .unwrap_or_else(text),
-            ));
+        for (name, literal) in compared.into_iter().rev().take(6) {
+            let plain = literal.to_lowercase().parse().ok().filter(|own: &Value| !own.is_string());
+            let value = plain.unwrap_or_else(|| literal.trim_matches(['"', '\'']).into());
+            let set = |(path, _): (Path, _)| Edit::set(&path, Some(name), value.clone());
+            moves.push(Move::Spread(objects(body, &[]).into_iter().map(set).collect()));
         }
         let is_a_list = |name: &str, value: &Value| name == "data" && value.is_array();
         moves.push(Move::Exact(each(body, is_a_list, |_| envelope(asked))));

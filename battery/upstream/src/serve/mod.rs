@@ -20,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::LazyConfigAcceptor;
+use tokio_util::io::InspectReader;
 
 pub use authority::Authority;
 pub use relay::Relay;
@@ -138,6 +139,10 @@ impl Connection {
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> bool {
+        let stand_in = self.stand_in.clone();
+        let stream = InspectReader::new(stream, move |bytes: &[u8]| {
+            locked(&stand_in.state).has_unread_request |= !bytes.is_empty();
+        });
         let service = service_fn(move |request| self.clone().respond(request));
         let builder = Builder::new(TokioExecutor::new());
         let served = builder.serve_connection_with_upgrades(TokioIo::new(stream), service).await;

@@ -35,6 +35,7 @@ fn call(id: &str, tool: &str) -> Check {
     };
     Check {
         calls: None,
+        contacts: Vec::new(),
         id: id.into(),
         name: id.into(),
         verdict: CheckVerdict::Pass,

@@ -23,6 +23,7 @@ fn check(id: &str, verdict: CheckVerdict) -> Check {
     let hook = (verdict != CheckVerdict::Na).then_some(hook);
     Check {
         calls: None,
+        contacts: Vec::new(),
         id: id.into(),
         name: "a check".into(),
         verdict,

@@ -19,7 +19,7 @@ pub use replay::replay;
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U17",
     name: "no lost writes",
-    revision: 2,
+    revision: 3,
     holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already, and `untestable` if no write succeeds.",
     rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool, Tag::ReplaysValidCalls, Tag::UsesReachedTools],
@@ -61,6 +61,12 @@ fn begin<'r>(driver: &mut Driver<'r>) -> SessionResult<Begun<'r>> {
         };
         return not_applicable(why).map(Begun::Concluded);
     };
+    let found = run.reachability();
+    let mut writers = calling::free_tools(run, driver.revision()).filter(|tool| writes(tool));
+    if found.shows_no_write && writers.all(|tool| found.calls_out.contains_key(&tool.name)) {
+        let why = "each tool that writes calls an API, and no read shows what it wrote";
+        return not_applicable(why).map(Begun::Concluded);
+    }
     let (screen, walks) = (Screen::begin(driver)?, Walks::new(driver));
     let runner = seeded_runner(driver.seed);
     Ok(Begun::Cases(Box::new(Sequences { first_writer, screen, walks, runner, drawn: 0 })))
@@ -92,7 +98,10 @@ impl<'r> Cases<'r> for Sequences<'r> {
     fn conclude(self: Box<Self>, driver: &mut Driver<'r>) -> Concluded {
         let (run, Self { first_writer, screen, walks, .. }) = (driver.run, *self);
         let (sequences, calls) = (count(walks.sequences, "sequence"), count(walks.calls, "call"));
-        let slow = run.reachability().working_calls.iter().filter(|working| working.is_slow);
+        // What is written to an API is not this server's to keep.
+        let is_local = |name: &String| !run.reachability().calls_out.contains_key(name);
+        let slow = run.reachability().working_calls.iter();
+        let slow = slow.filter(|working| working.is_slow && is_local(&working.call.tool));
         let slow: Vec<&String> =
             slow.filter_map(|working| Some(&run.tool(&working.call.tool)?.label)).collect();
         let mut rest = format!("played {sequences} of {calls} in all");
@@ -101,7 +110,8 @@ impl<'r> Cases<'r> for Sequences<'r> {
         }
         let unseen =
             format!("no read shows what a pair of writes did, so none could be seen lost; {rest}");
-        if !state::reached(driver).any(|(tool, _)| writes(tool)) {
+        let writes_locally = run.tools.iter().any(|tool| writes(tool) && is_local(&tool.name));
+        if writes_locally && !state::reached(driver).any(|(tool, _)| writes(tool)) {
             untestable(format!(
                 "no write succeeded in time (see U13:{}); {rest}",
                 first_writer.label

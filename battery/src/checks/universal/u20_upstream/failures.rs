@@ -83,10 +83,10 @@ fn as_success(
 /// Whether the text `now` tells of a failure in a way that it did not `before`.
 fn shows_a_failure(now: &str, before: &str, status: u16) -> bool {
     let signs_pattern = regex!(
-        r"(?i-u)\b(?:\w*(?:error|exception)s?\b\W{0,6}\w{0,4}|fail\w*|unable|(?:could|can|did|was|is) ?n[o']t|denied|forbidden|refus\w+|reject\w+",
-        r"|un(?:authori[sz]ed|authenticated|available|healthy|reachable|successful)|invalid|expired|rate.limit\w*|too many|quota",
+        r"(?i-u)\b(?:\w*(?:error|exception)s?\b[[:punct:] ]{0,6}\w{0,4}|fail\w*|unable|(?:could|can|did|was|is) ?n[o']t|denied|forbidden|refus\w+|reject\w+",
+        r"|un(?:authori[sz]ed|authenticated|available|healthy|reachable|successful)|invalid|expired|rate[ _-]limit\w*|too many|quota",
         r"|problem|wrong|sorry|try again|permission|disconnected|offline|degraded|not (?:authori|authenti|connect|availab|allow|logged)\w+",
-        r"|(?:ok|success|valid|connected|healthy|authenticated|available|reachable)\W{1,6}false)|(?u:❌|⚠|失败|错误)",
+        r"|(?:ok|success|valid|connected|healthy|authenticated|available|reachable)[[:punct:] ]{1,6}false)|(?u:❌|⚠|失败|错误)",
     );
     let signs = |text: &str| {
         BTreeSet::from_iter(signs_pattern.find_iter(text).map(|sign| sign.as_str().to_owned()))
@@ -128,8 +128,9 @@ fn too_soon(reply: &Reply) -> Option<Seen> {
 }
 
 fn write_repeated(reply: &Reply, failure: Failure) -> Option<Seen> {
-    let key_pattern =
-        regex!(r"(?i-u)idempoten|request.?id|client.?(?:token|msg)|repeatability|if-match|dedup");
+    let key_pattern = regex!(
+        r"(?i-u)idempoten|request[_-]?id|client[_-]?(?:token|msg)|repeatability|if-match|dedup"
+    );
     let is_unguarded = |[first, _]: &[&Exchange; 2]| {
         let asked = &first.asked;
         let is_a_read = asked.json().is_some_and(|body| {
@@ -147,7 +148,7 @@ fn write_repeated(reply: &Reply, failure: Failure) -> Option<Seen> {
 
 fn unbounded(reply: &Reply) -> Option<Fault> {
     let limit_pattern = regex!(
-        r"(?i-u)limit|per.?page|page.?size|max|count|\bfirst|\btop|\bsize|\brows|\btake|\bnum"
+        r"(?i-u)limit|per[_-]?page|page[_-]?size|max|count|\bfirst|\btop|\bsize|\brows|\btake|\bnum"
     );
     let asks_for_a_limit = |exchange: &Exchange| {
         exchange.asked.query().iter().any(|(name, _)| limit_pattern.is_match(name))
