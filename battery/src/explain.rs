@@ -15,7 +15,7 @@ pub fn explain(topic: Option<&str>) -> Result<String, Error> {
         return Ok(CATALOG
             .rules
             .iter()
-            .map(|rule| format!("{:<28}{:<9}{}\n", rule.name, severity(rule), checks_of(rule)))
+            .map(|rule| format!("{:<30}{:<9}{}\n", rule.name, severity(rule), checks_of(rule)))
             .collect());
     };
     if let Some(rule) = CATALOG.rules.iter().find(|rule| rule.name.eq_ignore_ascii_case(topic)) {

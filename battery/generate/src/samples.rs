@@ -54,17 +54,40 @@ pub fn described(description: &str) -> Vec<Value> {
         .map(str::trim)
         .filter(|item| !item.is_empty() && !item.contains(['\'', '"', '`']));
     let named = quoted.chain(listed).filter(|text| !layout_pattern.is_match(text));
-    let mut texts: Vec<String> = named.take(MAX_DESCRIBED).map(str::to_owned).collect();
+    let mut texts = json_examples(description);
+    texts.extend(named.take(MAX_DESCRIBED).map(str::to_owned));
     texts.extend(layout_pattern.find_iter(description).map(|layout| fill_layout(layout.as_str())));
     let standards = ["ISO 8601", "ISO8601", "ISO-8601", "RFC 3339", "RFC3339"];
     if standards.iter().any(|name| description.contains(name)) {
         let ordinary = |format| of_format(format).first().map(|text| text.to_string());
         texts.extend(["date-time", "date"].into_iter().filter_map(ordinary));
     }
+    if regex!("(?i-u)in the (?:past|future)").is_match(description) {
+        texts.extend(
+            ["2099-01-15T10:30:00Z", "2099-01-16T10:30:00Z", "2099-01-15"].map(str::to_owned),
+        );
+    }
     texts.extend(statements(description));
     let numbers: Vec<Value> =
         texts.iter().filter_map(|text| text.parse().ok()).map(Value::Number).collect();
     texts.into_iter().map(Value::String).chain(numbers).collect()
+}
+
+/// For a description that asks for JSON in a string: the examples that it gives, and else plain ones.
+fn json_examples(description: &str) -> Vec<String> {
+    if !regex!(
+        r"(?i-u)\bJSON[ -](?:string|array|object|encoded|formatted)|(?:as|valid|invalid) JSON"
+    )
+    .is_match(description)
+    {
+        return Vec::new();
+    }
+    let example = |(at, _)| {
+        let mut values = serde_json::Deserializer::from_str(description.get(at..)?).into_iter();
+        values.next()?.ok().map(|value: Value| value.to_string())
+    };
+    let first = description.match_indices(['{', '[']).find_map(example);
+    first.into_iter().chain(["{}".into(), "[]".into()]).collect()
 }
 
 /// SQL for a description that asks for some. The statements are all about one table.

@@ -43,8 +43,9 @@ fn every_job<'a>(run: &'a Run, suite: &Suite) -> Vec<Job<'a>> {
                 needs_own_servers,
             }
         };
+        let is_of_each_tool = matches!(spec.method, Method::PerTool(_));
         match spec.method {
-            _ if spec.has(Tag::NeedsStandIn) && !run.plans_for_a_stand_in() => {}
+            _ if spec.has(Tag::NeedsStandIn) && !run.plans_for_a_stand_in(is_of_each_tool) => {}
             Method::PerTool(_) => {
                 jobs.extend(run.tools.iter().map(|tool| job(Some(&tool.label), Some(tool), None)))
             }

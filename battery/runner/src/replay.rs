@@ -82,7 +82,9 @@ pub fn finding(
 
 fn judge(driver: &mut Driver, suite: &Suite, job: &Job) -> SessionResult<bool> {
     let (run, spec) = (driver.run, job.spec);
-    let messages = driver.replayed().and_then(|finding| messages(run, finding));
+    // Such a check makes its probes anew from the plain call before them, and takes none from a card.
+    let lines = if spec.has(Tag::NeedsStandIn) { 1 } else { usize::MAX };
+    let messages = driver.replayed().and_then(|finding| messages(run, finding, lines));
     let replayer = suite.replayers.iter().find(|(id, _)| *id == spec.id);
     match (&spec.method, messages, job.vendor_check) {
         // It is an exit that another check's calls have brought on.
@@ -200,7 +202,7 @@ pub fn calls(messages: &[Message]) -> Vec<Call> {
 }
 
 /// `None` unless each line is whole, and is one that this run might have sent: the card may be a stranger's.
-fn messages(run: &Run, finding: &Finding) -> Option<Vec<Message>> {
+fn messages(run: &Run, finding: &Finding, lines: usize) -> Option<Vec<Message>> {
     if finding.message.ends_with("which are not shown)") {
         return None;
     }
@@ -221,7 +223,7 @@ fn messages(run: &Run, finding: &Finding) -> Option<Vec<Message>> {
         let request = Request { id, params: sent.get("params").cloned(), ..Request::bare(method) };
         is_admitted(run, &request).then_some(Some(Message::Request(request)))
     };
-    let messages = finding.requests.iter().map(message).collect::<Option<Vec<_>>>()?;
+    let messages = finding.requests.iter().take(lines).map(message).collect::<Option<Vec<_>>>()?;
     let mut messages: Vec<Message> = messages.into_iter().flatten().collect();
     if let Some(Message::Request(last)) = messages.last_mut() {
         let mut troubles = finding.upstream.iter().filter_map(|exchange| exchange.trouble.as_ref());

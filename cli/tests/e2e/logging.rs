@@ -13,7 +13,11 @@ fn verbose_says_on_stderr_what_runs_and_leaves_stdout_alone() {
     let [quiet, verbose, more] = ["", "-v", "-vv"]
         .map(|flag| bench.certify(&words(format!("--only U6 {flag}").trim()), &FIXTURE).exits(3));
     assert!(!quiet.stderr.contains("U6"), "{}", quiet.stderr);
-    assert!(verbose.stderr.contains("U6}: ends, with 0 findings"), "{}", verbose.stderr);
+    assert!(
+        verbose.stderr.contains("U6}: has drawn 0 random cases, and ends with 0 findings"),
+        "{}",
+        verbose.stderr
+    );
     assert!(!verbose.stderr.contains("opening session") && !verbose.stderr.contains("jsonrpc"));
     assert!(more.stderr.contains("opening session 1") && !more.stderr.contains("jsonrpc"));
     assert_eq!(quiet.stdout, verbose.stdout);

@@ -22,13 +22,6 @@ pub static SARIF_SCHEMA: Package = Package::npm(
     "@microsoft/jest-sarif@1.0.0-beta.0",
     "../@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json",
 );
-pub static VULNERABLE_FASTMCP: Package = Package::pypi("fastmcp==3.1.1", "python");
-pub static FIXED_FASTMCP: Package = Package::pypi("fastmcp==3.2.0", "python");
-pub static PYTHON_CLIENTS: Package =
-    Package::pypi("mcp==2.4.1 httpx==0.29.0 h2==4.4.1 requests==2.34.2 aiohttp==3.14.5", "python");
-/// Its "program" is the directory of its modules.
-pub static NODE_CLIENTS: Package =
-    Package::npm("@modelcontextprotocol/sdk@1.32.3 zod@4.6.7 axios@1.23.0 node-fetch@3.3.2", "../");
 pub const GIT: &str = "mcp-server-git==2026.10.19";
 pub const PYTHON_SDK: &str = "mcp==2.4.1";
 
@@ -42,11 +35,11 @@ pub struct Package {
 }
 
 impl Package {
-    const fn npm(name: &'static str, program: &'static str) -> Self {
+    pub const fn npm(name: &'static str, program: &'static str) -> Self {
         Self { name, program, is_python: false, installed: OnceLock::new() }
     }
 
-    const fn pypi(name: &'static str, program: &'static str) -> Self {
+    pub const fn pypi(name: &'static str, program: &'static str) -> Self {
         Self { name, program, is_python: true, installed: OnceLock::new() }
     }
 

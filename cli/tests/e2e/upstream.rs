@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use serde_json::json;
 
 use crate::bench::{Bench, HALLMARK, Ran, repository, words};
-use crate::benchkit::parties::{Spotcheck, Vendor};
+use crate::benchkit::parties::{Spotcheck, Vendor, named};
 
 const KEY: &str = "made-up-Kx83jdQ1pZ70";
 
@@ -43,6 +43,18 @@ fn a_wrapper_is_certified_with_its_hosts_on_the_card_and_in_the_reports() {
         .line("report card.json --format html")
         .exits(0)
         .says(&format!("<td>close_ticket</td><td>{host}</td><td>POST</td>"));
+}
+
+#[test]
+fn a_card_that_denies_all_requests_is_divergent() {
+    let (server, options) = ([HALLMARK, "serve", "fixture"], surroundings("https://desk.example"));
+    let card = Vendor::certifies(&format!("{options} --cases 0"), &server).doctored(|draft| {
+        draft.open.options.no_requests = true;
+        draft.checks.retain(|check| !check.id.starts_with("U20"));
+        named(draft, "U21").verdict = hallmark_benchkit::CheckVerdict::Na;
+    });
+    let spotcheck = Spotcheck::of(&card, &format!("{options} --sample 100"), &server);
+    assert_eq!(spotcheck.is("DIVERGENT"), ["U21"]);
 }
 
 #[test]

@@ -7,7 +7,15 @@ use std::process::{Command, Stdio};
 
 use crate::bench::{Bench, Ran, repository, words};
 use crate::machine::{Machine, User};
-use crate::packages::{FIXED_FASTMCP, NODE_CLIENTS, PYTHON_CLIENTS, VULNERABLE_FASTMCP};
+use crate::packages::Package;
+
+static VULNERABLE_FASTMCP: Package = Package::pypi("fastmcp==3.1.1", "python");
+static FIXED_FASTMCP: Package = Package::pypi("fastmcp==3.2.0", "python");
+static PYTHON_CLIENTS: Package =
+    Package::pypi("mcp==2.4.1 httpx==0.29.0 h2==4.4.1 requests==2.34.2 aiohttp==3.14.5", "python");
+/// Its "program" is the directory of its modules.
+static NODE_CLIENTS: Package =
+    Package::npm("@modelcontextprotocol/sdk@1.32.3 zod@4.6.7 axios@1.23.0 node-fetch@3.3.2", "../");
 
 pub const TESTS: &[(&str, fn())] = &[
     ("nothing_is_found_on_a_careful_wrapper_in_python", careful_python),

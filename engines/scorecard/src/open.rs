@@ -106,6 +106,10 @@ pub struct PlanOptions {
     /// Whether the sandbox let the server reach some real hosts. Their names stay off the card.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allowed_hosts: bool,
+    /// Whether no tool was seen to send a request, so that the card leaves out the check of each
+    /// tool's requests. The check of stalls stays, and a spot-check of it tells whether that is true.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_requests: bool,
     /// What a launcher such as `npx` fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub package: Option<Package>,

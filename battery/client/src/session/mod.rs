@@ -136,6 +136,10 @@ impl<'a> Session<'a> {
         &self.scratch.path
     }
 
+    pub fn call_timeout(&self) -> Duration {
+        self.launch.timeouts.call
+    }
+
     /// How long an answer is waited for at the present timeout mode.
     pub fn patience(&self) -> Duration {
         self.timeout_mode.limits(self.launch.timeouts.call).1

@@ -23,6 +23,8 @@ pub struct Entries {
     pub gaps: CoverageGaps,
     /// What the budget left time for, where that was not all.
     pub cut_short: BTreeMap<String, Portion>,
+    /// The entries for each tool's requests are left out, since no tool sent one.
+    pub no_requests: bool,
 }
 
 pub struct Entry {

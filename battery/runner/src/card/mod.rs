@@ -19,7 +19,7 @@ use entry::Entries;
 const MAX_DEFINITIONS: usize = 4 << 20;
 
 pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, CardError> {
-    let Entries { entries, tools_exercised, cut_short, .. } = results;
+    let Entries { entries, tools_exercised, cut_short, no_requests, .. } = results;
     let mut checks: Vec<Check> = entries.into_iter().map(|entry| entry.check).collect();
     let tools_denied = runs.tools().filter(|tool| tool.access == Access::Denied).count();
     let coverage = Coverage { tools_exercised, tools_total: tools_total(runs), tools_denied };
@@ -28,7 +28,7 @@ pub fn draft(runs: &Runs, started_at: Time, results: Entries) -> Result<Draft, C
     let tools = Some(redacted.collect::<Vec<_>>())
         .filter(|tools| tools.iter().map(String::len).sum::<usize>() <= MAX_DEFINITIONS);
     let mut open = open(runs, started_at, &checks)?;
-    open.options.cut_short = cut_short;
+    (open.options.cut_short, open.options.no_requests) = (cut_short, no_requests);
     for Check { id, hook, .. } in &mut checks {
         if let Some(Hook::Battery { cases, .. }) = hook {
             *cases = open.options.cases_of(id);
@@ -92,6 +92,7 @@ pub fn open(runs: &Runs, started_at: Time, checks: &[Check]) -> Result<Open, Car
         sandbox: confinement.sandbox().is_some(),
         confinement: confinement.name().map(str::to_owned),
         allowed_hosts: confinement.sandbox().is_some() && !confinement.is_sealed(),
+        no_requests: false,
         package: run.package.clone(),
         past_failures: past_failures(runs).cloned().collect(),
         env: given.server.env_names(),

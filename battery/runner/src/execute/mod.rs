@@ -11,7 +11,7 @@ use hallmark_client::SessionResult;
 use hallmark_core::rules::CRASH_OR_FREEZE;
 use hallmark_core::text::printable;
 use hallmark_core::{Error, Tag};
-use hallmark_scorecard::Portion;
+use hallmark_scorecard::{CheckVerdict, Portion};
 
 use crate::budget::{CHECKS_END, RANDOM_CASES_END, WATCHING_ENDS};
 use crate::card::entry::{Entries, Entry};
@@ -69,9 +69,18 @@ pub fn surfaces(runs: &Runs, plans: &[Vec<Job>]) -> Result<Entries, Error> {
             by_id.insert(id, merged);
         }
     }
-    let jobs = plan::entries(runs.suite, plans);
+    let (mut jobs, options) = (plan::entries(runs.suite, plans), runs.first.options);
+    // Entries that say nothing would only thin out a spot-check's sample.
+    let is_of_requests = |job: &&Job| job.spec.has(Tag::NeedsStandIn) && job.tool.is_some();
+    let is_na =
+        |job: &Job| by_id.get(&*job.id).is_some_and(|own| own.check.verdict == CheckVerdict::Na);
+    let no_requests = jobs.iter().copied().filter(is_of_requests).all(is_na)
+        && jobs.iter().any(is_of_requests)
+        && options.test.only.is_empty()
+        && options.policy.card_policy.is_none();
+    jobs.retain(|job| !(no_requests && is_of_requests(job)));
     let entries = jobs.iter().filter_map(|job| by_id.remove(job.id.as_str())).collect();
-    Ok(Entries { entries, tools_exercised, gaps, cut_short })
+    Ok(Entries { entries, tools_exercised, gaps, cut_short, no_requests })
 }
 
 fn needs_reachability(plan: &[Job]) -> bool {

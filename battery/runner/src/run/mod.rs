@@ -96,9 +96,11 @@ impl Run<'_> {
     }
 
     /// A spot-check has the card's checks, even where it has no sandbox to run them in.
-    pub(crate) fn plans_for_a_stand_in(&self) -> bool {
-        let of_the_card = self.options.policy.card_policy.as_ref().map(|card| card.has_stand_in());
-        of_the_card.unwrap_or(self.launch.confinement.stand_in().is_some())
+    pub(crate) fn plans_for_a_stand_in(&self, is_of_each_tool: bool) -> bool {
+        match &self.options.policy.card_policy {
+            Some(card) => card.has_stand_in() && !(is_of_each_tool && card.no_requests),
+            None => self.launch.confinement.stand_in().is_some(),
+        }
     }
 
     /// A session with a running server costs little, and a product's server holds leases and locks.

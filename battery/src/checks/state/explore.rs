@@ -318,6 +318,12 @@ impl<'r> Exploration<'_, 'r> {
             return Ok(outcome);
         };
         let had_succeeded = calling::succeeded(run, tool, &call.arguments, &first.reply);
+        if had_succeeded && learning::may_be_of_the_start_up(run, &first.reply) {
+            let again = calling::query(self.driver, &call.request)?;
+            if again.is_some_and(|again| again.upstream.is_empty()) {
+                return Ok(outcome);
+            }
+        }
         let can_learn = first.reply.is_made_up()
             && !first.reply.is_silence()
             && (had_succeeded || subject.lessons.get() < MAX_LESSONS);

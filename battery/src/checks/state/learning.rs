@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use hallmark_core::scratch;
 use hallmark_upstream::learn::{self, Hints, Outcome};
-use hallmark_upstream::{Answers, example_of};
+use hallmark_upstream::{Answers, START_UP, example_of};
 
 use crate::checks::calling;
 use crate::checks::judge::Judge;
@@ -54,4 +54,11 @@ pub fn teach(
     let found = learnt.as_ref().ok().cloned().flatten();
     upstream.set_learnt(&tool.name, before.and(found.unwrap_or_default()));
     Ok(learnt?.is_some())
+}
+
+/// Whether its requests may only have come at the same time as the call, as a check for updates does.
+pub fn may_be_of_the_start_up(run: &Run, reply: &Reply) -> bool {
+    let contacts = run.launch.confinement.stand_in().map(|setup| setup.upstream.contacts(START_UP));
+    let is_known = |host: &str| contacts.iter().flatten().any(|contact| contact.host == host);
+    reply.upstream.iter().all(|exchange| is_known(&exchange.asked.shown_host))
 }

@@ -77,7 +77,7 @@ fn stall(session: &mut Session, call: &Call) -> SessionResult<Option<Stalled>> {
     let (mark, request) = (session.history.total, Request::call(&call.tool, &call.arguments));
     let request = Request { trouble: Some(Failure::Stall.into()), ..request.optional() };
     let Some(ticket) = session.send_all([request]).pop() else { return Ok(None) };
-    let patience = session.patience() / 4;
+    let patience = session.call_timeout() / 4;
     session.wait_until(patience, |session| {
         session.is_answered(ticket) || !session.exchanges().is_empty()
     })?;
@@ -127,7 +127,7 @@ struct Seen {
 
 fn stall_and_cancel(session: &mut Session, calls: &[Call]) -> SessionResult<Seen> {
     let (mut seen, mut blocking, mut kept) = (Seen::default(), Vec::new(), Vec::new());
-    let second = (session.patience() / 10).max(Duration::from_secs(1));
+    let second = (session.call_timeout() / 10).max(Duration::from_secs(1));
     for batch in calls.chunks(AT_ONCE) {
         let mut open = Vec::new();
         for call in batch {

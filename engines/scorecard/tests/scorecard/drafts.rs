@@ -19,6 +19,7 @@ fn check(id: &str, verdict: CheckVerdict) -> Check {
         determinism_class: Determinism::Seeded,
         timeout_class: TimeoutClass::Cases,
         secrets: vec![],
+        answers: None,
     };
     let hook = (verdict != CheckVerdict::Na).then_some(hook);
     Check {

@@ -20,7 +20,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U20",
     name: "upstream",
     revision: 1,
-    holds: "No argument steers a tool's requests to another path or host, and the tool reports each failure of its API and survives it. There is one entry for each tool, `U20:NAME`, which is `na` if the tool sends no request. It runs only in the sandbox, where [a stand-in](upstream.md) answers for the API.",
+    holds: "No argument steers a tool's requests to another path or host, and the tool reports each failure of its API and survives it. There is one entry for each tool, `U20:NAME`, which is `na` if the tool sends no request. If no tool does, the card has none of them. It runs only in the sandbox, where [a stand-in](upstream.md) answers for the API.",
     rules: &[
         &PATH_INJECTION,
         &DOT_SEGMENT,
@@ -107,9 +107,6 @@ fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>
     let caller = Caller::new(tool, inputs, setup, known.is_some());
     match Trial::new(driver, caller, base, variants)? {
         Some(trial) => Ok(Begun::Cases(Box::new(trial))),
-        None if known.is_some() => concluded(untestable(
-            "it sent a request while the tools were explored, and does not do so again",
-        )),
         None => concluded(not_applicable("it was not seen to send a request")),
     }
 }
