@@ -13,8 +13,8 @@ pub const ERROR_MESSAGE: &str = "The stand-in refuses this request";
 /// How long the first 429 of a call asks the server to wait. Later ones ask for half of that.
 pub const RETRY_AFTER: Duration = Duration::from_secs(2);
 
-/// About so many bytes has a huge answer.
-pub const HUGE: usize = 1 << 20;
+/// About so many bytes has each list of a huge answer.
+pub const HUGE: usize = 320 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -56,7 +56,7 @@ impl Failure {
             Self::Html => "200, with a page of HTML".into(),
             Self::Stall => "no answer".into(),
             Self::Redirect => format!("302, to {MARKER}.invalid"),
-            Self::Huge => format!("200, with {} MiB of data", HUGE >> 20),
+            Self::Huge => format!("200, with {} KiB of data or more", HUGE >> 10),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hallmark_core::regex;
-use hallmark_upstream::{Asked, ERROR_MESSAGE, Exchange, Failure, HUGE, RETRY_AFTER, Trouble};
+use hallmark_upstream::{Asked, ERROR_MESSAGE, Exchange, Failure, RETRY_AFTER, Trouble};
 
 use super::caller::Seen;
 use super::requests::{credential_in, credential_sent_away};
@@ -11,6 +11,8 @@ use super::rules::*;
 use crate::checks::answers;
 use crate::checks::effect::ToolEffect;
 use crate::checks::prelude::*;
+
+const MAX_RESULT: usize = 256 << 10;
 
 /// `usual` is what the tool answers when nothing fails.
 pub fn faults(
@@ -154,9 +156,11 @@ fn unbounded(reply: &Reply) -> Option<Fault> {
         exchange.asked.query().iter().any(|(name, _)| limit_pattern.is_match(name))
             || limit_pattern.is_match(&exchange.asked.body)
     };
-    let message =
-        format!("a huge answer of its API makes a result of {} KiB", reply.text.len() >> 10);
-    let is_passed_on = reply.accepted().is_some() && reply.text.len() > HUGE / 4;
+    // Many servers give the same data both ways.
+    let structured = reply.accepted()?.get("structuredContent").map(Value::to_string);
+    let length = reply.prose().len().max(structured.unwrap_or_default().len());
+    let message = format!("a huge answer of its API makes a result of {} KiB", length >> 10);
+    let is_passed_on = length > MAX_RESULT;
     (is_passed_on && !reply.upstream.iter().any(asks_for_a_limit))
         .then(|| Fault::new(&ANSWER_UNBOUNDED, message))
 }
