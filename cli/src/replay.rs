@@ -8,7 +8,7 @@ use crate::progress::{Findings, Progress};
 use crate::target::Target;
 
 const EXAMPLES: &str =
-    "Give the --allow-host, --allow-tool, --env, --fixture and --example of the card's run.
+    "Give the --allow-host, --allow-tool, --env, --fixture, --upstream and --example of the card's run.
 
 Examples:
   hallmark replay card.json -- python server.py

@@ -20,7 +20,7 @@ use crate::{interrupt, keys};
 
 const EXAMPLES: &str =
     "The command is yours: nothing on the card is run. Give the --allow-host, --allow-tool, --env,
---fixture and --example that the vendor used; the card's own never widen yours.
+--fixture, --upstream and --example that the vendor used; the card's own never widen yours.
 
 Examples:
   hallmark spotcheck card.json -- npx -y @modelcontextprotocol/server-filesystem {scratch}

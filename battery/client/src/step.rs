@@ -107,9 +107,9 @@ impl Request {
         Some((params.get("name")?.as_str()?, params.get("arguments")))
     }
 
-    /// Whether it has the server do something, and not only tell what it has.
+    /// Whether the server may well ask an API in order to answer it.
     pub fn is_work(&self) -> bool {
-        ["tools/call", "resources/read", "prompts/get"].contains(&self.method.as_str())
+        ["tools/call", "resources/", "prompts/"].iter().any(|start| self.method.starts_with(start))
     }
 
     pub fn optional(self) -> Self {

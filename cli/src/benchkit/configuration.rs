@@ -41,6 +41,7 @@ struct Server {
     allow_hosts: Vec<String>,
     sandbox: Option<bool>,
     fixture: Option<PathBuf>,
+    upstream: Option<PathBuf>,
     battery: Option<String>,
 }
 
@@ -62,6 +63,9 @@ pub fn read(path: &Path, own_directory: &Path) -> Result<Benches, Failure> {
         if let Some(fixture) = server.fixture {
             // A client starts the verifier in a directory of its own choosing.
             run = run.fixture(path.with_file_name("").join(fixture));
+        }
+        if let Some(document) = server.upstream {
+            run = run.upstream(path.with_file_name("").join(document));
         }
         if let Some(battery) = server.battery {
             let unknown = || Failure::in_file(path, format!("there is no battery `{battery}`"));

@@ -136,7 +136,13 @@ impl Session<'_> {
         self.take(parsed, &line);
     }
 
-    fn take(&mut self, parsed: ParsedLine, line: &str) {
+    fn take(&mut self, mut parsed: ParsedLine, line: &str) {
+        if !parsed.anomalies.is_empty() && self.has_had_a_made_up_answer() {
+            // A member that the answer lacked leaves a hole in the result, and a huge one makes it long.
+            parsed.anomalies.retain(|own| {
+                !matches!(own, Anomaly::MalformedResult { .. } | Anomaly::OverLimit(_))
+            });
+        }
         self.trace('<', line);
         self.check_exposure();
         self.launch.user_data.note_answer(line);

@@ -85,6 +85,8 @@ pub struct InteractionLog {
     pub faults: Vec<Fault>,
     /// What the sandbox has kept the server from doing.
     pub obstacles: Vec<Obstacle>,
+    /// Some answer has rested on one that the stand-in made up.
+    pub is_made_up: bool,
     /// In a replay, the lines of the finding. No others are sent.
     pub only: Option<Vec<String>>,
 }

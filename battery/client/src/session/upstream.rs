@@ -47,7 +47,13 @@ impl Session<'_> {
         }
         for reply in replies {
             (reply.upstream, reply.was_refused_unread) = (exchanges.clone(), was_refused);
+            self.current.is_made_up |= reply.is_made_up();
         }
+    }
+
+    /// Whether the call in progress has had a made-up answer.
+    pub(super) fn has_had_a_made_up_answer(&self) -> bool {
+        self.exchanges().iter().any(|exchange| !exchange.is_real())
     }
 
     /// For a call that has failed.

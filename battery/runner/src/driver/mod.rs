@@ -137,6 +137,10 @@ pub struct Driver<'r> {
     pub(crate) rules: &'static [&'static Rule],
     /// Whether what the observers see counts among an attempt's faults.
     pub(crate) watches: bool,
+    /// It takes the server's word as it is, and so cannot judge what follows a made-up answer.
+    pub(crate) needs_real_answers: bool,
+    /// How many faults were passed over for that.
+    unjudged: usize,
     revision: Revision,
     /// False while interactions make the opening exchange themselves.
     sends_opening: bool,
@@ -194,6 +198,8 @@ impl<'r> Driver<'r> {
             id,
             rules,
             watches: false,
+            needs_real_answers: false,
+            unjudged: 0,
             product_part: None,
             revision: run.survey.primary,
             sends_opening: true,
@@ -381,6 +387,10 @@ impl<'r> Driver<'r> {
             let timeouts = count(self.slow_answers, "timeout");
             evidence += &format!("; {timeouts} did not recur at three times the limit");
         }
+        if self.unjudged > 0 {
+            let answers = count(self.unjudged, "answer");
+            evidence += &format!("; {answers} could not be judged, for resting on the stand-in's");
+        }
         if !self.has_unconfirmable_error {
             return Conclusion::Ran(evidence);
         }
@@ -429,6 +439,7 @@ impl<'r> Driver<'r> {
         let (mark, began) = (session.history.total, Instant::now());
         let played = preceding.iter().try_for_each(|played| session.play(&played.step).map(drop));
         session.current.obstacles.clear();
+        session.current.is_made_up = false;
         let played = played.and_then(|()| interaction(&mut session));
         let value = match played {
             Ok(value) => Some(value),
@@ -470,6 +481,9 @@ impl<'r> Driver<'r> {
             if std::mem::take(&mut session.current.faults).iter().any(is_ours) {
                 self.obstacle.get_or_insert_with(|| obstacle.clone());
             }
+        }
+        if self.needs_real_answers && session.current.is_made_up && value.is_some() {
+            self.unjudged += std::mem::take(&mut session.current.faults).len();
         }
         for fault in std::mem::take(&mut session.current.faults).into_iter().filter(is_ours) {
             if !faults.iter().any(|known| known.same_cause(&fault)) {

@@ -62,6 +62,7 @@ impl<'r, 'a: 'r> Task<'r, 'a> {
         let mut driver = Driver::new(run, &job.id, job.seed, job.spec.rules);
         (driver.watches, driver.product_part) = (job.spec.watches(), job.product_part);
         driver.lane = lane.filter(|_| run.shares_servers() && !job.needs_own_servers);
+        driver.needs_real_answers = matches!(job.spec.method, Method::Server(_));
         driver.spoils_servers = job.spec.has(Tag::SpoilsServer);
         let (stage, spent, random) = (Stage::Waiting, Duration::ZERO, RandomCases::default());
         let working = job.tool.and_then(|tool| run.reachability().working(tool));

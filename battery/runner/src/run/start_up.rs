@@ -1,19 +1,20 @@
-//! Some servers ask their API before they list their tools, and need the right answer to that.
+//! Some servers ask their API in order to start, or to list what they have, and need the right answer.
 
 use std::time::Instant;
 
-use hallmark_client::listing::TOOLS;
+use hallmark_client::listing::{End, ListKind, TOOLS};
 use hallmark_client::{Launch, Request, Revision, Session, SessionError, SessionResult};
+use hallmark_core::json::items_at;
 use hallmark_upstream::learn::{self, Hints, Outcome};
 use hallmark_upstream::{Answers, START_UP};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Survey;
 use crate::pool::ServerPool;
 
 /// Each takes a start, and together they get so many call timeouts.
 const MAX_TRIES: usize = 40;
-const TIMEOUTS: u32 = 3;
+const TIMEOUTS: u32 = 2;
 
 /// Surveys the server, and again if other answers of the stand-in let it get further.
 pub fn survey(
@@ -23,21 +24,14 @@ pub fn survey(
 ) -> SessionResult<Survey> {
     let began = Instant::now();
     let first = Survey::take(launch, pool, pinned);
-    let has_its_tools = |survey: &Survey| {
-        survey.eras.iter().any(|era| {
-            era.lists_its_tools()
-                && (!era.declares(TOOLS.capability) || !era.items(TOOLS).is_empty())
-        })
+    let wanted = match &first {
+        Ok(survey) => missing_list(survey),
+        Err(SessionError::WouldNotStart(_)) if began.elapsed() < launch.timeouts.start => {
+            Some(TOOLS)
+        }
+        Err(_) => None,
     };
-    let falls_short = match &first {
-        Ok(survey) => !has_its_tools(survey),
-        Err(error) => matches!(error, SessionError::WouldNotStart(_)),
-    };
-    let setup = launch
-        .confinement
-        .stand_in()
-        .filter(|_| falls_short && began.elapsed() < launch.timeouts.start);
-    let Some(setup) = setup else { return first };
+    let Some((setup, kind)) = launch.confinement.stand_in().zip(wanted) else { return first };
     let (upstream, revision) = (&setup.upstream, pinned.unwrap_or(Revision::Nov2025));
     if upstream.contacts(START_UP).is_empty() && !upstream.has_unwatched_hosts() {
         return first;
@@ -46,27 +40,37 @@ pub fn survey(
     let (end, mut tries) = (Instant::now() + TIMEOUTS * launch.timeouts.call, 0..MAX_TRIES);
     let mut attempt = |answers: &Answers| {
         upstream.set_learnt(START_UP, answers.clone());
-        tries.next().filter(|_| Instant::now() < end).map(|_| start(launch, revision)).transpose()
+        let has_time = tries.next().is_some() && Instant::now() < end;
+        has_time.then(|| start(launch, revision, kind)).transpose()
     };
-    let hints =
-        Hints { arguments: &json!({}), output: None, code: setup.code(), is_start_up: true };
+    let (arguments, code) = (&json!({}), setup.code());
+    let hints = Hints { arguments, output: None, code, is_start_up: true };
     let Some(outcome) = attempt(&Answers::default())? else { return first };
     let learnt = learn::learn(&hints, outcome, &mut attempt)?;
     upstream.set_learnt(START_UP, learnt.clone().unwrap_or_default());
     if learnt.is_some() { Survey::take(launch, pool, pinned) } else { first }
 }
 
-fn start(launch: &Launch, revision: Revision) -> SessionResult<Outcome> {
+/// The tools if it has given none, or else a list that has failed on a made-up answer.
+fn missing_list(survey: &Survey) -> Option<ListKind> {
+    let era = survey.eras.first()?;
+    era.kinds().find(|kind| match era.listing(*kind).map(|listing| &listing.end) {
+        _ if *kind == TOOLS => era.items(TOOLS).is_empty(),
+        Some(End::Refused(reply)) => reply.is_made_up(),
+        _ => false,
+    })
+}
+
+fn start(launch: &Launch, revision: Revision, kind: ListKind) -> SessionResult<Outcome> {
     let mut session = Session::start(launch, revision)?;
     let opened = session.send_opening(revision.name(), 2 * launch.timeouts.call);
     let listed = opened.and_then(|greeting| match greeting.result() {
-        Some(_) => session.ask(Request::new(TOOLS.method, json!({}))),
+        Some(_) => session.ask(Request::new(kind.method, json!({}))),
         None => Ok(greeting),
     });
+    let has_its_list = |result: &Value| kind != TOOLS || !items_at(result, TOOLS.member).is_empty();
     let said = match listed {
-        Ok(reply) if reply.result().is_some_and(|result| result.pointer("/tools/0").is_some()) => {
-            None
-        }
+        Ok(reply) if reply.result().is_some_and(has_its_list) => None,
         Ok(reply) => Some(reply.prose()),
         Err(SessionError::ServerLost { .. }) => Some(String::new()),
         Err(error) => return Err(error),

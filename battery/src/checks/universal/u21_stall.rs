@@ -224,8 +224,10 @@ impl<'r> Cases<'r> for Trial<'r> {
             return Ok(false);
         }
         loop {
-            match session.pause(timeout / 100) {
-                Ok(()) => {}
+            let paused = session.pause(timeout / 100);
+            let is_out_of_time = matches!(paused, Err(SessionError::OutOfTime));
+            match paused {
+                Ok(()) | Err(SessionError::OutOfTime) => {}
                 Err(SessionError::ServerLost { how, .. }) => {
                     let what = format!("while its API gave no answer, the server {how}");
                     let lost = fault(&mut session, &CRASH_OR_FREEZE, &open, &what);
@@ -241,7 +243,7 @@ impl<'r> Cases<'r> for Trial<'r> {
                 stalled.exchange.is_open() && !session.is_answered(stalled.ticket)
             });
             self.has_timeouts |= open.len() < before;
-            if open.is_empty() || waited() > self.patience(driver, waited()) {
+            if open.is_empty() || is_out_of_time || waited() > self.patience(driver, waited()) {
                 break;
             }
         }
