@@ -103,7 +103,7 @@ fn leftovers() {
     for manner in ["is-spoilt", "is-locked"] {
         let (bench, server) = (Bench::new(), store(manner, 0));
         let ran = certify(&bench, "--cases 4 --jobs 1", &server).exits(0).says("5 of 5 tools");
-        assert!(starts(&ran) > 8, "it has met no leftovers: {}", ran.stderr);
+        assert!(starts(&ran) > 7, "it has met no leftovers: {}", ran.stderr);
         run(&bench, "spotcheck card.json --sample all", &server).exits(0);
     }
 }

@@ -76,7 +76,7 @@ impl Move {
 
     /// Smaller moves that may do as well: each half, and then all but a quarter.
     pub fn parts(&self) -> Vec<Self> {
-        let Self::Spread(edits @ _) = self else { return Vec::new() };
+        let Self::Spread(edits) = self else { return Vec::new() };
         let (length, without) = (edits.len(), |from, to| {
             let kept = edits.iter().enumerate().filter(|(at, _)| !(from..to).contains(at));
             Self::Spread(kept.map(|(_, edit)| edit.clone()).collect())

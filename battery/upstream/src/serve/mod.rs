@@ -7,7 +7,6 @@ mod respond;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use hallmark_core::regex;
 use hallmark_evidence::locked;
@@ -26,9 +25,6 @@ pub use authority::Authority;
 pub use relay::Relay;
 
 use crate::{StandIn, Unanswered};
-
-/// A client that says nothing for so long is waiting for a greeting, which HTTP does not have.
-const SILENCE: Duration = Duration::from_millis(500);
 
 /// The first byte of a TLS handshake.
 const HANDSHAKE: char = '\x16';
@@ -58,7 +54,7 @@ pub async fn connection(
     socket.set_nonblocking(true).and_then(|()| socket.set_nodelay(true))?;
     let mut stream = TcpStream::from_std(socket.try_clone()?)?;
     let relay = &stand_in.upstream.relay;
-    let mut opening = peek(&stream, relay.is_known_for_http(&to)).await?;
+    let mut opening = peek(&stream, relay, &to).await?;
     // The weaker sandbox also names us as a proxy.
     let connect_pattern = regex!(r"(?s)^CONNECT ([!-~]+):([0-9]+) HTTP/1.*?\r\n\r\n");
     if let Some(found) = connect_pattern.captures(&opening).filter(|_| !to.is_allowed) {
@@ -66,7 +62,7 @@ pub async fn connection(
         (to.host, to.port) = (host.to_lowercase(), port.parse().unwrap_or_default());
         stream.read_exact(&mut vec![0; head.len()]).await?;
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-        opening = peek(&stream, relay.is_known_for_http(&to)).await?;
+        opening = peek(&stream, relay, &to).await?;
     }
     let is_tls = opening.starts_with(HANDSHAKE);
     let is_ours = match (to.is_allowed, is_tls) {
@@ -89,12 +85,15 @@ pub async fn connection(
 }
 
 /// The first bytes, as text. There are none if the client stays silent.
-async fn peek(stream: &TcpStream, is_patient: bool) -> io::Result<String> {
-    let (mut bytes, patience) = (vec![0; 4096], if is_patient { Duration::MAX } else { SILENCE });
-    match timeout(patience, stream.peek(&mut bytes)).await {
+async fn peek(stream: &TcpStream, relay: &Relay, to: &Destination) -> io::Result<String> {
+    let mut bytes = vec![0; 4096];
+    match timeout(relay.patience(to), stream.peek(&mut bytes)).await {
         Ok(Ok(0)) => return Err(io::ErrorKind::UnexpectedEof.into()),
         Ok(length) => bytes.truncate(length?),
-        Err(_) => bytes.clear(),
+        Err(_) => {
+            relay.note_silence(to);
+            bytes.clear();
+        }
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

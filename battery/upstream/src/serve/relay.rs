@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use hallmark_evidence::locked;
 use hallmark_sandbox::Destination;
@@ -30,6 +31,8 @@ const MAX_KEPT: usize = 1024;
 pub struct Relay {
     /// The hosts and ports that have got a request.
     asked: Mutex<BTreeSet<(String, u16)>>,
+    /// Those to which a client has connected, and said nothing.
+    silent: Mutex<BTreeSet<(String, u16)>>,
     /// For each allowed one that has been spoken to in TLS, whether we read that.
     watched: Mutex<BTreeMap<(String, u16), bool>>,
     client: OnceLock<Option<reqwest::Client>>,
@@ -76,8 +79,21 @@ impl Relay {
         locked(&self.asked).contains(&key(to))
     }
 
-    pub fn is_known_for_http(&self, to: &Destination) -> bool {
-        [80, 443].contains(&to.port) || self.has_been_asked(to)
+    pub fn note_silence(&self, to: &Destination) {
+        let mut silent = locked(&self.silent);
+        if silent.len() < MAX_KEPT {
+            silent.insert(key(to));
+        }
+    }
+
+    /// A client that says nothing for so long is waiting for a greeting, which HTTP does not have.
+    pub fn patience(&self, to: &Destination) -> Duration {
+        match to.port {
+            _ if self.has_been_asked(to) => Duration::MAX,
+            _ if locked(&self.silent).contains(&key(to)) => Duration::from_millis(20),
+            80 | 443 => Duration::from_secs(3),
+            _ => Duration::from_millis(500),
+        }
     }
 
     /// Whether we can end the TLS that begins with `hello`, and speak to the host in the server's place.
