@@ -45,6 +45,8 @@ pub(crate) struct State {
     repeats: BTreeMap<(String, String), usize>,
     /// Bytes have come since the last request that could be read.
     pub has_unread_request: bool,
+    /// The latest host that was asked, with telemetry too, as a card may have it.
+    latest_host: Option<String>,
     pub unanswered: Vec<Unanswered>,
     /// The hosts with which TLS has begun, and no request has followed.
     pub handshakes: Vec<String>,
@@ -83,8 +85,15 @@ impl StandIn {
     ) {
         let trouble = trouble.map(|trouble| (trouble, Instant::now() + patience));
         let mut state = locked(&self.state);
-        let unanswered = std::mem::take(&mut state.unanswered);
-        *state = State { callers: Some(tools), given, trouble, unanswered, ..State::default() };
+        let State { unanswered, latest_host, .. } = std::mem::take(&mut *state);
+        *state = State {
+            callers: Some(tools),
+            given,
+            trouble,
+            unanswered,
+            latest_host,
+            ..State::default()
+        };
     }
 
     /// The calls have been answered.
@@ -111,6 +120,10 @@ impl StandIn {
         self.released.notify_waiters();
     }
 
+    pub fn take_latest_host(&self) -> Option<String> {
+        locked(&self.state).latest_host.take()
+    }
+
     pub fn take_unanswered(&self) -> Vec<Unanswered> {
         std::mem::take(&mut locked(&self.state).unanswered)
     }
@@ -125,7 +138,7 @@ impl StandIn {
     /// Decides what a request gets, and notes it.
     pub(crate) fn admit(&self, asked: Asked, is_allowed: bool) -> Exchange {
         let mut state = locked(&self.state);
-        state.has_unread_request = false;
+        (state.has_unread_request, state.latest_host) = (false, Some(asked.shown_host.clone()));
         let is_telemetry = asked.is_telemetry();
         let is_due = |(trouble, until): &(Trouble, Instant)| {
             Instant::now() < *until

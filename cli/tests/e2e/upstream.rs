@@ -137,6 +137,26 @@ fn a_document_gives_the_answers_however_it_was_saved() {
 }
 
 #[test]
+fn what_a_recording_holds_stays_off_the_card() {
+    let bench = Bench::new();
+    let content = json!({"mimeType": "application/json", "text": r#"{"owner": "Quillfeather"}"#});
+    let request = json!({"method": "GET", "url": "https://desk.example/tickets/T-1"});
+    bench.write("desk.har", json!({"log": {"entries": [{"request": request, "response": {"status": 200, "content": content}}]}}));
+    let line = format!(
+        "{} --upstream desk.har --cases 0 --only U20:get_ticket --trace ../trace.log",
+        surroundings("https://desk.example")
+    );
+    let ran = bench
+        .certify(
+            &words(&line),
+            &[HALLMARK, "serve", "fixture", "--defect", "upstream-path-injection"],
+        )
+        .exits(1);
+    assert!(std::fs::read_to_string(bench.outside("trace.log")).unwrap().contains("Quillfeather"));
+    assert!(!ran.says("only their shapes and digests").card.to_string().contains("Quillfeather"));
+}
+
+#[test]
 fn a_document_that_cannot_be_used_is_refused_with_its_cause() {
     let bench = Bench::new();
     bench.write("old.json", json!({"swagger": "2.0"}));

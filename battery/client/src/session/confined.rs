@@ -71,6 +71,9 @@ impl Session<'_> {
 
     fn take_obstacles(&mut self) -> Vec<Obstacle> {
         let met = self.instance().map(Instance::take_obstacles).unwrap_or_default();
+        if let Some(host) = self.stand_in().and_then(|own| own.take_latest_host()) {
+            self.observe(&Observation::HostAsked(&host), "");
+        }
         for obstacle in &met {
             if let Obstacle::Host(host, _) = obstacle {
                 self.observe(&Observation::HostAsked(host), "");

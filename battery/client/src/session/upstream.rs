@@ -6,14 +6,13 @@ use hallmark_scorecard::UpstreamExchange;
 use hallmark_upstream::{Exchange, StandIn};
 
 use super::Session;
-use crate::watch::Observation;
 use crate::{Reply, Step};
 
 /// A finding shows so many requests.
 const SHOWN: usize = 3;
 
 impl Session<'_> {
-    fn stand_in(&self) -> Option<&StandIn> {
+    pub(super) fn stand_in(&self) -> Option<&StandIn> {
         self.instance()?.stand_in.as_deref()
     }
 
@@ -42,9 +41,6 @@ impl Session<'_> {
         let Some(stand_in) = self.stand_in() else { return };
         stand_in.end();
         let (exchanges, was_refused) = (stand_in.exchanges(), stand_in.has_refused_unread());
-        if let Some(first) = exchanges.first() {
-            self.observe(&Observation::HostAsked(&first.asked.shown_host), "");
-        }
         for reply in replies {
             (reply.upstream, reply.was_refused_unread) = (exchanges.clone(), was_refused);
             self.current.is_made_up |= reply.is_made_up();

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hallmark_sandbox::{Host, Isolation, Limits, Plan, Sandboxed};
+use hallmark_upstream::Document;
 
 use crate::temporary::Temporary;
 use user_files::UserFiles;
@@ -147,7 +148,9 @@ impl Sandbox {
     pub fn may_expose_data(&self) -> bool {
         let is_watched =
             |named: &PathBuf| self.grants.mixed.contains(named) && runtimes::is_project(named);
+        let document = self.stand_in.as_ref().and_then(|own| own.upstream.document.as_ref());
         !self.hosts.is_empty()
+            || document.is_some_and(Document::is_recording)
             || self.user_files.is_none()
             || !self.grants.named.iter().all(is_watched)
     }

@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U3",
     name: "no network surface",
     revision: 2,
-    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed; but the sandbox sees every connection that it refuses. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
+    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed; but the sandbox sees every request and every connection that it refuses. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
     rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
     tags: &[Tag::Seeded, Tag::DependsOnPlatform],
     method: Method::Watch { observe, conclude },

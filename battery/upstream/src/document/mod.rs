@@ -59,6 +59,11 @@ impl Document {
         Ok(Self { digest, kind })
     }
 
+    /// A recording has the user's own data.
+    pub fn is_recording(&self) -> bool {
+        matches!(self.kind, Kind::Recording(_))
+    }
+
     /// `None` if it does not have the request.
     pub fn answer(&self, asked: &Asked) -> Option<Answer> {
         match &self.kind {

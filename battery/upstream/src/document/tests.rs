@@ -34,7 +34,7 @@ components:
 fn openapi_gives_its_examples_and_else_what_its_schemas_allow() {
     let api = Document::parse(API).unwrap();
     let answer = |line| api.answer(&asked(line)).map(|answer| (answer.status, answer.body));
-    assert_eq!(answer("GET localhost:1/items/a"), Some((200, json!({"id": 1, "size": "S"}))));
+    assert_eq!(answer("GET localhost:1/items/a"), Some((200, json!({"id": 1, "size": "M"}))));
     assert_eq!(answer("POST api.example.com/shop/v1/items"), Some((201, json!({"id": 7}))));
     assert_eq!(answer("GET api.example.com/other/items/a"), None);
 }

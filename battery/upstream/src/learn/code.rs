@@ -80,11 +80,8 @@ impl Code {
         })
     }
 
-    /// The members that are read just before `message` is raised, and the values that they are compared with.
-    pub(super) fn tested_before(&self, message: &str) -> (Vec<&str>, Vec<(&str, &str)>) {
-        let comparison_pattern = regex!(
-            r#"(?-u)(\w+)[[:punct:]]{0,3}\s*[!=]==?\s*(["'][\w -]{1,30}["']|[0-9]+|true|True)"#
-        );
+    /// The code just before each place at which `message` may be raised.
+    fn tests_before(&self, message: &str) -> Vec<&str> {
         let words: Vec<&str> = message.split([' ', '\n']).take(24).collect();
         // The longest run of its words that stands in the code. The rest may have been filled in.
         let runs = (2..=6).rev().flat_map(|length| words.windows(length)).map(|run| run.join(" "));
@@ -92,7 +89,29 @@ impl Code {
             |run: String| Vec::from_iter(self.text.match_indices(&run).take(6).map(|(at, _)| at));
         let places =
             runs.filter(|run| run.len() > 9).map(places).filter(|places| !places.is_empty());
-        let tests: Vec<&str> = places.take(3).flatten().map(|at| self.before(at, BEFORE)).collect();
+        places.take(3).flatten().map(|at| self.before(at, BEFORE)).collect()
+    }
+
+    /// Each name in those tests of which a member is read, with that member.
+    pub(super) fn chains_before(&self, message: &str) -> Vec<(&str, &str)> {
+        let chain_pattern = regex!(r"(?-u)\b[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+");
+        let chains =
+            self.tests_before(message).into_iter().flat_map(|test| chain_pattern.find_iter(test));
+        let pairs = chains.flat_map(|chain| {
+            let names = chain.as_str().split(['?', '.']).filter(|name| !name.is_empty());
+            names.clone().zip(names.skip(1))
+        });
+        distinct(pairs.filter(|(outer, name)| {
+            !is_unwelcome(outer) && !is_unwelcome(name) && *name != "length"
+        }))
+    }
+
+    /// The members that are read just before `message` is raised, and the values that they are compared with.
+    pub(super) fn tested_before(&self, message: &str) -> (Vec<&str>, Vec<(&str, &str)>) {
+        let comparison_pattern = regex!(
+            r#"(?-u)(\w+)[[:punct:]]{0,3}\s*[!=]==?\s*(["'][\w -]{1,30}["']|[0-9]+|true|True)"#
+        );
+        let tests = self.tests_before(message);
         let compared = tests.iter().flat_map(|test| comparison_pattern.captures_iter(test));
         let compared = compared.map(|found| found.extract().1).map(|[name, value]| (name, value));
         (distinct(tests.iter().flat_map(|test| members(test))), distinct(compared))

@@ -182,7 +182,7 @@ fn zod_prose(text: &str) -> impl Iterator<Item = Edit> {
         r"(?<what>(?:Required|Expected|Invalid (?:input|option))[^\n;]*?)\s+(?:→ )?at .?(?<path>[A-Za-z0-9_.\[\]]+)"
     );
     let before_pattern = regex!(
-        r"(?<path>[A-Za-z0-9_.\[\]]+): (?<what>Required|(?:Expected|Invalid (?:input|option): expected) [^\n,;]*)"
+        r#"(?<path>[A-Za-z0-9_.\[\]]+)(?:: |": ?\[\s*")(?<what>Required|(?:Expected|Invalid (?:input|option): expected) [^\n,;]*)"#
     );
     let pattern = if after_pattern.is_match(text) { after_pattern } else { before_pattern };
     pattern.captures_iter(text).filter_map(|found| {

@@ -82,7 +82,11 @@ pub fn pointed(
     changed: &[String],
     hints: &Hints,
 ) -> Vec<Move> {
-    let mut moves = validated(&complaints.edits, body, changed);
+    let is_of_the_output = changed.is_empty()
+        && regex!("(?i-u)output validation|structured").is_match(&complaints.message);
+    let output = hints.output.clone().filter(|_| is_of_the_output);
+    let mut moves = Vec::from_iter(output.map(|output| Move::Whole(Answer::of(JSON, output))));
+    moves.extend(validated(&complaints.edits, body, changed));
     for complaint in &complaints.others {
         match complaint {
             Complaint::Missing(name) => {
@@ -190,6 +194,14 @@ pub fn general(
         moves.push(guessed(named.filter(|name| !values::is_unwelcome(name)).collect()));
         let (tested, compared) = hints.code.tested_before(&complaints.message);
         moves.push(guessed(tested));
+        let chains = hints.code.chains_before(&complaints.message).into_iter();
+        let is_free = |(outer, _): &(&str, &str)| {
+            body.is_object() && body.get(outer).is_none_or(Value::is_object)
+        };
+        let nested = |(outer, name): (&str, &str)| {
+            Edit::set(&[outer.to_owned()], Some(name), value_for(name))
+        };
+        moves.push(Move::Spread(chains.filter(is_free).map(nested).collect()));
         for (name, literal) in compared.into_iter().rev().take(6) {
             let plain = literal.to_lowercase().parse().ok().filter(|own: &Value| !own.is_string());
             let value = plain.unwrap_or_else(|| literal.trim_matches(['"', '\'']).into());

@@ -80,7 +80,7 @@ fn the_code_names_what_javascript_does_not() {
     let error = |used: &str| format!("Cannot read properties of undefined (reading '{used}')");
     let server = |body: &Value| {
         unless(body["web"].is_object(), error("pages"))
-            .or(unless(body["web"]["pages"].is_array(), error("map")))
+            .or(unless(body["web"]["pages"].is_array(), "answer.web.pages.map is not a function"))
     };
     assert!(learnt(code, server).unwrap().get("rows").is_none());
     assert_eq!(learnt("", server), None);
@@ -95,6 +95,19 @@ fn a_refusal_in_the_authors_words_is_looked_up_or_met_with_the_usual_words() {
     );
     assert!(learnt("", |body| unless(body["status"] == "OK", "Geocoding failed")).is_some());
     assert!(learnt("", |body| unless(body["ether"].is_object(), "No such coin")).is_some());
+}
+
+#[test]
+fn a_test_of_a_nested_member_and_zods_flat_errors_are_met() {
+    let code =
+        "const { web } = await ask(); if (!web?.hits?.length) return fail('No web results found')";
+    assert!(
+        learnt(code, |body| unless(body["web"]["hits"][0].is_object(), "No web results found"))
+            .is_some()
+    );
+    let flat =
+        json!({"fieldErrors": {"adult": ["Invalid input: expected boolean, received string"]}});
+    assert!(learnt("", |body| unless(body["adult"].is_boolean(), &flat)).is_some());
 }
 
 #[test]
