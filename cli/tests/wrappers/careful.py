@@ -37,7 +37,7 @@ def segment(text):
 async def send(method, url, headers=HEADERS, **more):
     try:
         if FLAW == "blocks":
-            answer = httpx.request(method, url, headers=headers, timeout=30, **more)
+            answer = httpx.request(method, url, headers=headers, timeout=30, **more)  # noqa: ASYNC210
         else:
             answer = await client.request(method, url, headers=headers, **more)
     except httpx.RemoteProtocolError:

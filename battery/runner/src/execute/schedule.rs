@@ -32,6 +32,9 @@ enum Rank {
     Protocol,
     /// While the lane's server has seen little.
     State,
+    /// When time is short: each tool's first success, and then what its requests show.
+    FirstSuccess,
+    Requests,
     Tool,
     SlowTool,
     StateWhenShort,
@@ -157,6 +160,8 @@ impl<'r, 'a: 'r> Schedule<'r, 'a> {
             (Stage::Postponed, _) => Rank::Postponed,
             _ if spec.has(Tag::SpoilsServer) => Rank::Spoiler,
             (_, Method::PerTool(_)) if task.is_of_a_slow_tool => Rank::SlowTool,
+            _ if is_short && spec.has(Tag::ExercisesTool) => Rank::FirstSuccess,
+            _ if is_short && spec.has(Tag::NeedsStandIn) => Rank::Requests,
             (_, Method::PerTool(_)) => Rank::Tool,
             (_, Method::Stateful(_)) if is_short => Rank::StateWhenShort,
             (_, Method::Stateful(_)) => Rank::State,

@@ -12,7 +12,7 @@ use crate::Survey;
 
 impl Survey {
     /// Lists the tools again, and shows the watching checks any difference that was not announced.
-    /// Returns whether they are as they were, as far as that is known.
+    /// Returns whether it still has the same ones, however they are described, as far as that is known.
     pub fn compare_tools(&self, session: &mut Session) -> SessionResult<bool> {
         let era = self.era(session.revision()).filter(|era| {
             era.lists_its_tools() && !era.list_varies && !era.items(TOOLS).is_empty()
@@ -54,7 +54,7 @@ impl Survey {
             let how = format!("differs from that of the first start in `{first}`{others}{place}");
             session.observe(&Observation::ToolListChange(&how), &is.to_string());
         }
-        Ok(false)
+        Ok(before.keys().eq(after.keys()))
     }
 }
 

@@ -55,7 +55,6 @@ struct Success {
     kind: ToolEffect,
     producers: Vec<usize>,
     is_slow: bool,
-    is_made_up: bool,
 }
 
 struct Outcome {
@@ -247,14 +246,16 @@ impl<'r> Exploration<'_, 'r> {
                 losses += 1;
                 continue;
             };
-            // Once a call gets as far as the sandbox lets it, other inputs get no further.
-            hindered += usize::from(outcome.reply.obstacle.is_some());
+            // Once a call gets as far as the sandbox or the stand-in lets it, other inputs get no further.
+            let is_unteachable = outcome.reply.is_made_up() && subject.lessons.get() >= MAX_LESSONS;
+            hindered += usize::from(outcome.reply.obstacle.is_some() || is_unteachable);
             if hindered >= FEW_TRIES {
                 losses = MAX_LOSSES;
             }
             let succeeded = calling::succeeded(run, tool, &call.arguments, &outcome.reply);
             let is_conclusive = calling::is_example(run, tool, &call.arguments)
                 || !says_not_found(&outcome.prose)
+                || outcome.reply.is_made_up()
                 || outcome.is_slow;
             if succeeded && is_conclusive {
                 found = Some((call, outcome));
@@ -274,10 +275,11 @@ impl<'r> Exploration<'_, 'r> {
         if !self.need_no_setup.contains(&*tool.name) {
             self.set_working_call(self.working(call.clone(), &producers, outcome.is_slow));
         }
-        let second =
-            (subject.kind == ToolEffect::Creator && !was_slow && !outcome.reply.is_made_up())
-                .then(|| self.another(subject, &call.arguments))
-                .flatten();
+        let second = (subject.kind == ToolEffect::Creator
+            && !was_slow
+            && !learning::writes_to_the_api(&outcome.reply))
+        .then(|| self.another(subject, &call.arguments))
+        .flatten();
         self.keep(subject.kind, call, producers.clone(), outcome);
         if let Some(second) = second
             && let Some(outcome) = self.play(subject, &second)?
@@ -400,6 +402,9 @@ impl<'r> Exploration<'_, 'r> {
     }
 
     fn keep(&mut self, kind: ToolEffect, call: Call, producers: Vec<usize>, outcome: Outcome) {
+        // The stand-in keeps nothing, so such a write is of no more use to a set-up than a read.
+        let kind =
+            if learning::writes_to_the_api(&outcome.reply) { ToolEffect::Reader } else { kind };
         let (pool, mut candidates) = (&mut self.reachability.pool, outcome.candidates);
         // A read's arguments need not exist, though its answer may repeat them.
         let mut taken = candidate::in_arguments(&call.tool, &call.arguments);
@@ -412,13 +417,7 @@ impl<'r> Exploration<'_, 'r> {
             });
         }
         pool.gather(taken.into_iter().chain(candidates), Source::Call(self.successes.len()));
-        self.successes.push(Success {
-            call,
-            kind,
-            producers,
-            is_slow: outcome.is_slow,
-            is_made_up: outcome.reply.is_made_up(),
-        });
+        self.successes.push(Success { call, kind, producers, is_slow: outcome.is_slow });
         if kind != ToolEffect::Reader {
             self.driver.mark_set_up(&self.setup(&[]));
         }
@@ -450,10 +449,8 @@ impl<'r> Exploration<'_, 'r> {
     }
 
     fn working(&self, call: Call, producers: &[usize], is_slow: bool) -> WorkingCall {
-        // The stand-in keeps nothing that is made there.
-        let is_quick_creation = |success: &Success| {
-            success.kind == ToolEffect::Creator && !success.is_slow && !success.is_made_up
-        };
+        let is_quick_creation =
+            |success: &Success| success.kind == ToolEffect::Creator && !success.is_slow;
         let creations =
             (0..).zip(&self.successes).filter(|(_, success)| is_quick_creation(success));
         let mut first_creations: Vec<usize> =

@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
-use hallmark_core::scratch;
+use hallmark_core::{regex, scratch};
 use hallmark_upstream::learn::{self, Hints, Outcome};
-use hallmark_upstream::{Answers, START_UP, example_of};
+use hallmark_upstream::{Answers, Asked, START_UP, example_of};
 
 use crate::checks::calling;
 use crate::checks::judge::Judge;
 use crate::checks::prelude::*;
 
-/// For one call. Together they get one call timeout.
+/// For one call. Together they get a third of the call timeout.
 const MAX_TRIES: usize = 300;
 
 /// `reply` has come of made-up answers. Returns whether the call now succeeds.
@@ -40,7 +40,7 @@ pub fn teach(
     }
     let output = tool.definition.get("outputSchema").and_then(example_of);
     let hints = Hints { arguments, output, code: setup.code(), is_start_up: false };
-    let (end, mut tries) = (Instant::now() + run.launch.timeouts.call, 0..MAX_TRIES);
+    let (end, mut tries) = (Instant::now() + run.launch.timeouts.call / 3, 0..MAX_TRIES);
     let request = Request::call(&tool.name, &call.arguments);
     let mut attempt = |answers: &Answers| {
         if tries.next().is_none() || Instant::now() > end {
@@ -61,4 +61,11 @@ pub fn may_be_of_the_start_up(run: &Run, reply: &Reply) -> bool {
     let contacts = run.launch.confinement.stand_in().map(|setup| setup.upstream.contacts(START_UP));
     let is_known = |host: &str| contacts.iter().flatten().any(|contact| contact.host == host);
     reply.upstream.iter().all(|exchange| is_known(&exchange.asked.shown_host))
+}
+
+/// Whether the call's write is its request. A server that logs in, or asks a model, may go on to keep something itself.
+pub fn writes_to_the_api(reply: &Reply) -> bool {
+    let only_helps = regex!("(?i-u)embed|complet|chat|generate|token|auth|login|session");
+    let writes = |asked: &Asked| asked.method != "GET" && !only_helps.is_match(asked.path());
+    reply.upstream.iter().any(|exchange| !exchange.is_real() && writes(&exchange.asked))
 }

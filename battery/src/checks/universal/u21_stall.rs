@@ -41,6 +41,9 @@ const LONGEST_WAIT: u32 = 6;
 /// HTTP clients keep only so many connections, and queue the requests past them.
 const AT_ONCE: usize = 32;
 
+/// So many tools show that it is the server's way.
+const MAX_BLOCKING: usize = 8;
+
 /// A call whose request has got no answer.
 struct Stalled {
     call: Call,
@@ -131,6 +134,9 @@ fn stall_and_cancel(session: &mut Session, calls: &[Call]) -> SessionResult<Seen
     for batch in calls.chunks(AT_ONCE) {
         let mut open = Vec::new();
         for call in batch {
+            if blocking.len() == MAX_BLOCKING {
+                break;
+            }
             let Some(stalled) = stall(session, call)? else { continue };
             seen.stalled += 1;
             // Once one tool has been given long, a brief look is enough to name the others.

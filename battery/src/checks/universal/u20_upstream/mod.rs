@@ -44,7 +44,7 @@ const MAX_VARIANTS: usize = 24;
 const MAX_BASES: usize = 6;
 
 /// A check cannot pass without these.
-const FIRST: [Failure; 3] = [Failure::Huge, Failure::Redirect, Failure::Status(403)];
+const FIRST: [Failure; 3] = [Failure::Status(403), Failure::Redirect, Failure::Huge];
 
 /// A server that retries is slow at these, so they stand in for random cases, which the budget may cut.
 const LATER: [Failure; 7] = [
