@@ -31,6 +31,9 @@ pub const TESTS: &[(&str, fn())] = &[
     }),
 ];
 
+/// It saves a start, and these servers are slow to start.
+const ONE_ERA: &str = "--protocol 2025-11-25";
+
 const KEY: &str = "made-up-Kx83jdQ1pZ70";
 
 fn copy(bench: &Bench, name: &str) {
@@ -96,7 +99,7 @@ fn flaws() {
         ("exits", "U20:delete_product", "crash-or-freeze error"),
         ("blocks", "U21", "crash-or-freeze error"),
     ] {
-        let ran = shop(&Bench::new(), &format!("--cases 0 --timeout 4 --only {check}"), flaw);
+        let ran = shop(&Bench::new(), &format!("--cases 0 --timeout 4 {ONE_ERA} --only {check}"), flaw);
         assert_eq!(
             found(&ran, &["U"]),
             [format!("{check} {due}")].into(),
