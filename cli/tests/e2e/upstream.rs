@@ -165,5 +165,7 @@ fn a_document_that_cannot_be_used_is_refused_with_its_cause() {
         .says("old.json cannot be used: it is Swagger 2");
     certify(&bench, "https://desk.example", "--upstream none.json").exits(2).says("none.json");
     std::fs::File::create(bench.path("long.json")).unwrap().set_len((64 << 20) + 1).unwrap();
-    certify(&bench, "https://desk.example", "--upstream long.json").exits(2).says("larger than the limit");
+    certify(&bench, "https://desk.example", "--upstream long.json")
+        .exits(2)
+        .says("larger than the limit");
 }

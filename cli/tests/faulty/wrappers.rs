@@ -99,7 +99,8 @@ fn flaws() {
         ("exits", "U20:delete_product", "crash-or-freeze error"),
         ("blocks", "U21", "crash-or-freeze error"),
     ] {
-        let ran = shop(&Bench::new(), &format!("--cases 0 --timeout 4 {ONE_ERA} --only {check}"), flaw);
+        let ran =
+            shop(&Bench::new(), &format!("--cases 0 --timeout 4 {ONE_ERA} --only {check}"), flaw);
         assert_eq!(
             found(&ran, &["U"]),
             [format!("{check} {due}")].into(),

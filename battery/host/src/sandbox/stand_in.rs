@@ -100,21 +100,22 @@ impl StandInSetup {
     }
 }
 
-/// The ports of loopback that the server was given as an API's: in a URL, or beside the host's name.
+/// The ports of loopback that the server was given as an API's: in a URL, or in variables for a host.
 fn api_ports(given: &[(String, String)]) -> Vec<u16> {
-    let url_pattern = regex!(
-        r"(?:https?://(?:[^/@\s]*@)?|^|=)(?:localhost|127(?:\.[0-9]+){3}|\[::1\]|0\.0\.0\.0)(?::([0-9]+)|(/|$))"
+    let address_pattern = regex!(
+        r"(https?://(?:[^/@\s]*@)?|^)(?:localhost|127(?:\.[0-9]+){3}|\[::1\]|0\.0\.0\.0)(?::([0-9]+)|/|$)"
     );
-    let in_urls = given.iter().flat_map(|(_, value)| url_pattern.captures_iter(value));
+    let of_variables = given.iter().filter(|(name, _)| name.ends_with("_PORT"));
+    let of_variables = of_variables.filter_map(|(_, value)| value.parse::<u16>().ok());
     let mut ports = Vec::new();
-    for found in in_urls {
-        let is_a_url = found.get(0).is_some_and(|whole| whole.as_str().contains("://"));
-        match found.get(1) {
-            Some(port) => ports.extend(port.as_str().parse::<u16>()),
-            None if is_a_url => ports.extend([80, 443]),
-            None => {
-                let named = given.iter().filter(|(name, _)| name.ends_with("_PORT"));
-                ports.extend(named.filter_map(|(_, value)| value.parse::<u16>().ok()));
+    for (name, value) in given {
+        for found in address_pattern.captures_iter(value) {
+            let is_a_url = found.get(1).is_some_and(|scheme| !scheme.is_empty());
+            match found.get(2) {
+                _ if !is_a_url && !regex!("HOST|URL|API|ENDPOINT").is_match(name) => {}
+                Some(port) => ports.extend(port.as_str().parse::<u16>()),
+                None if is_a_url => ports.extend([80, 443]),
+                None => ports.extend(of_variables.clone()),
             }
         }
     }
@@ -173,11 +174,18 @@ mod tests {
             ))
         };
         assert_eq!(
-            ports(&[("URL", "http://al:pw@127.0.0.1:8080/v1"), ("", "--api=localhost:81")]),
+            ports(&[("URL", "http://al:pw@127.0.0.1:8080/v1"), ("MY_HOST", "localhost:81")]),
             [8080, 81]
         );
         assert_eq!(ports(&[("URL", "https://localhost/")]), [80, 443]);
         assert_eq!(ports(&[("API_HOST", "localhost"), ("API_PORT", "27124")]), [27124]);
-        assert!(ports(&[("DB", "postgres://localhost:5433/a"), ("DEBUG_PORT", "9229")]).is_empty());
+        assert!(
+            ports(&[
+                ("DB", "postgres://localhost:5433/a"),
+                ("DEBUG_PORT", "9229"),
+                ("", "localhost:82")
+            ])
+            .is_empty()
+        );
     }
 }
