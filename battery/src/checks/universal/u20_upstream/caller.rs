@@ -34,6 +34,12 @@ impl<'r> Caller<'r> {
             .is_some_and(|setup| !setup.upstream.has_unwatched_hosts())
     }
 
+    /// A new server, whose set-up leaves out this tool's own calls.
+    fn start_with_an_empty_cache(&self, driver: &mut Driver) -> SessionResult {
+        let others = self.setup.iter().filter(|call| call.tool != self.tool.name);
+        driver.start_afresh(&Vec::from_iter(others.cloned()))
+    }
+
     /// Makes `request`, and records what `judge` sees in its reply. We have the requests as proof,
     /// so it needs no fresh server. An error has to show twice, lest a request of the server's own
     /// has come at the same time. A finding shows the `plain` call before it, if there is one.
@@ -92,9 +98,7 @@ impl<'r> Caller<'r> {
             && self.calls_out
             && reply.as_ref().is_none_or(|reply| reply.upstream.is_empty())
         {
-            driver.start_afresh(&Vec::from_iter(
-                self.setup.iter().filter(|call| call.tool != tool.name).cloned(),
-            ))?;
+            self.start_with_an_empty_cache(driver)?;
             reply = self.judged(driver, None, &request, &judge)?;
         }
         if reply.as_ref().is_some_and(|reply| calling::succeeded(run, tool, input, reply)) {
@@ -115,9 +119,7 @@ impl<'r> Caller<'r> {
         let mut has_met = false;
         for (input, is_afresh) in [(base, false), (&marked, false), (base, true)] {
             if is_afresh {
-                driver.start_afresh(&Vec::from_iter(
-                    self.setup.iter().filter(|call| call.tool != tool.name).cloned(),
-                ))?;
+                self.start_with_an_empty_cache(driver)?;
             }
             let request = Request { trouble: Some(trouble), ..Request::call(&tool.name, input) };
             let judge =
