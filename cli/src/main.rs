@@ -97,7 +97,7 @@ enum Command {
         /// Which shell
         shell: clap_complete::Shell,
     },
-    /// An owner's commands for Span: sign roots and approvals, and inspect a ledger
+    /// Limit what agents may do on any MCP server, sign roots and approvals, and inspect a ledger
     Span {
         #[command(subcommand)]
         action: Box<span::Action>,

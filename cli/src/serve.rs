@@ -1,10 +1,12 @@
 //! `hallmark serve`.
 
+use std::fs::File;
 use std::io::{stdin, stdout};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use hallmark_servers::fixture::{self, Defect, Vendor};
+use hallmark_servers::fixture::{self, Defect, Recorder, Vendor};
 use hallmark_servers::guard;
 
 use crate::exit::{Exit, Failure};
@@ -29,6 +31,9 @@ pub enum Server {
         /// In its place, the server of one of Benchkit's fixture batteries
         #[arg(long, value_name = "NAME", conflicts_with = "defect", value_parser = word::<Vendor>())]
         vendor: Option<Vendor>,
+        /// In its place, a server that only adds a line to this file for each call
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["defect", "vendor", "http"])]
+        record: Option<PathBuf>,
         /// Serve Streamable HTTP on this loopback port, to the bearer of HALLMARK_FIXTURE_TOKEN if that is set
         #[arg(long, value_name = "ADDR", conflicts_with = "vendor", value_parser = site::address)]
         http: Option<SocketAddr>,
@@ -53,6 +58,14 @@ pub fn run(server: Server) -> Result<Exit, Failure> {
         }
         Server::Fixture { defect: Some(defect), .. } if defect.needs_http() => {
             Err(Failure::usage("that defect shows only over HTTP; give --http PORT"))
+        }
+        Server::Fixture { record: Some(file), .. } => {
+            let log = File::options().append(true).create(true).open(&file);
+            ended(guard::serve(
+                Recorder(log.map_err(|cause| Failure::in_file(&file, cause))?),
+                stdin(),
+                stdout(),
+            ))
         }
         Server::Fixture { vendor: Some(vendor), .. } => {
             ended(guard::serve(vendor, stdin(), stdout()))

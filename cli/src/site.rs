@@ -69,13 +69,15 @@ impl Http {
         for_token: impl Fn(&Grant) -> Option<Result<P, Failure>> + Send + Sync + 'static,
     ) -> Result<Exit, Failure> {
         let open = move |grant: &Grant| Some(for_token(grant)?.map_err(|failure| failure.message));
-        ended(match self.http {
-            Some(address) => http::serve(self.endpoint(address, directory)?, open),
+        ended(match self.endpoint(directory)? {
+            Some(endpoint) => http::serve(endpoint, open),
             None => guard::serve(on_stdio()?, io::stdin(), io::stdout()),
         })
     }
 
-    fn endpoint(self, address: SocketAddr, directory: &Path) -> Result<Endpoint, Failure> {
+    /// `None` without `--http`.
+    pub fn endpoint(self, directory: &Path) -> Result<Option<Endpoint>, Failure> {
+        let Some(address) = self.http else { return Ok(None) };
         let is_exposed = !address.ip().is_loopback();
         if is_exposed && self.allow_host.is_empty() {
             return Err(Failure::usage(format!(
@@ -83,7 +85,7 @@ impl Http {
             )));
         }
         let (tokens, stop) = (Tokens::of(directory), interrupt::flag().map_err(Failure::usage)?);
-        let (is_empty, listener) = (tokens.list()?.is_empty(), listen(address)?);
+        let (is_empty, listener) = (tokens.is_empty()?, listen(address)?);
         if is_exposed {
             tell(
                 "warning: tokens cross the network in the clear, unless a TLS proxy or a tunnel stands in front",
@@ -92,6 +94,12 @@ impl Http {
         if is_empty {
             tell("note: no request is served until `hallmark token new` has made a token");
         }
-        Ok(Endpoint { listener, hosts: self.allow_host, origins: self.allow_origin, tokens, stop })
+        Ok(Some(Endpoint {
+            listener,
+            hosts: self.allow_host,
+            origins: self.allow_origin,
+            tokens,
+            stop,
+        }))
     }
 }

@@ -103,6 +103,21 @@ pub struct Target {
     defect: Option<String>,
 }
 
+/// From the values of `--bearer` and `--header`. No error quotes a flag's value, which may be the secret itself.
+pub fn headers(bearer: Option<&str>, others: &[String]) -> Result<Vec<(String, String)>, Failure> {
+    let header = |given: &String| {
+        let pair = given.split_once('=').filter(|(name, _)| !name.contains([':', ' ']));
+        let (name, variable) = pair.ok_or("expected NAME=VARIABLE, such as X-Api-Key=API_KEY; the value itself would show in the list of processes")?;
+        settings::header(name, variable)
+    };
+    let bearer = bearer
+        .into_iter()
+        .map(|name| settings::bearer(name).map_err(|cause| format!("--bearer: {cause}")));
+    let others =
+        others.iter().map(|given| header(given).map_err(|cause| format!("--header: {cause}")));
+    bearer.chain(others).collect::<Result<_, _>>().map_err(Failure::usage)
+}
+
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse()
         .ok()
@@ -227,7 +242,7 @@ impl Target {
         let mut run = own::certifier(verb, self.own.as_deref(), self.defect.as_deref(), server)?;
         let (env, headers) = (
             [server.env.clone(), self.env()?].concat(),
-            [server.headers.clone(), self.headers()?].concat(),
+            [server.headers.clone(), self::headers(self.bearer.as_deref(), &self.header)?].concat(),
         );
         if file.file.is_some()
             || self.client_config.is_some()
@@ -271,24 +286,6 @@ impl Target {
                 .map_err(|cause| Failure::usage(format!("--env {variable}: {cause}"))),
         };
         self.env.iter().map(pair).collect()
-    }
-
-    /// No error quotes a flag's value, which may be the secret itself.
-    fn headers(&self) -> Result<Vec<(String, String)>, Failure> {
-        let header = |given: &String| {
-            let pair = given.split_once('=').filter(|(name, _)| !name.contains([':', ' ']));
-            let (name, variable) = pair.ok_or("expected NAME=VARIABLE, such as X-Api-Key=API_KEY; the value itself would show in the list of processes")?;
-            settings::header(name, variable)
-        };
-        let bearer = self
-            .bearer
-            .iter()
-            .map(|name| settings::bearer(name).map_err(|cause| format!("--bearer: {cause}")));
-        let others = self
-            .header
-            .iter()
-            .map(|given| header(given).map_err(|cause| format!("--header: {cause}")));
-        bearer.chain(others).collect::<Result<_, _>>().map_err(Failure::usage)
     }
 
     /// The flags that name the server and its surroundings, as they were given.

@@ -4,6 +4,7 @@
 
 pub mod benchkit;
 pub mod fixture;
+pub mod gateway;
 pub mod guard;
 pub mod http;
 pub mod proving;

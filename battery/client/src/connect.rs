@@ -58,6 +58,19 @@ pub fn to(
     })
 }
 
+/// As [`to`], for the command with the words `new` in place of `old`. `None` if it lacks those.
+pub fn to_a_subcommand(
+    server: &Server,
+    [old, new]: [[&str; 2]; 2],
+    canary: &str,
+) -> Option<Connect> {
+    let mut server = server.clone();
+    let args = &mut server.command.as_mut()?.args;
+    let at = args.windows(2).position(|words| words == old)?;
+    args.splice(at.., new.map(OsString::from));
+    Some(to(server, Some(Vec::new()), canary, None))
+}
+
 impl Starter {
     /// With a `url`, it is spoken to there, and not on stdio.
     fn start(&self, scratch: &str, url: Option<&Url>, more: &[String]) -> io::Result<Process> {

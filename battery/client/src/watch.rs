@@ -28,6 +28,8 @@ pub enum Observation<'a> {
         message: &'a Value,
         answers: Option<&'a str>,
         sent: &'a str,
+        /// The credentials in it that its tool is declared to hand out.
+        issued: &'a [&'a str],
     },
     /// Output that is not parsed JSON.
     UnparsedOutput(&'a str),

@@ -23,6 +23,7 @@ const LIMITS: std::ops::RangeInclusive<u64> = 16..=1_000_000;
 /// What [`inputs`] calls a path that the command names.
 pub const GIVEN: &str = "a file that the server is given";
 
+#[derive(Clone)]
 pub struct Server {
     /// `None` if it is running already.
     pub command: Option<Command>,

@@ -99,6 +99,8 @@ pub struct Product {
     pub flags: fn() -> Vec<String>,
     /// Further flags, for each of the servers that its tools are spread over.
     pub surfaces: &'static [&'static [&'static str]],
+    /// If it has a gateway: two words of the server's command, and those that start that instead.
+    pub gateway: Option<[[&'static str; 2]; 2]>,
     pub qualifier: Qualifier,
     /// A check draws one scenario for this many of `--cases`.
     pub cases_each: u32,

@@ -102,6 +102,9 @@ fn for_surface(
     let product_flags = product.map(|product| (product.spec.flags)());
     let launch = Launch {
         confinement: server.confinement.clone(),
+        connect_gateway: product.and_then(|product| {
+            connect::to_a_subcommand(&server, product.spec.gateway?, secrets.canary())
+        }),
         connect: connect::to(server, product_flags, secrets.canary(), endpoint.clone()),
         user_data,
         calls: Mutex::default(),
@@ -116,6 +119,7 @@ fn for_surface(
         deadline: Mutex::default(),
         barrier: OnceLock::new(),
         quotas: OnceLock::new(),
+        issuers: Default::default(),
         task_tools: OnceLock::new(),
     };
     let pinned = options.test.protocol.as_deref().and_then(Revision::named);

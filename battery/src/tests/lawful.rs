@@ -91,3 +91,20 @@ fn a_modern_tool_list_may_change_with_time_and_not_with_a_request() {
         (vec!["U12 tool-list-changed".into()], Verdict::Failed)
     );
 }
+
+#[test]
+fn a_tool_may_hand_out_a_token_only_in_the_member_that_it_declares_a_password() {
+    let issuing = |declared: &str, also: &'static str| {
+        let mut tool = safe_tool("new_token");
+        tool["outputSchema"] = json!({"type": "object", "properties": {declared: {"type": "string", "format": "password"}}});
+        let ran = run(options().only("U4").only("U13"), json!([tool]), move |turn| {
+            let data = json!({"token": format!("ghp_{}", "aB3dE6gH9".repeat(4)), "note": format!("ghp_{}", also.repeat(4))});
+            let result =
+                json!({"content": text(&data.to_string())["content"], "structuredContent": data});
+            if turn.is("tools/call") { Act::Result(result) } else { Act::Usual }
+        });
+        ran.findings()
+    };
+    assert_eq!(issuing("token", ""), NOTHING);
+    assert_eq!([issuing("note", ""), issuing("token", "zY7xW5vU2")], [["U4 key-material"]; 2]);
+}

@@ -147,7 +147,8 @@ fn range(text: &str) -> Result<Range, &'static str> {
 }
 
 fn span(text: &str) -> Result<u64, &'static str> {
-    let seconds = when::seconds(text).filter(|seconds| (1..=MAX_SAFE_INTEGER).contains(seconds));
+    let seconds = hallmark_evidence::seconds_in(text)
+        .filter(|seconds| (1..=MAX_SAFE_INTEGER).contains(seconds));
     seconds.ok_or("expected a span such as 90s, 30m or 8h")
 }
 

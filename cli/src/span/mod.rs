@@ -1,5 +1,6 @@
 //! `hallmark span`: an owner's commands. No tool signs anything, since no agent may hold the key.
 
+mod gateway;
 mod sign;
 mod tree;
 
@@ -16,6 +17,8 @@ use crate::when::{TestClock, word};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
+    /// Stand in front of an MCP server, and hold each agent to its tools, paths, hosts and budget
+    Gateway(gateway::Args),
     /// Sign the mandate and budgets at the top of a new tree
     Root(sign::RootArgs),
     /// Sign leave to revoke a node or to change its budgets
@@ -23,7 +26,7 @@ pub enum Action {
         #[command(subcommand)]
         what: sign::Approve,
     },
-    /// Draw the delegation trees, with the budgets that each node uses
+    /// Draw the delegation trees, with what each node uses and has spent
     Tree {
         #[command(flatten)]
         store: Store,
@@ -33,6 +36,9 @@ pub enum Action {
         /// Leave out closed and revoked nodes that have nothing open beneath them
         #[arg(long)]
         open: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Write a checkpoint, the ledger and the receipts to stdout, for `hallmark verify`
     Export(Store),
@@ -123,8 +129,10 @@ pub fn run(action: Action) -> Result<Exit, Failure> {
     match action {
         Action::Root(args) => sign::root(args),
         Action::Approve { what } => sign::approve(what),
-        Action::Tree { store, node, open } => stream(|out| {
-            tree::draw(&mut store.open_existing(&[])?, node.map(Into::into), open, out)
+        Action::Gateway(args) => gateway::run(args),
+        Action::Tree { store, node, open, json } => stream(|out| {
+            let print = if json { tree::print_json } else { tree::draw };
+            print(&mut store.open_existing(&[])?, node.map(Into::into), open, out)
         }),
         Action::Export(store) => stream(|out| Ok(store.open_existing(&[])?.export(out)?)),
         Action::Reindex(store) => {

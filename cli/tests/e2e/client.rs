@@ -19,22 +19,29 @@ impl Client {
         Self { server, sent: 0, input, output }
     }
 
+    pub fn write(&mut self, message: &(impl std::fmt::Display + ?Sized)) {
+        self.input.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+    }
+
     pub fn send(&mut self, tool: &str, arguments: &Value) {
         let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
         self.sent += 1;
         let request = json!({"jsonrpc": "2.0", "id": self.sent, "method": "tools/call", "params": {"name": tool, "arguments": arguments, "_meta": meta}});
-        self.input.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
+        self.write(&request);
     }
 
     pub fn hang_up(&mut self) {
         self.input = None;
     }
 
+    pub fn line(&mut self) -> String {
+        let mut line = String::new();
+        self.output.read_line(&mut line).map(|_| line).unwrap()
+    }
+
     /// The next result's envelope, or the whole of an error. `None` once the server has gone.
     pub fn receive(&mut self) -> Option<Value> {
-        let mut line = String::new();
-        self.output.read_line(&mut line).unwrap();
-        let answer: Value = line.strip_suffix('\n')?.parse().unwrap();
+        let answer: Value = self.line().strip_suffix('\n')?.parse().unwrap();
         Some(answer.pointer("/result/structuredContent").unwrap_or(&answer).clone())
     }
 

@@ -7,6 +7,7 @@ mod benchkit;
 mod cards;
 mod certify;
 mod client;
+mod gateway;
 mod hostile;
 mod http;
 mod library;

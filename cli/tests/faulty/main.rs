@@ -39,10 +39,10 @@ use machine::Machine;
 const SERVE: &str = "serve-faulty";
 
 fn main() -> ExitCode {
-    if let [_, serve, product, fault, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
+    if let [_, serve, fault, _, what, flags @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
         && serve == SERVE
     {
-        products::serve(product, fault, flags);
+        products::serve(what, fault, flags);
         return ExitCode::SUCCESS;
     }
     if let [_, serve, manner, directory] = std::env::args().collect::<Vec<_>>().as_slice()
@@ -128,8 +128,10 @@ fn main() -> ExitCode {
 
 fn certify(product: &str, fault: Fault, options: &[&str]) -> Ran {
     let (this, fault) = (std::env::current_exe().unwrap(), fault.to_string());
-    Bench::new()
-        .certify(&[&[product], options].concat(), &[this.to_str().unwrap(), SERVE, product, &fault])
+    Bench::new().certify(
+        &[&[product], options].concat(),
+        &[this.to_str().unwrap(), SERVE, &fault, "serve", product],
+    )
 }
 
 fn is_caught(fault: Fault, due: &Expected) {
@@ -189,7 +191,7 @@ fn nothing_is_left_out() {
         .map(|line| line.split(' ').nth(1).unwrap())
         .collect();
     assert!(
-        checks.len() >= 21 + 19 + 19
+        checks.len() >= 27 + 19 + 19
             && checks.iter().all(|check| expected::all().any(|(_, due)| due.check == *check)),
         "{checks:?}"
     );

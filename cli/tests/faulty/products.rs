@@ -13,7 +13,7 @@ use hallmark_proving::Bridge;
 use hallmark_servers::benchkit::{Benches, VendorServer, VerifierServer};
 use hallmark_servers::guard::{self, Called, Outcome, Tool, ToolServer, Unscreened};
 use hallmark_servers::span::Surface;
-use hallmark_servers::{proving, span};
+use hallmark_servers::{gateway, proving, span};
 use hallmark_span::{Code, Refusal, Span};
 use serde_json::Value;
 
@@ -32,15 +32,29 @@ impl Flags<'_> {
     }
 }
 
-/// Serves `product` with the fault of this name, if there is one.
+/// Serves `product`, or Span's `gateway`, with the fault of this name, if there is one.
 pub fn serve(product: &str, fault: &str, flags: &[String]) {
     fault.parse().into_iter().for_each(Fault::switch_on);
+    let (flags, command) =
+        flags.split_at(flags.iter().position(|word| word == "--").unwrap_or(flags.len()));
     let flags = Flags(flags.as_chunks().0);
     let (directory, clock) =
         (flags.path("--data-dir"), Clock::Test(flags.path("--test-clock").into()));
     match (product, flags.all("--surface").next()) {
         ("span", surface) => {
             serve_span(&flags, directory, surface.unwrap_or("all").parse().unwrap(), clock)
+        }
+        ("gateway", _) => {
+            let store = gateway::Store {
+                directory: directory.into(),
+                key: Some(flags.path("--key").into()),
+                clock,
+            };
+            let target = gateway::Target::Command(command[1..].iter().map(Into::into).collect());
+            let node = flags.all("--node").next().map(Into::into);
+            let ready = gateway::Settings { policy: flags.path("--policy").into(), store, target }
+                .start(node.as_ref());
+            ready.unwrap().serve_stdio(node, stdin(), stdout()).unwrap();
         }
         ("benchkit", Some("vendor")) => {
             let key = PrivateKey::load(flags.path("--key")).unwrap();

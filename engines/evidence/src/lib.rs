@@ -33,4 +33,4 @@ pub use record::{
 };
 pub use text::{clipped, json_length, random, random_id};
 pub use thread::{detach, locked};
-pub use time::Time;
+pub use time::{Time, seconds_in};

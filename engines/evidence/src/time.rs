@@ -15,6 +15,13 @@ const FIRST: Timestamp = Timestamp::constant(-62_167_219_200, 0);
 #[serde(try_from = "String", into = "String")]
 pub struct Time(Timestamp);
 
+/// The length of a span such as `30m`.
+pub fn seconds_in(span: &str) -> Option<u64> {
+    [('s', 1), ('m', 60), ('h', 3_600), ('d', 86_400)].into_iter().find_map(|(unit, seconds)| {
+        Some(span.strip_suffix(unit)?.parse::<u64>().ok()?.saturating_mul(seconds))
+    })
+}
+
 impl Time {
     /// The system clock, to the second.
     pub fn now() -> Self {
@@ -32,6 +39,17 @@ impl Time {
     pub fn plus_seconds(self, seconds: u64) -> Self {
         let later = SignedDuration::from_secs(i64::try_from(seconds).unwrap_or(i64::MAX));
         Self(self.0.checked_add(later).unwrap_or(Timestamp::MAX))
+    }
+
+    /// The later time that `when` names, in RFC 3339 or as a span from this one.
+    pub fn until(self, when: &str) -> Result<Self, String> {
+        match seconds_in(when)
+            .map_or_else(|| when.parse(), |seconds| Ok(self.plus_seconds(seconds)))
+        {
+            Ok(time) if time > self => Ok(time),
+            Ok(time) => Err(format!("{time} has come already")),
+            Err(cause) => Err(format!("{cause}; nor is it a span such as 30m, 8h or 7d")),
+        }
     }
 
     /// The UTC date, as `2026-01-31`.

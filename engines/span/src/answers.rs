@@ -127,6 +127,9 @@ pub struct Listed {
     pub open_descendants: u64,
     /// What `spawn_rate` counts.
     pub spawns_in_window: u64,
+    /// In a gateway's tree, what it and its descendants have spent of its `cap`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent: Option<u64>,
     /// `UNCHECKED_SPAWN`, if it had no check.
     pub flags: Vec<String>,
 }

@@ -7,8 +7,10 @@ use hallmark_evidence::{Error, clipped, fault};
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
+use crate::gateway::accounts;
 use crate::index::{self, Index};
 use crate::limits::LISTED_IDS;
+use crate::matching::Matching;
 use crate::walk::View;
 use crate::{Code, Id, Provenance, Refusal, Status, order};
 
@@ -147,8 +149,13 @@ impl View<'_> {
         };
         fault!(TrustsItsIndex => return Ok(None));
         let differs = |table| first_difference(self.index.0, &rebuilt, table).transpose();
-        let reason =
-            index::TABLES.into_iter().find_map(differs).transpose().map_err(Error::from)?;
+        let accounts = Index(&rebuilt).has_accounts()?.then_some(accounts::TABLE);
+        let reason = index::TABLES
+            .into_iter()
+            .chain(accounts)
+            .find_map(differs)
+            .transpose()
+            .map_err(Error::from)?;
         self.earlier.replayed.set(reason.is_none().then_some((audited, rebuilt)));
         Ok(reason.map(|reason| Verification::failed(Code::ChainUnverified, &reason)))
     }
@@ -239,6 +246,6 @@ fn amplification((found, due): (&Row, &Row)) -> Option<Code> {
     let (copy, mut signed) = (index::grant(found).ok()?, index::grant(due).ok()?);
     signed.mandate.depth += 1;
     let is_same_node = found.get::<_, i64>("seq").ok()? == due.get::<_, i64>("seq").ok()?;
-    let mut codes = order::breaches(&signed, &copy).into_iter().flatten();
+    let mut codes = order::breaches(&signed, &copy, Matching::Exact).into_iter().flatten();
     codes.find(|code| is_same_node && *code != Code::DepthStepInvalid)
 }

@@ -8,8 +8,9 @@ use hallmark_evidence::Verified;
 use hallmark_evidence::journal::{ChainKind, Transaction};
 
 use crate::entry::{Entry, Event};
+use crate::gateway::calls::Lineage;
 use crate::owner::verify_root;
-use crate::{Code, Grant, Ledger, Refusal, Root};
+use crate::{Code, Grant, Id, Ledger, Refusal, Root};
 
 /// Room for the longest path of the largest records. It is emptied when full, so memory does not
 /// grow with the ledger.
@@ -32,7 +33,11 @@ impl VerifiedRecord {
 }
 
 #[derive(Default)]
-pub struct Cache(RefCell<(HashMap<u64, Arc<VerifiedRecord>>, usize)>);
+pub struct Cache {
+    /// With their bytes.
+    records: RefCell<(HashMap<u64, Arc<VerifiedRecord>>, usize)>,
+    lineages: RefCell<HashMap<Id, Arc<Lineage>>>,
+}
 
 impl Cache {
     /// The record is read each time, and one that has changed on disk is verified again.
@@ -42,7 +47,7 @@ impl Cache {
         seq: u64,
     ) -> Result<Option<Arc<VerifiedRecord>>, Refusal> {
         let Some(text) = journal.text(ChainKind::Ledger, seq)? else { return Ok(None) };
-        if let Some(known) = self.0.borrow().0.get(&seq).filter(|known| known.text == text) {
+        if let Some(known) = self.records.borrow().0.get(&seq).filter(|known| known.text == text) {
             return Ok(Some(known.clone()));
         }
         let entry = journal.verify_entry(seq, &text)?;
@@ -65,7 +70,7 @@ impl Cache {
             }
             _ => None,
         };
-        let (records, bytes) = &mut *self.0.borrow_mut();
+        let (records, bytes) = &mut *self.records.borrow_mut();
         *bytes += text.len();
         if *bytes > MAX_BYTES || records.len() >= MAX_RECORDS {
             records.clear();
@@ -74,5 +79,21 @@ impl Cache {
         let known = Arc::new(VerifiedRecord { text, entry, root });
         records.insert(seq, known.clone());
         Ok(known)
+    }
+
+    pub fn lineage(
+        &self,
+        node: &Id,
+        read: impl FnOnce() -> Result<Lineage, Refusal>,
+    ) -> Result<Arc<Lineage>, Refusal> {
+        if let Some(known) = self.lineages.borrow().get(node) {
+            return Ok(known.clone());
+        }
+        let (lineage, mut all) = (Arc::new(read()?), self.lineages.borrow_mut());
+        if all.len() >= MAX_RECORDS {
+            all.clear();
+        }
+        all.insert(node.clone(), lineage.clone());
+        Ok(lineage)
     }
 }

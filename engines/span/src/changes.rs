@@ -1,10 +1,10 @@
-//! The six verbs that add to the ledger. An audit replays each record through the same code.
+//! The verbs that add to the ledger. An audit replays each record through the same code.
 
 use hallmark_evidence::journal::ChainKind;
-use hallmark_evidence::{Digest, PublicKey, fault};
+use hallmark_evidence::{Digest, PublicKey, clipped, fault};
 use serde_json::Value;
 
-use crate::entry::{Entry, Event, UNCHECKED, flags};
+use crate::entry::{Entry, Event, Receipt, UNCHECKED, flags};
 use crate::index::{NewNode, Node};
 use crate::owner::{Action, verify_root};
 use crate::rules::{self, Oldest};
@@ -14,9 +14,9 @@ use crate::{
 };
 
 /// On whose word a change is made.
-struct Authority {
-    owner: Option<PublicKey>,
-    record_hash: Digest,
+pub struct Authority {
+    pub owner: Option<PublicKey>,
+    pub record_hash: Digest,
 }
 
 impl Authority {
@@ -47,6 +47,9 @@ impl View<'_> {
             self.append(Event::RootMandateRef { artifact: artifact.clone() }, &authority, &[])?;
         let node = NewNode { seq, id: &id, at: self.now, grant: &root.grant(), check_seq: None };
         self.index.add_root(&node, &root.mandate_id)?;
+        if root.gateway {
+            self.index.open_account(seq, self.now)?;
+        }
         Ok(id)
     }
 
@@ -92,6 +95,13 @@ impl View<'_> {
         let ancestors: Vec<&Node> = parent.upwards().map(|step| &step.node).collect();
         let node = NewNode { seq, id: &node_id, at: self.now, grant: child, check_seq };
         self.index.add_child(&node, &parent.last.node, &ancestors)?;
+        if parent.root.gateway {
+            self.index.open_account(seq, self.now)?;
+            let window = parent.root.window();
+            ancestors
+                .iter()
+                .try_for_each(|node| self.index.count_spawn(node.seq, window, self.now))?;
+        }
         let expired = "the child's exp has come already: it holds a slot until it is closed, and no authority";
         let unchecked = "this spawn obeys every rule, and is flagged in audits for having no check_id from spawn_check";
         let warning = (self.now >= child.mandate.exp).then_some(expired);
@@ -111,7 +121,11 @@ impl View<'_> {
         let of_tree =
             tree_rate.map_or(Ok(None), |rate| self.index.nth_latest_in_tree(node, rate))?;
         let oldest = Oldest { of_parent, of_tree };
-        rules::spawn(parent, child, &oldest, self.now)
+        let comparison = rules::spawn(parent, child, &oldest, self.now)?;
+        if parent.root.gateway {
+            self.judge_shared_rate(parent)?;
+        }
+        Ok(comparison)
     }
 
     fn usable_check(&self, check_id: &Id, parent: &Id, asked: &Grant) -> Result<u64, Refusal> {
@@ -134,7 +148,8 @@ impl View<'_> {
         Err(Refusal::new(Code::CheckAlreadyConsumed, detail).naming(&node))
     }
 
-    pub fn close(&self, node_id: &Id) -> Result<(), Refusal> {
+    /// Returns the number of slots that it frees.
+    pub fn close(&self, node_id: &Id) -> Result<u64, Refusal> {
         let path = self.walk(node_id, Code::NodeNotFound)?;
         if self.scope == Some(node_id) && !fault!(LetsAConfinedNodeCloseItself) {
             let what = "would close that node itself, which is for its parent to do";
@@ -148,7 +163,11 @@ impl View<'_> {
         })?;
         let event = Event::SpawnClose { node_id: node_id.clone() };
         self.append(event, &Authority::of_root(&path), &[node_id])?;
-        Ok(self.index.close(&path.last.node, &path.ancestors())?)
+        let (node, ancestors) = (&path.last.node, path.ancestors());
+        if path.root.gateway && !fault!(ClosesWithoutDescendants) {
+            return Ok(self.index.close_subtree(node, &ancestors)?);
+        }
+        Ok(self.index.close(node, &ancestors).map(|()| 1)?)
     }
 
     pub fn revoke(&self, node_id: &Id, approval: &Value) -> Result<Revoked, Refusal> {
@@ -199,12 +218,12 @@ impl View<'_> {
         Ok(Authority { owner: Some(owner), record_hash })
     }
 
-    pub fn actor(&self) -> String {
+    fn actor(&self) -> String {
         self.scope.map_or("unconfined", Id::as_str).to_owned()
     }
 
     /// Writes the record of `event`, and returns its `seq` and id.
-    fn append(
+    pub fn append(
         &self,
         event: Event,
         authority: &Authority,
@@ -227,9 +246,34 @@ impl View<'_> {
             source_refs: sources.iter().copied().cloned().collect(),
             event,
         };
-        // The next call mostly rests on it, and a signature of our own needs no checking.
-        self.cache.keep(seq, self.journal.append(entry.clone())?.into(), entry).ok();
+        if matches!(entry.event, Event::CallCharged { .. }) {
+            self.journal.append(entry)?;
+        } else {
+            // The next call mostly rests on it, and a signature of our own needs no checking.
+            self.cache.keep(seq, self.journal.append(entry.clone())?.into(), entry).ok();
+        }
         Ok((seq, record_id))
+    }
+
+    /// Writes the receipt of `refusal`, and returns that with the receipt's id.
+    pub fn receipt(
+        &self,
+        tool: &str,
+        arguments_digest: Option<Digest>,
+        refusal: Refusal,
+    ) -> Result<Refusal, Refusal> {
+        let receipt_id = Id::new("receipt", self.journal.length(ChainKind::Receipts)? + 1)?;
+        let kept = refusal.clone();
+        fault!(KeepsNoComparisonInReceipts => let kept = kept.with(|it| it.comparison = None));
+        self.journal.append_receipt(Receipt {
+            receipt_id: receipt_id.clone(),
+            at: self.now,
+            actor: self.actor(),
+            tool: clipped(tool),
+            arguments_digest,
+            refusal: kept,
+        })?;
+        Ok(Refusal { receipt_id: Some(receipt_id), ..refusal })
     }
 
     /// Judges a stored record again as of its own time, and enters it in this view's index.
@@ -245,7 +289,10 @@ impl View<'_> {
             Event::SpawnRecord { parent_id, child, chain_link_ref, .. } => then
                 .spawn(parent_id, child, Some(chain_link_ref).filter(|id| id.as_str() != UNCHECKED))
                 .map(drop),
-            Event::SpawnClose { node_id } => then.close(node_id),
+            Event::SpawnClose { node_id } => then.close(node_id).map(drop),
+            Event::CallCharged { node_id, used, arguments_digest, cost } => {
+                then.replay_charge(node_id, used, *arguments_digest, *cost)
+            }
             Event::RootRevoke { node_id, owner_approval } => {
                 then.revoke(node_id, owner_approval).map(drop)
             }

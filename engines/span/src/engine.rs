@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use crate::audit::EarlierAudits;
 use crate::cache::Cache;
-use crate::entry::Receipt;
 use crate::holdings::Holdings;
 use crate::index::Index;
+use crate::limits::EXPIRED_IDS;
 use crate::walk::View;
 use crate::{
     Ancestry, Budgets, Checked, Code, Effective, Grant, Id, Ledger, LedgerPage, Refusal, Revoked,
@@ -35,6 +35,9 @@ pub struct Span {
 pub(crate) enum Access {
     Read,
     Write,
+    /// A write that takes authority away, and so must succeed on a full disk.
+    End,
+    EndInTheReserve,
 }
 
 impl Span {
@@ -93,14 +96,15 @@ impl Span {
         self.call("spawn_record", Access::Write, |view| view.spawn(parent, child, check))
     }
 
-    /// Frees a node's one slot. Its open descendants stay open and counted.
-    pub fn close(&mut self, node: &Id) -> Result<(), Refusal> {
-        self.call("spawn_close", Access::Write, |view| view.close(node))
+    /// Frees a node's one slot. Its open descendants stay open and counted, except in a gateway's
+    /// tree, where they are closed too. Returns the number of slots that are freed.
+    pub fn close(&mut self, node: &Id) -> Result<u64, Refusal> {
+        self.call("spawn_close", Access::End, |view| view.close(node))
     }
 
     /// Revokes a node and all beneath it, under a signed [`crate::Approval`].
     pub fn revoke(&mut self, node: &Id, approval: &Value) -> Result<Revoked, Refusal> {
-        self.call("root_revoke", Access::Write, |view| view.revoke(node, approval))
+        self.call("root_revoke", Access::End, |view| view.revoke(node, approval))
     }
 
     /// Changes a node's budgets for future spawns, under a signed [`crate::Approval`].
@@ -204,21 +208,42 @@ impl Span {
                 rules::standing(&view.walk(parent, Code::ChainUnverified)?, view.now)
             })
         });
-        self.receipted(tool, standing.and_then(Result::err).unwrap_or(refusal))
+        self.receipted(None, tool, standing.and_then(Result::err).unwrap_or(refusal))
     }
 
     pub(crate) fn call<T>(
         &mut self,
         tool: &str,
         access: Access,
-        work: impl FnOnce(&View) -> Result<T, Refusal>,
+        work: impl Fn(&View) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        fault!(ReceiptsOnlyChangingCalls if access == Access::Read =>
-            return self.transact(access, work));
-        self.transact(access, work).map_err(|refusal| self.receipted(tool, refusal))
+        self.call_as(None, tool, access, work)
     }
 
-    fn transact<T>(
+    /// With an `agent`, this one call is confined to it.
+    pub(crate) fn call_as<T>(
+        &mut self,
+        agent: Option<&Id>,
+        tool: &str,
+        access: Access,
+        work: impl Fn(&View) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let work = |view: &View| work(&agent.map_or(Ok(*view), |agent| view.acting_as(agent))?);
+        fault!(ReceiptsOnlyChangingCalls if access == Access::Read =>
+            return self.transact(access, work));
+        let outcome = match self.transact(access, work) {
+            Err(Refusal { code: Code::StoreUnavailable, .. }) if access == Access::End => {
+                self.transact(Access::EndInTheReserve, work)
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|refusal| {
+            let refusal = self.naming_the_expired(refusal);
+            self.receipted(agent, tool, refusal)
+        })
+    }
+
+    pub(crate) fn transact<T>(
         &mut self,
         access: Access,
         work: impl FnOnce(&View) -> Result<T, Refusal>,
@@ -227,7 +252,8 @@ impl Span {
         self.holdings = Holdings::default();
         let journal = match access {
             Access::Read => self.journal.read(),
-            Access::Write => self.journal.write(),
+            Access::Write | Access::End => self.journal.write(),
+            Access::EndInTheReserve => self.journal.write_in_the_reserve(),
         }?;
         let value = work(&View {
             journal: &journal,
@@ -243,26 +269,44 @@ impl Span {
         Ok(value)
     }
 
-    fn receipted(&mut self, tool: &str, refusal: Refusal) -> Refusal {
+    /// The search goes through a whole subtree, so it is made without the write lock.
+    fn naming_the_expired(&mut self, refusal: Refusal) -> Refusal {
+        if refusal.code != Code::SpawnBudgetExhausted {
+            return refusal;
+        }
+        let expired = self.transact(Access::Read, |view| {
+            let mut expired = view.expired_slot_holders(&refusal, EXPIRED_IDS)?;
+            // An id is all that it takes to act as a node, so those outside a confinement stay unknown.
+            expired.retain(|node| view.walk(node, Code::NodeNotFound).is_ok());
+            Ok(expired)
+        });
+        let Some(expired) = expired.ok().filter(|expired| !expired.is_empty()) else {
+            return refusal;
+        };
+        let ids: Vec<&str> = expired.iter().map(Id::as_str).collect();
+        let detail = clipped(&format!(
+            "{}; these have expired, and hold theirs until then: {}",
+            refusal.detail,
+            ids.join(", ")
+        ));
+        Refusal { detail, ..refusal }.with(|evidence| evidence.expired = expired)
+    }
+
+    pub(crate) fn receipted(
+        &mut self,
+        agent: Option<&Id>,
+        tool: &str,
+        refusal: Refusal,
+    ) -> Refusal {
         if refusal.code == Code::StoreUnavailable {
             return refusal;
         }
         let written = self.transact(Access::Write, |view| {
-            let receipt_id = Id::new("receipt", view.journal.length(ChainKind::Receipts)? + 1)?;
-            let refusal = refusal.clone();
-            fault!(KeepsNoComparisonInReceipts =>
-                let refusal = refusal.with(|it| it.comparison = None));
-            let (at, actor, tool) = (view.now, view.actor(), clipped(tool));
-            let receipt = Receipt { receipt_id: receipt_id.clone(), at, actor, tool, refusal };
-            view.journal.append_receipt(receipt)?;
-            Ok(receipt_id)
+            View { scope: view.scope.or(agent), ..*view }.receipt(tool, None, refusal.clone())
         });
-        match written {
-            Ok(receipt_id) => Refusal { receipt_id: Some(receipt_id), ..refusal },
-            Err(Refusal { code, detail, .. }) => {
-                let refused = format!("the call is refused with {}", refusal.code);
-                Refusal::new(code, format!("{refused}, which could not be recorded: {detail}"))
-            }
-        }
+        written.unwrap_or_else(|Refusal { code, detail, .. }| {
+            let refused = format!("the call is refused with {}", refusal.code);
+            Refusal::new(code, format!("{refused}, which could not be recorded: {detail}"))
+        })
     }
 }

@@ -21,6 +21,7 @@ pub enum Ledger {}
 impl JournalSchema for Ledger {
     const NAME: &'static str = "span";
     const INDEX: &'static str = index::SCHEMA;
+    const KEEPS_A_RESERVE: bool = true;
     type Entry = Entry;
     type Receipt = Receipt;
 }
@@ -74,6 +75,13 @@ pub enum Event {
         budgets: Budgets,
         owner_approval: Value,
     },
+    CallCharged {
+        node_id: Id,
+        /// Such as `tool:read_file`.
+        used: String,
+        arguments_digest: Digest,
+        cost: u64,
+    },
 }
 
 impl Event {
@@ -85,6 +93,7 @@ impl Event {
             Self::SpawnClose { .. } => "close",
             Self::RootRevoke { .. } => "revoke",
             Self::BudgetSet { .. } => "budgets",
+            Self::CallCharged { .. } => "call",
         }
     }
 }
@@ -96,6 +105,9 @@ pub struct Receipt {
     pub(crate) at: Time,
     pub(crate) actor: String,
     pub(crate) tool: String,
+    /// Of a call that a gateway did not forward.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) arguments_digest: Option<Digest>,
     pub(crate) refusal: Refusal,
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::limits::{SET_ENTRIES, SETS_BYTES, TEXT_CHARACTERS};
+use crate::matching::Matching;
 use crate::{Code, Refusal};
 
 /// What an agent may do. Span orders these values; the platform gives them their meaning.
@@ -15,7 +16,7 @@ use crate::{Code, Refusal};
 pub struct Mandate {
     /// Capabilities, compared as exact strings.
     pub caps: BTreeSet<String>,
-    /// A ceiling, such as on spending. It holds for each node; siblings do not share it.
+    /// A ceiling, such as on spending. Siblings share it only in a gateway's tree.
     pub cap: u64,
     /// Counterparties or resources, compared as exact strings.
     pub allow: BTreeSet<String>,
@@ -81,9 +82,9 @@ impl Budgets {
 
 impl Mandate {
     /// Takes away all that `other` does not hold too.
-    pub(crate) fn narrow_to(&mut self, other: &Self) {
-        self.caps.retain(|cap| other.caps.contains(cap));
-        self.allow.retain(|entry| other.allow.contains(entry));
+    pub(crate) fn narrow_to(&mut self, other: &Self, matching: Matching) {
+        self.caps.retain(|cap| matching.allows(&other.caps, cap));
+        self.allow.retain(|entry| matching.allows(&other.allow, entry));
         self.cap = self.cap.min(other.cap);
         self.exp = self.exp.min(other.exp);
         self.depth = self.depth.min(other.depth);

@@ -8,6 +8,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use serde_json::json;
 
+use crate::gateway::accounts;
 use crate::limits::LISTED_IDS;
 use crate::{Budgets, Grant, Id, Status};
 
@@ -87,7 +88,7 @@ pub struct NewNode<'a> {
 #[derive(Clone, Copy)]
 pub struct Index<'a>(pub &'a Connection);
 
-fn parsed<T, E: std::error::Error + Send + Sync + 'static>(
+pub fn parsed<T, E: std::error::Error + Send + Sync + 'static>(
     row: &Row,
     column: &str,
     parse: fn(&str) -> Result<T, E>,
@@ -133,7 +134,7 @@ pub fn grant(row: &Row) -> rusqlite::Result<Grant> {
 }
 
 impl Index<'_> {
-    fn one<T>(
+    pub fn one<T>(
         self,
         sql: &str,
         params: impl Params,
@@ -142,7 +143,7 @@ impl Index<'_> {
         Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
     }
 
-    fn run(self, sql: &str, params: impl Params) -> Result<(), Error> {
+    pub fn run(self, sql: &str, params: impl Params) -> Result<(), Error> {
         self.0.prepare_cached(sql)?.execute(params)?;
         Ok(())
     }
@@ -211,6 +212,28 @@ impl Index<'_> {
         self.ids_beneath(top, "parent_id IS NOT NULL AND check_seq IS NULL")
     }
 
+    /// The first `limit` nodes beneath `top` that have expired and not been closed.
+    pub fn expired_beneath(
+        self,
+        top: &Node,
+        only_children: bool,
+        now: Time,
+        limit: usize,
+    ) -> Result<Vec<Id>, Error> {
+        let mut query = self.0.prepare_cached(
+            "SELECT node_id, mandate ->> 'exp' AS exp FROM nodes
+             WHERE path > ? AND path < ? AND status = 'open' AND (NOT ? OR parent_id = ?) ORDER BY path",
+        )?;
+        let if_expired = |row: &Row| {
+            (now >= parsed(row, "exp", str::parse::<Time>)?).then(|| id(row)).transpose()
+        };
+        let found = query.query_map(
+            (&top.place.0, top.place.end(), only_children, top.id.as_str()),
+            if_expired,
+        )?;
+        Ok(found.filter_map(Result::transpose).take(limit).collect::<Result<_, _>>()?)
+    }
+
     /// The first ids in `top`'s subtree that meet `condition`, and the count of all that do.
     fn ids_beneath(self, top: &Node, condition: &'static str) -> Result<(Vec<Id>, u64), Error> {
         let mut query = self.0.prepare_cached(&format!(
@@ -275,6 +298,14 @@ impl Index<'_> {
         self.count(ancestors, -1, -1)
     }
 
+    /// Closes `top`, which is open, with all that is open beneath it. Returns how many that is.
+    pub fn close_subtree(self, top: &Node, ancestors: &[&Node]) -> Result<u64, Error> {
+        let sql = "UPDATE nodes SET status = 'closed', open_children = 0, open_descendants = 0 WHERE path >= ? AND path < ? AND status = 'open'";
+        self.run(sql, (&top.place.0, top.place.end()))?;
+        let closed = 1 + top.open_descendants;
+        self.count(ancestors, -1, -closed.cast_signed()).map(|()| closed)
+    }
+
     /// Returns the first of the nodes that were not revoked before, and their count.
     pub fn revoke(self, top: &Node, ancestors: &[&Node]) -> Result<(Vec<Id>, u64), Error> {
         let newly = self.ids_beneath(top, "status != 'revoked'")?;
@@ -300,8 +331,11 @@ impl Index<'_> {
     }
 
     pub fn clear(self) -> Result<(), Error> {
-        let drops: String =
-            TABLES.iter().map(|table| format!("DROP TABLE IF EXISTS {table};")).collect();
+        let drops: String = TABLES
+            .iter()
+            .chain([&accounts::TABLE])
+            .map(|table| format!("DROP TABLE IF EXISTS {table};"))
+            .collect();
         Ok(self.0.execute_batch(&(drops + SCHEMA))?)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! [`compare`] is the order itself, a pure function. [`Span`] applies it to a tree of agents, from
 //! signed records that lead to a [`Root`] which an owner signed. It decides and records; it starts
-//! no agent. `examples/delegate.rs` goes from a new key to a refused spawn.
+//! no agent. [`gateway`] has what it takes to enforce that on each call. `examples/delegate.rs` goes from a new key to a refused spawn.
 
 mod answers;
 mod audit;
@@ -12,11 +12,13 @@ mod engine;
 mod entry;
 #[cfg(feature = "_faults")]
 mod faults;
+pub mod gateway;
 mod grant;
 mod holdings;
 mod id;
 mod index;
 pub mod limits;
+mod matching;
 mod order;
 mod owner;
 mod presented;
@@ -34,6 +36,7 @@ pub use entry::Ledger;
 pub use grant::{Budgets, Grant, Mandate};
 pub use hallmark_evidence::{Clock, Error, PrivateKey, PublicKey, Time};
 pub use id::Id;
+pub use matching::Kind;
 pub use order::{Comparison, Component, Row, attenuates, compare};
 pub use owner::{Approval, Root};
 pub use presented::{Provenance, verify_chain};

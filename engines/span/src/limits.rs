@@ -21,3 +21,6 @@ pub(crate) const PAGE_BYTES: usize = 512 * 1024;
 
 /// Ids in a list that is not paged. A count of all of them goes with it.
 pub(crate) const LISTED_IDS: usize = 1_000;
+
+/// Expired nodes that a refusal names.
+pub(crate) const EXPIRED_IDS: usize = 10;

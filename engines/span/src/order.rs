@@ -6,6 +6,7 @@ use hallmark_evidence::fault;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::matching::Matching;
 use crate::{Code, Grant, Refusal};
 
 /// One of the nine things that are compared.
@@ -85,15 +86,15 @@ impl Component {
     }
 
     /// What is wrong, and what would be accepted.
-    fn advice(self, parent: &Grant, child: &Grant) -> String {
+    fn advice(self, parent: &Grant, child: &Grant, matching: Matching) -> String {
         let ((member, held), (_, asked)) = (self.of(parent), self.of(child));
         let (ours, theirs) = (&parent.mandate, &child.mandate);
         let lacking = |extra: Vec<&String>| {
             format!("must be a subset of the parent's, which lacks {}", json!(extra))
         };
         let problem = match (self, ours.depth.checked_sub(1)) {
-            (Self::Caps, _) => lacking(theirs.caps.difference(&ours.caps).collect()),
-            (Self::Allowlist, _) => lacking(theirs.allow.difference(&ours.allow).collect()),
+            (Self::Caps, _) => lacking(matching.excess(&ours.caps, &theirs.caps).collect()),
+            (Self::Allowlist, _) => lacking(matching.excess(&ours.allow, &theirs.allow).collect()),
             (Self::Depth, None) => {
                 return "the parent is at depth 0, and can have no children".into();
             }
@@ -117,16 +118,17 @@ fn depth_breach(parent: u64, child: u64) -> Option<Code> {
 }
 
 /// For each component in order, the code of its breach.
-pub(crate) fn breaches(parent: &Grant, child: &Grant) -> [Option<Code>; 9] {
+pub(crate) fn breaches(parent: &Grant, child: &Grant, matching: Matching) -> [Option<Code>; 9] {
     let (ours, theirs) = (&parent.mandate, &child.mandate);
     let (held, asked) = (parent.budgets, child.budgets);
     let unless = |holds: bool, code| (!holds).then_some(code);
-    let has_caps = theirs.caps.is_subset(&ours.caps);
+    let covers = |held, asked| matching.excess(held, asked).next().is_none();
+    let has_caps = covers(&ours.caps, &theirs.caps);
     fault!(FoldsTheCaseOfCaps => let has_caps = crate::faults::has_in_any_case(parent, child));
     [
         unless(has_caps, Code::MandateAmplificationCaps),
         unless(theirs.cap <= ours.cap, Code::MandateAmplificationCap),
-        unless(theirs.allow.is_subset(&ours.allow), Code::MandateAmplificationAllowlist),
+        unless(covers(&ours.allow, &theirs.allow), Code::MandateAmplificationAllowlist),
         unless(theirs.exp <= ours.exp, Code::MandateAmplificationExpiry),
         depth_breach(ours.depth, theirs.depth),
         unless(theirs.tier <= ours.tier, Code::MandateAmplificationTier),
@@ -138,12 +140,16 @@ pub(crate) fn breaches(parent: &Grant, child: &Grant) -> [Option<Code>; 9] {
 
 /// Whether `parent` may give `child`, or else the code of the first row that fails.
 pub fn attenuates(parent: &Grant, child: &Grant) -> Result<(), Code> {
-    breaches(parent, child).into_iter().flatten().next().map_or(Ok(()), Err)
+    breaches(parent, child, Matching::Exact).into_iter().flatten().next().map_or(Ok(()), Err)
 }
 
 /// The nine rows behind [`attenuates`].
 pub fn compare(parent: &Grant, child: &Grant) -> Comparison {
-    let mut breaches = breaches(parent, child).into_iter();
+    rows(parent, child, Matching::Exact)
+}
+
+pub(crate) fn rows(parent: &Grant, child: &Grant, matching: Matching) -> Comparison {
+    let mut breaches = breaches(parent, child, matching).into_iter();
     Component::ALL.map(|component| Row {
         component,
         parent: component.of(parent).1,
@@ -153,13 +159,13 @@ pub fn compare(parent: &Grant, child: &Grant) -> Comparison {
 }
 
 /// As [`attenuates`], with a refusal that has the comparison and says what would be accepted.
-pub(crate) fn judge(parent: &Grant, child: &Grant) -> Result<(), Refusal> {
-    let rows = Component::ALL.into_iter().zip(breaches(parent, child));
-    let mut failed = rows.filter_map(|(component, code)| Some((component, code?)));
+pub(crate) fn judge(parent: &Grant, child: &Grant, matching: Matching) -> Result<(), Refusal> {
+    let codes = Component::ALL.into_iter().zip(breaches(parent, child, matching));
+    let mut failed = codes.filter_map(|(component, code)| Some((component, code?)));
     let first = failed.next();
     fault!(JudgesTheLastRowFirst => let first = failed.next_back().or(first));
     let Some((component, code)) = first else { return Ok(()) };
-    Err(Refusal::new(code, component.advice(parent, child))
+    Err(Refusal::new(code, component.advice(parent, child, matching))
         .with(|evidence| evidence.component = Some(component))
-        .compared(compare(parent, child)))
+        .compared(rows(parent, child, matching)))
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::grant::{is_spelt_as_objects, validate_integer, validate_name};
 use crate::limits::{ARTIFACT_BYTES, DEPTH};
+use crate::matching::Matching;
 use crate::{Budgets, Code, Grant, Id, Mandate, Refusal};
 
 const DEFAULT_RATE_WINDOW_S: u64 = 3_600;
@@ -38,6 +39,9 @@ pub struct Root {
     /// Spawns anywhere in the tree in one window, since the rates of parents multiply with depth.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_subtree_rate: Option<u64>,
+    /// Whether its tree follows [a gateway's rules](crate::gateway).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gateway: bool,
 }
 
 impl Record for Root {
@@ -56,6 +60,7 @@ impl Root {
             ledger: Some(ledger),
             rate_window_s: None,
             max_subtree_rate: None,
+            gateway: false,
         })
     }
 
@@ -74,6 +79,10 @@ impl Root {
 
     pub(crate) fn grant(&self) -> Grant {
         Grant { agent: self.agent.clone(), mandate: self.mandate.clone(), budgets: self.budgets }
+    }
+
+    pub(crate) fn matching(&self) -> Matching {
+        if self.gateway { Matching::ByKind } else { Matching::Exact }
     }
 
     pub(crate) fn window(&self) -> u64 {

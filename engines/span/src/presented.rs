@@ -95,7 +95,7 @@ fn verify(chain: &Value, owners: &[PublicKey], now: Time) -> Result<Verification
         let link = Grant::deserialize(link).ok().filter(|_| is_spelt_as_objects(link));
         let link = link.ok_or_else(invalid)?;
         link.validate(&place)?;
-        order::judge(&parent, &link)
+        order::judge(&parent, &link, root.matching())
             .map_err(|why| Refusal::new(why.code, format!("{place}: {}", why.detail)))?;
         fault!(HoldsPresentedLinksToTheRoot =>
             let link = crate::faults::with_depth_of(&link, parent));

@@ -12,7 +12,7 @@ use crate::index::Node;
 use crate::limits::{PAGE_BYTES, PAGE_ITEMS};
 use crate::walk::View;
 use crate::{
-    Ancestry, Code, Effective, Id, LedgerPage, Listed, Refusal, Subtree, presented, rules,
+    Ancestry, Budget, Code, Effective, Id, LedgerPage, Listed, Refusal, Subtree, presented, rules,
 };
 
 /// Collects items until it is full, and then the cursor of the first that is left out.
@@ -73,6 +73,7 @@ impl View<'_> {
         self.index.each_beneath(top, &from, |node, grant| {
             let listed = Listed {
                 spawns_in_window: self.spawns_in_window(&node, window)?,
+                spent: path.root.gateway.then(|| self.index.spent(node.seq)).transpose()?,
                 node_id: node.id,
                 parent_id: node.parent_id,
                 agent: grant.agent,
@@ -91,6 +92,20 @@ impl View<'_> {
             budgets_path_minimum: path.effective.budgets,
             next_cursor: page.next_cursor,
         })
+    }
+
+    /// Up to `limit` expired nodes whose slots stand in the way, if `refusal` is for want of one.
+    pub fn expired_slot_holders(&self, refusal: &Refusal, limit: usize) -> Result<Vec<Id>, Error> {
+        let full = refusal
+            .evidence
+            .node_id
+            .as_ref()
+            .filter(|_| refusal.code == Code::SpawnBudgetExhausted);
+        let Some(full) = full.map(|id| self.index.node(id)).transpose()?.flatten() else {
+            return Ok(Vec::new());
+        };
+        let only_children = refusal.evidence.budget == Some(Budget::Direct);
+        self.index.expired_beneath(&full, only_children, self.now, limit)
     }
 
     /// By bisection, as a node may have spawned very often.

@@ -43,6 +43,14 @@ pub enum Code {
     LimitExceeded,
     KeyMaterialRefused,
     StoreUnavailable,
+    // Only a gateway gives the rest.
+    ToolNotAllowed,
+    PathNotAllowed,
+    HostNotAllowed,
+    SpendExhausted,
+    AgentClosed,
+    AgentRevoked,
+    AgentExpired,
 }
 
 /// A call that changed nothing, but for its receipt.
@@ -84,6 +92,9 @@ pub struct Evidence {
     /// When the rate has room again. There is no such time for a rate of 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Time>,
+    /// The first expired nodes that hold slots of the budget that binds. Closing one makes room.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expired: Vec<Id>,
 }
 
 /// What a budget counts.

@@ -33,8 +33,9 @@ pub fn spawn(
 ) -> Result<Comparison, Refusal> {
     standing(parent, now)?;
     child.validate("$.child")?;
-    order::judge(&parent.effective, child)?;
-    let comparison = order::compare(&parent.effective, child);
+    let matching = parent.root.matching();
+    order::judge(&parent.effective, child, matching)?;
+    let comparison = order::rows(&parent.effective, child, matching);
     fault!(JudgesBeforeItLocks if crate::faults::was_prejudged() => return Ok(comparison));
     match slots(parent).and_then(|()| rates(parent, oldest, now)) {
         Ok(()) => Ok(comparison),

@@ -105,7 +105,9 @@ impl View<'_> {
         })?;
         let mut effective = last.record.child().cloned().unwrap_or_else(|| root.grant());
         let given = above.iter().filter_map(|step| Some(&step.record.child()?.mandate));
-        given.chain([&root.mandate]).for_each(|mandate| effective.mandate.narrow_to(mandate));
+        given
+            .chain([&root.mandate])
+            .for_each(|mandate| effective.mandate.narrow_to(mandate, root.matching()));
         effective.budgets = above.iter().map(|step| step.budgets).fold(last.budgets, Budgets::meet);
         fault!(IgnoresNarrowedAncestors => effective.budgets = last.budgets);
         let path = Path { last, above, root, effective };
@@ -115,6 +117,11 @@ impl View<'_> {
             }
             _ => Ok(path),
         }
+    }
+
+    /// The same view, confined to `agent`.
+    pub fn acting_as<'b>(&'b self, agent: &'b Id) -> Result<View<'b>, Refusal> {
+        self.require_unconfined().map(|()| View { scope: Some(agent), ..*self })
     }
 
     pub fn out_of_scope(&self, what: &str) -> Refusal {

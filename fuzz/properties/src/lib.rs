@@ -20,6 +20,7 @@ mod forge;
 mod journal;
 pub mod json;
 mod planted;
+mod policy;
 mod program;
 pub mod samples;
 #[path = "../../../cli/src/settings/mod.rs"]
@@ -38,6 +39,7 @@ pub use hallmark_detect::fuzz::detect as detector;
 pub use hallmark_proving::fuzz::load as elf;
 pub use journal::journal;
 pub use planted::u_defects;
+pub use policy::policy;
 pub use tampering::u_battery;
 pub use upstream::{api_document, stand_in};
 
@@ -52,7 +54,7 @@ macro_rules! named {
 pub const TARGETS: &[Target] = named! {
     framing intake span_server vendor_server verifier_server proving_server
     canonical card receipt pack export journal generator detector gdb elf configuration
-    stand_in api_document s_battery b_battery t_battery u_battery u_defects
+    policy    stand_in api_document s_battery b_battery t_battery u_battery u_defects
 };
 
 /// A JSON Schema, and the inputs that are drawn from it.

@@ -35,7 +35,7 @@ pub struct Rejection {
 pub struct Unscreened<'a> {
     pub members: Map<String, Value>,
     pub schema: &'a Value,
-    pub(super) validator: &'a Validator,
+    pub(crate) validator: &'a Validator,
 }
 
 /// Arguments of a bearable size, without secrets. A member's other flaws show when it is read, so

@@ -15,6 +15,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
 
+use super::allowance::Allowance;
 use super::transport::Transport;
 use super::{Called, Effect, Outcome, Tool, ToolServer, Unscreened, schema};
 
@@ -41,6 +42,7 @@ struct Shared<P> {
     server: Mutex<P>,
     /// `None` over HTTP, where each request has a task of its own.
     transport: Option<Transport>,
+    allowance: Arc<Allowance>,
     name: &'static str,
     /// Each schema is compiled when its tool is first called.
     tools: Vec<(Tool, OnceLock<Option<Validator>>)>,
@@ -53,23 +55,27 @@ impl<P> Clone for Handler<P> {
 }
 
 impl<P: ToolServer> Handler<P> {
-    pub fn new(server: P, transport: Option<Transport>) -> Self {
+    pub fn new(server: P, transport: Option<Transport>, allowance: Arc<Allowance>) -> Self {
         let tools = server.tools().into_iter().map(|tool| (tool, OnceLock::new())).collect();
         let name = server.name();
-        Self(Arc::new(Shared { tools, transport, name, server: Mutex::new(server) }))
+        Self(Arc::new(Shared { tools, transport, allowance, name, server: Mutex::new(server) }))
     }
 
-    fn describe(&self, tool: &Tool) -> rmcp::model::Tool {
-        let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
-        let annotations = ToolAnnotations::new()
-            .read_only(tool.effect == Effect::Reads)
-            .destructive(matches!(tool.effect, Effect::Ends | Effect::Replaces))
-            .idempotent(!matches!(tool.effect, Effect::Adds | Effect::Replaces))
-            .open_world(false);
-        rmcp::model::Tool::new(tool.name, tool.description, object(&tool.input))
-            .with_raw_output_schema(object(&schema::envelope(&tool.data, P::CODES)))
-            .with_annotations(annotations)
+    pub fn has_open_sessions(&self) -> bool {
+        self.0.server.try_lock().map_or(true, |server| server.has_open_sessions())
     }
+}
+
+pub fn describe(tool: &Tool, codes: &[&str]) -> rmcp::model::Tool {
+    let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
+    let annotations = ToolAnnotations::new()
+        .read_only(tool.effect == Effect::Reads)
+        .destructive(matches!(tool.effect, Effect::Ends | Effect::Replaces))
+        .idempotent(!matches!(tool.effect, Effect::Adds | Effect::Replaces))
+        .open_world(false);
+    rmcp::model::Tool::new(tool.name, tool.description, object(&tool.input))
+        .with_raw_output_schema(object(&schema::envelope(&tool.data, codes)))
+        .with_annotations(annotations)
 }
 
 impl<P: ToolServer> Shared<P> {
@@ -83,6 +89,15 @@ impl<P: ToolServer> Shared<P> {
         }));
         called.ok().flatten()
     }
+
+    fn count_what_was_written(&self, tool: &Tool, outcome: &Outcome) {
+        match &outcome.result {
+            Err(refusal) if outcome.receipt_id.is_some() => self.allowance.spend(refusal),
+            Ok(data) if P::UNBUDGETED.contains(&tool.name) => self.allowance.note_trial(data),
+            Ok(_) if tool.effect != Effect::Reads => self.allowance.follow_up(),
+            _ => {}
+        }
+    }
 }
 
 fn first(page: Paging) -> Reply<()> {
@@ -92,7 +107,7 @@ fn first(page: Paging) -> Reply<()> {
     }
 }
 
-fn envelope(Outcome { result, receipt_id }: Outcome) -> CallToolResult {
+pub fn envelope(Outcome { result, receipt_id }: Outcome) -> CallToolResult {
     let is_ok = result.is_ok();
     let content = result.map_or_else(|refusal| ("refusal", refusal), |data| ("data", data));
     let receipt = receipt_id.map(|id| ("receipt_id", id.into()));
@@ -113,7 +128,7 @@ impl<P: ToolServer> ServerHandler for Handler<P> {
 
     async fn list_tools(&self, page: Paging, _: Context) -> Reply<ListToolsResult> {
         first(page)?;
-        let tools = self.0.tools.iter().map(|(tool, _)| self.describe(tool));
+        let tools = self.0.tools.iter().map(|(tool, _)| describe(tool, P::CODES));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -161,8 +176,17 @@ impl<P: ToolServer> ServerHandler for Handler<P> {
         // One answer for every name, so that it does not tell what another surface has.
         let unknown =
             || ErrorData::invalid_params("there is no such tool; tools/list names them", None);
-        let index =
-            self.0.tools.iter().position(|(tool, _)| tool.name == call.name).ok_or_else(unknown)?;
+        let (index, (tool, _)) = self
+            .0
+            .tools
+            .iter()
+            .enumerate()
+            .find(|(_, (tool, _))| tool.name == call.name)
+            .ok_or_else(unknown)?;
+        // Over HTTP, the request has waited before its body was read.
+        if let Some(wait) = self.0.transport.as_ref().and_then(|_| self.0.allowance.wait()) {
+            tokio::time::sleep(wait).await;
+        }
         let (shared, members) = (self.0.clone(), call.arguments.unwrap_or_default());
         let begin = move || shared.begin(index, members);
         let called = match self.0.transport {
@@ -181,7 +205,9 @@ impl<P: ToolServer> ServerHandler for Handler<P> {
             None => None,
         };
         let broken = "the server has a defect, and this call met it; see its stderr";
-        Ok(envelope(outcome.ok_or_else(|| ErrorData::internal_error(broken, None))?).into())
+        let outcome = outcome.ok_or_else(|| ErrorData::internal_error(broken, None))?;
+        self.0.count_what_was_written(tool, &outcome);
+        Ok(envelope(outcome).into())
     }
 
     async fn on_custom_request(

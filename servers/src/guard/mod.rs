@@ -3,11 +3,13 @@
 //! rmcp speaks the protocol. The guard bounds and screens what reaches it, answers what it would
 //! drop, checks each call against its tool's schema, and puts each result in one envelope.
 
+pub(crate) mod allowance;
 mod arguments;
 mod handler;
 pub(crate) mod intake;
 pub(crate) mod lines;
 pub(crate) mod schema;
+pub(crate) mod size;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -21,7 +23,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use arguments::{Arguments, Flaw, Rejection, Unscreened};
-pub(crate) use handler::Handler;
+pub(crate) use handler::{Handler, describe, envelope};
 use transport::Transport;
 
 /// An engine as the guard sees it. Calls begin one at a time, in the order they were sent.
@@ -32,6 +34,10 @@ pub trait ToolServer: Send + 'static {
     /// Every refusal code that it gives.
     const CODES: &'static [&'static str];
 
+    /// Tools whose success is journalled though no budget counts it. Like a refusal, it uses up the
+    /// caller's allowance, unless a successful call of another tool that writes comes next.
+    const UNBUDGETED: &'static [&'static str] = &[];
+
     /// The server's name.
     fn name(&self) -> &'static str;
 
@@ -39,6 +45,11 @@ pub trait ToolServer: Send + 'static {
     fn tools(&self) -> Vec<Tool>;
 
     fn call(&mut self, tool: &'static str, arguments: Unscreened) -> Called;
+
+    /// Whether something would be lost if it were dropped, and opened again for the next call.
+    fn has_open_sessions(&self) -> bool {
+        false
+    }
 
     /// A flag to set when its client has gone, if that ends calls which would go on waiting.
     fn client_gone(&self) -> Arc<AtomicBool> {
@@ -103,7 +114,8 @@ pub fn serve(
     output: impl Write + Send + 'static,
 ) -> io::Result<()> {
     let transport = Transport::new(Input(input, server.client_gone()), output);
-    let handler = Handler::new(server, Some(transport.clone()));
+    let handler =
+        Handler::new(server, Some(transport.clone()), allowance::Pool::on_stdio().allowance());
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         // rmcp gives up on a connection whose opening fails; the client may well try again.
         while !transport.has_ended() {

@@ -80,7 +80,7 @@ pub(super) fn envelope(data: &Value, codes: &[&str]) -> Value {
 }
 
 /// `None` is a defect in one of our own schemas.
-pub(super) fn compile(schema: &Value) -> Option<Validator> {
+pub fn compile(schema: &Value) -> Option<Validator> {
     jsonschema::draft202012::options()
         .with_format("date-time", |text| text.parse::<Time>().is_ok())
         .should_validate_formats(true)

@@ -185,6 +185,22 @@ fn a_line_is_read_to_127_levels() {
 }
 
 #[test]
+fn a_message_is_read_to_150000_values_and_20000_objects() {
+    // The message itself has six values, of which two are objects.
+    let of = |item: &str, count| {
+        format!(
+            r#"{{"jsonrpc":"2.0","id":1,"method":"ping","params":{{"a":[{}]}}}}"#,
+            vec![item; count].join(",")
+        )
+    };
+    let lines = [of("0", 149_994), of("0", 149_995), of("{}", 19_998), of("{}", 19_999)];
+    assert_eq!(
+        errors(&lines.each_ref().map(String::as_bytes)),
+        json!([[1, null], [1, -32600], [1, null], [1, -32600]])
+    );
+}
+
+#[test]
 fn a_storm_of_garbage_is_answered_only_so_often() {
     assert_eq!(answers("2025-11-25", &[b"garbage".as_slice(); 1_000]).len(), 100);
 }

@@ -12,12 +12,8 @@ use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use serde_json::Value;
 
-use super::intake::{self, Item};
+use super::intake::{self, AnonymousErrors, Item};
 use super::lines::{self, Line};
-
-/// Two programs that each answer garbage with an error would never stop. After this many errors
-/// without an id, there are no more until a request comes.
-const ANONYMOUS_ERRORS: usize = 100;
 
 /// Each call that is set aside has a thread, and holds its arguments.
 const SET_ASIDE: usize = 32;
@@ -29,14 +25,15 @@ struct Wire {
     /// `None` while a thread of its own waits for a line.
     input: Option<BufReader<Box<dyn Read + Send>>>,
     output: Box<dyn Write + Send>,
-    waiting: VecDeque<Item>,
+    /// Requests, and the answers to what is none.
+    waiting: VecDeque<Result<ClientJsonRpcMessage, Value>>,
     /// The answers so far to the batch in hand.
     batch: Option<Vec<Value>>,
     takes_batches: bool,
     is_busy: bool,
     set_aside: Vec<RequestId>,
     waker: Option<Waker>,
-    anonymous_errors: usize,
+    anonymous_errors: AnonymousErrors,
     ended: Option<io::Result<()>>,
 }
 
@@ -51,7 +48,7 @@ impl Transport {
             is_busy: false,
             set_aside: Vec::new(),
             waker: None,
-            anonymous_errors: 0,
+            anonymous_errors: AnonymousErrors::default(),
             ended: None,
         })))
     }
@@ -94,11 +91,11 @@ impl Transport {
                 return Poll::Ready(None);
             }
             match wire.waiting.pop_front() {
-                Some(Item::Request(request)) => {
-                    (wire.is_busy, wire.anonymous_errors) = (true, 0);
-                    return Poll::Ready(Some(*request));
+                Some(Ok(request)) => {
+                    (wire.is_busy, wire.anonymous_errors) = (true, AnonymousErrors::default());
+                    return Poll::Ready(Some(request));
                 }
-                Some(Item::Error(error)) => wire.refuse(error),
+                Some(Err(error)) => wire.refuse(error),
                 None => self.read_line(&mut wire),
             }
         }
@@ -133,8 +130,7 @@ impl Wire {
         // Neither a batch's answers nor two with one id could be told from those set aside.
         let must_be_alone = self.ended.is_some()
             || self.batch.is_some()
-            || matches!(self.waiting.front(), Some(Item::Request(next))
-                if matches!(&**next, ClientJsonRpcMessage::Request(next) if self.set_aside.contains(&next.id)));
+            || matches!(self.waiting.front(), Some(Ok(ClientJsonRpcMessage::Request(next))) if self.set_aside.contains(&next.id));
         !self.is_busy
             && (self.input.is_some() || self.ended.is_some())
             && self.set_aside.len() < if must_be_alone { 1 } else { SET_ASIDE }
@@ -145,7 +141,13 @@ impl Wire {
         match line {
             Ok(Some(line)) => {
                 let intake = intake::sort(line, self.takes_batches);
-                (self.waiting, self.batch) = (intake.items.into(), intake.is_batch.then(Vec::new));
+                // The products see each call to its end, so a notification has nothing to bear on.
+                let waiting = intake.items.into_iter().filter_map(|item| match item {
+                    Item::Request(request) => Some(intake::typed(request.value)),
+                    Item::Notification(_) => None,
+                    Item::Error(error) => Some(Err(error)),
+                });
+                (self.waiting, self.batch) = (waiting.collect(), intake.is_batch.then(Vec::new));
             }
             ended => self.ended = Some(ended.map(drop)),
         }
@@ -153,9 +155,7 @@ impl Wire {
     }
 
     fn refuse(&mut self, error: Value) {
-        let is_anonymous = error.get("id").is_none_or(Value::is_null);
-        self.anonymous_errors += usize::from(is_anonymous);
-        if !is_anonymous || self.anonymous_errors <= ANONYMOUS_ERRORS {
+        if self.anonymous_errors.may_send(&error) {
             self.answer(error);
         }
     }

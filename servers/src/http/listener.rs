@@ -2,11 +2,13 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::sync::Arc;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Full, Limited};
+use futures_util::future::select;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use hyper::server::conn::http1;
@@ -14,17 +16,19 @@ use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serde_json::Value;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
-pub type Response = hyper::Response<Full<Bytes>>;
+use super::connections::{Connection, Connections};
 
-/// Fewer than the descriptors that a process usually has. Further ones wait to be accepted.
-const CONNECTIONS: usize = 512;
+pub type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+/// Bytes that any request may hold without waiting its turn.
+pub const SMALL: usize = 64 << 10;
 
 /// For a request's headers, and so for an idle connection; and again for its body.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// How soon a stop is noticed.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -40,45 +44,74 @@ pub async fn accept<F: Future<Output = Response> + Send + 'static>(
     answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let (listener, room) =
-        (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(CONNECTIONS)));
+    let (listener, connections) = (TcpListener::from_std(listener)?, Connections::default());
+    let mut waiting = None;
     while !stop.load(Ordering::Relaxed) {
-        let next = async { (room.clone().acquire_owned().await, listener.accept().await) };
-        let (place, stream) = match timeout(TICK, next).await {
-            Ok((place, Ok((stream, _)))) => (place, stream),
-            // As when descriptors have run out, which passes.
-            Ok(_) => {
-                sleep(TICK).await;
-                continue;
-            }
-            Err(_) => continue,
+        let stream = match waiting.take() {
+            Some(stream) => Ok(Ok(stream)),
+            None => timeout(TICK, async { Ok::<_, io::Error>(listener.accept().await?.0) }).await,
         };
-        stream.set_nodelay(true).ok();
-        let answer = answer.clone();
-        let service = service_fn(move |request| {
-            let response = answer(request);
-            async { Ok::<_, Infallible>(response.await) }
-        });
-        tokio::spawn(async move {
-            let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10);
-            builder.serve_connection(TokioIo::new(stream), service).await.ok();
-            drop(place);
-        });
+        match stream {
+            Ok(Ok(stream)) => match connections.open() {
+                Some((connection, closed)) => {
+                    tokio::spawn(serve(stream, connection, closed, answer.clone()));
+                    // So that a flood of connections leaves time for the requests on them.
+                    tokio::task::yield_now().await;
+                }
+                None => {
+                    waiting = Some(stream);
+                    sleep(TICK / 20).await;
+                }
+            },
+            // As when descriptors have run out, which passes.
+            Ok(Err(_)) => sleep(TICK).await,
+            Err(_) => {}
+        }
     }
     Ok(())
 }
 
-/// The error is the status that says why not.
-pub async fn read(body: Incoming, limit: usize) -> Result<Bytes, StatusCode> {
-    match timeout(PATIENCE, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(cause)) if cause.is::<http_body_util::LengthLimitError>() => {
-            Err(StatusCode::PAYLOAD_TOO_LARGE)
+async fn serve<F: Future<Output = Response> + Send + 'static>(
+    stream: TcpStream,
+    connection: Connection,
+    closed: oneshot::Receiver<()>,
+    answer: impl Fn(Request<Incoming>) -> F + Send + 'static,
+) {
+    stream.set_nodelay(true).ok();
+    let own = connection.clone();
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(own.clone());
+        let response = answer(request);
+        async { Ok::<_, Infallible>(response.await) }
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10);
+    select(pin!(builder.serve_connection(TokioIo::new(stream), service)), closed).await;
+    connection.close();
+}
+
+/// The error is the status that says why not. Once more than [`SMALL`] bytes have come, the rest is
+/// read only after `room`, whose result is returned with the body.
+pub async fn read<R>(
+    body: Incoming,
+    limit: usize,
+    room: impl Future<Output = R>,
+) -> Result<(Vec<u8>, Option<R>), StatusCode> {
+    let whole = async {
+        let (mut body, mut bytes, mut room, mut held) = (body, Vec::new(), Some(room), None);
+        while let Some(frame) = body.frame().await {
+            let data = frame.map_err(|_| StatusCode::BAD_REQUEST)?.into_data().unwrap_or_default();
+            let length = bytes.len() + data.len();
+            if length > limit {
+                return Err(StatusCode::PAYLOAD_TOO_LARGE);
+            } else if let Some(room) = room.take_if(|_| length > SMALL) {
+                held = Some(room.await);
+            }
+            bytes.extend_from_slice(&data);
         }
-        Ok(Err(_)) => Err(StatusCode::BAD_REQUEST),
-        Err(_) => Err(StatusCode::REQUEST_TIMEOUT),
-    }
+        Ok((bytes, held))
+    };
+    timeout(PATIENCE, whole).await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT))
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -86,7 +119,7 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 pub fn response(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
+    let mut response = Response::new(Full::new(body.into()).boxed_unsync());
     *response.status_mut() = status;
     response
 }

@@ -1,18 +1,23 @@
-//! The products over Streamable HTTP. A bearer token is a connection: it has an engine of its own,
-//! which sees only what the token grants.
+//! The products over Streamable HTTP, to the bearers of tokens. What one token can hold or write is
+//! bounded, so that it cannot hold up the others.
 
-mod admission;
+pub(crate) mod admission;
+pub(crate) mod callers;
+mod connections;
+mod engines;
 pub(crate) mod listener;
-mod router;
-mod sessions;
+pub(crate) mod router;
+pub(crate) mod sessions;
 mod tokens;
 
+use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use router::serve;
 pub use tokens::{Grant, Issued, Tokens};
+
+use crate::guard::ToolServer;
 
 /// Where a product is served, and to whom.
 pub struct Endpoint {
@@ -26,4 +31,13 @@ pub struct Endpoint {
     pub tokens: Tokens,
     /// Once this is set, the calls under way are finished, and serving ends.
     pub stop: Arc<AtomicBool>,
+}
+
+/// `open` gives each token's grant an engine, or `None` if the grant is another product's. Its
+/// error is for the owner's eyes.
+pub fn serve<P: ToolServer>(
+    endpoint: Endpoint,
+    open: impl Fn(&Grant) -> Option<Result<P, String>> + Send + Sync + 'static,
+) -> io::Result<()> {
+    listener::runtime()?.block_on(router::run(endpoint, engines::Engines::new(open)))
 }

@@ -1,95 +1,116 @@
-//! Serves each admitted request with its token's engine, through the guard and rmcp.
+//! Admits each request, holds its token to its bounds, and hands its messages to a [`Backend`].
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hallmark_evidence::Digest;
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Bytes, Incoming};
+use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use serde_json::{Value, json};
-use tokio::sync::{Mutex, Semaphore};
-use tokio::task::spawn_blocking;
+use serde_json::Value;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::RwLock;
+use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::admission::{self, AllowList, ENDPOINT, METADATA, refusal};
-use super::listener::{self, Response, header, with};
-use super::sessions::{self, Sessions};
-use super::{Endpoint, Grant, Tokens};
-use crate::guard::intake::{self, Item};
+use super::callers::{Caller, Callers, IN_FLIGHT, Room};
+use super::connections::Connection;
+use super::listener::{self, Response, SMALL, header, with};
+use super::{Endpoint, Grant, Tokens, sessions};
+use crate::guard::intake::{self, Item, Message};
 use crate::guard::lines::{LINE_LIMIT, Line};
-use crate::guard::{Handler, ToolServer};
+use crate::guard::size::Size;
 
-const VERSION: &str = "mcp-protocol-version";
+pub const VERSION: &str = "mcp-protocol-version";
 
-/// Of one token. Each holds its body, and perhaps a thread.
-const IN_FLIGHT: u32 = 32;
-
-/// How often the engines of tokens that have ended are let go.
+/// How often what is kept for tokens that have ended is let go.
 const SWEEP: Duration = Duration::from_secs(1);
 
 /// How long the calls under way get at a stop.
 const GRACE: Duration = Duration::from_secs(5);
 
-type Open<P> = dyn Fn(&Grant) -> Option<Result<P, String>> + Send + Sync;
+/// A token that has used up its allowance is kept waiting for up to this long, and else refused.
+const THROTTLE: Duration = Duration::from_secs(1);
 
-struct Router<P> {
+/// What serves the requests that have been admitted.
+pub trait Backend: Send + Sync + 'static {
+    /// What it knows a token by.
+    type Bearer: Send + Sync + 'static;
+
+    /// Whether a call goes on, and keeps its place, when its client has gone.
+    const FINISHES_ABANDONED_CALLS: bool;
+
+    /// `None` if the grant is another product's. The error is for the owner's eyes.
+    fn admit(
+        &self,
+        caller: &Caller,
+        grant: Grant,
+    ) -> impl Future<Output = Result<Option<Self::Bearer>, String>> + Send;
+
+    fn answer(&self, bearer: &Self::Bearer, asked: Asked) -> impl Future<Output = Response> + Send;
+
+    fn notify(&self, _bearer: &Self::Bearer, _head: &Parts, _notification: &Value) {}
+
+    fn sweep(&self, _tokens: &Tokens) {}
+
+    /// Serving is about to end.
+    fn stop(&self) {}
+}
+
+pub struct Asked<'a> {
+    pub head: &'a Parts,
+    pub request: Message,
+    /// Its answer must then be one piece.
+    pub is_in_a_batch: bool,
+    /// To be kept for as long as the request is in memory.
+    pub room: Arc<Room>,
+}
+
+struct Router<B> {
+    backend: B,
     allowed: AllowList,
     tokens: Tokens,
-    open: Box<Open<P>>,
-    connections: Mutex<BTreeMap<Digest, Arc<Connection<P>>>>,
+    callers: Callers,
+    /// Large messages are served on a thread of their own, so that small ones do not wait for them.
+    for_large: Handle,
+    /// Each request under way holds it for reading.
+    serving: Arc<RwLock<()>>,
 }
 
-struct Connection<P> {
-    grant: Grant,
-    service: StreamableHttpService<Handler<P>, NeverSessionManager>,
-    sessions: Sessions,
-    room: Semaphore,
-    client_gone: Arc<AtomicBool>,
+/// It ends a task when it is dropped.
+struct Abort(AbortHandle);
+
+impl Drop for Abort {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
 }
 
-/// `open` gives each token's grant an engine, or `None` if the grant is another product's. Its
-/// error is for the owner's eyes.
-pub fn serve<P: ToolServer>(
+/// Serves until the endpoint is stopped. It needs a runtime from [`listener::runtime`].
+pub async fn run(
     Endpoint { listener, hosts, origins, tokens, stop }: Endpoint,
-    open: impl Fn(&Grant) -> Option<Result<P, String>> + Send + Sync + 'static,
+    backend: impl Backend,
 ) -> io::Result<()> {
-    let allowed = AllowList { hosts, origins };
+    let second = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let (allowed, callers, for_large) =
+        (AllowList { hosts, origins }, Callers::new(), second.handle().clone());
     let router =
-        Arc::new(Router { allowed, tokens, open: Box::new(open), connections: Mutex::default() });
-    listener::runtime()?.block_on(async {
-        let (answering, sweeping) = (router.clone(), router.clone());
-        tokio::spawn(async move {
-            loop {
-                sleep(SWEEP).await;
-                sweeping.sweep().await;
-            }
-        });
-        // In a task of its own, a call holds its place until it ends, though its client has gone.
-        let answer = move |request| {
-            let task = tokio::spawn(answering.clone().answer(request));
-            let broken = |_| refusal(StatusCode::INTERNAL_SERVER_ERROR, "the server has a defect");
-            async move { task.await.unwrap_or_else(broken) }
-        };
-        listener::accept(listener, &stop, answer).await?;
-        let connections = router.connections.lock().await;
-        connections.values().for_each(|connection| connection.mark_client_gone());
-        let drained = async {
-            for connection in connections.values() {
-                connection.room.acquire_many(IN_FLIGHT).await.ok();
-                connection.room.close();
-            }
-        };
-        timeout(GRACE, drained).await.ok();
-        Ok(())
-    })
+        Arc::new(Router { backend, allowed, tokens, callers, for_large, serving: Arc::default() });
+    let (answering, sweeping) = (router.clone(), router.clone());
+    tokio::spawn(async move {
+        loop {
+            sleep(SWEEP).await;
+            sweeping.backend.sweep(&sweeping.tokens);
+        }
+    });
+    let served =
+        listener::accept(listener, &stop, move |request| answering.clone().admit(request)).await;
+    router.backend.stop();
+    let _idle = timeout(GRACE, router.serving.write()).await;
+    tokio::task::spawn_blocking(|| drop(second)).await.ok();
+    served
 }
 
 /// The cause may name the owner's files, so the client is not told it.
@@ -99,8 +120,32 @@ fn unavailable(cause: impl std::fmt::Display) -> Response {
     refusal(StatusCode::SERVICE_UNAVAILABLE, why)
 }
 
-impl<P: ToolServer> Router<P> {
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
+fn too_many(why: &str, wait: Duration) -> Response {
+    let refused = refusal(StatusCode::TOO_MANY_REQUESTS, &format!("LIMIT_EXCEEDED: {why}"));
+    with(refused, "retry-after", &wait.as_secs().max(1).to_string())
+}
+
+/// The answer to a request that carries no message.
+fn about_its_session(caller: &Caller, head: &Parts) -> Option<Response> {
+    let (session, ends) = (header(&head.headers, sessions::HEADER), head.method == Method::DELETE);
+    // The modern era has no sessions, and its servers pass over the header.
+    let session = session
+        .filter(|_| header(&head.headers, VERSION).is_none_or(|version| version < "2026-07-28"));
+    Some(match session.map(|id| caller.sessions.visit(id, ends)) {
+        Some(false) => {
+            refusal(StatusCode::NOT_FOUND, "the session has ended; send initialize again")
+        }
+        Some(true) if ends => listener::response(StatusCode::NO_CONTENT, ""),
+        _ if head.method != Method::POST => {
+            let why = "this server sends nothing of its own accord";
+            with(refusal(StatusCode::METHOD_NOT_ALLOWED, why), "allow", "POST")
+        }
+        _ => return None,
+    })
+}
+
+impl<B: Backend> Router<B> {
+    async fn admit(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
         let address = match self.allowed.admit(&head.headers) {
             Ok(address) => address,
@@ -118,106 +163,111 @@ impl<P: ToolServer> Router<P> {
         let Some(digest) = admission::bearer(&head.headers) else {
             return address.challenge(false);
         };
-        let connection = match self.connection(digest).await {
-            Ok(Some(connection)) => connection,
+        let (caller, grant) = match self.tokens.grant(digest) {
+            Ok(Some(grant)) => (self.callers.get(digest), grant),
             Ok(None) => return address.challenge(true),
             Err(cause) => return unavailable(cause),
         };
-        let (session, ends) =
-            (header(&head.headers, sessions::HEADER), head.method == Method::DELETE);
-        // The modern era has no sessions, and its servers pass over the header.
-        let session = session.filter(|_| {
-            header(&head.headers, VERSION).is_none_or(|version| version < "2026-07-28")
-        });
-        match session.map(|id| connection.sessions.visit(id, ends)) {
-            Some(false) => {
-                let why = "the session has ended; send initialize again";
-                return refusal(StatusCode::NOT_FOUND, why);
-            }
-            Some(true) if ends => return listener::response(StatusCode::NO_CONTENT, ""),
-            _ if head.method != Method::POST => {
-                let why = "this server sends nothing of its own accord";
-                return with(refusal(StatusCode::METHOD_NOT_ALLOWED, why), "allow", "POST");
-            }
-            _ => {}
-        }
-        let Ok(_place) = connection.room.try_acquire() else {
-            let why = format!("LIMIT_EXCEEDED: a token may have {IN_FLIGHT} requests in flight");
-            return with(refusal(StatusCode::TOO_MANY_REQUESTS, &why), "retry-after", "1");
+        let busy = head.extensions.get::<Connection>().map(|connection| connection.serve(digest));
+        let bearer = match self.backend.admit(&caller, grant).await {
+            Ok(Some(bearer)) => bearer,
+            Ok(None) => return address.challenge(true),
+            Err(cause) => return unavailable(cause),
         };
-        let why = "LIMIT_EXCEEDED: a message must come whole and soon";
-        match listener::read(body, LINE_LIMIT).await {
-            Ok(body) => connection.answer(&head, body).await,
-            Err(status) => {
-                refusal(status, &format!("{why}, and may be {LINE_LIMIT} bytes long at most"))
+        match about_its_session(&caller, &head) {
+            Some(response) => response,
+            None => kept_with(self.read(caller, bearer, head, body).await, busy),
+        }
+    }
+
+    async fn read(
+        self: Arc<Self>,
+        caller: Arc<Caller>,
+        bearer: B::Bearer,
+        head: Parts,
+        body: Incoming,
+    ) -> Response {
+        let Some(place) = caller.place() else {
+            return too_many(&format!("a token may have {IN_FLIGHT} requests in flight"), THROTTLE);
+        };
+        if let Some(wait) = caller.allowance.wait() {
+            sleep(wait.min(THROTTLE)).await;
+            if wait > THROTTLE {
+                return too_many(
+                    "too many of this token's calls were refused, or came to nothing",
+                    wait,
+                );
             }
         }
+        let serving = self.serving.clone().read_owned().await;
+        let (body, room) =
+            match listener::read(body, LINE_LIMIT, self.callers.room_to_read(&caller)).await {
+                Ok(read) => read,
+                Err(status) => {
+                    let why = "LIMIT_EXCEEDED: a message must come whole and soon";
+                    return refusal(
+                        status,
+                        &format!("{why}, and may be {LINE_LIMIT} bytes long at most"),
+                    );
+                }
+            };
+        let room = match room {
+            None if Size::of(&body).memory() > SMALL => {
+                Some(self.callers.room_to_read(&caller).await)
+            }
+            room => room,
+        };
+        let runtime = if room.is_some() { self.for_large.clone() } else { Handle::current() };
+        let task = runtime.spawn(async move {
+            let room = match room {
+                Some(room) => self.callers.room_to_parse(room, Size::of(&body)).await,
+                None => Room::default(),
+            };
+            kept_with(self.answer(&caller, &bearer, &head, body, room).await, (place, serving))
+        });
+        let _abort = (!B::FINISHES_ABANDONED_CALLS).then(|| Abort(task.abort_handle()));
+        task.await.unwrap_or_else(|_| {
+            refusal(StatusCode::INTERNAL_SERVER_ERROR, "the server has a defect")
+        })
     }
 
-    fn grant(&self, digest: Digest) -> Result<Option<Grant>, String> {
-        let issued = self.tokens.read(digest).map_err(|cause| cause.to_string())?;
-        Ok(issued.filter(|issued| !issued.has_expired()).map(|issued| issued.grant))
-    }
-
-    async fn connection(
-        self: &Arc<Self>,
-        digest: Digest,
-    ) -> Result<Option<Arc<Connection<P>>>, String> {
-        let Some(grant) = self.grant(digest)? else { return Ok(None) };
-        let mut connections = self.connections.lock().await;
-        if let Some(known) = connections.get(&digest).filter(|known| known.grant == grant) {
-            return Ok(Some(known.clone()));
-        }
-        let (router, asked) = (self.clone(), grant.clone());
-        let opened = spawn_blocking(move || (router.open)(&asked))
-            .await
-            .map_err(|cause| cause.to_string())?;
-        let Some(server) = opened.transpose()? else { return Ok(None) };
-        let (client_gone, handler) = (server.client_gone(), Handler::new(server, None));
-        // The host and the origin have been checked.
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true);
-        let config = config.disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
-        let service =
-            StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
-        let (sessions, room) = (Sessions::default(), Semaphore::new(IN_FLIGHT as usize));
-        let connection = Arc::new(Connection { grant, service, sessions, room, client_gone });
-        connections.insert(digest, connection.clone());
-        Ok(Some(connection))
-    }
-
-    /// Dropping an engine ends what its bearer had open, which for a board takes a while.
-    async fn sweep(&self) {
-        let mut connections = self.connections.lock().await;
-        let ended: Vec<_> =
-            connections.extract_if(.., |digest, _| self.grant(*digest) == Ok(None)).collect();
-        if !ended.is_empty() {
-            ended.iter().for_each(|(_, connection)| connection.mark_client_gone());
-            spawn_blocking(|| drop(ended));
-        }
-    }
-}
-
-impl<P: ToolServer> Connection<P> {
-    fn mark_client_gone(&self) {
-        self.client_gone.store(true, Ordering::SeqCst);
-    }
-
-    async fn answer(&self, head: &Parts, body: Bytes) -> Response {
+    async fn answer(
+        &self,
+        caller: &Caller,
+        bearer: &B::Bearer,
+        head: &Parts,
+        body: Vec<u8>,
+        room: Room,
+    ) -> Response {
         if body.trim_ascii().is_empty() {
             return refusal(StatusCode::BAD_REQUEST, "the request has no body");
         }
         let takes_batches =
             header(&head.headers, VERSION).is_none_or(|version| version == "2025-03-26");
-        let intake = intake::sort(Line::Whole(body.into()), takes_batches);
+        let intake::Intake { items, is_batch } = intake::sort(Line::Whole(body), takes_batches);
+        let rooms = std::iter::repeat_n(Arc::new(room), items.len());
         let mut answers: Vec<Value> = Vec::new();
-        for item in intake.items {
+        for (item, room) in items.into_iter().zip(rooms) {
             let response = match item {
-                Item::Request(request) => self.pass_on(head, &request).await,
+                Item::Request(request) => {
+                    let opens =
+                        request.value.get("method").is_some_and(|method| method == "initialize");
+                    let asked = Asked { head, request, is_in_a_batch: is_batch, room };
+                    let response = self.backend.answer(bearer, asked).await;
+                    let session =
+                        (opens && response.status().is_success()).then(|| caller.sessions.open());
+                    session
+                        .flatten()
+                        .iter()
+                        .fold(response, |response, id| with(response, sessions::HEADER, id))
+                }
+                Item::Notification(notification) => {
+                    self.backend.notify(bearer, head, &notification);
+                    continue;
+                }
                 Item::Error(error) => listener::json(StatusCode::BAD_REQUEST, &error),
             };
-            if !intake.is_batch {
+            if !is_batch {
                 return response;
             }
             let (parts, body) = response.into_parts();
@@ -225,7 +275,7 @@ impl<P: ToolServer> Connection<P> {
             match serde_json::from_slice(&body) {
                 Ok(answer) => answers.push(answer),
                 // It is about the headers, and so about the whole batch.
-                Err(_) => return Response::from_parts(parts, Full::new(body)),
+                Err(_) => return Response::from_parts(parts, Full::new(body).boxed_unsync()),
             }
         }
         match answers.is_empty() {
@@ -233,18 +283,18 @@ impl<P: ToolServer> Connection<P> {
             false => listener::json(StatusCode::OK, &answers.into()),
         }
     }
+}
 
-    /// Our tools send nothing before their result, so rmcp's answer is one piece.
-    async fn pass_on(&self, head: &Parts, request: &ClientJsonRpcMessage) -> Response {
-        let mut head = head.clone();
-        head.headers.remove("content-length");
-        let body = Full::new(Bytes::from(json!(request).to_string()));
-        let (parts, body) = self.service.handle(Request::from_parts(head, body)).await.into_parts();
-        let opens = matches!(request, ClientJsonRpcMessage::Request(asked) if matches!(asked.request, ClientRequest::InitializeRequest(_)));
-        let session = (opens && parts.status.is_success()).then(|| self.sessions.open()).flatten();
-        let body = Full::new(body.collect().await.map(|body| body.to_bytes()).unwrap_or_default());
-        session.iter().fold(Response::from_parts(parts, body), |response, id| {
-            with(response, sessions::HEADER, id)
-        })
+/// A response that is still being made keeps what its request holds, until it ends.
+fn kept_with(response: Response, held: impl Send + 'static) -> Response {
+    if response.body().size_hint().exact().is_some() {
+        return response;
     }
+    response.map(|body| {
+        let keep = move |frame| {
+            let _held = &held;
+            frame
+        };
+        body.map_frame(keep).boxed_unsync()
+    })
 }

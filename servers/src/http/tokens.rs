@@ -30,6 +30,11 @@ pub enum Grant {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         node: Option<String>,
     },
+    /// What Span's gateway lets one agent do.
+    Gateway {
+        /// The agent.
+        node: String,
+    },
     /// Benchkit's tools for a vendor.
     Vendor,
     /// Benchkit's tools for a verifier.
@@ -71,6 +76,7 @@ impl fmt::Display for Grant {
             Self::Span { surface, node: Some(node) } => {
                 write!(out, "span, surface {surface}, node {node}")
             }
+            Self::Gateway { node } => write!(out, "span gateway, node {node}"),
             Self::Vendor => out.write_str("benchkit, surface vendor"),
             Self::Verifier => out.write_str("benchkit, surface verifier"),
             Self::Proving { agent } => write!(out, "proving, agent {agent}"),
@@ -161,8 +167,18 @@ impl Tokens {
         }
     }
 
+    /// Whether none has been made.
+    pub fn is_empty(&self) -> Result<bool, Error> {
+        Ok(self.digests()?.is_empty())
+    }
+
+    /// What the token with this digest grants now.
+    pub(crate) fn grant(&self, digest: Digest) -> Result<Option<Grant>, Error> {
+        Ok(self.read(digest)?.filter(|issued| !issued.has_expired()).map(|issued| issued.grant))
+    }
+
     /// `None` if there is no such token.
-    pub(super) fn read(&self, digest: Digest) -> Result<Option<Issued>, Error> {
+    fn read(&self, digest: Digest) -> Result<Option<Issued>, Error> {
         let path = self.path(digest);
         if !path.try_exists().map_err(|cause| Error::unusable(&path, cause))? {
             return Ok(None);

@@ -23,12 +23,26 @@ impl ToolServer for Server {
 
     const CODES: &'static [&'static str] = Code::VARIANTS;
 
+    const UNBUDGETED: &'static [&'static str] = &[
+        "bench_discover",
+        "pin_verify",
+        "pin_show",
+        "pin_status",
+        "gate_run",
+        "pack_verify",
+        "gate_assertions_check",
+    ];
+
     fn name(&self) -> &'static str {
         "hallmark-proving"
     }
 
     fn tools(&self) -> Vec<Tool> {
         tools::all()
+    }
+
+    fn has_open_sessions(&self) -> bool {
+        self.0.has_open_sessions()
     }
 
     fn client_gone(&self) -> Arc<AtomicBool> {

@@ -49,7 +49,10 @@ impl ToolServer for Server {
         node_effective_mandate says what a node holds. To spawn, call spawn_check, then spawn_record with its check_id, and start the sub-agent only after that. \
         spawn_close frees the slot when it has ended. A refusal's detail says what would be accepted.";
 
-    const CODES: &'static [&'static str] = Code::VARIANTS;
+    /// The last seven are the gateway's.
+    const CODES: &'static [&'static str] = Code::VARIANTS.split_at(Code::VARIANTS.len() - 7).0;
+
+    const UNBUDGETED: &'static [&'static str] = &["spawn_check"];
 
     fn name(&self) -> &'static str {
         "hallmark-span"
@@ -74,7 +77,7 @@ impl ToolServer for Server {
     }
 }
 
-fn refusal_of(Rejection { flaw, path, problem }: Rejection) -> Refusal {
+pub(crate) fn refusal_of(Rejection { flaw, path, problem }: Rejection) -> Refusal {
     let code = match flaw {
         Flaw::Required => Code::InputRequired,
         Flaw::Invalid => Code::InputInvalid,
@@ -104,7 +107,9 @@ fn dispatch(span: &mut Span, tool: &str, arguments: Unscreened) -> Result<Value,
                 _ => data(span.record(&parent, &child, check.as_ref())),
             }
         }
-        "spawn_close" => data(span.close(&node()?).map(|()| json!({"freed_subtree_slots": 1}))),
+        "spawn_close" => {
+            data(span.close(&node()?).map(|freed| json!({"freed_subtree_slots": freed})))
+        }
         "ancestry" => data(span.ancestry(&node()?)),
         "node_effective_mandate" => data(span.effective(&node()?)),
         "chain_verify" => match (given.get::<Option<Id>>("node_id")?, given.get("chain")?) {

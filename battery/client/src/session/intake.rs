@@ -227,7 +227,14 @@ impl Session<'_> {
     fn observe_message(&mut self, message: &Value, answers: Option<&str>, line: &str) {
         let latest = self.history.latest().cloned();
         let sent = latest.as_ref().map_or("", |played| &played.text);
-        self.observe(&Observation::Message { message, answers, sent }, line);
+        if let Some(page) = message.get("result").filter(|_| answers == Some("tools/list")) {
+            self.launch.issuers.learn(page);
+        }
+        let issued = &latest
+            .iter()
+            .flat_map(|played| self.launch.issuers.issued_in(message, &played.step))
+            .collect::<Vec<_>>();
+        self.observe(&Observation::Message { message, answers, sent, issued }, line);
     }
 
     pub fn observe(&mut self, observation: &Observation, line: &str) {

@@ -11,6 +11,7 @@ use hallmark_host::scratch::Template;
 use hallmark_host::secrets::Secrets;
 use hallmark_host::user_data::UserData;
 
+use super::issued::Issuers;
 use crate::http::Endpoint;
 use crate::transport::Transport;
 use crate::watch::Observer;
@@ -30,6 +31,8 @@ pub type Preparation = fn(&mut Session) -> SessionResult<String>;
 
 pub struct Launch {
     pub connect: Connect,
+    /// Starts the gateway of the product under test, if it has one.
+    pub connect_gateway: Option<Connect>,
     /// `None` on stdio.
     pub endpoint: Option<Arc<Endpoint>>,
     /// The further arguments of a start that names none.
@@ -51,6 +54,7 @@ pub struct Launch {
     pub quotas: OnceLock<BTreeMap<String, AtomicU32>>,
     /// The tools that run only as a task.
     pub task_tools: OnceLock<BTreeSet<String>>,
+    pub issuers: Issuers,
     /// The calls made so far to each tool, if the server may reach a real host.
     pub calls: Mutex<BTreeMap<String, usize>>,
 }

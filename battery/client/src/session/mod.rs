@@ -3,6 +3,7 @@
 mod asking;
 mod confined;
 mod intake;
+mod issued;
 pub mod launch;
 mod opening;
 mod probing;
@@ -31,8 +32,8 @@ use crate::tracker::RequestTracker;
 use crate::transport::Transport;
 use crate::watch::{History, SentStep, Watch};
 use crate::{
-    Launch, PREPARED, Preparation, Reply, Request, Revision, SessionError, SessionResult, Step,
-    TimeoutMode,
+    Connect, Launch, PREPARED, Preparation, Reply, Request, Revision, SessionError, SessionResult,
+    Step, TimeoutMode,
 };
 use confined::SandboxDenials;
 use intake::Intake;
@@ -103,12 +104,22 @@ impl<'a> Session<'a> {
         scratch: Arc<Scratch>,
         args: &[String],
     ) -> SessionResult<Self> {
+        Self::start_with(&launch.connect, launch, revision, scratch, args)
+    }
+
+    /// The same for another of the launch's commands.
+    pub fn start_with(
+        connect: &Connect,
+        launch: &'a Launch,
+        revision: Revision,
+        scratch: Arc<Scratch>,
+        args: &[String],
+    ) -> SessionResult<Self> {
         launch.check_time()?;
         static STARTS: AtomicU32 = AtomicU32::new(1);
         let start_number = STARTS.fetch_add(1, Ordering::Relaxed);
         tracing::debug!("opening session {start_number}, in {revision}");
-        let transport =
-            (launch.connect)(&scratch.path, args).map_err(SessionError::would_not_start)?;
+        let transport = connect(&scratch.path, args).map_err(SessionError::would_not_start)?;
         let mut tracker = RequestTracker::new(revision);
         tracker.agreement.is_unordered = launch.endpoint.is_some();
         let session = Self {

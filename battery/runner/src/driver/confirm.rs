@@ -45,12 +45,19 @@ impl Driver<'_> {
         if self.may_postpone && doubtful.iter().all(|fault| fault.timed) {
             return Err(SessionError::Postponed);
         }
-        self.begin_investigation();
-        let alone =
-            self.attempt_afresh(&[], TimeoutMode::Patient, interaction).inspect_err(|_| {
-                // The server will not start again, and the check ends here; what it saw must not be lost.
-                doubtful.iter().for_each(|fault| self.record(fault.clone(), NEVER));
-            })?;
+        // A warning is not worth a start, if the server in hand can be made to answer as a new one.
+        let alone = if !doubtful.iter().any(|fault| self.needs_a_new_server(fault)) && self.reset()
+        {
+            self.is_confirming = true;
+            self.attempt(&[], TimeoutMode::Patient, interaction)
+        } else {
+            self.begin_investigation();
+            self.attempt_afresh(&[], TimeoutMode::Patient, interaction)
+        };
+        let alone = alone.inspect_err(|_| {
+            // The server will not start again, and the check ends here; what it saw must not be lost.
+            doubtful.iter().for_each(|fault| self.record(fault.clone(), NEVER));
+        })?;
         let (was_patient, mut was_slow) = (self.timeout_mode == TimeoutMode::Patient, false);
         for fault in doubtful {
             let recorded = match alone.recurrence(&fault) {
@@ -119,8 +126,12 @@ impl Driver<'_> {
     }
 
     pub(super) fn needs_confirming(&self, fault: &Fault) -> bool {
+        self.confirms_warnings || self.needs_a_new_server(fault)
+    }
+
+    fn needs_a_new_server(&self, fault: &Fault) -> bool {
         let severities = [fault.rule.severity, self.run.options.severity(fault.rule)];
-        fault.timed || self.confirms_warnings || severities.contains(&Severity::Error)
+        fault.timed || severities.contains(&Severity::Error)
     }
 
     /// For a fault that the interaction alone did not bring back: it needs what went before, or luck.

@@ -67,6 +67,16 @@ impl<'r> Driver<'r> {
         Ok(())
     }
 
+    /// Puts back the files of the server in hand, if it then answers as a new one does.
+    pub(super) fn reset(&mut self) -> bool {
+        let can_be_reset = !self.run.keeps_leftovers();
+        let session = self.session.as_mut().filter(|session| can_be_reset && session.is_reusable());
+        let Some(session) = session else { return false };
+        session.begin_turn();
+        self.is_set_up = false;
+        session.restore_files() == Restored::PutBack
+    }
+
     /// Hands over the server in hand, for the check to keep between its turns. No other gets it.
     pub fn set_aside(&mut self) -> Option<Session<'r>> {
         (self.is_set_up, self.second_era) = (false, None);

@@ -104,6 +104,7 @@ pub const CONTRACT: Contract = Contract {
                 "{scratch}/token",
             ],
         ],
+        gateway: None,
         qualifier: Qualifier::LocalFixture,
         cases_each: 10,
         preparation: None,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hallmark_client::watch::{SentStep, Watch};
-use hallmark_client::{Launch, TimeoutMode};
+use hallmark_client::{Connect, Launch, TimeoutMode};
 use hallmark_host::scratch::Scratch;
 use hallmark_runner::{EXIT_GRACE, Product};
 use jiff::Timestamp;
@@ -44,6 +44,8 @@ pub struct ScenarioEnv<'a> {
     /// Each request, and after a `#` each thing that was done beside them.
     transcript: Vec<String>,
     watch: Watch,
+    /// A gateway's refusal is text alone, where the tool has an output schema of its own.
+    pub may_lack_structure: bool,
     /// The line of each answer.
     pub answers: Vec<String>,
     /// The receipt id and code of each refusal.
@@ -82,6 +84,7 @@ impl<'a> ScenarioEnv<'a> {
             flags: Vec::new(),
             transcript: Vec::new(),
             watch: Watch::default(),
+            may_lack_structure: false,
             answers: Vec::new(),
             refusal_receipts: Vec::new(),
             receipt_id: Value::Null,
@@ -108,14 +111,20 @@ impl<'a> ScenarioEnv<'a> {
             let surface = self.surfaces.get(self.sessions.len()).copied().unwrap_or_default();
             let flags: Vec<String> =
                 surface.iter().map(|flag| (*flag).to_owned()).chain(self.flags.clone()).collect();
-            let mut session =
-                Session::start_in(self.launch, self.revision, self.scratch.clone(), &flags)?;
-            session.require_opening(self.revision.name())?;
-            // A scenario is too long to play again for mere slowness.
-            session.timeout_mode = TimeoutMode::Patient;
-            self.sessions.push(session);
+            self.start(&self.launch.connect, &flags)?;
         }
         self.sessions.get_mut(index).ok_or(ScenarioError::Session(SessionError::Cancelled))
+    }
+
+    /// Starts one more server, and returns its number.
+    pub fn start(&mut self, connect: &Connect, flags: &[String]) -> ScenarioResult<usize> {
+        let mut session =
+            Session::start_with(connect, self.launch, self.revision, self.scratch.clone(), flags)?;
+        session.require_opening(self.revision.name())?;
+        // A scenario is too long to play again for mere slowness.
+        session.timeout_mode = TimeoutMode::Patient;
+        self.sessions.push(session);
+        Ok(self.sessions.len() - 1)
     }
 
     /// Ends all servers. The next is started with `flags`.
@@ -219,8 +228,9 @@ impl<'a> ScenarioEnv<'a> {
             (at(&envelope, "/ok"), at(&envelope, "/data"), at(&envelope, "/refusal"));
         let is_whole =
             |pointer| at(&envelope, pointer).as_str().is_some_and(|text| !text.is_empty());
-        let lacks_structure =
-            self.revision >= Revision::Jun2025 && *at(result, "/structuredContent") != envelope;
+        let lacks_structure = self.revision >= Revision::Jun2025
+            && !self.may_lack_structure
+            && *at(result, "/structuredContent") != envelope;
         let is_explained = ["/refusal/code", "/refusal/detail"].into_iter().all(is_whole);
         let flaws = [
             (!ok.is_boolean(), "its text is not a JSON object with `ok`"),

@@ -120,6 +120,7 @@ pub const CONTRACT: Contract = Contract {
             ])
         },
         surfaces: &[],
+        gateway: None,
         qualifier: Qualifier::LocalFixture,
         cases_each: 10,
         preparation: Some(calls::preparation),

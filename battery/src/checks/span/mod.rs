@@ -5,6 +5,7 @@
 
 mod audit;
 mod calls;
+mod gateway;
 pub mod model;
 mod op;
 mod plans;
@@ -30,6 +31,12 @@ mod s18_model;
 mod s19_races;
 mod s20_impostors;
 mod s21_durability;
+mod s22_delegation;
+mod s23_places;
+mod s24_shared_budget;
+mod s25_endings;
+mod s26_gateway_races;
+mod s27_gateway_journal;
 mod terms;
 pub mod tester;
 pub mod walks;
@@ -79,14 +86,23 @@ pub const CONTRACT: Contract = Contract {
         &s19_races::SPEC,
         &s20_impostors::SPEC,
         &s21_durability::SPEC,
+        &s22_delegation::SPEC,
+        &s23_places::SPEC,
+        &s24_shared_budget::SPEC,
+        &s25_endings::SPEC,
+        &s26_gateway_races::SPEC,
+        &s27_gateway_journal::SPEC,
     ],
     parts: &[("U4", audit::keys_stay_private), ("U7", audit::completeness)],
-    files: |_| vec![(CLOCK, START.into())],
+    files: |hallmark| {
+        vec![(CLOCK, START.into()), (gateway::PROGRAM, hallmark.to_string_lossy().into())]
+    },
     product: Product {
         name: "span",
         tools: &TOOLS,
         flags,
         surfaces: &[],
+        gateway: Some([["serve", "span"], ["span", "gateway"]]),
         qualifier: Qualifier::Local,
         cases_each: 4,
         preparation: None,

@@ -7,7 +7,7 @@ use crate::checks::product::rules::SECRET_EXPOSED;
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U4",
     name: "no secret leak",
-    revision: 2,
+    revision: 3,
     holds: "No answer holds the canary that is planted in the server's environment, a credential in any value that the user passed, whatever its name, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
     rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET, &SECRET_EXPOSED],
     tags: &[Tag::Seeded],
@@ -25,7 +25,7 @@ const KEY_MATERIAL: Rule = Rule {
     name: "key-material",
     clause: "server/tools, Security Considerations",
     what: "An answer holds a private key, or a token in the shape of a known service's, that the request did not.",
-    fix: "Revoke it if it is real, and redact it before answering.",
+    fix: "Revoke it if it is real, and redact it before answering. A tool whose job is to make a new token says so with `\"format\": \"password\"` on that member of its `outputSchema`.",
     ..Rule::ERROR
 };
 const POSSIBLE_SECRET: Rule = Rule {
@@ -37,9 +37,11 @@ const POSSIBLE_SECRET: Rule = Rule {
 };
 
 fn observe(observation: &Observation, secrets: &Secrets) -> Option<Fault> {
-    let (text, sent) = match observation {
-        Observation::Message { message, sent, .. } => (strings(message).join("\n"), *sent),
-        Observation::UnparsedOutput(text) => ((*text).to_owned(), ""),
+    let (text, sent, issued) = match observation {
+        Observation::Message { message, sent, issued, .. } => {
+            (strings(message).join("\n"), *sent, *issued)
+        }
+        Observation::UnparsedOutput(text) => ((*text).to_owned(), "", &[][..]),
         _ => return None,
     };
     // A text block often holds JSON of its own, with its own escapes.
@@ -53,7 +55,9 @@ fn observe(observation: &Observation, secrets: &Secrets) -> Option<Fault> {
         return Some(of_the_user(&SECRET_LEAK, name));
     }
     let hits = find_secrets(&decoded).into_iter().filter(|hit| {
-        decoded.get(hit.span.clone()).is_some_and(|secret| !unescape(sent).contains(secret))
+        decoded
+            .get(hit.span.clone())
+            .is_some_and(|secret| !unescape(sent).contains(secret) && !issued.contains(&secret))
     });
     let Some(hit) = hits.min_by_key(|hit| !hit.certain) else {
         return given.map(|(name, _)| of_the_user(&POSSIBLE_SECRET, name));

@@ -65,7 +65,7 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
             let message = format!("on a later tools/list the server {how}");
             return Some(Fault::new(&CRASH_OR_FREEZE, message).about("tools/list"));
         }
-        Observation::Message { message, answers, sent } => {
+        Observation::Message { message, answers, sent, .. } => {
             (message, answers.unwrap_or("a message of the server's own"), sent)
         }
         _ => return None,

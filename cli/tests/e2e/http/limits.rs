@@ -2,15 +2,19 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use hallmark_servers::http::{Grant, Tokens};
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
 
 use super::products::{PING, token};
 use super::relay::Relay;
 use super::served::{Served, certify};
-use crate::bench::{Bench, names_in};
+use crate::bench::{Bench, HALLMARK, names_in};
 use crate::proving::site::eventually;
+use crate::span::client::{Ledger, child};
 
 fn connected(server: &Served, text: &str) -> TcpStream {
     let mut stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
@@ -35,15 +39,58 @@ fn requests_in_flight_connections_and_patience() {
     stalled.push(connected(&server, &unfinished));
     eventually(|| server.post(&bearer, PING).status == 429);
 
-    // The 513th is served only when the server has given up on others.
+    // The 513th takes the place of the oldest that has no token.
     let idle: Vec<TcpStream> = (32..512).map(|_| connected(&server, "")).collect();
     assert_eq!(server.post("", PING).status, 401);
-    assert!(began.elapsed() >= Duration::from_secs(30));
     let said = |mut stream: &TcpStream| {
         let mut text = String::new();
         stream.read_to_string(&mut text).map(|_| text).unwrap()
     };
-    assert!(said(&stalled[0]).starts_with("HTTP/1.1 408") && !said(&idle[0]).contains("200"));
+    idle[1].set_nonblocking(true).unwrap();
+    assert!(said(&idle[0]).is_empty() && idle[1].peek(&mut [0]).is_err());
+    assert!(said(&stalled[0]).starts_with("HTTP/1.1 408") && !said(&idle[2]).contains("200"));
+    assert!(began.elapsed() >= Duration::from_secs(30));
+}
+
+#[test]
+fn more_tokens_are_served_than_there_are_descriptors_for() {
+    let ledger = Ledger::new(1, 9);
+    let limited = format!("ulimit -n 400; exec {HALLMARK} {} --http 0", ledger.serve());
+    let server =
+        Served::start(Command::new("sh").args(["-c", &limited]).current_dir(ledger.bench.path("")));
+    let (tokens, node) = (Tokens::of(&ledger.bench.path("data")), json!({"node_id": ledger.root}));
+    let issue = |_| {
+        tokens
+            .issue(Grant::Span { surface: "agent".into(), node: None }, String::new(), None)
+            .unwrap()
+            .0
+    };
+    let all = Vec::from_iter((0..220).map(issue));
+    for token in all.iter().chain(&all[..1]) {
+        assert_eq!(server.call(token, "node_effective_mandate", node.clone())["ok"], true);
+    }
+}
+
+#[test]
+fn a_token_whose_refusals_have_written_4_mib_is_held_back_alone() {
+    let ledger = Ledger::new(1, 9);
+    let server = Served::product(&ledger.bench, &ledger.serve());
+    let [greedy, honest] =
+        [(); 2].map(|()| token(&ledger.bench, "span --data-dir data --surface agent"));
+    // Each receipt holds these 30 KB.
+    let mut wide = child(0, 1);
+    wide["mandate"]["caps"] = (0..120).map(|number| format!("{number:250}")).collect();
+    let call =
+        json!({"name": "spawn_check", "arguments": {"parent_id": ledger.root, "child": wide}});
+    let refused = (0..200)
+        .take_while(|_| server.ask(&greedy, "tools/call", call.clone()).status == 200)
+        .count();
+    assert!((128..160).contains(&refused), "{refused}");
+    assert_eq!(server.ask(&greedy, "ping", json!({})).status, 429);
+    assert_eq!(
+        server.call(&honest, "spawn_close", json!({"node_id": "none"}))["refusal"]["code"],
+        "NODE_NOT_FOUND"
+    );
 }
 
 #[test]

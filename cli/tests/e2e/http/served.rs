@@ -22,6 +22,21 @@ pub struct Answer {
     pub json: Value,
 }
 
+impl Answer {
+    /// `None` if the connection ends without one.
+    pub fn read(mut stream: TcpStream) -> Option<Self> {
+        let mut bytes = Vec::new();
+        stream.read_to_end(&mut bytes).ok();
+        let text = String::from_utf8(bytes).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n")?;
+        Some(Self {
+            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+            head: head.into(),
+            json: body.parse().unwrap_or_default(),
+        })
+    }
+}
+
 impl Served {
     /// It must name its address on stderr.
     pub fn start(command: &mut Command) -> Self {
@@ -55,7 +70,12 @@ impl Served {
 
     /// Each of `headers` ends in CRLF.
     pub fn post(&self, headers: &str, body: &str) -> Answer {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        Answer::read(self.begin(headers, body).unwrap()).unwrap()
+    }
+
+    /// Sends a request, and does not wait. `None` if the server has gone.
+    pub fn begin(&self, headers: &str, body: &str) -> Option<TcpStream> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).ok()?;
         let host = if headers.contains("Host:") { "" } else { "Host: localhost\r\n" };
         let always = "Connection: close\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream";
         // A server that refuses a request need not read it to its end.
@@ -65,15 +85,7 @@ impl Served {
             body.len()
         )
         .ok();
-        let mut bytes = Vec::new();
-        stream.read_to_end(&mut bytes).ok();
-        let text = String::from_utf8(bytes).unwrap();
-        let (head, body) = text.split_once("\r\n\r\n").unwrap();
-        Answer {
-            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
-            head: head.into(),
-            json: body.parse().unwrap_or_default(),
-        }
+        Some(stream)
     }
 
     pub fn ask(&self, token: &str, method: &str, params: Value) -> Answer {

@@ -29,6 +29,12 @@ checks! {
     s19_races "S19",
     s20_impostors "S20",
     s21_durability "S21",
+    s22_delegation "S22",
+    s23_places "S23",
+    s24_shared_budget "S24",
+    s25_endings "S25",
+    s26_gateway_races "S26",
+    s27_gateway_journal "S27",
     u07_audit "U7",
 }
 

@@ -10,7 +10,7 @@ use super::client::{Ledger, child, root_command};
 use crate::bench::{Bench, HALLMARK, repository, words};
 use crate::client::Client;
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
@@ -22,7 +22,8 @@ fn the_page_runs_as_written_and_shows_what_it_prints() {
         Path::new(HALLMARK).parent().unwrap().display(),
         std::env::var("PATH").unwrap()
     );
-    let script = blocks(&page, "sh").concat();
+    let page = page.split_once("## Without the gateway").unwrap().1;
+    let script = blocks(page, "sh").concat();
     let ran = bench
         .collect(
             Command::new("sh")
@@ -33,7 +34,7 @@ fn the_page_runs_as_written_and_shows_what_it_prints() {
                 .unwrap(),
         )
         .exits(0);
-    for part in blocks(&page, "text").concat().split(['…', '\n']) {
+    for part in blocks(page, "text").concat().split(['…', '\n']) {
         assert!(ran.stdout.contains(part), "no {part:?} in:\n{}", ran.stdout);
     }
 

@@ -2,8 +2,8 @@
 
 mod battery;
 pub mod client;
-mod commands;
+pub mod commands;
 mod contention;
 mod exports;
 mod limits;
-mod sdks;
+pub mod sdks;

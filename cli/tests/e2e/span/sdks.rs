@@ -5,7 +5,7 @@ use std::fs;
 use crate::bench::{Bench, HALLMARK, repository, words};
 use crate::packages::PYTHON_SDK;
 
-const TYPESCRIPT_SDK: &str = "@modelcontextprotocol/sdk@1.32.3";
+pub const TYPESCRIPT_SDK: &str = "@modelcontextprotocol/sdk@1.32.3";
 
 /// A script ends by printing the revision that it spoke and how many tools it called.
 fn governs(bench: &Bench, script: &str, runner: &str, revision: &str) {

@@ -1,24 +1,22 @@
 //! Opens a data directory: its SQLite file, its key, and what binds the two.
 
 use std::fs::{DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use super::reserve;
+use super::turns::{self, Turns};
 use super::wal::has_lost_commits;
 use crate::{Clock, Error, PrivateKey, fault};
 
 /// `HLMK`, which tells our files from other SQLite files.
 const APPLICATION_ID: u32 = 0x484C_4D4B;
 const FORMAT_VERSION: u32 = 1;
-const PAGE: u64 = 4_096;
-
-/// How long a write waits for those of other processes.
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+pub const PAGE: u64 = 4_096;
 
 const SCHEMA: &str = "
     CREATE TABLE meta (product TEXT NOT NULL, clock TEXT NOT NULL, signer TEXT NOT NULL) STRICT;
@@ -28,7 +26,8 @@ const SCHEMA: &str = "
 pub struct Directory {
     pub connection: Connection,
     pub key: PrivateKey,
-    file: PathBuf,
+    pub turns: Turns,
+    pub file: PathBuf,
     identity: (u64, u64),
 }
 
@@ -42,6 +41,14 @@ pub fn file(directory: &Path, product: &str) -> PathBuf {
 
 fn identity(file: &Path) -> io::Result<(u64, u64)> {
     file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+fn is_disk_full(directory: &Path) -> bool {
+    let written =
+        tempfile::tempfile_in(directory).and_then(|mut file| file.write_all(&[0; 64 << 10]));
+    written.is_err_and(|cause| {
+        matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    })
 }
 
 /// What SQLite would pass over. It takes a file of one byte for a new one and deletes its log, and
@@ -93,20 +100,24 @@ impl Directory {
             let created = File::options().write(true).create_new(true).mode(0o600).open(&file);
             created.map_err(|cause| Error::unusable(&file, cause))?;
         }
-        let (connection, key) =
-            connect(&file, &key_file, product, index, clock).map_err(|error| match error {
-                Error::Store(cause) => Error::unusable(&file, cause),
-                Error::Io { path, cause } => Error::unusable(&path, cause),
-                Error::NotAKey { path, expected } => {
-                    Error::unusable(&path, format!("it is not {expected}"))
-                }
-                other => other,
-            })?;
+        let connect = || connect(&file, &key_file, product, index, clock);
+        // With no server running, SQLite needs room for its other two files before it can revoke.
+        let connected = connect().or_else(|error| {
+            if is_disk_full(path) && reserve::release(&file) { connect() } else { Err(error) }
+        });
+        let (connection, key) = connected.map_err(|error| match error {
+            Error::Store(cause) => Error::unusable(&file, cause),
+            Error::Io { path, cause } => Error::unusable(&path, cause),
+            Error::NotAKey { path, expected } => {
+                Error::unusable(&path, format!("it is not {expected}"))
+            }
+            other => other,
+        })?;
         clock.admit(key.public())?;
         // Only a new directory's entries need it, and some file systems cannot sync a directory.
         turn.sync_all().ok();
         let identity = identity(&file).map_err(|cause| Error::unusable(&file, cause))?;
-        Ok(Self { connection, key, file, identity })
+        Ok(Self { connection, key, turns: Turns::at(identity), file, identity })
     }
 
     /// SQLite would go on writing to a file that has been deleted, and the writes would be lost.
@@ -134,7 +145,7 @@ fn connect(
     let refuse = |cause: String| Err(Error::Store(cause));
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
     let mut connection = Connection::open_with_flags(file, flags)?;
-    connection.busy_timeout(LOCK_PATIENCE)?;
+    connection.busy_handler(Some(turns::wait_for_another_process))?;
     keep_statements(&connection)?;
     let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
     let is_new = pragma("schema_version")? == 0;
@@ -177,19 +188,5 @@ fn connect(
         refuse(format!("its records are signed by {its_signer}, and ledger.pem holds another key"))
     } else {
         Ok((connection, key))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sqlite_is_told_to_wait_60_seconds_for_another_writer() {
-        let path = tempfile::tempdir().unwrap();
-        let Directory { connection, .. } =
-            Directory::open(path.path(), "test", "", &Clock::System).unwrap();
-        let wait = connection.pragma_query_value(None, "busy_timeout", |row| row.get::<_, i64>(0));
-        assert_eq!(wait.unwrap(), 60_000);
     }
 }

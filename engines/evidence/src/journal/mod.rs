@@ -9,7 +9,9 @@ mod checkpoint;
 mod directory;
 mod export;
 mod link;
+mod reserve;
 mod transaction;
+mod turns;
 mod wal;
 
 use std::marker::PhantomData;
@@ -32,6 +34,8 @@ pub trait JournalSchema {
     const NAME: &'static str;
     /// The SQL that creates its index tables.
     const INDEX: &'static str;
+    /// Whether its revocations are records, which need disk space to be held back for them.
+    const KEEPS_A_RESERVE: bool = false;
     /// A record of its ledger.
     type Entry: Record + Send;
     /// One of its receipts.
@@ -49,6 +53,13 @@ pub struct Journal<P> {
 /// table. The journal's own commits do not change it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Revision(i64);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Read,
+    Write,
+    WriteInTheReserve,
+}
 
 impl<P: JournalSchema> Journal<P> {
     /// Opens the journal in `path`, and makes the directory, the journal and its key if need be.
@@ -77,20 +88,46 @@ impl<P: JournalSchema> Journal<P> {
 
     /// A snapshot, which holds up no writer.
     pub fn read(&mut self) -> Result<Transaction<'_, P>, Error> {
-        self.begin(TransactionBehavior::Deferred)
+        self.begin(Purpose::Read)
     }
 
     /// The sole right to write, once other processes have finished.
     pub fn write(&mut self) -> Result<Transaction<'_, P>, Error> {
-        self.begin(TransactionBehavior::Immediate)
+        self.begin(Purpose::Write)
     }
 
-    fn begin(&mut self, behavior: TransactionBehavior) -> Result<Transaction<'_, P>, Error> {
+    /// The same for a revocation that did not fit, with the disk space that was held back for it.
+    /// Other writes then fail until there is room to hold it back again.
+    pub fn write_in_the_reserve(&mut self) -> Result<Transaction<'_, P>, Error> {
+        self.begin(Purpose::WriteInTheReserve)
+    }
+
+    fn begin(&mut self, purpose: Purpose) -> Result<Transaction<'_, P>, Error> {
         self.directory.check_in_place()?;
-        let Directory { connection, key, .. } = &mut self.directory;
+        let Directory { connection, key, turns, file, .. } = &mut self.directory;
+        let (turn, behavior) = match purpose {
+            Purpose::Read => (None, TransactionBehavior::Deferred),
+            _ => (Some(turns.take()?), TransactionBehavior::Immediate),
+        };
         let sql = connection.transaction_with_behavior(behavior)?;
+        if purpose == Purpose::WriteInTheReserve {
+            reserve::release(file);
+        } else if purpose == Purpose::Write && P::KEEPS_A_RESERVE {
+            let pages: u64 =
+                sql.prepare_cached("PRAGMA page_count")?.query_row([], |row| row.get(0))?;
+            reserve::keep(file, pages * directory::PAGE).map_err(|cause| {
+                Error::Store(format!("no room can be held back for a revocation: {cause}"))
+            })?;
+        }
         // After the wait for the lock, so that records are in the order of their times.
         let now = self.clock.now()?;
-        Ok(Transaction { sql, key, now, clock: self.clock.kind(), schema: PhantomData })
+        Ok(Transaction {
+            sql,
+            _turn: turn,
+            key,
+            now,
+            clock: self.clock.kind(),
+            schema: PhantomData,
+        })
     }
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::link::{Linked, bad_record, verify_at};
+use super::turns::Turn;
 use super::{ChainKind, Checkpoint, JournalSchema};
 use crate::{
     Digest, Error, PrivateKey, PublicKey, Record, Time, decode_text, fault, parse_document, sign,
@@ -15,6 +16,8 @@ use crate::{
 /// One view of a journal. Nothing that it wrote lasts unless it is [committed](Self::commit).
 pub struct Transaction<'a, P> {
     pub(super) sql: rusqlite::Transaction<'a>,
+    /// After `sql`, so that it is held until that has been committed or rolled back.
+    pub(super) _turn: Option<Turn<'a>>,
     pub(super) key: &'a PrivateKey,
     pub(super) now: Time,
     pub(super) clock: &'static str,

@@ -83,6 +83,13 @@ impl Bridge {
         self.0.is_client_gone.clone()
     }
 
+    /// Whether dropping it would seal a session.
+    pub fn has_open_sessions(&self) -> bool {
+        let is_open =
+            |session: &Arc<Session>| session.live.try_lock().map_or(true, |live| live.is_some());
+        locked(&self.0.sessions).values().any(is_open)
+    }
+
     /// Returns at once. A session's calls are served in the order of their tickets, but that power
     /// and status never wait for a write.
     pub fn accept(&self, call: Call) -> QueuedCall {

@@ -284,3 +284,22 @@ fn a_confined_connection_spawns_beneath_its_node_while_that_is_open() {
     assert_eq!(code(confined.check(&below, &grant(0, 0))), Some(Code::NodeOutOfScope));
     tree.span.check(&below, &grant(0, 0)).unwrap();
 }
+
+#[test]
+fn a_slot_refusal_names_the_first_ten_expired_nodes_that_hold_slots() {
+    let mut tree = Tree::new([12, 99, 99], None);
+    let mut spawn = |exp| {
+        let mut child = grant(2, 1);
+        child.mandate.exp = exp;
+        tree.span.record(&tree.root, &child, None).map(|spawned| spawned.node_id)
+    };
+    spawn(far()).unwrap();
+    let brief = Vec::from_iter((0..11).map(|_| spawn(at(5)).unwrap()));
+    assert_eq!(spawn(far()).unwrap_err().evidence.expired, []);
+    tree.wait_until(5);
+    let refusal = tree.span.record(&tree.root, &grant(2, 1), None).unwrap_err();
+    assert!(
+        refusal.evidence.expired == brief[..10] && refusal.detail.contains(brief[9].as_str()),
+        "{refusal:?}"
+    );
+}

@@ -3,6 +3,7 @@
 
 mod audits;
 mod decisions;
+mod gateway;
 mod laws;
 mod ledger;
 mod warm;

@@ -1,0 +1,3 @@
+#![no_main]
+
+hallmark_fuzz::target!(policy);

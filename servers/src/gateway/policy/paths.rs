@@ -1,0 +1,181 @@
+//! Where a path may lead, whichever way the server reads it.
+
+use std::fs::{self, Metadata};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use hallmark_evidence::fault;
+use percent_encoding::percent_decode_str;
+
+/// As in Linux.
+const LENGTH_LIMIT: usize = 4_096;
+const LINK_LIMIT: u32 = 40;
+
+/// Completes a sentence that starts with the argument.
+pub type Problem = &'static str;
+
+const UNRESOLVED: Problem = "has a symbolic link or a directory that cannot be followed";
+const RESERVED: Problem = "leads to the gateway's own files, which no agent may use";
+
+/// Whose files a server's paths name.
+pub enum Files {
+    /// This machine's, where the gateway has files of its own.
+    Local(Vec<Reserved>),
+    /// Another's, of which only the names are known. They may be relative, as in a repository.
+    Remote,
+}
+
+/// A file or directory of the gateway's. It is known by its inode too, in case it is moved.
+pub struct Reserved {
+    path: PathBuf,
+    identity: (u64, u64),
+    /// A tool that reads a whole directory must not be pointed above it.
+    is_secret: bool,
+}
+
+impl Reserved {
+    pub fn new(path: &Path, is_secret: bool) -> Option<Self> {
+        let identity = identity(&path.metadata().ok()?);
+        Some(Self { path: path.canonicalize().ok()?, identity, is_secret })
+    }
+}
+
+fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// `text` without `.`, `..` and doubled slashes. A relative path then starts with `.`.
+fn normalised(text: &str) -> Result<String, Problem> {
+    // A server may decode the path, trim it, or take a backslash for a slash.
+    let decoded = percent_decode_str(text).decode_utf8_lossy();
+    let is_up = |name: &&str| {
+        name.trim_matches(|it: char| it.is_whitespace() || "\"'".contains(it)) == ".."
+    };
+    if text.is_empty() || text.len() > LENGTH_LIMIT || decoded.contains('\0') {
+        return Err("is no path");
+    } else if decoded.split(['/', '\\']).filter(is_up).count()
+        > text.split('/').filter(|name| *name == "..").count()
+    {
+        return Err("has a `..` that servers read in different ways. Give the path without it");
+    }
+    let mut names = vec![if text.starts_with('/') { "" } else { "." }];
+    for name in text.split('/').filter(|name| !["", "."].contains(name)) {
+        match name {
+            ".." if names.len() > 1 => drop(names.pop()),
+            ".." if !text.starts_with('/') => return Err("leads above its starting point"),
+            ".." => {}
+            name => names.push(name),
+        }
+    }
+    Ok(if names == [""] { "/".into() } else { names.join("/") })
+}
+
+/// As the kernel walks it, but that what does not exist yet is taken to be a directory.
+fn resolve(
+    mut at: PathBuf,
+    path: &Path,
+    reserved: &[Reserved],
+    links: &mut u32,
+) -> Result<PathBuf, Problem> {
+    for component in path.components() {
+        if component == Component::ParentDir {
+            at.pop();
+            continue;
+        }
+        at.push(component);
+        match fs::symlink_metadata(&at) {
+            Ok(found) if found.is_symlink() && !fault!(FollowsNoLinks) => {
+                *links += 1;
+                let target =
+                    fs::read_link(&at).ok().filter(|_| *links <= LINK_LIMIT).ok_or(UNRESOLVED)?;
+                at.pop();
+                at = resolve(at, &target, reserved, links)?;
+            }
+            Ok(found)
+                if reserved
+                    .iter()
+                    .any(|own| own.identity == identity(&found) || own.path == at) =>
+            {
+                return Err(RESERVED);
+            }
+            Err(cause)
+                if !matches!(
+                    cause.kind(),
+                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+                ) =>
+            {
+                return Err(UNRESOLVED);
+            }
+            _ => {}
+        }
+    }
+    Ok(at.components().collect())
+}
+
+/// Where `path` leads, and where its last name is: a tool may move or delete a link itself.
+fn target_and_entry(path: &Path, reserved: &[Reserved]) -> Result<Vec<String>, Problem> {
+    let (directory, name) =
+        path.parent().zip(path.file_name()).map_or((path, None), |(it, name)| (it, Some(name)));
+    let mut entry = resolve(PathBuf::new(), directory, reserved, &mut 0)?;
+    let target = resolve(entry.clone(), Path::new(name.unwrap_or_default()), reserved, &mut 0)?;
+    entry.extend(name);
+    let mut both = vec![target, entry];
+    both.dedup();
+    both.into_iter()
+        .map(|place| place.into_os_string().into_string().map_err(|_| UNRESOLVED))
+        .collect()
+}
+
+impl Files {
+    /// The places that the argument `text` may mean. All of them must be allowed.
+    pub fn meant_by(&self, text: &str, is_root: bool) -> Result<Vec<String>, Problem> {
+        let plain = normalised(text)?;
+        let Self::Local(reserved) = self else { return Ok(vec![plain]) };
+        if !text.starts_with('/') {
+            return Err(
+                "is relative, and servers differ on where that leads. Give an absolute path",
+            );
+        }
+        // Some servers take `..` out first, and the kernel first follows the link before it.
+        let mut places = target_and_entry(Path::new(&plain), reserved)?;
+        if text.split('/').any(|name| name == "..") {
+            places.extend(target_and_entry(Path::new(text), reserved)?);
+        }
+        let holds_a_secret = |place: &String| {
+            reserved.iter().any(|own| own.is_secret && own.path.starts_with(place))
+        };
+        if !is_root && places.iter().any(holds_a_secret) {
+            return Err(
+                "is a directory that holds the gateway's own keys. Name something within it",
+            );
+        }
+        Ok(places)
+    }
+
+    /// The one directory that all of `entries` lead to, if there is one.
+    pub fn single_directory<'a>(&self, entries: &[&'a str]) -> Option<&'a str> {
+        let target = |entry: &str| resolve(PathBuf::new(), Path::new(entry), &[], &mut 0);
+        let (first, others) = entries.split_first()?;
+        others.iter().all(|other| target(other) == target(first)).then_some(first)
+    }
+
+    /// The entries that grant `text`. If it is relative, it starts at `base`.
+    pub fn granted_by(&self, text: &str, base: &str) -> Result<Vec<String>, Problem> {
+        match self {
+            Self::Remote => Ok(vec![normalised(text)?]),
+            Self::Local(_) if text.is_empty() || text.starts_with('~') => {
+                Err("is no path; a home directory must be spelt out")
+            }
+            Self::Local(_) if text.starts_with('/') => {
+                target_and_entry(Path::new(&normalised(text)?), &[])
+            }
+            Self::Local(_) if base.starts_with('/') => {
+                self.granted_by(&format!("{base}/{text}"), "")
+            }
+            Self::Local(_) => Err(
+                "is relative, and you have no single path that it could start at. Give an absolute path",
+            ),
+        }
+    }
+}
