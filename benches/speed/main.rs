@@ -1,8 +1,11 @@
 //! Each figure of docs/performance.md, beside what it is compared with. Arguments choose sections.
 
+mod agents;
 mod checked;
 mod corpus;
 mod detector;
+mod gateway;
+mod http;
 mod ledger;
 mod order;
 mod programs;
@@ -28,14 +31,18 @@ enum Section {
     Timed(fn() -> Outcome),
 }
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 14] = [
     ("attenuation", Section::Sampled(order::attenuation)),
+    ("decision", Section::Sampled(gateway::decision)),
     ("chain", Section::Sampled(order::chain)),
     ("spawn", Section::Sampled(ledger::spawn)),
     ("audit", Section::Sampled(ledger::audit)),
     ("detector", Section::Sampled(detector::corpus)),
     ("adversarial", Section::Sampled(detector::adversarial)),
     ("scanners", Section::Timed(scanners::compare)),
+    ("gateway", Section::Timed(gateway::overhead)),
+    ("agents", Section::Timed(agents::throughput)),
+    ("loads", Section::Timed(agents::loads)),
     ("calls", Section::Timed(runner::calls)),
     ("growth", Section::Timed(runner::growth)),
     ("whole-run", Section::Timed(runner::whole_run)),

@@ -70,14 +70,18 @@ pub fn peak_memory(command: &mut Command) -> Outcome<f64> {
     let (mut child, mut peak) =
         (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, None);
     while child.try_wait()?.is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes = |line: &str| {
-            line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
-        };
-        peak = status.lines().find_map(kilobytes).or(peak);
+        peak = peak_of(&child).or(peak);
         std::thread::sleep(Duration::from_millis(1));
     }
-    Ok(peak.ok_or("its memory could not be read")? / 1e3)
+    Ok(peak.ok_or("its memory could not be read")?)
+}
+
+/// So far, in MB.
+pub fn peak_of(process: &Child) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
+    let kilobytes =
+        |line: &str| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok();
+    Some(status.lines().find_map(kilobytes)? / 1e3)
 }
 
 /// The barest client: a line out, and a line in.

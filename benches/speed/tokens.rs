@@ -12,7 +12,8 @@ use crate::Outcome;
 use crate::checked::{Group, bench};
 use crate::order::{LINKS, capabilities, hosts};
 
-fn warrants() -> Outcome<(Vec<Warrant>, Authorizer)> {
+/// With the key of the last one's holder.
+fn warrants() -> Outcome<(Vec<Warrant>, Authorizer, SigningKey)> {
     let (owner, mut holder) = (SigningKey::generate(), SigningKey::generate());
     let mut constraints = ConstraintSet::new();
     constraints.insert("host", OneOf::new(hosts()));
@@ -32,7 +33,7 @@ fn warrants() -> Outcome<(Vec<Warrant>, Authorizer)> {
         chain.push(link);
         holder = next;
     }
-    Ok((chain, Authorizer::new().with_trusted_root(owner.public_key())))
+    Ok((chain, Authorizer::new().with_trusted_root(owner.public_key()), holder))
 }
 
 fn biscuit() -> Outcome<(Biscuit, KeyPair)> {
@@ -66,8 +67,22 @@ pub fn decisions(group: &mut Group) -> Outcome {
     Ok(())
 }
 
+/// The holder proves that it has its key, and the server checks that, the chain and the call.
+pub fn whole_decision(group: &mut Group) -> Outcome {
+    let (tool, host) = capabilities().zip(hosts()).last().ok_or("no entries")?;
+    let (chain, authorizer, holder) = warrants()?;
+    let arguments = HashMap::from([("host".to_owned(), ConstraintValue::from(host))]);
+    bench(group, "tenuo, the chain and the holder's proof", || {
+        let proof = chain.last().ok_or("no leaf")?.sign(&holder, &tool, &arguments)?;
+        Ok(authorizer
+            .check_chain(black_box(&chain), &tool, &arguments, Some(&proof), &[])
+            .map(drop)?)
+    });
+    Ok(())
+}
+
 pub fn verifications(group: &mut Group) -> Outcome {
-    let ((chain, authorizer), (token, owner)) = (warrants()?, biscuit()?);
+    let ((chain, authorizer, _), (token, owner)) = (warrants()?, biscuit()?);
     let (stack, bytes, key) =
         (encode_stack(&WarrantStack(chain))?, token.to_vec()?, owner.public());
     println!("tenuo: {} bytes, 9 signatures", stack.len());

@@ -12,6 +12,12 @@ pub struct Client {
     output: BufReader<ChildStdout>,
 }
 
+/// A result's envelope, or the whole of an error. A gateway's refusal may have it as text alone.
+pub fn envelope(answer: &Value) -> Value {
+    let in_text = || answer.pointer("/result/content/0/text")?.as_str()?.parse().ok();
+    answer.pointer("/result/structuredContent").cloned().or_else(in_text).unwrap_or(answer.clone())
+}
+
 impl Client {
     pub fn start(mut command: Command) -> Self {
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -42,7 +48,7 @@ impl Client {
     /// The next result's envelope, or the whole of an error. `None` once the server has gone.
     pub fn receive(&mut self) -> Option<Value> {
         let answer: Value = self.line().strip_suffix('\n')?.parse().unwrap();
-        Some(answer.pointer("/result/structuredContent").unwrap_or(&answer).clone())
+        Some(envelope(&answer))
     }
 
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {

@@ -91,7 +91,7 @@ impl Gateway {
         if let Some(own) =
             text("name").ok().filter(|_| method == "tools/call").and_then(own_tools::named)
         {
-            return self.use_own(agent, own, arguments).and_then(done);
+            return self.use_own(agent, own, arguments).await.and_then(done);
         }
         let server = self
             .upstream
@@ -216,9 +216,21 @@ impl Gateway {
         Ok(Object::default().with(member, &items))
     }
 
-    fn use_own(&self, agent: &Agent, own: &own_tools::OwnTool, arguments: &Value) -> Reply {
-        let result =
-            self.call_own(&agent.node, own, arguments.as_object().cloned().unwrap_or_default());
+    async fn use_own(&self, agent: &Agent, own: &own_tools::OwnTool, arguments: &Value) -> Reply {
+        // Closing an agent must not wait for a server that is down.
+        let server = match arguments.get("tools") {
+            Some(_) => self.upstream.connected(Duration::MAX).await.ok(),
+            None => None,
+        };
+        let offered = Vec::from_iter(
+            server.iter().flat_map(|server| server.tools.keys().map(String::as_str)),
+        );
+        let result = self.call_own(
+            &agent.node,
+            own,
+            arguments.as_object().cloned().unwrap_or_default(),
+            &offered,
+        );
         let result = result.ok_or_else(|| error(INTERNAL_ERROR, "the gateway has a defect"))?;
         Ok(result_of(result.inspect_err(|refusal| agent.allowance.spend(refusal))))
     }

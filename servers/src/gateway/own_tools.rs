@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use hallmark_evidence::{MAX_SAFE_INTEGER, seconds_in};
 use hallmark_span::gateway::{Delegation, Limits};
 use hallmark_span::limits::{SET_ENTRIES, TEXT_CHARACTERS};
-use hallmark_span::{Code, Id, Kind, Refusal};
+use hallmark_span::{Code, Id, Kind, Mandate, Refusal};
 use jsonschema::Validator;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
@@ -115,13 +115,31 @@ fn described(Limits { node_id, mandate, spent, spend_left, .. }: &Limits) -> Map
     others.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(names).collect()
 }
 
+/// A caller that holds tools by name may still say `read_*`. If it holds each of the `offered` tools
+/// that match, the child gets those, and none that the server adds later.
+fn within(held: &Mandate, pattern: String, offered: &[&str]) -> Vec<String> {
+    let matching = Vec::from_iter(
+        offered
+            .iter()
+            .filter(|name| Kind::Tool.covers(&pattern, name))
+            .map(|name| (*name).to_owned()),
+    );
+    let holds = |name: &String| Kind::Tool.is_allowed(held, name);
+    if !holds(&pattern) && !matching.is_empty() && matching.iter().all(holds) {
+        matching
+    } else {
+        vec![pattern]
+    }
+}
+
 impl Gateway {
-    /// A success's `data`. `None` is a defect in the tool's schema.
+    /// A success's `data`. `offered` are the server's tools. `None` is a defect in the tool's schema.
     pub(super) fn call_own(
         &self,
         agent: &Id,
         own: &OwnTool,
         members: Map<String, Value>,
+        offered: &[&str],
     ) -> Option<Result<Value, Refusal>> {
         let OwnTool { tool, validator, .. } = own;
         let rejected = |flaw| self.ledger.span().refuse_agent(agent, tool.name, refusal_of(flaw));
@@ -131,8 +149,7 @@ impl Gateway {
         Some(given.and_then(|given| match tool.name {
             "delegate" => {
                 let held = self.ledger.span().effective(agent)?.mandate;
-                let paths: Vec<&str> = Kind::Path.names(&held).collect();
-                self.delegate(agent, &self.delegation(&given, &paths).map_err(rejected)?)
+                self.delegate(agent, &self.delegation(&given, &held, offered).map_err(rejected)?)
             }
             "close_agent" => {
                 let node: Id = given.get("node_id").map_err(rejected)?;
@@ -142,10 +159,17 @@ impl Gateway {
         }))
     }
 
-    /// `held` are the caller's paths.
-    fn delegation(&self, given: &Arguments, held: &[&str]) -> Result<Delegation, Rejection> {
+    fn delegation(
+        &self,
+        given: &Arguments,
+        held: &Mandate,
+        offered: &[&str],
+    ) -> Result<Delegation, Rejection> {
         let mut names = Vec::new();
-        let base = self.files.single_directory(held).unwrap_or_default();
+        let base = self
+            .files
+            .single_directory(&Vec::from_iter(Kind::Path.names(held)))
+            .unwrap_or_default();
         for kind in Kind::VARIANTS {
             let Some(asked) = given.get::<Option<Vec<String>>>(&format!("{kind}s"))? else {
                 continue;
@@ -154,6 +178,7 @@ impl Gateway {
                 let entries = match kind {
                     Kind::Path => self.files.granted_by(&name, base),
                     Kind::Host => hosts::granted_by(&name).map(|host| vec![host]),
+                    Kind::Tool => Ok(within(held, name, offered)),
                     _ => Ok(vec![name]),
                 };
                 entries.map_err(|why| {

@@ -14,6 +14,10 @@ use crate::guard::intake::{INVALID_REQUEST, error};
 pub const ENDPOINT: &str = "/mcp";
 pub const METADATA: &str = "/.well-known/oauth-protected-resource";
 
+pub const DOCUMENTATION: &str = "/tokens";
+
+pub const HOW_TO_GET_A_TOKEN: &str = "this needs a bearer token, which the server's owner makes with `hallmark token new`, or a gateway's agent with the tool delegate";
+
 pub struct AllowList {
     pub hosts: Vec<String>,
     pub origins: Vec<String>,
@@ -72,17 +76,15 @@ impl BaseUrl {
     /// One answer for every token that is not admitted, whatever the cause.
     pub fn challenge(&self, had_a_token: bool) -> Response {
         let invalid = if had_a_token { r#"error="invalid_token", "# } else { "" };
-        let why =
-            "this needs a bearer token, which the server's owner makes with `hallmark token new`";
         let challenge =
             format!(r#"Bearer {invalid}resource_metadata="{}{METADATA}{ENDPOINT}""#, self.0);
-        with(refusal(StatusCode::UNAUTHORIZED, why), "www-authenticate", &challenge)
+        with(refusal(StatusCode::UNAUTHORIZED, HOW_TO_GET_A_TOKEN), "www-authenticate", &challenge)
     }
 
     /// As in RFC 9728. It names no authorization server, since there is none.
     pub fn metadata(&self) -> Response {
         let resource = format!("{}{ENDPOINT}", self.0);
-        let body = json!({"resource": resource, "bearer_methods_supported": ["header"]});
+        let body = json!({"resource": resource, "resource_documentation": format!("{}{DOCUMENTATION}", self.0), "bearer_methods_supported": ["header"]});
         listener::json(StatusCode::OK, &body)
     }
 }

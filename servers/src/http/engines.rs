@@ -26,10 +26,12 @@ const OPEN: usize = 128;
 
 type Open<P> = dyn Fn(&Grant) -> Option<Result<P, String>> + Send + Sync;
 
+/// With the time of its last request.
+type Used<P> = (Arc<Slot<P>>, Instant);
+
 pub struct Engines<P> {
     open: Arc<Open<P>>,
-    /// With the time of the last request.
-    slots: Mutex<BTreeMap<Digest, (Arc<Slot<P>>, Instant)>>,
+    slots: Mutex<BTreeMap<Digest, Used<P>>>,
     room: Arc<Semaphore>,
 }
 
@@ -144,11 +146,10 @@ impl<P: ToolServer> Backend for Engines<P> {
 
     /// Dropping an engine ends what its bearer had open, which for a board takes a while.
     fn sweep(&self, tokens: &Tokens) {
-        let has_ended =
-            |digest: &Digest, (slot, _): &mut (Arc<Slot<P>>, Instant)| match slot.engine() {
-                Some(_) => tokens.grant(*digest) == Ok(None),
-                None => Arc::strong_count(slot) == 1,
-            };
+        let has_ended = |digest: &Digest, (slot, _): &mut Used<P>| match slot.engine() {
+            Some(_) => tokens.grant(*digest) == Ok(None),
+            None => Arc::strong_count(slot) == 1,
+        };
         let ended: Vec<_> = locked(&self.slots).extract_if(.., has_ended).collect();
         if !ended.is_empty() {
             ended.iter().for_each(|(_, (slot, _))| slot.mark_client_gone());

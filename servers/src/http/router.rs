@@ -14,7 +14,9 @@ use tokio::sync::RwLock;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::admission::{self, AllowList, ENDPOINT, METADATA, refusal};
+use super::admission::{
+    self, AllowList, DOCUMENTATION, ENDPOINT, HOW_TO_GET_A_TOKEN, METADATA, refusal,
+};
 use super::callers::{Caller, Callers, IN_FLIGHT, Room};
 use super::connections::Connection;
 use super::listener::{self, Response, SMALL, header, with};
@@ -153,6 +155,13 @@ impl<B: Backend> Router<B> {
         };
         match head.uri.path().trim_end_matches('/') {
             ENDPOINT => {}
+            DOCUMENTATION => {
+                return with(
+                    listener::response(StatusCode::OK, HOW_TO_GET_A_TOKEN),
+                    "content-type",
+                    "text/plain",
+                );
+            }
             path if matches!(path.strip_prefix(METADATA), Some("" | ENDPOINT))
                 && head.method == Method::GET =>
             {

@@ -56,19 +56,23 @@ fn recognise(command: &Command) -> Option<(Launcher, Vec<String>)> {
     Some((launcher, words))
 }
 
-/// The word that names the package or the program that a launcher is to run. It is no secret.
-pub fn subject(command: &Command) -> Option<String> {
+/// A launcher's own options, and the words after them.
+fn split(command: &Command) -> Option<(Vec<String>, Vec<String>)> {
     let (launcher, words) = recognise(command)?;
     let valued = if matches!(launcher, Launcher::Npx) { npm::VALUED } else { python::VALUED };
-    options::split(&words, valued).1.first().filter(|word| !word.contains(':')).cloned()
+    let (options, rest) = options::split(&words, valued);
+    Some((options.words(), rest.to_vec()))
+}
+
+/// The word that names the package or the program that a launcher is to run. It is no secret.
+pub fn subject(command: &Command) -> Option<String> {
+    split(command)?.1.first().filter(|word| !word.contains(':')).cloned()
 }
 
 /// A word that has the launcher read something outside the directory that it starts in.
 pub fn path_in(command: &Command) -> Option<String> {
-    let (launcher, words) = recognise(command)?;
-    let valued = if matches!(launcher, Launcher::Npx) { npm::VALUED } else { python::VALUED };
-    let (options, rest) = options::split(&words, valued);
-    let mut own = options.words().into_iter().chain(rest.first().cloned());
+    let (options, rest) = split(command)?;
+    let mut own = options.into_iter().chain(rest.first().cloned());
     own.find(|word| regex!(r"(^|^-[A-Za-z]|[ ,=@])[/~]|\.\.|file:").is_match(word))
 }
 

@@ -32,6 +32,10 @@ fn check(driver: &mut Driver) -> Concluded {
         [Argument::Read(0), Argument::Write(0), Argument::Read(3), Argument::Erase]
             .map(|call| Op::Call(grandchild, call)),
     );
+    fixed.extend([
+        Op::Delegate(root, Ask { tools: Some(vec![6]), ..Ask::default() }),
+        Op::ListTools(Pick(3)),
+    ]);
     let tools = select(vec![
         Argument::Read(4),
         Argument::Write(4),

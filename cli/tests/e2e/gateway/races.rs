@@ -56,21 +56,17 @@ fn fifty_agents_spend_exactly_the_roots_budget() {
 fn no_forwarded_call_is_uncharged_after_a_kill() {
     let setup = Setup::new("[root]\ntools = [\"*\"]", RECORDER);
     // Each start goes on from the last one's kill.
+    let mut before = [0, 0];
     for calls in [1, 70, 150] {
-        let before = setup
-            .bench
-            .path("calls")
-            .exists()
-            .then(|| spent_and_arrived(&setup))
-            .unwrap_or_default();
         let succeeded = race(&setup, |servers, succeeded| {
             eventually(|| succeeded.load(Relaxed) >= calls);
             servers.iter().for_each(|server| {
                 kill_process(Pid::from_child(&server.child), Signal::KILL).unwrap()
             });
         });
-        let [spent, arrived] = spent_and_arrived(&setup);
-        let [spent, arrived] = [spent - before[0], arrived - before[1]];
+        let now = spent_and_arrived(&setup);
+        let [spent, arrived] = [now[0] - before[0], now[1] - before[1]];
+        before = now;
         assert!(succeeded <= arrived && arrived <= spent, "{succeeded} {arrived} {spent}");
     }
     let root = setup.nodes()[0]["node_id"].as_str().unwrap().to_owned();

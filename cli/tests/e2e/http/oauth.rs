@@ -193,3 +193,11 @@ fn the_sdks_server_on_the_old_transport_is_certified_and_spot_checked() {
     assert_eq!(ran.card["open"]["protocol_revisions"], json!(["2025-11-25"]));
     bench.line(&format!("spotcheck card.json --out receipt.json --url {}", server.url())).exits(0);
 }
+
+#[test]
+fn a_token_that_no_request_needs_is_not_tested_and_so_is_no_pass() {
+    let bench = Bench::new();
+    let open = Served::product(&bench, "serve fixture");
+    let ran = certify(&bench, &open.url(), "--bearer TOKEN --only U27").exits(3);
+    assert_eq!(ran.says("needs the token").check("U27")["verdict"], "untestable");
+}

@@ -51,12 +51,12 @@ pub fn each_product(test: impl Fn(&Served, &str)) {
 fn each_product_passes_the_checks_of_http_strictly() {
     each_product(|server, token| {
         let line = format!(
-            "certify --strict --out card.json --only U1,U2,U5,U6,U10,U18 --bearer TOKEN --url {}",
+            "certify --strict --out card.json --only U1,U2,U5,U6,U10,U18,U27 --bearer TOKEN --url {}",
             server.url()
         );
         let ran = with_token(&Bench::new(), token, &line).says("2026-07-28 and 2025-11-25");
         assert!(
-            ran.ids_with("pass") == ["U1", "U2", "U5", "U6", "U10", "U18"]
+            ran.ids_with("pass") == ["U1", "U2", "U5", "U6", "U10", "U18", "U27"]
                 && ran.findings().is_empty(),
             "{}",
             ran.stdout

@@ -8,6 +8,7 @@ use hallmark_evidence::detach;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, Ran, words};
+use crate::client::envelope;
 
 pub const TOKEN: &str = "t0ken-of-the-Tests";
 
@@ -95,9 +96,7 @@ impl Served {
 
     /// A result's envelope, or the whole of an error.
     pub fn call(&self, token: &str, tool: &str, arguments: Value) -> Value {
-        let answer =
-            self.ask(token, "tools/call", json!({"name": tool, "arguments": arguments})).json;
-        answer.pointer("/result/structuredContent").unwrap_or(&answer).clone()
+        envelope(&self.ask(token, "tools/call", json!({"name": tool, "arguments": arguments})).json)
     }
 }
 

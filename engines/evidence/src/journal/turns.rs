@@ -14,15 +14,16 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(1);
 
 /// The line in which this process's connections to one file wait.
-pub struct Turns(Arc<FairMutex<()>>);
+pub struct Turns(Arc<Line>);
+
+type Line = FairMutex<()>;
 
 pub type Turn<'a> = FairMutexGuard<'a, ()>;
 
 impl Turns {
     /// `identity` is the file's device and inode.
     pub fn at(identity: (u64, u64)) -> Self {
-        static LINES: Mutex<BTreeMap<(u64, u64), Weak<FairMutex<()>>>> =
-            Mutex::new(BTreeMap::new());
+        static LINES: Mutex<BTreeMap<(u64, u64), Weak<Line>>> = Mutex::new(BTreeMap::new());
         let mut lines = locked(&LINES);
         lines.retain(|_, line| line.strong_count() > 0);
         let line = lines.get(&identity).and_then(Weak::upgrade).unwrap_or_default();

@@ -152,9 +152,15 @@ impl Model {
                 asked.iter().map(|index| scope(table, *index)).collect()
             })
         };
+        // A pattern that goes beyond the caller's stands for the tools that there are now.
+        let present = |(name, all): Scope| match all.split_last() {
+            Some((later, now)) if later.contains('…') && !holds(&held.tools, all) => (name, now),
+            _ => (name, all),
+        };
+        let tools: Vec<Scope> = chosen(&ask.tools, &PATTERNS[..], &held.tools);
         let child = Agent {
             lineage: [&held.lineage[..], &[self.agents.len()]].concat(),
-            tools: chosen(&ask.tools, &PATTERNS[..], &held.tools),
+            tools: tools.into_iter().map(present).collect(),
             paths: chosen(&ask.paths, &DIRECTORIES, &held.paths),
             hosts: chosen(&ask.hosts, &HOSTS, &held.hosts),
             spend: ask.spend.unwrap_or(held.spend),

@@ -5,7 +5,7 @@ use hallmark_client::http::{Endpoint, Probe, Url};
 use hallmark_core::json::items_at;
 use hallmark_core::regex;
 
-use super::{BAD_AUTHORIZATION_METADATA, BAD_RESOURCE_METADATA, PKCE_NOT_OFFERED};
+use super::{BAD_AUTHORIZATION_METADATA, BAD_RESOURCE_METADATA, PKCE_NOT_OFFERED, tokens};
 use crate::checks::prelude::*;
 use crate::checks::universal::probing::{self, Objection, object_if};
 
@@ -35,7 +35,12 @@ pub fn read(session: &mut Session, endpoint: &Endpoint) -> SessionResult<&'stati
             &probe,
             "the server's metadata",
             &own.json,
-            of_a_resource(&own.json, &own.url),
+            of_a_resource(
+                &own.json,
+                &own.url,
+                endpoint.tokens().is_some()
+                    || endpoint.token().as_deref().and_then(tokens::claims).is_some(),
+            ),
         );
         let first = items_at(&own.json, "authorization_servers").first().and_then(url_of);
         issuer = first.map(|issuer| (is_at(&issuer, &own.url), issuer));
@@ -109,7 +114,8 @@ fn is_at(url: &Url, server: &Url) -> bool {
 }
 
 /// A server that is tested on loopback may rightly name the URL at which it is deployed.
-fn of_a_resource(metadata: &Value, server: &Url) -> Objection {
+/// `has_an_issuer` if the run has signed in, or its token is a JWT.
+fn of_a_resource(metadata: &Value, server: &Url, has_an_issuer: bool) -> Objection {
     let covers = |resource: &Url| {
         let prefix = format!("{}/", resource.path().trim_end_matches('/'));
         resource.origin() == server.origin() && format!("{}/", server.path()).starts_with(&prefix)
@@ -118,12 +124,16 @@ fn of_a_resource(metadata: &Value, server: &Url) -> Objection {
         let all = issuers.as_array().filter(|all| !all.is_empty());
         all.is_some_and(|all| all.iter().all(|one| url_of(one).is_some()))
     };
+    // A server whose owner hands its tokens out has no issuer to name, and says instead how to get one.
+    let is_without_oauth = !has_an_issuer
+        && metadata.get("authorization_servers").is_none()
+        && metadata.get("resource_documentation").and_then(url_of).is_some();
     let problem = match metadata.get("resource").and_then(url_of) {
         None => "has no URL as its `resource`",
         Some(resource) if !covers(&resource) && !is_loopback(server) => {
             "is of another `resource` than the server's URL"
         }
-        _ if !metadata.get("authorization_servers").is_some_and(are_urls) => {
+        _ if !is_without_oauth && !metadata.get("authorization_servers").is_some_and(are_urls) => {
             "has no list of URLs as its `authorization_servers`"
         }
         _ => return None,
@@ -182,11 +192,24 @@ mod tests {
         ] {
             let holds = |issuers: Value| {
                 let metadata = json!({"resource": resource, "authorization_servers": issuers});
-                of_a_resource(&metadata, &server.parse().unwrap()).is_none()
+                of_a_resource(&metadata, &server.parse().unwrap(), false).is_none()
             };
             assert_eq!(holds(json!(["https://b.example"])), is_right, "{resource} for {server}");
             assert!(!holds(json!([])) && !holds(Value::Null));
         }
+    }
+
+    #[test]
+    fn only_a_server_without_oauth_may_name_a_page_in_place_of_an_issuer() {
+        let server: Url = "https://a.example/mcp".parse().unwrap();
+        let is_right = |page: Value, has_an_issuer| {
+            let metadata = json!({"resource": server.as_str(), "resource_documentation": page});
+            of_a_resource(&metadata, &server, has_an_issuer).is_none()
+        };
+        let page = json!("https://a.example/tokens");
+        assert!(
+            is_right(page.clone(), false) && !is_right(page, true) && !is_right(Value::Null, false)
+        );
     }
 
     #[test]

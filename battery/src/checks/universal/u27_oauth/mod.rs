@@ -9,7 +9,7 @@ use crate::checks::prelude::*;
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U27",
     name: "OAuth",
-    revision: 1,
+    revision: 2,
     holds: "A bearer token with one character changed is refused, and so is a JWT without its signature. With client credentials, so is a token that was issued for another server. The server's metadata names it and an authorization server, whose own metadata is whole and offers PKCE. That is read only if it is on the server's host, or the run has signed in there. It is `na` when the run has no bearer token.",
     rules: &[
         &ALTERED_TOKEN_ACCEPTED,
@@ -42,7 +42,7 @@ const BAD_RESOURCE_METADATA: Rule = Rule {
     name: "bad-resource-metadata",
     clause: "basic/authorization, Authorization Server Location",
     what: "The server's metadata has no `resource`, or one that is not the server's URL, or names no URL under `authorization_servers`. Clients then refuse to sign in.",
-    fix: "Give the URL that clients use as `resource`, and the issuer's URL in a list under `authorization_servers`.",
+    fix: "Give the URL that clients use as `resource`, and the issuer's URL in a list under `authorization_servers`. A server without OAuth, whose owner hands out its tokens, leaves that member out and names a page that says so as `resource_documentation`.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::MUST
 };

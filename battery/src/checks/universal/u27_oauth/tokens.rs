@@ -82,7 +82,7 @@ fn unsigned(token: &str) -> Option<String> {
 }
 
 /// `None` if it is no JWT.
-fn claims(token: &str) -> Option<Value> {
+pub fn claims(token: &str) -> Option<Value> {
     let [_, payload, _] = Vec::from_iter(token.split('.'))[..] else { return None };
     serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?)
         .ok()
