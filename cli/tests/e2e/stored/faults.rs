@@ -59,7 +59,7 @@ fn so_is_a_disk_that_is_really_full() {
         let inside =
             format!(r#"cp -r ../kept/. {data} && "$@" && rm -r ../kept && cp -r {data} ../kept"#);
         let small_disk = format!(
-            r#"bwrap --dev-bind / / --size 327680 --tmpfs "$PWD/{data}" sh -c '{inside}' sh "$@""#
+            r#"bwrap --dev-bind / / --size 262144 --tmpfs "$PWD/{data}" sh -c '{inside}' sh "$@""#
         );
         fills_up(
             store,
