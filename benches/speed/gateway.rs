@@ -33,10 +33,10 @@ fn leaf(span: &mut Span, root: Id) -> Outcome<Id> {
         .try_fold(root, |parent, _| Ok(span.delegate(&parent, &Delegation::default())?.node_id))
 }
 
-/// From a call's arguments to its charge on disk, with 16 tools and 16 hosts at each link.
-pub fn decision(group: &mut Group) -> Outcome {
-    let (directory, owner) = (directory()?, PrivateKey::generate()?);
-    let mut span = Span::open(directory.path(), &[owner.public()], Clock::System)?;
+/// Judges and charges so many calls in one commit, with 16 tools and 16 hosts at each link.
+fn charges(directory: &Path) -> Outcome<impl FnMut(usize) -> Outcome + use<>> {
+    let owner = PrivateKey::generate()?;
+    let mut span = Span::open(directory.join("own"), &[owner.public()], Clock::System)?;
     let mut root = Root::new(grant(LINKS, 0)?, "bench", span.ledger_key())?;
     (root.gateway, root.mandate.cap) = (true, MAX_SAFE_INTEGER);
     Kind::Tool.replace(&mut root.mandate, &Vec::from_iter(capabilities()));
@@ -44,7 +44,7 @@ pub fn decision(group: &mut Group) -> Outcome {
     let root = span.register(&root.sign(&owner)?, "bench")?;
     let (node, (tool, host)) =
         (leaf(&mut span, root)?, capabilities().zip(hosts()).last().ok_or("no entries")?);
-    let call = || {
+    let call = move || {
         let places = vec![Place { pointer: "/host".into(), kind: Kind::Host, name: host.clone() }];
         let (arguments_digest, needs) =
             (Digest::of(&json!({"host": host}))?, Ok(Needs { places, cost: 1 }));
@@ -56,14 +56,20 @@ pub fn decision(group: &mut Group) -> Outcome {
             needs,
         })
     };
+    Ok(move |count| {
+        let calls: Vec<Call> = (0..count).map(|_| call()).collect::<Outcome<_>>()?;
+        ensure(span.charge(&calls).iter().all(Result::is_ok), "refused")
+    })
+}
+
+/// From a call's arguments to its charge on disk.
+pub fn decision(group: &mut Group) -> Outcome {
+    let directory = directory()?;
+    let mut charge = charges(directory.path())?;
     group.sampling_mode(SamplingMode::Flat);
     bench(group, "a bare commit", bare_commits(directory.path())?);
-    for (name, count) in [("Span, one call", 1), ("Span, 32 calls in one commit", 32)] {
-        bench(group, name, || {
-            let calls: Vec<Call> = (0..count).map(|_| call()).collect::<Outcome<_>>()?;
-            ensure(span.charge(&calls).iter().all(Result::is_ok), "refused")
-        });
-    }
+    bench(group, "Span, one call", || charge(1));
+    bench(group, "Span, 32 calls in one commit", || charge(32));
     #[cfg(feature = "peers")]
     crate::tokens::whole_decision(group)?;
     Ok(())
@@ -99,7 +105,7 @@ pub fn call(directory: &Path) -> String {
     )
 }
 
-/// The three take turns, since a disk's speed drifts by more than the difference.
+/// The four take turns, since a disk's speed drifts by more than the difference.
 pub fn overhead() -> Outcome {
     let kept = directory()?;
     let directory = kept.path();
@@ -111,23 +117,25 @@ pub fn overhead() -> Outcome {
         Client::start(&mut server(directory)?)?,
         Client::start(&mut gateway(directory, &format!("--node {node}"))?)?,
     );
-    let (line, mut commit) = (call(directory), bare_commits(directory)?);
+    let (line, mut commit, mut charge) =
+        (call(directory), bare_commits(directory)?, charges(directory)?);
     let ask = |client: &mut Client| ensure(client.ask(&line)?.contains(r#""double":4"#), "refused");
-    let mut times: [Vec<f64>; 3] = Default::default();
+    let mut times: [Vec<f64>; 4] = Default::default();
     for _ in 0..ROUNDS {
-        let works: [&mut dyn FnMut() -> Outcome; 3] =
-            [&mut || ask(&mut direct), &mut commit, &mut || ask(&mut through)];
+        let works: [&mut dyn FnMut() -> Outcome; 4] =
+            [&mut || ask(&mut direct), &mut commit, &mut || charge(1), &mut || ask(&mut through)];
         for (work, times) in works.into_iter().zip(&mut times) {
             let began = Instant::now();
             work()?;
             times.push(began.elapsed().as_secs_f64() * 1e6);
         }
     }
-    let [direct, commit, through] =
+    let [direct, commit, charged, through] =
         times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
     println!(
-        "  medians: the server alone {direct:.0} µs, a bare commit {commit:.0} µs, through the gateway {through:.0} µs"
+        "  medians: the server alone {direct:.0} µs, a bare commit {commit:.0} µs, the ledger's commit {charged:.0} µs, through the gateway {through:.0} µs"
     );
-    println!("  beyond the server and the commit: {:.0} µs", through - direct - commit);
+    println!("  beyond the server and a bare commit: {:.0} µs", through - direct - commit);
+    println!("  beyond the server and the ledger's commit: {:.0} µs", through - direct - charged);
     Ok(())
 }

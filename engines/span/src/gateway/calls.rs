@@ -54,7 +54,10 @@ impl View<'_> {
     }
 
     fn spend_left(&self, lineage: &Lineage) -> Result<u64, Refusal> {
-        lineage.caps.iter().try_fold(MAX_SAFE_INTEGER, |least, (seq, cap)| {
+        // Of several with the same cap, the highest has spent the most.
+        let mut binding =
+            lineage.caps.chunk_by(|one, other| one.1 == other.1).filter_map(<[_]>::last);
+        binding.try_fold(MAX_SAFE_INTEGER, |least, (seq, cap)| {
             Ok(least.min(cap.saturating_sub(self.index.spent(*seq)?)))
         })
     }
