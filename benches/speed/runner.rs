@@ -223,7 +223,7 @@ pub fn whole_run() -> Outcome {
                 code,
             ));
         }
-        race(2, contenders)?;
+        race(5, contenders)?;
     }
     let state = format!("MEMORY_FILE_PATH={}", workspace.file("m.jsonl"));
     let line = "% fuzz --examples 100 --seed 1 --include-destructive -- env %";
