@@ -101,10 +101,25 @@ fn a_tool_may_hand_out_a_token_only_in_the_member_that_it_declares_a_password() 
             let data = json!({"token": format!("ghp_{}", "aB3dE6gH9".repeat(4)), "note": format!("ghp_{}", also.repeat(4))});
             let result =
                 json!({"content": text(&data.to_string())["content"], "structuredContent": data});
-            if turn.is("tools/call") { Act::Result(result) } else { Act::Usual }
+            if turn.message["params"]["name"] == "new_token" {
+                Act::Result(result)
+            } else {
+                Act::Usual
+            }
         });
         ran.findings()
     };
     assert_eq!(issuing("token", ""), NOTHING);
     assert_eq!([issuing("note", ""), issuing("token", "zY7xW5vU2")], [["U4 key-material"]; 2]);
+}
+
+#[test]
+fn a_required_member_may_be_described_in_another_branch() {
+    let with = |keyword: &str, value: Value| {
+        let mut tool = safe_tool("t");
+        tool["inputSchema"][keyword] = value;
+        run(options().only("U2"), json!([tool]), |_| Act::Usual).findings()
+    };
+    assert_eq!(with("anyOf", json!([{"required": ["text"]}])), NOTHING);
+    assert_eq!(with("required", json!(["other"])), ["U2 required-not-declared"]);
 }

@@ -1,5 +1,6 @@
 //! Whole runs against servers that misbehave in ways which need a script.
 
+mod arguments;
 mod clocks;
 mod confirming;
 mod coverage;

@@ -223,3 +223,23 @@ fn mistakes_are_named_and_nothing_is_written() {
         .exits(0)
         .says("matches no tool; did you mean `remember`");
 }
+
+#[test]
+fn a_leak_is_reported_only_after_all_its_rounds() {
+    let bench = Bench::new();
+    let ran =
+        bench.line("certify fixture --defect handle-leak --only U24 --seed 1 --out card.json");
+    ran.exits(1).says("240 such calls");
+}
+
+#[test]
+fn a_bound_in_the_schema_counts_as_a_fix_in_a_replay() {
+    let (bench, crashing) = (Bench::new(), r#""$0" serve fixture --defect crash-or-freeze"#);
+    bench.certify_script(&["--only", "U13:echo"], &format!("exec {crashing}")).exits(1);
+    let replay =
+        |script: &str| bench.run(&["replay", "card.json", "--", "sh", "-c", script, HALLMARK]);
+    replay(&format!("exec {crashing}")).exits(1);
+    replay(&format!(r#"{crashing} | sed -u 's/"text":{{/&"pattern":"^[a-z]+$",/g'"#))
+        .exits(0)
+        .says("FIXED");
+}

@@ -230,10 +230,9 @@ impl Session<'_> {
         if let Some(page) = message.get("result").filter(|_| answers == Some("tools/list")) {
             self.launch.issuers.learn(page);
         }
-        let issued = &latest
-            .iter()
-            .flat_map(|played| self.launch.issuers.issued_in(message, &played.step))
-            .collect::<Vec<_>>();
+        let tool = self.intake.answering.as_deref().filter(|_| answers.is_some());
+        let issued =
+            &tool.map(|tool| self.launch.issuers.issued_in(message, tool)).unwrap_or_default();
         self.observe(&Observation::Message { message, answers, sent, issued }, line);
     }
 

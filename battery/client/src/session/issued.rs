@@ -6,8 +6,6 @@ use std::sync::{Mutex, PoisonError};
 use hallmark_core::json::{items_at, members_at};
 use serde_json::Value;
 
-use crate::Step;
-
 /// For each such tool, the names that lead to each such member of its structured content.
 #[derive(Default)]
 pub struct Issuers(Mutex<BTreeMap<String, Vec<Vec<String>>>>);
@@ -35,10 +33,10 @@ impl Issuers {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(issuers);
     }
 
-    /// The credentials in `answer`, which is to one of the calls of `step`.
-    pub fn issued_in<'a>(&self, answer: &'a Value, step: &Step) -> Vec<&'a str> {
+    /// The credentials in `answer`, which is from `tool`.
+    pub fn issued_in<'a>(&self, answer: &'a Value, tool: &str) -> Vec<&'a str> {
         let issuers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let members = step.calls().filter_map(|(tool, _)| issuers.get(tool)).flatten();
+        let members = issuers.get(tool).into_iter().flatten();
         let value = |names: &Vec<String>| {
             names
                 .iter()
