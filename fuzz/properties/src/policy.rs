@@ -56,7 +56,7 @@ pub fn policy(input: &[u8]) -> bool {
 /// A path that an agent held to `docs` may use is within it for the kernel too.
 fn stays_within(docs: &Path, line: &str) {
     let (held, path) = (docs.to_str().unwrap(), format!("{}{line}", docs.display()));
-    let Ok(places) = Files::Local(Vec::new()).meant_by(&path, false) else { return };
+    let Ok(places) = Files::Local(Default::default()).meant_by(&path, false) else { return };
     if places.iter().all(|place| Kind::Path.covers(held, place)) {
         // A file that is not there yet would be made in the nearest directory that is.
         let real = Path::new(&path).canonicalize().ok().or_else(|| {

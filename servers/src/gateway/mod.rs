@@ -19,7 +19,7 @@ mod stdio;
 mod upstream;
 
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ use tokio::runtime::Runtime;
 
 use crate::http::{Endpoint, Tokens, listener, router};
 use ledger::Ledger;
-use policy::paths::{Files, Reserved};
+use policy::paths::{Files, LocalFiles, Reserved};
 use policy::{Policy, RootPolicy, draft};
 pub use root::{Failure, Store};
 pub use upstream::Target;
@@ -63,7 +63,7 @@ impl Settings {
     fn policy(&self) -> Result<(Policy, RootPolicy, bool), Failure> {
         let (policy, file) = (Policy::load(&self.policy)?, std::path::absolute(&self.policy)?);
         let is_local = policy.local_files.unwrap_or(self.target.is_on_this_machine());
-        let files = if is_local { Files::Local(Vec::new()) } else { Files::Remote };
+        let files = if is_local { Files::Local(LocalFiles::default()) } else { Files::Remote };
         let root = root::normalised(&policy.root, &files, file.parent().unwrap_or(&file));
         Ok((policy, root.map_err(|why| format!("{}: {why}", self.policy.display()))?, is_local))
     }
@@ -92,11 +92,18 @@ impl Settings {
         let opened = [("prompts", &held.prompts), ("resources", &held.resources)]
             .into_iter()
             .filter(|(_, names)| !names.is_empty());
+        let bases =
+            [self.target.directories(), vec![std::env::current_dir()?.to_string_lossy().into()]]
+                .concat();
         let gateway = Gateway {
             ledger: Ledger::new(span),
             tokens: Tokens::of(&self.store.directory),
             root,
-            files: if is_local { Files::Local(reserved) } else { Files::Remote },
+            files: if is_local {
+                Files::Local(LocalFiles { reserved, bases })
+            } else {
+                Files::Remote
+            },
             opened: opened.map(|(feature, _)| feature).collect(),
             upstream: Upstream::new(self.target, Some(policy)),
         };
@@ -163,13 +170,7 @@ impl Ready {
 
 /// The text of a policy for the server at `target`.
 pub fn draft(target: Target) -> Result<String, Failure> {
-    let mut directories = Vec::new();
-    if let Target::Command(command) = &target {
-        let named = command.iter().skip(1).map(Path::new).filter(|path| path.is_dir());
-        directories.extend(named.filter_map(|path| {
-            std::path::absolute(path).ok()?.into_os_string().into_string().ok()
-        }));
-    }
+    let directories = target.directories();
     let (runtime, upstream) = (listener::runtime()?, Upstream::new(target, None));
     let server = connect(&runtime, &upstream)?;
     runtime.block_on(upstream.close());

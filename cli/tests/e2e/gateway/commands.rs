@@ -166,3 +166,14 @@ fn a_path_is_delegated_by_a_relative_name_also_through_a_link_or_on_another_mach
         [true, true, false, false, false]
     );
 }
+
+#[test]
+fn the_gateways_own_files_are_out_of_reach_under_a_policy_that_names_no_path_too() {
+    let setup = Setup::new("[root]\ntools = [\"*\"]", RECORDER);
+    let (mut client, key) = (setup.connect(), setup.bench.path("data/owner.pem"));
+    let paths = [key.to_str().unwrap(), "absent/../data/root.token", "other", "/etc/hosts"];
+    assert_eq!(
+        paths.map(|path| client.call("read_file", json!({"path": path}))["ok"].take()),
+        [false, false, true, true]
+    );
+}

@@ -153,7 +153,7 @@ expires = "8h"
 cost = 1
 
 # The arguments that are held to an agent's paths and hosts. They were guessed from their names, so
-# check them against the tools: an argument that is not named here is not looked at.
+# check them against the tools: an argument that is not named here is held to neither.
 {}"#,
         tables.trim_start()
     )

@@ -7,9 +7,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use super::paths::Files;
+use super::paths::{Files, RESERVED};
 use super::pointer::Pointer;
-use super::{Cost, Policy, hosts};
+use super::{Cost, Policy, draft, hosts};
 
 const DEFAULT_COST: u64 = 1;
 
@@ -19,6 +19,8 @@ const PLACE_LIMIT: usize = 1_000;
 /// What a policy says of one tool.
 pub struct Rules {
     places: Vec<(Kind, Argument)>,
+    /// Other arguments that look like paths. They may be any but the gateway's own.
+    other_paths: Vec<Pointer>,
     /// The argument that holds the amount, or else the cost of each call.
     cost: Result<Argument, u64>,
 }
@@ -33,6 +35,15 @@ fn refusal(code: Code, pointer: impl ToString, problem: &str) -> Refusal {
     let mut refusal = Refusal::at(code, &pointer.to_string(), problem);
     refusal.detail.insert_str(0, "The argument ");
     refusal
+}
+
+fn bounded<'a>(values: Vec<&'a Value>, pointer: &Pointer) -> Result<Vec<&'a Value>, Refusal> {
+    let problem = || format!("may have {PLACE_LIMIT} entries at most. Make several calls");
+    if values.len() > PLACE_LIMIT {
+        Err(refusal(Code::LimitExceeded, pointer, &problem()))
+    } else {
+        Ok(values)
+    }
 }
 
 impl Argument {
@@ -88,20 +99,30 @@ impl Policy {
             Some(Cost::Fixed(cost)) => Err(*cost),
             None => Err(DEFAULT_COST),
         };
-        Rules { places: places.collect(), cost }
+        let mut rules = Rules { places: places.collect(), other_paths: Vec::new(), cost };
+        let guessed = draft::guess(tool, schema).into_iter();
+        let others =
+            guessed.filter(|(kind, pointer)| *kind == Kind::Path && !rules.constrains(pointer));
+        rules.other_paths = others.filter_map(|(_, pointer)| pointer.try_into().ok()).collect();
+        rules
     }
 }
 
 impl Rules {
     pub fn needs(&self, arguments: &Value, files: &Files, is_root: bool) -> Result<Needs, Refusal> {
+        for pointer in &self.other_paths {
+            if bounded(pointer.find(arguments).values, pointer)?
+                .into_iter()
+                .filter_map(Value::as_str)
+                .any(|text| files.is_reserved(text))
+            {
+                return Err(refusal(Code::PathNotAllowed, pointer, RESERVED));
+            }
+        }
         let mut places = Vec::new();
         for (kind, argument) in &self.places {
-            let (values, pointer) = (argument.values(arguments)?, &argument.pointer);
-            if values.len() > PLACE_LIMIT {
-                let problem = format!("may name {PLACE_LIMIT} {kind}s at most. Make several calls");
-                return Err(refusal(Code::LimitExceeded, pointer, &problem));
-            }
-            for value in values {
+            let pointer = &argument.pointer;
+            for value in bounded(argument.values(arguments)?, pointer)? {
                 let text = value
                     .as_str()
                     .ok_or_else(|| refusal(Code::InputInvalid, pointer, "must be a string"))?;

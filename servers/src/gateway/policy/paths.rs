@@ -16,14 +16,21 @@ const LINK_LIMIT: u32 = 40;
 pub type Problem = &'static str;
 
 const UNRESOLVED: Problem = "has a symbolic link or a directory that cannot be followed";
-const RESERVED: Problem = "leads to the gateway's own files, which no agent may use";
+pub const RESERVED: Problem = "leads to the gateway's own files, which no agent may use";
 
 /// Whose files a server's paths name.
 pub enum Files {
-    /// This machine's, where the gateway has files of its own.
-    Local(Vec<Reserved>),
+    /// This machine's.
+    Local(LocalFiles),
     /// Another's, of which only the names are known. They may be relative, as in a repository.
     Remote,
+}
+
+#[derive(Default)]
+pub struct LocalFiles {
+    pub reserved: Vec<Reserved>,
+    /// Where the server may start a relative path.
+    pub bases: Vec<String>,
 }
 
 /// A file or directory of the gateway's. It is known by its inode too, in case it is moved.
@@ -131,7 +138,7 @@ impl Files {
     /// The places that the argument `text` may mean. All of them must be allowed.
     pub fn meant_by(&self, text: &str, is_root: bool) -> Result<Vec<String>, Problem> {
         let plain = normalised(text)?;
-        let Self::Local(reserved) = self else { return Ok(vec![plain]) };
+        let Self::Local(LocalFiles { reserved, .. }) = self else { return Ok(vec![plain]) };
         if !text.starts_with('/') {
             return Err(
                 "is relative, and servers differ on where that leads. Give an absolute path",
@@ -151,6 +158,17 @@ impl Files {
             );
         }
         Ok(places)
+    }
+
+    /// For an argument that the policy does not hold to any path.
+    pub fn is_reserved(&self, text: &str) -> bool {
+        let Self::Local(LocalFiles { reserved, bases }) = self else { return false };
+        let paths = bases.iter().map(|base| Path::new(base).join(text));
+        let mut readings = paths.flat_map(|path| {
+            [normalised(&path.to_string_lossy()).unwrap_or_default().into(), path]
+        });
+        readings
+            .any(|path: PathBuf| resolve(PathBuf::new(), &path, reserved, &mut 0) == Err(RESERVED))
     }
 
     /// The one directory that all of `entries` lead to, if there is one.

@@ -79,27 +79,27 @@ impl Remote {
             }
         }
         drop(room);
-        let what = self.read(link, request).await.err().unwrap_or_else(|| "gave no answer".into());
+        let id = message.raw("method").and(message.get("id"));
+        let what =
+            self.read(link, request, id).await.err().unwrap_or_else(|| "gave no answer".into());
         // It does nothing to a request that has had its answer.
-        if let Some(id) = message.raw("method").and(message.get("id")) {
+        if let Some(id) = id {
             link.fail(id, &what);
         }
     }
 
-    async fn read(&self, link: &Arc<Link>, request: RequestBuilder) -> Result<(), String> {
+    async fn read(
+        &self,
+        link: &Arc<Link>,
+        request: RequestBuilder,
+        id: Option<u64>,
+    ) -> Result<(), String> {
         let had_a_session = self.session.get().is_some();
         let response = request
             .send()
             .await
             .map_err(|cause| format!("cannot be reached: {}", innermost(cause)))?;
         let status = response.status();
-        // The specification has 404 for it, and many servers give 400.
-        if had_a_session && [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST].contains(&status) {
-            link.retire();
-            return Err(format!(
-                "answered {status}, and may have ended its session; the next call opens another"
-            ));
-        }
         response.headers().get(sessions::HEADER).map(|id| self.session.get_or_init(|| id.clone()));
         let is_a_stream = header(response.headers(), "content-type")
             .is_some_and(|kind| kind.starts_with("text/event-stream"));
@@ -127,6 +127,17 @@ impl Remote {
                 body.extend_from_slice(&chunk.map_err(|cause| broken(&cause))?);
             }
             link.receive(&body);
+        }
+        // The specification has 404 for it, and many servers give 400 with no answer.
+        let is_unanswered = id.is_some_and(|id| link.awaits(id));
+        if had_a_session
+            && (status == StatusCode::NOT_FOUND
+                || (status == StatusCode::BAD_REQUEST && is_unanswered))
+        {
+            link.retire();
+            return Err(format!(
+                "answered {status}, and may have ended its session; the next call opens another"
+            ));
         }
         if status.is_success() { Ok(()) } else { Err(format!("answered {status}")) }
     }

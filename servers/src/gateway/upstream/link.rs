@@ -190,6 +190,10 @@ impl Link {
         }
     }
 
+    pub fn awaits(&self, id: u64) -> bool {
+        locked(&self.pending).contains_key(&id)
+    }
+
     fn settle(&self, id: u64, reply: Reply) {
         locked(&self.pending).remove(&id).map(|waiter| waiter.try_send(Event::Answer(reply)));
     }

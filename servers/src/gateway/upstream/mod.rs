@@ -7,6 +7,7 @@ mod process;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -55,6 +56,15 @@ pub struct Tool {
 }
 
 impl Target {
+    /// Those that its command names.
+    pub fn directories(&self) -> Vec<String> {
+        let Self::Command(command) = self else { return Vec::new() };
+        let named = command.iter().skip(1).map(Path::new).filter(|path| path.is_dir());
+        named
+            .filter_map(|path| std::path::absolute(path).ok()?.into_os_string().into_string().ok())
+            .collect()
+    }
+
     pub fn is_on_this_machine(&self) -> bool {
         !matches!(self, Self::Url(url, _) if !is_loopback(url))
     }
