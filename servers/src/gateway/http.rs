@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use hallmark_evidence::Digest;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::StatusCode;
 use hyper::body::{Bytes, Frame};
@@ -14,7 +15,7 @@ use serde_json::Value;
 use super::exchange::{Exchange, UnderWay};
 use super::message::{HANDSHAKE, METHOD_NOT_FOUND, MODERN, Object, error, line, response};
 use super::methods::Agent;
-use super::{Gateway, headers, revisions};
+use super::{Gateway, headers, own_tools, revisions};
 use crate::http::admission::refusal;
 use crate::http::callers::Caller;
 use crate::http::listener::{self, Response, header, with};
@@ -85,11 +86,15 @@ impl Served {
         }
         let revision = revisions::of(request, agreed)?;
         if revision == MODERN {
-            let server = self.gateway.upstream.connected(Duration::MAX).await.ok();
             let name = request
                 .pointer("/params/name")
                 .and_then(Value::as_str)
                 .filter(|_| request.get("method").is_some_and(|it| it == "tools/call"));
+            // Closing an agent must not wait for a server that is down.
+            let server = match name.filter(|name| own_tools::named(name).is_none()) {
+                Some(_) => self.gateway.upstream.connected(Duration::MAX).await.ok(),
+                None => None,
+            };
             let tool = server.as_ref().zip(name).and_then(|(server, name)| server.tools.get(name));
             for (name, due) in headers::of(request, tool.map(|tool| tool.input_schema())) {
                 if header(&head.headers, &name).map(headers::decoded) != due.map(Some) {
@@ -141,6 +146,12 @@ impl Backend for Served {
             }
             first => streamed(first, exchange),
         }
+    }
+
+    /// An agent can make tokens, so all beneath one child of the root count as one.
+    fn group(&self, agent: &Agent) -> Option<Digest> {
+        let path = self.gateway.ledger.span().effective(&agent.node).ok()?.path;
+        path.get(1).map(|branch| Digest::of_bytes(branch.as_str().as_bytes()))
     }
 
     fn notify(&self, agent: &Agent, head: &Parts, notification: &Value) {

@@ -59,6 +59,25 @@ fn result_of(result: Result<Value, Refusal>) -> Object {
     Object::of(&envelope(Outcome::new(result, receipt_id)))
 }
 
+fn list_tools(mandate: Option<Mandate>, server: &Connected) -> Object {
+    let Some(mandate) = mandate else {
+        return Object::of(&json!({"tools": []}));
+    };
+    let is_shown = |name: &str| {
+        own_tools::named(name).is_none()
+            && (Kind::Tool.is_allowed(&mandate, name) || fault!(ListsEveryTool))
+    };
+    let mut tools = Vec::from_iter(
+        server.tools.iter().filter(|(name, _)| is_shown(name)).map(|(_, tool)| tool),
+    );
+    tools.sort_by_key(|tool| tool.rank);
+    let listed = tools
+        .into_iter()
+        .map(|tool| &*tool.raw)
+        .chain(own_tools::ALL.iter().map(|own| &*own.listed));
+    Object::default().with("tools", &Vec::from_iter(listed))
+}
+
 impl Gateway {
     pub(super) async fn start(
         &self,
@@ -93,14 +112,20 @@ impl Gateway {
         {
             return self.use_own(agent, own, arguments).await.and_then(done);
         }
+        // An agent that has ended costs the server nothing.
+        let mandate = if method.ends_with("/list") { self.mandate(agent)? } else { None };
         let server = self
             .upstream
-            .connected(if method == "tools/list" { LIST_AGE } else { Duration::MAX })
+            .connected(if method == "tools/list" && mandate.is_some() {
+                LIST_AGE
+            } else {
+                Duration::MAX
+            })
             .await?;
         let is_root = agent.node == self.root;
         let used = match method {
             "initialize" | "server/discover" => return done(self.greeting(&server, revision)),
-            "tools/list" => return done(self.list_tools(agent, &server)?),
+            "tools/list" => return done(list_tools(mandate, &server)),
             "tools/call" => {
                 let unknown = || invalid("there is no such tool; tools/list names them");
                 let (name, tool) = server.tools.get_key_value(text("name")?).ok_or_else(unknown)?;
@@ -129,7 +154,7 @@ impl Gateway {
                     (text("uri")?, Rules::of_a_resource(text("uri")?, &self.files, is_root));
                 Use { method: "resources/read", kind: Kind::Resource, name, needs, schema: None }
             }
-            _ => return done(self.list(agent, &server, method).await?),
+            _ => return done(self.list(agent, mandate, &server, method).await?),
         };
         self.forward(agent, &server, used, &request, room).await
     }
@@ -162,28 +187,10 @@ impl Gateway {
         Ok((held.status == Status::Open).then_some(held.mandate))
     }
 
-    fn list_tools(&self, agent: &Agent, server: &Connected) -> Result<Object, Object> {
-        let Some(mandate) = self.mandate(agent)? else {
-            return Ok(Object::of(&json!({"tools": []})));
-        };
-        let is_shown = |name: &str| {
-            own_tools::named(name).is_none()
-                && (Kind::Tool.is_allowed(&mandate, name) || fault!(ListsEveryTool))
-        };
-        let mut tools = Vec::from_iter(
-            server.tools.iter().filter(|(name, _)| is_shown(name)).map(|(_, tool)| tool),
-        );
-        tools.sort_by_key(|tool| tool.rank);
-        let listed = tools
-            .into_iter()
-            .map(|tool| &*tool.raw)
-            .chain(own_tools::ALL.iter().map(|own| &*own.listed));
-        Ok(Object::default().with("tools", &Vec::from_iter(listed)))
-    }
-
     async fn list(
         &self,
         agent: &Agent,
+        mandate: Option<Mandate>,
         server: &Connected,
         method: &str,
     ) -> Result<Object, Object> {
@@ -195,13 +202,10 @@ impl Gateway {
             }
             _ => return Err(error(METHOD_NOT_FOUND, "there is no such method")),
         };
-        let (mut items, mandate) =
-            (upstream::list(&server.link, method, member).await?, self.mandate(agent)?);
+        let Some(mandate) = &mandate else { return Ok(Object::of(&json!({member: []}))) };
+        let mut items = upstream::list(&server.link, method, member).await?;
         let is_shown = |item: &RawValue| {
-            let (name, mandate) = (
-                serde_json::from_str::<Object>(item.get()).ok()?.get::<String>(key)?,
-                mandate.as_ref()?,
-            );
+            let name: String = serde_json::from_str::<Object>(item.get()).ok()?.get(key)?;
             let needs = if key == "uri" {
                 Rules::of_a_resource(&name, &self.files, agent.node == self.root).ok()?
             } else {

@@ -47,7 +47,7 @@ struct Gateway {
     files: Files,
     /// Which of `prompts` and `resources` the policy opens.
     opened: Vec<&'static str>,
-    upstream: Upstream,
+    upstream: Arc<Upstream>,
 }
 
 /// A gateway whose server has answered.
@@ -76,6 +76,13 @@ impl Settings {
     /// `node` is the one agent that will be served, if that is not the root.
     pub fn start(self, node: Option<&Id>) -> Result<Ready, Failure> {
         let (policy, held, is_local) = self.policy()?;
+        let bases =
+            [self.target.directories(), vec![std::env::current_dir()?.to_string_lossy().into()]]
+                .concat();
+        let (runtime, tables) = (listener::runtime()?, policy.table_names());
+        // Before the root is signed, whose time would run while a mistyped command is mended.
+        let upstream = Upstream::new(self.target, Some(policy));
+        let warnings = warnings(&*connect(&runtime, &upstream)?, &held, &tables);
         let (mut span, root) = self.store.open(&held, false)?;
         match node {
             Some(node) => drop(span.effective(node).map_err(|_| {
@@ -92,38 +99,40 @@ impl Settings {
         let opened = [("prompts", &held.prompts), ("resources", &held.resources)]
             .into_iter()
             .filter(|(_, names)| !names.is_empty());
-        let bases =
-            [self.target.directories(), vec![std::env::current_dir()?.to_string_lossy().into()]]
-                .concat();
+        let policy_file = self.policy.canonicalize().unwrap_or_default();
+        let above = policy_file.ancestors().skip(1).map(|path| path.to_string_lossy().into_owned());
+        let fixed = above
+            .filter(|path| held.paths.iter().any(|own| own != path && Kind::Path.covers(own, path)))
+            .collect();
         let gateway = Gateway {
             ledger: Ledger::new(span),
             tokens: Tokens::of(&self.store.directory),
             root,
             files: if is_local {
-                Files::Local(LocalFiles { reserved, bases })
+                Files::Local(LocalFiles { reserved, fixed, bases })
             } else {
                 Files::Remote
             },
             opened: opened.map(|(feature, _)| feature).collect(),
-            upstream: Upstream::new(self.target, Some(policy)),
+            upstream,
         };
-        let runtime = listener::runtime()?;
-        let warnings = warnings(&*connect(&runtime, &gateway.upstream)?, &held);
         Ok(Ready { gateway: Arc::new(gateway), runtime, warnings })
     }
 }
 
-fn connect(runtime: &Runtime, upstream: &Upstream) -> Result<Arc<Connected>, String> {
+fn connect(runtime: &Runtime, upstream: &Arc<Upstream>) -> Result<Arc<Connected>, String> {
     runtime.block_on(upstream.connected(Duration::MAX)).map_err(|error| {
-        format!(
-            "the server would not start: {}",
-            error.get::<String>("message").unwrap_or_default()
-        )
+        format!("the gateway cannot start: {}", error.get::<String>("message").unwrap_or_default())
     })
 }
 
-fn warnings(server: &Connected, held: &RootPolicy) -> Vec<String> {
-    let mut warnings = Vec::new();
+fn warnings(server: &Connected, held: &RootPolicy, tables: &[String]) -> Vec<String> {
+    let unused = tables
+        .iter()
+        .filter(|table| !server.tools.keys().any(|name| Kind::Tool.covers(table, name)));
+    let mut warnings = Vec::from_iter(
+        unused.map(|table| format!("[tool.{table:?}] matches none of the server's tools")),
+    );
     for (name, tool) in server
         .tools
         .iter()

@@ -178,6 +178,8 @@ impl Gateway {
                 let entries = match kind {
                     Kind::Path => self.files.granted_by(&name, base),
                     Kind::Host => hosts::granted_by(&name).map(|host| vec![host]),
+                    // Every agent has these.
+                    Kind::Tool if named(&name).is_some() => Ok(Vec::new()),
                     Kind::Tool => Ok(within(held, name, offered)),
                     _ => Ok(vec![name]),
                 };

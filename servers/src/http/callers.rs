@@ -1,7 +1,7 @@
 //! What is kept of each token between its requests, and the bounds on what it holds.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use hallmark_evidence::{Digest, locked};
@@ -27,6 +27,7 @@ pub struct Caller {
     pub digest: Digest,
     pub sessions: Sessions,
     pub allowance: Arc<Allowance>,
+    group: OnceLock<Option<Digest>>,
     in_flight: Arc<Semaphore>,
     large: Arc<Semaphore>,
 }
@@ -43,6 +44,16 @@ pub struct Callers {
 pub struct Room(Vec<OwnedSemaphorePermit>);
 
 impl Caller {
+    /// `group` is asked only once.
+    pub fn join(&self, group: impl FnOnce() -> Option<Digest>) {
+        self.group.get_or_init(group);
+    }
+
+    /// Its own digest, if it is in none.
+    pub fn group(&self) -> Digest {
+        self.group.get().copied().flatten().unwrap_or(self.digest)
+    }
+
     /// A place for one more request.
     pub fn place(&self) -> Option<OwnedSemaphorePermit> {
         self.in_flight.clone().try_acquire_owned().ok()
@@ -67,7 +78,17 @@ impl Callers {
             let [in_flight, large] =
                 [IN_FLIGHT, 1].map(|permits| Arc::new(Semaphore::new(permits)));
             let (sessions, allowance) = (Sessions::default(), self.pool.allowance());
-            (Arc::new(Caller { digest, sessions, allowance, in_flight, large }), now)
+            (
+                Arc::new(Caller {
+                    digest,
+                    sessions,
+                    allowance,
+                    group: OnceLock::new(),
+                    in_flight,
+                    large,
+                }),
+                now,
+            )
         });
         *seen = now;
         caller.clone()
@@ -75,7 +96,7 @@ impl Callers {
 
     /// Waits until `caller` may hold a large message's bytes.
     pub async fn room_to_read(&self, caller: &Caller) -> Room {
-        let own = caller.large.clone().acquire_owned().await;
+        let own = self.get(caller.group()).large.clone().acquire_owned().await;
         Room(own.into_iter().chain(self.large.clone().acquire_owned().await).collect())
     }
 
@@ -112,10 +133,11 @@ mod tests {
     }
 
     #[test]
-    fn a_token_holds_one_large_message_and_all_together_eight() {
+    fn a_token_or_its_group_holds_one_large_message_and_all_together_eight() {
         let callers = Callers::new();
         let room = |number| callers.room_to_read(&callers.get(token(number))).now_or_never();
-        let rooms = [0, 0, 1, 2, 3, 4, 5, 6, 7, 8].map(room);
+        callers.get(token(9)).join(|| Some(token(0)));
+        let rooms = [0, 9, 1, 2, 3, 4, 5, 6, 7, 8].map(room);
         assert_eq!(Vec::from_iter((0..10).filter(|index| rooms[*index].is_none())), [1, 9]);
     }
 }

@@ -25,6 +25,8 @@ struct Table {
 struct Entry {
     /// The token of its last admitted request.
     bearer: Option<Digest>,
+    /// That token, or the group that it is in.
+    group: Option<Digest>,
     is_busy: bool,
     last_used: u64,
     /// Dropping it closes the connection.
@@ -42,12 +44,12 @@ pub struct Connection(Connections, u64);
 pub struct Busy(Connection);
 
 impl Table {
-    /// Of those with the most connections, be it a token or all without one, the idlest.
+    /// Of those with the most connections, be it a token, a group or all without one, the idlest.
     fn least_needed(&self) -> Option<u64> {
         let mut counts: BTreeMap<Option<Digest>, usize> = BTreeMap::new();
-        self.open.values().for_each(|entry| *counts.entry(entry.bearer).or_default() += 1);
+        self.open.values().for_each(|entry| *counts.entry(entry.group).or_default() += 1);
         let ranked = self.open.iter().filter_map(|(id, entry)| {
-            let count = *counts.get(&entry.bearer)?;
+            let count = *counts.get(&entry.group)?;
             let rank = (count, !entry.is_busy, std::cmp::Reverse(entry.last_used));
             (!entry.is_busy || count > FAIR_SHARE).then_some((rank, *id))
         });
@@ -74,7 +76,9 @@ impl Connections {
         }
         table.ticks += 1;
         let (id, (_keep, closed)) = (table.ticks, oneshot::channel());
-        table.open.insert(id, Entry { bearer: None, is_busy: false, last_used: id, _keep });
+        table
+            .open
+            .insert(id, Entry { bearer: None, group: None, is_busy: false, last_used: id, _keep });
         Some((Connection(self.clone(), id), closed))
     }
 }
@@ -85,12 +89,18 @@ impl Connection {
         let table = &mut *locked(&self.0.0);
         table.ticks += 1;
         if let Some(entry) = table.open.get_mut(&self.1) {
-            (entry.is_busy, entry.last_used) = (true, table.ticks);
+            (entry.is_busy, entry.last_used, entry.group) = (true, table.ticks, Some(bearer));
             if entry.bearer.replace(bearer) != Some(bearer) {
                 table.trim(bearer);
             }
         }
         Busy(self.clone())
+    }
+
+    pub fn count_for(&self, group: Digest) {
+        if let Some(entry) = locked(&self.0.0).open.get_mut(&self.1) {
+            entry.group = Some(group);
+        }
     }
 
     pub fn close(&self) {

@@ -4,11 +4,13 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hallmark_evidence::Digest;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::RwLock;
 use tokio::task::AbortHandle;
@@ -52,6 +54,11 @@ pub trait Backend: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Option<Self::Bearer>, String>> + Send;
 
     fn answer(&self, bearer: &Self::Bearer, asked: Asked) -> impl Future<Output = Response> + Send;
+
+    /// What it shares its connections and its large messages with, if tokens come in groups.
+    fn group(&self, _bearer: &Self::Bearer) -> Option<Digest> {
+        None
+    }
 
     fn notify(&self, _bearer: &Self::Bearer, _head: &Parts, _notification: &Value) {}
 
@@ -177,12 +184,15 @@ impl<B: Backend> Router<B> {
             Ok(None) => return address.challenge(true),
             Err(cause) => return unavailable(cause),
         };
-        let busy = head.extensions.get::<Connection>().map(|connection| connection.serve(digest));
+        let connection = head.extensions.get::<Connection>();
+        let busy = connection.map(|connection| connection.serve(digest));
         let bearer = match self.backend.admit(&caller, grant).await {
             Ok(Some(bearer)) => bearer,
             Ok(None) => return address.challenge(true),
             Err(cause) => return unavailable(cause),
         };
+        caller.join(|| self.backend.group(&bearer));
+        connection.inspect(|connection| connection.count_for(caller.group()));
         match about_its_session(&caller, &head) {
             Some(response) => response,
             None => kept_with(self.read(caller, bearer, head, body).await, busy),
@@ -255,7 +265,7 @@ impl<B: Backend> Router<B> {
             header(&head.headers, VERSION).is_none_or(|version| version == "2025-03-26");
         let intake::Intake { items, is_batch } = intake::sort(Line::Whole(body), takes_batches);
         let rooms = std::iter::repeat_n(Arc::new(room), items.len());
-        let mut answers: Vec<Value> = Vec::new();
+        let mut answers: Vec<Box<RawValue>> = Vec::new();
         for (item, room) in items.into_iter().zip(rooms) {
             let response = match item {
                 Item::Request(request) => {
@@ -289,7 +299,14 @@ impl<B: Backend> Router<B> {
         }
         match answers.is_empty() {
             true => listener::response(StatusCode::ACCEPTED, ""),
-            false => listener::json(StatusCode::OK, &answers.into()),
+            false => with(
+                listener::response(
+                    StatusCode::OK,
+                    serde_json::to_vec(&answers).unwrap_or_default(),
+                ),
+                "content-type",
+                "application/json",
+            ),
         }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{RECORDER, Setup, delegate};
 use crate::bench::words;
+use crate::client::Client;
 
 const POLICY: &str = "[root]\ntools = [\"*\"]\npaths = [\".\"]\nspend = 3\n[tool.\"*\"]\npaths = [\"/path\", \"/paths/*\", \"/source\", \"/destination\"]\n";
 
@@ -91,7 +92,7 @@ fn a_policy_that_cannot_mean_what_it_says_is_refused_with_the_cause() {
         .run("")
         .exits(2)
         .says("`no-such-program` cannot be run");
-    Setup::new(POLICY, &["true"]).run("").exits(2).says("would not start");
+    Setup::new(POLICY, &["true"]).run("").exits(2).says("has ended before it answered");
     let saved = format!("\u{FEFF}{}", POLICY.replace('\n', "\r\n").replace("\"/source\", ", ""));
     Setup::new(&saved, RECORDER).run("").exits(0).says("/source of move_file looks like a path");
 }
@@ -160,10 +161,10 @@ fn a_path_is_delegated_by_a_relative_name_also_through_a_link_or_on_another_mach
         RECORDER,
     );
     let mut client = remote.connect();
-    let paths = ["src/a", "./src", "/src/a", "src/../a", "../src"];
+    let paths = ["src/a", "./src", "/src/a", "src/../a", "../src", "~/../src", "%2Fa/../src"];
     assert_eq!(
         paths.map(|path| client.call("read_file", json!({"path": path}))["ok"].take()),
-        [true, true, false, false, false]
+        [true, true, false, false, false, false, false]
     );
 }
 
@@ -176,4 +177,27 @@ fn the_gateways_own_files_are_out_of_reach_under_a_policy_that_names_no_path_too
         paths.map(|path| client.call("read_file", json!({"path": path}))["ok"].take()),
         [false, false, true, true]
     );
+}
+
+#[test]
+fn no_other_spelling_of_a_name_gets_past_a_link_and_the_policys_directory_stays_where_it_is() {
+    let setup = Setup::new("", RECORDER);
+    let path = |name: &str| setup.bench.path("project").join(name);
+    fs::create_dir_all(path("conf")).unwrap();
+    fs::write(path("conf/span.toml"), POLICY.replace("\".\"", "\"..\"")).unwrap();
+    ["caf\u{e9}", "\u{212A}ey"].iter().for_each(|name| symlink("/etc", path(name)).unwrap());
+    let mut client = Client::start(setup.command("--policy project/conf/span.toml"));
+    let names = ["cafe\u{301}/hosts", "Key/hosts", "conf", "conf/other", "new-cafe\u{301}", ""];
+    assert_eq!(
+        names.map(|name| client.call("read_file", json!({"path": path(name)}))["ok"].take()),
+        [false, false, false, true, true, true]
+    );
+}
+
+#[test]
+fn a_cost_that_its_pointer_does_not_find_is_not_taken_for_one() {
+    let setup =
+        Setup::new("[root]\ntools = [\"*\"]\n[tool.pay]\ncost = \"/cents\"\n[tool.reed]", RECORDER);
+    assert_eq!(setup.connect().refusal("pay", json!({"amount": 5_000}))["code"], "INPUT_REQUIRED");
+    setup.run("").exits(0).says(r#"[tool."reed"] matches none"#);
 }

@@ -1,6 +1,8 @@
 //! What passes through the gateway, in both directions and on both transports.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
+use std::thread::sleep;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -22,11 +24,12 @@ while read -r line; do
   case $0$line in
     modern*'"initialize"'*) echo '{"jsonrpc":"2.0","id":'"$id"',"error":{"code":-32601,"message":"no"}}' ;;
     *'"initialize"'*|*server/discover*) echo banner; answer '{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"resources":{},"prompts":{}}}' ;;
-    *tools/list*) answer '{"tools":[{"name":"slow","inputSchema":{"type":"object","properties":{"z":{},"a":{}}}},{"name":"big"},{"name":"exit"},{"name":"long"}]}' ;;
+    *tools/list*) answer '{"tools":[{"name":"slow","inputSchema":{"type":"object","properties":{"z":{},"a":{}}}},{"name":"big"},{"name":"exit"},{"name":"long"},{"name":"stuck"}]}' ;;
     *'"slow"'*) echo '{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"progressToken":'"$id"'}}' ;;
     *'"big"'*) answer '{"content":[{"type":"resource_link","uri":"a://b","name":"b"}],"structuredContent":{"n":123456789012345678901234567890}}' ;;
     *'"long"'*) printf '{"result":{"a":"'; head -c 33554432 /dev/zero | tr '\0' a; echo '"},"id":'"$id"'}' ;;
     *'"exit"'*) exit ;;
+    *tools/call*'"stuck"'*) while read -r line; do printf '%s\n' "$line" >> seen; done ;;
     *resources/list*) answer '{"resources":[{"uri":"notes://open/a"},{"uri":"notes://secret"},{"uri":"file:///etc/passwd"}]}' ;;
     *resources/read*|*prompts/get*) answer '{}' ;;
   esac
@@ -201,4 +204,34 @@ fn nor_over_http_in_front_of_a_server_at_a_url() {
     let ran = with_token(&setup.bench, &setup.root_token(), &line).exits(0);
     assert!(ran.findings().is_empty(), "{}", ran.stdout);
     ran.says("8 of 8 tools");
+}
+
+#[test]
+fn a_batch_keeps_its_digits_and_a_server_that_is_stuck_holds_up_no_refusal_or_closing() {
+    let setup = scripted(ANY_TOOL, "handshake");
+    let (server, root) = (setup.serve(), setup.root_token());
+    let bearer = format!("Authorization: Bearer {root}\r\n");
+    let mut batch = String::new();
+    server
+        .begin(&bearer, &json!([request(1, "big", json!({}))]).to_string())
+        .unwrap()
+        .read_to_string(&mut batch)
+        .unwrap();
+    assert!(batch.contains("123456789012345678901234567890"), "{batch}");
+
+    let child = server.call(&root, "delegate", json!({"tools": ["my_limits"]}))["data"].take();
+    let _stuck = server.begin(&bearer, &request(2, "stuck", json!({})).to_string());
+    let mut lists = Vec::new();
+    eventually(|| {
+        sleep(Duration::from_millis(200));
+        lists.push(server.begin(&bearer, r#"{"jsonrpc":"2.0","id":3,"method":"tools/list"}"#));
+        setup
+            .text("seen")
+            .split_once("stuck")
+            .is_some_and(|(_, later)| later.contains("tools/list"))
+    });
+    let token = child["token"].as_str().unwrap();
+    assert_eq!(server.call(token, "big", json!({}))["refusal"]["code"], "TOOL_NOT_ALLOWED");
+    assert_eq!(server.call(&root, "close_agent", json!({"node_id": child["node_id"]}))["ok"], true);
+    assert_eq!(server.ask(token, "tools/list", json!({})).json["result"]["tools"], json!([]));
 }

@@ -102,6 +102,11 @@ impl Policy {
         }
     }
 
+    /// The names of its `[tool]` tables.
+    pub fn table_names(&self) -> Vec<String> {
+        self.tool.keys().cloned().collect()
+    }
+
     /// The tables that apply to `tool`, the most specific first.
     fn tables(&self, tool: &str) -> Vec<&ToolPolicy> {
         let mut tables =

@@ -27,7 +27,7 @@ pub struct Rules {
 
 struct Argument {
     pointer: Pointer,
-    is_in_the_schema: bool,
+    is_required: bool,
 }
 
 /// It never quotes the argument, since its receipt is kept.
@@ -55,7 +55,7 @@ impl Argument {
                 &self.pointer,
                 "is within a value of another type. Follow the tool's schema",
             ))
-        } else if found.is_missing && self.is_in_the_schema && !fault!(PassesOverAMissingArgument) {
+        } else if found.is_missing && self.is_required && !fault!(PassesOverAMissingArgument) {
             let problem =
                 "must be given here, since the server's default may lie outside your limits";
             Err(refusal(Code::InputRequired, &self.pointer, problem))
@@ -85,7 +85,7 @@ impl Policy {
     pub fn rules(&self, tool: &str, schema: &Value) -> Rules {
         let tables = self.tables(tool);
         let argument = |pointer: &Pointer| Argument {
-            is_in_the_schema: pointer.is_in(schema),
+            is_required: pointer.is_in(schema),
             pointer: pointer.clone(),
         };
         let places = [Kind::Path, Kind::Host].into_iter().flat_map(|kind| {
@@ -95,6 +95,12 @@ impl Policy {
                 .map(move |pointer| (kind, argument(pointer)))
         });
         let cost = match tables.iter().find_map(|table| table.cost.as_ref()) {
+            // In the tool's own table, a pointer that finds nothing must not make the call cheap.
+            Some(Cost::Amount(pointer))
+                if self.tool.get(tool).is_some_and(|own| own.cost.is_some()) =>
+            {
+                Ok(Argument { is_required: true, ..argument(pointer) })
+            }
             Some(Cost::Amount(pointer)) => Ok(argument(pointer)),
             Some(Cost::Fixed(cost)) => Err(*cost),
             None => Err(DEFAULT_COST),
@@ -169,6 +175,13 @@ impl Rules {
             ));
         }
         let (kind, code, names) = match Url::parse(uri).as_ref().map(Url::scheme) {
+            Ok("file") if uri.contains(['?', '#']) => {
+                return Err(refusal(
+                    Code::InputInvalid,
+                    "/uri",
+                    "names a file, and may hold no `?` or `#`",
+                ));
+            }
             Ok("file") => {
                 // Some servers decode it, and some do not.
                 let readings = [uri, &decoded].map(|text| {

@@ -1,11 +1,13 @@
 //! Where a path may lead, whichever way the server reads it.
 
-use std::fs::{self, Metadata};
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use hallmark_evidence::fault;
+use icu_normalizer::ComposingNormalizerBorrowed;
 use percent_encoding::percent_decode_str;
 
 /// As in Linux.
@@ -29,6 +31,8 @@ pub enum Files {
 #[derive(Default)]
 pub struct LocalFiles {
     pub reserved: Vec<Reserved>,
+    /// Directories above the policy that could be swapped for others, with another policy in them.
+    pub fixed: Vec<String>,
     /// Where the server may start a relative path.
     pub bases: Vec<String>,
 }
@@ -37,14 +41,17 @@ pub struct LocalFiles {
 pub struct Reserved {
     path: PathBuf,
     identity: (u64, u64),
+    /// While it is open, no other file gets its inode.
+    _open: File,
     /// A tool that reads a whole directory must not be pointed above it.
     is_secret: bool,
 }
 
 impl Reserved {
     pub fn new(path: &Path, is_secret: bool) -> Option<Self> {
-        let identity = identity(&path.metadata().ok()?);
-        Some(Self { path: path.canonicalize().ok()?, identity, is_secret })
+        let _open = File::open(path).ok()?;
+        let identity = identity(&_open.metadata().ok()?);
+        Some(Self { path: path.canonicalize().ok()?, identity, _open, is_secret })
     }
 }
 
@@ -66,6 +73,12 @@ fn normalised(text: &str) -> Result<String, Problem> {
     {
         return Err("has a `..` that servers read in different ways. Give the path without it");
     }
+    let start = decoded.trim_start_matches(|it: char| it.is_whitespace() || "\"'".contains(it));
+    if !text.starts_with('/')
+        && (start.starts_with(['~', '/', '\\']) || start.get(1..2) == Some(":"))
+    {
+        return Err("is relative here, and a server may take it for absolute. Spell the path out");
+    }
     let mut names = vec![if text.starts_with('/') { "" } else { "." }];
     for name in text.split('/').filter(|name| !["", "."].contains(name)) {
         match name {
@@ -76,6 +89,20 @@ fn normalised(text: &str) -> Result<String, Problem> {
         }
     }
     Ok(if names == [""] { "/".into() } else { names.join("/") })
+}
+
+/// Whether the directory of the missing `path` has its name in another Unicode form, which some
+/// servers then use.
+fn has_another_spelling(path: &Path) -> bool {
+    let composed = |name: &OsStr| {
+        ComposingNormalizerBorrowed::new_nfc().normalize(&name.to_string_lossy()).into_owned()
+    };
+    let name = path.file_name().map(composed).unwrap_or_default();
+    // No other character of ASCII has a second form.
+    let may_have_one = !name.is_ascii() || name.contains(['K', ';', '`']);
+    let entries =
+        path.parent().filter(|_| may_have_one).and_then(|parent| fs::read_dir(parent).ok());
+    entries.into_iter().flatten().flatten().any(|entry| composed(&entry.file_name()) == name)
 }
 
 /// As the kernel walks it, but that what does not exist yet is taken to be a directory.
@@ -114,6 +141,9 @@ fn resolve(
             {
                 return Err(UNRESOLVED);
             }
+            Err(_) if has_another_spelling(&at) => {
+                return Err("spells a name otherwise than it is on disk. Copy it from a listing");
+            }
             _ => {}
         }
     }
@@ -138,7 +168,7 @@ impl Files {
     /// The places that the argument `text` may mean. All of them must be allowed.
     pub fn meant_by(&self, text: &str, is_root: bool) -> Result<Vec<String>, Problem> {
         let plain = normalised(text)?;
-        let Self::Local(LocalFiles { reserved, .. }) = self else { return Ok(vec![plain]) };
+        let Self::Local(LocalFiles { reserved, fixed, .. }) = self else { return Ok(vec![plain]) };
         if !text.starts_with('/') {
             return Err(
                 "is relative, and servers differ on where that leads. Give an absolute path",
@@ -157,12 +187,15 @@ impl Files {
                 "is a directory that holds the gateway's own keys. Name something within it",
             );
         }
+        if places.iter().any(|place| fixed.contains(place)) {
+            return Err("is a directory that holds the gateway's policy. Name something within it");
+        }
         Ok(places)
     }
 
     /// For an argument that the policy does not hold to any path.
     pub fn is_reserved(&self, text: &str) -> bool {
-        let Self::Local(LocalFiles { reserved, bases }) = self else { return false };
+        let Self::Local(LocalFiles { reserved, bases, .. }) = self else { return false };
         let paths = bases.iter().map(|base| Path::new(base).join(text));
         let mut readings = paths.flat_map(|path| {
             [normalised(&path.to_string_lossy()).unwrap_or_default().into(), path]

@@ -139,7 +139,13 @@ impl Remote {
                 "answered {status}, and may have ended its session; the next call opens another"
             ));
         }
-        if status.is_success() { Ok(()) } else { Err(format!("answered {status}")) }
+        match status {
+            StatusCode::UNAUTHORIZED => Err(format!(
+                "answered {status}; the gateway's owner gives it a credential with --bearer or --header"
+            )),
+            _ if status.is_success() => Ok(()),
+            _ => Err(format!("answered {status}")),
+        }
     }
 
     pub async fn end_session(&self) {

@@ -31,7 +31,7 @@ pub struct Link {
     last_id: AtomicU64,
     revision: OnceLock<String>,
     is_lost: AtomicBool,
-    have_tools_changed: AtomicBool,
+    changes_of_tools: AtomicU64,
 }
 
 enum Transport {
@@ -71,9 +71,9 @@ impl Link {
             Target::Command(command) => Transport::Process(Process::start(command)?),
             Target::Url(url, headers) => Transport::Http(Arc::new(Remote::new(url, headers)?)),
         };
-        let (pending, last_id, revision, is_lost, have_tools_changed) = Default::default();
+        let (pending, last_id, revision, is_lost, changes_of_tools) = Default::default();
         let link =
-            Arc::new(Self { transport, pending, last_id, revision, is_lost, have_tools_changed });
+            Arc::new(Self { transport, pending, last_id, revision, is_lost, changes_of_tools });
         if let Transport::Process(process) = &link.transport {
             process.report_to(Arc::downgrade(&link));
         }
@@ -84,8 +84,8 @@ impl Link {
         !self.is_lost.load(Relaxed)
     }
 
-    pub fn take_change_of_tools(&self) -> bool {
-        self.have_tools_changed.swap(false, Relaxed)
+    pub fn changes_of_tools(&self) -> u64 {
+        self.changes_of_tools.load(Relaxed)
     }
 
     pub fn revision(&self) -> Option<&str> {
@@ -166,7 +166,7 @@ impl Link {
                 ));
             }
             (Some("notifications/tools/list_changed"), None) => {
-                self.have_tools_changed.store(true, Relaxed)
+                self.changes_of_tools.fetch_add(1, Relaxed);
             }
             (Some("notifications/progress"), None) => {
                 let (params, pending) =

@@ -8,12 +8,12 @@ mod process;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use hallmark_evidence::locked;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::message::{HANDSHAKE, INTERNAL_ERROR, Object, error, implementation};
@@ -35,6 +35,7 @@ pub struct Upstream {
     target: Target,
     policy: Option<Policy>,
     current: Mutex<Option<Arc<Connected>>>,
+    renewing: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// A server that has answered its opening.
@@ -44,6 +45,8 @@ pub struct Connected {
     pub greeting: Value,
     pub tools: BTreeMap<String, Tool>,
     listed_at: Instant,
+    /// How often it had said by then that its tools changed.
+    changes: u64,
 }
 
 pub struct Tool {
@@ -91,30 +94,45 @@ impl Connected {
 }
 
 impl Upstream {
-    pub fn new(target: Target, policy: Option<Policy>) -> Self {
-        Self { target, policy, current: Mutex::default() }
+    pub fn new(target: Target, policy: Option<Policy>) -> Arc<Self> {
+        Arc::new(Self { target, policy, current: Mutex::default(), renewing: Arc::default() })
+    }
+
+    fn alive(&self) -> Option<Arc<Connected>> {
+        locked(&self.current).clone().filter(|known| known.link.is_alive())
     }
 
     /// Its tools are read again if it has said that they changed, or they are older than `max_age`.
-    pub async fn connected(&self, max_age: Duration) -> Result<Arc<Connected>, Object> {
-        let mut current = self.current.lock().await;
-        let (link, greeting) = match current.as_ref().filter(|known| known.link.is_alive()) {
-            Some(known)
-                if !known.link.take_change_of_tools() && known.listed_at.elapsed() < max_age =>
-            {
-                return Ok(known.clone());
-            }
+    pub async fn connected(self: &Arc<Self>, max_age: Duration) -> Result<Arc<Connected>, Object> {
+        let is_fresh = |known: &Arc<Connected>| {
+            known.changes == known.link.changes_of_tools() && known.listed_at.elapsed() < max_age
+        };
+        if let Some(known) = self.alive().filter(is_fresh) {
+            return Ok(known);
+        }
+        let (turn, upstream) = (self.renewing.clone().lock_owned().await, self.clone());
+        if let Some(known) = self.alive().filter(is_fresh) {
+            return Ok(known);
+        }
+        // In a task of its own, a slow start goes on though the agent that asked has given up.
+        let renewed = tokio::spawn(async move { (upstream.renew().await, turn).0 }).await;
+        renewed.unwrap_or_else(|_| Err(error(INTERNAL_ERROR, "the gateway is stopping")))
+    }
+
+    async fn renew(&self) -> Result<Arc<Connected>, Object> {
+        let (link, greeting) = match self.alive() {
             Some(known) => (known.link.clone(), known.greeting.clone()),
             None => in_time(self.open()).await?,
         };
+        let (changes, listed_at) = (link.changes_of_tools(), Instant::now());
         let mut connected =
-            Connected { link, greeting, tools: BTreeMap::new(), listed_at: Instant::now() };
+            Connected { link, greeting, tools: BTreeMap::new(), listed_at, changes };
         if connected.offers("tools") {
             let listed =
                 list(&connected.link, "tools/list", "tools").await?.into_iter().enumerate();
             connected.tools = listed.filter_map(|(rank, raw)| self.tool(rank, raw)).collect();
         }
-        Ok(current.insert(Arc::new(connected)).clone())
+        Ok(locked(&self.current).insert(Arc::new(connected)).clone())
     }
 
     /// One that runs only as a task is left out, since the gateway has no tasks.
@@ -146,7 +164,7 @@ impl Upstream {
     }
 
     pub async fn close(&self) {
-        if let Some(connected) = self.current.lock().await.take() {
+        if let Some(connected) = self.alive() {
             connected.link.close().await;
         }
     }

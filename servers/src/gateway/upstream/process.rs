@@ -68,7 +68,7 @@ impl Process {
         if let Some(output) = locked(&self.output).take() {
             tokio::spawn(async move {
                 read(BufReader::with_capacity(1 << 16, output), &link).await.ok();
-                Link::lose(&link, "has ended before it answered; the next call starts it again");
+                Link::lose(&link, "has ended before it answered");
             });
         }
     }
