@@ -110,9 +110,11 @@ impl<P: JournalSchema> Journal<P> {
             _ => (Some(turns.take()?), TransactionBehavior::Immediate),
         };
         let sql = connection.transaction_with_behavior(behavior)?;
-        if purpose == Purpose::WriteInTheReserve {
+        // A write to a file that is read-only will fail, and must leave the directory as it was.
+        let has_a_reserve = P::KEEPS_A_RESERVE && !sql.is_readonly(rusqlite::MAIN_DB)?;
+        if has_a_reserve && purpose == Purpose::WriteInTheReserve {
             reserve::release(file);
-        } else if purpose == Purpose::Write && P::KEEPS_A_RESERVE {
+        } else if has_a_reserve && purpose == Purpose::Write {
             let pages: u64 =
                 sql.prepare_cached("PRAGMA page_count")?.query_row([], |row| row.get(0))?;
             reserve::keep(file, pages * directory::PAGE).map_err(|cause| {
