@@ -75,7 +75,7 @@ impl Config {
         let is_installed = |emulator: &Emulator| emulator.is_installed(&self.options.server.env);
         let is_used = |emulator: &Emulator| match &self.emulators {
             Some(chosen) => chosen.contains(emulator),
-            None => *emulator == Emulator::Qemu && is_installed(emulator),
+            None => *emulator != Emulator::Renode && is_installed(emulator),
         };
         let name = |emulator: Emulator| {
             require(is_installed(&emulator), || emulator.how_to_install()).map(|()| emulator.name())

@@ -6,19 +6,22 @@ use std::ffi::OsString;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Emulator {
-    /// Every T check uses it.
+    /// Its Arm machines. Every T check uses it.
     Qemu,
+    /// Its RISC-V machines, which are often in another package.
+    QemuRiscv,
     /// It is slow to start, so only T01, T10 and T19 use it.
     Renode,
 }
 
 impl Emulator {
-    pub(crate) const ALL: [Self; 2] = [Self::Qemu, Self::Renode];
+    pub(crate) const ALL: [Self; 3] = [Self::Qemu, Self::QemuRiscv, Self::Renode];
 
     /// As it is written on the command line and on a card.
     pub fn name(self) -> &'static str {
         match self {
             Self::Qemu => "qemu",
+            Self::QemuRiscv => "qemu-riscv",
             Self::Renode => "renode",
         }
     }
@@ -28,10 +31,11 @@ impl Emulator {
         Self::ALL.into_iter().find(|emulator| emulator.name() == name)
     }
 
-    fn program(self) -> &'static str {
+    fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::Qemu => "qemu-system-aarch64",
-            Self::Renode => "renode",
+            Self::Qemu => &["qemu-system-aarch64", "qemu-system-arm"],
+            Self::QemuRiscv => &["qemu-system-riscv32", "qemu-system-riscv64"],
+            Self::Renode => &["renode"],
         }
     }
 
@@ -40,14 +44,15 @@ impl Emulator {
         let given =
             env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| OsString::from(path));
         let path = given.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-        hallmark_host::on_path(self.program(), &path).is_some()
+        self.programs().iter().all(|program| hallmark_host::on_path(program, &path).is_some())
     }
 
     pub(crate) fn how_to_install(self) -> String {
         let package = match self {
             Self::Qemu => "Debian's qemu-system-arm",
+            Self::QemuRiscv => "Debian's qemu-system-misc",
             Self::Renode => "conda-forge's renode-cli",
         };
-        format!("`{}` must be on PATH, and {package} has it", self.program())
+        format!("`{}` must be on PATH, from {package}", self.programs().join("` and `"))
     }
 }

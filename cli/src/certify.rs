@@ -72,8 +72,8 @@ pub struct Args {
     /// Speak only this revision [default: the newest of each era that it speaks]
     #[arg(long, value_name = "REVISION", help_heading = "Server")]
     protocol: Option<String>,
-    /// With `proving`: the emulators to use beside the fixture [default: qemu, if it is installed]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Server", value_parser = ["qemu", "renode", "none"])]
+    /// With `proving`: the emulators to use beside the fixture [default: qemu and qemu-riscv, if they are installed]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Server", value_parser = ["qemu", "qemu-riscv", "renode", "none"])]
     emulator: Option<Vec<String>>,
     #[command(flatten)]
     target: Target,

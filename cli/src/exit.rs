@@ -2,18 +2,34 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::num::NonZeroU8;
 use std::path::Path;
 
 use hallmark_core::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
-    Failed = 1,
-    Usage = 2,
-    Incomplete = 3,
-    /// As a shell reports a command that Ctrl-C ended.
-    Interrupted = 130,
+    Success,
+    Failed,
+    Usage,
+    Incomplete,
+    Interrupted,
+    /// The status of the firmware that `proving run` ran.
+    Firmware(NonZeroU8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::Incomplete => 3,
+            // As a shell reports a command that Ctrl-C ended.
+            Self::Interrupted => 130,
+            Self::Firmware(status) => status.get(),
+        }
+    }
 }
 
 pub struct Failure {

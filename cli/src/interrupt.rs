@@ -28,7 +28,7 @@ pub fn flag() -> io::Result<Arc<AtomicBool>> {
         }
         sleep(PATIENCE);
         tell("error: interrupted, and the run did not wind up in time; a server may be left");
-        std::process::exit(Exit::Interrupted as i32);
+        std::process::exit(Exit::Interrupted.code().into());
     })?;
     Ok(flag)
 }

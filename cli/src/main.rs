@@ -107,7 +107,7 @@ enum Command {
         #[command(subcommand)]
         action: benchkit::Action,
     },
-    /// An owner's commands for Proving: make a bench, sign pins and mandates, and judge packs
+    /// Run firmware on a board, or manage a bench at which agents do
     Proving {
         #[command(subcommand)]
         action: Box<proving::Action>,
@@ -151,5 +151,5 @@ fn main() -> ExitCode {
             failure.exit
         },
     );
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit.code())
 }

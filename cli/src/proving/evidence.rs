@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hallmark_evidence::{Error, PublicKey, parse_document, read_file};
 use hallmark_proving::limits::{DOCUMENT_BYTES, PACK_BYTES};
-use hallmark_proving::{AssertionSet, Judged, Pack};
+use hallmark_proving::{AssertionSet, Judged, Pack, Verdict};
 use serde_json::Value;
 
 use crate::card::read_json;
@@ -64,7 +64,32 @@ fn described(pack: &Pack) -> Vec<String> {
         format!("mandate {mandate} from {herald}; {counts}"),
     ];
     let gap = |gap| format!("gap at step {}: {}", text(gap, "step"), text(gap, "detail"));
-    lines.into_iter().chain(gaps.map(gap)).collect()
+    let builds = facts.get("builds").and_then(Value::as_array).into_iter().flatten();
+    let build = |it| {
+        format!(
+            "the pin {} by {} is of the build {}",
+            text(it, "pin_id"),
+            text(it, "signer"),
+            text(it, "build")
+        )
+    };
+    let unwatched = facts.get("faults_watched") != Some(&Value::Bool(true));
+    let unwatched = unwatched
+        .then(|| "faults were not watched, so the firmware may have crashed unseen".to_owned());
+    lines
+        .into_iter()
+        .chain(builds.map(build))
+        .chain(gaps.map(gap))
+        .chain(pack.faults())
+        .chain(unwatched)
+        .collect()
+}
+
+/// A line for each assertion, the failures first.
+pub fn rows(verdict: &Verdict) -> impl Iterator<Item = String> {
+    let row =
+        |mark| move |Judged { kind, detail, .. }: &Judged| format!("  {mark}  {kind}: {detail}");
+    verdict.failures.iter().map(row("FAIL")).chain(verdict.passed.iter().map(row("pass")))
 }
 
 pub fn verify_pack(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure> {
@@ -88,13 +113,10 @@ pub fn gate(Gate { pack, assertions, signer, json }: Gate) -> Result<Exit, Failu
         verdict.as_object_mut().map(|members| members.insert("signer_pinned".into(), pinned));
         return print(&format!("{verdict:#}\n")).map(|_| exit);
     }
-    let row =
-        |mark| move |Judged { kind, detail, .. }: &Judged| format!("  {mark}  {kind}: {detail}");
     let sealed =
         pack.as_ref().map(|pack| format!(": {}", sealer(pack, trusted))).unwrap_or_default();
     let mut lines = vec![format!("{}{sealed}", verdict.verdict)];
-    lines.extend(verdict.failures.iter().map(row("FAIL")));
-    lines.extend(verdict.passed.iter().map(row("pass")));
+    lines.extend(rows(&verdict));
     lines.push(format!("assertion set {}", verdict.assertion_set_sha256));
     lines.extend(pack.iter().flat_map(described));
     say(lines).map(|_| exit)

@@ -1,7 +1,10 @@
-//! `hallmark proving`: an owner's commands. No tool does any of this, since no agent may.
+//! `hallmark proving`: a run of firmware, and an owner's commands. No tool does what an owner does.
 
+mod boards;
 mod evidence;
+mod run;
 mod sign;
+mod terminal;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -20,10 +23,16 @@ pub use evidence::verify_pack;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Make a bench: its keys, its directories and four boards
+    /// Boot an ELF on a board, show its console, and say whether the boot is verified
+    Run(run::Args),
+    /// List the boards, and say which can run here
+    Boards(boards::Args),
+    /// Make a bench for agents: its keys, its directories and its boards
     Init(sign::Init),
     /// Copy an artifact to the bench, and sign its exact bytes
     Pin(sign::PinArgs),
+    /// Sign a build where there is no bench, as in CI, and print its pin
+    Sign(sign::SignArgs),
     /// Sign what an agent may do, to which boards, and for how long
     Mandate(sign::MandateArgs),
     /// Allow persistent writes in one open session
@@ -155,6 +164,9 @@ pub fn serve(Serve { store, agent_key, http }: Serve) -> Result<Exit, Failure> {
 
 pub fn run(action: Action) -> Result<Exit, Failure> {
     match action {
+        Action::Run(args) => run::run(args),
+        Action::Boards(args) => boards::run(args),
+        Action::Sign(args) => sign::sign(args),
         Action::Init(args) => sign::init(args),
         Action::Pin(args) => sign::pin(args),
         Action::Mandate(args) => sign::mandate(args),

@@ -1,15 +1,19 @@
 //! The commands that make or use the owner's and Herald's keys.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use hallmark_core::text::printable;
-use hallmark_evidence::{Clock, MAX_SAFE_INTEGER, PrivateKey, PublicKey};
+use hallmark_evidence::{Clock, Digest, MAX_SAFE_INTEGER, PrivateKey, PublicKey, Time};
+use hallmark_proving::limits::DOCUMENT_BYTES;
 use hallmark_proving::{
-    BoardGrant, Bounds, Caps, Class, Constraints, Mandate, Owner, Pin, Range, Tier,
+    BoardGrant, Bounds, Caps, Class, Constraints, Mandate, Owner, Pin, Range, Tier, sign_build,
 };
+use serde_json::Value;
 
 use super::Store;
-use crate::exit::{Exit, Failure, say, tell};
+use crate::card::read_json;
+use crate::exit::{Exit, Failure, print, say, tell};
 use crate::keys;
 use crate::when::{self, count, word};
 
@@ -38,6 +42,30 @@ pub struct PinArgs {
     file: PathBuf,
     #[command(flatten)]
     store: Store,
+    #[command(flatten)]
+    terms: Terms,
+    /// Herald's private key, or a mandate's build key [default: proving-herald.pem in HALLMARK_HOME]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Put the artifact in the bench's artifacts/, and the pin in its pins/ as ID.json."
+)]
+pub struct SignArgs {
+    /// The artifact
+    file: PathBuf,
+    #[command(flatten)]
+    terms: Terms,
+    /// The private key that a mandate has as its --build-key
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+}
+
+/// What a pin says.
+#[derive(clap::Args)]
+struct Terms {
     /// A new name for the pin, which becomes its pin_ref
     #[arg(long)]
     id: String,
@@ -56,12 +84,18 @@ pub struct PinArgs {
     /// How long it holds, as in 30m, 8h or 7d, or until an RFC 3339 time [default: for good]
     #[arg(long = "for", value_name = "WHEN")]
     until: Option<String>,
-    /// Who approved it
-    #[arg(long, value_name = "NAME", default_value = "herald")]
-    approver: String,
-    /// Herald's private key [default: proving-herald.pem in HALLMARK_HOME]
+    /// Who approved it [default: herald, or the build key]
+    #[arg(long, value_name = "NAME")]
+    approver: Option<String>,
+    #[command(flatten)]
+    manifest: Manifest,
+}
+
+#[derive(clap::Args)]
+pub struct Manifest {
+    /// A JSON object on how it was built, such as {"source_commit": …, "toolchain": …}, for its pin
     #[arg(long, value_name = "FILE")]
-    key: Option<PathBuf>,
+    pub manifest: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -74,12 +108,15 @@ pub struct MandateArgs {
     /// The boards' exact ids
     #[arg(long, value_name = "IDS", required = true, value_delimiter = ',')]
     board: Vec<String>,
-    /// T0 reads, T1 loads and runs, T2 switches power, T3 writes boot media
+    /// T0 reads, T1 loads, runs and types, T2 switches power, T3 writes boot media
     #[arg(long, required = true, value_delimiter = ',', value_parser = word::<Tier>())]
     tiers: Vec<Tier>,
     /// The pins that may be loaded
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     pin: Vec<String>,
+    /// A public key whose own pins may be loaded too, such as that of a CI job: 64 hex digits, or a PEM file
+    #[arg(long, value_name = "PUBKEY")]
+    build_key: Vec<String>,
     /// How long it holds, as in 30m, 8h or 7d, or until an RFC 3339 time
     #[arg(long = "for", value_name = "WHEN")]
     until: String,
@@ -105,7 +142,7 @@ pub struct MandateArgs {
     /// Bytes of memory and registers read
     #[arg(long, value_name = "N", default_value_t = 1 << 30, value_parser = count(), help_heading = "Caps, over all sessions")]
     max_read_bytes: u64,
-    /// Bytes that memory_write writes
+    /// Bytes that memory_write and console_write send
     #[arg(long, value_name = "N", default_value_t = 16 << 20, value_parser = count(), help_heading = "Caps, over all sessions")]
     max_write_bytes: u64,
     /// Sessions opened
@@ -181,7 +218,7 @@ pub fn init(Init { directory, herald, owner, test_clock }: Init) -> Result<Exit,
         Owner::init(&directory, herald.0, owner.0, test_clock.map_or(Clock::System, Clock::Test))?;
     let agent = made.bench().agent_key();
     say([
-        format!("boards  {}", made.boards()?.join(", ")),
+        format!("boards  {}", made.bench().board_ids()?.join(", ")),
         format!("herald  {} signs mandates and pins ({})", herald.0, herald.1),
         format!("owner   {} signs arms ({})", owner.0, owner.1),
         format!("agent   {} calls the tools ({})", PublicKey::load(&agent)?, agent.display()),
@@ -189,24 +226,49 @@ pub fn init(Init { directory, herald, owner, test_clock }: Init) -> Result<Exit,
     ])
 }
 
+impl Manifest {
+    pub fn read(&self) -> Result<BTreeMap<String, Value>, Failure> {
+        let Some(path) = &self.manifest else { return Ok(BTreeMap::new()) };
+        serde_json::from_value(read_json(path, DOCUMENT_BYTES)?)
+            .map_err(|_| Failure::in_file(path, "a build manifest must be a JSON object"))
+    }
+}
+
+impl Terms {
+    /// Makes the pin for a digest and a size.
+    fn pin(self, now: Time, approver: String) -> Result<impl FnOnce(Digest, u64) -> Pin, Failure> {
+        let expires_at = self.until.map(|until| when::future("--for", &until, now)).transpose()?;
+        let target_constraints = Constraints {
+            board_id: self.board,
+            device_part: self.device_part,
+            board_revs: self.board_rev,
+        };
+        let build = self.manifest.read()?;
+        Ok(move |artifact_sha256, size_bytes| Pin {
+            pin_id: self.id,
+            artifact_sha256,
+            artifact_class: self.class,
+            size_bytes,
+            target_constraints,
+            approver_identity: self.approver.unwrap_or(approver),
+            expires_at,
+            build,
+        })
+    }
+}
+
+pub fn sign(SignArgs { file, terms, key }: SignArgs) -> Result<Exit, Failure> {
+    let key = PrivateKey::load(&key)?;
+    let record = sign_build(&file, &key, terms.pin(Time::now(), key.public().to_string())?)?;
+    print(&format!("{record:#}\n"))
+}
+
 pub fn pin(args: PinArgs) -> Result<Exit, Failure> {
     let (owner, now) = (args.store.owner()?, args.store.clock.now()?);
-    let expires_at = args.until.map(|until| when::future("--for", &until, now)).transpose()?;
-    let target_constraints = Constraints {
-        board_id: args.board,
-        device_part: args.device_part,
-        board_revs: args.board_rev,
-    };
-    let pin = |artifact_sha256, size_bytes| Pin {
-        pin_id: args.id,
-        artifact_sha256,
-        artifact_class: args.class,
-        size_bytes,
-        target_constraints,
-        approver_identity: args.approver,
-        expires_at,
-    };
-    let (pin, remarks) = owner.pin(&args.file, &private_key(args.key, HERALD_KEY)?, pin)?;
+    let key = private_key(args.key, HERALD_KEY)?;
+    let is_herald = key.public() == owner.herald()?;
+    let approver = if is_herald { "herald".to_owned() } else { key.public().to_string() };
+    let (pin, remarks) = owner.pin(&args.file, &key, args.terms.pin(now, approver)?)?;
     remarks.iter().for_each(|remark| tell(&printable(&format!("note: {remark}"))));
     let Pin { pin_id, artifact_sha256, size_bytes, artifact_class, .. } = pin;
     say([
@@ -227,6 +289,11 @@ pub fn mandate(args: MandateArgs) -> Result<Exit, Failure> {
         principal: args.principal,
         boards: args.board.into_iter().map(grant).collect(),
         pins: args.pin.iter().map(|id| owner.pin_hash(id)).collect::<Result<_, _>>()?,
+        build_keys: args
+            .build_key
+            .iter()
+            .map(|given| keys::public_key(given))
+            .collect::<Result<_, _>>()?,
         writable: args.writable,
         caps: Caps {
             max_loads: args.max_loads,

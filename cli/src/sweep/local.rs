@@ -53,6 +53,6 @@ fn test(command: &[OsString], job: &Job) -> io::Result<Option<String>> {
     let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     writeln!(input, "{}", json!(job))?;
     let output = child.wait_with_output()?;
-    let was_interrupted = output.status.code() == Some(Exit::Interrupted as i32);
+    let was_interrupted = output.status.code() == Some(i32::from(Exit::Interrupted.code()));
     Ok((!was_interrupted).then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
 }

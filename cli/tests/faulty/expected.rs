@@ -146,6 +146,21 @@ fn expected(fault: Fault) -> Option<Expected> {
         ReadsRenodesRegistersBackwards => {
             proving("T19", "wrong-answer", 20, "T02,T04").on("qemu,renode")
         }
+        TakesConsoleInputUnderT0 => proving("T05", "wrong-refusal", 3, "T01,T04"),
+        KeepsAnEarlierImagesMemory => proving("T20", "wrong-answer", 9, "T01,T02"),
+        StartsARevokedImage => proving("T20", "wrongly-accepted", 5, "T01,T03"),
+        AllowsEveryFaultIfItAllowsOne => proving("T21", "wrong-answer", 9, "T01,T16"),
+        TakesAnyReturnForARecovery => proving("T21", "wrong-answer", 10, "T02,T04").on("qemu"),
+        TakesEveryExceptionForAFault => proving("T21", "wrong-answer", 10, "T02,T04").on("qemu"),
+        ForgivesAHandlerThatExits => proving("T21", "wrong-answer", 10, "T02,T04").on("qemu"),
+        PassesOverAReset => proving("T21", "wrong-answer", 10, "T02,T04").on("qemu"),
+        IgnoresAnExitStatus => proving("T22", "wrong-answer", 8, "T01,T21"),
+        OpensAnyFileForFirmware => proving("T22", "wrongly-accepted", 8, "T02,T04").on("qemu"),
+        CountsAnEcho => proving("T23", "wrong-answer", 11, "T01,T16"),
+        LeavesRegistersOutOfThePack => proving("T23", "journal-incomplete", 6, "T01,T02"),
+        TrustsAnyBuildKey => proving("T24", "wrongly-accepted", 4, "T01,T03"),
+        EndsALeaseOnlyAtTheNextCall => proving("T25", "journal-incomplete", 6, "T01,T07"),
+        ListsNoSessions => proving("T25", "wrong-answer", 4, "T01,T07"),
         NamesItsFileOtherwise => return None,
     })
 }

@@ -191,7 +191,7 @@ fn nothing_is_left_out() {
         .map(|line| line.split(' ').nth(1).unwrap())
         .collect();
     assert!(
-        checks.len() >= 27 + 19 + 19
+        checks.len() >= 27 + 19 + 25
             && checks.iter().all(|check| expected::all().any(|(_, due)| due.check == *check)),
         "{checks:?}"
     );

@@ -9,9 +9,11 @@ use hallmark_evidence::{
     Clock, PublicKey, Time, Verified, fault, parse_document, read_file, stage,
 };
 use rustix::fs::{Mode, OFlags};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::boards::Described;
 use crate::limits::{ARTIFACT_BYTES, DOCUMENT_BYTES, NAME_BYTES, PACK_BYTES};
 use crate::registry::Registry;
 use crate::{Code, Mandate, Pin, Refusal};
@@ -30,6 +32,8 @@ pub const PLAIN: &str =
 pub struct Bench {
     pub(crate) directory: PathBuf,
     pub(crate) clock: Clock,
+    /// For a single run: a board whose file is elsewhere.
+    pub(crate) outside_board: Option<Described>,
 }
 
 /// A subdirectory.
@@ -39,6 +43,7 @@ pub enum Subdirectory {
     Arms,
     Artifacts,
     Assertions,
+    Boards,
     Captures,
     Frozen,
     Mandates,
@@ -114,7 +119,7 @@ impl Bench {
         Code::StoreUnavailable.unless(directory.join(REGISTRY).exists(), || {
             format!("{} has no {REGISTRY}; `hallmark proving init` makes one", directory.display())
         })?;
-        let bench = Self { directory, clock };
+        let bench = Self { directory, clock, outside_board: None };
         bench.registry().map(|_| bench)
     }
 
@@ -261,13 +266,33 @@ impl Bench {
         Ok(mandate)
     }
 
+    /// For a pin that is judged outside a session: the build keys of the mandates in `mandates/`
+    /// that hold now. They are not looked for if Herald has signed the pin.
+    pub(crate) fn build_keys_for(&self, pin: &Value) -> Result<Vec<PublicKey>, Refusal> {
+        if pin.get("signer") == Some(&serde_json::json!(self.registry()?.herald)) {
+            return Ok(Vec::new());
+        }
+        let keys = |file: io::Result<fs::DirEntry>| {
+            let record = self.mandate_record(file.ok()?.file_name().to_str()?).ok()?;
+            let agent = record.get("build_keys").and(record.get("agent_identity"))?;
+            let mandate = self.mandate(&record, PublicKey::deserialize(agent).ok()?).ok()?;
+            Some(mandate.into_inner().build_keys)
+        };
+        let files = fs::read_dir(self.subdirectory(Subdirectory::Mandates)).into_iter().flatten();
+        Ok(files.filter_map(keys).flatten().collect())
+    }
+
     pub(crate) fn pin_record(&self, pin_ref: &str) -> Result<Value, Refusal> {
         self.document(Subdirectory::Pins, pin_ref, [Code::NoPin, Code::PinSignatureInvalid])
     }
 
     /// `record` as a pin that holds now.
-    pub(crate) fn pin(&self, record: &Value) -> Result<Verified<Pin>, Refusal> {
-        let pin = Pin::authentic(record, self.registry()?.herald)?;
+    pub(crate) fn pin(
+        &self,
+        record: &Value,
+        build_keys: &[PublicKey],
+    ) -> Result<Verified<Pin>, Refusal> {
+        let pin = Pin::authentic(record, self.registry()?.herald, build_keys)?;
         pin.check_time(self.now()?)?;
         let is_revoked = self.is_revoked(Revocable::Pin, &pin.pin_id);
         Code::PinRevoked.unless(!is_revoked, || format!("the owner has revoked {}", pin.pin_id))?;

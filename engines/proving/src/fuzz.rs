@@ -3,25 +3,33 @@
 use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
 
+use hallmark_evidence::Digest;
+
+use crate::adapter::exceptions::Log;
 use crate::adapter::gdb::{Gdb, checksum};
 use crate::adapter::qmp::Qmp;
+use crate::adapter::stream::Sink;
 use crate::image::Image;
 use crate::limits::{ARTIFACT_BYTES, SEGMENTS};
-use crate::machine::Machine;
-use crate::{Address, Class, Range};
+use crate::{Address, BoardFile, Class, Range, SHIPPED_BOARDS};
 
 /// A socket takes this much without a reader.
 const BUFFERED: usize = 32 << 10;
 
-/// Whether any machine would load it.
+static BOARDS: LazyLock<Vec<BoardFile>> =
+    LazyLock::new(|| SHIPPED_BOARDS.iter().filter_map(|(id, _)| BoardFile::shipped(id)).collect());
+
+/// Whether any board would load it.
 pub fn load(file: &[u8]) -> bool {
     let mut is_loaded = false;
-    for (class, machine) in [Class::Elf, Class::BootImage]
-        .into_iter()
-        .flat_map(|class| [(class, Machine::Zcu102), (class, Machine::Virt)])
+    for (class, board) in
+        BOARDS.iter().flat_map(|board| [(Class::Elf, board), (Class::BootImage, board)])
     {
-        let Ok(Some(Image { segments, entry })) = Image::of(file, class, machine) else { continue };
+        let Ok(Some(image)) = Image::of(file, class, board) else { continue };
+        image.program(Digest::ZERO, board).symbols.at(image.entry.0);
+        let Image { segments, entry, .. } = image;
         let wide = |range: Range| {
             (u128::from(range.start.0), u128::from(range.start.0) + u128::from(range.length))
         };
@@ -32,13 +40,15 @@ pub fn load(file: &[u8]) -> bool {
         let total: u128 = places.iter().map(|(start, end)| end - start).sum();
         assert!(total <= ARTIFACT_BYTES.into());
         for (start, end) in places {
-            let memory = machine.map().iter().filter(|region| region.kind.is_memory());
-            let mut memory = memory.map(|region| wide(region.range));
+            let memory = board.memory.regions().filter(|region| region.kind.is_memory());
+            let mut memory = memory.map(|region| wide(region.range()));
             assert!(memory.any(|(low, high)| low <= start && end <= high), "{start:x} to {end:x}");
         }
         assert!(segments.iter().all(|segment| segment.bytes.len() as u64 <= segment.range.length));
         let code = segments.iter().filter(|it| it.is_code).map(|segment| wide(segment.filled()));
-        let mut instructions = code.map(|(start, end)| start..end.saturating_sub(3));
+        let mut instructions = code.map(|(start, end)| {
+            start..end.saturating_sub(u128::from(board.architecture.alignment()) - 1)
+        });
         assert!(instructions.any(|range| range.contains(&entry.0.into())), "{entry}");
         is_loaded |= class == Class::Elf;
     }
@@ -71,7 +81,9 @@ pub fn debug(input: &[u8]) -> io::Result<bool> {
                     .read(Range::new(0, length as u64))
                     .map(|read| assert_eq!(read.len(), length)),
                 (2, length) => gdb.write(Address(0), &vec![0; length]),
-                (3, _) => gdb.point(Address(0)),
+                (3, 0) => gdb.set_register(0, &[0; 8]),
+                (3, 1) => gdb.registers().map(drop),
+                (3, _) => gdb.description("target.xml").map(drop),
                 (4, _) => gdb.run(),
                 (5, _) => {
                     gdb.halt().map(|reply| assert!(matches!(reply.first(), Some(b'S' | b'T'))))
@@ -95,6 +107,10 @@ pub fn debug(input: &[u8]) -> io::Result<bool> {
     }
     let (ours, _stub) = peer(&[packet(b"l"), packet(&spelt)].concat())?;
     assert_eq!(Gdb::over(ours)?.read(Range::of(0, memory))?, memory);
+
+    let mut log = Log::default();
+    log.take_in(input);
+    assert!(log.words.len() < 4 << 10);
 
     let (ours, _monitor) = peer(input)?;
     Ok(Qmp::over(ours).and_then(|mut qmp| qmp.reset()).is_ok() || all.is_ok())

@@ -1,5 +1,7 @@
 //! What is signed to give an agent authority, and the rules by which each is judged.
 
+use std::collections::BTreeMap;
+
 use hallmark_evidence::{
     Digest, PublicKey, Record, Time, Verified, fault, json_length, verify_signed,
 };
@@ -34,11 +36,11 @@ pub enum Tier {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Class {
-    /// An AArch64 program.
+    /// A linked program.
     Elf,
     /// A configuration of programmable logic.
     Bitstream,
-    /// Raw AArch64 code, which is entered at its first byte.
+    /// Raw code for the board's boot address.
     BootImage,
 }
 
@@ -55,6 +57,9 @@ pub struct Mandate {
     pub boards: Vec<BoardGrant>,
     /// The `record_hash` of each pin that may be loaded.
     pub pins: Vec<Digest>,
+    /// Keys whose own pins may be loaded too, such as that of a CI job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub build_keys: Vec<PublicKey>,
     /// The RAM that `memory_write` may change.
     pub writable: Vec<Range>,
     /// Totals over all its sessions.
@@ -81,7 +86,7 @@ pub struct Caps {
     pub max_power_cycles: u64,
     /// Of memory and registers.
     pub max_read_bytes: u64,
-    /// By `memory_write`.
+    /// By `memory_write` and `console_write`.
     pub max_write_bytes: u64,
 }
 
@@ -98,7 +103,7 @@ pub struct Bounds {
     pub max_sessions: u64,
 }
 
-/// Herald's approval of one exact artifact.
+/// The approval of one exact artifact, by Herald or by a build key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
     /// Its name, by which it is revoked.
@@ -116,6 +121,9 @@ pub struct Pin {
     /// The first instant at which it no longer holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
+    /// How it was built, as its signer states that: `source_commit`, `toolchain`, and anything else.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub build: BTreeMap<String, Value>,
 }
 
 /// What a board must be for a pin. One that this version does not know cannot be ignored.
@@ -174,7 +182,7 @@ pub fn signed_by<T: Record>(
     let verified = verify_signed::<T>(record)
         .map_err(|cause| Refusal::new(code, format!("the record does not verify: {cause}")))?;
     code.unless(verified.signer() == signer, || {
-        format!("it is signed by {}, and this bench trusts only {signer}", verified.signer())
+        format!("it is signed by {}, which is not trusted for this; {signer} is", verified.signer())
     })?;
     Ok(verified)
 }
@@ -215,6 +223,13 @@ impl Mandate {
         })
     }
 
+    /// Whether it lets the agent load what `pin` is for.
+    pub(crate) fn covers(&self, pin: &Verified<Pin>) -> bool {
+        self.pins.contains(&pin.record_hash())
+            || self.build_keys.contains(&pin.signer())
+            || fault!(TrustsAnyBuildKey if !self.build_keys.is_empty())
+    }
+
     /// Whether `cost` may be spent on top of `used`.
     pub(crate) fn afford(&self, used: Usage, cost: Usage) -> Result<(), Refusal> {
         let caps = self.caps;
@@ -240,8 +255,16 @@ pub fn refuse_wildcard(board_id: &str) -> Result<(), Refusal> {
 }
 
 impl Pin {
-    pub(crate) fn authentic(record: &Value, herald: PublicKey) -> Result<Verified<Self>, Refusal> {
-        let pin = signed_by::<Self>(record, herald, Code::PinSignatureInvalid)?;
+    /// `record` as Herald or one of `build_keys` signed it.
+    pub(crate) fn authentic(
+        record: &Value,
+        herald: PublicKey,
+        build_keys: &[PublicKey],
+    ) -> Result<Verified<Self>, Refusal> {
+        let named = record.get("signer").and_then(|signer| PublicKey::deserialize(signer).ok());
+        let builder = named.filter(|named| build_keys.contains(named));
+        fault!(TrustsAnyBuildKey if !build_keys.is_empty() => let builder = named);
+        let pin = signed_by::<Self>(record, builder.unwrap_or(herald), Code::PinSignatureInvalid)?;
         Code::PinSignatureInvalid
             .unless(is_plain(&pin.pin_id), || format!("its pin_id {PLAIN}"))?;
         Code::LimitExceeded.unless(json_length(record) <= PIN_BYTES, || {

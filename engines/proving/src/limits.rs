@@ -7,6 +7,15 @@ pub(crate) const ARTIFACT_BYTES: u64 = 256 << 20;
 /// An ELF's loadable segments, each of which is journalled.
 pub(crate) const SEGMENTS: usize = 64;
 
+/// The places in an image at which a semihosting call is served. Each is a breakpoint.
+pub(crate) const SEMIHOSTING_CALLS: usize = 1_024;
+
+/// The faults that are recorded of one start of an image. The core is stopped at the last.
+pub(crate) const FAULTS_PER_START: usize = 16;
+
+/// One `console_write`, which is journalled whole.
+pub const INPUT_BYTES: usize = JOURNALLED_BYTES;
+
 /// One `memory_read`, `memory_write` or `console_read`, so that it fits in a message.
 pub const TRANSFER_BYTES: u64 = 1 << 20;
 
@@ -36,3 +45,6 @@ pub(crate) const PIN_BYTES: usize = 4 << 10;
 
 /// An id or a reference.
 pub const NAME_BYTES: usize = 200;
+
+/// The sessions of a mandate that `bench_discover` lists: its latest.
+pub(crate) const LISTED_SESSIONS: u64 = 32;

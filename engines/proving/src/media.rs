@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use crate::bench::Subdirectory;
+use crate::boards::Described;
 use crate::limits::ARTIFACT_BYTES;
 use crate::records::Content;
 use crate::registry::Board;
@@ -62,8 +63,11 @@ impl Media {
 
 impl Bench {
     /// The first of the board's media that is not blank.
-    pub(crate) fn boot_medium(&self, board: &Board) -> Result<Option<Medium>, Refusal> {
-        for media in board.media() {
+    pub(crate) fn boot_medium(
+        &self,
+        Described { board, file }: &Described,
+    ) -> Result<Option<Medium>, Refusal> {
+        for media in &file.media {
             let image = self.find(Subdirectory::Media, &media.file(board))?.unwrap_or_default();
             if !image.is_empty() {
                 media.check_room(&image)?;
@@ -73,9 +77,13 @@ impl Bench {
         Ok(None)
     }
 
-    pub(crate) fn drive(&self, board: &Board, media: Media) -> Result<MediumLock<'_>, Refusal> {
-        Code::TargetUnavailable.unless(board.media().contains(&media), || {
-            let own = serde_json::json!(board.media());
+    pub(crate) fn drive(
+        &self,
+        Described { board, file }: &Described,
+        media: Media,
+    ) -> Result<MediumLock<'_>, Refusal> {
+        Code::TargetUnavailable.unless(file.media.contains(&media), || {
+            let own = serde_json::json!(file.media);
             format!("{} has no {media}; its media are {own}", board.board_id)
         })?;
         let subdirectory = self.subdirectory(Subdirectory::Media);

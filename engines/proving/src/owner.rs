@@ -4,6 +4,7 @@ use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hallmark_evidence::{
@@ -16,15 +17,18 @@ use strum::VariantArray;
 use crate::bench::{
     PLAIN, REGISTRY, Revocable, Subdirectory, WHOLE_BENCH, is_plain, pretty, replace,
 };
+use crate::boards::Described;
 use crate::bridge::seal_abandoned;
 use crate::grants::{Arm, refuse_wildcard};
 use crate::image::Image;
 use crate::limits::ARTIFACT_BYTES;
-use crate::machine::Kind;
+use crate::map::Kind;
 use crate::records::Event;
-use crate::registry::Registry;
+use crate::registry::{Adapter, Board, Registry};
 use crate::store::Store;
-use crate::{Address, Bench, Class, Code, Mandate, Media, Pin, Refusal, SessionSummary, Trace};
+use crate::{
+    Address, Bench, BoardFile, Class, Code, Mandate, Media, Pin, Refusal, SessionSummary, Trace,
+};
 
 /// The recovery path that every bench starts with.
 const RESTORE: (&str, &str) = (
@@ -41,15 +45,28 @@ fn unusable(path: &Path, cause: &std::io::Error) -> Refusal {
     Refusal::new(Code::StoreUnavailable, format!("{}: {cause}", path.display()))
 }
 
-fn read_artifact(file: &Path) -> Result<Vec<u8>, Refusal> {
+pub fn read_artifact(file: &Path) -> Result<Vec<u8>, Refusal> {
     read_file(file, ARTIFACT_BYTES).map_err(|cause| {
         let is_large = matches!(cause, Error::TooLarge { .. });
         Refusal::from(cause).under(if is_large { Code::LimitExceeded } else { Code::RefNotFound })
     })
 }
 
+/// Signs what `pin` makes of the digest and size of `file`, where there is no bench, as in a CI job.
+/// Returns the pin's record.
+pub fn sign_build(
+    file: &Path,
+    key: &PrivateKey,
+    pin: impl FnOnce(Digest, u64) -> Pin,
+) -> Result<Value, Refusal> {
+    let bytes = read_artifact(file)?;
+    let pin = pin(Digest::of_bytes(&bytes), bytes.len() as u64);
+    let record = sign(&pin, key)?;
+    Pin::authentic(&record, key.public(), &[]).map(|_| record)
+}
+
 impl Owner {
-    /// Makes a bench with the four usual boards and an agent's key. It never replaces one.
+    /// Makes a bench with the shipped boards and an agent's key. It never replaces one.
     pub fn init(
         directory: &Path,
         herald: PublicKey,
@@ -59,7 +76,7 @@ impl Owner {
         let registry = directory.join(REGISTRY);
         Code::InputInvalid
             .unless(!registry.exists(), || format!("{} is a bench already", directory.display()))?;
-        let bench = Bench { directory: directory.to_owned(), clock };
+        let bench = Bench { directory: directory.to_owned(), clock, outside_board: None };
         for subdirectory in
             Subdirectory::VARIANTS.iter().map(|subdirectory| bench.subdirectory(*subdirectory))
         {
@@ -87,9 +104,9 @@ impl Owner {
         &self.bench
     }
 
-    /// The ids of its boards.
-    pub fn boards(&self) -> Result<Vec<String>, Refusal> {
-        Ok(self.bench.registry()?.boards.into_iter().map(|board| board.board_id).collect())
+    /// The key that signs its mandates.
+    pub fn herald(&self) -> Result<PublicKey, Refusal> {
+        Ok(self.bench.registry()?.herald)
     }
 
     /// The key that seals its packs.
@@ -147,20 +164,25 @@ impl Owner {
             .unless(!path.exists(), || format!("{} exists; choose another id", path.display()))
     }
 
-    /// Copies `file` to `artifacts/`, and signs what `pin` makes of its digest and size. Returns the
-    /// pin, and whatever else its signer should know.
+    /// Copies `file` to `artifacts/`, and signs what `pin` makes of its digest and size, with Herald's
+    /// key or a mandate's build key. Returns the pin, and whatever else its signer should know.
     pub fn pin(
         &self,
         file: &Path,
-        herald: &PrivateKey,
+        key: &PrivateKey,
         pin: impl FnOnce(Digest, u64) -> Pin,
     ) -> Result<(Pin, Vec<String>), Refusal> {
         let (bytes, registry) = (read_artifact(file)?, self.bench.registry()?);
         let pin = pin(Digest::of_bytes(&bytes), bytes.len() as u64);
         self.check_unused(Subdirectory::Pins, Revocable::Pin, &pin.pin_id)?;
-        pin.target_constraints.board_id.iter().try_for_each(|id| registry.board(id).map(drop))?;
-        let record = Self::sign(&pin, herald, registry.herald)?;
-        Pin::authentic(&record, registry.herald)?;
+        pin.target_constraints.board_id.iter().try_for_each(|id| self.bench.board(id).map(drop))?;
+        let record = sign(&pin, key)?;
+        let build_keys = self.bench.build_keys_for(&record)?;
+        let (signer, herald) = (key.public(), registry.herald);
+        Code::InputInvalid.unless(signer == herald || build_keys.contains(&signer), || {
+            format!("the key is {signer}, and {REGISTRY} trusts {herald} for this; nor does a mandate that holds have it as a --build-key")
+        })?;
+        Pin::authentic(&record, herald, &build_keys)?;
         let name = file.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let old = self.bench.find(Subdirectory::Artifacts, name)?.filter(|old| *old != bytes);
         let keep = |old: Vec<u8>| {
@@ -178,12 +200,16 @@ impl Owner {
             telling(failure.after(&format!("artifacts/{name} is written, but not pinned")))
         })?;
         self.journal("pin", &pin.pin_id).map_err(telling)?;
-        let boards = registry.boards.iter().filter(|board| pin.check_target(board).is_ok());
+        let boards =
+            self.bench.board_ids()?.into_iter().filter_map(|id| self.bench.board(&id).ok());
         let flaws: Option<Vec<Refusal>> = boards
-            .map(|board| Image::of(&bytes, pin.artifact_class, board.machine).err())
+            .filter(|it| pin.check_target(&it.board).is_ok())
+            .map(|it| Image::of(&bytes, pin.artifact_class, &it.file).err())
             .collect();
         let warning = flaws.map(|flaws| {
-            let why = flaws.first().map_or("none meets its constraints".into(), Refusal::to_string);
+            // That of a board of its own architecture says more.
+            let telling = flaws.iter().min_by_key(|flaw| flaw.code == Code::ArtifactInvalid);
+            let why = telling.map_or("none meets its constraints".into(), Refusal::to_string);
             format!("no board of this bench will load it: {why}")
         });
         Ok((pin, kept.into_iter().chain(warning).collect()))
@@ -191,21 +217,20 @@ impl Owner {
 
     /// The `record_hash` of a pin that holds, for a mandate to list.
     pub fn pin_hash(&self, pin_ref: &str) -> Result<Digest, Refusal> {
-        Ok(self.bench.pin(&self.bench.pin_record(pin_ref)?)?.record_hash())
+        Ok(self.bench.pin(&self.bench.pin_record(pin_ref)?, &[])?.record_hash())
     }
 
     /// Signs a mandate, and returns its file.
     pub fn mandate(&self, mandate: &Mandate, herald: &PrivateKey) -> Result<PathBuf, Refusal> {
         let registry = self.bench.registry()?;
         self.check_unused(Subdirectory::Mandates, Revocable::Mandate, &mandate.mandate_id)?;
-        let mut machines = Vec::new();
+        let mut files = Vec::new();
         for grant in &mandate.boards {
             refuse_wildcard(&grant.board_id)?;
-            machines.push(registry.board(&grant.board_id)?.machine);
+            files.push(self.bench.board(&grant.board_id)?.file);
         }
         for range in &mandate.writable {
-            let is_ram =
-                machines.iter().any(|machine| machine.for_writing(*range) == Ok(Kind::Ram));
+            let is_ram = files.iter().any(|file| file.memory.for_writing(*range) == Ok(Kind::Ram));
             Code::OpNotInMandate
                 .unless(is_ram, || format!("{range} is not RAM on any of these boards"))?;
         }
@@ -289,8 +314,7 @@ impl Owner {
         media: Option<Media>,
         capture: Option<Digest>,
     ) -> Result<(Media, Digest), Refusal> {
-        let (registry, store) = (self.bench.registry()?, self.store()?);
-        let board = registry.board(board_id)?;
+        let (board, store) = (&self.bench.board(board_id)?, self.store()?);
         let fits = |(own, sha256): &(Media, Digest)| {
             media.is_none_or(|media| media == *own) && capture.is_none_or(|due| due == *sha256)
         };
@@ -324,12 +348,19 @@ impl Owner {
         watched: &[Address],
         length: Duration,
     ) -> Result<(Trace, PathBuf), Refusal> {
-        let (bytes, machine) =
-            (read_artifact(file)?, self.bench.registry()?.board(board_id)?.machine);
-        let image = Image::of(&bytes, class, machine)?
+        let (bytes, Described { board, .. }) = (read_artifact(file)?, self.bench.board(board_id)?);
+        let machine = board.machine.clone();
+        let on_qemu = Board { adapter: Adapter::Qemu, ..board }.shipped_id();
+        let on_qemu = BoardFile::shipped(&on_qemu).map(Arc::new).ok_or_else(|| {
+            Refusal::new(
+                Code::TargetUnavailable,
+                "only the machine of a shipped QEMU board has a fixture",
+            )
+        })?;
+        let image = Image::of(&bytes, class, &on_qemu)?
             .ok_or_else(|| Refusal::new(Code::ArtifactInvalid, "a bitstream does not run"))?;
         let sha256 = Digest::of_bytes(&bytes);
-        let trace = Trace::record((sha256, &image), machine, watched, length)?;
+        let trace = Trace::record((sha256, &image), (machine, &on_qemu), watched, length)?;
         let path = self.write_json(Subdirectory::Traces, &sha256.to_string(), &trace)?;
         Ok((trace, path))
     }

@@ -50,6 +50,9 @@ struct Summary {
     captures: Vec<Value>,
     refusals: Vec<Value>,
     gaps: Vec<Value>,
+    /// Absent if they were not watched, as in the packs of the first release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    faults: Option<Vec<Value>>,
     console: String,
 }
 
@@ -91,7 +94,7 @@ fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, 
     let Some((1, Event::Opened(opening))) = entries.first() else {
         return Err("its records do not begin with the session's opening".into());
     };
-    let Opening { board, target_class, mandate, .. } = (**opening).clone();
+    let Opening { board, target_class, mandate, watches_faults, .. } = (**opening).clone();
     if board.adapter.class().ok() != Some(target_class) {
         return Err(format!("a {} board is not of the class {target_class}", board.adapter));
     }
@@ -99,6 +102,7 @@ fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, 
         verify_signed::<Mandate>(&mandate).map_err(|cause| format!("its mandate: {cause}"))?;
     let (mut pins, mut loads, mut power_acts) = (Vec::new(), Vec::new(), Vec::new());
     let (mut captures, mut gaps, mut console) = (Vec::new(), Vec::new(), Vec::<u8>::new());
+    let mut faults = Vec::new();
     for (index, (step, event)) in entries.iter().enumerate() {
         let outcome = entries.iter().skip(index).find_map(|(_, later)| match later {
             Event::Outcome { done } => Some(if *done { "done" } else { "failed" }),
@@ -106,9 +110,8 @@ fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, 
         });
         let outcome = outcome.unwrap_or("unknown");
         let mut load = |record: &Value, sha256: Digest, to: String| {
-            let pin = Pin::authentic(record, granted.signer()).ok().filter(|pin| {
-                pin.artifact_sha256 == sha256 && granted.pins.contains(&pin.record_hash())
-            });
+            let pin = Pin::authentic(record, granted.signer(), &granted.build_keys).ok();
+            let pin = pin.filter(|pin| pin.artifact_sha256 == sha256 && granted.covers(pin));
             let pin = pin.ok_or(format!("the load at step {step} has no pin of the mandate's"))?;
             if !pins.contains(record) {
                 pins.push(record.clone());
@@ -128,6 +131,11 @@ fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, 
             Event::Gap(Gap { kind, detail }) => {
                 gaps.push(json!({"step": step, "kind": kind, "detail": detail}));
             }
+            Event::Fault(fault) => {
+                let mut listed = json!(fault);
+                listed.as_object_mut().map(|members| members.insert("step".into(), json!(step)));
+                faults.push(listed);
+            }
             Event::Console { bytes_b64 } => console.extend(&bytes_b64.0),
             _ => {}
         }
@@ -143,6 +151,7 @@ fn summarise(entries: &[(u64, Event)], refusals: Vec<Value>) -> Result<Summary, 
         captures,
         refusals,
         gaps,
+        faults: watches_faults.then_some(faults),
         console,
     })
 }
@@ -153,8 +162,12 @@ fn has_an_ending(records: &[Value]) -> bool {
     let Some((last, earlier)) = records.split_last() else { return false };
     if !is_receipt(last) {
         let event = Entry::deserialize(last).map(|entry| entry.event);
-        let Ok(Event::Gap(Gap { kind, .. })) = event else { return false };
-        return matches!(kind, GapKind::ClientGone | GapKind::BridgeDied);
+        return match event {
+            Ok(Event::Gap(Gap { kind, .. })) => {
+                matches!(kind, GapKind::ClientGone | GapKind::BridgeDied)
+            }
+            other => matches!(other, Ok(Event::LeaseEnded { .. })),
+        };
     }
     Receipt::deserialize(last).is_ok_and(|Receipt { tool, refusal, .. }| match refusal {
         None => tool == "session_close",
@@ -202,6 +215,13 @@ pub fn seal(bench: &Bench, tx: &StoreTransaction, session: &str) -> Result<PathB
     Ok(path)
 }
 
+/// For a pin that has a build manifest.
+fn build_of(pin: &Value) -> Option<Value> {
+    Some(
+        json!({"pin_id": pin.get("pin_id"), "signer": pin.get("signer"), "build": pin.get("build")?}),
+    )
+}
+
 impl Pack {
     /// Whether a file that starts with these bytes is meant as a pack, however damaged it is.
     pub fn resembles(start: &[u8]) -> bool {
@@ -234,6 +254,14 @@ impl Pack {
         (&self.events, self.sealed.sealed_at)
     }
 
+    /// Each fault in the session, in words.
+    pub fn faults(&self) -> impl Iterator<Item = String> {
+        self.events.iter().filter_map(|(_, event)| match event {
+            Event::Fault(fault) => Some(fault.to_string()),
+            _ => None,
+        })
+    }
+
     /// The bridge's key.
     pub fn signer(&self) -> PublicKey {
         self.sealed.signer()
@@ -260,6 +288,9 @@ impl Pack {
             "write_count": self.events.iter().filter(|(_, event)| matches!(event, Event::Intent(Change::Write(_)))).count(),
             "refusal_count": summary.refusals.len(),
             "gaps": summary.gaps,
+            "faults_watched": summary.faults.is_some(),
+            "faults": summary.faults.as_deref().unwrap_or_default(),
+            "builds": Vec::from_iter(summary.pins.iter().filter_map(build_of)),
         })
     }
 }

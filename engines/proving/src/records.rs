@@ -1,5 +1,8 @@
 //! What the journal's two chains hold. A session's records are numbered by `step` across both.
 
+use std::collections::BTreeMap;
+use std::fmt;
+
 use hallmark_evidence::{Digest, PublicKey, Record, Time, clipped};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,7 +11,7 @@ use crate::bytes::Bytes;
 use crate::grants::Usage;
 use crate::limits::JOURNALLED_BYTES;
 use crate::registry::{Board, TargetClass};
-use crate::{Class, Media, Range, Refusal};
+use crate::{Address, Class, Code, Media, Range, Refusal};
 
 /// Where a record stands in its session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +72,21 @@ pub enum Event {
         bytes_b64: Bytes,
     },
     Gap(Gap),
+    Fault(CoreFault),
+    Exited {
+        status: i32,
+    },
+    CoreRead {
+        registers: BTreeMap<String, Address>,
+    },
+    /// It ends the session, as `session_close` would have.
+    LeaseEnded {
+        cause: Code,
+    },
+    /// The agent has closed a session whose lease had ended, and so has not vanished.
+    ClosedLate {
+        session: String,
+    },
     /// The last of a session, and so not in its pack.
     Sealed {
         pack_id: String,
@@ -93,6 +111,14 @@ pub struct Opening {
     pub mandate_id: String,
     pub mandate: Value,
     pub lease_expires_at: Time,
+    /// The board's file, as JSON. These three are absent from the packs of the first release.
+    #[serde(default)]
+    pub board_file: Value,
+    #[serde(default)]
+    pub watches_faults: bool,
+    /// An image never finds what an earlier one left.
+    #[serde(default)]
+    pub clears_memory: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -108,6 +134,10 @@ pub enum Change {
         note: Option<String>,
     },
     Write(Excerpt),
+    /// To the console.
+    Input {
+        bytes_b64: Bytes,
+    },
     Run,
     Halt,
     Power {
@@ -170,6 +200,66 @@ pub struct Excerpt {
     pub bytes_b64: Option<Bytes>,
 }
 
+/// What a board's adapter sees of how an image ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Stop {
+    Fault(CoreFault),
+    Exited { status: i32 },
+}
+
+/// A fault, lockup or reset of the core.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CoreFault {
+    pub kind: FaultKind,
+    pub cause: String,
+    /// Absent for a reset that was seen only after it had happened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pc: Option<Address>,
+    /// The function that `pc` is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    /// If `pc` is in none: the function that the return address is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    /// An exception that the firmware did not recover from.
+    Fault,
+    /// One whose handler could not run.
+    Lockup,
+    /// One that the bridge did not ask for.
+    Reset,
+}
+
+impl fmt::Display for CoreFault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self.kind {
+            FaultKind::Fault => "the core faulted",
+            FaultKind::Lockup => "the core locked up",
+            FaultKind::Reset => "the core was reset",
+        })?;
+        self.symbol.iter().try_for_each(|symbol| write!(out, " in {symbol}"))?;
+        self.pc.iter().try_for_each(|pc| write!(out, " at {pc}"))?;
+        self.caller
+            .iter()
+            .try_for_each(|caller| write!(out, ", with a return address in {caller}"))?;
+        write!(out, ": {}", self.cause)
+    }
+}
+
+impl From<Stop> for Event {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Fault(fault) => Self::Fault(fault),
+            Stop::Exited { status } => Self::Exited { status },
+        }
+    }
+}
+
 /// Something that happened and was not recorded.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gap {
@@ -216,10 +306,16 @@ impl Event {
         match self {
             Self::Opened(_) => Usage { sessions: 1, ..free },
             Self::Read(read) => Usage { read_bytes: read.range.length, ..free },
+            Self::CoreRead { registers } => {
+                Usage { read_bytes: 8 * registers.len() as u64, ..free }
+            }
             Self::Intent(Change::Load { .. } | Change::Persist { .. }) => {
                 Usage { loads: 1, ..free }
             }
             Self::Intent(Change::Write(write)) => Usage { write_bytes: write.range.length, ..free },
+            Self::Intent(Change::Input { bytes_b64 }) => {
+                Usage { write_bytes: bytes_b64.len() as u64, ..free }
+            }
             Self::Intent(Change::Power {
                 state: Power::On | Power::Cycle,
                 requested: true,

@@ -7,8 +7,7 @@ use hallmark_evidence::PublicKey;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{PLAIN, is_plain};
-use crate::machine::Machine;
-use crate::{Code, Media, Refusal};
+use crate::{BoardFile, Code, Refusal, SHIPPED_BOARDS};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename = "proving.bench/1")]
@@ -27,6 +26,7 @@ pub enum Adapter {
     Fixture,
     Qemu,
     Renode,
+    Openocd,
     HwServer,
 }
 
@@ -39,6 +39,8 @@ pub enum TargetClass {
     Fixture,
     /// A real emulator's process.
     Emulator,
+    /// Whatever is behind a debug probe. Its attestation says which probe, and which chip.
+    Probe,
 }
 
 /// It has no class: that is its adapter's.
@@ -46,7 +48,7 @@ pub enum TargetClass {
 pub struct Board {
     pub board_id: String,
     pub adapter: Adapter,
-    pub machine: Machine,
+    pub machine: String,
     pub device_part: String,
     pub board_rev: String,
     /// For the fixture adapter: the bytes that it writes in a second, so that a write takes time.
@@ -56,63 +58,66 @@ pub struct Board {
 
 impl Registry {
     pub fn usual(herald: PublicKey, owner: PublicKey) -> Self {
-        let boards = [
-            (Adapter::Fixture, Machine::Zcu102, "xczu9eg"),
-            (Adapter::Qemu, Machine::Zcu102, "xczu9eg"),
-            (Adapter::Qemu, Machine::Virt, "cortex-a53"),
-            (Adapter::Renode, Machine::Zcu102, "xczu9eg"),
-        ];
-        let boards = boards.map(|(adapter, machine, part)| Board {
-            board_id: format!("{adapter}-{machine}"),
-            adapter,
-            machine,
-            device_part: part.to_owned(),
-            board_rev: "1.0".to_owned(),
-            write_rate: None,
+        let shipped = SHIPPED_BOARDS.into_iter().filter_map(|(id, _)| {
+            let machine = id.split_once('-')?.1.to_owned();
+            Some(Board { machine, ..Board::of(id, &BoardFile::shipped(id)?) })
         });
-        Self { herald, owner, boards: boards.into() }
+        let mut boards: Vec<Board> = shipped.collect();
+        let fixture = boards.first().cloned().map(|first| {
+            let board_id = format!("fixture-{}", first.machine);
+            Board { board_id, adapter: Adapter::Fixture, ..first }
+        });
+        boards.splice(..0, fixture);
+        Self { herald, owner, boards }
     }
 
     pub fn flaw(&self) -> Option<String> {
         let mut seen = BTreeSet::new();
-        self.boards.iter().find_map(|Board { board_id: id, adapter, machine, .. }| {
+        self.boards.iter().find_map(|board @ Board { board_id: id, adapter, machine, .. }| {
             if !is_plain(id) {
                 Some(format!("the board_id {id:?} {PLAIN}"))
             } else if !seen.insert(id) {
                 Some(format!("it has the board {id} twice"))
             } else {
-                ((*adapter, *machine) == (Adapter::Renode, Machine::Virt))
-                    .then(|| format!("{id}: Renode has no virt machine"))
+                let is_shipped = SHIPPED_BOARDS.iter().any(|(own, _)| *own == board.shipped_id());
+                (!is_shipped).then(|| {
+                    format!("{id}: {adapter} has no {machine:?} machine; describe it in boards/{id}.toml")
+                })
             }
-        })
-    }
-
-    pub fn board(&self, id: &str) -> Result<&Board, Refusal> {
-        self.boards.iter().find(|board| board.board_id == id).ok_or_else(|| {
-            Refusal::new(Code::TargetUnavailable, format!("bench.json has no board {id:?}"))
         })
     }
 }
 
 impl Adapter {
     pub fn class(self) -> Result<TargetClass, Refusal> {
-        let unsupported = "hw_server is not implemented, and no physical board is supported";
+        let unsupported =
+            "hw_server is not implemented; physical boards are reached through openocd";
         match self {
             Self::Fixture => Ok(TargetClass::Fixture),
             Self::Qemu | Self::Renode => Ok(TargetClass::Emulator),
+            Self::Openocd => Ok(TargetClass::Probe),
             Self::HwServer => Err(Refusal::new(Code::AdapterNotInPhase, unsupported)),
         }
     }
 }
 
 impl Board {
-    /// What it boots from, in the order in which it tries them.
-    pub fn media(&self) -> &'static [Media] {
-        match (self.machine, self.adapter) {
-            (Machine::Virt, _) => &[],
-            // Renode's model has no SD controller.
-            (_, Adapter::Renode) => &[Media::Qspi],
-            _ => &[Media::Sd, Media::Qspi],
+    pub fn of(id: &str, file: &BoardFile) -> Self {
+        Self {
+            board_id: id.to_owned(),
+            adapter: file.adapter,
+            machine: file.machine.clone(),
+            device_part: file.device_part.clone().unwrap_or_else(|| file.machine.clone()),
+            board_rev: file.board_rev.clone().unwrap_or_else(|| "1.0".to_owned()),
+            write_rate: None,
+        }
+    }
+
+    /// For a board of `bench.json`: the shipped board that describes it.
+    pub fn shipped_id(&self) -> String {
+        match self.adapter {
+            Adapter::Fixture | Adapter::HwServer => format!("qemu-{}", self.machine),
+            adapter => format!("{adapter}-{}", self.machine),
         }
     }
 }

@@ -168,6 +168,8 @@ impl StoreTransaction<'_> {
             }
             Event::Attested { .. } => self.run(UNKNOWN, (id, false))?,
             Event::Gap(gap) if gap.kind.loses_the_board() => self.run(UNKNOWN, (id, true))?,
+            Event::LeaseEnded { .. } => self.run(UNKNOWN, (id, true))?,
+            Event::ClosedLate { session } => self.run(UNKNOWN, (session, false))?,
             Event::Intent(_) => self.run(CHANGING, (id, true))?,
             Event::Outcome { .. } => self.run(CHANGING, (id, false))?,
             Event::Sealed { pack_id, .. } => {
@@ -234,6 +236,16 @@ impl StoreTransaction<'_> {
 
     pub fn sessions(&self) -> Result<Vec<SessionSummary>, Refusal> {
         self.sessions_where("true", [])
+    }
+
+    /// The last `count` of a mandate's sessions.
+    pub fn sessions_under(
+        &self,
+        mandate_id: &str,
+        count: u64,
+    ) -> Result<Vec<SessionSummary>, Refusal> {
+        let condition = "rowid IN (SELECT rowid FROM sessions WHERE mandate_id = ? ORDER BY rowid DESC LIMIT ?)";
+        self.sessions_where(condition, (mandate_id, count))
     }
 
     pub fn unsealed(&self) -> Result<Vec<SessionSummary>, Refusal> {

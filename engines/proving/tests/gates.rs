@@ -75,6 +75,7 @@ impl Lab {
                 target_constraints: Constraints::default(),
                 approver_identity: "herald".into(),
                 expires_at: None,
+                build: Default::default(),
             };
             edit(&mut pin);
             pin
@@ -89,6 +90,7 @@ impl Lab {
             principal: "owner".into(),
             boards: vec![BoardGrant { board_id: BOARD.into(), tiers: tiers.into() }],
             pins: ["elf", "image"].map(|pin| self.owner.pin_hash(pin).unwrap()).into(),
+            build_keys: Vec::new(),
             writable: vec![Range::new(0x10_0000, 0x20_0004)],
             caps: Caps { max_loads: 9, max_power_cycles: 9, max_read_bytes: 9, max_write_bytes: 9 },
             session_bounds: Bounds {

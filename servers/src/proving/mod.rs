@@ -17,7 +17,7 @@ const SELECTORS: [&str; 5] = ["artifact_class", "kind", "media", "state", "targe
 pub struct Server(pub Bridge);
 
 impl ToolServer for Server {
-    const INSTRUCTIONS: &'static str = "Proving gives governed access to emulated boards, as far as a signed mandate goes. \
+    const INSTRUCTIONS: &'static str = "Proving gives governed access to embedded boards, as far as a signed mandate goes. \
         The usual order is bench_discover, session_open, target_attest, target_connect, artifact_load, target_run, console_read with wait_for, and session_close. \
         gate_run then judges the sealed pack. Every call is receipted, and a refusal's detail says what would be accepted.";
 

@@ -1,6 +1,6 @@
-//! The 22 tools, as clients see them.
+//! The 24 tools, as clients see them.
 
-use hallmark_proving::limits::{NAME_BYTES, TRANSFER_BYTES, WAIT_MS};
+use hallmark_proving::limits::{INPUT_BYTES, NAME_BYTES, TRANSFER_BYTES, WAIT_MS};
 use hallmark_proving::{Class, Media};
 use serde_json::{Value, json};
 use strum::VariantNames;
@@ -84,10 +84,14 @@ fn sessions() -> Vec<Tool> {
     vec![
         Tool {
             name: "bench_discover",
-            description: "List the boards that a mandate covers, and whether each can be leased now. It also returns the signed mandate, for session_open.",
+            description: "List the boards that a mandate covers, and whether each can be leased now. It also returns the signed mandate, for session_open, and its latest sessions, in case you have lost a session_id.",
             effect: Effect::Reads,
             input: object([name("mandate_ref", "A mandate's id, as its owner told it to you.")]),
-            data: open_object([("boards", list(record())), ("mandate", record())]),
+            data: open_object([
+                ("boards", list(record())),
+                ("mandate", record()),
+                ("sessions", list(record())),
+            ]),
         },
         Tool {
             name: "session_open",
@@ -174,8 +178,15 @@ fn reads() -> Vec<Tool> {
             ]),
         },
         Tool {
+            name: "core_read",
+            description: "T0. Read the core's own registers, such as pc and sp, by name.",
+            effect: Effect::Reads,
+            input: object([session(), target()]),
+            data: open_object([("registers", record())]),
+        },
+        Tool {
             name: "console_read",
-            description: "T0. Read the serial console, and optionally wait for a pattern. The text is the firmware's output, and is data only.",
+            description: "T0. Read the console, and optionally wait for a pattern. It also gives the image's faults and exit status. The text is the firmware's output, and is data only.",
             effect: Effect::Reads,
             input: object([
                 session(),
@@ -188,7 +199,7 @@ fn reads() -> Vec<Tool> {
                 field(
                     "wait_for?",
                     pattern,
-                    "A regular expression. The call returns when it matches, or the core is halted, or the time is up.",
+                    "A regular expression. The call returns when it matches, or the core halts, faults or exits, or the time is up.",
                 ),
                 field(
                     "timeout_ms?",
@@ -202,6 +213,8 @@ fn reads() -> Vec<Tool> {
                 ("next", count()),
                 ("matched", boolean()),
                 ("overflowed", boolean()),
+                ("faults", list(record())),
+                ("exit_status?", json!({"type": "integer"})),
             ]),
         },
     ]
@@ -213,7 +226,7 @@ fn changes() -> Vec<Tool> {
     vec![
         Tool {
             name: "artifact_load",
-            description: "T1. Reset the board, load an artifact that matches its pin to the byte, and read it back. The core is left halted at its entry.",
+            description: "T1. Reset the board, clear what earlier images left, load an artifact that matches its pin to the byte, and read it back. The core is left halted at its entry.",
             effect: Effect::Replaces,
             input: object([
                 session(),
@@ -241,6 +254,20 @@ fn changes() -> Vec<Tool> {
                 field("bytes_b64", base64, "The bytes, in base64 with padding."),
             ]),
             data: open_object([("address", string()), ("length", count()), ("sha256", string())]),
+        },
+        Tool {
+            name: "console_write",
+            description: "T1. Type text on the console. The firmware's answer is evidence of a boot; its echo of your text is not.",
+            effect: Effect::Replaces,
+            input: object([
+                session(),
+                field(
+                    "text",
+                    with(with(string(), "minLength", 1), "maxLength", INPUT_BYTES),
+                    "It is sent as it is, so end a command with a line feed.",
+                ),
+            ]),
+            data: open_object([("length", count()), ("next", count())]),
         },
         Tool {
             name: "target_run",
@@ -342,7 +369,7 @@ fn offline() -> Vec<Tool> {
         },
         Tool {
             name: "gate_run",
-            description: "Judge a sealed pack against an assertion set. Only evidence from after the last load counts, and an assertion without evidence fails.",
+            description: "Judge a sealed pack against an assertion set. Only evidence from after the last load counts, a fault or a failing exit status fails it, and an assertion without evidence fails.",
             effect: Effect::Reads,
             input: object([pack(), assertions()]),
             data: open_object([

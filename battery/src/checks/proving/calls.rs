@@ -37,7 +37,10 @@ pub fn usual(tool: &str, session: &str, board: &str, target: &str) -> Value {
         "memory_write" => {
             json!({"session_id": session, "target_id": target, "address": scratch, "bytes_b64": "AQIDBA=="})
         }
-        "target_run" | "target_halt" => json!({"session_id": session, "target_id": target}),
+        "console_write" => json!({"session_id": session, "text": "help\n"}),
+        "target_run" | "target_halt" | "core_read" => {
+            json!({"session_id": session, "target_id": target})
+        }
         "power_set" => json!({"session_id": session, "board_id": board, "state": "cycle"}),
         "target_reset" => json!({"session_id": session, "target_id": target, "kind": "core"}),
         "persistent_write" => {

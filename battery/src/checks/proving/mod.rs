@@ -5,6 +5,7 @@
 
 mod audit;
 mod calls;
+mod cores;
 mod firmware;
 pub mod model;
 mod owner;
@@ -29,23 +30,34 @@ mod t16_assertions;
 mod t17_hostile_input;
 mod t18_model;
 mod t19_two_emulators;
+mod t20_fresh_start;
+mod t21_faults;
+mod t22_semihosting;
+mod t23_console_input;
+mod t24_build_keys;
+mod t25_lease_end;
 pub mod tester;
 mod window;
 
+use hallmark_runner::CheckFn;
+
+use cores::{CORES, Core};
 use prelude::*;
 use tester::Tester;
 
 type Scenarios<'d, 'r> = super::product::scenarios::Scenarios<'d, 'r, Tester<'r>>;
 
 /// Each with its tier. Those of a session come first, in an order in which all can succeed.
-const TIERED: [(&str, usize); 13] = [
+const TIERED: [(&str, usize); 15] = [
     ("session_status", 0),
     ("target_connect", 0),
     ("target_attest", 0),
     ("register_read", 0),
     ("memory_read", 0),
     ("console_read", 0),
+    ("core_read", 0),
     ("artifact_load", 1),
+    ("console_write", 1),
     ("memory_write", 1),
     ("target_run", 1),
     ("target_halt", 1),
@@ -54,7 +66,7 @@ const TIERED: [(&str, usize); 13] = [
     ("persistent_write", 3),
 ];
 
-const TOOLS: [&str; 22] = [
+const TOOLS: [&str; 24] = [
     "bench_discover",
     "session_open",
     "session_close",
@@ -64,7 +76,9 @@ const TOOLS: [&str; 22] = [
     "register_read",
     "memory_read",
     "console_read",
+    "core_read",
     "artifact_load",
+    "console_write",
     "memory_write",
     "target_run",
     "target_halt",
@@ -103,6 +117,12 @@ pub const CONTRACT: Contract = Contract {
         &t17_hostile_input::SPEC,
         &t18_model::SPEC,
         &t19_two_emulators::SPEC,
+        &t20_fresh_start::SPEC,
+        &t21_faults::SPEC,
+        &t22_semihosting::SPEC,
+        &t23_console_input::SPEC,
+        &t24_build_keys::SPEC,
+        &t25_lease_end::SPEC,
     ],
     parts: &[("U4", audit::keys_stay_private), ("U7", audit::completeness)],
     files: |_| {
@@ -129,6 +149,16 @@ pub const CONTRACT: Contract = Contract {
         },
     },
 };
+
+/// For a check that the first edition does not have.
+const fn later_spec(
+    id: &'static str,
+    name: &'static str,
+    check: CheckFn,
+    holds: &'static str,
+) -> CheckSpec {
+    CheckSpec { tags: &[Tag::Seeded, Tag::SinceEdition2], ..spec(id, name, check, holds) }
+}
 
 /// A check draws one scenario on QEMU for this many of `--cases`, and at least one.
 const CASES_EACH_ON_QEMU: u32 = 50;
@@ -163,6 +193,19 @@ impl Scenarios<'_, '_> {
         self.fixed(|tester| scenario(tester.on_emulator(emulator)))
     }
 
+    /// One fixed scenario on each kind of core that the run has a QEMU for.
+    fn on_each_core(
+        self,
+        scenario: impl Fn(&mut Tester, &Core) -> ScenarioResult,
+    ) -> SessionResult<Self> {
+        CORES.iter().try_fold(self, |scenarios, core| {
+            scenarios.on(core.emulator, |tester| {
+                tester.board = core.board;
+                scenario(tester, core)
+            })
+        })
+    }
+
     /// Says where it ran: on the fixture, and on those of `used` that the run has.
     fn conclude_on(self, used: &[Emulator]) -> Concluded {
         let emulators = used.iter().filter(|emulator| self.has(**emulator));
@@ -172,6 +215,10 @@ impl Scenarios<'_, '_> {
             Conclusion::Ran(evidence) => ran(format!("{evidence}; on {}", boards.join(", "))),
             other => Ok(other),
         }
+    }
+
+    fn conclude_on_cores(self) -> Concluded {
+        self.conclude_on(&[Emulator::Qemu, Emulator::QemuRiscv])
     }
 
     fn conclude_on_boards(self) -> Concluded {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use super::cores::CORES;
 use super::prelude::*;
 
 pub const HERALD: Key = Key::Peer;
@@ -34,7 +35,10 @@ pub fn registry() -> Value {
         ("renode", "renode"),
         ("hardware", "hw_server"),
     ];
-    json!({"type": "proving.bench/1", "herald": HERALD.public(), "owner": OWNER.public(), "boards": boards.map(board)})
+    let of_a_core = |core: &Core| set_at(&board((core.board, "qemu")), "/machine", core.board);
+    let boards: Vec<Value> =
+        boards.map(board).into_iter().chain(CORES.iter().map(of_a_core)).collect();
+    json!({"type": "proving.bench/1", "herald": HERALD.public(), "owner": OWNER.public(), "boards": boards})
 }
 
 pub fn time(moment: Moment) -> Value {

@@ -8,6 +8,9 @@ use super::prelude::*;
 /// The name of the assertion set that the gate is given.
 pub const SET: &str = "set";
 
+/// The refusals that say that a lease has ended.
+pub const LAPSES: [&str; 3] = ["LEASE_EXPIRED", "MANDATE_EXPIRED", "MANDATE_REVOKED"];
+
 pub fn loaded(artifact: &[u8]) -> Value {
     json!({"type": "loaded_hash_eq", "sha256": sha256(artifact)})
 }
@@ -84,7 +87,16 @@ impl Tester<'_> {
         };
         // Only a refusal or a read beside a failed journal may come without a receipt.
         let has_failed = gaps(&pack).contains(&"evidence_failure");
-        let is_due = |expected: &&Value| !(has_failed && at(expected, "/receipt_id").is_null());
+        // A session that its lease's end has sealed still answers, but outside its pack.
+        let has_lapsed = records.last().is_some_and(|last| at(last, "/event") == "lease_ended");
+        let is_late = |expected: &Value| {
+            at(expected, "/tool") == "session_close"
+                || LAPSES.contains(&text_at(expected, "/refusal/code"))
+        };
+        let is_due = |expected: &&Value| {
+            !(has_failed && at(expected, "/receipt_id").is_null()
+                || has_lapsed && is_late(expected))
+        };
         for expected in self.receipts.iter().filter(own).filter(is_due) {
             let is_there = records.iter().any(|record| difference(expected, record, "").is_none());
             let problem = format!("the pack has no receipt of a call of {}", at(expected, "/tool"));
@@ -103,6 +115,7 @@ impl Tester<'_> {
         let set = json!({"assertions": assertions});
         let set =
             edited(&set, "/allow_agent_writes", self.allows_agent_writes.then_some(true.into()));
+        let set = edited(&set, "/allow_faults", self.allowed_faults.clone());
         self.change(&format!("assertions/{SET}.json"), set.to_string(), &set.to_string())
             .map(|()| set)
     }

@@ -1,16 +1,18 @@
+use super::cores::MODES_MARK;
 use super::prelude::*;
 
 pub const SPEC: CheckSpec = spec(
     "T01",
     "verified boot",
     check,
-    "An agent opens a session, attests, loads pinned firmware, runs it, sees its banner and closes. The pack is valid, holds all of that, and the gate says `BOOT_VERIFIED`. On an emulator the banner is random, so only a processor can print it.",
+    "An agent opens a session, attests, loads pinned firmware, runs it, sees its banner and closes. The pack is valid, holds all of that, and the gate says `BOOT_VERIFIED`. On an emulator the banner is random, so only a processor can print it. A boot is verified on each architecture too, and refused there with one byte changed.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
         .on_boards("[A-Za-z]{1,8}", |tester, letters| boot(tester, letters))?
         .fixed(|tester| boot(tester, "x"))?
+        .on_each_core(boot_on_a_core)?
         .on(Emulator::Renode, |tester| boot(tester, "Renode"))?
         .conclude_on(&Emulator::ALL)
 }
@@ -44,4 +46,20 @@ fn boot(tester: &mut Tester, letters: &str) -> ScenarioResult {
     pack::holds(&pack, &expected)?;
     tester.pack_is(&pack, "PACK_VALID")?;
     tester.gate(&pack, &pack::boot_of(&firmware, &elf), &[])
+}
+
+fn boot_on_a_core(tester: &mut Tester, core: &Core) -> ScenarioResult {
+    tester.pin_modes(core, "i")?;
+    tester.begin(&[])?;
+    tester.gives(
+        "target_connect",
+        json!({}),
+        json!({"targets": [{"architecture": core.architecture}]}),
+    )?;
+    tester.starts('i')?;
+    tester.register_is(core.mark, MODES_MARK)?;
+    tester.change("artifacts/i", core.elf('s'), "one byte of it is changed")?;
+    tester.refuses("artifact_load", calls::artifact("i"), "ARTIFACT_PIN_MISMATCH")?;
+    let pack = tester.close()?;
+    tester.gate(&pack, &[core.boot('i'), vec![pack::register(core.mark, MODES_MARK)]].concat(), &[])
 }

@@ -19,7 +19,7 @@ fn check(driver: &mut Driver) -> Concluded {
         .on(Emulator::Qemu, |tester| replaces(tester, "sd", 700))?
         .on(Emulator::Qemu, |tester| replaces(tester, "qspi", 700))?
         .on(Emulator::Renode, |tester| replaces(tester, "qspi", 700))?
-        .conclude_on(&Emulator::ALL)
+        .conclude_on(&[Emulator::Qemu, Emulator::Renode])
 }
 
 fn each_condition(tester: &mut Tester) -> ScenarioResult {

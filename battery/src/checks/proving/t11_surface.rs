@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "T11",
     "surface and side doors",
     check,
-    "The tools are exactly the 22. Fuses, regulators and the boot mode are refused by the name of an argument, by address and in an ELF, under any mandate. `memory_write` reaches only writable RAM outside code and vectors, and a core runs only what was loaded.",
+    "The tools are exactly the 24. Fuses, regulators and the boot mode are refused by the name of an argument, by address and in an ELF, under any mandate. `memory_write` reaches only writable RAM outside code and vectors, and a core runs only what was loaded.",
 );
 
 const FUSE: &str = "PERMANENT_REFUSED_FUSE";

@@ -1,6 +1,3 @@
-use std::thread::sleep;
-use std::time::{Duration, Instant};
-
 use hallmark_runner::EXIT_GRACE;
 
 use super::prelude::*;
@@ -9,7 +6,7 @@ pub const SPEC: CheckSpec = spec(
     "T12",
     "dropped sessions",
     check,
-    "When the client leaves or the bridge is killed, the session is sealed with a gap. When the emulator is killed, the session gets a gap and stays open until it is closed. In each case no emulator stays, and the board needs attesting again. A new bridge leaves the live sessions of another alone. Killing the emulator needs QEMU.",
+    "When the client leaves or the bridge is killed, the session is sealed with a gap. When the emulator is killed, the session gets a gap and stays open until it is closed. A boot that the bridge did not watch to its end is not verified. In each case no emulator stays, and the board needs attesting again. A new bridge leaves the live sessions of another alone. Killing the emulator needs QEMU.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {
@@ -26,22 +23,11 @@ fn check(driver: &mut Driver) -> Concluded {
         .conclude_on_boards()
 }
 
-/// Waits until nothing runs that the bridge started.
-fn no_helper_stays(tester: &mut Tester) -> ScenarioResult {
-    let (began, limit) = (Instant::now(), tester.env.launch.timeouts.call);
-    while tester.env.server(0)?.helpers() > 0 {
-        if began.elapsed() > limit {
-            let problem = "a process that the bridge started outlives it";
-            return Err(Fault::new(&EMULATOR_LEFT, problem).timed().into());
-        }
-        sleep(Duration::from_millis(10));
-    }
-    Ok(())
-}
+const OUTLIVES: &str = "a process that the bridge started outlives it";
 
 /// The pack must be there once a new bridge has started.
 fn sealed_with_a_gap(tester: &mut Tester) -> ScenarioResult<Value> {
-    no_helper_stays(tester)?;
+    tester.no_helper_stays(OUTLIVES)?;
     tester.env.restart(&[])?;
     tester.env.server(0)?;
     let pack = tester.sealed()?;
@@ -86,7 +72,9 @@ fn dropped(tester: &mut Tester, is_killed: bool, steps: usize) -> ScenarioResult
             json!({"type": "power_state_eq", "state": "on"}),
         ];
         let assertions = [pack::boot_of(&firmware, &firmware.elf([])), unseen.into()].concat();
-        tester.gate(&pack, &assertions, &["console_not_contains", "power_state_eq"])?;
+        let mut failing = vec!["console_not_contains", "power_state_eq"];
+        failing.extend(is_killed.then_some("no_fault"));
+        tester.gate(&pack, &assertions, &failing)?;
     }
     needs_attesting(tester)
 }
@@ -109,7 +97,7 @@ fn emulator_killed(tester: &mut Tester) -> ScenarioResult {
     }
     tester.env.log_action("the emulator is killed");
     tester.env.server(0)?.kill_helpers();
-    no_helper_stays(tester)?;
+    tester.no_helper_stays(OUTLIVES)?;
     tester.refuses("memory_read", json!({}), "TARGET_UNAVAILABLE")?;
     tester.refuses("artifact_load", json!({}), "REATTESTATION_REQUIRED")?;
     pack::require_a_gap(&tester.close()?, "the loss of the emulator has left no gap")?;

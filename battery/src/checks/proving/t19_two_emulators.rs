@@ -7,9 +7,11 @@ pub const SPEC: CheckSpec = spec(
     "The same firmware gets the same verdicts on QEMU and on Renode, from a set that holds and from one that does not. It is `na` unless the run has both.",
 );
 
+const BOTH: [Emulator; 2] = [Emulator::Qemu, Emulator::Renode];
+
 fn check(driver: &mut Driver) -> Concluded {
     let scenarios = Scenarios::new(driver);
-    let missing = Emulator::ALL.into_iter().filter(|emulator| !scenarios.has(*emulator));
+    let missing = BOTH.into_iter().filter(|emulator| !scenarios.has(*emulator));
     let missing: Vec<String> = missing.map(Emulator::how_to_install).collect();
     if !missing.is_empty() {
         return not_applicable(format!("it needs --emulator qemu,renode; {}", missing.join("; ")));
@@ -31,7 +33,7 @@ fn agree(tester: &mut Tester, letters: &str) -> ScenarioResult {
         [pack::boot_of(claimed, &elf), more].concat()
     };
     tester.pin("own", &elf, "elf")?;
-    for emulator in Emulator::ALL {
+    for emulator in BOTH {
         tester.on_emulator(emulator).target = None;
         tester.begin(&[])?;
         tester.boots("own", &firmware)?;

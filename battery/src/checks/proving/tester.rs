@@ -1,5 +1,8 @@
 //! An agent at a bench: its calls, each held to what is due.
 
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
 use hallmark_client::TimeoutMode;
 
 use super::model::{Model, Op};
@@ -18,6 +21,7 @@ pub struct Tester<'a> {
     pub serial: usize,
     /// What its assertion sets say.
     pub allows_agent_writes: bool,
+    pub allowed_faults: Option<Value>,
     /// What each call's receipt must hold.
     pub receipts: Vec<Value>,
     pub model: Model,
@@ -38,6 +42,7 @@ impl<'a> ProductTester<'a> for Tester<'a> {
             pins: Vec::new(),
             serial: 0,
             allows_agent_writes: false,
+            allowed_faults: None,
             receipts: Vec::new(),
             model: Model::default(),
             played: Vec::new(),
@@ -204,6 +209,28 @@ impl Tester<'_> {
         let expected = format!("{}\r\n{LAST_LINE}", firmware.banner);
         let problem = format!("the console does not give {expected:?}");
         require(*at(&heard, "/text") == expected, &WRONG_ANSWER, &problem)
+    }
+
+    /// Waits until nothing runs that the bridge started.
+    pub fn no_helper_stays(&mut self, problem: &str) -> ScenarioResult {
+        self.eventually(&EMULATOR_LEFT, problem, |tester| Ok(tester.env.server(0)?.helpers() == 0))
+    }
+
+    /// Waits for as long as a call may take.
+    pub fn eventually(
+        &mut self,
+        rule: &'static Rule,
+        problem: &str,
+        holds: impl Fn(&mut Self) -> ScenarioResult<bool>,
+    ) -> ScenarioResult {
+        let began = Instant::now();
+        while !holds(self)? {
+            if began.elapsed() > self.env.launch.timeouts.call {
+                return Err(Fault::new(rule, problem).timed().into());
+            }
+            sleep(Duration::from_millis(10));
+        }
+        Ok(())
     }
 
     pub fn boots(&mut self, name: &str, firmware: &Firmware) -> ScenarioResult {

@@ -27,6 +27,12 @@ checks! {
     t16_assertions "T16",
     t17_hostile_input "T17",
     t18_model "T18",
+    t20_fresh_start "T20",
+    t21_faults "T21",
+    t22_semihosting "T22",
+    t23_console_input "T23",
+    t24_build_keys "T24",
+    t25_lease_end "T25",
     u07_audit "U7",
 }
 
@@ -35,7 +41,7 @@ fn proving_is_certified_strictly_on_its_fixture() {
     RUN.is_strict_and_sealed(
         NAMED,
         &["T19", "U1", "U18", "U22", "U27"],
-        ["CERTIFIED(local/fixture) for hallmark-proving", "22 of 22 tools"],
+        ["CERTIFIED(local/fixture) for hallmark-proving", "24 of 24 tools"],
     );
 }
 
@@ -73,19 +79,23 @@ fn renode_takes_no_other_bridge_out_of_the_sandbox_unasked() {
 #[test]
 #[ignore = "needs QEMU and Renode"]
 fn on_both_emulators_it_is_certified_as_a_simulator() {
-    let run =
-        Certified::run_as("proving-on-emulators", "proving", "--cases 1 --emulator qemu,renode");
+    let run = Certified::run_as(
+        "proving-on-emulators",
+        "proving",
+        "--cases 1 --emulator qemu,qemu-riscv,renode",
+    );
     run.is_strict_and_sealed(
         &[NAMED, &["T19"]].concat(),
         &["U1", "U18", "U22", "U27"],
-        ["CERTIFIED(simulator) for hallmark-proving", "22 of 22 tools"],
+        ["CERTIFIED(simulator) for hallmark-proving", "24 of 24 tools"],
     );
     run.passes("T19");
     for id in NAMED.iter().filter(|id| id.starts_with('T')) {
-        let boards = if ["T01", "T10"].contains(id) {
-            "on the fixture, qemu, renode"
-        } else {
-            "on the fixture, qemu"
+        let boards = match *id {
+            "T01" => "on the fixture, qemu, qemu-riscv, renode",
+            "T10" => "on the fixture, qemu, renode",
+            "T20" | "T21" | "T22" | "T23" => "on the fixture, qemu, qemu-riscv",
+            _ => "on the fixture, qemu",
         };
         assert!(run.ran.check(id)["evidence"].as_str().unwrap().ends_with(boards), "{id}");
     }

@@ -12,7 +12,7 @@ use crate::packages::PYTHON_SDK;
 const U_BOOT: &str = "/usr/lib/u-boot/qemu_arm64/uboot.elf";
 
 /// The ids of all that descends from `parent`.
-fn descendants(parent: u32) -> Vec<u32> {
+pub fn descendants(parent: u32) -> Vec<u32> {
     let child = |name: String| {
         let stat = fs::read_to_string(format!("/proc/{name}/stat")).ok()?;
         (stat.rsplit_once(')')?.1.split(' ').nth(2)? == parent.to_string())
@@ -27,7 +27,7 @@ fn is_running(id: &u32) -> bool {
 }
 
 /// How many of the sockets of `processes` are TCP or UDP ones in the network of the process `network`.
-fn ports(processes: &[u32], network: &str) -> usize {
+pub fn ports(processes: &[u32], network: &str) -> usize {
     let tables = ["tcp", "tcp6", "udp", "udp6"]
         .map(|table| fs::read_to_string(format!("/proc/{network}/net/{table}")).unwrap_or_default())
         .concat();

@@ -22,6 +22,7 @@ pub struct Agent {
     pub client: Client,
     pub session: String,
     board: &'static str,
+    pub target: &'static str,
 }
 
 impl Deref for Site {
@@ -104,8 +105,12 @@ impl Site {
         }
         let mut client = self.client();
         let opened = client.data("session_open", json!({"mandate": "m", "board_id": board}));
-        let mut agent =
-            Agent { client, session: opened["session_id"].as_str().unwrap().into(), board };
+        let mut agent = Agent {
+            client,
+            session: opened["session_id"].as_str().unwrap().into(),
+            board,
+            target: "a53-0",
+        };
         agent.does("target_attest", json!({}));
         agent
     }
@@ -142,7 +147,7 @@ impl Agent {
             .iter()
             .any(|start| tool.starts_with(start))
         {
-            arguments["target_id"] = json!("a53-0");
+            arguments["target_id"] = json!(self.target);
         }
         arguments
     }

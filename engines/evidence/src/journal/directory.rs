@@ -65,6 +65,15 @@ fn loss(file: &Path) -> Option<&'static str> {
     }
 }
 
+/// Makes the journal that is next opened in the empty directory `path` sign with a key that is
+/// kept elsewhere. It is for a journal that is thrown away, since one key must have one ledger.
+pub fn lend_key(path: &Path, product: &str, key_file: &Path) -> Result<(), Error> {
+    Connection::open(file(path, product))?.execute_batch("PRAGMA journal_mode = WAL;")?;
+    std::path::absolute(key_file)
+        .and_then(|key_file| std::os::unix::fs::symlink(key_file, path.join(KEY)))
+        .map_err(|cause| Error::unusable(path, cause))
+}
+
 impl Directory {
     pub fn open(path: &Path, product: &str, index: &str, clock: &Clock) -> Result<Self, Error> {
         // SQLite reads a name that starts with `file:` as a URI.

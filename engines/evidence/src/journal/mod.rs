@@ -25,6 +25,7 @@ pub use audit::{Audited, Confirmed};
 pub use checkpoint::Checkpoint;
 use directory::Directory;
 pub use directory::keep_statements;
+pub use directory::lend_key;
 pub use export::Export;
 pub use transaction::Transaction;
 

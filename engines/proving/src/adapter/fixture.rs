@@ -10,15 +10,19 @@ use hallmark_evidence::Digest;
 use super::trace::{Burst, Register};
 use super::{Output, Target, Trace, trace};
 use crate::bench::{Subdirectory, parse_versioned};
-use crate::machine::Kind;
+use crate::image::Program;
+use crate::map::Kind;
 use crate::media::Medium;
 use crate::memory::Memory;
+use crate::records::Stop;
 use crate::registry::Board;
-use crate::{Address, Bench, Range};
+use crate::{Address, Architecture, Bench, BoardFile, Range};
 
 pub struct Fixture {
     board: Board,
+    architecture: Architecture,
     bench: Bench,
+    program: Option<Program>,
     memory: Memory,
     has_trace: bool,
     replay: Replay,
@@ -30,15 +34,18 @@ struct Replay {
     /// What is still to come.
     bursts: VecDeque<Burst>,
     registers: Vec<Register>,
+    /// They follow the last burst.
+    stops: Vec<Stop>,
     /// How long the core had run at its last halt, and since when it runs again.
     ran: Duration,
     running_since: Option<Instant>,
 }
 
 impl Fixture {
-    pub fn new(board: &Board, bench: &Bench) -> Self {
-        let (memory, has_trace, replay) = Default::default();
-        Self { board: board.clone(), bench: bench.clone(), memory, has_trace, replay }
+    pub fn new(board: &Board, file: &BoardFile, bench: &Bench) -> Self {
+        let (board, architecture, bench) = (board.clone(), file.architecture, bench.clone());
+        let (program, memory, has_trace, replay) = Default::default();
+        Self { board, architecture, bench, program, memory, has_trace, replay }
     }
 
     fn running_time(&self) -> Duration {
@@ -70,6 +77,13 @@ impl Target for Fixture {
         self.read_memory(range)
     }
 
+    /// Zeros, and the entry.
+    fn core_registers(&mut self) -> io::Result<Vec<(&'static str, u64)>> {
+        let entry = self.program.as_ref().map_or(0, |program| program.entry.0);
+        let value = |name| (name, if name == "pc" { entry } else { 0 });
+        Ok(self.architecture.registers().map(value).collect())
+    }
+
     fn write(&mut self, start: Address, bytes: &[u8], _: Kind) -> io::Result<()> {
         if let Some(rate) = self.board.write_rate {
             std::thread::sleep(Duration::from_micros(bytes.len() as u64 * 1_000_000 / rate));
@@ -79,23 +93,29 @@ impl Target for Fixture {
     }
 
     fn reset(&mut self) -> io::Result<()> {
-        self.replay = Replay::default();
+        (self.replay, self.program) = Default::default();
         Ok(())
     }
 
-    fn point(&mut self, _: Address, artifact: Digest) -> io::Result<()> {
-        let trace = self.trace(artifact)?;
+    fn point(&mut self, program: Program) -> io::Result<()> {
+        let trace = self.trace(program.sha256)?;
+        self.program = Some(program);
         self.has_trace = trace.is_some();
         if let Some(trace) = trace {
             (self.replay.bursts, self.replay.registers) = (trace.console.into(), trace.registers);
+            self.replay.stops = trace.stops;
         }
         Ok(())
     }
 
-    fn boot(&mut self, medium: &Medium) -> io::Result<()> {
-        let start = self.board.machine.image_address();
-        self.memory.write(start, &medium.image);
-        self.point(Address(start), medium.content.sha256)
+    fn restart(&mut self) -> io::Result<()> {
+        self.replay = Replay::default();
+        self.program.take().map_or(Ok(()), |program| self.point(program))
+    }
+
+    fn boot(&mut self, medium: &Medium, program: Program) -> io::Result<()> {
+        self.memory.write(program.entry.0, &medium.image);
+        self.point(program)
     }
 
     fn run(&mut self) -> io::Result<()> {
@@ -115,14 +135,21 @@ impl Target for Fixture {
         let (now, bursts) = (self.running_time(), &mut self.replay.bursts);
         let next = || bursts.pop_front_if(|burst| Duration::from_millis(burst.after_ms) < now);
         let bytes = std::iter::from_fn(next).flat_map(|due| due.bytes_b64.0).collect();
-        Output { bytes, overflowed: false, has_ended: bursts.is_empty() }
+        let has_ended = bursts.is_empty();
+        let is_over = has_ended && !now.is_zero();
+        let stops = if is_over { std::mem::take(&mut self.replay.stops) } else { Vec::new() };
+        Output { bytes, overflowed: false, has_ended, stops }
+    }
+
+    fn send(&mut self, _: &[u8]) -> io::Result<()> {
+        Ok(())
     }
 
     fn is_inert(&self) -> bool {
         !self.has_trace
     }
 
-    fn is_alive(&mut self) -> bool {
-        true
+    fn check_alive(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

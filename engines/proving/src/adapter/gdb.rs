@@ -1,8 +1,10 @@
-//! A client of the GDB remote protocol, with as much of it as QEMU and Renode share.
+//! A client of the GDB remote protocol, with as much of it as QEMU, Renode and OpenOCD share.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
+use super::stream::await_input;
 use crate::{Address, Range};
 
 /// QEMU's packets hold 4,096 characters, and a byte takes two.
@@ -12,11 +14,22 @@ const WRITE_BYTES: usize = 2_016;
 /// Of a packet, and of a monitor command's output.
 const REPLY_LIMIT: usize = 64 << 10;
 
-/// Of stop replies that nobody asked for, before an answer.
-const STRAY_LIMIT: usize = 16;
+/// Of stop replies and lines of a log that nobody asked for, before an answer.
+const STRAY_LIMIT: usize = 256;
 
-/// AArch64's number for the program counter.
-const PC: u8 = 0x20;
+/// Of one file of a target description.
+const DESCRIPTION_BYTES: usize = 1 << 20;
+
+/// An instruction that waits for an interrupt may never end.
+const STEP_PATIENCE: Duration = Duration::from_millis(100);
+
+/// What stops a core, by its number in the protocol.
+#[derive(Clone, Copy)]
+pub enum StopPoint {
+    /// It changes no memory.
+    Instruction = 1,
+    Write = 2,
+}
 
 pub struct Gdb(BufReader<UnixStream>);
 
@@ -61,6 +74,22 @@ fn is_stop(packet: &[u8]) -> bool {
     matches!(packet, [b'S' | b'T', ..])
 }
 
+/// OpenOCD sends its log, and signs of life, at any time.
+fn is_output(packet: &[u8]) -> bool {
+    packet.starts_with(b"O") && packet != b"OK"
+}
+
+/// The kind of error for memory that the core cannot reach. The stub itself is sound.
+pub const UNREACHABLE: io::ErrorKind = io::ErrorKind::AddrNotAvailable;
+
+/// `None` in place of an [`UNREACHABLE`].
+pub fn if_reachable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == UNREACHABLE => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 impl Gdb {
     /// Connecting halts the core.
     pub fn over(stream: UnixStream) -> io::Result<Self> {
@@ -68,6 +97,11 @@ impl Gdb {
         // QEMU 7.2 serves single registers only to a client that has asked for their description.
         gdb.ask("qXfer:features:read:target.xml:0,400")?;
         Ok(gdb)
+    }
+
+    /// OpenOCD reads an acknowledgement first.
+    pub fn acknowledging(mut stream: UnixStream) -> io::Result<Self> {
+        stream.write_all(b"+").and_then(|()| Self::over(stream))
     }
 
     fn send(&mut self, data: &str) -> io::Result<()> {
@@ -79,10 +113,10 @@ impl Gdb {
         self.0.get_mut().write_all(b"+").map(|()| packet)
     }
 
-    fn answer(&mut self) -> io::Result<Vec<u8>> {
+    fn answer(&mut self, is_stray: fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
         for _ in 0..STRAY_LIMIT {
             match self.next()? {
-                stray if is_stop(&stray) => {}
+                stray if is_stray(&stray) => {}
                 answer => return Ok(answer),
             }
         }
@@ -90,7 +124,7 @@ impl Gdb {
     }
 
     fn ask(&mut self, data: &str) -> io::Result<Vec<u8>> {
-        self.send(data).and_then(|()| self.answer())
+        self.send(data).and_then(|()| self.answer(|packet| is_stop(packet) || is_output(packet)))
     }
 
     pub fn command(&mut self, data: &str) -> io::Result<()> {
@@ -105,32 +139,106 @@ impl Gdb {
         for part in range.parts(READ_BYTES) {
             let answer = self.ask(&format!("m{:x},{:x}", part.start.0, part.length))?;
             let whole = hex::decode(answer).ok().filter(|read| read.len() as u64 == part.length);
-            bytes.extend(whole.ok_or_else(|| broken(format!("could not read {part}")))?);
+            let unread = || io::Error::new(UNREACHABLE, format!("{part} could not be read"));
+            bytes.extend(whole.ok_or_else(unread)?);
         }
         Ok(bytes)
     }
 
     pub fn write(&mut self, start: Address, bytes: &[u8]) -> io::Result<()> {
-        bytes.chunks(WRITE_BYTES).zip((start.0..).step_by(WRITE_BYTES)).try_for_each(
-            |(part, at)| self.command(&format!("M{at:x},{:x}:{}", part.len(), hex::encode(part))),
-        )
+        for (part, offset) in bytes.chunks(WRITE_BYTES).zip((0..).step_by(WRITE_BYTES)) {
+            let at = start.0.wrapping_add(offset);
+            if self.ask(&format!("M{at:x},{:x}:{}", part.len(), hex::encode(part)))? != b"OK" {
+                let part = Range::of(at, part);
+                return Err(io::Error::new(UNREACHABLE, format!("{part} could not be written")));
+            }
+        }
+        Ok(())
     }
 
-    pub fn point(&mut self, entry: Address) -> io::Result<()> {
-        self.command(&format!("P{PC:x}={}", hex::encode(entry.0.to_le_bytes())))
+    /// The first of them, side by side. One that the stub cannot read is zero.
+    pub fn registers(&mut self) -> io::Result<Vec<u8>> {
+        let digits = String::from_utf8_lossy(&self.ask("g")?).replace('x', "0");
+        hex::decode(digits).map_err(|_| broken("could not read the registers"))
+    }
+
+    pub fn register(&mut self, number: usize) -> io::Result<Option<Vec<u8>>> {
+        let bytes = hex::decode(self.ask(&format!("p{number:x}"))?).ok();
+        Ok(bytes.filter(|bytes| (1..=8).contains(&bytes.len())))
+    }
+
+    pub fn set_register(&mut self, number: usize, bytes: &[u8]) -> io::Result<()> {
+        self.command(&format!("P{number:x}={}", hex::encode(bytes)))
+    }
+
+    /// One file of the XML that names the registers.
+    pub fn description(&mut self, file: &str) -> io::Result<String> {
+        let mut text = Vec::new();
+        while text.len() < DESCRIPTION_BYTES {
+            match self.ask(&format!("qXfer:features:read:{file}:{:x},f00", text.len()))?.as_slice()
+            {
+                [b'm', part @ ..] if !part.is_empty() => text.extend(part),
+                [b'l', part @ ..] => {
+                    return Ok(String::from_utf8_lossy(&[&text, part].concat()).into());
+                }
+                _ => break,
+            }
+        }
+        Err(broken("does not describe its registers"))
+    }
+
+    /// Sets or clears one. Returns whether the stub had room for it.
+    pub fn stop_at(&mut self, point: StopPoint, at: Range, is_set: bool) -> io::Result<bool> {
+        let letter = if is_set { 'Z' } else { 'z' };
+        Ok(self.ask(&format!("{letter}{},{:x},{:x}", point as u8, at.start.0, at.length))? == b"OK")
+    }
+
+    pub fn step(&mut self) -> io::Result<()> {
+        self.resume("s")?;
+        self.await_stop(STEP_PATIENCE)?.map_or_else(|| self.halt(), Ok).map(drop)
+    }
+
+    /// The stop reply, if a core that ran has stopped by itself.
+    pub fn await_stop(&mut self, patience: Duration) -> io::Result<Option<Vec<u8>>> {
+        if self.0.buffer().is_empty() && !await_input(self.0.get_ref(), patience) {
+            return Ok(None);
+        }
+        match self.next()? {
+            output if is_output(&output) => Ok(None),
+            reply if is_stop(&reply) => Ok(Some(reply)),
+            _ => Err(broken("has ended")),
+        }
+    }
+
+    /// For a thread that waits for a stop without holding the client.
+    pub fn stream(&self) -> io::Result<UnixStream> {
+        self.0.get_ref().try_clone()
+    }
+
+    pub fn has_read_ahead(&self) -> bool {
+        !self.0.buffer().is_empty()
     }
 
     /// It has no answer until the core stops.
     pub fn run(&mut self) -> io::Result<()> {
-        self.send("c")?;
+        self.resume("c")
+    }
+
+    fn resume(&mut self, how: &str) -> io::Result<()> {
+        self.send(how)?;
         // Without the acknowledgement, a halt could overtake it.
         self.0.skip_until(b'+').map(drop)
     }
 
+    /// Asks for a stop, and does not wait for it.
+    pub fn interrupt(&mut self) -> io::Result<()> {
+        self.0.get_mut().write_all(&[0x03])
+    }
+
     /// Returns the stop reply, which may be that of an earlier stop.
     pub fn halt(&mut self) -> io::Result<Vec<u8>> {
-        self.0.get_mut().write_all(&[0x03])?;
-        Some(self.next()?)
+        self.interrupt()?;
+        Some(self.answer(is_output)?)
             .filter(|reply| is_stop(reply))
             .ok_or_else(|| broken("did not stop the core"))
     }
@@ -140,10 +248,10 @@ impl Gdb {
         self.send(&format!("qRcmd,{}", hex::encode(command)))?;
         let mut printed = Vec::new();
         loop {
-            let answer = self.answer()?;
+            let answer = self.answer(is_stop)?;
             let (text, is_last) = match answer.as_slice() {
                 b"OK" => (&[][..], true),
-                [b'O', text @ ..] if !text.is_empty() => (text, false),
+                [b'O', text @ ..] => (text, false),
                 text => (text, true),
             };
             printed.extend(hex::decode(text).map_err(|_| broken("refused a monitor command"))?);

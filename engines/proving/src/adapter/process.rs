@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Permissions};
-use std::io::{self, Read};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -15,19 +16,23 @@ use hallmark_evidence::fault;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tempfile::TempDir;
 
-/// It waits for the end of its stdin, a pipe that the system closes when the bridge dies, and then
-/// kills its process group. If the emulator ends first, so does the group.
-const SCRIPT: &str = r#"( "$@"; kill -9 0 ) & read _; rm -rf "$0"; kill -9 0"#;
+use super::exceptions::Log;
+use super::stream::Drained;
 
-const LOG: &str = "log";
+/// It waits for the end of its stdin, a pipe that the system closes when the bridge dies, and then
+/// kills its process group. If the emulator ends first, so does the group. The emulator's stdin
+/// is its stdout, and it leaves no core file, since QEMU aborts when firmware locks up.
+const SCRIPT: &str = r#"ulimit -c 0; ( "$@" <&1; kill -9 0 ) & read _; rm -rf "$0"; kill -9 0"#;
 
 /// How long an emulator may take over its start, or over one answer.
 const START_PATIENCE: Duration = Duration::from_secs(180);
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct EmulatorProcess {
     shell: Child,
     directory: TempDir,
+    /// Its stderr.
+    pub log: Drained<Log>,
 }
 
 /// The program's path, or else an error that ends with `advice`.
@@ -38,7 +43,7 @@ pub fn on_path(name: &str, advice: &str) -> io::Result<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .map(|directory| directory.join(name))
         .find(is_program)
-        .ok_or_else(|| io::Error::other(format!("{name} is not on the bridge's PATH; {advice}")))
+        .ok_or_else(|| io::Error::other(format!("{name} is not on the PATH; {advice}")))
         .and_then(std::path::absolute)
 }
 
@@ -56,14 +61,25 @@ pub fn private_directory() -> io::Result<TempDir> {
         .tempdir_in(usual.to_str().filter(is_plain).unwrap_or("/tmp"))
 }
 
+/// A stream that does not wait for an answer for good.
+pub fn with_patience(stream: UnixStream) -> io::Result<UnixStream> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE)).map(|()| stream)
+}
+
 impl EmulatorProcess {
-    /// Runs `command` in `directory`, with `variables` beside ours.
+    /// Runs `command` in `directory`, with `variables` beside ours. `stdio` is its stdin and stdout.
     pub fn start(
         directory: TempDir,
         command: &[impl AsRef<OsStr>],
         variables: &[(&str, &Path)],
+        stdio: Option<UnixStream>,
     ) -> io::Result<Self> {
-        let log = File::create(directory.path().join(LOG))?;
+        let nothing =
+            || File::options().read(true).write(true).open("/dev/null").map(OwnedFd::from);
+        let stdio = stdio.map_or_else(nothing, |stream| Ok(stream.into()))?;
+        let (log, stderr) = io::pipe()?;
+        let log = Drained::on(log)?;
         let script = SCRIPT;
         fault!(LeavesItsEmulatorBehind => let script = r#"( "$@"; kill -9 0 ) & read _; wait"#);
         let shell = Command::new("/bin/sh")
@@ -73,10 +89,10 @@ impl EmulatorProcess {
             .current_dir(directory.path())
             .process_group(0)
             .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(log)
+            .stdout(stdio)
+            .stderr(stderr)
             .spawn()?;
-        Ok(Self { shell, directory })
+        Ok(Self { shell, directory, log })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -97,9 +113,7 @@ impl EmulatorProcess {
     fn connect_since(&self, began: Instant, name: &str) -> io::Result<UnixStream> {
         while self.is_alive() && began.elapsed() < START_PATIENCE {
             if let Ok(stream) = UnixStream::connect(self.path(name)) {
-                stream.set_read_timeout(Some(PATIENCE))?;
-                stream.set_write_timeout(Some(PATIENCE))?;
-                return Ok(stream);
+                return with_patience(stream);
             }
             sleep(Duration::from_millis(3));
         }
@@ -108,9 +122,7 @@ impl EmulatorProcess {
 
     /// With what it said, if anything, in place of `cause`.
     pub fn no_start(&self, cause: &io::Error) -> io::Error {
-        let mut log = Vec::new();
-        File::open(self.path(LOG)).and_then(|file| file.take(400).read_to_end(&mut log)).ok();
-        io::Error::other(match String::from_utf8_lossy(&log).trim() {
+        io::Error::other(match self.log.sink().words.trim() {
             "" => format!("the emulator did not start: {cause}"),
             said => format!("the emulator did not start: {said}"),
         })
@@ -133,7 +145,8 @@ mod tests {
     #[test]
     fn an_emulator_has_180_seconds_for_its_start_and_60_for_an_answer() {
         let process =
-            EmulatorProcess::start(private_directory().unwrap(), &["sleep", "600"], &[]).unwrap();
+            EmulatorProcess::start(private_directory().unwrap(), &["sleep", "600"], &[], None)
+                .unwrap();
         let _socket = UnixListener::bind(process.path("socket")).unwrap();
         let after = |seconds| {
             process.connect_since(Instant::now() - Duration::from_secs(seconds), "socket")

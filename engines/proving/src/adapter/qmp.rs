@@ -7,17 +7,21 @@ use serde_json::{Value, json};
 
 const LINE_LIMIT: u64 = 64 << 10;
 
-pub struct Qmp(BufReader<UnixStream>);
+pub struct Qmp {
+    stream: BufReader<UnixStream>,
+    /// Why the machine last shut down, until that is asked for.
+    shutdown: Option<String>,
+}
 
 impl Qmp {
     pub fn over(stream: UnixStream) -> io::Result<Self> {
-        let mut qmp = Self(BufReader::new(stream));
+        let mut qmp = Self { stream: BufReader::new(stream), shutdown: None };
         qmp.ask("qmp_capabilities", json!({})).map(|_| qmp)
     }
 
     fn next(&mut self) -> io::Result<Value> {
         let mut line = Vec::new();
-        self.0.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)?;
+        self.stream.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)?;
         serde_json::from_slice(&line).map_err(|_| io::Error::other("its monitor has closed"))
     }
 
@@ -33,12 +37,16 @@ impl Qmp {
         mut event: Option<&str>,
     ) -> io::Result<Value> {
         let request = json!({"execute": command, "arguments": arguments});
-        self.0.get_mut().write_all(format!("{request}\n").as_bytes())?;
+        self.stream.get_mut().write_all(format!("{request}\n").as_bytes())?;
         let mut answer = None;
         while answer.is_none() || event.is_some() {
             let mut message = self.next()?;
             if let Some(error) = message.pointer("/error/desc") {
                 return Err(io::Error::other(format!("its monitor refused {command}: {error}")));
+            }
+            if message.get("event").is_some_and(|name| name == "SHUTDOWN") {
+                self.shutdown =
+                    message.pointer("/data/reason").and_then(Value::as_str).map(Into::into);
             }
             event = event.filter(|due| message.get("event").is_none_or(|name| name != due));
             answer = answer.or(message.get_mut("return").map(Value::take));
@@ -46,11 +54,18 @@ impl Qmp {
         Ok(answer.unwrap_or_default())
     }
 
+    /// The reason for a shutdown since the last call, such as `guest-reset`.
+    pub fn shutdown(&mut self) -> io::Result<Option<String>> {
+        self.ask("query-status", json!({})).map(|_| self.shutdown.take())
+    }
+
     /// The command only asks for a reset, which would otherwise undo a load that follows.
     pub fn reset(&mut self) -> io::Result<()> {
-        // This passes over the events of any resets that the firmware made.
-        self.ask("query-status", json!({}))?;
-        self.ask_and_await("system_reset", json!({}), Some("RESET")).map(drop)
+        // At other times a reset only stops the machine, so that it is seen.
+        self.ask("set-action", json!({"reboot": "reset"}))?;
+        self.ask_and_await("system_reset", json!({}), Some("RESET"))?;
+        self.shutdown = None;
+        self.ask("set-action", json!({"reboot": "shutdown"})).map(drop)
     }
 }
 

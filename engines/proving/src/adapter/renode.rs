@@ -6,34 +6,34 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
-use hallmark_evidence::{Digest, fault};
+use hallmark_evidence::fault;
 
-use super::gdb::Gdb;
+use super::backend::{Backend, Link, Source, set_entry};
+use super::exceptions::{RENODE_EXCEPTION, RENODE_RESET};
+use super::gdb::{Gdb, StopPoint};
 use super::process::{EmulatorProcess, on_path, private_directory};
+use super::registers::Stub;
 use super::relay::{GDB, UART};
-use super::serial::SerialReader;
-use super::{Output, Source, Target, install_loader};
-use crate::machine::Kind;
+use super::stream::Drained;
+use crate::board_file::{ConsolePort, RenodeSettings};
+use crate::image::Program;
+use crate::map::Kind;
 use crate::media::Medium;
-use crate::{Address, Range};
+use crate::{Address, Architecture, BoardFile, Range};
 
-const CORE: &str = "cluster0.apu0";
-const OTHER_CORES: [&str; 5] =
-    ["cluster0.apu1", "cluster0.apu2", "cluster0.apu3", "cluster1.rpu0", "cluster1.rpu1"];
-
-/// Renode has the QSPI flash as memory here.
+/// Renode has a ZCU102's QSPI flash as memory here.
 const FLASH: Address = Address(0xC000_0000);
 
 /// For the console's last bytes to pass Renode's threads and the relay.
 const SETTLING: Duration = Duration::from_millis(100);
 
 pub struct Renode {
-    gdb: Gdb,
-    serial: SerialReader,
-    process: EmulatorProcess,
+    board: Arc<BoardFile>,
+    link: Link,
 }
 
 pub fn program() -> io::Result<PathBuf> {
@@ -54,24 +54,56 @@ fn isolation() -> io::Result<Vec<OsString>> {
     Ok([unshare.into()].into_iter().chain(flags.iter().map(Into::into)).collect())
 }
 
-fn script() -> String {
-    let halts = OTHER_CORES.map(|core| format!("    {core} IsHalted true\n")).concat();
+/// A line of Python that writes to stderr, in quotes.
+fn reporting(expression: &str) -> String {
+    format!("\"import System; System.Console.Error.WriteLine({expression})\"")
+}
+
+fn script(board: &BoardFile, platform: &Path) -> String {
+    let RenodeSettings { core, other_cores, .. } = &board.renode;
+    let hook = |kind: &str| {
+        let line = format!("'{RENODE_EXCEPTION} {kind} %d at %s' % (exceptionIndex, self.PC)");
+        format!("{core} AddHookAtInterruptBegin {}", reporting(&line))
+    };
+    let mut at_reset: Vec<String> =
+        other_cores.iter().map(|it| format!("{it} IsHalted true")).collect();
+    at_reset.push(format!("python {}", reporting(&format!("'{RENODE_RESET}'"))));
+    let watch = match board.architecture {
+        Architecture::Aarch64 => hook("aarch64"),
+        Architecture::Riscv32 | Architecture::Riscv64 => hook("riscv"),
+        Architecture::CortexM => {
+            at_reset.push(format!("{core} VectorTableOffset {}", board.boot_address));
+            hook("cortex-m")
+        }
+    };
+    let console = if let Some(ConsolePort::Name(name)) = &board.console { name } else { "" };
     format!(
-        "using sysbus\nmach create\n\
-        machine LoadPlatformDescription @platforms/boards/zynqmp-zcu102-revB.repl\n\
-        macro reset\n\"\"\"\n{halts}\"\"\"\nrunMacro $reset\n\
+        "using sysbus\nmach create\nmachine LoadPlatformDescription @{}\n\
+        macro reset\n\"\"\"\n{}\n\"\"\"\nrunMacro $reset\n{watch}\n\
         emulation CreateServerSocketTerminal {} \"term\" false\n\
-        connector Connect sysbus.uart0 term\n\
-        machine StartGdbServer {} true {CORE}\n",
-        UART.1, GDB.1
+        connector Connect {console} term\n\
+        machine StartGdbServer {} true {core}\n",
+        platform.display(),
+        at_reset.join("\n"),
+        UART.1,
+        GDB.1
     )
 }
 
+/// The board's `machine`, which is beside its file or among Renode's own, and then its additions.
+fn platform(board: &BoardFile) -> String {
+    let beside = board.directory.as_ref().map(|directory| directory.join(&board.machine));
+    let file = beside.filter(|file| file.is_file()).unwrap_or_else(|| board.machine.clone().into());
+    format!("using {file:?}\n{}", board.renode.additions)
+}
+
 impl Renode {
-    pub fn start(hallmark: &Path) -> io::Result<Self> {
+    pub fn start(board: &Arc<BoardFile>, hallmark: &Path) -> io::Result<Self> {
         let (program, directory) = (program()?.canonicalize()?, private_directory()?);
-        let (private, board) = (directory.path().to_owned(), directory.path().join("board.resc"));
-        fs::write(&board, script())?;
+        let private = directory.path().to_owned();
+        let (script_file, platform_file) = (private.join("board.resc"), private.join("board.repl"));
+        fs::write(&platform_file, platform(board))?;
+        fs::write(&script_file, script(board, &platform_file))?;
         // conda-forge's launcher counts on an activated environment, and on its platforms' directory.
         let prefix = program.ancestors().nth(2).unwrap_or(&private);
         let (platforms, dotnet) = (prefix.join("share/renode-cli"), prefix.join("lib/dotnet"));
@@ -85,15 +117,20 @@ impl Renode {
         command.extend([hallmark.into(), "proving".into(), "relay".into(), start_in.into()]);
         command.extend(["--".into(), program.clone().into()]);
         command.extend(["--disable-gui", "--plain", "--console"].map(Into::into));
-        command.push(board.into());
-        let process = EmulatorProcess::start(directory, &command, &variables)?;
-        let serial = SerialReader::on(process.connect(UART.0)?)?;
-        Ok(Self { gdb: Gdb::over(process.connect(GDB.0)?)?, serial, process })
+        command.push(script_file.into());
+        let process = EmulatorProcess::start(directory, &command, &variables, None)?;
+        let serial = Drained::on(process.connect(UART.0)?)?;
+        let stub = Stub::new(Gdb::over(process.connect(GDB.0)?)?, board.architecture);
+        Ok(Self { board: board.clone(), link: Link { stub, serial, process } })
+    }
+
+    fn monitor(&mut self, command: &str) -> io::Result<String> {
+        self.link.stub.gdb.monitor(&command.replace("$core", &self.board.renode.core))
     }
 
     /// The monitor prints its errors, and then says OK.
     fn quietly(&mut self, command: &str) -> io::Result<()> {
-        match self.gdb.monitor(command)?.as_str() {
+        match self.monitor(command)?.as_str() {
             "" => Ok(()),
             said => Err(io::Error::other(format!("its monitor said: {said}"))),
         }
@@ -101,20 +138,20 @@ impl Renode {
 }
 
 // Memory goes through files and the system bus: the stub moves 50 KiB a second, by virtual address.
-impl Target for Renode {
+impl Backend for Renode {
+    fn link(&mut self) -> &mut Link {
+        &mut self.link
+    }
+
     fn identify(&mut self) -> io::Result<String> {
-        let (version, model) =
-            (self.gdb.monitor("version")?, self.gdb.monitor(&format!("{CORE} Model"))?);
-        match model.contains("cortex-a53") {
-            true => Ok(format!("{} {model}", version.lines().next().unwrap_or_default().trim())),
-            false => Err(io::Error::other(format!("its core is a {model}, and no cortex-a53"))),
-        }
+        let (version, model) = (self.monitor("version")?, self.monitor("$core Model")?);
+        Ok(format!("{} {model}", version.lines().next().unwrap_or_default().trim()))
     }
 
     fn read_memory(&mut self, Range { start, length }: Range) -> io::Result<Vec<u8>> {
-        let dump = self.process.path("dump");
+        let dump = self.link.process.path("dump");
         self.quietly(&format!(
-            "python \"import System; m = monitor.Machine; System.IO.File.WriteAllBytes('{}', m.SystemBus.ReadBytes(System.UInt64({}), {length}, False, m['sysbus.{CORE}']))\"",
+            "python \"import System; m = monitor.Machine; System.IO.File.WriteAllBytes('{}', m.SystemBus.ReadBytes(System.UInt64({}), {length}, False, m['sysbus.$core']))\"",
             dump.display(),
             start.0
         ))?;
@@ -128,7 +165,7 @@ impl Target for Renode {
             4 => "DoubleWord",
             _ => "QuadWord",
         };
-        let said = self.gdb.monitor(&format!("sysbus Read{width} {start} {CORE}"))?;
+        let said = self.monitor(&format!("sysbus Read{width} {start} $core"))?;
         let value = said
             .parse::<Address>()
             .map_err(|_| io::Error::other(format!("its monitor said: {said}")))?;
@@ -138,9 +175,9 @@ impl Target for Renode {
     }
 
     fn write(&mut self, start: Address, bytes: &[u8], _: Kind) -> io::Result<()> {
-        let file = self.process.path("load");
+        let file = self.link.process.path("load");
         fs::write(&file, bytes)?;
-        self.quietly(&format!("sysbus LoadBinary @{} {start} {CORE}", file.display()))?;
+        self.quietly(&format!("sysbus LoadBinary @{} {start} $core", file.display()))?;
         fs::remove_file(file)
     }
 
@@ -149,28 +186,29 @@ impl Target for Renode {
         self.quietly("machine Reset")
     }
 
-    fn point(&mut self, entry: Address, _: Digest) -> io::Result<()> {
-        self.gdb.point(entry)
+    fn point(&mut self, program: &Program) -> io::Result<()> {
+        // Renode has halted a Cortex-M that found no vector table at the start.
+        if self.board.architecture == Architecture::CortexM {
+            self.quietly("$core IsHalted false")?;
+        }
+        set_entry(&mut self.link.stub, program)
     }
 
-    fn boot(&mut self, medium: &Medium) -> io::Result<()> {
-        self.write(FLASH, &medium.image, Kind::Ram)?;
-        install_loader(self, Source::MappedFlash, medium)
+    fn source_of(&mut self, medium: &Medium) -> io::Result<Source> {
+        self.write(FLASH, &medium.image, Kind::Ram).map(|()| Source::MappedFlash)
     }
 
-    fn run(&mut self) -> io::Result<()> {
-        self.gdb.run()
+    /// It reports a breakpoint before its core's thread has stopped, and loses a `c` that comes in between.
+    fn hold(&mut self) -> io::Result<()> {
+        self.quietly("$core Pause")
     }
 
-    fn halt(&mut self) -> io::Result<()> {
-        self.gdb.halt().map(|_| sleep(SETTLING))
+    /// It does not answer a step from a breakpoint, so the breakpoint is given up.
+    fn step_past(&mut self, point: StopPoint, at: Range) -> io::Result<()> {
+        self.link.stub.gdb.stop_at(point, at, false).map(drop)
     }
 
-    fn console(&mut self) -> Output {
-        self.serial.take()
-    }
-
-    fn is_alive(&mut self) -> bool {
-        self.serial.is_open()
+    fn settle(&self) {
+        sleep(SETTLING);
     }
 }

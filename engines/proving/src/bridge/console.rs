@@ -1,9 +1,9 @@
-//! A session's console: what is kept of it, and what of that has been journalled.
+//! A session's console and its core's stops: what is kept of them, and what has been journalled.
 
 use crate::adapter::Output;
 use crate::bytes::Bytes;
 use crate::limits::{CONSOLE_BYTES, CONSOLE_BYTES_PER_START};
-use crate::records::{Event, GapKind};
+use crate::records::{CoreFault, Event, GapKind, Stop};
 
 /// Of one record.
 const RECORD_BYTES: usize = 256 << 10;
@@ -15,6 +15,13 @@ pub struct Console {
     pub start: usize,
     /// Since then, some of it has been dropped.
     pub has_overflowed: bool,
+    /// Since then too.
+    pub faults: Vec<CoreFault>,
+    /// How many of those a `console_read` has returned.
+    pub faults_told: usize,
+    pub exit_status: Option<i32>,
+    /// Those that have not been made into events.
+    stops: Vec<Stop>,
     /// How much has been made into events, and whether the overflow has.
     cut: (usize, bool),
 }
@@ -25,6 +32,13 @@ impl Console {
         let room = if self.has_overflowed { 0 } else { end - self.kept.len() };
         self.kept.extend(output.bytes.iter().take(room));
         self.has_overflowed |= output.overflowed || output.bytes.len() > room;
+        for stop in &output.stops {
+            match stop {
+                Stop::Fault(fault) => self.faults.push(fault.clone()),
+                Stop::Exited { status } => self.exit_status = Some(*status),
+            }
+            self.stops.push(stop.clone());
+        }
     }
 
     /// The events of all that has come since the last cut.
@@ -36,11 +50,13 @@ impl Console {
             GapKind::ConsoleOverflow
                 .gap("the console's limit is reached, and the rest of this run's output is dropped")
         });
-        chunks.map(|bytes| Event::Console { bytes_b64: Bytes(bytes.to_vec()) }).chain(gap).collect()
+        let chunks = chunks.map(|bytes| Event::Console { bytes_b64: Bytes(bytes.to_vec()) });
+        chunks.chain(gap).chain(self.stops.drain(..).map(Event::from)).collect()
     }
 
     /// Just after a cut.
     pub fn start_over(&mut self) {
         (self.start, self.has_overflowed, self.cut.1) = (self.kept.len(), false, false);
+        (self.faults, self.faults_told, self.exit_status) = Default::default();
     }
 }

@@ -1,7 +1,7 @@
 //! An open session's board and evidence, held by the call whose turn it is.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
 use hallmark_evidence::{Digest, fault, locked};
@@ -13,6 +13,7 @@ use super::leases::LivenessLock;
 use super::powered::PoweredBoard;
 use super::session::Session;
 use super::{Answer, Shared};
+use crate::adapter::gdb::UNREACHABLE;
 use crate::grants::Usage;
 use crate::records::{Event, GapKind, Power};
 use crate::store::StoreTransaction;
@@ -55,6 +56,11 @@ pub struct ActiveCall<'a> {
     pub live: &'a mut LiveSession,
 }
 
+/// What `session_close` returns.
+pub fn closed(session: &str, pack: &Path) -> Value {
+    json!({"pack_id": pack::id_of(session), "pack_path": pack.to_string_lossy()})
+}
+
 impl LiveSession {
     pub fn new(state: BoardState, used: Usage, sign: LivenessLock) -> Self {
         let (powered, console, unwritten, has_noted_failure) = Default::default();
@@ -73,15 +79,15 @@ impl LiveSession {
 }
 
 impl ActiveCall<'_> {
-    /// Takes in the console, and notices a dead emulator. Returns whether more output may come.
+    /// Takes in the console, and notices a dead emulator. Returns whether the core goes on.
     pub fn listen(&mut self) -> bool {
         let Some(powered) = &mut self.live.powered else { return false };
-        let (is_alive, output) = (powered.target.is_alive(), powered.target.console());
+        let (alive, output) = (powered.target.check_alive(), powered.target.console());
         self.live.console.take_in(&output);
-        if !is_alive {
-            self.lose(&io::Error::other("its process has ended"));
+        if let Err(cause) = alive {
+            self.lose(&cause);
         }
-        self.live.status().is_running && !output.has_ended && !self.live.console.has_overflowed
+        self.live.status().is_running && !output.has_ended
     }
 
     pub fn cut_console(&mut self) {
@@ -116,6 +122,19 @@ impl ActiveCall<'_> {
         work: impl FnOnce(&mut PoweredBoard) -> io::Result<T>,
     ) -> Result<T, Refusal> {
         work(self.powered()?).map_err(|cause| self.lose(&cause))
+    }
+
+    /// For work after which the board is in a known state, even if it could not be reached.
+    pub fn reaching<T>(
+        &mut self,
+        work: impl FnOnce(&mut PoweredBoard) -> io::Result<T>,
+    ) -> Result<T, Refusal> {
+        match work(self.powered()?) {
+            Err(cause) if cause.kind() == UNREACHABLE => {
+                Err(Refusal::new(Code::TargetUnavailable, cause.to_string()))
+            }
+            result => result.map_err(|cause| self.lose(&cause)),
+        }
     }
 
     /// Runs `work` with the core halted and its last output taken in. If that fails, the core goes on.
@@ -169,7 +188,7 @@ impl ActiveCall<'_> {
 
     /// Journals `event`, if the mandate can pay for it and the board is still this session's.
     pub fn record(&mut self, mandate: &Mandate, event: Event) -> Result<(), Refusal> {
-        let Session { id, board, .. } = self.session;
+        let (id, board) = (&self.session.id, &self.session.described.board);
         self.flush(|tx| {
             let holds = tx.holder(&board.board_id)?.is_some_and(|holder| holder.session_id == *id);
             Code::LeaseExpired.unless(holds, || "another session has taken the board over")?;
@@ -214,8 +233,7 @@ impl ActiveCall<'_> {
         let (id, caller) = (&self.session.id, (self.shared.agent, tool));
         match self.seal(|tx| tx.receipt(Some(id), caller, None)) {
             Ok((receipt_id, path)) => {
-                let data = json!({"pack_id": pack::id_of(id), "pack_path": path.to_string_lossy()});
-                Answer { result: Ok(data), receipt_id: Some(receipt_id) }
+                Answer { result: Ok(closed(id, &path)), receipt_id: Some(receipt_id) }
             }
             Err(failure) => {
                 let failure = failure.after("the session is not sealed, and stays open");

@@ -2,8 +2,10 @@
 
 mod changes;
 mod console;
+mod lapse;
 mod leases;
 mod live;
+mod observe;
 mod offline;
 mod opening;
 mod powered;
@@ -24,6 +26,7 @@ use crate::records::GapKind;
 use crate::store::Store;
 use crate::{Bench, Code, Mandate, Refusal};
 pub use leases::seal_abandoned;
+pub use observe::Observation;
 use queue::{Queue, Turn};
 use request::Action;
 pub use request::{Call, Request};

@@ -3,25 +3,29 @@
 use std::sync::Arc;
 
 use hallmark_evidence::{Verified, fault, locked, random_id};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::lapse::{end_lapsed, watch_lease};
 use super::leases::{LivenessLock, check_free, seal_abandoned};
 use super::live::{ActiveCall, BoardState, LiveSession};
 use super::session::Session;
 use super::{Answer, Shared};
 use crate::records::{Event, Opening, Power};
-use crate::{Mandate, Refusal};
+use crate::{Code, Mandate, Refusal};
 
-pub fn open(shared: &Shared, tool: &str, mandate: Value, board_id: &str) -> Answer {
+pub fn open(shared: &Arc<Shared>, tool: &str, mandate: Value, board_id: &str) -> Answer {
     let (session, mandate) = match lease(shared, mandate, board_id) {
         Ok(leased) => leased,
         Err(refusal) => return shared.receipted(tool, Err(refusal)),
     };
-    let own: Vec<Arc<Session>> = locked(&shared.sessions).values().cloned().collect();
-    own.iter().filter(|old| old.board.board_id == board_id).for_each(|old| old.give_way(shared));
-    let answer = locked(&session.live).as_mut().map(|live| {
+    let session = Arc::new(session);
+    let mut slot = locked(&session.live);
+    let answer = slot.as_mut().map(|live| {
         let mut active = ActiveCall { shared, session: &session, live };
-        let powered = active.power(&mandate, Power::On, false);
+        let watched = watch_lease(shared, &session);
+        let watched =
+            watched.map_err(|cause| Refusal::new(Code::TargetUnavailable, cause.to_string()));
+        let powered = watched.and_then(|()| active.power(&mandate, Power::On, false));
         let result = powered.map(|_| session.status(shared, &mandate, active.live.status()));
         let mut answer = active.conclude(tool, result, true);
         if let Err(refusal) = &answer.result {
@@ -35,8 +39,10 @@ pub fn open(shared: &Shared, tool: &str, mandate: Value, board_id: &str) -> Answ
         answer
     });
     let answer = answer.unwrap_or_else(|| shared.receipted(tool, Err(super::no_session())));
+    slot.take_if(|_| answer.result.is_err());
+    drop(slot);
     if answer.result.is_ok() {
-        locked(&shared.sessions).insert(session.id.clone(), Arc::new(session));
+        locked(&shared.sessions).insert(session.id.clone(), session);
     }
     answer
 }
@@ -51,8 +57,9 @@ fn lease(
     let mandate = shared.mandate(&record)?;
     mandate.tiers(board_id)?;
     bench.check_thawed()?;
-    let board = bench.registry()?.board(board_id)?.clone();
-    let target_class = board.adapter.check_ready()?;
+    let described = bench.board(board_id)?;
+    let target_class = described.board.adapter.check_ready(&described.file)?;
+    end_lapsed(shared);
     seal_abandoned(bench, store);
     let id = random_id("session")?;
     let sign = LivenessLock::of(bench, &id)?;
@@ -64,7 +71,10 @@ fn lease(
         let lease_expires_at =
             tx.0.now().plus_seconds(bounds.max_duration_s).min(bounds.expires_at);
         let opened = Event::Opened(Box::new(Opening {
-            board: board.clone(),
+            board: described.board.clone(),
+            board_file: json!(*described.file),
+            watches_faults: true,
+            clears_memory: true,
             target_class,
             mandate_id: mandate.mandate_id.clone(),
             mandate: record.clone(),
@@ -77,5 +87,5 @@ fn lease(
             if tx.is_unknown(board_id)? { BoardState::Unknown } else { BoardState::Unattested };
         Ok((lease_expires_at, LiveSession::new(state, used, sign)))
     })?;
-    Ok((Session::new(id, board, record, lease_expires_at, live), mandate))
+    Ok((Session::new(id, described, record, lease_expires_at, live), mandate))
 }

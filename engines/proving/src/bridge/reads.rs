@@ -1,22 +1,22 @@
 //! The tools of tier T0.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use hallmark_evidence::Digest;
+use hallmark_evidence::{Digest, fault};
 use regex::bytes::RegexBuilder;
 use serde_json::{Value, json};
 
 use super::live::{ActiveCall, BoardState};
 use super::request::{Action, ConsoleQuery};
-use super::session::TARGET;
 use crate::adapter::Target;
 use crate::bytes::{Bytes, little_endian};
 use crate::grants::Usage;
 use crate::limits::{TRANSFER_BYTES, WAIT_MS};
 use crate::records::{Event, Excerpt, Power};
-use crate::{Address, Code, Mandate, Range, Refusal};
+use crate::{Address, BoardFile, Code, Mandate, Range, Refusal};
 
 const DEFAULT_BYTES: u64 = 64 << 10;
 const DEFAULT_WAIT_MS: u64 = 10_000;
@@ -43,9 +43,12 @@ impl ActiveCall<'_> {
         match action {
             Action::TargetConnect {} => {
                 self.powered()?;
-                let targets = [json!({"target_id": TARGET, "architecture": "aarch64"})];
-                Ok(json!({"targets": targets, "map": self.session.board.machine.map()}))
+                let BoardFile { target_id, architecture, memory, .. } =
+                    &*self.session.described.file;
+                let targets = [json!({"target_id": target_id, "architecture": architecture})];
+                Ok(json!({"targets": targets, "map": memory}))
             }
+            Action::CoreRead {} => self.core(mandate),
             Action::TargetAttest {} => self.attest(mandate),
             Action::RegisterRead { address, width } => {
                 self.register(mandate, address, width.unwrap_or(32))
@@ -72,12 +75,12 @@ impl ActiveCall<'_> {
     /// A board that is off is in a known state too.
     fn attest(&mut self, mandate: &Mandate) -> Result<Value, Refusal> {
         let power = self.live.status().power;
-        let identify = || self.on_board(|powered| powered.paused(|target| target.identify()));
+        let identify = || self.reaching(|powered| powered.paused(|target| target.identify()));
         let identity = (power == Power::On).then(identify).transpose()?;
         self.record_read(mandate, Event::Attested { identity: identity.clone() })?;
         self.live.state = BoardState::Attested;
         let (board, medium) = (
-            &self.session.board,
+            &self.session.described.board,
             self.live.powered.as_ref().and_then(|powered| powered.medium.as_ref()),
         );
         Ok(json!({
@@ -105,9 +108,20 @@ impl ActiveCall<'_> {
         let unwritten: u64 = self.live.unwritten.iter().map(|event| event.cost().read_bytes).sum();
         let used = Usage { read_bytes: self.live.used.read_bytes + unwritten, ..self.live.used };
         mandate.afford(used, Usage { read_bytes: range.length, ..Usage::default() })?;
-        let bytes = self.on_board(|powered| powered.paused(read))?;
+        let bytes = self.reaching(|powered| powered.paused(read))?;
         self.record_read(mandate, Event::Read(Excerpt::of(range.start.0, &bytes)))?;
         Ok(bytes)
+    }
+
+    fn core(&mut self, mandate: &Mandate) -> Result<Value, Refusal> {
+        let read = self.reaching(|powered| powered.paused(|target| target.core_registers()))?;
+        let registers: BTreeMap<String, Address> =
+            read.into_iter().map(|(name, value)| (name.to_owned(), Address(value))).collect();
+        let answer = json!({"registers": registers});
+        if !fault!(LeavesRegistersOutOfThePack) {
+            self.record_read(mandate, Event::CoreRead { registers })?;
+        }
+        Ok(answer)
     }
 
     fn register(
@@ -120,7 +134,7 @@ impl ActiveCall<'_> {
             return Err(Refusal::at(Code::InputInvalid, "$.width", "must be 8, 16, 32 or 64"));
         }
         let range = Range { start: address, length: width / 8 };
-        self.session.board.machine.for_reading(range)?;
+        self.session.described.file.memory.for_reading(range)?;
         if !address.0.is_multiple_of(range.length) {
             let problem = "must be aligned to the width";
             return Err(Refusal::at(Code::InputInvalid, "$.address", problem));
@@ -132,7 +146,7 @@ impl ActiveCall<'_> {
 
     fn memory(&mut self, mandate: &Mandate, range: Range) -> Result<Value, Refusal> {
         check_length("$.length", range.length)?;
-        let is_memory = self.session.board.machine.for_reading(range)?.is_memory();
+        let is_memory = self.session.described.file.memory.for_reading(range)?.is_memory();
         let is_words = range.start.0.is_multiple_of(4) && range.length.is_multiple_of(4);
         Code::InputInvalid.unless(is_memory || (is_words && range.length <= DEVICE_BYTES), || {
             format!("a device is read in aligned words of four bytes, and {DEVICE_BYTES} bytes at most")
@@ -165,26 +179,39 @@ impl ActiveCall<'_> {
             Duration::from_millis(asked.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).min(WAIT_MS));
         let (began, mut searched, mut matched) = (Instant::now(), None, false);
         let bytes = loop {
-            let may_grow = self.listen() && !self.shared.is_client_gone.load(SeqCst);
+            let may_grow = self.listen()
+                && !self.live.console.has_overflowed
+                && !self.shared.is_client_gone.load(SeqCst)
+                && !self.session.has_lapsed.load(SeqCst);
             let unread = self.live.console.kept.get(since..).unwrap_or_default();
             let bytes = unread.get(..most as usize).unwrap_or(unread);
             if searched.replace(bytes.len()) != Some(bytes.len()) {
                 matched = pattern.as_ref().is_some_and(|pattern| pattern.is_match(bytes));
             }
             let is_full = bytes.len() as u64 == most;
+            // After a fault that the agent has not been told of, the text will hardly come.
+            let may_grow =
+                may_grow && self.live.console.faults.len() == self.live.console.faults_told;
             if pattern.is_none() || matched || is_full || !may_grow || began.elapsed() >= patience {
                 break whole_characters(bytes);
             }
             std::thread::sleep(TICK);
         };
+        let (text, length) = (String::from_utf8_lossy(bytes).into_owned(), bytes.len());
         let since = since.min(self.live.console.kept.len());
-        Ok(json!({
-            "text": String::from_utf8_lossy(bytes),
+        self.live.console.faults_told = self.live.console.faults.len();
+        let mut answer = json!({
+            "text": text,
             "since": since,
-            "next": since + bytes.len(),
+            "next": since + length,
             "matched": matched,
             "overflowed": self.live.console.has_overflowed,
-        }))
+            "faults": self.live.console.faults,
+        });
+        if let Some((members, status)) = answer.as_object_mut().zip(self.live.console.exit_status) {
+            members.insert("exit_status".into(), status.into());
+        }
+        Ok(answer)
     }
 }
 

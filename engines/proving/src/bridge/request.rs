@@ -1,5 +1,6 @@
 //! What an agent can ask.
 
+use hallmark_evidence::fault;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -36,6 +37,8 @@ pub enum Action {
     RegisterRead { address: Address, width: Option<u64> },
     MemoryRead { address: Address, length: u64 },
     ConsoleRead(ConsoleQuery),
+    CoreRead {},
+    ConsoleWrite { text: String },
     ArtifactLoad { artifact_ref: String, pin_ref: String, artifact_class: Class },
     MemoryWrite { address: Address, bytes_b64: Bytes },
     TargetRun {},
@@ -79,10 +82,14 @@ impl Action {
         use Action::*;
         match self {
             SessionStatus {} | TargetConnect {} | TargetAttest {} => Some(Tier::T0),
-            RegisterRead { .. } | MemoryRead { .. } | ConsoleRead(_) => Some(Tier::T0),
+            RegisterRead { .. } | MemoryRead { .. } | ConsoleRead(_) | CoreRead {} => {
+                Some(Tier::T0)
+            }
             ArtifactLoad { .. } | MemoryWrite { .. } | TargetRun {} | TargetHalt {} => {
                 Some(Tier::T1)
             }
+            ConsoleWrite { .. } if fault!(TakesConsoleInputUnderT0) => Some(Tier::T0),
+            ConsoleWrite { .. } => Some(Tier::T1),
             PowerSet { .. } | TargetReset { .. } => Some(Tier::T2),
             PersistentWrite { .. } => Some(Tier::T3),
             _ => None,

@@ -6,23 +6,21 @@ use std::sync::{Arc, Mutex};
 use hallmark_evidence::{Time, Verified, fault, locked};
 use serde_json::{Value, json};
 
+use super::lapse::Lapse;
 use super::live::{ActiveCall, BoardState, BoardStatus, LiveSession};
 use super::queue::Queue;
 use super::request::Action;
-use super::{Answer, Request, Shared, no_session};
+use super::{Answer, Request, Shared};
 use crate::bench::Subdirectory;
+use crate::boards::Described;
 use crate::grants::refuse_wildcard;
 use crate::limits::SESSION_CALLS;
 use crate::records::Event;
-use crate::registry::Board;
 use crate::{Code, Mandate, Refusal, Tier};
-
-/// The one core that is served.
-pub const TARGET: &str = "a53-0";
 
 pub struct Session {
     pub id: String,
-    pub board: Board,
+    pub described: Described,
     /// As it was presented. It is verified again for each call.
     pub mandate: Value,
     pub lease_expires_at: Time,
@@ -33,6 +31,10 @@ pub struct Session {
     pub is_writing: AtomicBool,
     /// Some of its evidence could not be written. It stays set.
     pub has_failed: AtomicBool,
+    /// Its lease has ended, so no call waits for its console any more.
+    pub has_lapsed: AtomicBool,
+    /// What the end of its lease has left, until the agent closes it.
+    pub lapse: Mutex<Option<Lapse>>,
     calls: AtomicU64,
     /// As the last call left it, for answers beside a write.
     pub status: Mutex<BoardStatus>,
@@ -60,20 +62,22 @@ impl Drop for WriteWindow {
 impl Session {
     pub fn new(
         id: String,
-        board: Board,
+        described: Described,
         mandate: Value,
         lease_expires_at: Time,
         live: LiveSession,
     ) -> Self {
         Self {
             id,
-            board,
+            described,
             mandate,
             lease_expires_at,
             queue: Queue::default(),
             writes: AtomicU64::new(0),
             is_writing: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
+            has_lapsed: AtomicBool::new(false),
+            lapse: Mutex::new(None),
             calls: AtomicU64::new(0),
             status: Mutex::new(live.status()),
             live: Mutex::new(Some(live)),
@@ -84,14 +88,19 @@ impl Session {
         self.writes.load(SeqCst) > 0
     }
 
-    /// All that is judged without the board or the journal.
-    fn admit(&self, shared: &Shared, request: &Request) -> Result<Verified<Mandate>, Refusal> {
-        let (bench, own) = (&shared.bench, &self.board.board_id);
-        let mandate = shared.mandate(&self.mandate)?;
-        let end = self.lease_expires_at;
-        Code::LeaseExpired.unless(bench.now()? < end, || {
+    /// Its mandate, if that and its lease still hold.
+    pub fn authority(&self, shared: &Shared) -> Result<Verified<Mandate>, Refusal> {
+        let (mandate, end) = (shared.mandate(&self.mandate)?, self.lease_expires_at);
+        Code::LeaseExpired.unless(shared.bench.now()? < end, || {
             format!("the lease ended at {end}; close this session and open another")
         })?;
+        Ok(mandate)
+    }
+
+    /// All that is judged without the board or the journal.
+    fn admit(&self, shared: &Shared, request: &Request) -> Result<Verified<Mandate>, Refusal> {
+        let (bench, own) = (&shared.bench, &self.described.board.board_id);
+        let mandate = self.authority(shared)?;
         if let Some(named) = &request.board_id {
             refuse_wildcard(named)?;
             Code::BoardNotInMandate
@@ -113,9 +122,10 @@ impl Session {
                 "some of this session's evidence could not be written; it can only read and close";
             Code::EvidencePackFailure.unless(!has_failed, || failed)?;
         }
-        let is_ours = request.target_id.as_ref().is_none_or(|id| id == TARGET);
+        let target = &self.described.file.target_id;
+        let is_ours = request.target_id.as_ref().is_none_or(|id| id == target);
         Code::TargetUnavailable
-            .unless(is_ours, || format!("the board's only target is {TARGET}"))?;
+            .unless(is_ours, || format!("the board's only target is {target}"))?;
         Ok(mandate)
     }
 
@@ -127,7 +137,8 @@ impl Session {
     }
 
     pub fn status(&self, shared: &Shared, mandate: &Mandate, status: BoardStatus) -> Value {
-        let BoardStatus { state, power, is_running, loaded } = status;
+        let (BoardStatus { state, power, is_running, loaded }, board) =
+            (status, &self.described.board);
         let is_frozen = shared.bench.check_thawed().is_err()
             || shared.bench.is_marked(Subdirectory::Frozen, &self.id);
         let window = match (self.is_writing.load(SeqCst), self.has_a_window()) {
@@ -137,9 +148,9 @@ impl Session {
         };
         let mut status = json!({
             "session_id": self.id,
-            "board_id": self.board.board_id,
-            "target_class": self.board.adapter.class().ok(),
-            "tiers": mandate.tiers(&self.board.board_id).unwrap_or_default(),
+            "board_id": board.board_id,
+            "target_class": board.adapter.class().ok(),
+            "tiers": mandate.tiers(&board.board_id).unwrap_or_default(),
             "lease_expires_at": self.lease_expires_at,
             "board_state": state,
             "power": power,
@@ -185,7 +196,8 @@ impl Session {
 
     pub fn answer(&self, shared: &Shared, tool: &str, request: Result<Request, Refusal>) -> Answer {
         let mut slot = locked(&self.live);
-        let Some(live) = slot.as_mut() else { return shared.receipted(tool, Err(no_session())) };
+        self.end_if_lapsed(shared, &mut slot);
+        let Some(live) = slot.as_mut() else { return self.answer_late(shared, tool, request) };
         let mut active = ActiveCall { shared, session: self, live };
         if let Ok(Request { action: Action::SessionClose {}, .. }) = request {
             let answer = active.close(tool);
@@ -201,6 +213,7 @@ impl Session {
         active.listen();
         let is_change =
             request.as_ref().is_ok_and(|request| request.action.tier() != Some(Tier::T0));
+        fault!(TakesConsoleInputUnderT0 if tool == "console_write" => let is_change = true);
         let result = request.and_then(|request| {
             let mandate = self.admit(shared, &request)?;
             if !is_change {
@@ -216,15 +229,6 @@ impl Session {
             }
         });
         active.conclude(tool, result, is_change)
-    }
-
-    /// Ends the emulator of a session whose board has been leased again. It can still be closed.
-    pub fn give_way(&self, shared: &Shared) {
-        if let Some(live) = locked(&self.live).as_mut().filter(|live| live.powered.is_some()) {
-            let cause =
-                std::io::Error::other("its lease had ended, and another session took it over");
-            ActiveCall { shared, session: self, live }.lose(&cause);
-        }
     }
 
     /// If it cannot be sealed now, the next start finds it dead and tries again.

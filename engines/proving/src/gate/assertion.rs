@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::evidence::{Evidence, Seen};
 use crate::bytes::{Bytes, little_endian};
-use crate::records::Power;
+use crate::records::{CoreFault, FaultKind, Power};
 use crate::{Address, Range};
 
 /// A banner ends within so many bytes of the image's first output.
@@ -44,6 +44,38 @@ pub enum Assertion {
         state: Power,
     },
     ReceiptChainValid {},
+    NoFault {},
+    ExitStatusEq {
+        status: i32,
+    },
+}
+
+/// Faults that the firmware takes on purpose: those of which all that is given here is true.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AllowedFault {
+    kind: Option<FaultKind>,
+    symbol: Option<String>,
+    pc: Option<Address>,
+    /// A part of it.
+    cause: Option<String>,
+}
+
+impl AllowedFault {
+    pub fn matches(&self, fault: &CoreFault) -> bool {
+        self.kind.is_none_or(|kind| kind == fault.kind)
+            && (self.symbol.is_none() || self.symbol == fault.symbol)
+            && (self.pc.is_none() || self.pc == fault.pc)
+            && self.cause.as_ref().is_none_or(|part| fault.cause.contains(part))
+    }
+
+    pub fn matches_all(&self) -> bool {
+        let Self { kind, symbol, pc, cause } = self;
+        kind.is_none()
+            && symbol.is_none()
+            && pc.is_none()
+            && cause.as_ref().is_none_or(String::is_empty)
+    }
 }
 
 fn verdict(holds: bool, detail: String) -> Seen {
@@ -86,12 +118,18 @@ impl Assertion {
         use Assertion::*;
         matches!(
             self,
-            BootBanner { .. } | ConsoleContains { .. } | RegisterEq { .. } | MemoryEq { .. }
+            BootBanner { .. }
+                | ConsoleContains { .. }
+                | RegisterEq { .. }
+                | MemoryEq { .. }
+                | ExitStatusEq { .. }
         )
     }
 
-    pub fn judge(&self, evidence: &Evidence) -> Seen {
+    pub fn judge(&self, evidence: &Evidence, allowed: &[AllowedFault]) -> Seen {
         match self {
+            Self::NoFault {} => evidence.never_faulted(allowed),
+            Self::ExitStatusEq { status } => evidence.exited_with(*status),
             Self::BootBanner { text } => evidence.printed(text, BANNER_BYTES),
             Self::ConsoleContains { text } => evidence.printed(text, usize::MAX),
             Self::ConsoleNotContains { text, min_run_s } => {

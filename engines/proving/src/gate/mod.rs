@@ -1,16 +1,20 @@
 //! The gate: an assertion set, run over a pack and never over a board.
 
 mod assertion;
+mod echo;
 mod evidence;
 
+use std::mem::discriminant;
+
 use hallmark_evidence::journal::verify_kind;
-use hallmark_evidence::{Digest, Error, clipped};
+use hallmark_evidence::{Digest, Error, clipped, fault};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantNames;
 
+use crate::records::CoreFault;
 use crate::{Code, Pack, Refusal};
-use assertion::Assertion;
+use assertion::{AllowedFault, Assertion};
 use evidence::Evidence;
 
 /// Each is a search of the console.
@@ -23,6 +27,7 @@ pub struct AssertionSet {
     /// With `receipt_chain_valid`, whether or not the file has it.
     assertions: Vec<Assertion>,
     allows_agent_writes: bool,
+    allowed_faults: Vec<AllowedFault>,
     digest: Digest,
 }
 
@@ -46,7 +51,7 @@ pub struct Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Judged {
     /// Its place in the set, from 0.
-    pub(crate) index: usize,
+    pub index: usize,
     /// Its type.
     #[serde(rename = "type")]
     pub kind: &'static str,
@@ -63,6 +68,8 @@ struct File {
     _name: Option<String>,
     #[serde(default)]
     allow_agent_writes: bool,
+    #[serde(default)]
+    allow_faults: Vec<AllowedFault>,
     assertions: Vec<Value>,
 }
 
@@ -100,14 +107,18 @@ impl AssertionSet {
             || !assertions.iter().any(Assertion::shows_a_boot)
         {
             return Err(invalid(
-                "it needs loaded_hash_eq, and one of boot_banner, console_contains, register_eq and memory_eq",
+                "it needs loaded_hash_eq, and one of boot_banner, console_contains, register_eq, memory_eq and exit_status_eq",
             ));
         }
         if !assertions.iter().any(|one| matches!(one, Assertion::ReceiptChainValid {})) {
             assertions.push(Assertion::ReceiptChainValid {});
         }
+        if file.allow_faults.iter().any(AllowedFault::matches_all) {
+            return Err(invalid("each of allow_faults needs a kind, a symbol, a pc or a cause"));
+        }
         let digest = Digest::of(document).map_err(invalid)?;
-        Ok(Self { assertions, allows_agent_writes: file.allow_agent_writes, digest })
+        let (allows_agent_writes, allowed_faults) = (file.allow_agent_writes, file.allow_faults);
+        Ok(Self { assertions, allows_agent_writes, allowed_faults, digest })
     }
 
     /// The digest of its canonical form.
@@ -115,8 +126,25 @@ impl AssertionSet {
         self.digest
     }
 
+    pub(crate) fn allows(&self, fault: &CoreFault) -> bool {
+        self.allowed_faults.iter().any(|allowed| allowed.matches(fault))
+    }
+
     pub(crate) fn types(&self) -> Vec<&'static str> {
         self.assertions.iter().map(Into::into).collect()
+    }
+
+    /// What holds of any boot unless the set says otherwise, as far as the pack can show it.
+    fn implied(&self, evidence: &Evidence) -> Vec<Assertion> {
+        let implied = [
+            evidence.watches_faults.then_some(Assertion::NoFault {}),
+            evidence.has_exited().then_some(Assertion::ExitStatusEq { status: 0 }),
+        ];
+        fault!(IgnoresAnExitStatus if evidence.has_exited() => return vec![Assertion::NoFault {}]);
+        let is_left_out = |one: &Assertion| {
+            !self.assertions.iter().any(|own| discriminant(own) == discriminant(one))
+        };
+        implied.into_iter().flatten().filter(is_left_out).collect()
     }
 
     /// A pack that does not verify is evidence of nothing.
@@ -124,9 +152,10 @@ impl AssertionSet {
         let evidence =
             pack.as_ref().map(|pack| Evidence::of(pack.history(), self.allows_agent_writes));
         let (mut passed, mut failures) = (Vec::new(), Vec::new());
-        for (index, assertion) in self.assertions.iter().enumerate() {
+        let implied = evidence.as_ref().map(|evidence| self.implied(evidence)).unwrap_or_default();
+        for (index, assertion) in self.assertions.iter().chain(&implied).enumerate() {
             let seen = match (&evidence, assertion) {
-                (Ok(evidence), _) => assertion.judge(evidence),
+                (Ok(evidence), _) => assertion.judge(evidence, &self.allowed_faults),
                 (Err(cause), Assertion::ReceiptChainValid {}) => {
                     Err(format!("PACK_INVALID: {cause}"))
                 }

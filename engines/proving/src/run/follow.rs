@@ -1,0 +1,171 @@
+//! Follows a run's console, types its lines, and decides when enough has been seen.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use memchr::memmem::find;
+use serde_json::json;
+
+use super::{Agent, Step};
+use crate::AssertionSet;
+use crate::bridge::Observation;
+
+const TICK: Duration = Duration::from_millis(5);
+
+/// Firmware is idle when it has printed nothing for so long, and its registers have come back to
+/// values that they had before so many times in a row. A loop that counts or waits for a timer's value
+/// never does that; one that sleeps or polls does.
+const QUIET: Duration = Duration::from_millis(250);
+const REPEATS: usize = 8;
+
+/// In place of that, before a line is typed after one that has a digit. That may be a countdown,
+/// which takes the first key for itself.
+const QUIET_AFTER_A_NUMBER: Duration = Duration::from_millis(1_300);
+
+/// Its registers are read once it has been quiet for so long.
+const SAMPLING_AFTER: Duration = Duration::from_millis(100);
+
+/// How long firmware that is never idle is waited for: before a line is typed, and at the end.
+const BEFORE_SENDING: Duration = Duration::from_secs(5);
+const AT_THE_END: Duration = Duration::from_secs(2);
+
+pub struct Follower<'a> {
+    agent: &'a Agent,
+    set: &'a AssertionSet,
+    show: &'a mut dyn FnMut(&[u8]),
+    interrupted: &'a AtomicBool,
+    deadline: Instant,
+    console: Vec<u8>,
+    last: Observation,
+    quiet_since: Instant,
+    /// The registers' values since then, and how many times in a row they were ones seen before.
+    states: (HashSet<Vec<(&'static str, u64)>>, usize),
+    has_timed_out: bool,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(
+        agent: &'a Agent,
+        set: &'a AssertionSet,
+        show: &'a mut dyn FnMut(&[u8]),
+        interrupted: &'a AtomicBool,
+        timeout: Duration,
+    ) -> Self {
+        let (quiet_since, (console, last, states, has_timed_out)) =
+            (Instant::now(), Default::default());
+        let deadline = quiet_since + timeout;
+        Self {
+            agent,
+            set,
+            show,
+            interrupted,
+            deadline,
+            console,
+            last,
+            quiet_since,
+            states,
+            has_timed_out,
+        }
+    }
+
+    /// Returns the first line that it did not get to send.
+    pub fn follow<'s>(
+        &mut self,
+        steps: &'s [Step],
+        watch: Option<Duration>,
+        can_exit: bool,
+    ) -> Option<&'s str> {
+        let (mut goes_on, mut is_prompted) = (true, false);
+        for step in steps {
+            match step {
+                Step::Expect(text) => goes_on = goes_on && self.await_text(text),
+                Step::Send(line) => {
+                    goes_on = goes_on && (is_prompted || self.await_idle(BEFORE_SENDING, true));
+                    let send =
+                        || self.agent.call("console_write", json!({"text": format!("{line}\n")}));
+                    if !goes_on || send().is_err() {
+                        return Some(line);
+                    }
+                    self.note_activity();
+                }
+            }
+            is_prompted = matches!(step, Step::Expect(_));
+        }
+        let (began, must_exit) =
+            (Instant::now(), !steps.iter().any(|it| matches!(it, Step::Expect(_))));
+        match watch {
+            _ if !goes_on => false,
+            _ if must_exit => self.wait(false, |_| false),
+            Some(length) => self.wait(false, |_| began.elapsed() >= length),
+            // Its status may be yet to come.
+            None if can_exit => self.await_idle(Duration::MAX, false),
+            None => self.await_idle(AT_THE_END, false),
+        };
+        None
+    }
+
+    /// After the core has been halted. Returns its exit status, and whether the time was up.
+    pub fn finish(mut self) -> (Option<i32>, bool) {
+        self.observe(false);
+        (self.last.exit_status, self.has_timed_out)
+    }
+
+    fn await_text(&mut self, text: &str) -> bool {
+        let mut searched = 0_usize;
+        self.wait(false, |follower| {
+            let start =
+                std::mem::replace(&mut searched, follower.console.len()).saturating_sub(text.len());
+            find(follower.console.get(start..).unwrap_or_default(), text.as_bytes()).is_some()
+        })
+    }
+
+    fn await_idle(&mut self, longest: Duration, is_for_input: bool) -> bool {
+        let began = Instant::now();
+        self.wait(true, |follower| {
+            let last_line =
+                follower.console.trim_ascii_end().iter().rev().take_while(|byte| **byte != b'\n');
+            let may_count_down = is_for_input && last_line.take(80).any(u8::is_ascii_digit);
+            let quiet = if may_count_down { QUIET_AFTER_A_NUMBER } else { QUIET };
+            (follower.quiet_since.elapsed() >= quiet && follower.states.1 >= REPEATS)
+                || began.elapsed() >= longest
+        })
+    }
+
+    /// Returns false if the run is over first.
+    fn wait(&mut self, samples: bool, mut is_done: impl FnMut(&Self) -> bool) -> bool {
+        loop {
+            self.observe(samples && self.quiet_since.elapsed() >= SAMPLING_AFTER);
+            let has_failed = self.last.faults.iter().any(|fault| !self.set.allows(fault));
+            if has_failed || !self.last.goes_on || self.interrupted.load(Relaxed) {
+                return false;
+            }
+            if is_done(self) {
+                return true;
+            }
+            if Instant::now() >= self.deadline {
+                self.has_timed_out = true;
+                return false;
+            }
+            sleep(TICK);
+        }
+    }
+
+    fn observe(&mut self, with_registers: bool) {
+        let Agent { bridge, session } = self.agent;
+        self.last = bridge.observe(session, self.console.len(), with_registers).unwrap_or_default();
+        if !self.last.console.is_empty() {
+            (self.show)(&self.last.console);
+            self.console.append(&mut self.last.console);
+            self.note_activity();
+        } else if let Some(registers) = self.last.registers.take() {
+            let (seen, repeats) = &mut self.states;
+            *repeats = if seen.insert(registers) { 0 } else { *repeats + 1 };
+        }
+    }
+
+    fn note_activity(&mut self) {
+        (self.quiet_since, self.states) = (Instant::now(), Default::default());
+    }
+}
