@@ -16,7 +16,6 @@ import tty
 IDCODE = 0x1BADC0DF
 RESET_VECTOR, EBREAK, PC = 0x1000, 0x00100073, 32
 DCSR, DPC = 0x7B0, 0x7B1
-CLEARED_AT_RESET = (0x300, 0x304, 0x305, 0x341, 0x342, 0x343)
 
 # For each state of the TAP, the next one with TMS low and with TMS high.
 NEXT = {"reset": ("idle", "reset"), "idle": ("idle", "select-dr")}
@@ -142,9 +141,9 @@ class DebugModule:
         self.has_reset = bool(value & 2) or (self.has_reset and not value >> 28 & 1)
         if value & 2:
             self.core.halt()
-            self.core.set(PC, RESET_VECTOR)
-            for number in CLEARED_AT_RESET:
-                self.core.set(self.core.first_csr + number, 0)
+            self.core.ask("qRcmd," + b"system_reset".hex())
+            while self.core.number(f"p{PC:x}") != RESET_VECTOR:
+                pass
         if value >> 31 and not self.is_halted:
             self.halt(cause=3)
         elif value >> 30 == 1 and self.is_halted:

@@ -13,8 +13,7 @@ fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)
         .fixed(finds_its_session)?
         .fixed_each(&LAPSES, |tester, code| lapses(tester, code))?
-        .on(Emulator::Qemu, |tester| lapses(tester, "MANDATE_REVOKED"))?
-        .on(Emulator::Qemu, |tester| lapses(tester, "LEASE_EXPIRED"))?
+        .on_boards(select(&LAPSES), |tester, code| lapses(tester, code))?
         .conclude_on_boards()
 }
 

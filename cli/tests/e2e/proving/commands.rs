@@ -70,10 +70,10 @@ fn a_freeze_or_a_revocation_stops_the_next_call_of_a_running_bridge() {
     // By its file's name, which is not its id.
     site.owner("revoke --pin hello.elf.json").exits(0).says("the pin hello.elf is revoked");
     assert_eq!(agent.refused("artifact_load", elf("hello.elf")), "PIN_REVOKED");
-    agent.does("target_run", json!({}));
+    assert_eq!(agent.refused("target_run", json!({})), "PIN_REVOKED");
+    site.owner("sessions").exits(0).says("open, leased until");
     site.owner("revoke --mandate m").exits(0);
     assert_eq!(agent.refused("target_halt", json!({})), "MANDATE_REVOKED");
-    site.owner("sessions").exits(0).says("open, leased until");
     let pack = site.close(&mut agent);
     assert_eq!(pack["refusals"].as_array().unwrap().len(), 4);
     site.owner("sessions").exits(0).says(pack["pack_id"].as_str().unwrap());

@@ -26,7 +26,9 @@ fn fills_up(store: &Store, wrapper: &str) {
     assert!(!made.is_empty(), "{answers:?}");
     for answer in refused {
         let code = &answer["refusal"]["code"];
-        let is_of_a_session = store.name == "proving" && code == "EVIDENCE_PACK_FAILURE";
+        // A session whose pack cannot be written stays open, and holds its board.
+        let is_of_a_session =
+            store.name == "proving" && (code == "EVIDENCE_PACK_FAILURE" || code == "LEASE_HELD");
         assert!(code == "STORE_UNAVAILABLE" || is_of_a_session, "{answer}");
     }
     let export = sample.whole(store);

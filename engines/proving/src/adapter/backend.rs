@@ -63,6 +63,11 @@ pub trait Backend: Send {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// To its UART.
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.link().serial.send(bytes)
+    }
+
     /// After a stop reply: makes sure that the core has come to rest.
     fn hold(&mut self) -> io::Result<()> {
         Ok(())
@@ -88,10 +93,17 @@ pub trait Backend: Send {
 pub fn set_entry(stub: &mut Stub, program: &Program) -> io::Result<()> {
     const STACK_POINTER: usize = 13;
     const THUMB: u64 = 1 << 24;
+    let is_riscv = stub.architecture.is_riscv();
     if let Some(stack) = program.vector_table.first() {
         stub.set(STACK_POINTER, stack & !3)?;
         if let Some(status) = stub.number_of("xpsr")? {
             stub.set(status, THUMB)?;
+        }
+    }
+    // A reset may leave the cause of an earlier trap.
+    for name in ["mcause", "scause"].into_iter().filter(|_| is_riscv) {
+        if let Some(cause) = stub.number_of(name)? {
+            stub.set(cause, 0).ok();
         }
     }
     stub.set_pc(program.entry.0)

@@ -436,7 +436,7 @@ impl Control {
 
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.semihosting.send(bytes);
-        self.backend.link().serial.send(bytes)?;
+        self.backend.send(bytes)?;
         if self.is_free { self.resume() } else { Ok(()) }
     }
 

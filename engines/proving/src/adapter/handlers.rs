@@ -89,12 +89,13 @@ fn riscv(stub: &mut Stub, taken: &Taken) -> io::Result<Finding> {
     for level in LEVELS.iter().filter(|level| level.number <= current) {
         let mut own = |name: &str| stub.named(&format!("{}{name}", level.prefix));
         let (Some(code), Some(pc)) = (own("cause")?, own("epc")?) else { continue };
-        // A reset leaves both zero.
-        let Some(cause) = riscv_cause(code, own("tval")?).filter(|_| (code, pc) != (0, 0)) else {
+        let logged = taken.latest.clone().filter(|latest| latest.pc == pc);
+        // The cause is zero after a reset too.
+        let is_a_trap = code != 0 || logged.is_some();
+        let Some(cause) = riscv_cause(code, own("tval")?).filter(|_| is_a_trap) else {
             continue;
         };
         let vector = own("tvec")?.unwrap_or_default() & !3;
-        let logged = taken.latest.clone().filter(|latest| latest.pc == pc);
         // A handler that skips the instruction has changed the address.
         let is_unskipped = logged.is_some() || taken.latest.is_none();
         let was_masked = status & level.previously_enabled == 0;

@@ -190,6 +190,12 @@ impl Backend for Qemu {
         })
     }
 
+    /// Some UARTs do not tell QEMU that they have been enabled, and it looks only when it is woken.
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.link.serial.send(bytes)?;
+        self.qmp.ask("query-status", json!({})).map(drop)
+    }
+
     fn shutdown(&mut self) -> io::Result<Option<Shutdown>> {
         let kind = |reason: String| match reason.as_str() {
             "guest-reset" => Shutdown::Reset,
