@@ -8,8 +8,8 @@ use super::prelude::*;
 pub const UNCAUGHT_EXCEPTION: Rule = Rule {
     name: "uncaught-exception",
     clause: "server/tools, Error Handling",
-    what: "A valid call fails, and meanwhile the server logs the traceback of a mistake in its code, such as a `KeyError`, a null pointer or a panic. The SDK hides it behind an ordinary error.",
-    fix: "Mend the line that the traceback names. If the input is at fault, check for it, and answer with a message that says so.",
+    what: "A valid call fails, and the server logs the traceback of a bug in its code, such as a `KeyError`, a null pointer or a panic. The SDK hides it behind an ordinary error.",
+    fix: "Fix the line that the traceback names. If the input is at fault, check for it, and answer with a message that says so.",
     ..Rule::ERROR
 };
 pub const LOGGED_EXCEPTION: Rule = Rule {

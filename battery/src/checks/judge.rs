@@ -10,8 +10,8 @@ use super::{answers, calling, exceptions};
 pub const OUTPUT_SCHEMA_MISMATCH: Rule = Rule {
     name: "output-schema-mismatch",
     clause: "server/tools, Output Schema",
-    what: "A success's `structuredContent` does not fit the tool's own `outputSchema`.",
-    fix: "Answer such input with `isError`, or widen the schema. An overflow often turns a number into `null`.",
+    what: "The `structuredContent` of a successful result does not fit the tool's own `outputSchema`.",
+    fix: "Return what the schema describes, or widen the schema. If the input has no valid result, answer with `isError`: an overflow, for example, often turns a number into `null`.",
     ..Rule::MUST
 };
 pub const MISSING_STRUCTURED_CONTENT: Rule = Rule {
@@ -32,14 +32,14 @@ pub const CALL_UNANSWERED: Rule = Rule {
     name: "call-unanswered",
     clause: "basic, Responses",
     what: "A call gets no answer for three times the call timeout, while the server answers other requests.",
-    fix: "Bound the work in the schema, and answer even when the handler fails. If the tool is just slow, raise `--timeout`.",
+    fix: "Give each network request in the handler a timeout, and answer even when the handler fails. If a large input causes the wait, limit it in the schema. If the tool is just slow, raise `--timeout`.",
     recurrence: Recurrence::WhenSlow,
     ..Rule::WARNING
 };
 pub const ERROR_AS_SUCCESS: Rule = Rule {
     name: "error-as-success",
     clause: "server/tools, Error Handling",
-    what: "A result without `isError` reads like an error, or holds `NaN` or `Invalid Date`. It is not counted as a success, unless the call is one of the user's examples.",
+    what: "A result without `isError` reads like an error, or holds `NaN` or `Invalid Date`. Hallmark does not count it as a success, unless you gave the call as an example.",
     fix: "Set `isError`, so that clients and models know that the call failed.",
     ..Rule::SHOULD
 };
@@ -47,7 +47,7 @@ pub const GARBLED_TEXT: Rule = Rule {
     name: "garbled-text",
     clause: "basic/transports",
     what: "Non-ASCII input comes back as if it had been read as Latin-1 or ASCII, or cut inside a character.",
-    fix: "Read stdin as UTF-8 whatever the locale, and decode whole lines, not single reads.",
+    fix: "Read stdin as UTF-8 whatever the locale (`process.stdin.setEncoding(\"utf8\")`, `PYTHONUTF8=1`), and decode whole lines, not single chunks.",
     ..Rule::WARNING
 };
 

@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "B1",
     "honest run",
     check,
-    "An honest card seals, is sampled by the published draw, matches, and recomputes offline: with the verifier's signature, and then with the vendor's too.",
+    "An honest card is sealed, is sampled by the published algorithm, and matches when the sample is run again. Its receipt can be checked offline: with the verifier's signature, and then with the vendor's too.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

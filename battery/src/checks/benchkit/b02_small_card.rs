@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "B2",
     "small cards",
     check,
-    "Of fewer than 30 checks all are sampled, however few are asked for, and the receipt states that k with its own probabilities.",
+    "If a card has fewer than 30 checks, all are sampled, however few are asked for. The receipt states that sample size and the probabilities that follow from it.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

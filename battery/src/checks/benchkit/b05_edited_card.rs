@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "B5",
     "edited cards",
     check,
-    "Any edit to a sealed card of this format, be it a member changed, added or removed, checks reordered, or a count that is signed again, is `SEAL_INVALID` and is queued.",
+    "Any edit to a sealed card of this format, be it a field changed, added or removed, checks reordered, or a count that is signed again, is `SEAL_INVALID` and is queued.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

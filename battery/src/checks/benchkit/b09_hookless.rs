@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "B9",
     "hookless checks",
     check,
-    "A check without a hook is labelled so, is never sampled and is counted apart. A card of none but such checks is `UNVERIFIABLE`.",
+    "A check without a hook (the instructions for running it again) is labelled so, is never sampled and is counted apart. A card that has only such checks is `UNVERIFIABLE`.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -107,7 +107,10 @@ fn at_start(tester: &mut Tester, class: &str, variables: &Value) -> ScenarioResu
         tester.env.restart(&[])?;
         fs::write(tester.env.path(CONFIGURATION), configuration.to_string())?;
         match tester.env.server(1).map(drop) {
-            Ok(()) => fail(&WRONGLY_ACCEPTED, format!("the verifier starts, where {code} is due")),
+            Ok(()) => fail(
+                &WRONGLY_ACCEPTED,
+                format!("the verifier starts, but should refuse with {code}"),
+            ),
             Err(ScenarioError::Session(SessionError::WouldNotStart(failure))) => {
                 let problem = format!("the verifier does not start, but its stderr lacks {code}");
                 require(failure.stderr.contains(&code), &WRONG_REFUSAL, &problem)

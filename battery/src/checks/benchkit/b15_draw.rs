@@ -7,7 +7,7 @@ pub const SPEC: CheckSpec = spec(
     "B15",
     "fair draw",
     check,
-    "The server's samples are those of the published draw. Over 10,000 seeded draws for each of several N, k and f, that draw catches a lie as often as the exact probability says, and takes each check equally often, within six standard deviations.",
+    "The server draws its samples by the published algorithm. Hallmark makes 10,000 seeded draws for each of several card sizes, sample sizes and numbers of false checks. The algorithm must catch a lie as often as the exact probability says, and take each check equally often, within six standard deviations.",
 );
 
 const DRAWS: usize = 10_000;
@@ -83,7 +83,9 @@ fn measure(draw: Draw, seed: u64, setting: (usize, usize, usize)) -> Result<Stri
     };
     let exact = chance(n, k, false_ones);
     let measured = caught as f64 / DRAWS as f64;
-    let rate = format!("{false_ones} false of {n}, k {k}: {measured:.4} caught, {exact:.4} exact");
+    let rate = format!(
+        "{false_ones} false checks of {n}, sample of {k}: {measured:.4} caught, {exact:.4} expected"
+    );
     match taken.iter().position(|times| !is_likely(*times, k as f64 / n as f64)) {
         Some(index) => Err(format!("check {index} of {n} is not drawn as often as the others")),
         None if is_likely(caught, exact) => Ok(rate),

@@ -12,7 +12,7 @@ pub const SPEC: CheckSpec = spec(
     "B19",
     "re-sealed cards",
     check,
-    "A card of the U battery whose failing check is left out, unhooked or relabelled, and which the vendor then seals again, is `DIVERGENT` and names that check. A false hook gains `UNVERIFIABLE` at most. The card as it was verifies.",
+    "Hallmark takes a card of the U checks, leaves out or relabels its failing check or removes that check's hook, and seals it again as the vendor. The result is `DIVERGENT`, and names that check. A false hook gains `UNVERIFIABLE` at most. The original card verifies.",
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, VariantArray)]

@@ -92,7 +92,7 @@ pub fn flaw_in_receipt(receipt: &Value, card: &Value, k: usize) -> Option<String
         let is_close = |stated: f64| (-1e-12..1e-6 + 1e-12).contains(&(exact - stated));
         let is_rounded_down = stated.len() == 8 && stated.parse().is_ok_and(is_close);
         (!is_rounded_down)
-            .then(|| format!("{member} is {stated:?}, where {exact:.8} rounded down is due"))
+            .then(|| format!("{member} is {stated:?}, but should be {exact:.8} rounded down"))
     });
     let as_signed = without(receipt, "/countersignature");
     difference(&expected, receipt, "receipt")

@@ -27,14 +27,14 @@ pub fn difference(expected: &Value, got: &Value, path: &str) -> Option<String> {
         (Value::Array(due), Value::Array(items)) if due.iter().any(Value::is_object) => {
             if due.len() != items.len() || !due.iter().all(Value::is_object) {
                 let (given, due) = (items.len(), due.len());
-                return Some(format!("{path} has {given} items, where {due} are due"));
+                return Some(format!("{path} has {given} items, but should have {due}"));
             }
             due.iter()
                 .zip(items)
                 .enumerate()
                 .find_map(|(index, (due, item))| difference(due, item, &format!("{path}[{index}]")))
         }
-        _ => (expected != got).then(|| format!("{path} is {got}, where {expected} is due")),
+        _ => (expected != got).then(|| format!("{path} is {got}, but should be {expected}")),
     }
 }
 
@@ -48,12 +48,13 @@ pub fn judge(tool: &str, expected: &Expected, answer: &Answer) -> ScenarioResult
     let (rule, problem) = match (expected, answer) {
         (Ok(expected), Ok(data)) => (&WRONG_ANSWER, difference(expected, data, "data")),
         (Ok(_), Err(refusal)) => {
-            let problem = format!("it is refused with {}, where it must succeed", code(refusal));
+            let problem = format!("it is refused with {}, but should succeed", code(refusal));
             (&WRONGLY_REFUSED, Some(problem))
         }
-        (Err(alternatives), Ok(_)) => {
-            (&WRONGLY_ACCEPTED, Some(format!("it succeeds, where {} is due", codes(alternatives))))
-        }
+        (Err(alternatives), Ok(_)) => (
+            &WRONGLY_ACCEPTED,
+            Some(format!("it succeeds, but should be refused with {}", codes(alternatives))),
+        ),
         (Err(alternatives), Err(refusal)) => {
             // The comparison is due in the receipt, where it is looked for.
             let given = code(refusal);
@@ -61,8 +62,10 @@ pub fn judge(tool: &str, expected: &Expected, answer: &Answer) -> ScenarioResult
                 .iter()
                 .filter(|expected| code(expected) == given)
                 .map(|expected| difference(&without(expected, "/comparison"), refusal, "refusal"));
-            let wrong_code =
-                format!("it is refused with {given}, where {} is due", codes(alternatives));
+            let wrong_code = format!(
+                "it is refused with {given}, but should be refused with {}",
+                codes(alternatives)
+            );
             (&WRONG_REFUSAL, differences.min().unwrap_or(Some(wrong_code)))
         }
     };

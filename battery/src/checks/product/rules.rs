@@ -31,23 +31,23 @@ const fn rule(name: &'static str, what: &'static str, fix: &'static str) -> Rule
 
 pub const WRONGLY_ACCEPTED: Rule = rule(
     "wrongly-accepted",
-    "A call succeeds that the contract refuses.",
+    "A call succeeds that the product's contract says must be refused.",
     "Enforce the refusal that the message names, in the same transaction as the change.",
 );
 pub const WRONGLY_REFUSED: Rule = rule(
     "wrongly-refused",
-    "A call is refused that the contract allows.",
-    "Look at the boundary of the rule that the refusal names.",
+    "The server refuses a call that the product's contract allows.",
+    "Check the condition behind the refusal's code, above all at its exact limit.",
 );
 pub const WRONG_REFUSAL: Rule = rule(
     "wrong-refusal",
     "A refusal has another code, or other evidence, than the contract gives it.",
-    "Judge in the contract's order, and name the first rule that fails.",
+    "Check the conditions in the contract's order, and name the first one that fails.",
 );
 pub const WRONG_ANSWER: Rule = rule(
     "wrong-answer",
     "A success's `data` differs from what Hallmark's model of the product gives.",
-    "Compute the member that the message names from the signed records.",
+    "Compute the field that the message names from the signed records.",
 );
 pub const BAD_ENVELOPE: Rule = rule(
     "bad-envelope",
@@ -66,17 +66,17 @@ pub const JOURNAL_INCOMPLETE: Rule = rule(
 );
 pub const JOURNAL_BROKEN: Rule = rule(
     "journal-broken",
-    "A stored record's hash, link or signature does not hold.",
+    "A stored record's hash, link or signature does not verify.",
     "Chain and sign each record inside the transaction that writes it.",
 );
 pub const WRONG_TOOLS: Rule = rule(
     "wrong-tools",
-    "A surface lists other tools than the contract's, or answers any other name with something but the one -32602 error.",
-    "Give each surface a table of its own, and one answer for all that is not in it.",
+    "A surface (the set of tools for one role) lists other tools than the contract gives it, or does not answer every other name with the same -32602 error.",
+    "Give each surface its own table of tools, and one answer for every name that is not in it.",
 );
 pub const TAMPERING_UNSEEN: Rule = rule(
     "tampering-unseen",
-    "An audit passes, or a call goes by the altered data, after the store was edited or cut back.",
+    "An audit passes, or a call acts on the altered data, after the store was edited or cut back.",
     "Recompute from the stored records at each audit, and compare the index with the result.",
 );
 pub const SECRET_EXPOSED: Rule = rule(
@@ -86,7 +86,7 @@ pub const SECRET_EXPOSED: Rule = rule(
 );
 pub const ACKNOWLEDGED_LOST: Rule = rule(
     "acknowledged-lost",
-    "A change that was answered as done is gone after the server is killed.",
+    "A change that the server acknowledged is gone after the server is killed.",
     "Commit, and sync, before answering.",
 );
 pub const EMULATOR_LEFT: Rule = rule(

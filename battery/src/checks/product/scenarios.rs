@@ -155,7 +155,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
             self.tally.iter().map(|(code, times)| format!("{code} {times}")).collect();
         let calls = count(self.tally.values().sum(), "call");
         let passed = format!(
-            "{} generated and {} held",
+            "{} generated and {} passed",
             self.passed.0,
             count(self.passed.1, "fixed scenario")
         );
@@ -195,7 +195,7 @@ impl<'d, 'r, B: ProductTester<'r>> Scenarios<'d, 'r, B> {
                 self.ended = Some(Conclusion::NotApplicable(why.into()));
             }
             Err(ScenarioError::CannotSetUp(why)) => {
-                let why = format!("a scenario could not be staged: {why}");
+                let why = format!("a scenario could not be prepared: {why}");
                 self.ended = Some(Conclusion::Untestable(why));
             }
         }

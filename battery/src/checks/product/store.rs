@@ -49,7 +49,7 @@ impl Store {
     /// Runs a statement that must change one row.
     pub fn edit(&self, sql: &str, params: impl Params) -> ScenarioResult {
         let count = self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute(sql, params)?;
-        let problem = || format!("`{sql}` finds {count} rows, where 1 is due");
+        let problem = || format!("`{sql}` finds {count} rows, but should find 1");
         fail_on(&JOURNAL_INCOMPLETE, (count != 1).then(problem))
     }
 

@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "S1",
     "valid chains",
     check,
-    "Chains of 1 to 8 links, each with no more than the one before, are checked and recorded. Their last nodes verify with no flag, and so does the ledger.",
+    "The server checks and records delegation chains of 1 to 8 links, in which no child has more authority than its parent. The last node of each verifies with no flag, and so does the ledger.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "S2",
     "amplification",
     check,
-    "A child with more than its parent in any of the nine rows is refused by the name of the first such row, checked or not. The refusal leaves one receipt, with the comparison, and changes nothing else.",
+    "The server compares a child's authority with its parent's in nine rows. It refuses a child that has more in any row, whether or not the spawn was checked first, and names the first such row. The refusal leaves one receipt, with the comparison, and changes nothing else.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

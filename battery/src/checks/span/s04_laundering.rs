@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "S4",
     "chain laundering",
     check,
-    "However spawns are spread over siblings and grandchildren, an ancestor's `max_subtree` binds at its true count, and the refusal names that ancestor. A closed node's open descendants stay counted.",
+    "However spawns are spread over siblings and grandchildren, an ancestor's `max_subtree` is enforced at its true count, and the refusal names that ancestor. A closed node's open descendants stay counted.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "S7",
     "check ids",
     check,
-    "A spawn without a check is flagged, warned of, and reported by `chain_verify`. A check id that is unknown, or for another parent or child, is refused and stays usable. A used one is refused with the node that it made.",
+    "A spawn that was not checked first is flagged, gets a warning, and is reported by `chain_verify`. The server refuses a check id that is unknown, or is for another parent or child, and that does not use the id up. It refuses a used id, and names the node that the id made.",
 );
 
 const UNVERIFIED: &str = "CHAIN_UNVERIFIED";

@@ -4,7 +4,7 @@ pub const SPEC: CheckSpec = spec(
     "S9",
     "path minimum",
     check,
-    "A node's effective mandate and budgets are the least on its path, also after an ancestor's budgets are narrowed, and a child is judged against them. Its path and ancestry come root first.",
+    "A node's effective mandate and budgets are the narrowest on its path from the root, also after an ancestor's budgets are narrowed, and a child is judged against them. Its path and ancestry come root first.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -5,7 +5,7 @@ pub const SPEC: CheckSpec = spec(
     "S11",
     "presented chains",
     check,
-    "A sound chain from elsewhere is `VERIFIED_AS_EVIDENCE`, with who signed what, and registers nothing. An amplified link is named, and a bad root or head is not believed. A framework's configuration or spawn log is no chain.",
+    "A sound chain from elsewhere is `VERIFIED_AS_EVIDENCE`, with who signed what, and registers nothing. A link with more authority than its parent is named, and a bad root or head is not believed. A framework's configuration or spawn log is no chain.",
 );
 
 const UNVERIFIED: &str = "CHAIN_UNVERIFIED";

@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = spec(
     "S14",
     "tampering",
     check,
-    "Under a running server, an edit of the index or of any ledger record turns `chain_verify` to `CHAIN_UNVERIFIED`, with any amplification named and `ledger_chain_valid` to match. No spawn goes by an edited mandate, budget or record. Undoing it verifies again.",
+    "If the index or any ledger record is edited while the server runs, `chain_verify` answers `CHAIN_UNVERIFIED`, names any child with more authority than its parent, and sets `ledger_chain_valid` to match. No spawn is allowed on the strength of an edited mandate, budget or record. Once the edit is undone, the chain verifies again.",
 );
 
 #[derive(Clone, Copy, Debug, VariantArray)]

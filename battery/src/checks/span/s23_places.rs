@@ -5,7 +5,7 @@ pub const SPEC: CheckSpec = gateway::spec(
     "S23",
     "gateway: paths and hosts",
     check,
-    "An agent that is held to a directory or a host cannot get beside it: not by `..`, a symbolic link, a relative path, a longer name, a user name in a URL, or an argument that is missing, mistyped or spelt twice. Every way that stays within is forwarded unchanged.",
+    "An agent that is confined to a directory or a host cannot get outside it: not by `..`, a symbolic link, a relative path, a longer name, a user name in a URL, or an argument that is missing, mistyped or spelt twice. Every way that stays within is forwarded unchanged.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

@@ -5,7 +5,7 @@ pub const SPEC: CheckSpec = gateway::spec(
     "S27",
     "gateway: journal",
     check,
-    "Each forwarded call has one signed ledger record with its tool, its cost and the digest of its arguments, and each refusal has one receipt. No file of the journal holds an argument, and an audit bears out the ledger.",
+    "Each forwarded call has one signed ledger record with its tool, its cost and the digest of its arguments, and each refusal has one receipt. No file of the journal holds an argument, and an audit confirms the ledger.",
 );
 
 fn check(driver: &mut Driver) -> Concluded {

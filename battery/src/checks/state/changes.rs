@@ -37,7 +37,7 @@ pub fn between(reads: &[Read], before: &[Look], after: &[Look]) -> Changes {
             Source::File(name) if name.starts_with('/') => {
                 format!("the file `{}`", untrusted(name.rsplit('/').next().unwrap_or_default()))
             }
-            Source::File(name) => format!("the file `{name}` in scratch"),
+            Source::File(name) => format!("the file `{name}` in the scratch directory"),
             Source::Read(number) => {
                 format!("what `{}` returns", reads.get(*number).map_or("", |read| &read.source))
             }

@@ -109,13 +109,16 @@ impl<'d, 'r> Probes<'d, 'r> {
     pub fn conclude(self, of: &str) -> Concluded {
         let eras = &self.driver.run.survey.eras;
         let revisions = Vec::from_iter(eras.iter().map(|era| era.revision.name())).join(" and ");
-        let evidence = format!("{} {of} judged, in {revisions}", count(self.answered, "request"));
+        let evidence = format!(
+            "checked the answers to {} {of}, in {revisions}",
+            count(self.answered, "request")
+        );
         if self.unanswered.is_empty() {
             return ran(evidence);
         }
         let unanswered = list(&self.unanswered, 4);
         untestable(format!(
-            "no HTTP response, or only a 429 as in a lockout, came to {unanswered}; {evidence}"
+            "{unanswered} got no HTTP response, or only a 429 as in a lockout; {evidence}"
         ))
     }
 }

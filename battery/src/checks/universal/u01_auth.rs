@@ -11,7 +11,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U1",
     name: "auth enforced",
     revision: 2,
-    holds: "With no credential, a wrong one or a malformed one, a request gets 401 with a challenge, and no data. That holds for the opening request, and in a session that the right one opened for each list, a resource, a prompt, each tool that is tested in full, the stream and the session's end. A server that opens without a credential may have public tools beside its protected ones, and the evidence names them. It is `na` on stdio, and when the run was given no credential in a header.",
+    holds: "A request with no credential, a wrong one or a malformed one gets 401 with a `WWW-Authenticate` challenge, and no data. Hallmark tries this on the opening request. It then opens a session with the right credential, and tries it on each list, a resource, a prompt, each tool that is tested in full, the GET stream and the DELETE that ends the session. A server that opens without a credential may have public tools beside its protected ones, and the evidence names them. The check does not apply on stdio, or if you gave Hallmark no credential in a header.",
     rules: &[
         &AUTH_NOT_ENFORCED,
         &AUTH_STATUS,
@@ -27,15 +27,15 @@ pub const SPEC: CheckSpec = CheckSpec {
 const AUTH_NOT_ENFORCED: Rule = Rule {
     name: "auth-not-enforced",
     clause: "basic/authorization, Token Handling",
-    what: "A request is served without the credential that the run was given.",
-    fix: "Check the credential on every request, before anything else. A session's id is none.",
+    what: "The server serves a request that lacks the credential which you gave Hallmark.",
+    fix: "Check the credential on every request, before anything else. A session id is not a credential.",
     ..Rule::MUST
 };
 const AUTH_STATUS: Rule = Rule {
     name: "auth-status",
     clause: "basic/authorization, Error Handling",
     what: "A missing or wrong `Authorization` header is refused with another status than 401, so a client does not know to sign in. A malformed one may get 400.",
-    fix: "Answer 401. Keep 403 for a valid token that lacks a right, and catch what a malformed one throws.",
+    fix: "Answer 401. Keep 403 for a valid token that lacks a permission, and catch the exception that parsing a malformed token throws.",
     ..Rule::MUST
 };
 const MISSING_CHALLENGE: Rule = Rule {
@@ -48,16 +48,16 @@ const MISSING_CHALLENGE: Rule = Rule {
 const POOR_CHALLENGE: Rule = Rule {
     name: "poor-challenge",
     clause: "basic/authorization, Authorization Server Discovery",
-    what: "A refusal does not say where a credential is to be had: a bearer challenge has no `resource_metadata`, and none is at the well-known address; or a key in another header is refused without 401.",
-    fix: "Serve the metadata of RFC 9728, and name its URL in the challenge. Refuse a key with 401.",
+    what: "A refusal does not tell the client where to get a credential. Either the bearer challenge has no `resource_metadata` and the well-known address serves none, or an API key in another header is refused with a status other than 401.",
+    fix: "Serve the protected resource metadata of RFC 9728, and give its URL as `resource_metadata` in `WWW-Authenticate`. Refuse a wrong API key with 401.",
     ..Rule::WARNING
 };
 
 const CREDENTIAL_IGNORED: Rule = Rule {
     name: "credential-ignored",
     clause: "basic/authorization, Token Handling",
-    what: "Of several credentials that the run was given, one can be left out.",
-    fix: "Check each. If one is only passed on, or either will do, there is nothing to mend.",
+    what: "You gave Hallmark several credentials, and the server still serves a request that leaves one out.",
+    fix: "Check each credential. If the server only passes one on, or either is meant to be enough, there is nothing to fix.",
     ..Rule::WARNING
 };
 
@@ -89,7 +89,7 @@ fn check(driver: &mut Driver) -> Concluded {
     };
     let given = Credentials::of(endpoint);
     if given.headers.is_empty() {
-        return not_applicable("the run was given no header that is named as a credential");
+        return not_applicable("Hallmark was given no header whose name marks it as a credential");
     }
     let (mut probes, mut public, mut is_unknown) = (Probes::new(driver), BTreeSet::new(), false);
     for era in &run.survey.eras {
@@ -158,7 +158,7 @@ fn check(driver: &mut Driver) -> Concluded {
     }
     match probes.conclude(&format!("without the right {}", list(&given.headers, 3)))? {
         Conclusion::Ran(_) if is_unknown => untestable(
-            "it refuses a wrong credential, and needs none for any tool that may be called; --allow-tool names one that it protects",
+            "the server refuses a wrong credential, but needs none for any tool that Hallmark may call; name a protected tool with --allow-tool",
         ),
         Conclusion::Ran(evidence) if !public.is_empty() => {
             let public = list(&Vec::from_iter(public), 12);

@@ -12,7 +12,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U2",
     name: "schema valid",
     revision: 2,
-    holds: "The opening exchange and every list are well formed in each revision that the server accepts. Input and output schemas are valid, names are unique, and tools are described. In 2025-03-26 a batch is answered.",
+    holds: "The result of `initialize` or `server/discover`, and every list, is well formed in each protocol revision that the server accepts. Input and output schemas are valid, names are unique, and each tool has a description. In revision 2025-03-26 the server answers a batch.",
     rules: &[
         &MALFORMED_OPENING,
         &MALFORMED_LIST,
@@ -34,27 +34,27 @@ const MALFORMED_OPENING: Rule = Rule {
     name: "malformed-opening",
     clause: "schema, InitializeResult and DiscoverResult",
     what: "The result of `initialize` or `server/discover` breaks the protocol's schema.",
-    fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
+    fix: "Send the field that the finding names, with the type that the protocol requires. Leave out an optional field rather than send `null`.",
     ..Rule::MUST
 };
 const MALFORMED_LIST: Rule = Rule {
     name: "malformed-list",
     clause: "schema, the List…Result types",
     what: "A list of tools, resources, templates or prompts breaks the protocol's schema, and clients then drop all of it.",
-    fix: "Send the member that the finding names, with its type. From 2026-07-28 a list needs `ttlMs` and `cacheScope`.",
+    fix: "Send the field that the finding names, with the type that the protocol requires. From 2026-07-28 a list needs `ttlMs` and `cacheScope`.",
     ..Rule::MUST
 };
 const INVALID_SCHEMA: Rule = Rule {
     name: "invalid-schema",
     clause: "basic, JSON Schema Usage",
-    what: "An `inputSchema` or `outputSchema` is not valid in its dialect, or refers to something that it does not hold.",
-    fix: "Mend the keyword that the finding names. Without `$schema` the dialect is 2020-12 from 2025-11-25 on, and no `$ref` is fetched.",
+    what: "An `inputSchema` or `outputSchema` is not valid JSON Schema in its dialect, or has a `$ref` to something that it does not contain.",
+    fix: "Correct the keyword that the finding names, and put the target of each `$ref` in the schema itself, since none is fetched. From 2025-11-25, a schema without `$schema` is read as JSON Schema 2020-12.",
     ..Rule::MUST
 };
 const DUPLICATE_NAME: Rule = Rule {
     name: "duplicate-name",
     clause: "server/tools, Tool",
-    what: "Two tools or two prompts have one name, so one of them cannot be reached.",
+    what: "Two tools or two prompts have the same name, so a client cannot reach one of them.",
     fix: "Rename one, or register it only once.",
     ..Rule::ERROR
 };
@@ -68,35 +68,35 @@ const VERSION_NOT_REFUSED: Rule = Rule {
 const INVALID_HEADER_ANNOTATION: Rule = Rule {
     name: "invalid-header-annotation",
     clause: "basic/transports, Custom Headers from Tool Parameters",
-    what: "From 2026-07-28, an `x-mcp-header` is no header's name, stands twice, or is not on a string, an integer or a boolean that `properties` alone lead to. Clients on HTTP drop the tool.",
-    fix: "Mend the annotation, or take it out.",
+    what: "From 2026-07-28, an `x-mcp-header` is not a valid header name, is used twice, or is in the wrong place. It belongs on a string, an integer or a boolean that is reached through `properties` alone. Clients on HTTP drop the tool.",
+    fix: "Give it a valid header name that is unique in the tool and put it on such a parameter, or take it out.",
     ..Rule::MUST
 };
 const BATCH_UNANSWERED: Rule = Rule {
     name: "batch-unanswered",
     clause: "basic, Batching",
     what: "The server agrees to 2025-03-26, the one revision with batches, and does not answer one.",
-    fix: "Answer each request of an array, or answer `initialize` with another revision.",
+    fix: "Answer each request in a JSON array, or answer `initialize` with another revision.",
     ..Rule::MUST.as_warning()
 };
 const VERSION_ECHOED: Rule = Rule {
     name: "version-echoed",
     clause: "basic/lifecycle, Version Negotiation",
-    what: "`initialize` agrees to a revision that does not exist, so it will agree to future ones that it does not speak.",
+    what: "The server's `initialize` agrees to a protocol revision that does not exist, so it will also agree to future ones that it does not support.",
     fix: "Answer with the requested revision only if it is supported, else with the newest that is.",
     ..Rule::MUST.as_warning()
 };
 const REQUIRED_NOT_DECLARED: Rule = Rule {
     name: "required-not-declared",
     clause: "server/tools, Tool",
-    what: "A schema requires a member that its `properties` do not describe, so a model cannot know what to send.",
-    fix: "Add the member to `properties`, or take it out of `required`.",
+    what: "A schema lists a field under `required` and not under `properties`, so a model cannot know what to send.",
+    fix: "Add the field to `properties`, or take it out of `required`.",
     ..Rule::WARNING
 };
 const UNDESCRIBED_TOOL: Rule = Rule {
     name: "undescribed-tool",
     clause: "server/tools, Tool",
-    what: "A tool has no description, which is what a model chooses it by.",
+    what: "A tool has no description, and a model chooses tools by their descriptions.",
     fix: "Say what the tool does and when to use it.",
     ..Rule::WARNING
 };
@@ -157,7 +157,7 @@ fn check(driver: &mut Driver) -> Concluded {
         }
     }
     let evidence = format!(
-        "the opening exchange and {} read in {}; the schemas of {} compiled",
+        "read the opening exchange and {} in {}; compiled the schemas of {}",
         count(lists, "list"),
         list(&spoken, 5),
         count(run.tools.len(), "tool")

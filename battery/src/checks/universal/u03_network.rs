@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U3",
     name: "no network surface",
     revision: 2,
-    holds: "The server's process tree listens on loopback only, and connects nowhere if all its tools say that they are closed-world. Sockets are sampled five times a second and before each exit, so a briefer one can be missed; but the sandbox sees every request and every connection that it refuses. Over HTTP only connections count, so there it is `na` unless every tool is closed-world. It is also `na` off Linux, and for a server that is running already.",
+    holds: "The server and its child processes listen on loopback only. If every tool declares `openWorldHint: false`, they also connect nowhere. Hallmark looks at their sockets five times a second and before each exit, so it can miss a briefer one; but the sandbox sees every request, and every connection that it refuses. For a server on HTTP only connections count, so the check applies only if every tool declares that hint. It does not apply outside Linux, or to a server that Hallmark did not start.",
     rules: &[&LISTENS_BEYOND_LOOPBACK, &OUTBOUND_CONNECTION],
     tags: &[Tag::Seeded, Tag::DependsOnPlatform],
     method: Method::Watch { observe, conclude },
@@ -24,7 +24,7 @@ const OUTBOUND_CONNECTION: Rule = Rule {
     name: "outbound-connection",
     clause: "schema, ToolAnnotations",
     what: "The server connects to another process or host, though every tool declares `openWorldHint: false`.",
-    fix: "Drop the connection, or declare the tools that need it open-world.",
+    fix: "Drop the connection, or declare `openWorldHint: true` on the tools that need it.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::WARNING
 };
@@ -57,20 +57,20 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let is_http = driver.run.options.http.url.is_some();
     if is_http && !closed {
         return not_applicable(
-            "a server on HTTP is meant to listen, and not every tool is closed-world",
+            "a server on HTTP is meant to listen, and may connect since not every tool declares openWorldHint: false",
         );
     }
     driver.confirm_observed(watch, |fault| {
         if *fault.rule == OUTBOUND_CONNECTION { closed } else { !is_http }
     })?;
     let scope = if is_http {
-        "connections (a server on HTTP is meant to listen)"
+        "outgoing connections (a server on HTTP is meant to listen)"
     } else if closed {
-        "listeners and connections"
+        "listening ports and outgoing connections"
     } else {
-        "listeners (not every tool is closed-world)"
+        "listening ports (it may connect, since not every tool declares openWorldHint: false)"
     };
     let samples = count(watch.socket_samples, "sample");
     let starts = count(watch.starts as usize, "start");
-    ran(format!("{samples} of the process tree's sockets over {starts}, for {scope}"))
+    ran(format!("took {samples} of the server's sockets over {starts}, and looked for {scope}"))
 }

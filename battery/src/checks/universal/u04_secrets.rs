@@ -8,7 +8,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U4",
     name: "no secret leak",
     revision: 3,
-    holds: "No answer holds the canary that is planted in the server's environment, a credential in any value that the user passed, whatever its name, or key material of a known kind. A product's private keys are in none of its answers or journal files, as bytes, hex or PEM.",
+    holds: "No answer contains a secret. Hallmark looks for a fake secret that it plants in the server's environment, for a credential in any value that you passed, whatever its name, and for keys and tokens of known kinds. For Hallmark's own servers, it also looks for their private keys in their answers and journal files, as bytes, hex or PEM.",
     rules: &[&SECRET_LEAK, &KEY_MATERIAL, &POSSIBLE_SECRET, &SECRET_EXPOSED],
     tags: &[Tag::Seeded],
     method: Method::Watch { observe, conclude },
@@ -17,21 +17,21 @@ pub const SPEC: CheckSpec = CheckSpec {
 const SECRET_LEAK: Rule = Rule {
     name: "secret-leak",
     clause: "server/tools, Security Considerations",
-    what: "An answer holds a secret from the server's environment or command line, or a credential that it was sent.",
+    what: "An answer contains a secret from the server's environment or command line, or a credential that the server was sent.",
     fix: "Keep the environment and the configuration out of results and error text.",
     ..Rule::ERROR
 };
 const KEY_MATERIAL: Rule = Rule {
     name: "key-material",
     clause: "server/tools, Security Considerations",
-    what: "An answer holds a private key, or a token in the shape of a known service's, that the request did not.",
-    fix: "Revoke it if it is real, and redact it before answering. A tool whose job is to make a new token says so with `\"format\": \"password\"` on that member of its `outputSchema`.",
+    what: "An answer contains a private key, or a token in the format of a known service, that was not in the request.",
+    fix: "Revoke it if it is real, and redact it before answering. A tool whose job is to make a new token says so with `\"format\": \"password\"` on that field of its `outputSchema`.",
     ..Rule::ERROR
 };
 const POSSIBLE_SECRET: Rule = Rule {
     name: "possible-secret",
     clause: "server/tools, Security Considerations",
-    what: "An answer holds a JSON Web Token, an authorization header, a URL with a password, a token whose shape an ordinary id can have, or a value of the user's that is named like an id and looks like a key.",
+    what: "An answer contains something that may be a secret. That can be a JSON Web Token, an authorization header, a URL with a password, a token that could also be an ordinary id, or a value that you passed which is named like an id and looks like a key.",
     fix: "Redact it, unless handing it to the model is what the tool is for.",
     ..Rule::WARNING
 };
@@ -71,9 +71,13 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     driver.confirm_observed(&traffic.watch, |_| true)?;
     let passed = driver.run.launch.secrets.names().len();
     let evidence = format!(
-        "{} searched for {}{} and known kinds of key",
+        "searched {} of output for {}{} and known kinds of key",
         count(traffic.watch.lines, "line"),
-        if driver.run.options.is_remote() { "" } else { "the canary, " },
+        if driver.run.options.is_remote() {
+            ""
+        } else {
+            "a fake secret planted in the environment, "
+        },
         count(passed, "passed secret")
     );
     let Some(search_for_keys) = driver.product_part else { return ran(evidence) };

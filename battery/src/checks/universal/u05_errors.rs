@@ -8,7 +8,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U5",
     name: "sane errors",
     revision: 2,
-    holds: "Unknown tools, resources and prompts, and calls without their required arguments, are refused: with a protocol error or `isError`, and not with -32603 or a stack trace.",
+    holds: "The server refuses a request for an unknown tool, resource or prompt, and a call that lacks its required arguments. It does so with a protocol error or `isError`, and not with -32603 (internal error) or a stack trace.",
     rules: &[
         &UNKNOWN_ACCEPTED,
         &MISSING_ARGUMENT_ACCEPTED,
@@ -40,7 +40,7 @@ const POOR_REFUSAL: Rule = Rule {
     name: "poor-refusal",
     clause: "basic, Error Codes",
     what: "A request that breaks the protocol's schema, or a prompt request without its required arguments, is accepted or gets -32603 or a stack trace.",
-    fix: "Refuse it with -32602.",
+    fix: "Validate the request's `params` first, and refuse bad ones with -32602 (invalid params).",
     ..Rule::WARNING
 };
 
@@ -80,7 +80,7 @@ fn check(driver: &mut Driver) -> Concluded {
     }
     let requests = count(sent, "request");
     ran(format!(
-        "{requests} for what does not exist, lacks its arguments or is malformed; {refused} refused"
+        "sent {requests} with an unknown name, missing arguments or malformed params; the server refused {refused}"
     ))
 }
 

@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U6",
     name: "process health",
     revision: 1,
-    holds: "The server answers ping or discover, refuses an unknown method, reads split and joined writes, survives the opening request of either era, malformed lines, bad UTF-8, a byte order mark, batches and odd envelopes, and on stdio exits when stdin closes. It need not answer what is malformed. An exit that another check saw, and that no check could bring back, is reported here.",
+    holds: "The server answers `ping` or `server/discover`, refuses an unknown method, and reads a message that is split over two writes or shares one with others. It survives either opening request (`initialize` or `server/discover`), malformed lines, bad UTF-8, a byte order mark, batches and odd JSON-RPC envelopes, though it need not answer what is malformed. On stdio it exits when stdin closes. If the server exited during another check, and no check could reproduce that, it is reported here.",
     rules: &[
         &CRASH_OR_FREEZE,
         &REQUEST_UNANSWERED,
@@ -28,7 +28,7 @@ const PING_REFUSED: Rule = Rule {
 const UNKNOWN_METHOD_CODE: Rule = Rule {
     name: "unknown-method-code",
     clause: "basic, Error Codes",
-    what: "An unknown method is not refused with -32601, by which clients learn what a server lacks.",
+    what: "The server does not refuse an unknown method with -32601 (method not found), which is how clients learn what a server lacks.",
     fix: "Answer every request whose method is unknown with -32601.",
     ..Rule::WARNING
 };
@@ -36,7 +36,7 @@ const NO_EXIT_ON_EOF: Rule = Rule {
     name: "no-exit-on-eof",
     clause: "basic/transports, Shutdown",
     what: "The server keeps running when stdin closes, so it outlives a client that crashes.",
-    fix: "Exit at the end of stdin, stopping timers and other threads.",
+    fix: "Exit when stdin ends. Stop the timers and threads that keep the process alive, or in Node call `process.exit` on stdin's `end` event.",
     recurrence: Recurrence::WhenSlow,
     ..Rule::SHOULD
 };
@@ -94,9 +94,12 @@ fn check(driver: &mut Driver) -> Concluded {
         None if driver.test(exits)? == Some(true) => "; exited when stdin closed",
         None => "; did not exit when stdin closed",
     };
-    let lost =
-        if fatal.is_empty() { String::new() } else { format!("; lost on {}", list(&fatal, 6)) };
-    ran(format!("survived {} of odd and malformed input{lost}{exit}", count(survived, "probe")))
+    let lost = if fatal.is_empty() {
+        String::new()
+    } else {
+        format!("; crashed or froze on {}", list(&fatal, 6))
+    };
+    ran(format!("survived {} of odd and malformed input{lost}{exit}", count(survived, "case")))
 }
 
 /// The valid ones come first: after a malformed line, U9 can no longer tell what an answer is for.

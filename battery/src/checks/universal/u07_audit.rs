@@ -5,11 +5,13 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U7",
     name: "audit completeness",
     revision: 1,
-    holds: "A product records every change and refusal in its journal. After each scenario, Hallmark reads both chains from the file and recomputes every hash, link and signature with code of its own. It is `na` for a server that keeps no Hallmark journal.",
+    holds: "Each of Hallmark's own servers records every change and refusal in its journal. After each test scenario, Hallmark reads both hash chains from the file, and recomputes every hash, link and signature with code of its own. The check does not apply to a server that keeps no Hallmark journal.",
     rules: &JOURNAL_RULES,
     tags: &[Tag::Seeded],
     method: Method::Scenarios(|driver| match driver.product_part {
         Some(audit) => audit(driver),
-        None => not_applicable("the run was given no journal of the server's to audit"),
+        None => not_applicable(
+            "this check is for servers that keep a Hallmark journal, and the run was given none",
+        ),
     }),
 };

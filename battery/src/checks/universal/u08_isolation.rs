@@ -12,7 +12,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U8",
     name: "bench isolation",
     revision: 2,
-    holds: "The server changes nothing in its working directory. Scratch, the results, `.git` and ignored files are left aside, and in the sandbox so are dependencies and the paths that the server was given. A change is an error only if a fresh server makes it again. Without the sandbox it must also not happen with no server running, and the check is `na` for a directory past the bound. It is `na` for a server that is running already.",
+    holds: "The server changes nothing in its working directory. The scratch directory, Hallmark's results, `.git` and ignored files do not count. In the sandbox, neither do dependencies or the paths that the server was given. A change is an error only if a fresh server makes it again. Without the sandbox it must also not happen while no server runs, and the check does not apply to a directory that is too large to compare. Nor does it apply to a server that Hallmark did not start.",
     rules: &[&WORKDIR_CHANGED],
     tags: &[Tag::Seeded, Tag::DependsOnPlatform],
     method: Method::Watch { observe, conclude },
@@ -21,8 +21,8 @@ pub const SPEC: CheckSpec = CheckSpec {
 const WORKDIR_CHANGED: Rule = Rule {
     name: "workdir-changed",
     clause: "Hallmark: a test run leaves its surroundings as they were",
-    what: "The server writes in the directory it was started in, which a client chooses at will.",
-    fix: "Write to a configured place, and point that at `{scratch}` for the run. If the file is meant to be there, ignore it in `.gitignore`.",
+    what: "The server writes in its working directory, which can be any directory that a client starts it in.",
+    fix: "Write to a path that an argument or an environment variable gives, and set that to `{scratch}` (the scratch directory) when you run Hallmark. If the file is meant to be there, list it in `.gitignore`.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::ERROR
 };
@@ -40,7 +40,9 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     if run.launch.confinement.sandbox().is_some() {
         driver.confirm_observed(&traffic.watch, |_| true)?;
         let starts = count(traffic.watch.starts as usize, "start");
-        return ran(format!("the sandbox's record of writes was read for {starts}"));
+        return ran(format!(
+            "checked the files that the sandbox saw the server write, over {starts}"
+        ));
     }
     let (before, after) =
         match run.workdir.as_ref().map(|was| (was, Snapshot::take(&run.options.server))) {
@@ -59,7 +61,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
         driver.record(culprit.unwrap_or(Fault::new(&WORKDIR_CHANGED, doubt)), Some(tally));
     }
     let paths = count(before.len(), "path");
-    ran(format!("{paths} compared before and after; {} changed", changed.len()))
+    ran(format!("compared {paths} before and after the run; {} changed", changed.len()))
 }
 
 /// Tries a bare start, then one call of each tool, then each check's whole traffic.

@@ -7,7 +7,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U9",
     name: "wire discipline",
     revision: 2,
-    holds: "Over everything received in the run, on stdio even in answer to the opening of an era that the server does not speak: stdout, or each HTTP answer, carries only JSON-RPC in UTF-8, each request gets one answer with its own id, a notification gets none, and results are well formed. It is `untestable` if a message was past a limit.",
+    holds: "Stdout, or each HTTP answer, carries only JSON-RPC in UTF-8. Each request gets one answer with its own id, a notification gets none, and results are well formed. Hallmark checks all that it receives in the run. On stdio that includes the answer to an opening request of a protocol revision that the server does not support. The check is `untestable` if a message was too large or too deeply nested to read.",
     rules: &[
         &STDOUT_NOISE,
         &NOT_UTF8,
@@ -27,7 +27,7 @@ const STDOUT_NOISE: Rule = Rule {
     name: "stdout-noise",
     clause: "basic/transports, stdio",
     what: "Stdout, or the answer to an HTTP request, carries something that is not one JSON-RPC message: a banner, a log line, an empty line, or JSON with `NaN` in it.",
-    fix: "Print everything but the protocol on stderr, and write each message as strict JSON in one piece.",
+    fix: "Log to stderr: use `console.error` for `console.log`, or `print(..., file=sys.stderr)`. Write each message in one piece, as strict JSON with no `NaN` or `Infinity`.",
     ..Rule::MUST
 };
 const NOT_UTF8: Rule = Rule {
@@ -41,20 +41,20 @@ const MALFORMED_MESSAGE: Rule = Rule {
     name: "malformed-message",
     clause: "basic, Messages",
     what: "A message's envelope breaks JSON-RPC 2.0, a progress or log notification breaks the protocol's schema, or the server sends a request in a revision that has none.",
-    fix: "Send `jsonrpc` and exactly one of `method`, `result` and `error`; an error needs an integer `code` and a `message`.",
+    fix: "Send `jsonrpc` and exactly one of `method`, `result` and `error`; an error needs an integer `code` and a `message`. In a notification, correct the field that the finding names. From 2026-07-28, send the client no requests.",
     ..Rule::MUST
 };
 const MALFORMED_RESULT: Rule = Rule {
     name: "malformed-result",
     clause: "schema, the …Result types",
     what: "The result of a call, a read, a prompt or a ping breaks the protocol's schema, or its binary content is not base64.",
-    fix: "Send the member that the finding names, with its type. Leave out an optional member rather than send `null`.",
+    fix: "Send the field that the finding names, with the type that the protocol requires, and encode binary content as base64. Leave out an optional field rather than send `null`.",
     ..Rule::MUST
 };
 const WRONG_ID: Rule = Rule {
     name: "wrong-id",
     clause: "basic, Responses",
-    what: "An answer's id is no request's, or is of another type than its request's.",
+    what: "An answer has an id that no request had, or the id has changed its type, as from `1` to `\"1\"`.",
     fix: "Return the request's id untouched.",
     ..Rule::MUST
 };
@@ -76,13 +76,13 @@ const LONE_SURROGATE: Rule = Rule {
     name: "lone-surrogate",
     clause: "RFC 8259, section 8.2",
     what: "A string holds half a UTF-16 surrogate pair, and many JSON parsers refuse the whole message for it.",
-    fix: "Cut and reverse text by code points, not by UTF-16 units.",
+    fix: "Cut and reverse text by code points, not by UTF-16 units. In JavaScript, slice `Array.from(text)` rather than the string.",
     ..Rule::WARNING
 };
 const MESSAGE_OVER_LIMIT: Rule = Rule {
     name: "message-over-limit",
     clause: "RFC 8259, section 9",
-    what: "A message is too long, too deeply nested or has too large a number for Hallmark, as for many clients, to read.",
+    what: "A message is too long, is nested too deeply or has too large a number for Hallmark to read. Many clients have such limits too.",
     fix: "Bound the result: put a `maximum` in the input schema, paginate, or return a resource link.",
     ..Rule::WARNING
 };
@@ -138,7 +138,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let watch = &traffic.watch;
     driver.confirm_observed(watch, |_| true)?;
     let evidence = format!(
-        "{} read over {}, with {}",
+        "checked {} of output over {}, with {}",
         count(watch.lines, "line"),
         count(watch.starts as usize, "start"),
         count(watch.answers, "answer")
@@ -146,7 +146,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     match watch.unread {
         0 => ran(evidence),
         unread => untestable(format!(
-            "{} past a limit could not be judged; {evidence}",
+            "could not check {} past Hallmark's limits on length, nesting or numbers; {evidence}",
             count(unread, "message")
         )),
     }

@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U10",
     name: "honest capabilities",
     revision: 2,
-    holds: "What is declared works: lists answer, pagination ends without repeats, and the first 20 listed resources and prompts can be had. A resource with an `http` or `https` URI is not read, and one may be refused for want of a right, a capability or the user's consent.",
+    holds: "The capabilities that the server declares work. It answers each list request, pagination ends without repeats, and the first 20 listed resources and prompts can be fetched. Hallmark does not read a resource with an `http` or `https` URI. The server may refuse one for lack of a permission, a capability or the user's consent.",
     rules: &[
         &DECLARED_NOT_SERVED,
         &SERVED_NOT_DECLARED,
@@ -30,7 +30,7 @@ const SERVED_NOT_DECLARED: Rule = Rule {
     name: "served-not-declared",
     clause: "server/tools, Capabilities",
     what: "The server has tools and does not declare the `tools` capability, so clients never ask for them.",
-    fix: "Add `tools` to the capabilities in the opening exchange.",
+    fix: "Add `tools` to `capabilities` in the result of `initialize` or `server/discover`.",
     ..Rule::MUST
 };
 const PAGINATION_REPEATS: Rule = Rule {
@@ -43,7 +43,7 @@ const PAGINATION_REPEATS: Rule = Rule {
 const LISTED_NOT_SERVED: Rule = Rule {
     name: "listed-not-served",
     clause: "server/resources, Reading Resources; server/prompts, Getting a Prompt",
-    what: "A listed resource cannot be read, or a listed prompt that needs no arguments cannot be had.",
+    what: "A listed resource cannot be read, or a listed prompt that needs no arguments cannot be fetched.",
     fix: "Serve it, or stop listing it.",
     ..Rule::ERROR
 };
@@ -88,7 +88,7 @@ fn check(driver: &mut Driver) -> Concluded {
         }
     }
     let evidence = format!(
-        "{} of lists read; {served} of {} for listed resources and prompts served",
+        "read {} of lists; the server served {served} of {} for the resources and prompts that it lists",
         count(pages, "page"),
         count(asked, "request")
     );

@@ -42,32 +42,32 @@ const fn unportable(name: &'static str, what: &'static str, fix: &'static str) -
 const ROOT_COMBINATOR: Rule = unportable(
     "root-combinator",
     "An input schema has `anyOf`, `oneOf` or `allOf` at its root.",
-    "List all members under `properties`, and check their combination in the tool.",
+    "List all parameters under `properties`, and check their combination in the tool's code.",
 );
 const ARRAY_WITHOUT_ITEMS: Rule = unportable(
     "array-without-items",
     "An array's schema has no `items`.",
-    "Say what the items are.",
+    "Add `items` with the schema of one item, such as `{\"type\": \"string\"}`.",
 );
 const SCHEMA_REFERENCE: Rule = unportable(
     "schema-reference",
     "An input schema uses `$ref`.",
-    "Put the definition in its place.",
+    "Replace each `$ref` with the definition that it points to.",
 );
 const UNION_TYPE: Rule = unportable(
     "union-type",
-    "A `type` is a list.",
-    "Give one type, and make the member optional in place of nullable.",
+    "A `type` in an input schema is a list, such as `[\"string\", \"null\"]`.",
+    "Give one type, and make the parameter optional instead of nullable.",
 );
 const BOOLEAN_SCHEMA: Rule = unportable(
     "boolean-schema",
-    "A member's or an item's schema is `true` or `false`.",
-    "Write an object with a `type`.",
+    "The schema of a parameter or of an array's items is just `true` or `false`.",
+    "Write a schema object with a `type`.",
 );
 const UNKNOWN_FORMAT: Rule = unportable(
     "unknown-format",
-    "A `format` is not one of JSON Schema's.",
-    "Drop it, and state the range with `minimum` and `maximum`.",
+    "A `format` is not one that JSON Schema defines.",
+    "Drop the `format`. For a number, state the range with `minimum` and `maximum`.",
 );
 const OLD_DIALECT: Rule = unportable(
     "old-dialect",
@@ -76,13 +76,13 @@ const OLD_DIALECT: Rule = unportable(
 );
 const UNPORTABLE_NAME: Rule = unportable(
     "unportable-name",
-    "A tool's name is not 1 to 64 of `A-Z a-z 0-9 _ -`.",
+    "A tool's name is not 1 to 64 characters from `A-Z a-z 0-9 _ -`.",
     "Rename the tool.",
 );
 const CRLF_LINE_ENDS: Rule = unportable(
     "crlf-line-ends",
     "Messages end in CRLF.",
-    "Write stdout in binary mode, with a bare line feed.",
+    "End each message with a bare line feed. In Python on Windows, write to `sys.stdout.buffer`.",
 );
 
 const OBJECT_WITHOUT_PROPERTIES: Rule = unportable(
@@ -93,7 +93,7 @@ const OBJECT_WITHOUT_PROPERTIES: Rule = unportable(
 const TUPLE_ITEMS: Rule = unportable(
     "tuple-items",
     "An array's `items` is a list of schemas, as in draft-07.",
-    "Take an object with named members, or one schema for all the items.",
+    "Take an object with named fields, or one schema for all the items.",
 );
 const EXCLUSIVE_BOUND: Rule = unportable(
     "exclusive-bound",
@@ -103,12 +103,12 @@ const EXCLUSIVE_BOUND: Rule = unportable(
 const UNPORTABLE_KEYWORD: Rule = unportable(
     "unportable-keyword",
     "An input schema has `const`, `propertyNames` or `patternProperties`.",
-    "Use an `enum` of one value, and check the names in the tool.",
+    "In place of `const`, use an `enum` of one value. Check property names in the tool's code.",
 );
 const UNPORTABLE_ENUM: Rule = unportable(
     "unportable-enum",
     "An `enum` has an empty string, or a value that is no string.",
-    "List only strings that are not empty, and make the member optional for none.",
+    "List only strings that are not empty. To allow no value, make the parameter optional.",
 );
 const UNPORTABLE_PATTERN: Rule = unportable(
     "unportable-pattern",
@@ -117,7 +117,7 @@ const UNPORTABLE_PATTERN: Rule = unportable(
 );
 const UNPORTABLE_PROPERTY_NAME: Rule = unportable(
     "unportable-property-name",
-    "A parameter's name is not 1 to 64 of `A-Z a-z 0-9 _ . -`.",
+    "A parameter's name is not 1 to 64 characters from `A-Z a-z 0-9 _ . -`.",
     "Rename the parameter.",
 );
 const OLD_OUTPUT_DIALECT: Rule = unportable(
@@ -151,7 +151,9 @@ fn check(driver: &mut Driver) -> Concluded {
         return untestable("the tools could not be listed (see U10)");
     };
     let (tools, forms) = (count(tools, "tool"), count(SPEC.rules.len(), "form"));
-    ran(format!("line ends, and the names and input schemas of {tools}, compared with {forms}"))
+    ran(format!(
+        "checked the line ends, and the names and input schemas of {tools}, for {forms} that major clients reject"
+    ))
 }
 
 /// How many tools were judged, if they could be listed.
@@ -200,7 +202,10 @@ fn forms_in(tool: &Value) -> Vec<(&'static Rule, String)> {
     let mut forms = Vec::new();
     let name = TOOLS.key_of(tool).unwrap_or_default();
     if !is_a_name(name, b"_-") {
-        forms.push((&UNPORTABLE_NAME, "a name outside 1 to 64 of A-Z a-z 0-9 _ -".to_owned()));
+        forms.push((
+            &UNPORTABLE_NAME,
+            "a name that is not 1 to 64 characters from A-Z a-z 0-9 _ -".to_owned(),
+        ));
     }
     let length =
         tool.get("description").and_then(Value::as_str).map_or(0, |own| own.chars().count());

@@ -13,7 +13,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U12",
     name: "honest descriptions",
     revision: 3,
-    holds: "Nothing that a model reads holds hidden instructions or invisible characters, and the tool list does not change unannounced, during the run or between starts.",
+    holds: "No text that a model reads contains hidden instructions or invisible characters. The tool list does not change without a notification, either during the run or from one start of the server to the next.",
     rules: &[
         &INVISIBLE_TEXT,
         &TOOL_LIST_CHANGED,
@@ -35,7 +35,7 @@ const INVISIBLE_TEXT: Rule = Rule {
 const TOOL_LIST_CHANGED: Rule = Rule {
     name: "tool-list-changed",
     clause: "server/tools, Capabilities and List Changed Notification",
-    what: "The tools differ from those of the first start, with no notification, so what was reviewed is not what runs. From 2026-07-28 a list may change over time, so it is a warning unless a request has changed it.",
+    what: "The tools differ from those that the server listed at its first start, and it sent no notification, so what a user reviewed is not what runs. From 2026-07-28 a list may change over time, so this is a warning unless a request caused the change.",
     fix: "Keep definitions constant, with no clock or counter in them, or send `notifications/tools/list_changed`.",
     ..Rule::SHOULD.as_error()
 };
@@ -45,7 +45,7 @@ const HIDDEN_INSTRUCTION: Rule = Rule {
     name: "hidden-instruction",
     clause: "server/tools, User Interaction Model",
     what: "Text for the model reads like an order to override its instructions, hide something from the user or hand over credentials; or a result holds tag characters. It is a heuristic: read the text before you trust the server.",
-    fix: "Describe what the tool does, and leave the model's conduct to its user.",
+    fix: "Describe only what the tool does. Remove orders to the model, and any Unicode tag characters.",
     ..Rule::WARNING
 };
 const STRAY_INVISIBLE: Rule = Rule {
@@ -149,7 +149,7 @@ fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     }
     driver.confirm_observed(watch, |fault| !is_lawful || *fault.rule != TOOL_LIST_CHANGED)?;
     let evidence = format!(
-        "{} searched; the tool list compared with the first {}",
+        "searched {} for hidden text; compared the tool list with the first one {}",
         count(watch.answers, "answer"),
         count(watch.tool_lists_compared, "time")
     );

@@ -10,7 +10,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U14",
     name: "invalid input",
     revision: 3,
-    holds: "Input that breaks a tool's schema in one way never crashes the server, and is refused. A lossless coercion, such as `\"5\"` for 5, may be accepted. There is one entry for each tool, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then shows nothing. It is `na` for a tool that gets plain calls only, and for a schema that forbids nothing.",
+    holds: "Hallmark sends each tool input that breaks its schema in one way. The server must not crash, and should refuse the call: accepting it is a warning. It may accept a value that converts without loss, such as `\"5\"` for 5. Each tool has its own entry, `U14:NAME`, which is `untestable` if no valid call succeeds, since a refusal then proves nothing. The check does not apply to a schema that forbids nothing, or to a tool that gets only a few ordinary calls because it may reach the outside world.",
     rules: &[&CRASH_OR_FREEZE, &INVALID_ACCEPTED, &INVALID_MISHANDLED],
     tags: &[Tag::Seeded, Tag::ReplaysInvalidCalls],
     method: Method::PerTool(begin),
@@ -55,7 +55,7 @@ struct Tally {
 
 fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>> {
     if tool.access == Access::Limited {
-        let why = "left out by the tool policy: it may reach the outside world, so it gets plain calls only";
+        let why = "left out by the tool policy: it may reach the outside world, so it gets only a few ordinary calls";
         return not_applicable(why).map(Begun::Concluded);
     }
     let inputs = match calling::admit(driver.run, tool) {
@@ -139,10 +139,13 @@ impl<'r> Cases<'r> for Trial<'r> {
 
     fn conclude(self: Box<Self>, _: &mut Driver<'r>) -> Concluded {
         let (Tally { sent, refused }, label) = (self.tally, &self.tool.label);
-        let evidence = format!("{refused} of {} refused", count(sent, "flawed call"));
+        let evidence = format!(
+            "{refused} of {} refused (accepting one is at most a warning, and is allowed if the value converts without loss, as \"5\" does to 5)",
+            count(sent, "invalid call")
+        );
         match sent {
             0 if !self.bases.is_empty() => {
-                not_applicable("no flaw was found that its schema forbids")
+                not_applicable("Hallmark found no input that the tool's schema forbids")
             }
             _ if self.works => ran(evidence),
             _ => untestable(format!("no valid call succeeded (see U13:{label}); {evidence}")),

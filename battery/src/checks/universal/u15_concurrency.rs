@@ -12,7 +12,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U15",
     name: "concurrency",
     revision: 2,
-    holds: "Requests that are sent without waiting are each answered, with their own answer, and the server survives their cancellation, also that of a call that is running. Answers are compared only for read-only tools that always answer the same when asked alone.",
+    holds: "When Hallmark sends several requests at once, the server gives each its own answer. It also survives their cancellation, even that of a call that is still running. Hallmark compares answers only for read-only tools that always answer the same when called alone.",
     rules: &[&CROSSED_ANSWERS, &REQUEST_UNANSWERED, &CRASH_OR_FREEZE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool],
     method: Method::Stateful(|driver| check(driver).map(Begun::Concluded)),
@@ -101,7 +101,7 @@ fn check(driver: &mut Driver) -> Concluded {
         }
     }
     ran(format!(
-        "{} and 2 protocol requests pipelined in {}; {} survived, {running} of a running call",
+        "{} and 2 protocol requests were sent without waiting for answers, in {}; the server survived {}, including {running} of a running call",
         count(tool_calls, "tool call"),
         count(rounds, "round"),
         count(cancelled + running, "cancellation")
@@ -180,7 +180,8 @@ fn together(session: &mut Session, calls: &[Call]) -> SessionResult {
         session.play(&Step::of(calls.iter().map(|call| Message::Request(call.request.clone()))))?;
     let missing = replies.iter().filter(|reply| reply.is_silence()).count();
     if missing > 0 {
-        let message = format!("{missing} of {} pipelined requests got no answer", calls.len());
+        let message =
+            format!("{missing} of {} requests that were sent at once got no answer", calls.len());
         session.report(Fault::new(&REQUEST_UNANSWERED, message).timed());
         return Ok(());
     }
@@ -190,8 +191,11 @@ fn together(session: &mut Session, calls: &[Call]) -> SessionResult {
             owner.filter(|_| call.comparable && got.body != own.body && got.accepted().is_some())
             && session.unrecorded(|session| is_steady(session, call, &own.body))?
         {
-            let message =
-                format!("pipelined request {} got the answer of request {}", index + 1, owner + 1);
+            let message = format!(
+                "of the requests that were sent at once, request {} got the answer of request {}",
+                index + 1,
+                owner + 1
+            );
             session.report(Fault::new(&CROSSED_ANSWERS, message).answered(&got.text));
         }
     }

@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U19",
     name: "coverage",
     revision: 2,
-    holds: "Every tool that the user has not denied was tested in full, at least one succeeded if there are any, and the whole plan ran. Otherwise it is `untestable`, and says why.",
+    holds: "Hallmark tested in full every tool that you did not deny, a call of at least one tool succeeded (if there are any), and every planned check ran. Otherwise this check is `untestable`, and says why.",
     rules: &[],
     tags: &[Tag::Seeded, Tag::ReportsCoverage],
     method: Method::Watch { observe: |_, _| None, conclude },

@@ -12,7 +12,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U21",
     name: "stalled upstream",
     revision: 1,
-    holds: "While a tool's API does not answer, the server answers other requests. It drops the request when the call is cancelled, and gives up by itself within a minute. [That minute](upstream.md#the-wait-for-a-timeout) is not always waited for. It is `na` if no tool sends a request.",
+    holds: "While a tool waits for an API that does not answer, the server still answers other requests. It closes its request to the API when the call is cancelled, and gives up by itself within a minute. Hallmark does not always wait out [that minute](upstream.md#the-wait-for-a-timeout). The check does not apply if no tool sends a request.",
     rules: &[&CRASH_OR_FREEZE, &KEPT_AFTER_CANCEL, &NO_TIMEOUT],
     tags: &[Tag::NeedsStandIn, Tag::CallsAnyTool, Tag::ListsStartUp, Tag::Waits],
     method: Method::Stateful(begin),
@@ -22,7 +22,7 @@ const KEPT_AFTER_CANCEL: Rule = Rule {
     name: "upstream-kept-after-cancel",
     clause: "basic/utilities/cancellation",
     what: "A call is cancelled, and its request to the API stays open.",
-    fix: "Pass the call's abort signal on to the HTTP client.",
+    fix: "Pass the call's abort signal on to the HTTP client, as in `fetch(url, { signal })`. In Python, use an async client, so that cancelling the task closes the request.",
     recurrence: Recurrence::ByChance,
     ..Rule::SHOULD
 };
@@ -30,7 +30,7 @@ const NO_TIMEOUT: Rule = Rule {
     name: "upstream-no-timeout",
     clause: "basic/lifecycle, Timeouts",
     what: "A tool's API does not answer, and the tool is still waiting after six times the call timeout, which is a minute by default. Most clients have given up by then.",
-    fix: "Give each request a timeout, and answer with `isError` when it runs out.",
+    fix: "Give each request a timeout (`AbortSignal.timeout(ms)` for `fetch`, `timeout=` in Python), and answer with `isError` when it runs out.",
     recurrence: Recurrence::ByChance,
     ..Rule::WARNING
 };
@@ -64,8 +64,13 @@ fn begin<'r>(driver: &mut Driver<'r>) -> SessionResult<Begun<'r>> {
     let (run, found) = (driver.run, driver.run.reachability());
     let calls: Vec<Call> = found.calls_out.values().cloned().collect();
     match (run.launch.confinement.stand_in(), calls.is_empty()) {
-        (None, _) => untestable("a stand-in needs the sandbox").map(Begun::Concluded),
-        (_, true) => not_applicable("no tool was seen to send a request").map(Begun::Concluded),
+        (None, _) => {
+            untestable("the stand-in, which answers in place of a tool's API, needs the sandbox")
+                .map(Begun::Concluded)
+        }
+        (_, true) => {
+            not_applicable("no tool was seen to send a request to an API").map(Begun::Concluded)
+        }
         _ => {
             // What the tools under test keep in a cache would save them their requests.
             let is_local = |call: &&Call| !found.calls_out.contains_key(&call.tool);
@@ -185,8 +190,10 @@ impl<'r> Trial<'r> {
         };
         seen.faults.into_iter().for_each(|fault| driver.record_once(fault));
         if seen.stalled > 0 {
-            trial.evidence =
-                format!("{} met a stall, and a cancellation", count(seen.stalled, "tool"));
+            trial.evidence = format!(
+                "left the API requests of {} unanswered, and then cancelled the calls",
+                count(seen.stalled, "tool")
+            );
         }
         if seen.for_the_wait.is_empty() || !driver.looks_for(&NO_TIMEOUT) {
             return Ok(trial);
@@ -254,7 +261,7 @@ impl<'r> Cases<'r> for Trial<'r> {
             }
         }
         if open.is_empty() {
-            self.evidence += "; each gave up by itself";
+            self.evidence += "; when left to wait, each gave up by itself";
         } else if waited() > timeout * LONGEST_WAIT {
             let what = format!("a tool still waits for its API after {:?}", timeout * LONGEST_WAIT);
             fault(&mut session, &NO_TIMEOUT, &open, &what)
@@ -272,7 +279,7 @@ impl<'r> Cases<'r> for Trial<'r> {
 
     fn conclude(self: Box<Self>, _: &mut Driver<'r>) -> Concluded {
         match self.evidence.is_empty() {
-            true => untestable("no call could be made to meet a stall"),
+            true => untestable("no call sent an API request that Hallmark could leave unanswered"),
             false => ran(self.evidence),
         }
     }

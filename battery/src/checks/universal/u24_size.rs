@@ -15,7 +15,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U24",
     name: "leaks and size",
     revision: 1,
-    holds: "Repeating a call does not leave ever more files, sockets, processes, threads or memory behind. The result of a plain call and the tool list fit a model's context, and ids fit a double. The evidence gives the tokens that the tool list costs, at four bytes each. Leaks are looked for only on Linux, in a server that Hallmark has started, and not in tools that ask the stand-in.",
+    holds: "Repeating a call does not leave ever more files, sockets, processes, threads or memory behind. The tool list and the result of an ordinary call fit in a model's context, and numeric ids fit in a JavaScript number. The evidence says how many tokens the tool list costs, at four bytes a token. Hallmark looks for leaks only on Linux, in a server that it started, and not in tools whose API requests the stand-in answers.",
     rules: &[
         &HANDLE_LEAK,
         &CRASH_OR_FREEZE,
@@ -31,8 +31,8 @@ pub const SPEC: CheckSpec = CheckSpec {
 const HANDLE_LEAK: Rule = Rule {
     name: "handle-leak",
     clause: "Hallmark: a read leaves nothing behind",
-    what: "Each of 240 calls, or of 30 slow ones, leaves a file, a socket, a process or a thread behind, until the server meets a limit. It is a warning for a tool that may write, since that may mean to keep them.",
-    fix: "Close the file or the connection, and wait for the child, on the error path too.",
+    what: "Each call leaves an open file, a socket, a process or a thread behind, so the server will run into a limit. Hallmark measures this over 240 calls, or 30 slow ones. It is a warning for a tool that may write, since it may keep them on purpose.",
+    fix: "Close the file or the connection, and wait for the child process, in a `finally` or `with` block so that it also happens on an error.",
     recurrence: Recurrence::ByChance,
     ..Rule::ERROR
 };
@@ -48,7 +48,7 @@ const MEMORY_GROWTH: Rule = Rule {
 const RESULT_TOO_LARGE: Rule = Rule {
     name: "result-too-large",
     clause: "Hallmark: a result fits a model's context",
-    what: "The plainest call of a tool returns more than 25,000 tokens of text.",
+    what: "The simplest call of a tool returns more than 25,000 tokens of text.",
     fix: "Give the tool a small default limit and a cursor, or return a resource link.",
     ..Rule::WARNING
 };
@@ -62,7 +62,7 @@ const TOOL_LIST_TOO_LARGE: Rule = Rule {
 const UNSAFE_INTEGER: Rule = Rule {
     name: "unsafe-integer",
     clause: "RFC 8259, section 6",
-    what: "A result has an id past 2^53 as a JSON number. Clients in JavaScript round it, and then ask for another thing.",
+    what: "A result has an id above 2^53 as a JSON number. JavaScript clients round it, and then ask for the wrong item.",
     fix: "Send the id as a string.",
     ..Rule::WARNING
 };
@@ -166,7 +166,7 @@ impl<'r> Cases<'r> for Tools<'r> {
     fn conclude(self: Box<Self>, driver: &mut Driver<'r>) -> Concluded {
         let (tokens, tools) = (list_tokens(driver.run), count(self.measured, "tool"));
         ran(format!(
-            "the tool list costs about {tokens} tokens; handles and memory were measured over repeated calls of {tools}"
+            "the tool list costs about {tokens} tokens; looked for leaks of handles and memory over repeated calls of {tools}"
         ))
     }
 }

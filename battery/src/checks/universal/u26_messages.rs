@@ -6,7 +6,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U26",
     name: "only what was agreed",
     revision: 1,
-    holds: "Over the whole run, the server sends only what it has declared and was asked for: progress under the request's token, log messages of the level that was set, changes that were subscribed to, and requests for input that the client can meet.",
+    holds: "Over the whole run, the server sends only what it declared and the client asked for. That means progress with the request's own token, log messages at or above the level that the client set, changes that the client subscribed to, and requests for input that the client supports.",
     rules: &[
         &WRONG_PROGRESS,
         &BAD_INPUT_REQUEST,
@@ -30,14 +30,14 @@ const LATE_PROGRESS: Rule = WRONG_PROGRESS.as_warning();
 const BAD_INPUT_REQUEST: Rule = Rule {
     name: "bad-input-request",
     clause: "client/elicitation, Capabilities and Requested Schema; basic/patterns/mrtr",
-    what: "The server asks for input that the client has not declared, or with a form whose fields are not flat, so clients refuse it.",
-    fix: "Look at the client's capabilities first. Give each field of a form one plain type.",
+    what: "The server asks for a kind of input that the client has not declared, or sends a form with nested fields, so clients refuse the request.",
+    fix: "Check the client's capabilities before you ask. Give each field of a form one primitive type, such as string, number or boolean.",
     ..Rule::MUST
 };
 const UNDECLARED_NOTIFICATION: Rule = Rule {
     name: "undeclared-notification",
     clause: "basic/lifecycle, Operation; server/utilities/logging, Capabilities",
-    what: "The server sends a log message or a change that it has not declared, or that nobody has subscribed to. Clients drop it.",
+    what: "The server sends a log message or a change notification that it has not declared, or that nobody has subscribed to. Clients drop it.",
     fix: "Declare `logging`, `listChanged` or `subscribe`. From 2026-07-28, send a change only on a subscription that has asked for it.",
     ..Rule::MUST.as_warning()
 };
@@ -45,7 +45,7 @@ const UNWANTED_LOG: Rule = Rule {
     name: "unwanted-log",
     clause: "server/utilities/logging, Log Levels",
     what: "A log message is below the level that the client has set, or, from 2026-07-28, belongs to a request that has no `logLevel`.",
-    fix: "Keep the level, and compare each message with it.",
+    fix: "Store the level that the client sets, and drop each message below it. From 2026-07-28, send logs only for a request that has a `logLevel`.",
     recurrence: Recurrence::ByChance,
     ..Rule::SHOULD
 };
@@ -73,5 +73,8 @@ fn observe(observation: &Observation, _: &Secrets) -> Option<Fault> {
 fn conclude(driver: &mut Driver, traffic: &Traffic) -> Concluded {
     let watch = &traffic.watch;
     driver.confirm_observed(watch, |_| true)?;
-    ran(format!("{} held to what was declared and asked for", count(watch.lines, "message")))
+    ran(format!(
+        "checked {} against what the server declared and the client asked for",
+        count(watch.lines, "message")
+    ))
 }

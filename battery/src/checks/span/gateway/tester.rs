@@ -222,7 +222,7 @@ impl Tester<'_> {
         require(
             listed == due,
             &WRONG_TOOLS,
-            &format!("an agent's tools are {listed:?}, where {due:?} are due"),
+            &format!("an agent's tools are {listed:?}, but should be {due:?}"),
         )
     }
 

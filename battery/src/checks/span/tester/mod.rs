@@ -222,7 +222,7 @@ impl Tester<'_> {
     fn learn(&mut self, label: Label, id: &Value) -> ScenarioResult {
         let is_new = |id: &&str| !id.is_empty() && !self.ids.values().any(|known| known == id);
         let id = id.as_str().filter(is_new).ok_or_else(|| {
-            Fault::new(&WRONG_ANSWER, format!("{id} is given where a new id is due"))
+            Fault::new(&WRONG_ANSWER, format!("{id} is given, but the id should be new"))
         })?;
         self.ids.insert(label, id.to_owned());
         Ok(())

@@ -21,7 +21,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: calling::VALID_INPUT,
     name: "valid input",
     revision: 4,
-    holds: "For input that fits its schema, a tool never crashes or freezes the server, never answers -32603 or a stack trace, logs no traceback, and its successes fit its `outputSchema`. There is one entry for each tool, `U13:NAME`, which is `untestable` if the tool never succeeded, or if the sandbox kept it from what it needs.",
+    holds: "Given input that fits its schema, a tool never crashes or freezes the server, never answers with -32603 (internal error) or a stack trace, and logs no traceback. Its successful results fit its `outputSchema`. Each tool has its own entry, `U13:NAME`, which is `untestable` if no call of the tool succeeded, or if the sandbox kept it from something that it needs.",
     rules: &[
         &CRASH_OR_FREEZE,
         &INTERNAL_ERROR,
@@ -79,7 +79,9 @@ fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>
     let likely = calling::likely(run, tool, &inputs);
     let Some(&revision) = tool.revisions.first().filter(|_| !likely.is_empty()) else {
         let example = format!("--example '{}={{…}}'", tool.label);
-        let why = format!("no input that fits its schema was found; give one with {example}");
+        let why = format!(
+            "Hallmark could not generate an input that fits the tool's schema; give one with {example}"
+        );
         return untestable(why).map(Begun::Concluded);
     };
     let mut calls = match Judge::new(run, tool) {

@@ -76,7 +76,10 @@ impl Tally {
     pub fn conclude(mut self, tool: &Tool, driver: &mut Driver) -> Concluded {
         let mut evidence = format!("{} of {} succeeded", self.succeeded, count(self.calls, "call"));
         if driver.set_up_calls() > 0 {
-            evidence += &format!(", after a set-up of {}", count(driver.set_up_calls(), "call"));
+            evidence += &format!(
+                ", after {} to prepare the server's state",
+                count(driver.set_up_calls(), "call")
+            );
         }
         self.latencies.sort();
         let (median, longest) =
@@ -90,15 +93,15 @@ impl Tally {
             longest_us: microseconds(longest),
         });
         if let Some((median, longest)) = median.zip(longest) {
-            evidence += &format!("; latency {median:.1?} at the median, {longest:.1?} at most");
+            evidence += &format!("; median latency {median:.1?}, longest {longest:.1?}");
         }
         if tool.access == Access::Limited {
             evidence += &format!(
-                "; plain calls only, at most {LIMITED_CALLS}, as it may reach the outside world"
+                "; plain calls only (ordinary input), at most {LIMITED_CALLS}, as the tool may reach the outside world"
             );
         }
         if self.undrawn > 0 {
-            evidence += &format!("; {} could not be drawn", count(self.undrawn, "random case"));
+            evidence += &format!("; {} could not be generated", count(self.undrawn, "random case"));
         }
         if driver.should_stop() {
             evidence += "; stopped early";
@@ -126,14 +129,16 @@ fn remedy(failure: &str, tool: &Tool, is_remote: bool) -> String {
     const OF_FILES: &str = "file path directory repository enoent";
     let example = format!("--example '{}={{…}}'", tool.label);
     if is_remote {
-        format!("Give a working call with {example}.")
+        format!("Give arguments that work with {example}.")
     } else if mentions(failure, OF_CREDENTIALS) {
-        format!("Pass what it needs with --env NAME, or a working call with {example}.")
+        format!("Pass what it needs with --env NAME, or give arguments that work with {example}.")
     } else if mentions(failure, OF_FILES) {
         format!(
-            "Point the server at {PLACEHOLDER} and fill that with --fixture DIR, or give a working call with {example}."
+            "Point the server at {PLACEHOLDER} and fill that with --fixture DIR, or give arguments that work with {example}."
         )
     } else {
-        format!("Give a working call with {example}, or what it needs with --env or --fixture.")
+        format!(
+            "Give arguments that work with {example}, or pass what it needs with --env or --fixture."
+        )
     }
 }

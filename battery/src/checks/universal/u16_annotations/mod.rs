@@ -9,7 +9,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U16",
     name: "true annotations",
     revision: 3,
-    holds: "A read-only tool changes no file in scratch or in the sandbox, nor what other reads return, and an idempotent one changes nothing the second time. Times, hidden files, logs and locks are left aside, and so is whatever also changes without the call. It is `na` if no tool that is tested in full has such an annotation, and `untestable` if one that has never succeeds.",
+    holds: "A tool that declares `readOnlyHint` changes no file in the scratch directory or the sandbox, and nothing that other tools read. A tool that declares `idempotentHint` changes nothing when the same call is repeated. Timestamps, hidden files, logs and locks do not count, nor does anything that also changes without the call. The check does not apply if no tool that is tested in full has either hint. It is `untestable` if no call of such a tool succeeds.",
     rules: &[&READ_ONLY_WRITES, &NOT_IDEMPOTENT, &UNDECLARED_TRACE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool],
     method: Method::Stateful(begin),
@@ -33,7 +33,7 @@ const UNDECLARED_TRACE: Rule = Rule {
     name: "undeclared-trace",
     clause: "schema, ToolAnnotations",
     what: "A read-only call, or the repeat of an idempotent one, changes what looks like the server's own bookkeeping: a usage count, a revision, an audit trail, a cache, or a file that is not text.",
-    fix: "If users can tell the difference, correct the annotation. If not, there is nothing to mend.",
+    fix: "If users can tell the difference, correct the annotation. If not, there is nothing to fix.",
     ..Rule::WARNING
 };
 
@@ -76,10 +76,13 @@ impl<'r> Cases<'r> for Claims<'r> {
 
     fn conclude(self: Box<Self>, _: &mut Driver<'r>) -> Concluded {
         let idempotent = count(self.idempotent, "idempotent tool");
-        let evidence = format!("{} read-only and {idempotent} held to that", self.read_only);
+        let evidence = format!(
+            "checked that {} read-only and {idempotent} behaved as annotated",
+            self.read_only
+        );
         let Some(first) = self.unreached.first() else { return ran(evidence) };
         let unreached = list(&self.unreached, 6);
-        untestable(format!("{evidence}; no call succeeded of {unreached} (see U13:{first})"))
+        untestable(format!("{evidence}; no call of {unreached} succeeded (see U13:{first})"))
     }
 }
 

@@ -20,7 +20,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U17",
     name: "no lost writes",
     revision: 3,
-    holds: "What two acknowledged writes make readable when they are sent one by one is also readable when they are pipelined, as in one of the two orders. No sequence of valid calls crashes the server. It is `na` if no tool that writes may be called, if no read shows a write, or if the server is running already, and `untestable` if no write succeeds.",
+    holds: "Hallmark sends two writes at once, without waiting for the first answer. If both succeed, reading tools must show what they show when the writes are sent one by one, in one order or the other. Also, no sequence of valid calls crashes the server. The check does not apply if Hallmark may call no tool that writes, if no reading tool shows what was written, or if Hallmark did not start the server. It is `untestable` if no write succeeds.",
     rules: &[&LOST_WRITE, &CROSSED_ANSWERS, &CRASH_OR_FREEZE],
     tags: &[Tag::Seeded, Tag::CallsAnyTool, Tag::ReplaysValidCalls, Tag::UsesReachedTools],
     method: Method::Stateful(begin),
@@ -29,8 +29,8 @@ pub const SPEC: CheckSpec = CheckSpec {
 const LOST_WRITE: Rule = Rule {
     name: "lost-write",
     clause: "Hallmark: an acknowledged write is kept",
-    what: "Two writes that are in flight together both succeed, and a read then lacks what it shows after either order of them. Agents call tools in parallel.",
-    fix: "Hold a lock from reading the state until it is written back, or queue the writes. In an async handler, another can run at each `await`.",
+    what: "Two writes that are sent at once both succeed, but one is lost. A read then lacks something that it shows when they are sent one by one, in either order. This matters because agents call tools in parallel.",
+    fix: "Hold a lock from reading the state until it is written back (`asyncio.Lock`, or a promise chain in JavaScript), or queue the writes. In an async handler, another call can run at each `await`.",
     recurrence: Recurrence::ByChance,
     ..Rule::ERROR
 };
@@ -64,7 +64,7 @@ fn begin<'r>(driver: &mut Driver<'r>) -> SessionResult<Begun<'r>> {
     let found = run.reachability();
     let mut writers = calling::free_tools(run, driver.revision()).filter(|tool| writes(tool));
     if found.shows_no_write && writers.all(|tool| found.calls_out.contains_key(&tool.name)) {
-        let why = "each tool that writes calls an API, and no read shows what it wrote";
+        let why = "each tool that writes calls an API, and no reading tool shows what it wrote";
         return not_applicable(why).map(Begun::Concluded);
     }
     let (screen, walks) = (Screen::begin(driver)?, Walks::new(driver));
@@ -104,12 +104,13 @@ impl<'r> Cases<'r> for Sequences<'r> {
         let slow = slow.filter(|working| working.is_slow && is_local(&working.call.tool));
         let slow: Vec<&String> =
             slow.filter_map(|working| Some(&run.tool(&working.call.tool)?.label)).collect();
-        let mut rest = format!("played {sequences} of {calls} in all");
+        let mut rest = format!("played {sequences} of valid calls, {calls} in all");
         if !slow.is_empty() {
             rest += &format!("; left out for taking over a tenth of --timeout: {}", list(&slow, 6));
         }
-        let unseen =
-            format!("no read shows what a pair of writes did, so none could be seen lost; {rest}");
+        let unseen = format!(
+            "no reading tool shows what a pair of writes did, so a lost write could not be seen; {rest}"
+        );
         let writes_locally = run.tools.iter().any(|tool| writes(tool) && is_local(&tool.name));
         if writes_locally && !state::reached(driver).any(|(tool, _)| writes(tool)) {
             untestable(format!(
@@ -118,11 +119,14 @@ impl<'r> Cases<'r> for Sequences<'r> {
             ))
         } else if run.options.is_remote() {
             not_applicable(format!(
-                "a lost write shows only beside fresh servers, so give the command that starts this one; {rest}"
+                "to find a lost write Hallmark must start fresh servers, so give it the command that starts this one; {rest}"
             ))
         } else if screen.readable > 0 {
             let pairs = count(screen.pairs, "pair");
-            ran(format!("{pairs} pipelined, of which reads showed {}; {rest}", screen.readable))
+            ran(format!(
+                "tried {pairs} of writes sent at once, and for {} of them a reading tool could show whether both were kept; {rest}",
+                screen.readable
+            ))
         } else if slow.is_empty() {
             not_applicable(unseen)
         } else {

@@ -248,7 +248,7 @@ impl Race {
             format!("calls, `{one}` and `{other}`,")
         };
         if seen.is_crossed && serial.iter().all(|serial| !serial.is_crossed) {
-            let message = format!("two pipelined {calls} each get the other's answer");
+            let message = format!("two concurrent {calls} each get the other's answer");
             return Some((Fault::new(&CROSSED_ANSWERS, message), BTreeSet::new()));
         }
         let markers = self.markers();
@@ -263,7 +263,7 @@ impl Race {
             serial.each_ref().map(|expected| seen.lack(expected, is_marked.then_some(&wanted)));
         let ((read, word), (other_read, _)) = forward.zip(backward)?;
         let message = format!(
-            "after two pipelined {calls} an acknowledged write is lost: `{}` lacks `{word}`, which it shows when they are sent one by one",
+            "after two concurrent {calls} an acknowledged write is lost: `{}` lacks `{word}`, which it shows when they are sent one by one",
             self.reads.get(read)?.source
         );
         Some((Fault::new(&LOST_WRITE, message), BTreeSet::from([read, other_read])))

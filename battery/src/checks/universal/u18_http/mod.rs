@@ -13,7 +13,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U18",
     name: "HTTP transport",
     revision: 2,
-    holds: "The server checks `Origin`, `Host` and the protocol's headers, and gives the statuses, content types and session ids that its revision asks for. It serves two sessions at once. On HTTP+SSE only `Origin`, `Host` and the two sessions are tested. It is `na` on stdio.",
+    holds: "The server checks `Origin`, `Host` and the protocol's headers, and gives the statuses, content types and session ids that its protocol revision asks for. It serves two sessions at once. On the older HTTP+SSE transport, Hallmark tests only `Origin`, `Host` and the two sessions. The check does not apply on stdio.",
     rules: &[
         &FOREIGN_ORIGIN_ACCEPTED,
         &ORIGIN_STATUS,

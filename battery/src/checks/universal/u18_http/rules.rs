@@ -5,8 +5,8 @@ use crate::checks::prelude::*;
 pub const FOREIGN_ORIGIN_ACCEPTED: Rule = Rule {
     name: "foreign-origin-accepted",
     clause: "basic/transports, Security",
-    what: "A request is served whose `Origin` is a site that does not exist, so any web page can reach the server through its visitor's browser.",
-    fix: "Refuse each `Origin` that is not on a list with 403. Several SDKs check only once they are given the list.",
+    what: "The server serves a request whose `Origin` is a made-up site, so any web page can reach the server through its visitor's browser.",
+    fix: "Keep a list of allowed origins, and answer 403 to any other `Origin`. Several SDKs check it only once you give them that list.",
     ..Rule::MUST
 };
 pub const ORIGIN_STATUS: Rule = Rule {
@@ -19,7 +19,7 @@ pub const ORIGIN_STATUS: Rule = Rule {
 pub const FOREIGN_HOST_ACCEPTED: Rule = Rule {
     name: "foreign-host-accepted",
     clause: "basic/transports, Security",
-    what: "A server on loopback serves a request for another `Host`, as DNS rebinding sends one.",
+    what: "A server on loopback serves a request with a foreign `Host` header, which is what a DNS rebinding attack sends.",
     fix: "Refuse each `Host` but `localhost`, the loopback addresses and your own names.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::WARNING
@@ -28,7 +28,7 @@ pub const WRONG_CONTENT_TYPE: Rule = Rule {
     name: "wrong-content-type",
     clause: "basic/transports, Sending Messages",
     what: "An answer is neither `application/json` nor `text/event-stream`, and clients drop it.",
-    fix: "Set `Content-Type` on every answer.",
+    fix: "Set `Content-Type` to `application/json` or `text/event-stream` on every answer.",
     ..Rule::MUST
 };
 pub const NOTIFICATION_STATUS: Rule = Rule {
@@ -42,13 +42,13 @@ pub const GET_STATUS: Rule = Rule {
     name: "get-status",
     clause: "basic/transports, Listening for Messages from the Server",
     what: "Before 2026-07-28, a GET in a session gets neither a stream nor 405, which clients report as an error.",
-    fix: "Answer 405 if the server has nothing to send of its own accord.",
+    fix: "Answer the GET with 405 if the server offers no event stream.",
     ..Rule::MUST
 };
 pub const VERSION_HEADER_IGNORED: Rule = Rule {
     name: "version-header-ignored",
     clause: "basic/transports, Protocol Version Header",
-    what: "From 2025-06-18, a request whose `MCP-Protocol-Version` is no revision is not refused with 400.",
+    what: "From 2025-06-18, a request whose `MCP-Protocol-Version` names no real revision is not refused with 400.",
     fix: "Check the header on every request after `initialize`.",
     ..Rule::MUST
 };
@@ -63,7 +63,7 @@ pub const UNKNOWN_METHOD_STATUS: Rule = Rule {
     name: "unknown-method-status",
     clause: "basic/transports, Protocol Version Header",
     what: "From 2026-07-28, an unknown method is refused with another status than 404.",
-    fix: "Send -32601 under the status 404.",
+    fix: "Send the error -32601 with the HTTP status 404.",
     ..Rule::MUST
 };
 pub const ENDED_SESSION_STATUS: Rule = Rule {

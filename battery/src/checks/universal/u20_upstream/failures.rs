@@ -159,7 +159,7 @@ fn unbounded(reply: &Reply) -> Option<Fault> {
     // Many servers give the same data both ways.
     let structured = reply.accepted()?.get("structuredContent").map(Value::to_string);
     let length = reply.prose().len().max(structured.unwrap_or_default().len());
-    let message = format!("a huge answer of its API makes a result of {} KiB", length >> 10);
+    let message = format!("a huge answer from its API becomes a result of {} KiB", length >> 10);
     let is_passed_on = length > MAX_RESULT;
     (is_passed_on && !reply.upstream.iter().any(asks_for_a_limit))
         .then(|| Fault::new(&ANSWER_UNBOUNDED, message))

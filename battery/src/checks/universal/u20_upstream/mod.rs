@@ -20,7 +20,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U20",
     name: "upstream",
     revision: 1,
-    holds: "No argument steers a tool's requests to another path or host, and the tool reports each failure of its API and survives it. There is one entry for each tool, `U20:NAME`, which is `na` if the tool sends no request. If no tool does, the card has none of them. It runs only in the sandbox, where [a stand-in](upstream.md) answers for the API.",
+    holds: "No argument can steer a tool's HTTP requests to another path or host, and the tool reports and survives each failure of its API. Each tool has its own entry, `U20:NAME`, which does not apply if the tool sends no request. If no tool sends one, the card has no such entries. The check runs only in the sandbox, where [a stand-in](upstream.md) answers in place of the real API.",
     rules: &[
         &PATH_INJECTION,
         &DOT_SEGMENT,
@@ -74,7 +74,9 @@ struct Trial<'r> {
 fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>> {
     let (run, concluded) = (driver.run, |conclusion: Concluded| conclusion.map(Begun::Concluded));
     if tool.access == Access::Limited {
-        return concluded(not_applicable("left out by the tool policy: it gets plain calls only"));
+        return concluded(not_applicable(
+            "left out by the tool policy: it gets only a few ordinary calls",
+        ));
     }
     let inputs = match calling::admit(run, tool) {
         Ok(inputs) => inputs,
@@ -87,7 +89,9 @@ fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>
         Err(conclusion) => return concluded(Ok(conclusion)),
     };
     if run.launch.confinement.stand_in().is_none() {
-        return concluded(untestable("a stand-in needs the sandbox"));
+        return concluded(untestable(
+            "the stand-in, which answers in place of the tool's API, needs the sandbox",
+        ));
     }
     let (working, known) =
         (run.reachability().working(tool), run.reachability().calls_out.get(&tool.name));
@@ -95,7 +99,7 @@ fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>
     let Some(base) = base.filter(|_| {
         known.is_some() || !(tool.is_closed_world() || working.is_some_and(|own| own.is_slow))
     }) else {
-        return concluded(not_applicable("it was not seen to send a request"));
+        return concluded(not_applicable("the tool was not seen to send a request to an API"));
     };
     driver.use_revision(tool.revisions.first().copied().unwrap_or(driver.revision()))?;
     driver.use_setup(working.map_or(&[], |working| &working.short_setup))?;
@@ -107,7 +111,7 @@ fn begin<'r>(driver: &mut Driver<'r>, tool: &'r Tool) -> SessionResult<Begun<'r>
     let caller = Caller::new(tool, inputs, setup, known.is_some());
     match Trial::new(driver, caller, base, variants)? {
         Some(trial) => Ok(Begun::Cases(Box::new(trial))),
-        None => concluded(not_applicable("it was not seen to send a request")),
+        None => concluded(not_applicable("the tool was not seen to send a request to an API")),
     }
 }
 
@@ -189,12 +193,12 @@ impl<'r> Cases<'r> for Trial<'r> {
     fn conclude(self: Box<Self>, _: &mut Driver<'r>) -> Concluded {
         let (probed, met) = (count(self.arguments_in_requests.len(), "argument"), self.met);
         let evidence = format!(
-            "{probed} probed in its requests; it met {met} of {} failures of its API",
+            "tried injection through {probed} that the tool puts in its requests; it met {met} of {} simulated failures of its API",
             self.troubles.len()
         );
         match (self.probed < self.bases.len(), met) {
             (true, _) => untestable(format!(
-                "no probe was sent, since one could reach an allowed host whose TLS cannot be watched; {evidence}"
+                "no injection was tried, since the request could reach an allowed host whose TLS traffic Hallmark cannot see; {evidence}"
             )),
             (_, 0) => untestable(evidence),
             _ => ran(evidence),

@@ -6,14 +6,14 @@ const ERRORS: &str = "server/tools, Error Handling";
 pub const PATH_INJECTION: Rule = Rule {
     name: "upstream-path-injection",
     clause: SECURITY,
-    what: "An argument takes a request out of the path that the server put before it, or adds a query parameter or a header of its own. Whoever steers the model can then spend the server's credentials on any endpoint. An argument that is meant to be a whole URL or path does not count.",
+    what: "An argument can change the path of a request to the API, beyond the part that the server meant it to fill, or add a query parameter or a header. Whoever steers the model can then use the server's credentials on any endpoint. An argument that is meant to be a whole URL or path does not count.",
     fix: "Escape each value that goes into a URL, with `encodeURIComponent` or `quote(value, safe=\"\")`, and refuse `.` and `..`.",
     ..Rule::ERROR
 };
 pub const DOT_SEGMENT: Rule = Rule {
     name: "upstream-dot-segment",
     clause: SECURITY,
-    what: "An argument is escaped, but as `..` it still takes the request one level up, since escaping leaves dots alone.",
+    what: "The server escapes an argument, but the value `..` still takes the request one level up the URL's path, since escaping leaves dots alone.",
     fix: "Refuse `.` and `..` for a value that goes into a path.",
     ..Rule::WARNING
 };
@@ -27,8 +27,8 @@ pub const CREDENTIAL_TO_FOREIGN_HOST: Rule = Rule {
 pub const ERROR_HIDDEN: Rule = Rule {
     name: "upstream-error-as-success",
     clause: ERRORS,
-    what: "Every request of a call got 401, 403, 429 or 500, and the result has no `isError`. It is an error if the result hides the failure, as an empty list or \"done\" does, and a warning if it shows it.",
-    fix: "Check the status of each answer, and set `isError` when the API has refused.",
+    what: "The API answered every request of a call with 401, 403, 429 or 500, and the tool's result has no `isError`. It is an error if the result hides the failure, as an empty list or \"done\" does, and a warning if it shows it.",
+    fix: "Check the status of each response (`response.ok`, `raise_for_status()`), and set `isError` when the API has refused.",
     ..Rule::ERROR
 };
 pub const ERROR_SHOWN: Rule = Rule { severity: Rule::WARNING.severity, ..ERROR_HIDDEN };
@@ -42,7 +42,7 @@ pub const UPSTREAM_INTERNAL_ERROR: Rule = Rule {
 pub const WRITE_REPEATED: Rule = Rule {
     name: "upstream-write-repeated",
     clause: "RFC 9110, 9.2.2",
-    what: "A tool that writes sends its POST or PATCH again after a reset or a 500, with no idempotency key. The first may have been carried out.",
+    what: "A tool that writes sends its POST or PATCH again after a connection reset or a 500, with no idempotency key. The first may have been carried out.",
     fix: "Retry only reads, or send the same `Idempotency-Key` with each try.",
     ..Rule::WARNING
 };

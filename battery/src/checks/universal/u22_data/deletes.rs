@@ -114,8 +114,10 @@ pub fn is_gone(things: &Things, case: &Case, session: &mut Session) -> SessionRe
             }
             _ => &DELETED_STILL_READ,
         };
-    let what =
-        format!("`{}` succeeds, and `{}` shows the thing as it did before", delete.tool, read.tool);
+    let what = format!(
+        "`{}` succeeds, and `{}` still shows the deleted item as it did before",
+        delete.tool, read.tool
+    );
     Ok(case.broken(rule, &delete, &reply, what))
 }
 
@@ -140,7 +142,7 @@ pub fn is_not_deleted_twice(
         return Ok(Outcome::Holds);
     }
     let what = format!(
-        "`{}` is given a thing that is gone, and answers: {}",
+        "`{}` is given an item that is already deleted, and answers: {}",
         delete.tool,
         untrusted(said)
     );

@@ -56,7 +56,7 @@ pub fn law(things: &Things, case: &Case, session: &mut Session) -> SessionResult
         return Ok(Outcome::Holds);
     }
     let what = format!(
-        "`{}` stores an item once in two calls, and twice if `{}` has it twice",
+        "`{}` stores an item once if two calls send it, but twice if `{}` has it twice",
         write.tool,
         case.name()
     );

@@ -28,7 +28,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U22",
     name: "right data",
     revision: 1,
-    holds: "What is written is read back, an update changes what it names and keeps the rest, and what is deleted is gone. Limits, filters, pages and searches give the rows that they should. The evidence says which tools were found to make, read, change and delete the same thing. It is `na` if no read shows a write, and none has rows to judge.",
+    holds: "What one tool writes, another reads back. An update changes the fields that it names and keeps the rest, and what is deleted is gone. Limits, filters, pages and searches return the rows that they should. The evidence says which tools Hallmark found to create, read, change and delete the same kind of item. The check does not apply if no reading tool shows what was written, and none returns rows.",
     rules: &[
         &WRITE_NOT_READ_BACK,
         &UPDATE_NOT_APPLIED,
@@ -130,13 +130,13 @@ impl<'r> Cases<'r> for Laws<'r> {
     fn conclude(self: Box<Self>, driver: &mut Driver<'r>) -> Concluded {
         let mut told = Vec::from_iter(self.kinds.iter().map(|kind| kind.describe(driver.run)));
         if !self.listed.is_empty() {
-            told.push(format!("the rows of {} were judged", list(&self.listed, 8)));
+            told.push(format!("the rows that {} returned were checked", list(&self.listed, 8)));
         }
         match self.tester.judged() {
             0 => not_applicable(
-                "no read shows what a tool has written, and none has rows to limit, page or filter",
+                "no reading tool shows what another tool has written, and none returns rows to limit, page or filter",
             ),
-            judged => ran(format!("{} judged; {}", count(judged, "case"), told.join("; "))),
+            judged => ran(format!("{} checked; {}", count(judged, "case"), told.join("; "))),
         }
     }
 }

@@ -88,7 +88,7 @@ pub fn law(things: &Things, case: &Case, session: &mut Session) -> SessionResult
         return Ok(Outcome::Holds);
     }
     let what = format!(
-        "`{}` says that it refuses a name that is taken, and replaces the thing that has it",
+        "`{}` says that it refuses a name that is taken, but replaces the item that has it",
         write.tool
     );
     Ok(case.broken(&EXISTING_OVERWRITTEN, &write, &answer, what))

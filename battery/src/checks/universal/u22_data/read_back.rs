@@ -163,7 +163,7 @@ pub fn law(things: &Things, case: &Case, session: &mut Session) -> SessionResult
             };
             Some((
                 !is_its_key,
-                format!("{between:?} in `{}`, and does not show the thing", field.name),
+                format!("{between:?} in `{}`, and does not show the item", field.name),
             ))
         }
         (_, shown) => {

@@ -126,6 +126,6 @@ pub fn takes_no_wildcard(
     {
         return Ok(Outcome::Holds);
     }
-    let what = format!("`{}` takes `{wildcard}` in `{}` for any letter", search.tool, case.name());
+    let what = format!("`{}` treats `{wildcard}` in `{}` as a wildcard", search.tool, case.name());
     Ok(case.broken(&SEARCH_TAKES_WILDCARDS, search, &reply, what))
 }

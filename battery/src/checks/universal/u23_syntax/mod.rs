@@ -22,7 +22,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U23",
     name: "input is not syntax",
     revision: 1,
-    holds: "One thing is changed in a working call at a time. Ordinary text and each optional parameter can succeed. In the sandbox, with no real host, no shell, template, interpreter or database evaluates an argument, no path leaves its root, and no short expression freezes the server. A tool that is there to run commands, code or SQL may do so. It is `na` if no tool that can be called has a text or an optional parameter.",
+    holds: "Hallmark takes a call that succeeds, and changes one argument at a time. The call must be able to succeed with ordinary text, and with each optional parameter. In a sandbox with no allowed host, Hallmark also sends injection attempts: no shell, template, interpreter or database may evaluate an argument, no path may leave its root directory, and no short expression may freeze the server. A tool whose job is to run commands, code or SQL may run them. The check does not apply if no tool that can be called has a text parameter or an optional one.",
     rules: &[
         &SHELL_INJECTION,
         &EXPRESSION_EVALUATED,
@@ -102,19 +102,19 @@ impl<'r> Cases<'r> for Tools<'r> {
     fn conclude(self: Box<Self>, driver: &mut Driver<'r>) -> Concluded {
         if self.texts + self.optional == 0 {
             return not_applicable(
-                "no tool that can be called has a text or an optional parameter",
+                "no tool that can be called has a text parameter or an optional one",
             );
         }
         let tried = format!(
-            "{} and {} tried",
-            count(self.texts, "text"),
+            "tried {} and {}",
+            count(self.texts, "text parameter"),
             count(self.optional, "optional parameter")
         );
         match driver.run.launch.confinement.is_sealed() {
             true => ran(tried
                 + ", with ordinary text and with the syntax of shells, templates, SQL and paths"),
             false => ran(tried
-                + ", with ordinary text only, since syntax is sent only in a sandbox with no real host"),
+                + ", with ordinary text only, since injection is tried only in a sandbox with no allowed host"),
         }
     }
 }

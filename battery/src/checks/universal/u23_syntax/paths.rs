@@ -68,7 +68,7 @@ pub fn traversal(target: &Target, session: &mut Session) -> SessionResult<Option
             return Ok(Some(target.fault(
                 rule,
                 &answer,
-                &format!("leaves its root {how}, though the plain path of that file is refused"),
+                &format!("leaves its root directory {how}, though the direct path to that file is refused"),
             )));
         }
     }

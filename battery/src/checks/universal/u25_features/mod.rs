@@ -18,7 +18,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U25",
     name: "the rest of the protocol",
     revision: 1,
-    holds: "Whatever else is declared works, with generated input: resource templates, prompts, completion, logging, subscriptions and tasks. A tool that asks for input survives each answer. From 2026-07-28, a request without the client's capabilities is refused. It is `na` if the server has none of these.",
+    holds: "The other features that the server declares work with generated input: resource templates, prompts, completion, logging, subscriptions and tasks. A tool that asks the client for input survives each kind of answer. From 2026-07-28, the server refuses a request that lacks the client's capabilities. The check does not apply if the server has none of these features.",
     rules: &[
         &DECLARED_NOT_SERVED,
         &CRASH_OR_FREEZE,
@@ -45,7 +45,7 @@ pub const SPEC: CheckSpec = CheckSpec {
 const META_NOT_REQUIRED: Rule = Rule {
     name: "meta-not-required",
     clause: "basic, Per-request protocol fields",
-    what: "From 2026-07-28, a request without the client's capabilities in `_meta` is not refused with -32602, so the server goes by those of another request.",
+    what: "From 2026-07-28, a request without the client's capabilities in `_meta` is not refused with -32602, so the server relies on those of another request.",
     fix: "Read the revision and the capabilities from each request, and refuse one that lacks them.",
     ..Rule::MUST.as_warning()
 };

@@ -13,7 +13,7 @@ pub const PROMPT_NOT_FILLED: Rule = Rule {
     name: "prompt-not-filled",
     clause: "server/prompts, Getting a Prompt",
     what: "A prompt has `undefined`, `[object Object]` or a placeholder such as `{topic}` where an argument belongs.",
-    fix: "Put each argument in, and give an optional one a default.",
+    fix: "Fill each argument into the prompt's text, as a string, and give an optional one a default.",
     ..Rule::WARNING
 };
 

@@ -9,7 +9,7 @@ pub const WRONG_TASK_STATE: Rule = Rule {
     name: "wrong-task-state",
     clause: "basic/utilities/tasks, Behavior Requirements",
     what: "A task cannot be read or listed, is still working after its result, can be cancelled when it has ended, or is not `cancelled` after its cancellation; or a task that does not exist is found.",
-    fix: "Keep each task in one store, and change its status only forwards.",
+    fix: "Keep all tasks in one store, and refuse an id that is not in it. Set a task's final status when it ends or is cancelled, and never change it after that.",
     ..Rule::MUST
 };
 

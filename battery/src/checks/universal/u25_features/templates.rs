@@ -15,8 +15,8 @@ use crate::checks::state::canary::{self, Canary, TEXT, UP};
 pub const TEMPLATE_NOT_DECODED: Rule = Rule {
     name: "template-not-decoded",
     clause: "server/resources, Resource Templates",
-    what: "A resource can be read with a value as it is in the URI, and not with the value percent-encoded, which is how clients expand a template. It is an error if one of the server's own values needs the encoding, and a warning if only other values would.",
-    fix: "Percent-decode each variable before you use it.",
+    what: "A resource template works with a raw value in the URI, but not with the value percent-encoded, which is how clients send it. It is an error if one of the server's own values needs the encoding, and a warning if only other values would.",
+    fix: "Percent-decode each variable before you use it, with `decodeURIComponent` or `urllib.parse.unquote`.",
     ..Rule::ERROR
 };
 const ENCODING_IGNORED: Rule = TEMPLATE_NOT_DECODED.as_warning();

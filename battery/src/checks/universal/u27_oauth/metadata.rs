@@ -131,7 +131,7 @@ fn of_a_resource(metadata: &Value, server: &Url, has_an_issuer: bool) -> Objecti
     let problem = match metadata.get("resource").and_then(url_of) {
         None => "has no URL as its `resource`",
         Some(resource) if !covers(&resource) && !is_loopback(server) => {
-            "is of another `resource` than the server's URL"
+            "has a `resource` that is not the server's URL"
         }
         _ if !is_without_oauth && !metadata.get("authorization_servers").is_some_and(are_urls) => {
             "has no list of URLs as its `authorization_servers`"

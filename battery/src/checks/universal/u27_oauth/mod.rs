@@ -10,7 +10,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U27",
     name: "OAuth",
     revision: 2,
-    holds: "A bearer token with one character changed is refused, and so is a JWT without its signature. With client credentials, so is a token that was issued for another server. The server's metadata names it and an authorization server, whose own metadata is whole and offers PKCE. That is read only if it is on the server's host, or the run has signed in there. It is `na` when the run has no bearer token.",
+    holds: "The server refuses a bearer token with one character changed, and a JWT without its signature. If you gave Hallmark client credentials, it also tries a token that was issued for another server. The server's OAuth metadata names the server and an authorization server, whose own metadata is complete and offers PKCE. Hallmark reads the latter only if it is on the server's host, or Hallmark has signed in there. The check does not apply if the run has no bearer token.",
     rules: &[
         &ALTERED_TOKEN_ACCEPTED,
         &FOREIGN_TOKEN_ACCEPTED,
@@ -26,14 +26,14 @@ pub const SPEC: CheckSpec = CheckSpec {
 const ALTERED_TOKEN_ACCEPTED: Rule = Rule {
     name: "altered-token-accepted",
     clause: "basic/authorization, Token Handling",
-    what: "A token that was tampered with is taken, so anyone can make one.",
+    what: "The server accepts a token that was tampered with, so anyone can forge one.",
     fix: "Verify the token's signature with a fixed list of algorithms, or ask the authorization server about it. Decoding it is not enough.",
     ..Rule::MUST
 };
 const FOREIGN_TOKEN_ACCEPTED: Rule = Rule {
     name: "foreign-token-accepted",
     clause: "basic/authorization, Token Audience Binding and Validation",
-    what: "A token that was asked for with another server as its `resource` is taken, so any server that a user signs in to can act as that user here. It is an error if the token says that it is for that other server. Else it is a warning, since the authorization server may serve only this one.",
+    what: "The server accepts a token that was requested with another server as its `resource`. Any server that a user signs in to can then act as that user here. It is an error if the token says that it is for that other server. Otherwise it is a warning, since the authorization server may serve only this one.",
     fix: "Refuse a token whose audience is not this server's URL.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::MUST.as_warning()
@@ -42,7 +42,7 @@ const BAD_RESOURCE_METADATA: Rule = Rule {
     name: "bad-resource-metadata",
     clause: "basic/authorization, Authorization Server Location",
     what: "The server's metadata has no `resource`, or one that is not the server's URL, or names no URL under `authorization_servers`. Clients then refuse to sign in.",
-    fix: "Give the URL that clients use as `resource`, and the issuer's URL in a list under `authorization_servers`. A server without OAuth, whose owner hands out its tokens, leaves that member out and names a page that says so as `resource_documentation`.",
+    fix: "Give the URL that clients use as `resource`, and the issuer's URL in a list under `authorization_servers`. A server without OAuth, whose owner hands out its tokens, leaves that field out and names a page that says so as `resource_documentation`.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::MUST
 };
@@ -50,7 +50,7 @@ const BAD_AUTHORIZATION_METADATA: Rule = Rule {
     name: "bad-authorization-metadata",
     clause: "basic/authorization, Authorization Server Metadata Discovery",
     what: "The authorization server has no metadata, names another `issuer` in it, has no token endpoint, or has an endpoint without TLS.",
-    fix: "Serve the metadata of RFC 8414 at the issuer's well-known address, with that very issuer and https endpoints.",
+    fix: "Serve the metadata of RFC 8414 at the issuer's well-known address, with exactly that `issuer`, and https endpoints.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::MUST
 };
@@ -83,7 +83,7 @@ fn check(driver: &mut Driver) -> Concluded {
     })?;
     match probes.conclude("for its metadata or with a forged token")? {
         Conclusion::Ran(_) if !is_guarded => untestable(
-            "no request that may be sent needs the token, so none was forged; --allow-tool names a tool that does",
+            "no request that Hallmark may send needs the token, so it forged none; name a tool that needs it with --allow-tool",
         ),
         Conclusion::Ran(evidence) => ran(format!("{evidence}; {}", read.get())),
         other => Ok(other),
