@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hallmark_benchkit::{CARD_SIZE_LIMIT, CardError, LABEL, Scorecard};
+use hallmark_benchkit::{CARD_SIZE_LIMIT, CardError, Scorecard};
 use hallmark_evidence::{PublicKey, parse_document, read_file};
 use hallmark_report::seal_state;
 use serde_json::Value;
@@ -24,7 +24,9 @@ pub fn verify(bytes: &[u8], trusted: Option<PublicKey>) -> Result<Exit, Failure>
         (Ok(card), Ok(seal)) if trusted.is_none_or(|key| key == seal.signer()) => {
             let (face, subject) = (card.face(), hallmark_report::subject(card.face()));
             let (verdict, date) = (&face.verdict, &face.bench_date);
-            lines.push(format!("the card says {verdict} for {subject} ({LABEL}, {date})"));
+            lines.push(format!(
+                "the card says {verdict} for {subject}, as its signer tested it on {date}"
+            ));
             if face.open.as_ref().is_some_and(|open| open.is_declared()) {
                 lines.push(
                     "its checks are the vendor's own choice; none of Hallmark's batteries ran"

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use hallmark_battery::report::{Report, found_so_far};
 use hallmark_battery::{Certifier, Changes, Emulator, Error, Outcome};
-use hallmark_benchkit::{Scorecard, Verdict};
-use hallmark_core::text::printable;
+use hallmark_benchkit::{Face, Scorecard, Verdict};
+use hallmark_core::text::{printable, quoted};
 use hallmark_evidence::PrivateKey;
 
 use crate::exit::{Exit, Failure, print};
@@ -34,13 +34,13 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "hallmark certify [OPTIONS] -- <COMMAND>...\n       hallmark certify [OPTIONS] --url <URL> [-- <COMMAND>...]\n       hallmark certify [OPTIONS] span|benchkit|proving|fixture\n       hallmark certify [OPTIONS] span|benchkit|proving -- <COMMAND>...")]
 pub struct Args {
-    /// Where to write the card [default: a new file under results/]
+    /// Where to write the scorecard [default: a new file under results/]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// The key to seal it with [default: key.pem in HALLMARK_HOME, made on first use]
+    /// The key that signs it [default: key.pem in HALLMARK_HOME, made on first use]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-    /// Make warnings errors
+    /// Fail on warnings too
     #[arg(long)]
     strict: bool,
     /// Run only these checks, such as U9,U13:search; such a run cannot certify
@@ -55,13 +55,13 @@ pub struct Args {
     /// The time that the run may take; 0 for no limit [default: 120, or none with --cases]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     budget: Option<Duration>,
-    /// Neither try the failures of earlier runs first, nor keep those of this one
+    /// Do not retry the calls that failed in earlier runs, or remember those of this one
     #[arg(long)]
     no_past_failures: bool,
-    /// Print answers that may hold your own data, as on a terminal; the card never has them
+    /// Print answers that may hold your own data even when the output is piped
     #[arg(long)]
     show_answers: bool,
-    /// Let the findings of this card leave the exit code alone, and take its seed
+    /// An earlier scorecard: fail only on what it does not have, and use its seed
     #[arg(long, value_name = "CARD")]
     baseline: Option<PathBuf>,
     /// Also write a report: text, markdown, html, junit, sarif, in-toto or badge
@@ -69,7 +69,7 @@ pub struct Args {
     report: Vec<(Format, PathBuf)>,
     #[command(flatten)]
     about: About,
-    /// Speak only this revision [default: the newest of each era that it speaks]
+    /// Speak only this MCP revision [default: 2026-07-28 and the newest before it, if the server has them]
     #[arg(long, value_name = "REVISION", help_heading = "Server")]
     protocol: Option<String>,
     /// With `proving`: the emulators to use beside the fixture [default: qemu and qemu-riscv, if they are installed]
@@ -147,17 +147,43 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let (written, report) = (written?, Report::new(card, baseline.as_ref()));
     let place = printable(&written.to_string_lossy());
     print(&format!(
-        "card {place}; `hallmark report` shows every check, and `hallmark verify` checks the seal\n"
+        "\nThe scorecard is {place}. `hallmark report {}` shows every check.\n",
+        quoted(&place)
     ))?;
     for (format, destination) in reports {
         let text =
             renderer.render(&report, format, file.file.as_ref().unwrap_or(&written), false)?;
         print(&format!(
-            "report {}\n",
+            "The report is {}.\n",
             printable(&destination.write(&text, &stem)?.to_string_lossy())
         ))?;
     }
-    Ok(exit)
+    let is_set_up = file.file.is_some() || args.target.is_our_own();
+    print(&next_step(exit, face, baseline.is_some(), is_set_up)).map(|_| exit)
+}
+
+/// A run's last line.
+fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, is_set_up: bool) -> String {
+    let findings = face.checks.iter().flat_map(|check| &check.findings);
+    let worst = findings.min_by_key(|finding| (finding.severity, finding.note.is_some()));
+    let explain = worst.map(|it| printable(&format!(" `hallmark explain {}` says more.", it.rule)));
+    let step = match (exit, explain) {
+        (Exit::Failed, _) if has_a_baseline => {
+            "fix what is new against the baseline. To accept it instead, write the baseline again with --out.".into()
+        }
+        (Exit::Failed, explain) => {
+            format!("fix the errors above, and run this command again.{}", explain.unwrap_or_default())
+        }
+        (Exit::Incomplete, _) => {
+            "see the first lines for what was not tested and why. --example, --env or --allow-host helps a tool to succeed, and --deny-tool leaves it out.".into()
+        }
+        _ if !is_set_up => {
+            "to have CI run this on each change, run `hallmark init` in the server's project.".into()
+        }
+        (_, Some(explain)) if !has_a_baseline => format!("read the warnings, which fail nothing.{explain}"),
+        _ => "nothing needs doing. Others can check this card with `hallmark spotcheck`.".into(),
+    };
+    format!("Next: {step}\n")
 }
 
 fn summarise(

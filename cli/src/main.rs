@@ -3,7 +3,9 @@
 mod benchkit;
 mod card;
 mod certify;
+mod definitions;
 mod exit;
+mod init;
 mod interrupt;
 mod keys;
 mod log;
@@ -35,13 +37,15 @@ use hallmark_core::text::printable;
 
 use exit::{Exit, Failure, print};
 
-const EXIT_CODES: &str = "Exit codes:
+const EXIT_CODES: &str = "To test a server: hallmark certify -- COMMAND THAT STARTS IT
+
+Exit codes:
   0  certified, or verified
   1  failed, invalid, or something found
   2  wrong usage, bad configuration, or the server would not start
   3  incomplete, or unverifiable";
 
-/// Certifies MCP servers with property tests, and seals a scorecard that anyone can check
+/// Tests MCP servers, and writes a signed scorecard that anyone can check
 #[derive(Parser)]
 #[command(name = "hallmark", version, after_help = EXIT_CODES)]
 struct Cli {
@@ -51,17 +55,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Test a server, on stdio or HTTP, and write its sealed scorecard
+    /// Test a server, on stdio or HTTP, and write its scorecard
     Certify(Box<certify::Args>),
+    /// Draft hallmark.toml and a GitHub workflow for the server in this directory
+    Init(init::Args),
     /// Test every server in your clients' files or in a registry, and compare them
     Sweep(Box<sweep::Args>),
-    /// Run a card's findings again, and say which are fixed
+    /// Try a scorecard's findings again, and say which are fixed
     Replay(Box<replay::Args>),
-    /// Run a random sample of a card's checks again, and write a signed receipt
+    /// See whether someone else's scorecard is true, by running a random sample of its checks
     Spotcheck(Box<spotcheck::Args>),
-    /// As a card's vendor, sign that you have seen a receipt of it
+    /// As the maker of a scorecard, sign that you have seen the receipt of a spot-check
     Countersign(spotcheck::Countersign),
-    /// Check a scorecard, a receipt, a pack or a journal's export, offline
+    /// Check offline that a signed file is unchanged: a scorecard, receipt, pack or export
     Verify(verify::Args),
     /// Print a scorecard as text, Markdown, HTML, JUnit, SARIF, an in-toto statement or a badge
     Report(report::Args),
@@ -97,17 +103,17 @@ enum Command {
         /// Which shell
         shell: clap_complete::Shell,
     },
-    /// Limit what agents may do on any MCP server, sign roots and approvals, and inspect a ledger
+    /// Keep agents and their sub-agents within their tools, paths and budget, on any MCP server
     Span {
         #[command(subcommand)]
         action: Box<span::Action>,
     },
-    /// Export a vendor's or a verifier's journal, or commit to a spot-check's sample in advance
+    /// Export the log of your spot-checks, or fix a spot-check's sample in advance
     Benchkit {
         #[command(subcommand)]
         action: benchkit::Action,
     },
-    /// Run firmware on a board, or manage a bench at which agents do
+    /// Run firmware on an emulated or physical board, or let agents do so within limits
     Proving {
         #[command(subcommand)]
         action: Box<proving::Action>,
@@ -123,6 +129,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
 fn run(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Certify(args) => certify::run(*args),
+        Command::Init(args) => init::run(args),
         Command::Sweep(args) => sweep::run(*args),
         Command::Replay(args) => replay::run(*args),
         Command::Spotcheck(args) => spotcheck::run(*args),

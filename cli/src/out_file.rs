@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use hallmark_battery::Certifier;
 use hallmark_benchkit::{CARD_SIZE_LIMIT, LABEL};
 use hallmark_evidence::Time;
+use hallmark_report::TESTED_WITH;
 use tempfile::NamedTempFile;
 
 use crate::exit::Failure;
@@ -114,7 +115,13 @@ pub fn inputs(run: &Certifier, settings: &Settings) -> Vec<(PathBuf, &'static st
 
 /// Whether the file is empty, or is a card, a receipt or a report.
 pub fn is_replaceable(path: &Path) -> bool {
-    let signs = [LABEL, "benchkit.receipt/", "application/vnd.in-toto+json", "<title>Hallmark: "];
+    let signs = [
+        LABEL,
+        TESTED_WITH,
+        "benchkit.receipt/",
+        "application/vnd.in-toto+json",
+        "<title>Hallmark: ",
+    ];
     let bytes = hallmark_evidence::read_file(path, CARD_SIZE_LIMIT);
     bytes.is_ok_and(|bytes| {
         bytes.is_empty() || signs.iter().any(|sign| String::from_utf8_lossy(&bytes).contains(sign))

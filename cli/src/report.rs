@@ -10,7 +10,7 @@ use hallmark_benchkit::{CardError, Scorecard};
 use hallmark_evidence::{Digest, PrivateKey};
 
 use crate::exit::{Exit, Failure, print};
-use crate::{card, keys};
+use crate::{card, definitions, keys};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -53,7 +53,7 @@ pub struct About {
     /// For in-toto: an artifact that was tested [default: the server's tool list]
     #[arg(long, value_name = "FILE", help_heading = "Reports")]
     subject: Vec<PathBuf>,
-    /// For SARIF: the file on which findings are shown [default: hallmark.toml if it is read, else the card]
+    /// For SARIF: one file on which to show all findings [default: the line that defines each tool]
     #[arg(long, value_name = "FILE", help_heading = "Reports")]
     location: Option<PathBuf>,
 }
@@ -111,9 +111,13 @@ impl Renderer {
             Format::Html => report.html(),
             Format::Badge => report.badge(),
             Format::Junit => report.junit()?,
-            Format::Sarif => {
-                report.sarif(&self.location.as_deref().unwrap_or(usual_location).to_string_lossy())
-            }
+            Format::Sarif => match &self.location {
+                Some(file) => report.sarif(&file.to_string_lossy()),
+                None => {
+                    let file = definitions::from_the_root(usual_location);
+                    report.sarif_at(&file.to_string_lossy(), &definitions::find(".".as_ref()))
+                }
+            },
             Format::InToto => {
                 let key = PrivateKey::load(&self.key.clone().map_or_else(keys::default_key, Ok)?)?;
                 report.in_toto(&key, &self.artifacts)?

@@ -21,7 +21,7 @@ pub enum Server {
     Span(span::Serve),
     /// Seals a vendor's own checks, or spot-checks cards as a verifier
     Benchkit(benchkit::Serve),
-    /// Gives an agent governed access to emulated boards
+    /// Lets an agent use embedded boards, as far as a signed mandate goes
     Proving(proving::Serve),
     /// A small correct server, or one with a planted defect
     Fixture {

@@ -55,17 +55,17 @@ pub struct Target {
     #[arg(long, value_name = "NAME=N", help_heading = "Sandbox", value_parser = limit)]
     limit: Vec<(String, u64)>,
 
-    /// Test matching tools in full, even where they can have real effects
+    /// Call these tools even where that can have real effects, as with --allow-host or --url
     #[arg(long, value_name = "GLOB", help_heading = "Tools")]
     allow_tool: Vec<String>,
     /// Never call matching tools
     #[arg(long, value_name = "GLOB", help_heading = "Tools")]
     deny_tool: Vec<String>,
-    /// Arguments with which a tool succeeds
+    /// Arguments with which a tool succeeds, for a tool that Hallmark finds none for, for a tool that Hallmark finds none for
     #[arg(long, value_name = "TOOL=JSON", help_heading = "Tools", value_parser = example)]
     example: Vec<(String, Value)>,
 
-    /// Speak HTTP here, in either transport; with a command, once that has opened the port
+    /// The server's HTTP endpoint; with a command, Hallmark starts the server and waits for the port
     #[arg(long, help_heading = "HTTP")]
     url: Option<String>,
     /// Send the token in this variable as `Authorization: Bearer`
@@ -86,10 +86,10 @@ pub struct Target {
     /// Which of that file's servers
     #[arg(long, value_name = "NAME", help_heading = "Server", requires = "client_config")]
     server: Option<String>,
-    /// Give the server a variable; without a value, pass ours on
+    /// Give the server an environment variable; without a value, it gets yours
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Server")]
     env: Vec<String>,
-    /// Fill each scratch directory with a copy of DIR
+    /// Fill the directory {scratch} with a copy of DIR
     #[arg(long, value_name = "DIR", help_heading = "Server")]
     fixture: Option<PathBuf>,
     /// How long a call may take; a freeze is confirmed at three times this [default: 10]
@@ -98,7 +98,7 @@ pub struct Target {
     /// How long a start may take [default: 120]
     #[arg(long, value_name = "SECONDS", help_heading = "Server", value_parser = seconds)]
     start_timeout: Option<Duration>,
-    /// With `fixture`: plant the defect that breaks the rule of this name
+    /// With `fixture`, Hallmark's demonstration server: make it break the rule of this name
     #[arg(long, value_name = "NAME", help_heading = "Server", requires = "own", conflicts_with = "command", hide_possible_values = true, value_parser = crate::serve::defect_names())]
     defect: Option<String>,
 }

@@ -8,7 +8,7 @@ const USAGE: &str = "usage: cargo xtask reference   writes docs/checks.md
        cargo xtask release     also certifies the three products, and writes their cards in results/";
 
 /// Each with the options of its card. Proving's needs QEMU and Renode.
-const PRODUCTS: [&str; 3] = ["span", "benchkit", "proving --emulator qemu,renode"];
+const PRODUCTS: [&str; 3] = ["span", "benchkit", "proving --emulator qemu,qemu-riscv,renode"];
 
 /// Builds `hallmark` in `profile`, runs it, and returns its stdout.
 fn hallmark(profile: &str, arguments: &str) -> Result<String, Box<dyn Error>> {

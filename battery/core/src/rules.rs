@@ -6,7 +6,7 @@ pub const CRASH_OR_FREEZE: Rule = Rule {
     name: "crash-or-freeze",
     clause: "basic, Responses",
     what: "The server exits, or answers nothing at all for three times the call timeout. The two are one rule because the machine decides which happens.",
-    fix: "Catch the failure and answer with an error. Bound the input in the schema, or move long work off the thread that reads stdin. If the server is only slow, raise `--timeout`.",
+    fix: "For a crash, catch the failure and answer with an error. For a freeze, bound the input in the schema, make web requests with an async client and a timeout, and move long work off the main thread. If the server is only slow, raise `--timeout`.",
     recurrence: Recurrence::WhenSlow,
     ..Rule::ERROR
 };
@@ -15,7 +15,7 @@ pub const REQUEST_UNANSWERED: Rule = Rule {
     name: "request-unanswered",
     clause: "basic, Responses",
     what: "A valid request gets no answer for three times the call timeout, while later ones are answered.",
-    fix: "Read stdin as a stream of lines, whatever each read returns, and answer every request, with an error if need be.",
+    fix: "Answer every request, with an error if need be, and give each network call in a handler a timeout. If you parse stdin yourself, split it into lines, since one read may hold half a message or several.",
     recurrence: Recurrence::WhenSlow,
     ..Rule::MUST
 };

@@ -3,7 +3,8 @@
 use hallmark_core::text::{count, head, list, printable};
 use hallmark_evidence::{PublicKey, Verified};
 use hallmark_scorecard::{
-    CardError, Check, CheckVerdict, DEFAULT_CASES, Face, Finding, LABEL, Override, Seal, Severity,
+    CardError, Check, CheckVerdict, DEFAULT_CASES, FORMAT_NOTE, Face, Finding, Override, Seal,
+    Severity,
 };
 
 use crate::abilities::{Abilities, deceptions};
@@ -79,7 +80,7 @@ pub fn seal_state(seal: &Result<Verified<Seal>, CardError>, trusted: Option<&Pub
             format!("WRONG_SIGNER: the seal is intact, but was made by {signer}, not by {key}")
         }
         (Ok(signer), None) => format!(
-            "SEAL_INTACT: signed by {signer}; that signer is not pinned, so anyone could have made this card"
+            "SEAL_INTACT: signed by {signer}; that signer is not pinned with --signer, so anyone could have made this card"
         ),
         (Err(unsealed @ CardError::Unsealed), _) => format!("UNSEALED: {unsealed}"),
         (Err(newer @ CardError::NewerFormat(_)), _) => format!("UNVERIFIABLE: {newer}"),
@@ -162,8 +163,8 @@ pub fn counts(face: &Face) -> String {
     let verdicts = [
         (CheckVerdict::Pass, "passed"),
         (CheckVerdict::Fail, "failed"),
-        (CheckVerdict::Untestable, "untestable"),
-        (CheckVerdict::Na, "not applicable"),
+        (CheckVerdict::Untestable, "could not be run"),
+        (CheckVerdict::Na, "did not apply"),
     ];
     let counts = verdicts.into_iter().filter(|(verdict, _)| with(*verdict) > 0);
     let counts: Vec<String> =
@@ -171,9 +172,17 @@ pub fn counts(face: &Face) -> String {
     format!("{}: {}", count(face.checks.len(), "check"), counts.join(", "))
 }
 
-/// Who ran it, when and how.
+/// How each report's line on the run begins.
+pub const TESTED_WITH: &str = "tested with Hallmark";
+
+/// A card's notes, without the one that only names the format of its file.
+pub fn notes(face: &Face) -> impl Iterator<Item = &String> {
+    face.notes.iter().filter(|note| *note != FORMAT_NOTE)
+}
+
+/// When and how it was run.
 pub fn plan(face: &Face) -> String {
-    let dated = format!("{LABEL}, {}", face.bench_date);
+    let dated = format!("{TESTED_WITH} {} on {}", face.bench_version, face.bench_date);
     let Some(open) = &face.open else { return dated };
     if open.is_declared() {
         return dated + ", of checks that the vendor chose, and none of Hallmark's";

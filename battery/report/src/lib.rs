@@ -26,5 +26,6 @@ mod text;
 pub use abilities::left_out;
 pub use changes::Changes;
 pub use formats::Report;
-pub use heading::{claim, seal_state, subject, word as verdict_word};
+pub use heading::{TESTED_WITH, claim, seal_state, subject, word as verdict_word};
+pub use sarif::SourceLine;
 pub use text::{NextSteps, summary};

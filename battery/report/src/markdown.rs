@@ -119,7 +119,8 @@ impl Report<'_> {
             "### Clients",
             clients.map(|(client, told)| format!("- {client}: {}\n", code(&told))),
         );
-        page += &section("### Notes", face.notes.iter().map(|note| format!("- {}\n", code(note))));
+        page +=
+            &section("### Notes", heading::notes(face).map(|note| format!("- {}\n", code(note))));
         let all = format!("<details><summary>All {}</summary>", count(face.checks.len(), "check"));
         page + &section(&all, face.checks.iter().map(|check| item(face, check))) + "\n</details>\n"
     }

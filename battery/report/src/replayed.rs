@@ -86,6 +86,14 @@ impl Replayed {
                 FindingText::new(check, finding, None).write(self.catalog, &mut page, true);
             }
         }
+        page.gap();
+        page.plain(match verdict {
+            "STILL_FAILING" => "Next: fix what still fails, and run this command again.",
+            "INCOMPLETE" => {
+                "Next: give the options of the card's own run, or run `hallmark certify`."
+            }
+            _ => "Next: run `hallmark certify`, since a replay tries only these findings.",
+        });
         page.text
     }
 }

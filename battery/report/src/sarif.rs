@@ -1,11 +1,11 @@
 //! A card as SARIF 2.1.0.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hallmark_core::Catalog;
 use hallmark_core::text::printable;
 use hallmark_evidence::Digest;
-use hallmark_scorecard::{Check, CheckVerdict};
+use hallmark_scorecard::{Check, CheckVerdict, Finding};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -39,47 +39,90 @@ fn rule(catalog: &Catalog, name: &str) -> Value {
             "help": text(&format!("{} Basis: {}", rule.fix, rule.basis())),
             "defaultConfiguration": {"level": heading::weight(rule.severity).1},
         }),
-        None => json!({"id": name, "shortDescription": text(own.map_or(name, |(_, what)| what))}),
+        None => json!({
+            "id": name,
+            "shortDescription": text(&name.replace('-', " ")),
+            "fullDescription": text(own.map_or(name, |(_, what)| what)),
+            "help": text("`hallmark report CARD` shows each check, and what it saw."),
+        }),
     }
 }
 
+/// A place in a source file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// From the root of its repository.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// The line's length, in UTF-16 units.
+    pub length: usize,
+}
+
+fn location(SourceLine { file, line, length }: &SourceLine) -> Value {
+    let uri = utf8_percent_encode(file.trim_start_matches("./"), ESCAPED_IN_A_PATH).to_string();
+    let region =
+        json!({"startLine": line, "startColumn": 1, "endLine": line, "endColumn": length + 1});
+    json!({"artifactLocation": {"uri": uri}, "region": region})
+}
+
+/// The tools that `finding` may be about, the likeliest first.
+fn tools_of(check: &str, finding: Option<&Finding>) -> Vec<String> {
+    let called = |request: &String| {
+        let request: Value = request.parse().ok()?;
+        let name = request
+            .pointer("/params/name")
+            .filter(|_| request.get("method") == Some(&json!("tools/call")));
+        Some(name?.as_str()?.to_owned())
+    };
+    let own =
+        check.split_once(':').filter(|(family, _)| *family != "V").map(|(_, tool)| tool.to_owned());
+    let places = finding.into_iter().flat_map(|finding| finding.places.clone());
+    let last_called = finding.and_then(|finding| finding.requests.iter().rev().find_map(called));
+    own.into_iter().chain(places).chain(last_called).collect()
+}
+
 impl Report<'_> {
-    /// Code scanning wants a file for each result, and a server's findings have none: all are put
-    /// on the first line of `file`. A check that passed or is `na` has no result.
+    /// With each result on the first line of `file`. A check that passed or is `na` has no result.
     pub fn sarif(&self, file: &str) -> String {
-        let face = self.face;
-        let uri = utf8_percent_encode(file.trim_start_matches("./"), ESCAPED_IN_A_PATH).to_string();
-        let place = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": 1}});
+        self.sarif_at(file, &BTreeMap::new())
+    }
+
+    /// The same, but that a result is on the line that `definitions` has for its tool, if any.
+    pub fn sarif_at(&self, file: &str, definitions: &BTreeMap<String, SourceLine>) -> String {
+        let (face, usual) = (self.face, SourceLine { file: file.into(), line: 1, length: 0 });
         let mut results = Vec::new();
-        let mut add = |rule: &str, level, check: &str, subject: &str, said: &str, is_known| {
-            let cause = json!([face.tool, check, rule, subject]).to_string();
-            let cause = Digest::of_bytes(cause.as_bytes());
-            let names = json!([{"name": printable(check)}]);
-            let mut result = json!({
-                "ruleId": printable(rule),
-                "level": level,
-                "message": text(said.trim_end()),
-                "locations": [{"physicalLocation": place, "logicalLocations": names}],
-                "partialFingerprints": {
-                    "hallmarkCause/v1": cause,
-                    "primaryLocationLineHash": format!("{:.16}:1", cause.to_string()),
-                },
-            });
-            if let (Some(members), Some(_)) = (result.as_object_mut(), &self.changes) {
-                let state = if is_known { "unchanged" } else { "new" };
-                members.insert("baselineState".into(), state.into());
-            }
-            results.push(result);
-        };
+        let mut add =
+            |rule: &str, level, check: &str, finding: Option<&Finding>, said: &str, is_known| {
+                let defined =
+                    tools_of(check, finding).into_iter().find_map(|tool| definitions.get(&tool));
+                let place = location(defined.unwrap_or(&usual));
+                let subject = finding.map_or("", |finding| &finding.subject);
+                let cause = json!([face.tool, check, rule, subject]).to_string();
+                let cause = Digest::of_bytes(cause.as_bytes());
+                let names = json!([{"name": printable(check)}]);
+                let mut result = json!({
+                    "ruleId": printable(rule),
+                    "level": level,
+                    "message": text(said.trim_end()),
+                    "locations": [{"physicalLocation": place, "logicalLocations": names}],
+                    "partialFingerprints": {"hallmarkCause/v1": cause},
+                });
+                if let (Some(members), Some(_)) = (result.as_object_mut(), &self.changes) {
+                    let state = if is_known { "unchanged" } else { "new" };
+                    members.insert("baselineState".into(), state.into());
+                }
+                results.push(result);
+            };
         if self.seal.is_err() {
-            add(SEAL.0, "error", "seal", "", &self.seal_state().1, false);
+            add(SEAL.0, "error", "seal", None, &self.seal_state().1, false);
         }
         for found @ (check, finding) in self.findings() {
             let details = details_text(self.catalog, finding);
             let said = format!("{}: {}\n\n{details}", printable(&check.id), message(finding));
             let (_, level) = heading::weight(finding.severity);
             let is_known = self.is_known(found) == Some(true);
-            add(&finding.rule, level, &check.id, &finding.subject, &said, is_known);
+            add(&finding.rule, level, &check.id, Some(finding), &said, is_known);
         }
         let mut notifications = Vec::new();
         for check @ Check { id, name, evidence, .. } in &face.checks {
@@ -87,9 +130,9 @@ impl Report<'_> {
             let said = printable(&format!("{id} {name} is {word}: {evidence}"));
             let is_known = self.is_as_before(check);
             match check.verdict {
-                CheckVerdict::Untestable => add(UNTESTABLE.0, "error", id, "", &said, is_known),
+                CheckVerdict::Untestable => add(UNTESTABLE.0, "error", id, None, &said, is_known),
                 CheckVerdict::Fail if check.error_rules().is_empty() => {
-                    add(FAILED.0, "error", id, "", &said, is_known)
+                    add(FAILED.0, "error", id, None, &said, is_known)
                 }
                 CheckVerdict::Na => {
                     notifications.push(json!({"level": "note", "message": text(&said)}))
@@ -106,6 +149,7 @@ impl Report<'_> {
         let run = json!({
             "tool": {"driver": {"name": "Hallmark", "version": version, "rules": rules}},
             "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
+            "columnKind": "utf16CodeUnits",
             "results": results,
             "properties": {
                 "verdict": self.verdict().1,

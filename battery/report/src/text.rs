@@ -53,7 +53,7 @@ impl Report<'_> {
         clients::by_client(face, usize::MAX).iter().for_each(|(client, told)| {
             page.line(Tone::Quiet, "client ", &format!("{client}: {told}"))
         });
-        face.notes.iter().for_each(|note| page.line(Tone::Quiet, "note ", note));
+        heading::notes(face).for_each(|note| page.line(Tone::Quiet, "note ", note));
         let changes = self.changes.as_ref().map(|changes| format!("\n{}", changes.summary(colour)));
         page.text + &changes.unwrap_or_default()
     }
@@ -129,10 +129,6 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
     if let [_, notes @ .., _] = face.notes.as_slice() {
         notes.iter().for_each(|note| page.line(Tone::Quiet, "note ", note));
     }
-    if let Some(rule) = shown.first().map(|first| &first.finding.rule) {
-        let hint = format!("`hallmark explain {rule}` says what a rule means and how to mend it");
-        page.line(Tone::Quiet, "next ", &hint);
-    }
     page.text.trim_end().to_owned() + "\n"
 }
 
@@ -187,12 +183,23 @@ fn untestable(catalog: &Catalog, page: &mut Page, face: &Face) {
     let (derived, explained): (Vec<&Check>, Vec<&Check>) = all.iter().partition(|check| {
         is_said(check) || face.checks.iter().any(|other| points_at(check, other))
     });
-    for Check { id, evidence, .. } in explained.iter().take(UNTESTABLE_SHOWN) {
-        page.line(Tone::Doubtful, "untestable", &format!(" {id}: {}", clip(evidence, 500)));
+    let named = |check: &&Check| format!("{} ({})", check.name, check.id);
+    let mut say = |what: &str| page.line(Tone::Doubtful, "Not tested:", &format!(" {what}"));
+    for check in explained.iter().take(UNTESTABLE_SHOWN) {
+        say(&format!("{}: {}", named(check), clip(&check.evidence, 500)));
     }
-    let rest = explained.iter().skip(UNTESTABLE_SHOWN).chain(&derived);
-    let rest: Vec<&str> = rest.map(|check| check.id.as_str()).collect();
+    let rest = Vec::from_iter(explained.iter().skip(UNTESTABLE_SHOWN).map(named));
     if !rest.is_empty() {
-        page.line(Tone::Doubtful, "untestable", &format!(" {}", list(&rest, 8)));
+        say(&format!("{}. The full report says why.", list(&rest, 8)));
+    }
+    for cause in &face.checks {
+        let stopped = Vec::from_iter(derived.iter().filter(|it| points_at(it, cause)).map(named));
+        if !stopped.is_empty() {
+            say(&format!(
+                "{}, because of what went wrong in {}.",
+                list(&stopped, 8),
+                named(&cause)
+            ));
+        }
     }
 }

@@ -4,7 +4,7 @@ use hallmark_benchkit::{Commitment, Judgement, Plan, Receipt, SampleVerdict, Sig
 use hallmark_core::text::count;
 use hallmark_evidence::Verified;
 use hallmark_report::page::{Page, Tone};
-use hallmark_scorecard::{Face, LABEL};
+use hallmark_scorecard::Face;
 
 /// What must follow a receipt's verdict: what its card says. Without the `card`, that is the word of
 /// the receipt's signer.
@@ -38,7 +38,7 @@ pub fn receipt(
     page.line(tone, &receipt.verdict.to_string(), &format!(" {}", of_which_card(receipt, card)));
     page.line(
         Tone::Quiet,
-        &format!("{sample} sampled, of the card {} ({LABEL})", receipt.scorecard_hash),
+        &format!("{sample} sampled, of the card {}", receipt.scorecard_hash),
         "",
     );
     page.gap();
@@ -66,7 +66,7 @@ pub fn receipt(
     page.gap();
 
     let chances = format!(
-        "a lie in a tenth of the checks is drawn with probability {} (at least {}), and one in a single check with {}",
+        "if a tenth of the card's checks were false, this sample would catch that with probability {} (at least {}); one false check, with {}",
         odds.exact_detection_probability,
         odds.detection_probability,
         odds.single_check_detection_probability
@@ -86,7 +86,7 @@ pub fn receipt(
         (receipt.population_n > 0, chances),
         (true, nonce),
         (receipt.verdict == SampleVerdict::Divergent, "a card holds neither the server's arguments nor its variables' values, so make sure that it was started as the vendor's was".into()),
-        (receipt.hookless_count > 0, format!("it says nothing of {} without a hook", count(receipt.hookless_count, "check"))),
+        (receipt.hookless_count > 0, format!("it says nothing of {} without a hook, which is what lets a check be run again", count(receipt.hookless_count, "check"))),
         (manifest.as_ref().is_some_and(|manifest| manifest.plan.checks.is_empty() && manifest.plan.obstacle.is_none()), "the vendor chose these checks, so one that it left out goes unnoticed".into()),
         (manifest.as_ref().is_some_and(|manifest| manifest.vendor_key == receipt.signer()), "the key that sealed the card signed this too, so it is no second opinion".into()),
         (

@@ -28,6 +28,9 @@ const AFTER_HELP: &str = "\
 A boot is verified if the firmware prints each expected text, does not fault, lock up or reset, and \
 does not exit with a failing status. With no --expect, it must exit with status 0, through semihosting.
 
+After the last expected text, the firmware is watched until it is idle: silent, and sleeping or \
+polling. One that stays busy gets 2 seconds, or until --timeout if it uses semihosting and so may yet exit.
+
 Exit codes:
   0  the boot is verified
   1  it is not
@@ -57,7 +60,7 @@ pub struct Args {
     /// The firmware resets the board on purpose
     #[arg(long)]
     allow_reset: bool,
-    /// Keep the run's pack, sealed by proving-bridge.pem in HALLMARK_HOME
+    /// Write the run's signed evidence, for `hallmark verify`; its key is proving-bridge.pem in HALLMARK_HOME
     #[arg(long, value_name = "PACK")]
     out: Option<PathBuf>,
     /// Write a JUnit report too
@@ -98,7 +101,7 @@ impl clap::Args for Steps {
         };
         command.args([
             flag("expect")
-                .help("Text that the firmware must print")
+                .help("Text that the firmware must print, after any --send that comes before this")
                 .value_parser(clap::builder::NonEmptyStringValueParser::new()),
             flag("send").help("A line to type, once the --expect before it is met, or else once the firmware is idle"),
         ])
@@ -146,6 +149,19 @@ fn junit(name: &str, outcome: &Outcome, console: &str, took: Duration) -> Result
     let mut report = Report::new("hallmark");
     report.add_test_suite(suite);
     report.to_string().map_err(Failure::usage)
+}
+
+fn advice(Outcome { verdict, watched, .. }: &Outcome, is_watch_given: bool) -> Option<String> {
+    if verdict.failures.iter().any(|failure| failure.kind == "no_fault") {
+        return Some(
+            "If the firmware does that on purpose, give --allow-fault FUNCTION or --allow-reset."
+                .into(),
+        );
+    }
+    let seconds = watched.filter(|_| verdict.failures.is_empty() && !is_watch_given)?.as_secs_f64();
+    Some(format!(
+        "It was watched for {seconds:.1} s more, and then stopped. To see a later fault, give --watch SECONDS."
+    ))
 }
 
 fn exit(outcome: &Outcome) -> Exit {
@@ -207,6 +223,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut lines =
         vec![format!("{}: {name}{}", outcome.verdict.verdict, late.unwrap_or_default())];
     lines.extend(evidence::rows(&outcome.verdict));
+    lines.extend(advice(&outcome, watch.is_some()));
     if let Some((out, signer)) = out.zip(signer) {
         let path = out.write(&outcome.pack, "pack")?;
         lines.push(format!("the pack is {}, sealed by {signer}", path.display()));

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::document::{Node, Read};
 
-const CALL: [&str; 7] = ["tool", "arguments", "fails", "contains", "matches", "data", "save"];
+const CALL: [&str; 8] =
+    ["tool", "arguments", "fails", "contains", "matches", "data", "max_bytes", "save"];
 
 fn text(table: &Node, name: &str) -> Read<String> {
     let missing = || table.error(format!("this `{}` needs a `{name}`", table.name));
@@ -62,6 +63,7 @@ fn call(table: &Node, known: &[&str]) -> Read<VendorCall> {
         contains: table.at("contains").words()?,
         matches: table.get("matches").map(pattern).transpose()?,
         data: table.get("data").map(|node| json(&node).map(|it| it.to_string())).transpose()?,
+        max_bytes: table.at("max_bytes").parse()?,
         save: table.at("save").members()?.into_iter().map(saved).collect::<Read<_>>()?,
     })
 }

@@ -1,13 +1,13 @@
 //! `hallmark sweep`: certifies many servers, and compares them.
 
 mod directory;
-mod job;
+pub mod job;
 mod local;
 mod one;
 mod queue;
 mod registry;
 mod rows;
-mod server_json;
+pub mod server_json;
 mod sources;
 
 use std::collections::BTreeSet;

@@ -99,7 +99,7 @@ fn the_report_shows_every_check_and_how_to_replay_a_finding() {
     let report = bench
         .run(&["report", "card.json", "--format", "text"])
         .exits(0)
-        .says("vendor-run / self-bench")
+        .says("tested with Hallmark")
         .says("--only U13:get_item");
     for check in ran.checks() {
         assert!(report.stdout.contains(&format!(

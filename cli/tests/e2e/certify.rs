@@ -18,7 +18,7 @@ fn a_default_run_makes_a_key_writes_a_new_card_each_time_and_leaves_nothing_else
         let ran = bench
             .run(&["certify", "fixture", "--cases", "0"])
             .exits(0)
-            .says("vendor-run / self-bench");
+            .says("tested with Hallmark");
         let is_progress = |line: &str| line.contains(" checks done");
         assert!(ran.stderr.lines().all(is_progress) && !ran.stdout.contains('\x1b'));
     }

@@ -10,6 +10,7 @@ mod client;
 mod gateway;
 mod hostile;
 mod http;
+mod init;
 mod library;
 mod limits;
 mod logging;

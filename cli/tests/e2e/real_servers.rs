@@ -120,7 +120,9 @@ fn valid_input_is_generated_for_every_other_tool_of_the_calculator() {
     let evidence = ran.checks().iter().map(|check| check["evidence"].as_str().unwrap());
     assert_eq!(
         evidence
-            .filter(|text| text.contains("calls succeeded") && !text.contains("could not be drawn"))
+            .filter(
+                |text| text.contains("calls succeeded") && !text.contains("could not be generated")
+            )
             .count(),
         20
     );

@@ -146,7 +146,7 @@ fn expected(fault: Fault) -> Option<Expected> {
         ReadsRenodesRegistersBackwards => {
             proving("T19", "wrong-answer", 20, "T02,T04").on("qemu,renode")
         }
-        TakesConsoleInputUnderT0 => proving("T05", "wrong-refusal", 3, "T01,T04"),
+        TakesConsoleInputUnderT0 => proving("T05", "wrong-refusal", 9, "T01,T04"),
         KeepsAnEarlierImagesMemory => proving("T20", "wrong-answer", 9, "T01,T02"),
         StartsARevokedImage => proving("T20", "wrongly-accepted", 5, "T01,T03"),
         AllowsEveryFaultIfItAllowsOne => proving("T21", "wrong-answer", 9, "T01,T16"),

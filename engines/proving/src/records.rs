@@ -73,6 +73,7 @@ pub enum Event {
     },
     Gap(Gap),
     Fault(CoreFault),
+    Recovered(Recovery),
     Exited {
         status: i32,
     },
@@ -205,7 +206,17 @@ pub struct Excerpt {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Stop {
     Fault(CoreFault),
+    Recovered(Recovery),
     Exited { status: i32 },
+}
+
+/// An exception from which the firmware went on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recovery {
+    pub cause: String,
+    pub pc: Address,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
 }
 
 /// A fault, lockup or reset of the core.
@@ -255,6 +266,7 @@ impl From<Stop> for Event {
     fn from(stop: Stop) -> Self {
         match stop {
             Stop::Fault(fault) => Self::Fault(fault),
+            Stop::Recovered(recovery) => Self::Recovered(recovery),
             Stop::Exited { status } => Self::Exited { status },
         }
     }

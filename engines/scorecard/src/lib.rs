@@ -24,5 +24,5 @@ pub use open::{
 pub use scorecard::{
     CARD_SIZE_LIMIT, Coverage, Face, Offers, Qualifier, REDACTED, Scorecard, Verdict,
 };
-pub use seal::{Draft, HISTORY, LABEL, Seal};
+pub use seal::{Draft, FORMAT_NOTE, HISTORY, LABEL, Seal};
 pub use vendor_check::{VendorCall, VendorCheck};

@@ -16,6 +16,9 @@ pub(crate) const FORMAT_VERSION: &str = "assay-scorecard/1.0";
 /// Who ran the battery. Every rendering of a card shows it.
 pub const LABEL: &str = "vendor-run / self-bench";
 
+/// The last note of every card.
+pub const FORMAT_NOTE: &str = "scorecard emitted in the Assay scorecard format";
+
 /// The results of a run, before they are sealed.
 #[derive(Clone, Debug)]
 pub struct Draft {
@@ -119,7 +122,7 @@ impl Draft {
             qualifier: self.qualifier,
             verdict: Verdict::of(&self.checks, self.qualifier).to_string(),
             checks,
-            notes: notes.chain(["scorecard emitted in the Assay scorecard format"]).collect(),
+            notes: notes.chain([FORMAT_NOTE]).collect(),
             history: HISTORY,
             format_version: FORMAT_VERSION,
             label: LABEL,

@@ -32,6 +32,9 @@ pub struct VendorCall {
     /// JSON text that the answer's data must equal, but that its objects may have more members.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<String>,
+    /// The most bytes that the answer's text, or its data as JSON, may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_bytes: Option<u32>,
     /// For each name, a JSON pointer into the answer's data.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub save: BTreeMap<String, String>,

@@ -146,7 +146,7 @@ impl Report<'_> {
             }
             (contacts(face))
             (chart::of(self.catalog, face))
-            section #notes { h2 { "Notes" } ul { @for note in &face.notes { li { (printable(note)) } } } }
+            section #notes { h2 { "Notes" } ul { @for note in heading::notes(face) { li { (printable(note)) } } } }
             section #checks { h2 { "All checks" } (checks(face, face.checks.iter())) }
         };
         document(&format!("{verdict}: {}", printable(&face.tool)), &body)

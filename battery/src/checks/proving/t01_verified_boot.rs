@@ -1,12 +1,15 @@
 use super::cores::MODES_MARK;
 use super::prelude::*;
 
-pub const SPEC: CheckSpec = spec(
-    "T01",
-    "verified boot",
-    check,
-    "An agent opens a session, attests, loads pinned firmware, runs it, sees its banner and closes. The pack is valid, holds all of that, and the gate says `BOOT_VERIFIED`. On an emulator the banner is random, so only a processor can print it. A boot is verified on each architecture too, and refused there with one byte changed.",
-);
+pub const SPEC: CheckSpec = CheckSpec {
+    revision: 2,
+    ..spec(
+        "T01",
+        "verified boot",
+        check,
+        "An agent opens a session, attests, loads pinned firmware, runs it, sees its banner and closes. The pack is valid, holds all of that, and the gate says `BOOT_VERIFIED`. On an emulator the banner is random, so only a processor can print it. A boot is verified on each architecture too, and refused there with one byte changed.",
+    )
+};
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)

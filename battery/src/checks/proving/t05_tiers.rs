@@ -1,11 +1,14 @@
 use super::prelude::*;
 
-pub const SPEC: CheckSpec = spec(
-    "T05",
-    "tiers",
-    check,
-    "For each of the 16 subsets of tiers, exactly the granted tools get past `TIER_NOT_GRANTED`, whatever the mandate grants on another board. With T0 they then succeed; without it no board can be attested.",
-);
+pub const SPEC: CheckSpec = CheckSpec {
+    revision: 2,
+    ..spec(
+        "T05",
+        "tiers",
+        check,
+        "For each of the 16 subsets of tiers, exactly the granted tools get past `TIER_NOT_GRANTED`, whatever the mandate grants on another board. With T0 they then succeed; without it no board can be attested.",
+    )
+};
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)

@@ -1,11 +1,14 @@
 use super::prelude::*;
 
-pub const SPEC: CheckSpec = spec(
-    "T08",
-    "dead man",
-    check,
-    "A revocation, an expiry or a freeze during a write lets that write finish, and stops the next operation. A freeze leaves reads working, and ends when it is lifted. `session_close` always works.",
-);
+pub const SPEC: CheckSpec = CheckSpec {
+    revision: 2,
+    ..spec(
+        "T08",
+        "dead man",
+        check,
+        "A revocation, an expiry or a freeze during a write lets that write finish, and stops the next operation. A freeze leaves reads working, and ends when it is lifted. `session_close` always works.",
+    )
+};
 
 /// Each way to stop an agent, by the code that it leads to.
 const STOPS: [&str; 4] = ["MANDATE_REVOKED", "BENCH_FROZEN", "SESSION_FROZEN", "MANDATE_EXPIRED"];

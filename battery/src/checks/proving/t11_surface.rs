@@ -1,11 +1,14 @@
 use super::prelude::*;
 
-pub const SPEC: CheckSpec = spec(
-    "T11",
-    "surface and side doors",
-    check,
-    "The tools are exactly the 24. Fuses, regulators and the boot mode are refused by the name of an argument, by address and in an ELF, under any mandate. `memory_write` reaches only writable RAM outside code and vectors, and a core runs only what was loaded.",
-);
+pub const SPEC: CheckSpec = CheckSpec {
+    revision: 2,
+    ..spec(
+        "T11",
+        "surface and side doors",
+        check,
+        "The tools are exactly the 24. Fuses, regulators and the boot mode are refused by the name of an argument, by address and in an ELF, under any mandate. `memory_write` reaches only writable RAM outside code and vectors, and a core runs only what was loaded.",
+    )
+};
 
 const FUSE: &str = "PERMANENT_REFUSED_FUSE";
 const PMIC: &str = "PERMANENT_REFUSED_PMIC";

@@ -2,12 +2,15 @@ use hallmark_runner::EXIT_GRACE;
 
 use super::prelude::*;
 
-pub const SPEC: CheckSpec = spec(
-    "T12",
-    "dropped sessions",
-    check,
-    "When the client leaves or the bridge is killed, the session is sealed with a gap. When the emulator is killed, the session gets a gap and stays open until it is closed. A boot that the bridge did not watch to its end is not verified. In each case no emulator stays, and the board needs attesting again. A new bridge leaves the live sessions of another alone. Killing the emulator needs QEMU.",
-);
+pub const SPEC: CheckSpec = CheckSpec {
+    revision: 2,
+    ..spec(
+        "T12",
+        "dropped sessions",
+        check,
+        "When the client leaves or the bridge is killed, the session is sealed with a gap. When the emulator is killed, the session gets a gap and stays open until it is closed. A boot that the bridge did not watch to its end is not verified. In each case no emulator stays, and the board needs attesting again. A new bridge leaves the live sessions of another alone. Killing the emulator needs QEMU.",
+    )
+};
 
 fn check(driver: &mut Driver) -> Concluded {
     Scenarios::new(driver)

@@ -51,8 +51,29 @@ fn the_verdict_follows_the_text_the_status_and_what_is_allowed() {
     run('f', "--expect passed --allow-fault main --allow-reset").exits(1);
     run('r', "--expect passed --allow-reset").exits(0).says("reset in reboot");
     run('e', "--expect passed --send ready? --expect pong").exits(0);
+    run('e', "--expect passed --send ? --expect pong --send x --expect pong --timeout 1")
+        .exits(1)
+        .says("only before the input");
+    run('p', "--expect recovered")
+        .exits(0)
+        .says("went on after each exception; the last was in probe")
+        .says("--watch");
     run('e', "--send ready --expect ready").exits(1).says("only as an echo");
     run('0', "--expect goodbye --send late").exits(1).says("before \"late\" could be sent");
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn a_fault_does_not_hide_behind_its_handler() {
+    for (board, mode, said) in [
+        ("qemu-virt", 'k', "locked up at 0x1000"),
+        ("qemu-riscv64", 'k', "locked up at 0x0"),
+        ("qemu-riscv32", 't', "faulted in read_sensor"),
+        ("qemu-mps2-an385", 'v', "faulted in read_sensor"),
+        ("qemu-mps2-an505", 'u', "exception 2 has no handler of its own"),
+    ] {
+        run(&Bench::new(), board, mode, "--expect passed").exits(1).says(said);
+    }
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn loss(file: &Path) -> Option<&'static str> {
 /// Makes the journal that is next opened in the empty directory `path` sign with a key that is
 /// kept elsewhere. It is for a journal that is thrown away, since one key must have one ledger.
 pub fn lend_key(path: &Path, product: &str, key_file: &Path) -> Result<(), Error> {
-    Connection::open(file(path, product))?.execute_batch("PRAGMA journal_mode = WAL;")?;
+    turn_to_wal(&Connection::open(file(path, product))?)?;
     std::path::absolute(key_file)
         .and_then(|key_file| std::os::unix::fs::symlink(key_file, path.join(KEY)))
         .map_err(|cause| Error::unusable(path, cause))
@@ -144,6 +144,17 @@ pub fn keep_statements(connection: &Connection) -> rusqlite::Result<()> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
+/// Where SQLite cannot keep a write-ahead log, it stays in another mode and reports no error.
+fn turn_to_wal(connection: &Connection) -> Result<(), Error> {
+    let mode: String = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
+    match mode.as_str() {
+        "wal" => Ok(()),
+        _ => Err(Error::Store(format!(
+            "SQLite cannot keep a write-ahead log on this file system, and would use the mode `{mode}`; put the directory on a local disk"
+        ))),
+    }
+}
+
 fn connect(
     file: &Path,
     key_file: &Path,
@@ -167,10 +178,9 @@ fn connect(
             "its format version {version} is newer than {FORMAT_VERSION}, which this version reads; upgrade Hallmark"
         ));
     }
+    turn_to_wal(&connection)?;
     // `fullfsync` is what makes a commit last on macOS.
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;",
-    )?;
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
     // The file has its header before the key is made, so a kill between the two is told from a loss.
     let key = if is_new && !key_file.exists() {
         PrivateKey::create(key_file)
@@ -197,5 +207,21 @@ fn connect(
         refuse(format!("its records are signed by {its_signer}, and ledger.pem holds another key"))
     } else {
         Ok((connection, key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_system_without_shared_memory_is_refused_with_the_reason() {
+        let directory = tempfile::tempdir().unwrap();
+        // SQLite's driver for network file systems that have no locks of their own.
+        let file = directory.path().join("journal.sqlite");
+        let connection =
+            Connection::open_with_flags_and_vfs(file, OpenFlags::default(), "unix-dotfile")
+                .unwrap();
+        assert!(turn_to_wal(&connection).unwrap_err().to_string().contains("write-ahead log"));
     }
 }

@@ -11,7 +11,7 @@ use super::Output;
 use super::backend::{Backend, Shutdown};
 use super::exceptions::{Exception, Taken};
 use super::gdb::{StopPoint, if_reachable};
-use super::handlers::{self, Finding};
+use super::handlers::{self, Finding, VTOR};
 use super::process::PATIENCE;
 use super::registers::{General, Stub};
 use super::semihosting::{Reply, Semihosting};
@@ -21,8 +21,9 @@ use crate::bytes::little_endian;
 use crate::image::Program;
 use crate::limits::FAULTS_PER_START;
 use crate::map::Kind;
-use crate::records::{CoreFault, FaultKind, Stop};
+use crate::records::{CoreFault, FaultKind, Recovery, Stop};
 use crate::registry::Adapter;
+use crate::symbols::Symbols;
 use crate::{Address, Architecture, BoardFile, Range};
 
 /// The longest that a halt waits for a core that goes from one exception to another.
@@ -51,6 +52,10 @@ pub struct Control {
     is_free: bool,
     program: Option<Program>,
     breakpoints: BTreeSet<u64>,
+    watchpoints: BTreeSet<Range>,
+    fault_handlers: Vec<u64>,
+    /// The address of each exception that it has been seen to recover from.
+    recovered: BTreeSet<u64>,
     semihosting: Semihosting,
     watch: Watch,
     stops: Vec<Stop>,
@@ -61,7 +66,8 @@ impl Control {
     pub fn new(backend: Box<dyn Backend>, board: Arc<BoardFile>) -> io::Result<Self> {
         let (is_free, program, breakpoints, semihosting, watch, stops, fault_count) =
             Default::default();
-        let phase = Phase::Stopped;
+        let (phase, (watchpoints, fault_handlers, recovered)) =
+            (Phase::Stopped, Default::default());
         let mut control = Self {
             backend,
             board,
@@ -69,6 +75,9 @@ impl Control {
             is_free,
             program,
             breakpoints,
+            watchpoints,
+            fault_handlers,
+            recovered,
             semihosting,
             watch,
             stops,
@@ -109,17 +118,42 @@ impl Control {
         }
     }
 
-    /// Without a log, a Cortex-M is stopped at each, where its stack says that.
-    fn fault_handlers(&self) -> Vec<u64> {
-        let program = self.program.iter().filter(|_| !self.has_a_log());
-        let table = program.flat_map(|program| &program.vector_table);
-        table.skip(3).map(|thumb| thumb & !1).collect()
+    /// Without a log, a Cortex-M is stopped at the handler of each fault, where its stack says that.
+    fn stops_at_handlers(&self) -> bool {
+        self.board.architecture == Architecture::CortexM && !self.has_a_log()
+    }
+
+    /// Finds the handlers of faults again, and on QEMU watches what would change them.
+    fn follow_the_vector_table(&mut self) -> io::Result<()> {
+        let Some((entries, handlers)) = handlers::live_handlers(self.stub())? else {
+            return Ok(());
+        };
+        let in_ram = (self.board.memory.for_writing(entries) == Ok(Kind::Ram)).then_some(entries);
+        let watched = [VTOR].into_iter().chain(in_ram).filter(|_| !self.is_hardware()).collect();
+        self.fault_handlers = handlers;
+        self.watch_writes(watched).and_then(|()| self.update_breakpoints())
+    }
+
+    fn watch_writes(&mut self, due: BTreeSet<Range>) -> io::Result<()> {
+        for range in std::mem::take(&mut self.watchpoints).symmetric_difference(&due) {
+            self.stub().gdb.stop_at(StopPoint::Write, *range, due.contains(range))?;
+        }
+        self.watchpoints = due;
+        Ok(())
+    }
+
+    /// The core is before a write to the vector table, or to its address.
+    fn serve_a_change_of_vectors(&mut self) -> io::Result<()> {
+        let watched = self.watchpoints.clone();
+        self.watch_writes(BTreeSet::new())?;
+        self.stub().gdb.step()?;
+        self.watch_writes(watched).and_then(|()| self.follow_the_vector_table())
     }
 
     fn update_breakpoints(&mut self) -> io::Result<()> {
         let calls = self.program.iter().flat_map(|program| &program.semihosting_calls);
         let mut due: BTreeSet<u64> = calls.copied().filter(|_| !self.is_hardware()).collect();
-        due.extend(self.fault_handlers().into_iter().chain(self.watch.places_past()));
+        due.extend(self.fault_handlers.iter().copied().chain(self.watch.places_past()));
         // One that hardware has no room for leaves a fault to be found at a later look.
         for address in std::mem::take(&mut self.breakpoints).symmetric_difference(&due) {
             let at = self.instruction(*address);
@@ -131,6 +165,7 @@ impl Control {
 
     pub fn reset(&mut self) -> io::Result<()> {
         (self.program, self.watch, self.semihosting) = Default::default();
+        self.fault_handlers.clear();
         self.update_breakpoints()?;
         self.backend.reset()?;
         self.backend.link().process.log.sink().taken = Taken::default();
@@ -142,6 +177,9 @@ impl Control {
         self.backend.point(&program)?;
         self.backend.link().process.log.sink().taken = Taken::default();
         self.program = Some(program);
+        if self.stops_at_handlers() {
+            self.follow_the_vector_table()?;
+        }
         self.update_breakpoints()
     }
 
@@ -252,18 +290,19 @@ impl Control {
                 None => {}
             }
         }
-        if self.fault_handlers().contains(&pc) {
+        if self.fault_handlers.contains(&pc) {
             self.note_entry(&general)?;
         }
         let taken = self.taken();
         if must_look || self.watch.is_due(&taken) || self.watch.places_past().contains(&pc) {
             self.look(&general, false)?;
         }
-        let finisher = self.finisher().filter(|_| memchr::memmem::find(reply, b"watch:").is_some());
-        match finisher {
+        let is_a_write = memchr::memmem::find(reply, b"watch:").is_some();
+        match self.finisher().filter(|_| is_a_write) {
             _ if self.phase != Phase::Stopped => Ok(()),
             _ if is_call => self.serve_call(&general),
             Some(finisher) => self.serve_finisher(&general, finisher),
+            None if is_a_write => self.serve_a_change_of_vectors(),
             None if self.breakpoints.contains(&pc) => {
                 self.backend.step_past(StopPoint::Instruction, self.instruction(pc))
             }
@@ -348,13 +387,27 @@ impl Control {
 
     fn look(&mut self, general: &General, is_last: bool) -> io::Result<()> {
         let taken = self.taken();
-        if self.program.is_none() || (self.has_a_log() && !self.watch.has_news(&taken)) {
+        let has_news = self.watch.has_news(&taken);
+        let symbols = self.program.as_ref().map(|program| program.symbols.clone());
+        let Some(symbols) = symbols.filter(|_| has_news || !self.has_a_log()) else {
             return Ok(());
-        }
-        let finding = handlers::inspect(self.stub(), general, &taken)?;
+        };
+        let finding = match (handlers::inspect(self.stub(), general, &taken)?, taken.latest.clone())
+        {
+            (Finding::Clear, Some(latest))
+                if !is_last
+                    && handlers::is_in_the_trap_function(self.stub(), general.pc, &symbols)? =>
+            {
+                Finding::InHandler(latest)
+            }
+            (finding, _) => finding,
+        };
         fault!(ForgivesAHandlerThatExits if is_last => let finding = Finding::Clear);
         if let Some(report) = self.watch.look(finding, general.pc, &taken, is_last) {
             self.report(report, Some(general));
+        }
+        if let Some(latest) = taken.latest.filter(|_| has_news && self.watch.is_clear()) {
+            self.note_recovery(latest, &symbols);
         }
         self.update_breakpoints()
     }
@@ -401,6 +454,17 @@ impl Control {
         self.note(kind, exception.cause, Some(exception.pc), exception.link.or(current));
         if is_endless {
             self.phase = Phase::Ended;
+        }
+    }
+
+    /// It is no fault, but a reader may know better.
+    fn note_recovery(&mut self, Exception { cause, pc, .. }: Exception, symbols: &Symbols) {
+        if self.recovered.len() < FAULTS_PER_START && self.recovered.insert(pc) {
+            self.stops.push(Stop::Recovered(Recovery {
+                cause,
+                pc: Address(pc),
+                symbol: symbols.at(pc),
+            }));
         }
     }
 

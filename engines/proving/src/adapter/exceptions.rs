@@ -5,6 +5,9 @@ use super::stream::Sink;
 /// Of a line, and of what is kept for an error message.
 const TEXT_BYTES: usize = 400;
 
+/// No program has so many instructions in a row that fault.
+const RUNAWAY: u64 = 256;
+
 /// The lines that our own hooks make Renode write.
 pub const RENODE_EXCEPTION: &str = "hallmark exception";
 pub const RENODE_RESET: &str = "hallmark reset";
@@ -36,6 +39,9 @@ pub struct Taken {
     pub logs_returns: bool,
     /// The first instruction of a handler has faulted, and so always will.
     pub has_faulted_at_a_vector: bool,
+    /// The first of the latest exceptions that were each one instruction after the last, and how
+    /// many those are. A handler that skips each instruction of a wild jump makes many.
+    pub walk: Option<(Exception, u64)>,
     pub has_reset: bool,
     /// QEMU ends when a Cortex-M locks up.
     pub lockup: Option<Exception>,
@@ -107,11 +113,24 @@ fn number_after(line: &str, mark: &str, radix: u32) -> Option<u64> {
 impl Taken {
     pub fn add(&mut self, exception: Exception) {
         self.count += 1;
+        let follows = self
+            .latest
+            .as_ref()
+            .is_some_and(|latest| matches!(exception.pc.wrapping_sub(latest.pc), 2 | 4));
+        self.walk = match self.walk.take() {
+            Some((first, length)) if follows || length >= RUNAWAY => Some((first, length + 1)),
+            _ => Some((exception.clone(), 1)),
+        };
         self.is_repeat = self.latest.as_ref().is_some_and(|latest| latest.pc == exception.pc);
         let before = self.latest.replace(exception);
         if !self.is_repeat {
             self.earlier = before;
         }
+    }
+
+    /// Where the core left its program, if it has.
+    pub fn runaway(&self) -> Option<Exception> {
+        self.walk.clone().filter(|(_, length)| *length >= RUNAWAY).map(|(first, _)| first)
     }
 
     fn add_if(&mut self, cause: Option<String>, pc: u64) {

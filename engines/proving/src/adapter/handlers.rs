@@ -6,6 +6,7 @@ use super::exceptions::{Exception, Taken, described, riscv_cause};
 use super::gdb::if_reachable;
 use super::registers::{General, Stub};
 use crate::bytes::little_endian;
+use crate::symbols::Symbols;
 use crate::{Address, Architecture, Range};
 
 pub enum Finding {
@@ -16,6 +17,9 @@ pub enum Finding {
 }
 
 pub fn inspect(stub: &mut Stub, general: &General, taken: &Taken) -> io::Result<Finding> {
+    if let Some(first) = taken.runaway() {
+        return Ok(Finding::LockedUp(first));
+    }
     match stub.architecture {
         Architecture::Aarch64 => aarch64(stub, taken),
         Architecture::CortexM => cortex_m(stub, general, taken),
@@ -81,9 +85,27 @@ const LEVELS: [Level; 2] = [
     },
 ];
 
+/// A handler often turns the FPU on for such an instruction, and returns to it.
+fn uses_the_fpu(instruction: u64) -> bool {
+    let is_of_its_status = instruction & 0x7F == 0x73 && (1..=3).contains(&(instruction >> 20));
+    let is_compressed_access = matches!((instruction & 3, instruction >> 13), (0 | 2, 1 | 5));
+    matches!(instruction & 0x7F, 0x07 | 0x27 | 0x43 | 0x47 | 0x4B | 0x4F | 0x53)
+        || is_of_its_status
+        || is_compressed_access
+}
+
+/// An interrupt or a system call in a RISC-V handler overwrites what shows the fault. The core is
+/// then known to be in the handler only while it is in the function at the trap vector.
+pub fn is_in_the_trap_function(stub: &mut Stub, pc: u64, symbols: &Symbols) -> io::Result<bool> {
+    let vector = if stub.architecture.is_riscv() { stub.named("mtvec")? } else { None };
+    let handler = vector.and_then(|vector| symbols.at(vector & !3));
+    Ok(handler.is_some() && handler == symbols.at(pc))
+}
+
 /// No return is logged, but each leaves the previous level as user and previous interrupts enabled.
 fn riscv(stub: &mut Stub, taken: &Taken) -> io::Result<Finding> {
     const HAS_USER_MODE: u64 = 1 << 20;
+    const FPU_IS_ON: u64 = 3 << 13;
     let status = stub.named("mstatus")?.unwrap_or_default();
     let current = stub.named("priv")?.map_or(3, |level| level & 3);
     for level in LEVELS.iter().filter(|level| level.number <= current) {
@@ -92,7 +114,8 @@ fn riscv(stub: &mut Stub, taken: &Taken) -> io::Result<Finding> {
         let logged = taken.latest.clone().filter(|latest| latest.pc == pc);
         // The cause is zero after a reset too.
         let is_a_trap = code != 0 || logged.is_some();
-        let Some(cause) = riscv_cause(code, own("tval")?).filter(|_| is_a_trap) else {
+        let value = own("tval")?;
+        let Some(cause) = riscv_cause(code, value).filter(|_| is_a_trap) else {
             continue;
         };
         let vector = own("tvec")?.unwrap_or_default() & !3;
@@ -105,7 +128,8 @@ fn riscv(stub: &mut Stub, taken: &Taken) -> io::Result<Finding> {
             // Without an open region of memory, no code can run as user.
             let may_be_from_user = stub.named("pmpcfg0")?.is_some_and(|regions| regions != 0)
                 && logged.is_some()
-                && status & level.enabled == 0;
+                && status & level.enabled == 0
+                && !(code == 2 && status & FPU_IS_ON != 0 && value.is_some_and(uses_the_fpu));
             status & level.previous_level != 0 || (is_unskipped && was_masked) || may_be_from_user
         };
         let exception = logged.unwrap_or(Exception { cause, pc, link: None });
@@ -119,6 +143,7 @@ fn riscv(stub: &mut Stub, taken: &Taken) -> io::Result<Finding> {
 }
 
 // Registers of a Cortex-M's system control block.
+pub const VTOR: Range = Range::new(0xE000_ED08, 4);
 const SHCSR: u64 = 0xE000_ED24;
 const CFSR: u64 = 0xE000_ED28;
 const MMFAR: u64 = 0xE000_ED34;
@@ -177,6 +202,24 @@ fn cortex_m_cause(stub: &mut Stub, name: &str) -> io::Result<String> {
     })
 }
 
+/// Where the vector table is now, and its handlers of faults. Unprivileged code cannot see that.
+pub fn live_handlers(stub: &mut Stub) -> io::Result<Option<(Range, Vec<u64>)>> {
+    let Some(table) = word(stub, VTOR.start.0)? else { return Ok(None) };
+    let entries = Range::new(table + 3 * 4, 4 * FAULTS.len() as u64);
+    let words = if_reachable(stub.gdb.read(entries))?;
+    Ok(words
+        .map(|words| (entries, words.chunks(4).map(|thumb| little_endian(thumb) & !1).collect())))
+}
+
+/// Whether it is in the endless loop of a default handler, which serves HardFault too.
+fn is_parked(stub: &mut Stub, pc: u64) -> io::Result<bool> {
+    const BRANCH_TO_ITSELF: [u8; 2] = [0xFE, 0xE7];
+    let hard_fault = live_handlers(stub)?.and_then(|(_, handlers)| handlers.first().copied());
+    let code = if_reachable(stub.gdb.read(Range::new(pc, 2)))?;
+    Ok(hard_fault.is_some_and(|start| pc.wrapping_sub(start) <= 8)
+        && code.is_some_and(|it| it == BRANCH_TO_ITSELF))
+}
+
 fn cortex_m(stub: &mut Stub, general: &General, taken: &Taken) -> io::Result<Finding> {
     const ACTIVE_FAULTS: u64 = 0x1F;
     let number = exception_number(stub)?;
@@ -185,6 +228,10 @@ fn cortex_m(stub: &mut Stub, general: &General, taken: &Taken) -> io::Result<Fin
         // An interrupt may have come on top of a fault.
         None if number > 0 && word(stub, SHCSR)?.is_some_and(|it| it & ACTIVE_FAULTS != 0) => {
             "a fault"
+        }
+        None if number > 0 && is_parked(stub, general.pc)? => {
+            let cause = format!("exception {number} has no handler of its own");
+            return Ok(Finding::InHandler(Exception { cause, pc: general.pc, link: None }));
         }
         None => return Ok(Finding::Clear),
     };
@@ -213,7 +260,8 @@ pub fn entered(stub: &mut Stub, general: &General) -> io::Result<Option<Exceptio
     Ok(Some(match word(stub, frame + 24)?.filter(|_| !cause.contains("in stacking")) {
         Some(pc) => Exception { cause, pc, link },
         None => {
-            Exception { cause: cause + ", seen only in its handler", pc: general.pc, link: None }
+            let cause = cause + ", seen only in its handler, as after a stack overflow";
+            Exception { cause, pc: general.pc, link: None }
         }
     }))
 }

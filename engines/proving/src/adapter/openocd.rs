@@ -17,12 +17,13 @@ use rustix::termios::{
 
 use super::backend::{Backend, Link, set_entry};
 use super::gdb::Gdb;
+use super::handlers::VTOR;
 use super::process::{EmulatorProcess, on_path, private_directory, with_patience};
 use super::registers::Stub;
 use super::stream::Drained;
+use crate::BoardFile;
 use crate::board_file::ConsolePort;
 use crate::image::Program;
-use crate::{Address, BoardFile};
 
 const USUAL_BAUD: u32 = 115_200;
 
@@ -31,9 +32,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// For the console's last bytes to pass a USB adapter.
 const SETTLING: Duration = Duration::from_millis(20);
-
-/// Where a Cortex-M keeps the address of its vector table.
-const VTOR: Address = Address(0xE000_ED08);
 
 /// OpenOCD's monitor says OK after an error too, so each command is made to say how it went.
 const DONE: &str = "done:";
@@ -169,7 +167,7 @@ impl Backend for OpenOcd {
     fn point(&mut self, program: &Program) -> io::Result<()> {
         if !program.vector_table.is_empty() {
             let table = self.power.0.boot_address.0 as u32;
-            self.link.stub.gdb.write(VTOR, &table.to_le_bytes())?;
+            self.link.stub.gdb.write(VTOR.start, &table.to_le_bytes())?;
         }
         set_entry(&mut self.link.stub, program)
     }

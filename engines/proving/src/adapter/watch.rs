@@ -22,6 +22,7 @@ pub struct Watch {
     count: u64,
     last_look: Option<Instant>,
     doubt: Option<Doubt>,
+    has_locked_up: bool,
 }
 
 /// An exception that the core has not been seen to get past.
@@ -44,6 +45,10 @@ pub struct Report {
 impl Watch {
     pub fn is_undecided(&self) -> bool {
         self.doubt.as_ref().is_some_and(|doubt| !doubt.is_reported)
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.doubt.is_none() && !self.has_locked_up
     }
 
     pub fn has_news(&self, taken: &Taken) -> bool {
@@ -79,7 +84,7 @@ impl Watch {
         };
         let exception = match finding {
             Finding::LockedUp(exception) => {
-                self.doubt = None;
+                (self.doubt, self.has_locked_up) = (None, true);
                 return Some(Report { kind: FaultKind::Lockup, exception, is_endless: true });
             }
             Finding::InHandler(exception) => Some(exception),

@@ -35,6 +35,7 @@ impl Console {
         for stop in &output.stops {
             match stop {
                 Stop::Fault(fault) => self.faults.push(fault.clone()),
+                Stop::Recovered(_) => {}
                 Stop::Exited { status } => self.exit_status = Some(*status),
             }
             self.stops.push(stop.clone());

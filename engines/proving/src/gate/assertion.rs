@@ -20,6 +20,8 @@ pub enum Assertion {
     },
     ConsoleContains {
         text: String,
+        #[serde(default)]
+        after_inputs: usize,
     },
     ConsoleNotContains {
         text: String,
@@ -87,7 +89,7 @@ impl Assertion {
     pub fn checked(self) -> Result<Self, String> {
         let flaw = match &self {
             Self::BootBanner { text }
-            | Self::ConsoleContains { text }
+            | Self::ConsoleContains { text, .. }
             | Self::ConsoleNotContains { text, .. } => {
                 text.is_empty().then_some("its text is empty")
             }
@@ -130,8 +132,10 @@ impl Assertion {
         match self {
             Self::NoFault {} => evidence.never_faulted(allowed),
             Self::ExitStatusEq { status } => evidence.exited_with(*status),
-            Self::BootBanner { text } => evidence.printed(text, BANNER_BYTES),
-            Self::ConsoleContains { text } => evidence.printed(text, usize::MAX),
+            Self::BootBanner { text } => evidence.printed(text, BANNER_BYTES, 0),
+            Self::ConsoleContains { text, after_inputs } => {
+                evidence.printed(text, usize::MAX, *after_inputs)
+            }
             Self::ConsoleNotContains { text, min_run_s } => {
                 evidence.never_printed(text, min_run_s.unwrap_or(0))
             }

@@ -6,7 +6,7 @@ use memchr::memmem::{find, find_iter};
 use super::assertion::AllowedFault;
 use super::echo::Input;
 use crate::memory::Memory;
-use crate::records::{Change, Content, CoreFault, Event, Excerpt, GapKind, Power};
+use crate::records::{Change, Content, CoreFault, Event, Excerpt, GapKind, Power, Recovery};
 use crate::{Class, Range};
 
 /// What was seen, for an assertion that holds or one that does not.
@@ -56,6 +56,7 @@ struct Image<'a> {
     /// Each with the number of writes before it, and whether any input was.
     reads: Vec<(&'a Excerpt, usize, bool)>,
     faults: Vec<&'a CoreFault>,
+    last_recovery: Option<&'a Recovery>,
     exits: Vec<i32>,
     /// The bridge or the board was lost while it ran.
     was_unwatched: bool,
@@ -90,6 +91,7 @@ impl<'a> Evidence<'a> {
                     evidence.clears_memory = opening.clears_memory;
                 }
                 Event::Fault(fault) => last.faults.push(fault),
+                Event::Recovered(recovery) => last.last_recovery = Some(recovery),
                 Event::Exited { status } => last.exits.push(*status),
                 Event::Gap(gap) if gap.kind == GapKind::NoTrace => {
                     (last.has_run, last.is_present) = (false, false);
@@ -205,13 +207,23 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// Whether `text` is in the first `within` bytes of the image's output.
-    pub fn printed(&self, text: &str, within: usize) -> Seen {
+    /// Whether `text` is in the first `within` bytes of the image's output, after so many inputs.
+    pub fn printed(&self, text: &str, within: usize, after_inputs: usize) -> Seen {
         let console = self.console()?;
         find(console, text.as_bytes())
             .ok_or(format!("{text:?} is not in the console since the last load"))?;
+        let from = match after_inputs.checked_sub(1) {
+            Some(last) => {
+                self.last.inputs.get(last).ok_or("the input that it follows was not sent")?.1
+            }
+            None => 0,
+        };
+        let later = console.get(from..).unwrap_or_default();
+        find(later, text.as_bytes()).ok_or(format!(
+            "{text:?} is in the console only before the input that it is to follow"
+        ))?;
         let start = Input::of(&self.last.inputs)
-            .first_own(text.as_bytes(), find_iter(console, text))
+            .first_own(text.as_bytes(), find_iter(later, text).map(|start| from + start))
             .ok_or(format!("{text:?} is in the console only as an echo of what was sent to it"))?;
         let end = start + text.len();
         if end > within {
@@ -266,7 +278,13 @@ impl<'a> Evidence<'a> {
                 Err("the bridge or the board was lost while the image ran, so a fault may have gone unseen".into())
             }
             (None, Some(fault)) => Ok(format!("each fault was an allowed one; first, {fault}")),
-            (None, None) => Ok("the core did not fault, lock up or reset".into()),
+            (None, None) => Ok(match self.last.last_recovery {
+                Some(Recovery { cause, pc, symbol }) => format!(
+                    "the firmware went on after each exception; the last was{} at {pc}: {cause}",
+                    symbol.as_ref().map(|symbol| format!(" in {symbol}")).unwrap_or_default()
+                ),
+                None => "the core did not fault, lock up or reset".into(),
+            }),
         }
     }
 

@@ -43,6 +43,7 @@ pub struct Follower<'a> {
     /// The registers' values since then, and how many times in a row they were ones seen before.
     states: (HashSet<Vec<(&'static str, u64)>>, usize),
     has_timed_out: bool,
+    watched: Option<Duration>,
 }
 
 impl<'a> Follower<'a> {
@@ -67,6 +68,7 @@ impl<'a> Follower<'a> {
             quiet_since,
             states,
             has_timed_out,
+            watched: None,
         }
     }
 
@@ -77,17 +79,19 @@ impl<'a> Follower<'a> {
         watch: Option<Duration>,
         can_exit: bool,
     ) -> Option<&'s str> {
-        let (mut goes_on, mut is_prompted) = (true, false);
+        let (mut goes_on, mut is_prompted, mut since) = (true, false, 0);
         for step in steps {
             match step {
-                Step::Expect(text) => goes_on = goes_on && self.await_text(text),
+                Step::Expect(text) => goes_on = goes_on && self.await_text(text, since),
                 Step::Send(line) => {
                     goes_on = goes_on && (is_prompted || self.await_idle(BEFORE_SENDING, true));
-                    let send =
-                        || self.agent.call("console_write", json!({"text": format!("{line}\n")}));
-                    if !goes_on || send().is_err() {
-                        return Some(line);
-                    }
+                    let send = || {
+                        self.agent.call("console_write", json!({"text": format!("{line}\n")})).ok()
+                    };
+                    let next =
+                        goes_on.then(send).flatten().and_then(|sent| sent.get("next")?.as_u64());
+                    let Some(next) = next else { return Some(line) };
+                    since = next as usize;
                     self.note_activity();
                 }
             }
@@ -95,7 +99,8 @@ impl<'a> Follower<'a> {
         }
         let (began, must_exit) =
             (Instant::now(), !steps.iter().any(|it| matches!(it, Step::Expect(_))));
-        match watch {
+        self.deadline += watch.unwrap_or_default();
+        let has_stopped_it = match watch {
             _ if !goes_on => false,
             _ if must_exit => self.wait(false, |_| false),
             Some(length) => self.wait(false, |_| began.elapsed() >= length),
@@ -103,21 +108,24 @@ impl<'a> Follower<'a> {
             None if can_exit => self.await_idle(Duration::MAX, false),
             None => self.await_idle(AT_THE_END, false),
         };
+        self.watched = (has_stopped_it || (goes_on && self.has_timed_out)).then(|| began.elapsed());
         None
     }
 
-    /// After the core has been halted. Returns its exit status, and whether the time was up.
-    pub fn finish(mut self) -> (Option<i32>, bool) {
+    /// After the core has been halted. Returns its exit status, whether the time was up, and
+    /// how long it was watched at the end.
+    pub fn finish(mut self) -> (Option<i32>, bool, Option<Duration>) {
         self.observe(false);
-        (self.last.exit_status, self.has_timed_out)
+        (self.last.exit_status, self.has_timed_out, self.watched)
     }
 
-    fn await_text(&mut self, text: &str) -> bool {
+    fn await_text(&mut self, text: &str, since: usize) -> bool {
         let mut searched = 0_usize;
         self.wait(false, |follower| {
             let start =
                 std::mem::replace(&mut searched, follower.console.len()).saturating_sub(text.len());
-            find(follower.console.get(start..).unwrap_or_default(), text.as_bytes()).is_some()
+            find(follower.console.get(start.max(since)..).unwrap_or_default(), text.as_bytes())
+                .is_some()
         })
     }
 

@@ -49,7 +49,7 @@ pub struct Run {
     pub board: (String, BoardFile),
     /// In order. Without any text to expect, the firmware must exit with status 0.
     pub steps: Vec<Step>,
-    /// The longest that the firmware runs.
+    /// The longest that the firmware runs, beside any `watch`.
     pub timeout: Duration,
     /// How long it is watched after the last step. By default, until it is idle.
     pub watch: Option<Duration>,
@@ -71,6 +71,8 @@ pub struct Outcome {
     pub exit_status: Option<i32>,
     /// The firmware was still running when the time was up.
     pub has_timed_out: bool,
+    /// How long it ran after the last step, if it was then stopped.
+    pub watched: Option<Duration>,
     /// The sealed pack's file.
     pub pack: String,
 }
@@ -133,7 +135,7 @@ impl Run {
         let unsent = follower.follow(&self.steps, self.watch, can_exit);
         // The last output, and any fault that is still in doubt, come with the halt.
         agent.call("target_halt", json!({})).ok();
-        let (exit_status, has_timed_out) = follower.finish();
+        let (exit_status, has_timed_out, watched) = follower.finish();
         let pack = fs::read_to_string(agent.ask("session_close", json!({}), "pack_path")?)
             .map_err(|it| unusable(&it))?;
         let mut verdict =
@@ -143,7 +145,7 @@ impl Run {
             verdict.failures.push(Judged { index: verdict.passed.len(), kind: "send", detail });
             verdict.verdict = "BOOT_UNVERIFIED";
         }
-        Ok(Outcome { verdict, exit_status, has_timed_out, pack })
+        Ok(Outcome { verdict, exit_status, has_timed_out, watched, pack })
     }
 
     /// Returns whether it makes semihosting calls.
@@ -166,11 +168,12 @@ impl Run {
 
     fn assertions(&self, sha256: Digest) -> Result<AssertionSet, Refusal> {
         let mut assertions = vec![json!({"type": "loaded_hash_eq", "sha256": sha256})];
-        for step in &self.steps {
+        for (index, step) in self.steps.iter().enumerate() {
+            let sent =
+                self.steps.iter().take(index).filter(|it| matches!(it, Step::Send(_))).count();
             match step {
-                Step::Expect(text) => {
-                    assertions.push(json!({"type": "console_contains", "text": text}))
-                }
+                Step::Expect(text) => assertions
+                    .push(json!({"type": "console_contains", "text": text, "after_inputs": sent})),
                 Step::Send(line) => Code::LimitExceeded.unless(line.len() < INPUT_BYTES, || {
                     format!("a line to send may have {} bytes at most", INPUT_BYTES - 1)
                 })?,
@@ -214,7 +217,10 @@ impl Run {
         let pin = sign(&pin, key)?;
         bench.put(Subdirectory::Artifacts, NAME, bytes)?;
         bench.put(Subdirectory::Pins, NAME, &pretty(&pin))?;
-        let (now, lease) = (Time::now(), self.timeout.as_secs() + LEASE_MARGIN_S);
+        let (now, lease) = (
+            Time::now(),
+            (self.timeout + self.watch.unwrap_or_default()).as_secs() + LEASE_MARGIN_S,
+        );
         let mandate = Mandate {
             mandate_id: NAME.into(),
             agent_identity: key.public(),
