@@ -1,4 +1,4 @@
-//! Each figure of docs/performance.md, beside what it is compared with. Arguments choose sections.
+//! Each figure of docs/dev/performance.md, beside what it is compared with. Arguments choose sections.
 
 mod agents;
 mod checked;

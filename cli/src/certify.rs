@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hallmark_battery::report::{Report, found_so_far};
 use hallmark_battery::{Certifier, Changes, Emulator, Error, Outcome};
-use hallmark_benchkit::{Face, Scorecard, Verdict};
+use hallmark_benchkit::{Face, Scorecard, Severity, Verdict};
 use hallmark_core::text::{printable, quoted};
 use hallmark_evidence::PrivateKey;
 
@@ -165,7 +165,10 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 /// A run's last line.
 fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, is_set_up: bool) -> String {
     let findings = face.checks.iter().flat_map(|check| &check.findings);
-    let worst = findings.min_by_key(|finding| (finding.severity, finding.note.is_some()));
+    // A warning with a note comes from the SDK, and is not the author's to fix.
+    let own =
+        findings.filter(|finding| finding.severity == Severity::Error || finding.note.is_none());
+    let worst = own.min_by_key(|finding| finding.severity);
     let explain = worst.map(|it| printable(&format!(" `hallmark explain {}` says more.", it.rule)));
     let step = match (exit, explain) {
         (Exit::Failed, _) if has_a_baseline => {

@@ -71,6 +71,9 @@ impl Replayed {
                     (Tone::Good, "fixed", ", though it did not always show before either".into())
                 }
                 ReplayResult::Fixed => (Tone::Good, "fixed", String::new()),
+                ReplayResult::Recurs(again) if again.severity == Severity::Warning => {
+                    (Tone::Doubtful, "still warned of", String::new())
+                }
                 ReplayResult::Recurs(_) => (Tone::Bad, "still failing", String::new()),
                 ReplayResult::Replaced(rules) => {
                     (Tone::Bad, "fails otherwise", format!(": now {rules}"))
@@ -82,7 +85,9 @@ impl Replayed {
             page.line(tone, &format!("{word:<15}"), &format!(" {} in {check}{rest}", finding.rule));
         }
         for Item { check, result, .. } in items {
-            if let ReplayResult::Recurs(finding) = result {
+            if let ReplayResult::Recurs(finding) = result
+                && (finding.severity == Severity::Error || finding.note.is_none())
+            {
                 FindingText::new(check, finding, None).write(self.catalog, &mut page, true);
             }
         }

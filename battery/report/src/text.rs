@@ -107,9 +107,10 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
     for (check, finding) in findings(face).filter(|(_, finding)| is_the_sdks(finding)) {
         if !named.contains(&&finding.rule) {
             let told = format!(
-                " {} in {}, from the SDK: {}",
+                " {} in {}, from the SDK: {}. {}",
                 finding.rule,
                 check.id,
+                clip(&finding.message, 160),
                 finding.note.as_deref().unwrap_or_default()
             );
             page.line(Tone::Quiet, "warning", &told);

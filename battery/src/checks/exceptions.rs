@@ -8,8 +8,8 @@ use super::prelude::*;
 pub const UNCAUGHT_EXCEPTION: Rule = Rule {
     name: "uncaught-exception",
     clause: "server/tools, Error Handling",
-    what: "A valid call fails, and the server logs the traceback of a bug in its code, such as a `KeyError`, a null pointer or a panic. The SDK hides it behind an ordinary error.",
-    fix: "Fix the line that the traceback names. If the input is at fault, check for it, and answer with a message that says so.",
+    what: "A valid call fails, and the server's log or its answer shows a bug in its code, such as a `KeyError`, a panic, or \"Cannot read properties of undefined\". The SDK passes it off as an ordinary error.",
+    fix: "Fix the line that fails on the request shown. If such input is not meant to be valid, forbid it in the schema, or check for it and answer with a message that says so.",
     ..Rule::ERROR
 };
 pub const LOGGED_EXCEPTION: Rule = Rule {
@@ -64,7 +64,8 @@ pub fn fault(reply: &Reply) -> Option<Fault> {
     if reply.is_made_up() {
         return None;
     }
-    let is_javascript = frame_pattern.captures(&reply.log)?.name("js").is_some();
+    let Some(frame) = frame_pattern.captures(&reply.log) else { return in_the_answer(reply) };
+    let is_javascript = frame.name("js").is_some();
     let raised = raised_pattern.captures_iter(&reply.log).filter_map(|found| {
         Some((found.name("kind")?.as_str(), found.name("said")?.as_str().trim()))
     });
@@ -86,9 +87,41 @@ pub fn fault(reply: &Reply) -> Option<Fault> {
     })
 }
 
+/// The TypeScript SDK logs nothing, and answers with the exception's message. Only a use of
+/// `undefined` or `null` counts, since a tool that evaluates its input may pass on the others.
+fn in_the_answer(reply: &Reply) -> Option<Fault> {
+    let pattern = regex!(
+        r"\A(?:[^\n]{0,80}: )?(Cannot (?:read|set|destructure) propert[^\n]*(?:undefined|null)[^\n]*)\s*\z"
+    );
+    let text = reply.prose();
+    let said = pattern
+        .captures(&text)
+        .filter(|_| reply.result().is_some() && reply.is_refusal())?
+        .get(1)?
+        .as_str();
+    let message =
+        format!("a valid call fails with an exception of JavaScript's own: {}", untrusted(said));
+    Some(Fault::new(&UNCAUGHT_EXCEPTION, message).about("TypeError"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_use_of_undefined_is_seen_in_the_answer_alone() {
+        for (text, is_a_mistake) in [
+            ("Cannot read properties of undefined (reading 'id')", true),
+            ("Error: Cannot destructure property 'a' of 'b' as it is null.", true),
+            ("x is not defined", false),
+            ("Cannot read properties of this file", false),
+            ("The page threw:\nCannot read properties of null (reading 'a')", false),
+        ] {
+            let result = json!({"isError": true, "content": [{"type": "text", "text": text}]});
+            let reply = Reply { body: hallmark_client::Body::Result(result), ..Reply::default() };
+            assert_eq!(fault(&reply).is_some(), is_a_mistake, "{text}");
+        }
+    }
 
     #[test]
     fn a_mistake_is_told_from_a_refusal_in_each_language() {

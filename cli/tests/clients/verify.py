@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = ["cryptography==51.0.1", "rfc8785==0.1.4"]
 # ///
-"""Verify a card and its receipt as docs/formats.md defines them: uv run --script verify.py CARD RECEIPT
+"""Verify a card and its receipt by docs/dev/formats.md: uv run --script verify.py CARD RECEIPT
 
 Prints the receipt's verdict, or exits 1 naming the step that failed. The manifest's objections and the
 card's verdicts are taken as stated, not derived again. Whether to trust the signers is the reader's choice.

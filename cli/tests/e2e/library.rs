@@ -1,4 +1,4 @@
-//! The library entry point. `docs/library.md` shows the two marked tests exactly as they stand here.
+//! The library entry point. docs/reference/commands.md shows the two marked tests exactly as they stand here.
 
 use std::fs;
 
@@ -37,7 +37,7 @@ fn the_docs_show_those_tests_as_they_are() {
         .split_once("// To here.")
         .unwrap()
         .0;
-    assert!(fs::read_to_string(repository("docs/library.md")).unwrap().contains(source));
+    assert!(fs::read_to_string(repository("docs/reference/commands.md")).unwrap().contains(source));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod cards;
 mod certify;
 mod client;
 mod gateway;
+mod guides;
 mod hostile;
 mod http;
 mod init;

@@ -152,7 +152,7 @@ fn replays(bench: &Bench, rule: &str) {
     let cannot_be_fixed =
         "read-only-writes not-idempotent undeclared-trace lost-write credential-ignored";
     let tries = if words(cannot_be_fixed).contains(&rule) { 1 } else { 2 };
-    for (is_planted, word) in [(true, "still failing"), (false, "fixed")].into_iter().take(tries) {
+    for (is_planted, word) in [(true, "still "), (false, "fixed")].into_iter().take(tries) {
         let ran = run(bench, "replay card.json -vv", rule, is_planted);
         let results = ran.stdout.lines().filter(|line| line.starts_with(word)).count();
         assert!(results == ran.findings().len(), "{}", ran.stdout);

@@ -34,7 +34,7 @@ mod tests {
         byte.repeat(32).parse().unwrap()
     }
 
-    /// The vector in docs/formats.md, which was computed with OpenSSL's ChaCha20.
+    /// The vector in docs/dev/formats.md, which was computed with OpenSSL's ChaCha20.
     #[test]
     fn the_published_vector_is_drawn() {
         assert_eq!(draw(key("11"), key("22"), 40, 8), [32, 12, 15, 28, 23, 2, 6, 36]);

@@ -11,7 +11,7 @@ use crate::CardError;
 #[serde(into = "String", try_from = "String")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "docs/benchkit-servers.md has the table of codes")]
+#[expect(missing_docs, reason = "docs/dev/benchkit-contract.md has the table of codes")]
 pub enum Code {
     ScorecardNotFound,
     AlreadySealed,

@@ -26,7 +26,7 @@ pub const SHIPPED_BOARDS: [(&str, &str); 8] = shipped![
     "renode-stm32f4"
 ];
 
-/// A kind of board, and how to reach one. docs/proving-boards.md explains each member.
+/// A kind of board, and how to reach one. docs/reference/proving.md explains each member.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BoardFile {

@@ -7,7 +7,7 @@ use strum::{Display, VariantNames};
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "docs/proving-reference.md has the table of codes")]
+#[expect(missing_docs, reason = "docs/dev/proving-contract.md has the table of codes")]
 pub enum Code {
     NoMandate,
     MandateSignatureInvalid,

@@ -14,7 +14,7 @@ use crate::{Budgets, Grant, Id, Status};
 
 pub const TABLES: [&str; 3] = ["nodes", "roots", "approvals"];
 
-/// docs/span-reference.md describes each column.
+/// docs/dev/span-contract.md describes each column.
 pub const SCHEMA: &str = "
     CREATE TABLE nodes (
         seq INTEGER PRIMARY KEY,

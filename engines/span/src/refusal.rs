@@ -11,7 +11,7 @@ use crate::{Comparison, Component, Id};
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "docs/span-reference.md has the table of codes")]
+#[expect(missing_docs, reason = "docs/dev/span-contract.md has the table of codes")]
 pub enum Code {
     MandateAmplificationCaps,
     MandateAmplificationCap,

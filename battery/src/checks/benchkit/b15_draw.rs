@@ -115,6 +115,6 @@ mod tests {
         };
         assert!(measure(hallmark_benchkit::draw, 1, (100, 30, 10)).is_ok());
         assert!(measure(sparing, 1, (100, 30, 10)).unwrap_err().starts_with("check 99 of 100"));
-        assert!(measure(in_a_row, 1, (100, 30, 10)).unwrap_err().contains("0.9771 exact"));
+        assert!(measure(in_a_row, 1, (100, 30, 10)).unwrap_err().contains("0.9771 expected"));
     }
 }

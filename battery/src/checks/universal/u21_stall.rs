@@ -12,7 +12,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U21",
     name: "stalled upstream",
     revision: 1,
-    holds: "While a tool waits for an API that does not answer, the server still answers other requests. It closes its request to the API when the call is cancelled, and gives up by itself within a minute. Hallmark does not always wait out [that minute](upstream.md#the-wait-for-a-timeout). The check does not apply if no tool sends a request.",
+    holds: "While a tool waits for an API that does not answer, the server still answers other requests. It closes its request to the API when the call is cancelled, and gives up by itself within a minute. A quick run does not wait out that minute, and says so; `--budget 180` does. The check does not apply if no tool sends a request.",
     rules: &[&CRASH_OR_FREEZE, &KEPT_AFTER_CANCEL, &NO_TIMEOUT],
     tags: &[Tag::NeedsStandIn, Tag::CallsAnyTool, Tag::ListsStartUp, Tag::Waits],
     method: Method::Stateful(begin),

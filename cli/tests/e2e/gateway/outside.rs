@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::{RECORDER, Setup, delegate};
 use crate::bench::{Bench, HALLMARK, repository, words};
+use crate::guides::{blocks, page};
 use crate::http::served::Served;
 use crate::packages::{FILESYSTEM, PYTHON_SDK};
 use crate::proving::site::eventually;
-use crate::span::commands::blocks;
 use crate::span::sdks::TYPESCRIPT_SDK;
 
 const POLICY: &str = r#"
@@ -68,7 +68,7 @@ fn nor_can_one_of_the_typescript_clients() {
 #[test]
 #[ignore = "needs npm, uv and their registries"]
 fn the_guides_three_commands_end_in_a_pydantic_ai_agents_refused_write() {
-    let (bench, page) = (Bench::new(), fs::read_to_string(repository("docs/span.md")).unwrap());
+    let (bench, page) = (Bench::new(), page("docs/span.md"));
     let page = page.split_once("## Without the gateway").unwrap().0;
     let shell = |block: &str| {
         let script =

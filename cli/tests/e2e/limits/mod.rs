@@ -1,4 +1,4 @@
-//! The rows of docs/limits.md that no test of their own subject stands just past.
+//! The rows of docs/dev/limits.md that no test of their own subject stands just past.
 
 mod benchkit;
 mod harness;

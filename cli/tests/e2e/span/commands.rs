@@ -1,42 +1,19 @@
 //! The owner's commands, and the page that introduces them.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::client::{Ledger, child, root_command};
-use crate::bench::{Bench, HALLMARK, repository, words};
+use crate::bench::{Bench, HALLMARK, words};
 use crate::client::Client;
-
-pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
+use crate::guides::{follow, page};
 
 #[test]
 fn the_page_runs_as_written_and_shows_what_it_prints() {
-    let (bench, page) = (Bench::new(), fs::read_to_string(repository("docs/span.md")).unwrap());
-    let path = format!(
-        "{}:{}",
-        Path::new(HALLMARK).parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
-    let page = page.split_once("## Without the gateway").unwrap().1;
-    let script = blocks(page, "sh").concat();
-    let ran = bench
-        .collect(
-            Command::new("sh")
-                .args(["-ec", &script])
-                .env("PATH", path)
-                .current_dir(bench.path(""))
-                .output()
-                .unwrap(),
-        )
-        .exits(0);
-    for part in blocks(page, "text").concat().split(['…', '\n']) {
-        assert!(ran.stdout.contains(part), "no {part:?} in:\n{}", ran.stdout);
-    }
+    let bench = Bench::new();
+    follow(&bench, page("docs/span.md").split_once("## Without the gateway").unwrap().1);
 
     // The configuration that it prints for a client, as that client would start it.
     let configuration: Value =

@@ -20,7 +20,7 @@ use calls::ToolCalls;
 pub const SPEC: CheckSpec = CheckSpec {
     id: calling::VALID_INPUT,
     name: "valid input",
-    revision: 4,
+    revision: 5,
     holds: "Given input that fits its schema, a tool never crashes or freezes the server, never answers with -32603 (internal error) or a stack trace, and logs no traceback. Its successful results fit its `outputSchema`. Each tool has its own entry, `U13:NAME`, which is `untestable` if no call of the tool succeeded, or if the sandbox kept it from something that it needs.",
     rules: &[
         &CRASH_OR_FREEZE,

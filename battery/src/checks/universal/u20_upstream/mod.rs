@@ -20,7 +20,7 @@ pub const SPEC: CheckSpec = CheckSpec {
     id: "U20",
     name: "upstream",
     revision: 1,
-    holds: "No argument can steer a tool's HTTP requests to another path or host, and the tool reports and survives each failure of its API. Each tool has its own entry, `U20:NAME`, which does not apply if the tool sends no request. If no tool sends one, the card has no such entries. The check runs only in the sandbox, where [a stand-in](upstream.md) answers in place of the real API.",
+    holds: "No argument can steer a tool's HTTP requests to another path or host, and the tool reports and survives each failure of its API. Each tool has its own entry, `U20:NAME`, which does not apply if the tool sends no request. If no tool sends one, the card has no such entries. The check runs only in the sandbox, where a stand-in answers in place of the real API.",
     rules: &[
         &PATH_INJECTION,
         &DOT_SEGMENT,
