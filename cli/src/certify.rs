@@ -79,6 +79,9 @@ pub struct Args {
     target: Target,
 }
 
+const TO_START: &str = "Next: check that the server is installed and built. It gets almost none of your environment, \
+    so give a variable that it needs with --env NAME=VALUE, or under [server.env] in hallmark.toml.";
+
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let file = args.target.settings(true)?;
     let baseline_path = args.baseline.as_ref().or(file.baseline.as_ref());
@@ -138,6 +141,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     if let Err(Error::Cancelled) = outcome {
         print(&found_so_far(&found, console::colors_enabled()))?;
     }
+    if let Err(error @ Error::WouldNotStart { .. }) = &outcome {
+        return Err(Failure { exit: Exit::Usage, message: format!("{error}\n{TO_START}") });
+    }
     let outcome = outcome?;
 
     let (card, face) = (outcome.card(), outcome.card().face());
@@ -159,11 +165,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         ))?;
     }
     let is_set_up = file.file.is_some() || args.target.is_our_own();
-    print(&next_step(exit, face, baseline.is_some(), is_set_up)).map(|_| exit)
+    let options = if args.target.gives_variables() { ", with the same --env" } else { "" };
+    print(&next_step(exit, face, baseline.is_some(), (!is_set_up).then_some(options))).map(|_| exit)
 }
 
-/// A run's last line.
-fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, is_set_up: bool) -> String {
+/// A run's last line. `init` is what `hallmark init` must be given, if the project has no settings yet.
+fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, init: Option<&str>) -> String {
     let findings = face.checks.iter().flat_map(|check| &check.findings);
     // A warning with a note comes from the SDK, and is not the author's to fix.
     let own =
@@ -180,8 +187,8 @@ fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, is_set_up: bool) -> 
         (Exit::Incomplete, _) => {
             "see the first lines for what was not tested and why. --example, --env or --allow-host helps a tool to succeed, and --deny-tool leaves it out.".into()
         }
-        _ if !is_set_up => {
-            "to have CI run this on each change, run `hallmark init` in the server's project.".into()
+        _ if let Some(options) = init => {
+            format!("to have CI run this on each change, run `hallmark init` in the server's project{options}.")
         }
         (_, Some(explain)) if !has_a_baseline => format!("read the warnings, which fail nothing.{explain}"),
         _ => "nothing needs doing. Others can check this card with `hallmark spotcheck`.".into(),

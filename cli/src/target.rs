@@ -61,7 +61,7 @@ pub struct Target {
     /// Never call matching tools
     #[arg(long, value_name = "GLOB", help_heading = "Tools")]
     deny_tool: Vec<String>,
-    /// Arguments with which a tool succeeds, for a tool that Hallmark finds none for, for a tool that Hallmark finds none for
+    /// Arguments with which a tool succeeds, in case Hallmark finds none by itself
     #[arg(long, value_name = "TOOL=JSON", help_heading = "Tools", value_parser = example)]
     example: Vec<(String, Value)>,
 
@@ -180,6 +180,10 @@ pub fn with_surroundings(
 impl Target {
     pub fn is_our_own(&self) -> bool {
         self.own.is_some() && !self.names_a_server()
+    }
+
+    pub fn gives_variables(&self) -> bool {
+        !self.env.is_empty()
     }
 
     fn names_a_server(&self) -> bool {

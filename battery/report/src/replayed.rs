@@ -95,7 +95,7 @@ impl Replayed {
         page.plain(match verdict {
             "STILL_FAILING" => "Next: fix what still fails, and run this command again.",
             "INCOMPLETE" => {
-                "Next: give the options of the card's own run, or run `hallmark certify`."
+                "Next: if your fix changed an option, run `hallmark certify`. Else give the options of the card's own run."
             }
             _ => "Next: run `hallmark certify`, since a replay tries only these findings.",
         });

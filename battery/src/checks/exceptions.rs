@@ -15,7 +15,7 @@ pub const UNCAUGHT_EXCEPTION: Rule = Rule {
 pub const LOGGED_EXCEPTION: Rule = Rule {
     name: "logged-exception",
     clause: "server/tools, Error Handling",
-    what: "A valid call fails, and meanwhile the server logs the traceback of an exception that its author may have raised on purpose.",
+    what: "A valid call fails, and the server's log or its answer shows an exception that its author may have raised on purpose.",
     fix: "If the failure is foreseen, catch it and answer with a message that a model can act on.",
     ..Rule::WARNING
 };
@@ -87,21 +87,40 @@ pub fn fault(reply: &Reply) -> Option<Fault> {
     })
 }
 
-/// The TypeScript SDK logs nothing, and answers with the exception's message. Only a use of
-/// `undefined` or `null` counts, since a tool that evaluates its input may pass on the others.
+/// The TypeScript SDK and Python's before version 2 log nothing, and answer with the exception's
+/// message. Only messages count that a tool which evaluates its input is unlikely to pass on.
 fn in_the_answer(reply: &Reply) -> Option<Fault> {
     let pattern = regex!(
-        r"\A(?:[^\n]{0,80}: )?(Cannot (?:read|set|destructure) propert[^\n]*(?:undefined|null)[^\n]*)\s*\z"
+        r"\A(?:[^\n]{0,80}: )?(?:",
+        r"(?<TypeError>Cannot (?:read|set|destructure) propert[^\n]*(?:undefined|null)[^\n]*",
+        r"|'NoneType' object is not [a-z]+|unsupported operand type[^\n]*'NoneType'[^\n]*",
+        r"|object of type 'NoneType' has no len\(\)|Object of type [A-Za-z]+ is not JSON serializable)",
+        r"|(?<AttributeError>'(?:NoneType|str|int|float|list|dict|tuple)' object has no attribute '[a-z_]+')",
+        r"|(?<IndexError>(?:list|string|tuple) (?:assignment )?index out of range|pop from empty list)",
+        r"|(?<UnboundLocalError>cannot access local variable [^\n]*|local variable [^\n]* referenced before assignment)",
+        r"|(?<ZeroDivisionError>(?:float (?:floor )?division|integer (?:division or )?modulo) by zero)",
+        r")\s*\z",
+        // A key in capitals is a variable that the run was not given.
+        r"|\AError (?:executing|calling) tool [^\s]+: (?:(?<KeyError>'[a-z0-9_-]*')|(?<doubtful>division by zero))\z",
     );
     let text = reply.prose();
-    let said = pattern
-        .captures(&text)
-        .filter(|_| reply.result().is_some() && reply.is_refusal())?
-        .get(1)?
-        .as_str();
-    let message =
-        format!("a valid call fails with an exception of JavaScript's own: {}", untrusted(said));
-    Some(Fault::new(&UNCAUGHT_EXCEPTION, message).about("TypeError"))
+    let found =
+        pattern.captures(&text).filter(|_| reply.result().is_some() && reply.is_refusal())?;
+    let (kind, said) =
+        pattern.capture_names().flatten().find_map(|kind| Some((kind, found.name(kind)?)))?;
+    let said = untrusted(said.as_str());
+    Some(match kind {
+        // An author may write these very words.
+        "doubtful" => Fault::new(
+            &LOGGED_EXCEPTION,
+            format!("a valid call fails with what looks like an uncaught exception: {said}"),
+        ),
+        _ => Fault::new(
+            &UNCAUGHT_EXCEPTION,
+            format!("a valid call fails with an uncaught {kind}: {said}"),
+        )
+        .about(kind),
+    })
 }
 
 #[cfg(test)]
@@ -109,17 +128,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_use_of_undefined_is_seen_in_the_answer_alone() {
-        for (text, is_a_mistake) in [
-            ("Cannot read properties of undefined (reading 'id')", true),
-            ("Error: Cannot destructure property 'a' of 'b' as it is null.", true),
-            ("x is not defined", false),
-            ("Cannot read properties of this file", false),
-            ("The page threw:\nCannot read properties of null (reading 'a')", false),
+    fn a_mistake_is_seen_in_the_answer_alone() {
+        let (mistake, other) = (Some("uncaught-exception"), Some("logged-exception"));
+        for (text, due) in [
+            ("Cannot read properties of undefined (reading 'id')", mistake),
+            ("Error: Cannot destructure property 'a' of 'b' as it is null.", mistake),
+            ("x is not defined", None),
+            ("Cannot read properties of this file", None),
+            ("The page threw:\nCannot read properties of null (reading 'a')", None),
+            ("Error executing tool t: float division by zero", mistake),
+            ("Error executing tool t: 'NoneType' object is not subscriptable", mistake),
+            ("Error calling tool 't': list index out of range", mistake),
+            ("Error executing tool t: 'note-1'", mistake),
+            ("Error executing tool t: division by zero", other),
+            ("Error executing tool t: Division by zero is not allowed", None),
+            ("Error executing tool t: 'API_KEY'", None),
+            ("Error executing tool t: 'no such note'", None),
+            ("Unknown unit: 'abc'", None),
+            ("Error executing tool t: name 'x' is not defined", None),
         ] {
             let result = json!({"isError": true, "content": [{"type": "text", "text": text}]});
             let reply = Reply { body: hallmark_client::Body::Result(result), ..Reply::default() };
-            assert_eq!(fault(&reply).is_some(), is_a_mistake, "{text}");
+            assert_eq!(fault(&reply).map(|fault| fault.rule.name), due, "{text}");
         }
     }
 

@@ -129,7 +129,14 @@ pub fn differing_option(card: &Open, ours: &Open, by_confinement: bool) -> Optio
         (theirs.upstream_hash != own.upstream_hash, "another --upstream".to_owned()),
         (theirs.configuration_hash != own.configuration_hash, "other --example calls".to_owned()),
         (by_confinement && confinement(card) != confinement(ours), confinement(card).to_owned()),
-        (names(card) != names(ours), format!("other --env variables ({})", listed(&theirs.env))),
+        (
+            names(card) != names(ours),
+            format!(
+                "other --env variables than this one: {} then, and {} now",
+                listed(&theirs.env),
+                listed(&own.env)
+            ),
+        ),
     ];
     let differing_option =
         differences.into_iter().find(|(differs, _)| *differs && !card.is_declared());

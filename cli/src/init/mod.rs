@@ -25,7 +25,7 @@ const UNKNOWN_ACTION: &str = "OWNER/hallmark@main";
 
 Examples:
   hallmark init
-  hallmark init -- python server.py")]
+  hallmark init --env 'DB={scratch}/test.db' -- python server.py")]
 pub struct Args {
     /// A package.json, pyproject.toml, Cargo.toml or server.json [default: the first of them here]
     #[arg(value_name = "FILE")]
@@ -33,6 +33,9 @@ pub struct Args {
     /// The GitHub repository and version of Hallmark that the workflow uses
     #[arg(long, value_name = "OWNER/REPOSITORY@REF", value_parser = action)]
     action: Option<String>,
+    /// A variable for the server, as for `certify`; a value is written into hallmark.toml
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
     /// The command that starts the server [default: worked out from FILE]
     #[arg(last = true)]
     command: Vec<String>,
@@ -48,7 +51,7 @@ fn string(text: &str) -> String {
     json!(text).to_string()
 }
 
-fn settings(Draft { command, url, env, .. }: &Draft) -> String {
+fn settings(Draft { command, url, env, .. }: &Draft, passed: &[String]) -> String {
     let mut lines = vec![
         "# Settings for `hallmark certify`. {scratch} stands for a fresh directory.".to_owned(),
     ];
@@ -56,9 +59,10 @@ fn settings(Draft { command, url, env, .. }: &Draft) -> String {
     let words: Vec<String> = command.iter().map(|word| string(word)).collect();
     lines.extend((!words.is_empty()).then(|| format!("command = [{}]", words.join(", "))));
     lines.extend(url.iter().map(|url| format!("url = {}", string(url))));
+    lines.extend((!passed.is_empty()).then(|| format!("pass_env = {}", json!(passed))));
     lines.push("\n[server.env]".into());
     lines.push(
-        "# The sandbox answers the server's web requests itself, so a made-up key will do.".into(),
+        "# The server's variables, as with --env. For a web API, a made-up key will do.".into(),
     );
     lines.extend(env.iter().map(|(name, value)| format!("{} = {}", string(name), string(value))));
     lines.extend(env.is_empty().then(|| "# API_KEY = \"made-up-Kx83jdQ1pZ70\"".to_owned()));
@@ -86,11 +90,20 @@ fn write_new(path: &Path, text: &str) -> Result<bool, Failure> {
     }
 }
 
-pub fn run(Args { manifest, action, command }: Args) -> Result<Exit, Failure> {
+pub fn run(Args { manifest, action, env, command }: Args) -> Result<Exit, Failure> {
     let given = manifest.as_deref().and_then(Path::parent).filter(|parent| *parent != "");
     let (directory, here) =
         (given.unwrap_or(Path::new("")), std::env::current_dir().map_err(Failure::usage)?);
-    let draft = manifests::draft(directory, manifest.as_deref(), command)?;
+    let (mut draft, mut passed) =
+        (manifests::draft(directory, manifest.as_deref(), command)?, Vec::new());
+    for variable in env {
+        let pair = variable.split_once('=');
+        draft.env.retain(|(name, _)| name != pair.map_or(&*variable, |(name, _)| name));
+        match pair {
+            Some((name, value)) => draft.env.push((name.into(), value.into())),
+            None => passed.push(variable),
+        }
+    }
     let real =
         here.join(directory).canonicalize().map_err(|cause| Failure::in_file(directory, cause))?;
     let root = repository_of(&real).unwrap_or(&real);
@@ -106,13 +119,14 @@ pub fn run(Args { manifest, action, command }: Args) -> Result<Exit, Failure> {
         lines.push(format!("{} {how}.", path.display()));
         Ok::<bool, Failure>(is_new)
     };
-    write(&directory.join(NAME), &settings(&draft))?;
+    write(&directory.join(NAME), &settings(&draft, &passed))?;
     let text = workflow(&draft, inside.unwrap_or("."), action.unwrap_or(UNKNOWN_ACTION));
     if write(workflow_file, &text)? && action.is_none() {
         lines.push(format!("In the workflow, replace {UNKNOWN_ACTION} with the GitHub repository that you got Hallmark from."));
     }
+    lines.extend(passed.iter().map(|name| format!("Set {name} under `env:` in the workflow too.")));
     let first = draft.build.map(|command| format!("`{command}`, and then ")).unwrap_or_default();
     let place = given.map(|directory| format!(" in {}", directory.display())).unwrap_or_default();
-    lines.push(format!("Next: read both files. Then run {first}`hallmark certify`{place}."));
+    lines.push(format!("Next: read both files, and put any other option that the server needs into {NAME}. Then run {first}`hallmark certify`{place}."));
     say(lines)
 }

@@ -1,4 +1,4 @@
-# Tests the MCP server that hallmark.toml names, on each pull request and each push.
+# Tests the MCP server that hallmark.toml names, on each pull request and each push to the main branch.
 name: Hallmark
 
 on:

@@ -112,3 +112,20 @@ fn a_project_that_does_not_say_how_it_starts_is_asked_for_its_command() {
     bench.line("init").exits(2).says("package.json:2");
     assert_eq!(crate::bench::names_in(&bench.path("")), ["package.json"]);
 }
+
+#[test]
+fn the_variables_that_a_server_needs_go_from_its_first_run_into_the_settings() {
+    let bench = Bench::new();
+    let script = "test -n \"$A\" && test -n \"$HALLMARK_CACHE\" && exec \"$0\" serve fixture";
+    bench.certify_script(&[], script).exits(2).says("--env NAME=VALUE");
+    let env = ["--env", "A=first", "--env", "HALLMARK_CACHE", "--env", "A={scratch}/a=b"];
+    bench
+        .certify_script(&[&env[..], &["--cases", "1"]].concat(), script)
+        .exits(0)
+        .says("with the same --env");
+    bench
+        .run(&[&["init"], &env[..], &["--", "sh", "-c", script, HALLMARK]].concat())
+        .exits(0)
+        .says("Set HALLMARK_CACHE");
+    bench.line("certify --cases 1 --out card.json").exits(0);
+}

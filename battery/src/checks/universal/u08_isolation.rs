@@ -20,9 +20,9 @@ pub const SPEC: CheckSpec = CheckSpec {
 
 const WORKDIR_CHANGED: Rule = Rule {
     name: "workdir-changed",
-    clause: "Hallmark: a test run leaves its surroundings as they were",
+    clause: "Hallmark: a server leaves no file in the directory that a client starts it in",
     what: "The server writes in its working directory, which can be any directory that a client starts it in.",
-    fix: "Write to a path that an argument or an environment variable gives, and set that to `{scratch}` (the scratch directory) when you run Hallmark. If the file is meant to be there, list it in `.gitignore`.",
+    fix: "If a variable or an argument sets this path, point it at the scratch directory, as in `--env DATA_FILE={scratch}/data.json`. If none does, add one. If the file is meant to be there, list it in `.gitignore`.",
     recurrence: Recurrence::BySurroundings,
     ..Rule::ERROR
 };

@@ -20,6 +20,7 @@ fn calls() {
     agent.does("artifact_load", elf("hello.elf"));
     let read = |address: u64, length: usize| json!({"address": address, "length": length});
     let wait = |length: usize| json!({"wait_for": "a".repeat(length), "timeout_ms": 0});
+    let typed = |length: usize| json!({"text": "a".repeat(length)});
     for (tool, within, past, code) in [
         ("memory_read", read(0x10_0000, 1 << 20), read(0x10_0000, (1 << 20) + 1), "INPUT_INVALID"),
         ("memory_write", write(1 << 20), write((1 << 20) + 1), "LIMIT_EXCEEDED"),
@@ -35,6 +36,7 @@ fn calls() {
             json!({"timeout_ms": 120_001}),
             "INPUT_INVALID",
         ),
+        ("console_write", typed(4096), typed(4097), "LIMIT_EXCEEDED"),
         ("console_read", wait(512), wait(513), "LIMIT_EXCEEDED"),
         (
             "console_read",
@@ -51,6 +53,47 @@ fn calls() {
         agent.client.refusal("pin_show", json!({"pin_ref": "a".repeat(length)}))["code"].take()
     };
     assert_eq!([code(200) == "LIMIT_EXCEEDED", code(201) == "LIMIT_EXCEEDED"], [false, true]);
+}
+
+#[test]
+fn a_board_file() {
+    let site = Site::new();
+    let file = site.line("proving boards --show qemu-mps2-an385").exits(0).stdout;
+    let listed = |text: String| {
+        site.write("bench/boards/mine.toml", text);
+        let listed = site.owner("boards").exits(0).stdout;
+        listed.lines().find(|line| line.starts_with("mine")).unwrap().to_owned()
+    };
+    let long = |length: usize| file.clone() + &" ".repeat(length - file.len());
+    let with_regions = |count: usize| {
+        let regions = (file.matches("kind =").count()..count).map(|number| {
+            let start = 0x9000_0000 + number * 16;
+            format!("{{ name = 'r{number}', kind = 'ram', start = {start}, length = 16 }},")
+        });
+        file.replace("memory = [", &format!("memory = [{}", regions.collect::<Vec<_>>().concat()))
+    };
+    for (within, past, limit) in [
+        (long(256 << 10), long((256 << 10) + 1), "the limit is 262144"),
+        (with_regions(256), with_regions(257), "256"),
+    ] {
+        let (within, past) = (listed(within), listed(past));
+        assert!(within.contains("Cortex-M3") && past.contains(limit), "{within}\n{past}");
+    }
+}
+
+#[test]
+fn the_sessions_that_are_listed() {
+    let site = Site::new();
+    site.mandate("many", FIXTURE);
+    let mut client = site.client();
+    let mut sessions = Vec::new();
+    for _ in 0..33 {
+        let opened = client.data("session_open", json!({"mandate": "many", "board_id": FIXTURE}));
+        client.data("session_close", json!({"session_id": opened["session_id"]}));
+        sessions.push(opened["session_id"].as_str().unwrap().to_owned());
+    }
+    let listed = client.data("bench_discover", json!({"mandate_ref": "many"})).to_string();
+    assert!(!listed.contains(&sessions[0]) && sessions[1..].iter().all(|id| listed.contains(id)));
 }
 
 #[test]

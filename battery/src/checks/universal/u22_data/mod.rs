@@ -134,7 +134,7 @@ impl<'r> Cases<'r> for Laws<'r> {
         }
         match self.tester.judged() {
             0 => not_applicable(
-                "no reading tool shows what another tool has written, and none returns rows to limit, page or filter",
+                "Hallmark found no tool that lists what another has written or reads it by its id, and none that returns rows to limit, page or filter",
             ),
             judged => ran(format!("{} checked; {}", count(judged, "case"), told.join("; "))),
         }

@@ -72,7 +72,7 @@ pub fn text(target: &Target, session: &mut Session) -> SessionResult<Option<Faul
         |own: &Answer, _: &Session| has_failed(own) && is_a_syntax_error(&own.said());
     if let Some((text, answer)) = target.first(&texts, session, breaks_a_parser)? {
         let what = format!(
-            "fails with a syntax error if a word has {:?} after it: {}",
+            "fails with a syntax error on text that ends in {:?}: {}",
             text.replace(&word, ""),
             untrusted(answer.reply.prose())
         );

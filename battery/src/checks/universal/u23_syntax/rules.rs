@@ -37,7 +37,7 @@ pub const TEXT_TAKEN_FOR_SYNTAX: Rule = Rule {
     name: "text-taken-for-syntax",
     clause: SECURITY,
     what: "Ordinary text, such as `AB-1` or `O'Neil`, fails with a syntax error of SQL, of a regular expression or of a shell, and the tool does not say that it takes such syntax.",
-    fix: "Quote or escape the text for the language that it goes into. In FTS5, put each word in double quotes.",
+    fix: "Keep the text from being read as syntax. For a regular expression, escape it or use a plain substring search. For SQL, bind it as a parameter, and in SQLite's full-text search also put each word in double quotes.",
     ..Rule::ERROR
 };
 pub const TEXT_REFUSED: Rule = Rule {
