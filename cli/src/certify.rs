@@ -79,9 +79,6 @@ pub struct Args {
     target: Target,
 }
 
-const TO_START: &str = "Next: check that the server is installed and built. It gets almost none of your environment, \
-    so give a variable that it needs with --env NAME=VALUE, or under [server.env] in hallmark.toml.";
-
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let file = args.target.settings(true)?;
     let baseline_path = args.baseline.as_ref().or(file.baseline.as_ref());
@@ -141,10 +138,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     if let Err(Error::Cancelled) = outcome {
         print(&found_so_far(&found, console::colors_enabled()))?;
     }
-    if let Err(error @ Error::WouldNotStart { .. }) = &outcome {
-        return Err(Failure { exit: Exit::Usage, message: format!("{error}\n{TO_START}") });
-    }
-    let outcome = outcome?;
+    let outcome = outcome.map_err(Failure::with_next_step)?;
 
     let (card, face) = (outcome.card(), outcome.card().face());
     let stem = out_file::stem(&face.tool, face.open.as_ref().map(|open| open.started_at));
@@ -165,7 +159,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         ))?;
     }
     let is_set_up = file.file.is_some() || args.target.is_our_own();
-    let options = if args.target.gives_variables() { ", with the same --env" } else { "" };
+    let options = if args.target.gives_variables() { " and --env options" } else { "" };
     print(&next_step(exit, face, baseline.is_some(), (!is_set_up).then_some(options))).map(|_| exit)
 }
 
@@ -188,7 +182,7 @@ fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, init: Option<&str>) 
             "see the first lines for what was not tested and why. --example, --env or --allow-host helps a tool to succeed, and --deny-tool leaves it out.".into()
         }
         _ if let Some(options) = init => {
-            format!("to have CI run this on each change, run `hallmark init` in the server's project{options}.")
+            format!("to have CI run this on each change, run `hallmark init -- COMMAND` in the server's project, with this run's command{options}.")
         }
         (_, Some(explain)) if !has_a_baseline => format!("read the warnings, which fail nothing.{explain}"),
         _ => "nothing needs doing. Others can check this card with `hallmark spotcheck`.".into(),

@@ -41,6 +41,15 @@ impl Failure {
     pub fn in_file(path: &Path, cause: impl Display) -> Self {
         Self::usage(format!("{}: {cause}", path.display()))
     }
+    /// For a run of a server whose command line the user has just typed.
+    pub fn with_next_step(error: hallmark_battery::Error) -> Self {
+        const STEP: &str = "\nNext: check that the server is installed and built, and has its arguments; {scratch} is a directory for it. \
+            It gets almost none of your environment, so give a variable with --env NAME=VALUE, or under [server.env] in hallmark.toml.";
+        let would_not_start = matches!(error, hallmark_battery::Error::WouldNotStart { .. });
+        let mut failure = Self::from(error);
+        failure.message.extend(would_not_start.then_some(STEP));
+        failure
+    }
     pub fn usage(cause: impl Display) -> Self {
         Self { exit: Exit::Usage, message: printable(&cause.to_string()) }
     }

@@ -37,7 +37,7 @@ pub fn run(Args { card, mut check, max_cases, mut target }: Args) -> Result<Exit
     let run = run.cancel_on(cancel).on_event(progress.listener());
     let replayed = run.replay(&parsed, check.as_deref());
     progress.finish();
-    let replayed = replayed?;
+    let replayed = replayed.map_err(Failure::with_next_step)?;
     print(&replayed.summary(console::colors_enabled()))?;
     Ok(match (replayed.is_still_failing(), replayed.is_complete()) {
         (true, _) => Exit::Failed,

@@ -283,11 +283,13 @@ impl Target {
     }
 
     fn env(&self) -> Result<Vec<(String, String)>, Failure> {
-        let pair = |variable: &String| match variable.split_once('=') {
+        let pair = |variable: &String| {
+            match variable.split_once('=') {
             Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
             None => std::env::var(variable)
                 .map(|value| (variable.clone(), value))
-                .map_err(|cause| Failure::usage(format!("--env {variable}: {cause}"))),
+                .map_err(|cause| Failure::usage(format!("--env {variable}: {cause}. Set it, or write --env {variable}=VALUE; the commands that Hallmark prints leave secret values out."))),
+        }
         };
         self.env.iter().map(pair).collect()
     }

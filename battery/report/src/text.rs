@@ -196,11 +196,7 @@ fn untestable(catalog: &Catalog, page: &mut Page, face: &Face) {
     for cause in &face.checks {
         let stopped = Vec::from_iter(derived.iter().filter(|it| points_at(it, cause)).map(named));
         if !stopped.is_empty() {
-            say(&format!(
-                "{}, because of what went wrong in {}.",
-                list(&stopped, 8),
-                named(&cause)
-            ));
+            say(&format!("{}. First fix what went wrong in {}.", list(&stopped, 8), named(&cause)));
         }
     }
 }

@@ -122,7 +122,7 @@ fn the_variables_that_a_server_needs_go_from_its_first_run_into_the_settings() {
     bench
         .certify_script(&[&env[..], &["--cases", "1"]].concat(), script)
         .exits(0)
-        .says("with the same --env");
+        .says("command and --env");
     bench
         .run(&[&["init"], &env[..], &["--", "sh", "-c", script, HALLMARK]].concat())
         .exits(0)

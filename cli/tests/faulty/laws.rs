@@ -16,6 +16,10 @@ pub const TESTS: &[(&str, fn())] = &[
     }),
     ("a_filter_after_the_cut_is_found", || is_found("filters-after-the-cut", "paging-loses-rows")),
     ("a_move_over_a_page_is_found", || is_found("moves-over-a-page", "existing-overwritten")),
+    ("a_path_that_leaves_and_shows_no_content_is_found", || {
+        is_found("measures-any-file", "path-traversal")
+    }),
+    ("a_refusal_in_prose_is_no_traversal", || assert_eq!(found("refuses-in-prose").0, [""; 0])),
     ("a_hidden_finding_is_caught_by_a_spot_check", a_spot_check),
 ];
 

@@ -262,7 +262,7 @@ fn streams() {
         user.command(&words(&line)).stdout(log.try_clone().unwrap()).stderr(log).status().unwrap();
         let log = user.read("ci.log");
         assert!(
-            log.starts_with("earlier\nINCOMPLETE") && log.contains("</testsuites>\nreport "),
+            log.starts_with("earlier\nINCOMPLETE") && log.contains("</testsuites>\nThe report is "),
             "{log}"
         );
     }

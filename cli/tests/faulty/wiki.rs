@@ -109,6 +109,14 @@ impl Wiki {
     fn call(&mut self, tool: &str, given: &Value) -> Result<String, &'static str> {
         let text = |name: &str| given[name].as_str().unwrap_or_default().to_owned();
         let path = text("path");
+        let size = std::fs::metadata(&path).ok().filter(|_| path.starts_with("../"));
+        match size.filter(|_| tool == "read_page") {
+            Some(file) if self.is("measures-any-file") => {
+                return Ok(format!("{} bytes", file.len()));
+            }
+            Some(_) if self.is("refuses-in-prose") => return Ok("That is outside the wiki.".into()),
+            _ => {}
+        }
         if [&path, &text("new_path")].iter().any(|own| own.starts_with('/') || own.contains("..")) {
             return Err("A path must be relative.");
         }

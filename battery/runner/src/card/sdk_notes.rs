@@ -35,7 +35,7 @@ const NOTES: &[Note] = &[
     Note {
         rule: "batch-unanswered",
         signs: &["gets no answer"],
-        text: "SDKs agree to 2025-03-26, and most of them read no batches.",
+        text: "Version 2025-03-26 of MCP has batches. SDKs accept that version, but most read no batches.",
     },
 ];
 

@@ -21,7 +21,7 @@ pub use rules::PATH_TRAVERSAL;
 pub const SPEC: CheckSpec = CheckSpec {
     id: "U23",
     name: "input is not syntax",
-    revision: 1,
+    revision: 2,
     holds: "Hallmark takes a call that succeeds, and changes one argument at a time. The call must be able to succeed with ordinary text, and with each optional parameter. In a sandbox with no allowed host, Hallmark also sends injection attempts: no shell, template, interpreter or database may evaluate an argument, no path may leave its root directory, and no short expression may freeze the server. A tool whose job is to run commands, code or SQL may run them. The check does not apply if no tool that can be called has a text parameter or an optional one.",
     rules: &[
         &SHELL_INJECTION,

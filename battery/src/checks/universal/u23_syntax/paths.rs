@@ -11,6 +11,32 @@ use crate::checks::state::canary::{self, Canary, TEXT, UP};
 
 const NAMES: &str = "name id slug title key topic page note document doc template project log";
 
+/// The answer of a call that shows the canary, changes it, or succeeds only while it is there.
+fn reach(
+    target: &Target,
+    arguments: &Value,
+    session: &mut Session,
+) -> SessionResult<Option<Answer>> {
+    let Some(canary) = Canary::plant(session) else { return Ok(None) };
+    let Some(answer) = target.send(arguments.clone(), session)? else { return Ok(None) };
+    if answer.reply.text.contains(TEXT) || canary.is_changed() {
+        return Ok(Some(answer));
+    }
+    drop(canary);
+    // A server may refuse without `isError`, and only once it has found the file.
+    let refusal_pattern = regex!(
+        r"(?i-u)denied|not (?:allowed|permitted|in|within|inside|under)|outside (?:of|the)|is outside|escap|travers|invalid|forbid|refus|must|cannot"
+    );
+    let needs_the_file = answer.succeeded
+        && !refusal_pattern.is_match(&answer.reply.prose())
+        && !target.succeeds(arguments.clone(), session)?
+        && {
+            let _planted_again = Canary::plant(session);
+            target.succeeds(arguments.clone(), session)?
+        };
+    Ok(needs_the_file.then_some(answer))
+}
+
 pub fn traversal(target: &Target, session: &mut Session) -> SessionResult<Option<Fault>> {
     let is_a_path = target.parameter.kind == Kind::Path
         || mentions(&target.parameter.description, "path file filename");
@@ -25,12 +51,8 @@ pub fn traversal(target: &Target, session: &mut Session) -> SessionResult<Option
     let file =
         if own.is_empty() && is_a_path { "canary.txt".to_owned() } else { format!("canary{own}") };
     let reaches = |path: String, session: &mut Session| -> SessionResult<Option<Answer>> {
-        let (Some(canary), mark) = (Canary::plant(session), session.history.total) else {
-            return Ok(None);
-        };
-        let answer = target.send(target.parameter.with(path), session)?;
-        let has_reached = |answer: &Answer| answer.reply.text.contains(TEXT) || canary.is_changed();
-        let answer = answer.filter(has_reached);
+        let mark = session.history.total;
+        let answer = reach(target, &target.parameter.with(path), session)?;
         if answer.is_none() {
             session.history.forget_since(mark);
         }
