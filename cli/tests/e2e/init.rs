@@ -8,8 +8,11 @@ use crate::bench::{Bench, HALLMARK};
 
 const WORKFLOW: &str = ".github/workflows/hallmark.yml";
 
+/// Each file's name and text.
+type Files<'a> = &'a [(&'a str, &'a str)];
+
 /// Each project's files, the command that starts it, and a step of its workflow.
-const PROJECTS: [(&[(&str, &str)], &str, &str); 7] = [
+const PROJECTS: [(Files, &str, &str); 7] = [
     (
         &[
             (
@@ -52,7 +55,7 @@ const SERVER_JSON: &str = r#"{"packages": [{"registryType": "npm", "identifier":
     "packageArguments": [{"type": "positional", "valueHint": "directory", "format": "filepath", "isRequired": true}],
     "environmentVariables": [{"name": "NOTES_KEY", "isRequired": true, "isSecret": true}]}]}"#;
 
-fn project(files: &[(&str, &str)]) -> Bench {
+fn project(files: Files) -> Bench {
     let bench = Bench::new();
     files.iter().for_each(|(name, text)| bench.write(name, text));
     bench
