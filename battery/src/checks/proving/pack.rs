@@ -61,7 +61,10 @@ impl Tester<'_> {
     /// The session's pack, if there is one.
     pub fn find_pack(&self) -> Option<Value> {
         let files = fs::read_dir(self.path("packs")).into_iter().flatten().flatten();
-        let mut packs = files.filter_map(|file| fs::read_to_string(file.path()).ok()?.parse().ok());
+        // A file that is being written has another name until it is whole.
+        let paths = files.map(|file| file.path());
+        let whole = paths.filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let mut packs = whole.filter_map(|path| fs::read_to_string(path).ok()?.parse().ok());
         packs.find(|pack| *at(pack, "/session_id") == self.session)
     }
 
