@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use hallmark_battery::report::{Report, found_so_far};
 use hallmark_battery::{Certifier, Changes, Emulator, Error, Outcome};
-use hallmark_benchkit::{Face, Scorecard, Severity, Verdict};
+use hallmark_benchkit::{Face, Scorecard, Verdict};
 use hallmark_core::text::{printable, quoted};
 use hallmark_evidence::PrivateKey;
+use hallmark_report::is_the_sdks;
 
 use crate::exit::{Exit, Failure, print};
 use crate::out_file::{self, Destination, is_same_file};
@@ -166,9 +167,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 /// A run's last line. `init` is what `hallmark init` must be given, if the project has no settings yet.
 fn next_step(exit: Exit, face: &Face, has_a_baseline: bool, init: Option<&str>) -> String {
     let findings = face.checks.iter().flat_map(|check| &check.findings);
-    // A warning with a note comes from the SDK, and is not the author's to fix.
-    let own =
-        findings.filter(|finding| finding.severity == Severity::Error || finding.note.is_none());
+    let own = findings.filter(|finding| !is_the_sdks(finding));
     let worst = own.min_by_key(|finding| finding.severity);
     let explain = worst.map(|it| printable(&format!(" `hallmark explain {}` says more.", it.rule)));
     let step = match (exit, explain) {

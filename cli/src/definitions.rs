@@ -79,11 +79,13 @@ pub fn find(directory: &Path) -> BTreeMap<String, SourceLine> {
         };
         let inside = path.strip_prefix(directory).unwrap_or(path).to_string_lossy();
         let is_a_test = words(&inside).iter().any(|word| is_among(OF_TESTS, word));
-        let (text, file) = (String::from_utf8_lossy(&bytes), from_the_root(path));
+        let text = String::from_utf8_lossy(&bytes);
         for (name, doubt, line, content) in defined_in(&text) {
             if best.get(name).is_none_or(|(known, _)| (is_a_test, doubt) < *known) {
-                let (file, length) =
-                    (file.to_string_lossy().into_owned(), content.encode_utf16().count());
+                let (file, length) = (
+                    from_the_root(path).to_string_lossy().into_owned(),
+                    content.encode_utf16().count(),
+                );
                 best.insert(
                     name.to_owned(),
                     ((is_a_test, doubt), SourceLine { file, line, length }),

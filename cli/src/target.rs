@@ -283,13 +283,15 @@ impl Target {
     }
 
     fn env(&self) -> Result<Vec<(String, String)>, Failure> {
-        let pair = |variable: &String| {
-            match variable.split_once('=') {
+        const WHY: &str = "the commands that Hallmark prints leave secret values out.";
+        let pair = |variable: &String| match variable.split_once('=') {
             Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
-            None => std::env::var(variable)
-                .map(|value| (variable.clone(), value))
-                .map_err(|cause| Failure::usage(format!("--env {variable}: {cause}. Set it, or write --env {variable}=VALUE; the commands that Hallmark prints leave secret values out."))),
-        }
+            None => {
+                std::env::var(variable).map(|value| (variable.clone(), value)).map_err(|cause| {
+                    let step = format!("Set it, or write --env {variable}=VALUE; {WHY}");
+                    Failure::usage(format!("--env {variable}: {cause}. {step}"))
+                })
+            }
         };
         self.env.iter().map(pair).collect()
     }

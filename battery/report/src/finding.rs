@@ -69,6 +69,11 @@ impl<'a> FindingText<'a> {
     }
 }
 
+/// Whether it is a warning that the server's SDK causes, and so not its author's to fix.
+pub fn is_the_sdks(finding: &Finding) -> bool {
+    finding.note.is_some() && finding.severity == Severity::Warning
+}
+
 /// How often it recurred, unless that was every time.
 pub fn flakiness(finding: &Finding) -> Option<Reproduction> {
     finding.reproduced.filter(|tally| tally.times < tally.attempts)

@@ -25,6 +25,7 @@ mod text;
 
 pub use abilities::left_out;
 pub use changes::Changes;
+pub use finding::is_the_sdks;
 pub use formats::Report;
 pub use heading::{TESTED_WITH, claim, seal_state, subject, word as verdict_word};
 pub use sarif::SourceLine;

@@ -4,7 +4,7 @@ use hallmark_core::Catalog;
 use hallmark_core::text::{clip, count};
 use hallmark_scorecard::{Finding, Severity};
 
-use crate::finding::{FindingText, flakiness};
+use crate::finding::{FindingText, flakiness, is_the_sdks};
 use crate::page::{Page, Tone};
 
 /// What has become of a card's findings.
@@ -86,7 +86,7 @@ impl Replayed {
         }
         for Item { check, result, .. } in items {
             if let ReplayResult::Recurs(finding) = result
-                && (finding.severity == Severity::Error || finding.note.is_none())
+                && !is_the_sdks(finding)
             {
                 FindingText::new(check, finding, None).write(self.catalog, &mut page, true);
             }

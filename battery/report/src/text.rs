@@ -7,7 +7,7 @@ use hallmark_scorecard::{Check, CheckVerdict, Face, Finding, Severity};
 
 use crate::abilities::{Deception, deceptions};
 use crate::changes::findings;
-use crate::finding::FindingText;
+use crate::finding::{FindingText, is_the_sdks};
 use crate::page::{Page, Tone};
 use crate::{Report, clients, heading, hosts};
 
@@ -80,8 +80,6 @@ pub fn summary(catalog: &Catalog, face: &Face, next: &NextSteps, colour: bool) -
     page.plain(&heading::counts(face));
     page.line(Tone::Quiet, &heading::plan(face), "");
     let mut shown: Vec<FindingText> = Vec::new();
-    let is_the_sdks =
-        |finding: &Finding| finding.note.is_some() && finding.severity == Severity::Warning;
     for (check, finding) in findings(face).filter(|(_, finding)| !is_the_sdks(finding)) {
         let check = check.id.as_str();
         // One mistake made in several tools reads best as one. Two crashes are two mistakes.
