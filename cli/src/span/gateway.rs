@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use hallmark_core::text::printable;
@@ -99,6 +99,6 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             tell(&printable(&format!("the root's bearer token is in {}", token_file.display())));
             ready.serve_http(endpoint)
         }
-        None => ready.serve_stdio(node, io::stdin(), io::stdout()),
+        None => ready.serve_stdio(node),
     })
 }

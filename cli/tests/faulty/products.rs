@@ -54,7 +54,7 @@ pub fn serve(product: &str, fault: &str, flags: &[String]) {
             let node = flags.all("--node").next().map(Into::into);
             let ready = gateway::Settings { policy: flags.path("--policy").into(), store, target }
                 .start(node.as_ref());
-            ready.unwrap().serve_stdio(node, stdin(), stdout()).unwrap();
+            ready.unwrap().serve_stdio(node).unwrap();
         }
         ("benchkit", Some("vendor")) => {
             let key = PrivateKey::load(flags.path("--key")).unwrap();

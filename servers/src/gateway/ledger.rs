@@ -1,5 +1,6 @@
 //! The gateway's connection to the ledger. Calls that arrive together share one commit.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use hallmark_evidence::locked;
@@ -16,11 +17,17 @@ type Waiting = (Call, oneshot::Sender<Result<(), Refusal>>);
 pub struct Ledger {
     span: Mutex<Span>,
     waiting: Mutex<Vec<Waiting>>,
+    waits_for_others: AtomicBool,
 }
 
 impl Ledger {
     pub fn new(span: Span) -> Arc<Self> {
-        Arc::new(Self { span: Mutex::new(span), waiting: Mutex::default() })
+        Arc::new(Self { span: Mutex::new(span), waiting: Mutex::default(), waits_for_others: false.into() })
+    }
+
+    /// Lets each connection read its request before a commit. On stdio, all that have come are read at once.
+    pub fn wait_for_other_connections(&self) {
+        self.waits_for_others.store(true, Relaxed);
     }
 
     pub fn span(&self) -> MutexGuard<'_, Span> {
@@ -46,7 +53,8 @@ impl Ledger {
     /// requests that arrive meanwhile make up the next commit.
     async fn commit(self: Arc<Self>) {
         let mut seen = 0;
-        while let length @ ..BATCH = { locked(&self.waiting).len() }
+        while self.waits_for_others.load(Relaxed)
+            && let length @ ..BATCH = { locked(&self.waiting).len() }
             && length > seen
         {
             seen = length;

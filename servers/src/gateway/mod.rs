@@ -15,10 +15,11 @@ mod own_tools;
 pub mod policy;
 mod revisions;
 mod root;
+mod stdin;
 mod stdio;
 mod upstream;
 
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -152,18 +153,14 @@ fn warnings(server: &Connected, held: &RootPolicy, tables: &[String]) -> Vec<Str
 }
 
 impl Ready {
-    /// Serves `node`, or else the root, until `input` ends.
-    pub fn serve_stdio(
-        self,
-        node: Option<Id>,
-        input: impl Read + Send + 'static,
-        output: impl Write + Send + 'static,
-    ) -> io::Result<()> {
+    /// Serves `node`, or else the root, until stdin ends.
+    pub fn serve_stdio(self, node: Option<Id>) -> io::Result<()> {
         let node = node.unwrap_or_else(|| self.gateway.root.clone());
-        self.run(stdio::serve(self.gateway.clone(), node, input, output))
+        self.run(stdio::serve(self.gateway.clone(), node))
     }
 
     pub fn serve_http(self, endpoint: Endpoint) -> io::Result<()> {
+        self.gateway.ledger.wait_for_other_connections();
         self.run(router::run(
             endpoint,
             http::Served { gateway: self.gateway.clone(), under_way: Default::default() },

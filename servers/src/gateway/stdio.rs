@@ -1,23 +1,23 @@
 //! The gateway on stdio, where all requests are one agent's.
 
-use std::io::{self, BufReader, Read, Write};
-use std::sync::{Arc, Mutex};
+use std::io::{self, Write, stdout};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use hallmark_evidence::{detach, locked};
 use hallmark_span::Id;
+use serde::Serialize;
 use serde_json::Value;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::exchange::{Exchange, UnderWay};
 use super::message::{self, Object, response};
 use super::methods::Agent;
+use super::stdin::Lines;
 use super::{Gateway, revisions};
 use crate::guard::allowance::Pool;
 use crate::guard::intake::{self, AnonymousErrors, Item, Message};
-use crate::guard::lines;
 
 /// Lines that are being served. The next is not read until one has its answer.
 const UNDER_WAY: u32 = 256;
@@ -30,39 +30,24 @@ struct Connection {
     gateway: Arc<Gateway>,
     agent: Agent,
     under_way: UnderWay,
-    output: Arc<Mutex<Box<dyn Write + Send>>>,
 }
 
-/// Serves until `input` ends.
-pub async fn serve(
-    gateway: Arc<Gateway>,
-    node: Id,
-    input: impl Read + Send + 'static,
-    output: impl Write + Send + 'static,
-) -> io::Result<()> {
-    let (sender, mut lines) = mpsc::channel(1);
-    detach(move || {
-        let mut input = BufReader::with_capacity(1 << 16, input);
-        while let Some(line) = lines::read(&mut input).transpose() {
-            if sender.blocking_send(line).is_err() {
-                break;
-            }
-        }
-    })?;
+/// Serves until stdin ends.
+pub async fn serve(gateway: Arc<Gateway>, node: Id) -> io::Result<()> {
     let agent = Agent { node, allowance: Pool::on_stdio().allowance() };
     let connection = Connection {
         gateway,
         agent,
         under_way: UnderWay::default(),
-        output: Arc::new(Mutex::new(Box::new(output))),
     };
     let (room, mut agreed, mut errors) =
         (Arc::new(Semaphore::new(UNDER_WAY as usize)), None, AnonymousErrors::default());
-    while let Some(line) = lines.recv().await {
+    let mut lines = Lines::new();
+    while let Some(line) = lines.next().await? {
         if let Some(wait) = connection.agent.allowance.wait() {
             sleep(wait).await;
         }
-        let intake::Intake { items, is_batch } = intake::sort(line?, agreed == Some("2025-03-26"));
+        let intake::Intake { items, is_batch } = intake::sort(line, agreed == Some("2025-03-26"));
         let (mut answers, mut served) = (Vec::new(), Vec::new());
         for item in items {
             match item {
@@ -91,13 +76,13 @@ pub async fn serve(
                 }
             }
         }
-        let (connection, place) = (connection.clone(), room.clone().acquire_owned().await);
+        let place = room.clone().acquire_owned().await;
         tokio::spawn(async move {
             answers.extend(join_all(served).await.into_iter().flatten());
             match answers.as_slice() {
-                [_, ..] if is_batch => connection.write(&message::line(&answers)),
+                [_, ..] if is_batch => write(&answers),
                 answers => {
-                    answers.iter().for_each(|answer| connection.write(&message::line(answer)))
+                    answers.iter().for_each(write)
                 }
             }
             drop(place);
@@ -128,15 +113,14 @@ impl Connection {
             loop {
                 match exchange.next().await? {
                     answer if answer.raw("id").is_some() => return Some(answer),
-                    progress => self.write(&message::line(&progress)),
+                    progress => write(&progress),
                 }
             }
         }
     }
+}
 
-    /// A client that has stopped reading ends its input too.
-    fn write(&self, line: &[u8]) {
-        let mut output = locked(&self.output);
-        output.write_all(line).and_then(|()| output.flush()).ok();
-    }
+/// A client that has stopped reading ends its input too.
+fn write(message: &impl Serialize) {
+    stdout().write_all(&message::line(message)).ok();
 }

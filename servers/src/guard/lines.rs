@@ -15,28 +15,45 @@ pub enum Line {
     Overlong(Vec<u8>, Vec<u8>),
 }
 
+/// The start of a line, which is kept when its reading fails for the moment.
+#[derive(Default)]
+pub struct Partial {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    length: usize,
+}
+
 /// `None` at the end of the input.
 pub fn read(input: &mut impl BufRead) -> io::Result<Option<Line>> {
-    let (mut head, mut tail, mut length) = (Vec::new(), VecDeque::<u8>::new(), 0_usize);
-    loop {
-        let block = match input.fill_buf() {
-            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-            Ok([]) if length == 0 => return Ok(None),
-            block => block?,
-        };
-        let end = memchr::memchr(b'\n', block);
-        let (part, _) = block.split_at(end.unwrap_or(block.len()));
-        head.extend_from_slice(part.split_at(part.len().min(LINE_LIMIT - head.len())).0);
-        tail.extend(part.split_at(part.len().saturating_sub(TAIL)).1);
-        tail.drain(..tail.len().saturating_sub(TAIL));
-        length = length.saturating_add(part.len());
-        let (taken, is_complete) =
-            (part.len() + usize::from(end.is_some()), end.is_some() || block.is_empty());
-        input.consume(taken);
-        if is_complete && length > LINE_LIMIT {
-            return Ok(Some(Line::Overlong(head, tail.into())));
-        } else if is_complete {
-            return Ok(Some(Line::Whole(head)));
+    Partial::default().finish(input)
+}
+
+impl Partial {
+    /// As [`read`].
+    pub fn finish(&mut self, input: &mut impl BufRead) -> io::Result<Option<Line>> {
+        loop {
+            let Self { head, tail, length } = self;
+            let block = match input.fill_buf() {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                Ok([]) if *length == 0 => return Ok(None),
+                block => block?,
+            };
+            let end = memchr::memchr(b'\n', block);
+            let (part, _) = block.split_at(end.unwrap_or(block.len()));
+            head.extend_from_slice(part.split_at(part.len().min(LINE_LIMIT - head.len())).0);
+            tail.extend(part.split_at(part.len().saturating_sub(TAIL)).1);
+            tail.drain(..tail.len().saturating_sub(TAIL));
+            *length = length.saturating_add(part.len());
+            let (taken, is_complete) =
+                (part.len() + usize::from(end.is_some()), end.is_some() || block.is_empty());
+            input.consume(taken);
+            if is_complete {
+                let Self { head, tail, length } = std::mem::take(self);
+                return Ok(Some(match length {
+                    ..=LINE_LIMIT => Line::Whole(head),
+                    _ => Line::Overlong(head, tail.into()),
+                }));
+            }
         }
     }
 }

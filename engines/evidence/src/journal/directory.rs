@@ -140,7 +140,7 @@ impl Directory {
 
 /// Has each statement prepared once. By default SQLite plans some anew for each value that is bound.
 pub fn keep_statements(connection: &Connection) -> rusqlite::Result<()> {
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(48);
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
@@ -163,7 +163,7 @@ fn connect(
     clock: &Clock,
 ) -> Result<(Connection, PrivateKey), Error> {
     let refuse = |cause: String| Err(Error::Store(cause));
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(file, flags)?;
     connection.busy_handler(Some(turns::wait_for_another_process))?;
     keep_statements(&connection)?;

@@ -10,14 +10,13 @@ mod directory;
 mod export;
 mod link;
 mod reserve;
+mod sql;
 mod transaction;
 mod turns;
 mod wal;
 
 use std::marker::PhantomData;
 use std::path::Path;
-
-use rusqlite::TransactionBehavior;
 
 pub use crate::record::{ChainKind, verify_kind};
 use crate::{Clock, Error, PublicKey, Record, Time};
@@ -27,6 +26,7 @@ use directory::Directory;
 pub use directory::keep_statements;
 pub use directory::lend_key;
 pub use export::Export;
+use sql::SqlTransaction;
 pub use transaction::Transaction;
 
 /// What one product keeps in its journal.
@@ -106,11 +106,10 @@ impl<P: JournalSchema> Journal<P> {
     fn begin(&mut self, purpose: Purpose) -> Result<Transaction<'_, P>, Error> {
         self.directory.check_in_place()?;
         let Directory { connection, key, turns, file, .. } = &mut self.directory;
-        let (turn, behavior) = match purpose {
-            Purpose::Read => (None, TransactionBehavior::Deferred),
-            _ => (Some(turns.take()?), TransactionBehavior::Immediate),
+        let (turn, sql) = match purpose {
+            Purpose::Read => (None, SqlTransaction::read(connection)?),
+            _ => (Some(turns.take()?), SqlTransaction::write(connection)?),
         };
-        let sql = connection.transaction_with_behavior(behavior)?;
         // A write to a file that is read-only will fail, and must leave the directory as it was.
         let has_a_reserve = P::KEEPS_A_RESERVE && !sql.is_readonly(rusqlite::MAIN_DB)?;
         if has_a_reserve && purpose == Purpose::WriteInTheReserve {

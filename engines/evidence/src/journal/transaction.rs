@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::link::{Linked, bad_record, verify_at};
+use super::sql::SqlTransaction;
 use super::turns::Turn;
 use super::{ChainKind, Checkpoint, JournalSchema};
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 
 /// One view of a journal. Nothing that it wrote lasts unless it is [committed](Self::commit).
 pub struct Transaction<'a, P> {
-    pub(super) sql: rusqlite::Transaction<'a>,
+    pub(super) sql: SqlTransaction<'a>,
     /// After `sql`, so that it is held until that has been committed or rolled back.
     pub(super) _turn: Option<Turn<'a>>,
     pub(super) key: &'a PrivateKey,

@@ -1,0 +1,50 @@
+//! Reads stdin on the runtime's own thread. Tokio would use a second one, at a wake-up for each line.
+
+use std::io::{self, BufReader, ErrorKind, Read, Stdin, stdin};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::guard::lines::{Line, Partial};
+
+pub struct Lines {
+    input: BufReader<Available>,
+    partial: Partial,
+    /// From the first wait on. A file cannot be waited for, and never needs it.
+    events: Option<AsyncFd<Stdin>>,
+}
+
+/// What stdin has ready. It is not made non-blocking, since other processes may share it.
+struct Available(Stdin);
+
+impl Read for Available {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&Timespec::default()))? {
+            0 => Err(ErrorKind::WouldBlock.into()),
+            _ => Ok(rustix::io::read(&self.0, buffer)?),
+        }
+    }
+}
+
+impl Lines {
+    pub fn new() -> Self {
+        let input = BufReader::with_capacity(1 << 16, Available(stdin()));
+        Self { input, partial: Partial::default(), events: None }
+    }
+
+    /// `None` at the end of the input.
+    pub async fn next(&mut self) -> io::Result<Option<Line>> {
+        loop {
+            match self.partial.finish(&mut self.input) {
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => {}
+                line => return line,
+            }
+            let events = match &mut self.events {
+                Some(events) => events,
+                none => none.insert(AsyncFd::with_interest(stdin(), Interest::READABLE)?),
+            };
+            events.readable().await?.clear_ready();
+        }
+    }
+}
