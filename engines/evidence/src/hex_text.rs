@@ -1,5 +1,7 @@
 //! Fixed-length values that are written as lower-case hex.
 
+use std::fmt;
+
 use crate::Error;
 
 /// Upper case is refused, so that a value has one spelling and an edit cannot go unnoticed.
@@ -13,12 +15,18 @@ pub(crate) fn decode<const N: usize>(text: &str) -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
+pub(crate) fn write<const N: usize>(bytes: &[u8; N], out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let mut digits = [[0; 2]; N];
+    hex::encode_to_slice(bytes, digits.as_flattened_mut()).map_err(|_| fmt::Error)?;
+    out.write_str(str::from_utf8(digits.as_flattened()).map_err(|_| fmt::Error)?)
+}
+
 /// Implements the text and serde forms of a newtype over a byte array.
 macro_rules! hex_newtype {
     ($name:ident) => {
         impl std::fmt::Display for $name {
             fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                out.write_str(&hex::encode(self.0))
+                crate::hex_text::write(&self.0, out)
             }
         }
 

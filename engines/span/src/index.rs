@@ -152,6 +152,11 @@ impl Index<'_> {
         self.one("SELECT * FROM nodes WHERE seq = ? AND node_id = ?", (id.seq(), id.as_str()), node)
     }
 
+    pub fn status(self, id: &Id) -> Result<Option<Status>, Error> {
+        let sql = "SELECT status FROM nodes WHERE seq = ? AND node_id = ?";
+        self.one(sql, (id.seq(), id.as_str()), |row| parsed(row, "status", str::parse))
+    }
+
     pub fn root_with(self, mandate_id: &str) -> Result<Option<Id>, Error> {
         let sql = "SELECT node_id FROM roots JOIN nodes USING (seq) WHERE mandate_id = ?";
         self.one(sql, [mandate_id], id)

@@ -9,7 +9,7 @@ use hallmark_evidence::locked;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::message::{Object, notification, response};
+use super::message::{Outgoing, notification, response};
 use super::methods::{Agent, Started};
 use super::upstream::Event;
 use super::{Gateway, revisions};
@@ -92,9 +92,7 @@ impl Exchange {
     ) -> Self {
         let method =
             request.value.get("method").and_then(Value::as_str).unwrap_or_default().to_owned();
-        let progress_token = request
-            .value
-            .pointer("/params/_meta/progressToken")
+        let progress_token = revisions::meta(&request.value, "progressToken")
             .filter(|it| it.is_string() || it.is_number())
             .cloned();
         let started = cancellable.race(gateway.start(agent, revision, request, room)).await;
@@ -109,7 +107,7 @@ impl Exchange {
     }
 
     /// The next message for the agent. There is none after the answer, or after a cancellation.
-    pub async fn next(&mut self) -> Option<Object> {
+    pub async fn next(&mut self) -> Option<Outgoing> {
         let reply = match self.state.take()? {
             Started::Done(reply) => reply,
             Started::Forwarded(mut pending) => loop {
@@ -119,13 +117,13 @@ impl Exchange {
                         self.state = Some(Started::Forwarded(pending));
                         return Some(notification(
                             "notifications/progress",
-                            &params.with("progressToken", token),
+                            params.with("progressToken", token),
                         ));
                     }
                     (Event::Progress(_), None) => {}
                 }
             },
         };
-        Some(response(&self.id, &revisions::adapt(reply, &self.method, self.revision)))
+        Some(response(self.id.take(), revisions::adapt(reply, &self.method, self.revision)))
     }
 }

@@ -13,7 +13,7 @@ use hyper::http::request::Parts;
 use serde_json::Value;
 
 use super::exchange::{Exchange, UnderWay};
-use super::message::{HANDSHAKE, METHOD_NOT_FOUND, MODERN, Object, error, line, response};
+use super::message::{HANDSHAKE, METHOD_NOT_FOUND, MODERN, Object, Outgoing, error, line, response};
 use super::methods::Agent;
 use super::{Gateway, headers, own_tools, revisions};
 use crate::http::admission::refusal;
@@ -34,15 +34,15 @@ fn connection(agent: &Agent, head: &Parts) -> String {
     format!("{} {}", agent.node, header(&head.headers, sessions::HEADER).unwrap_or_default())
 }
 
-fn whole(status: StatusCode, message: &Object) -> Response {
+fn whole(status: StatusCode, message: &Outgoing) -> Response {
     with(listener::response(status, line(message)), "content-type", "application/json")
 }
 
 /// `first`, and then the rest of `exchange`. If the client leaves, that is dropped, and so cancelled.
-fn streamed(first: Option<Object>, exchange: Exchange) -> Response {
+fn streamed(first: Option<Outgoing>, exchange: Exchange) -> Response {
     let rest =
         stream::unfold(exchange, |mut exchange| async { Some((exchange.next().await?, exchange)) });
-    let event = |message: Object| {
+    let event = |message: Outgoing| {
         Ok::<_, Infallible>(Frame::data(Bytes::from(
             [b"event: message\ndata: ", &*line(&message), b"\n"].concat(),
         )))
@@ -128,7 +128,7 @@ impl Backend for Served {
         let id = request.value.get("id").cloned().unwrap_or_default();
         let revision = match self.revision(head, &request.value).await {
             Ok(revision) => revision,
-            Err(error) => return whole(StatusCode::BAD_REQUEST, &response(&id, &Err(error))),
+            Err(error) => return whole(StatusCode::BAD_REQUEST, &response(id, Err(error))),
         };
         let mut exchange =
             Exchange::begin(&self.gateway, agent, revision, request, room, cancellable).await;
@@ -136,13 +136,13 @@ impl Backend for Served {
             exchange.forgo_progress();
         }
         match exchange.next().await {
-            Some(answer) if answer.raw("id").is_some() => {
-                let code = answer.get::<Object>("error").and_then(|error| error.get::<i32>("code"));
+            Some(answer) if answer.id.is_some() => {
+                let code = answer.error.as_ref().and_then(|error| error.get::<i32>("code"));
                 let is_unknown = revision == MODERN && code == Some(METHOD_NOT_FOUND);
                 whole(if is_unknown { StatusCode::NOT_FOUND } else { StatusCode::OK }, &answer)
             }
             None if is_in_a_batch => {
-                whole(StatusCode::OK, &response(&id, &Err(error(-32800, "it was cancelled"))))
+                whole(StatusCode::OK, &response(id, Err(error(-32800, "it was cancelled"))))
             }
             first => streamed(first, exchange),
         }

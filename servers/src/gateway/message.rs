@@ -25,6 +25,28 @@ pub struct Object(BTreeMap<String, Box<RawValue>>);
 /// A request's `result`, or its `error`.
 pub type Reply = Result<Object, Object>;
 
+/// A message that the gateway sends, to an agent or to the server.
+#[derive(Default, Serialize)]
+pub struct Outgoing {
+    jsonrpc: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub params: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Object>,
+}
+
+impl Outgoing {
+    pub fn with_id(self, id: u64) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+}
+
 impl Object {
     pub fn of(value: &impl Serialize) -> Self {
         serde_json::to_string(value)
@@ -69,14 +91,13 @@ pub fn error(code: i32, message: &str) -> Object {
     Object::of(&json!({"code": code, "message": message}))
 }
 
-pub fn notification(method: &str, params: &Object) -> Object {
-    Object::default().with("jsonrpc", "2.0").with("method", method).with("params", params)
+pub fn notification(method: &'static str, params: Object) -> Outgoing {
+    Outgoing { jsonrpc: "2.0", method: Some(method), params: Some(params), ..Outgoing::default() }
 }
 
-pub fn response(id: &Value, reply: &Reply) -> Object {
-    let (name, content) =
-        reply.as_ref().map_or_else(|error| ("error", error), |result| ("result", result));
-    Object::default().with("jsonrpc", "2.0").with("id", id).with(name, content)
+pub fn response(id: Value, reply: Reply) -> Outgoing {
+    let (result, error) = reply.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+    Outgoing { jsonrpc: "2.0", id: Some(id), result, error, ..Outgoing::default() }
 }
 
 pub fn implementation() -> Value {

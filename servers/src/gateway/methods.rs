@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hallmark_evidence::{Digest, fault};
+use hallmark_evidence::{Digest, canonical, fault};
 use hallmark_span::gateway::{Call, Needs};
 use hallmark_span::{Id, Kind, Mandate, Refusal, Status};
 use serde_json::value::RawValue;
@@ -260,13 +260,15 @@ impl Gateway {
             .into_iter()
             .fold(Object::default().with(key, name), |params, raw| params.with(member, raw));
         // An integer beyond 2^53 has no canonical form.
-        let canonical = request
+        let parsed = request
             .value
             .get("params")
             .and_then(|params| params.get(member))
             .filter(|it| !it.is_null());
-        let arguments_digest = Digest::of(canonical.unwrap_or(&json!({})))
-            .unwrap_or_else(|_| Digest::of_bytes(arguments.map_or("", RawValue::get).as_bytes()));
+        let arguments_digest = match canonical(parsed.unwrap_or(&json!({}))) {
+            Ok(bytes) => Digest::of_bytes(&bytes),
+            Err(_) => Digest::of_bytes(arguments.map_or("", RawValue::get).as_bytes()),
+        };
         let given: Object = sent.get("_meta").unwrap_or_default();
         let meta = TRACING.iter().fold(Object::default(), |meta, key| {
             given.raw(key).into_iter().fold(meta, |meta, raw| meta.with(key, raw))

@@ -21,9 +21,14 @@ pub fn unsupported(requested: &str) -> Object {
         .with("data", &json!({"supported": supported(), "requested": requested}))
 }
 
+/// A member of `request`'s `_meta`.
+pub fn meta<'a>(request: &'a Value, name: &str) -> Option<&'a Value> {
+    request.get("params")?.get("_meta")?.get(name)
+}
+
 /// The revision that `request` names for itself, as each does in the modern era.
 pub fn named_in(request: &Value) -> Option<&Value> {
-    request.pointer("/params/_meta")?.get(VERSION_KEY)
+    meta(request, VERSION_KEY)
 }
 
 /// The revision of `request`, on a connection that has `agreed` on one or not.
@@ -48,8 +53,7 @@ pub fn of(request: &Value, agreed: Option<&'static str>) -> Result<&'static str,
     };
     let revision =
         supported().into_iter().find(|known| *known == named).ok_or_else(|| unsupported(named))?;
-    let capabilities = request.pointer("/params/_meta").and_then(|meta| meta.get(CAPABILITIES_KEY));
-    capabilities.filter(|it| it.is_object()).map(|_| revision).ok_or_else(malformed)
+    meta(request, CAPABILITIES_KEY).filter(|it| it.is_object()).map(|_| revision).ok_or_else(malformed)
 }
 
 /// `reply` to `method`, as `revision` has it.

@@ -1,18 +1,18 @@
 //! Reads stdin on the runtime's own thread. Tokio would use a second one, at a wake-up for each line.
 
 use std::io::{self, BufReader, ErrorKind, Read, Stdin, stdin};
+use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::unix::pipe::Receiver;
 
 use crate::guard::lines::{Line, Partial};
 
 pub struct Lines {
     input: BufReader<Available>,
     partial: Partial,
-    /// From the first wait on. A file cannot be waited for, and never needs it.
-    events: Option<AsyncFd<Stdin>>,
+    /// Says when there is more. It is made at the first wait, which a file never needs nor allows.
+    events: Option<Receiver>,
 }
 
 /// What stdin has ready. It is not made non-blocking, since other processes may share it.
@@ -42,9 +42,11 @@ impl Lines {
             }
             let events = match &mut self.events {
                 Some(events) => events,
-                none => none.insert(AsyncFd::with_interest(stdin(), Interest::READABLE)?),
+                none => none.insert(Receiver::from_owned_fd_unchecked(stdin().as_fd().try_clone_to_owned()?)?),
             };
-            events.readable().await?.clear_ready();
+            events.readable().await?;
+            // This has it wait for the next event the next time.
+            events.try_io::<()>(|| Err(ErrorKind::WouldBlock.into())).ok();
         }
     }
 }

@@ -7,12 +7,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use hallmark_span::Id;
 use serde::Serialize;
-use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::exchange::{Exchange, UnderWay};
-use super::message::{self, Object, response};
+use super::message::{self, Object, Outgoing, response};
 use super::methods::Agent;
 use super::stdin::Lines;
 use super::{Gateway, revisions};
@@ -52,9 +51,11 @@ pub async fn serve(gateway: Arc<Gateway>, node: Id) -> io::Result<()> {
         for item in items {
             match item {
                 Item::Notification(notification) => connection.under_way.notify("", &notification),
-                Item::Error(error) => {
-                    answers.extend(errors.may_send(&error).then(|| Object::of(&error)))
+                Item::Error(error) if errors.may_send(&error) => {
+                    let member = |name: &str| error.get(name).cloned().unwrap_or_default();
+                    answers.push(response(member("id"), Err(Object::of(&member("error")))));
                 }
+                Item::Error(_) => {}
                 Item::Request(request) => {
                     errors = AnonymousErrors::default();
                     match revisions::of(&request.value, agreed) {
@@ -69,8 +70,7 @@ pub async fn serve(gateway: Arc<Gateway>, node: Id) -> io::Result<()> {
                             served.push(connection.clone().answer(revision, request));
                         }
                         Err(error) => answers.push(response(
-                            request.value.get("id").unwrap_or(&Value::Null),
-                            &Err(error),
+                            request.value.get("id").cloned().unwrap_or_default(), Err(error),
                         )),
                     }
                 }
@@ -98,7 +98,7 @@ impl Connection {
         self,
         revision: &'static str,
         request: Message,
-    ) -> impl Future<Output = Option<Object>> {
+    ) -> impl Future<Output = Option<Outgoing>> {
         let cancellable = self.under_way.enter("", &request.value);
         async move {
             let mut exchange = Exchange::begin(
@@ -112,7 +112,7 @@ impl Connection {
             .await;
             loop {
                 match exchange.next().await? {
-                    answer if answer.raw("id").is_some() => return Some(answer),
+                    answer if answer.id.is_some() => return Some(answer),
                     progress => write(&progress),
                 }
             }

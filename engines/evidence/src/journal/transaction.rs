@@ -30,6 +30,14 @@ pub(super) fn stored<'a>(row: &'a Row) -> rusqlite::Result<(u64, &'a [u8])> {
     Ok((row.get::<_, i64>(0)?.max(0).unsigned_abs(), row.get_ref(1)?.as_bytes()?))
 }
 
+fn stated_hash(record: &[u8]) -> Option<Digest> {
+    #[derive(Deserialize)]
+    struct Stated {
+        record_hash: Digest,
+    }
+    Some(serde_json::from_str::<Stated>(&decode_text(record).ok()?).ok()?.record_hash)
+}
+
 impl<P: JournalSchema> Transaction<'_, P> {
     /// When it began.
     pub fn now(&self) -> Time {
@@ -65,14 +73,9 @@ impl<P: JournalSchema> Transaction<'_, P> {
 
     /// The hash that record `seq` claims to have.
     pub(super) fn stated_hash(&self, chain: ChainKind, seq: u64) -> Result<Option<Digest>, Error> {
-        #[derive(Deserialize)]
-        struct Stated {
-            record_hash: Digest,
-        }
-        let stated = |text: Vec<u8>| serde_json::from_str::<Stated>(&decode_text(&text).ok()?).ok();
         Ok(match seq {
             0 => Some(Digest::ZERO),
-            _ => self.text(chain, seq)?.and_then(stated).map(|stated| stated.record_hash),
+            _ => self.text(chain, seq)?.and_then(|text| stated_hash(&text)),
         })
     }
 
@@ -87,10 +90,11 @@ impl<P: JournalSchema> Transaction<'_, P> {
     }
 
     fn push(&self, chain: ChainKind, content: impl Record) -> Result<String, Error> {
-        let last = self.length(chain)?;
-        let prev_hash = self
-            .stated_hash(chain, last)?
-            .ok_or_else(|| Error::Store(format!("{chain} record {last} is corrupt")))?;
+        let sql = format!("SELECT seq, record FROM {chain} ORDER BY seq DESC LIMIT 1");
+        let head = |row: &Row| stored(row).map(|(seq, text)| (seq, stated_hash(text)));
+        let head = self.sql.prepare_cached(&sql)?.query_row([], head).optional()?;
+        let (last, prev_hash) = head.unwrap_or((0, Some(Digest::ZERO)));
+        let prev_hash = prev_hash.ok_or_else(|| Error::Store(format!("{chain} record {last} is corrupt")))?;
         fault!(DoesNotChainReceipts if chain == ChainKind::Receipts =>
             let prev_hash = Digest::ZERO);
         let record = self.sign(Linked { seq: last + 1, prev_hash, content })?;

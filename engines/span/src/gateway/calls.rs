@@ -48,9 +48,8 @@ impl View<'_> {
             Some(_) => read().map(Arc::new),
             None => self.cache.lineage(node, read),
         }?;
-        let stored =
-            self.index.node(node)?.ok_or_else(|| unverified("this ledger has no such node"))?;
-        standing(stored.status, lineage.mandate.exp, self.now).map(|()| lineage)
+        let status = self.index.status(node)?.ok_or_else(|| unverified("this ledger has no such node"))?;
+        standing(status, lineage.mandate.exp, self.now).map(|()| lineage)
     }
 
     fn spend_left(&self, lineage: &Lineage) -> Result<u64, Refusal> {
@@ -111,7 +110,7 @@ impl View<'_> {
     fn debit(&self, lineage: &Lineage, cost: u64) -> Result<(), Refusal> {
         let charged =
             lineage.caps.iter().take(if fault!(ChargesOnlyTheCaller) { 1 } else { usize::MAX });
-        charged.into_iter().try_for_each(|(seq, _)| Ok(self.index.add_spent(*seq, cost)?))
+        Ok(self.index.add_spent(charged.map(|(seq, _)| *seq), cost)?)
     }
 
     /// A record has only the digest of the arguments, so their places cannot be judged again.

@@ -53,6 +53,10 @@ impl Reserved {
         let identity = identity(&_open.metadata().ok()?);
         Some(Self { path: path.canonicalize().ok()?, identity, _open, is_secret })
     }
+
+    fn is(&self, path: &Path, found: &Metadata) -> bool {
+        self.identity == identity(found) || self.path.as_os_str() == path.as_os_str()
+    }
 }
 
 fn identity(metadata: &Metadata) -> (u64, u64) {
@@ -112,7 +116,7 @@ fn resolve(
     reserved: &[Reserved],
     links: &mut u32,
 ) -> Result<PathBuf, Problem> {
-    for component in path.components() {
+    for component in path.components().filter(|component| *component != Component::CurDir) {
         if component == Component::ParentDir {
             at.pop();
             continue;
@@ -126,13 +130,7 @@ fn resolve(
                 at.pop();
                 at = resolve(at, &target, reserved, links)?;
             }
-            Ok(found)
-                if reserved
-                    .iter()
-                    .any(|own| own.identity == identity(&found) || own.path == at) =>
-            {
-                return Err(RESERVED);
-            }
+            Ok(found) if reserved.iter().any(|own| own.is(&at, &found)) => return Err(RESERVED),
             Err(cause)
                 if !matches!(
                     cause.kind(),
@@ -147,7 +145,7 @@ fn resolve(
             _ => {}
         }
     }
-    Ok(at.components().collect())
+    Ok(at)
 }
 
 /// Where `path` leads, and where its last name is: a tool may move or delete a link itself.

@@ -52,7 +52,7 @@ fn may_be_taken_for(one: &str, other: &str) -> bool {
             .flat_map(char::to_uppercase)
             .flat_map(char::to_lowercase)
     }
-    letters(one).eq(letters(other))
+    one == other || letters(one).eq(letters(other))
 }
 
 impl Pointer {

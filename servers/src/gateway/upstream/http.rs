@@ -14,7 +14,7 @@ use url::Url;
 
 use super::link::{Link, MESSAGE_LIMIT};
 use crate::gateway::headers;
-use crate::gateway::message::{MODERN, Object, line};
+use crate::gateway::message::{MODERN, Outgoing, line};
 use crate::http::callers::Room;
 use crate::http::listener::header;
 use crate::http::router::VERSION;
@@ -61,7 +61,7 @@ impl Remote {
     pub async fn exchange(
         &self,
         link: &Arc<Link>,
-        message: &Object,
+        message: &Outgoing,
         schema: Option<&Value>,
         room: Arc<Room>,
     ) {
@@ -79,7 +79,7 @@ impl Remote {
             }
         }
         drop(room);
-        let id = message.raw("method").and(message.get("id"));
+        let id = message.method.and(message.id.as_ref()).and_then(Value::as_u64);
         let what =
             self.read(link, request, id).await.err().unwrap_or_else(|| "gave no answer".into());
         // It does nothing to a request that has had its answer.

@@ -13,7 +13,7 @@ use super::Target;
 use super::http::Remote;
 use super::process::Process;
 use crate::gateway::message::{
-    CAPABILITIES_KEY, INTERNAL_ERROR, METHOD_NOT_FOUND, MODERN, Object, Reply, VERSION_KEY, error,
+    CAPABILITIES_KEY, INTERNAL_ERROR, METHOD_NOT_FOUND, MODERN, Object, Outgoing, Reply, VERSION_KEY, error,
     line, notification, response,
 };
 use crate::http::callers::Room;
@@ -94,7 +94,7 @@ impl Link {
 
     pub async fn confirm_handshake(self: &Arc<Self>, revision: String) {
         self.revision.get_or_init(|| revision);
-        let confirmation = notification("notifications/initialized", &Object::default());
+        let confirmation = notification("notifications/initialized", Object::default());
         match &self.transport {
             Transport::Process(process) => process.send(line(&confirmation), Arc::default()).await,
             Transport::Http(remote) => {
@@ -124,7 +124,7 @@ impl Link {
         if !meta.is_empty() {
             params = params.with("_meta", &meta);
         }
-        let message = notification(method, &params).with("id", &id);
+        let message = notification(method, params).with_id(id);
         locked(&self.pending).insert(id, sender);
         let mut pending = Pending { link: self.clone(), id, events, exchange: None };
         match &self.transport {
@@ -141,7 +141,7 @@ impl Link {
     }
 
     /// Sends what needs no answer, if the server is taking input.
-    fn tell(self: &Arc<Self>, message: Object) {
+    fn tell(self: &Arc<Self>, message: Outgoing) {
         match &self.transport {
             Transport::Process(process) => process.try_send(line(&message)),
             Transport::Http(remote) if let Ok(runtime) = tokio::runtime::Handle::try_current() => {
@@ -158,11 +158,10 @@ impl Link {
     pub fn receive(self: &Arc<Self>, text: &[u8]) {
         let Ok(message) = serde_json::from_slice::<Object>(text) else { return };
         match (message.get::<String>("method").as_deref(), message.get::<Value>("id")) {
-            (Some("ping"), Some(id)) => self.tell(response(&id, &Ok(Object::default()))),
+            (Some("ping"), Some(id)) => self.tell(response(id, Ok(Object::default()))),
             (Some(_), Some(id)) => {
                 self.tell(response(
-                    &id,
-                    &Err(error(METHOD_NOT_FOUND, "the gateway passes no request on to its agents")),
+                    id, Err(error(METHOD_NOT_FOUND, "the gateway passes no request on to its agents")),
                 ));
             }
             (Some("notifications/tools/list_changed"), None) => {
@@ -251,7 +250,7 @@ impl Drop for Pending {
         if self.exchange.is_none() || self.link.revision() != Some(MODERN) {
             self.link.tell(notification(
                 "notifications/cancelled",
-                &Object::default().with("requestId", &self.id),
+                Object::default().with("requestId", &self.id),
             ));
         }
         self.exchange.iter().for_each(AbortHandle::abort);
