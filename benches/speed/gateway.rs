@@ -14,12 +14,12 @@ use serde_json::json;
 use crate::checked::{Group, bench};
 use crate::order::{LINKS, capabilities, grant, hosts};
 use crate::programs::{Client, command, directory, hallmark, output, request};
-use crate::{Outcome, ensure, trivial};
+use crate::{Outcome, ensure, relay, trivial};
 
 const ROUNDS: usize = 5_000;
 
 /// Commits a row as long as a charge's record, as durably as the ledger does.
-fn bare_commits(directory: &Path) -> Outcome<impl FnMut() -> Outcome + use<>> {
+pub fn bare_commits(directory: &Path) -> Outcome<impl FnMut() -> Outcome + use<>> {
     let store = rusqlite::Connection::open(directory.join("bare.sqlite"))?;
     store.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE ledger (record TEXT);")?;
     let record = "a".repeat(850);
@@ -75,7 +75,7 @@ pub fn decision(group: &mut Group) -> Outcome {
     Ok(())
 }
 
-fn server(directory: &Path) -> Outcome<Command> {
+pub fn server(directory: &Path) -> Outcome<Command> {
     let own = std::env::current_exe()?.display().to_string();
     Ok(command(directory, "% % 1 0 /dev/null", &[&own, trivial::COMMAND]))
 }
@@ -105,7 +105,7 @@ pub fn call(directory: &Path) -> String {
     )
 }
 
-/// The four take turns, since a disk's speed drifts by more than the difference.
+/// The five take turns, since a disk's speed drifts by more than the difference.
 pub fn overhead() -> Outcome {
     let kept = directory()?;
     let directory = kept.path();
@@ -117,25 +117,37 @@ pub fn overhead() -> Outcome {
         Client::start(&mut server(directory)?)?,
         Client::start(&mut gateway(directory, &format!("--node {node}"))?)?,
     );
+    let beside = crate::programs::directory()?;
+    let mut relayed = Client::start(
+        Command::new(std::env::current_exe()?).arg(relay::COMMAND).current_dir(&beside),
+    )?;
     let (line, mut commit, mut charge) =
         (call(directory), bare_commits(directory)?, charges(directory)?);
     let ask = |client: &mut Client| ensure(client.ask(&line)?.contains(r#""double":4"#), "refused");
-    let mut times: [Vec<f64>; 4] = Default::default();
+    let mut times: [Vec<f64>; 5] = Default::default();
     for _ in 0..ROUNDS {
-        let works: [&mut dyn FnMut() -> Outcome; 4] =
-            [&mut || ask(&mut direct), &mut commit, &mut || charge(1), &mut || ask(&mut through)];
+        let works: [&mut dyn FnMut() -> Outcome; 5] = [
+            &mut || ask(&mut direct),
+            &mut commit,
+            &mut || charge(1),
+            &mut || ask(&mut relayed),
+            &mut || ask(&mut through),
+        ];
         for (work, times) in works.into_iter().zip(&mut times) {
             let began = Instant::now();
             work()?;
             times.push(began.elapsed().as_secs_f64() * 1e6);
         }
     }
-    let [direct, commit, charged, through] =
+    let [direct, commit, charged, relayed, through] =
         times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
     println!(
-        "  medians: the server alone {direct:.0} µs, a bare commit {commit:.0} µs, the ledger's commit {charged:.0} µs, through the gateway {through:.0} µs"
+        "  medians: the server alone {direct:.0} µs, a bare commit {commit:.0} µs, the ledger's commit {charged:.0} µs, through a bare relay {relayed:.0} µs, through the gateway {through:.0} µs"
     );
-    println!("  beyond the server and a bare commit: {:.0} µs", through - direct - commit);
+    let [through_more, relayed_more] = [through, relayed].map(|time| time - direct - commit);
+    println!(
+        "  beyond the server and a bare commit: {through_more:.0} µs, and {relayed_more:.0} µs for the bare relay"
+    );
     println!("  beyond the server and the ledger's commit: {:.0} µs", through - direct - charged);
     Ok(())
 }

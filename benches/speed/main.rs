@@ -9,6 +9,7 @@ mod http;
 mod ledger;
 mod order;
 mod programs;
+mod relay;
 mod runner;
 mod scanners;
 mod stopwatch;
@@ -54,10 +55,10 @@ fn ensure(holds: bool, otherwise: &str) -> Outcome {
 
 fn main() -> Outcome {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
-    if let Some((trivial::COMMAND, rest)) =
-        arguments.split_first().map(|(first, rest)| (&**first, rest))
-    {
-        return trivial::serve(rest);
+    match arguments.split_first().map(|(first, rest)| (&**first, rest)) {
+        Some((trivial::COMMAND, rest)) => return trivial::serve(rest),
+        Some((relay::COMMAND, _)) => return relay::serve(),
+        _ => {}
     }
     // Cargo passes it to `cargo bench` alone, and not to `cargo test --benches`.
     if arguments.pop_if(|last| last == "--bench").is_none() {

@@ -125,7 +125,10 @@ impl Project<'_> {
     }
 
     fn node(&self) -> Draft {
-        let run = |file: &str| match file.ends_with("ts") {
+        let run = |file: &str| match [".ts", ".mts", ".cts", ".tsx"]
+            .iter()
+            .any(|ending| file.ends_with(ending))
+        {
             true => words(["npx", "tsx", file]),
             false => words(["node", file]),
         };

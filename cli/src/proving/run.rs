@@ -1,6 +1,7 @@
 //! `hallmark proving run`.
 
 use std::num::NonZeroU8;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -18,11 +19,11 @@ use super::{boards, evidence};
 use crate::exit::{Exit, Failure, print, say};
 use crate::out_file::Destination;
 use crate::own::this_program;
-use crate::{interrupt, keys};
+use crate::{interrupt, keys, target};
 
 const BRIDGE_KEY: &str = "proving-bridge.pem";
 
-const LONGEST_RUN_S: f64 = 86_400.0;
+const LENGTHS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(24);
 
 const AFTER_HELP: &str = "\
 A boot is verified if the firmware prints each expected text, does not fault, lock up or reset, and \
@@ -103,7 +104,7 @@ impl clap::Args for Steps {
             flag("expect")
                 .help("Text that the firmware must print, after any --send that comes before this")
                 .value_parser(clap::builder::NonEmptyStringValueParser::new()),
-            flag("send").help("A line to type, once the --expect before it is met, or else once the firmware is idle"),
+            flag("send").help("A line to type once the firmware is idle, or at once if it stands between two --expects"),
         ])
     }
 
@@ -113,10 +114,8 @@ impl clap::Args for Steps {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=LONGEST_RUN_S).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or("expected seconds, such as 0.5 or 30, and a day at most")
+    let length = Some(target::seconds(text)?).filter(|length| LENGTHS.contains(length));
+    length.ok_or("expected seconds, from a millisecond to a day")
 }
 
 fn junit_file(text: &str) -> Result<PathBuf, &'static str> {

@@ -12,7 +12,9 @@ const WORKFLOW: &str = ".github/workflows/hallmark.yml";
 type Files<'a> = &'a [(&'a str, &'a str)];
 
 /// Each project's files, the command that starts it, and a step of its workflow.
-const PROJECTS: [(Files, &str, &str); 7] = [
+const PROJECTS: [(Files, &str, &str); 9] = [
+    (&[("package.json", r#"{"bin": "bin/charts"}"#)], "node bin/charts", "npm install"),
+    (&[("package.json", r#"{"bin": "a.mts"}"#)], "npx tsx a.mts", "npm install"),
     (
         &[
             (

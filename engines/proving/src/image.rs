@@ -304,4 +304,17 @@ mod tests {
             Code::AddressOutOfMap
         );
     }
+
+    #[test]
+    fn the_first_1024_semihosting_calls_are_served() {
+        let board = BoardFile::shipped("qemu-mps2-an385").unwrap();
+        let served = |count: usize| {
+            let bytes = &board.architecture.semihosting_trap().bytes.repeat(count);
+            let segment = Segment { range: Range::of(0, bytes), bytes, is_code: true, runs_at: 0 };
+            let image =
+                Image { segments: vec![segment], entry: Address(0), symbols: Arc::default() };
+            image.program(Digest::ZERO, &board).semihosting_calls.len()
+        };
+        assert_eq!([1_024, 1_025].map(served), [1_024; 2]);
+    }
 }

@@ -13,7 +13,9 @@ use hyper::http::request::Parts;
 use serde_json::Value;
 
 use super::exchange::{Exchange, UnderWay};
-use super::message::{HANDSHAKE, METHOD_NOT_FOUND, MODERN, Object, Outgoing, error, line, response};
+use super::message::{
+    HANDSHAKE, METHOD_NOT_FOUND, MODERN, Object, Outgoing, error, line, response,
+};
 use super::methods::Agent;
 use super::{Gateway, headers, own_tools, revisions};
 use crate::http::admission::refusal;

@@ -22,7 +22,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(span: Span) -> Arc<Self> {
-        Arc::new(Self { span: Mutex::new(span), waiting: Mutex::default(), waits_for_others: false.into() })
+        Arc::new(Self {
+            span: Mutex::new(span),
+            waiting: Mutex::default(),
+            waits_for_others: false.into(),
+        })
     }
 
     /// Lets each connection read its request before a commit. On stdio, all that have come are read at once.

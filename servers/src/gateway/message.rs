@@ -28,9 +28,9 @@ pub type Reply = Result<Object, Object>;
 /// A message that the gateway sends, to an agent or to the server.
 #[derive(Default, Serialize)]
 pub struct Outgoing {
-    jsonrpc: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Value>,
+    jsonrpc: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,7 +96,8 @@ pub fn notification(method: &'static str, params: Object) -> Outgoing {
 }
 
 pub fn response(id: Value, reply: Reply) -> Outgoing {
-    let (result, error) = reply.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+    let (result, error) =
+        reply.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
     Outgoing { jsonrpc: "2.0", id: Some(id), result, error, ..Outgoing::default() }
 }
 

@@ -53,7 +53,10 @@ pub fn of(request: &Value, agreed: Option<&'static str>) -> Result<&'static str,
     };
     let revision =
         supported().into_iter().find(|known| *known == named).ok_or_else(|| unsupported(named))?;
-    meta(request, CAPABILITIES_KEY).filter(|it| it.is_object()).map(|_| revision).ok_or_else(malformed)
+    meta(request, CAPABILITIES_KEY)
+        .filter(|it| it.is_object())
+        .map(|_| revision)
+        .ok_or_else(malformed)
 }
 
 /// `reply` to `method`, as `revision` has it.

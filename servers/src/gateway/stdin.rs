@@ -42,7 +42,9 @@ impl Lines {
             }
             let events = match &mut self.events {
                 Some(events) => events,
-                none => none.insert(Receiver::from_owned_fd_unchecked(stdin().as_fd().try_clone_to_owned()?)?),
+                none => none.insert(Receiver::from_owned_fd_unchecked(
+                    stdin().as_fd().try_clone_to_owned()?,
+                )?),
             };
             events.readable().await?;
             // This has it wait for the next event the next time.

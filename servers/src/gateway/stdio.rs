@@ -34,11 +34,7 @@ struct Connection {
 /// Serves until stdin ends.
 pub async fn serve(gateway: Arc<Gateway>, node: Id) -> io::Result<()> {
     let agent = Agent { node, allowance: Pool::on_stdio().allowance() };
-    let connection = Connection {
-        gateway,
-        agent,
-        under_way: UnderWay::default(),
-    };
+    let connection = Connection { gateway, agent, under_way: UnderWay::default() };
     let (room, mut agreed, mut errors) =
         (Arc::new(Semaphore::new(UNDER_WAY as usize)), None, AnonymousErrors::default());
     let mut lines = Lines::new();
@@ -70,7 +66,8 @@ pub async fn serve(gateway: Arc<Gateway>, node: Id) -> io::Result<()> {
                             served.push(connection.clone().answer(revision, request));
                         }
                         Err(error) => answers.push(response(
-                            request.value.get("id").cloned().unwrap_or_default(), Err(error),
+                            request.value.get("id").cloned().unwrap_or_default(),
+                            Err(error),
                         )),
                     }
                 }
@@ -81,9 +78,7 @@ pub async fn serve(gateway: Arc<Gateway>, node: Id) -> io::Result<()> {
             answers.extend(join_all(served).await.into_iter().flatten());
             match answers.as_slice() {
                 [_, ..] if is_batch => write(&answers),
-                answers => {
-                    answers.iter().for_each(write)
-                }
+                answers => answers.iter().for_each(write),
             }
             drop(place);
         });

@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::http::served::{Served, TOKEN, with_token};
 use crate::proving::site::eventually;
 
-const ANY_TOOL: &str = "[root]\ntools = [\"*\"]\n";
+pub const ANY_TOOL: &str = "[root]\ntools = [\"*\"]\n";
 
 /// It notes each line in `seen`. Its `slow` reports progress and never answers. With the argument
 /// `modern`, it has no handshake.
@@ -35,11 +35,11 @@ while read -r line; do
   esac
 done"#;
 
-fn scripted(policy: &str, era: &str) -> Setup {
+pub fn scripted(policy: &str, era: &str) -> Setup {
     Setup::new(policy, &["sh", "-c", SCRIPT, era])
 }
 
-fn opened(setup: &Setup, revision: &str) -> Client {
+pub fn opened(setup: &Setup, revision: &str) -> Client {
     let mut client = setup.connect();
     client.write(&json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": revision}}));
     assert_eq!(client.receive().unwrap()["result"]["protocolVersion"], revision);

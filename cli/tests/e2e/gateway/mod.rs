@@ -4,6 +4,7 @@ mod commands;
 mod messages;
 mod outside;
 mod races;
+mod stdio;
 
 use std::fs;
 use std::process::Command;

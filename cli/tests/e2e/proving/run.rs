@@ -51,7 +51,7 @@ fn the_verdict_follows_the_text_the_status_and_what_is_allowed() {
     run('f', "--expect passed --allow-fault main --allow-reset").exits(1);
     run('r', "--expect passed --allow-reset").exits(0).says("reset in reboot");
     run('e', "--expect passed --send ready? --expect pong").exits(0);
-    run('e', "--expect passed --send ? --expect pong --send x --expect pong --timeout 1")
+    run('e', "--expect passed --send ? --expect pong --send x --expect pong --timeout 3")
         .exits(1)
         .says("only before the input");
     run('p', "--expect recovered")
@@ -59,7 +59,12 @@ fn the_verdict_follows_the_text_the_status_and_what_is_allowed() {
         .says("went on after each exception; the last was in probe")
         .says("--watch");
     run('e', "--send ready --expect ready").exits(1).says("only as an echo");
-    run('0', "--expect goodbye --send late").exits(1).says("before \"late\" could be sent");
+    for text in ["passed", "goodbye"] {
+        self::run(&bench, board, '0', &format!("--expect {text} --send late"))
+            .exits(1)
+            .says("before \"late\" could be sent");
+    }
+    run('e', "--expect passed --send ?").exits(0).says("pong");
 }
 
 #[test]

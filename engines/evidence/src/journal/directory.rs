@@ -163,7 +163,9 @@ fn connect(
     clock: &Clock,
 ) -> Result<(Connection, PrivateKey), Error> {
     let refuse = |cause: String| Err(Error::Store(cause));
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+        | OpenFlags::SQLITE_OPEN_CREATE
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(file, flags)?;
     connection.busy_handler(Some(turns::wait_for_another_process))?;
     keep_statements(&connection)?;

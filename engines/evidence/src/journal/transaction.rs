@@ -94,7 +94,8 @@ impl<P: JournalSchema> Transaction<'_, P> {
         let head = |row: &Row| stored(row).map(|(seq, text)| (seq, stated_hash(text)));
         let head = self.sql.prepare_cached(&sql)?.query_row([], head).optional()?;
         let (last, prev_hash) = head.unwrap_or((0, Some(Digest::ZERO)));
-        let prev_hash = prev_hash.ok_or_else(|| Error::Store(format!("{chain} record {last} is corrupt")))?;
+        let prev_hash =
+            prev_hash.ok_or_else(|| Error::Store(format!("{chain} record {last} is corrupt")))?;
         fault!(DoesNotChainReceipts if chain == ChainKind::Receipts =>
             let prev_hash = Digest::ZERO);
         let record = self.sign(Linked { seq: last + 1, prev_hash, content })?;

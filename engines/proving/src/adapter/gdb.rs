@@ -307,19 +307,47 @@ mod tests {
         assert!(gdb.read(Range::new(0, 2)).is_err());
     }
 
+    /// What `ask` gets from a stub that sends these packets.
+    fn from_a_stub<T>(
+        packets: &[String],
+        ask: impl FnOnce(&mut Gdb) -> io::Result<T>,
+    ) -> Option<T> {
+        let (ours, mut stub) = UnixStream::pair().unwrap();
+        let said = [packet("l"), packets.iter().flat_map(|data| packet(data)).collect()].concat();
+        let mut heard = stub.try_clone().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(move || stub.write_all(&said));
+            scope.spawn(move || io::copy(&mut heard, &mut io::sink()));
+            ask(&mut Gdb::over(ours).unwrap()).ok()
+        })
+    }
+
+    #[test]
+    fn an_answer_is_found_after_255_stray_packets() {
+        let after = |count: usize| {
+            let packets = [vec!["T05".to_owned(); count], vec!["OK".into()]].concat();
+            from_a_stub(&packets, |gdb| gdb.command("a"))
+        };
+        assert_eq!([255, 256].map(after), [Some(()), None]);
+    }
+
+    #[test]
+    fn a_file_of_a_description_is_under_1_mib() {
+        let read = |bytes: usize| {
+            let text = vec![b'a'; bytes];
+            let parts = text.chunks(32 << 10).map(|part| format!("m{}", part.escape_ascii()));
+            let packets = Vec::from_iter(parts.chain(["l".into()]));
+            from_a_stub(&packets, |gdb| gdb.description("a")).map(|text| text.len())
+        };
+        assert_eq!([(1 << 20) - 1, 1 << 20].map(read), [Some((1 << 20) - 1), None]);
+    }
+
     #[test]
     fn a_monitor_command_prints_64_kib_and_is_never_cut_short() {
         let printed = |last: usize| {
-            let (ours, mut stub) = UnixStream::pair().unwrap();
             let parts = [30 << 10, 30 << 10, last].map(|bytes| format!("O{}", "61".repeat(bytes)));
-            std::thread::scope(|scope| {
-                let said = ["l", &parts[0], &parts[1], &parts[2], "OK"].map(packet).concat();
-                let stub = &mut stub;
-                let writer = scope.spawn(move || stub.write_all(&said));
-                let printed = Gdb::over(ours).unwrap().monitor("c").ok().map(|text| text.len());
-                writer.join().unwrap().ok();
-                printed
-            })
+            let packets = [&parts[..], &["OK".into()]].concat();
+            from_a_stub(&packets, |gdb| gdb.monitor("c")).map(|text| text.len())
         };
         assert_eq!([4 << 10, (4 << 10) + 1].map(printed), [Some(64 << 10), None]);
     }

@@ -80,11 +80,15 @@ impl<'a> Follower<'a> {
         can_exit: bool,
     ) -> Option<&'s str> {
         let (mut goes_on, mut is_prompted, mut since) = (true, false, 0);
-        for step in steps {
+        let last_text = steps.iter().rposition(|step| matches!(step, Step::Expect(_)));
+        for (index, step) in steps.iter().enumerate() {
             match step {
                 Step::Expect(text) => goes_on = goes_on && self.await_text(text, since),
                 Step::Send(line) => {
-                    goes_on = goes_on && (is_prompted || self.await_idle(BEFORE_SENDING, true));
+                    // With no text to come, only its waiting shows that the firmware is there to take the line.
+                    let goes_at_once = is_prompted && Some(index) < last_text;
+                    goes_on =
+                        goes_on && (goes_at_once || self.await_idle(BEFORE_SENDING, !is_prompted));
                     let send = || {
                         self.agent.call("console_write", json!({"text": format!("{line}\n")})).ok()
                     };
@@ -97,12 +101,11 @@ impl<'a> Follower<'a> {
             }
             is_prompted = matches!(step, Step::Expect(_));
         }
-        let (began, must_exit) =
-            (Instant::now(), !steps.iter().any(|it| matches!(it, Step::Expect(_))));
+        let began = Instant::now();
         self.deadline += watch.unwrap_or_default();
         let has_stopped_it = match watch {
             _ if !goes_on => false,
-            _ if must_exit => self.wait(false, |_| false),
+            _ if last_text.is_none() => self.wait(false, |_| false),
             Some(length) => self.wait(false, |_| began.elapsed() >= length),
             // Its status may be yet to come.
             None if can_exit => self.await_idle(Duration::MAX, false),

@@ -43,7 +43,8 @@ impl Index<'_> {
     }
 
     pub fn add_spent(self, seqs: impl Iterator<Item = u64>, cost: u64) -> Result<(), Error> {
-        let mut add = self.0.prepare_cached("UPDATE accounts SET spent = spent + ? WHERE seq = ?")?;
+        let mut add =
+            self.0.prepare_cached("UPDATE accounts SET spent = spent + ? WHERE seq = ?")?;
         Ok(seqs.into_iter().try_for_each(|seq| add.execute((cost, seq)).map(drop))?)
     }
 

@@ -48,7 +48,8 @@ impl View<'_> {
             Some(_) => read().map(Arc::new),
             None => self.cache.lineage(node, read),
         }?;
-        let status = self.index.status(node)?.ok_or_else(|| unverified("this ledger has no such node"))?;
+        let status =
+            self.index.status(node)?.ok_or_else(|| unverified("this ledger has no such node"))?;
         standing(status, lineage.mandate.exp, self.now).map(|()| lineage)
     }
 

@@ -13,8 +13,8 @@ use super::Target;
 use super::http::Remote;
 use super::process::Process;
 use crate::gateway::message::{
-    CAPABILITIES_KEY, INTERNAL_ERROR, METHOD_NOT_FOUND, MODERN, Object, Outgoing, Reply, VERSION_KEY, error,
-    line, notification, response,
+    CAPABILITIES_KEY, INTERNAL_ERROR, METHOD_NOT_FOUND, MODERN, Object, Outgoing, Reply,
+    VERSION_KEY, error, line, notification, response,
 };
 use crate::http::callers::Room;
 
@@ -161,7 +161,8 @@ impl Link {
             (Some("ping"), Some(id)) => self.tell(response(id, Ok(Object::default()))),
             (Some(_), Some(id)) => {
                 self.tell(response(
-                    id, Err(error(METHOD_NOT_FOUND, "the gateway passes no request on to its agents")),
+                    id,
+                    Err(error(METHOD_NOT_FOUND, "the gateway passes no request on to its agents")),
                 ));
             }
             (Some("notifications/tools/list_changed"), None) => {

@@ -1,29 +1,27 @@
 //! Runs a core through its debug stub: serves its stops, and notes how it ends.
 
+mod faults;
+mod stop_points;
+
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hallmark_evidence::fault;
-
 use super::Output;
 use super::backend::{Backend, Shutdown};
-use super::exceptions::{Exception, Taken};
+use super::exceptions::Taken;
 use super::gdb::{StopPoint, if_reachable};
-use super::handlers::{self, Finding, VTOR};
 use super::process::PATIENCE;
 use super::registers::{General, Stub};
 use super::semihosting::{Reply, Semihosting};
 use super::stream::Sink;
-use super::watch::{Report, TICK, Watch};
+use super::watch::{TICK, Watch};
 use crate::bytes::little_endian;
 use crate::image::Program;
-use crate::limits::FAULTS_PER_START;
 use crate::map::Kind;
-use crate::records::{CoreFault, FaultKind, Recovery, Stop};
+use crate::records::Stop;
 use crate::registry::Adapter;
-use crate::symbols::Symbols;
 use crate::{Address, Architecture, BoardFile, Range};
 
 /// The longest that a halt waits for a core that goes from one exception to another.
@@ -106,61 +104,12 @@ impl Control {
         self.board.adapter == Adapter::Openocd
     }
 
-    fn instruction(&self, address: u64) -> Range {
-        Range::new(address, self.board.architecture.alignment())
-    }
-
     /// Whether the emulator says where each exception was.
     fn has_a_log(&self) -> bool {
         match self.board.adapter {
             Adapter::Qemu => self.board.architecture != Architecture::CortexM,
             adapter => adapter == Adapter::Renode,
         }
-    }
-
-    /// Without a log, a Cortex-M is stopped at the handler of each fault, where its stack says that.
-    fn stops_at_handlers(&self) -> bool {
-        self.board.architecture == Architecture::CortexM && !self.has_a_log()
-    }
-
-    /// Finds the handlers of faults again, and on QEMU watches what would change them.
-    fn follow_the_vector_table(&mut self) -> io::Result<()> {
-        let Some((entries, handlers)) = handlers::live_handlers(self.stub())? else {
-            return Ok(());
-        };
-        let in_ram = (self.board.memory.for_writing(entries) == Ok(Kind::Ram)).then_some(entries);
-        let watched = [VTOR].into_iter().chain(in_ram).filter(|_| !self.is_hardware()).collect();
-        self.fault_handlers = handlers;
-        self.watch_writes(watched).and_then(|()| self.update_breakpoints())
-    }
-
-    fn watch_writes(&mut self, due: BTreeSet<Range>) -> io::Result<()> {
-        for range in std::mem::take(&mut self.watchpoints).symmetric_difference(&due) {
-            self.stub().gdb.stop_at(StopPoint::Write, *range, due.contains(range))?;
-        }
-        self.watchpoints = due;
-        Ok(())
-    }
-
-    /// The core is before a write to the vector table, or to its address.
-    fn serve_a_change_of_vectors(&mut self) -> io::Result<()> {
-        let watched = self.watchpoints.clone();
-        self.watch_writes(BTreeSet::new())?;
-        self.stub().gdb.step()?;
-        self.watch_writes(watched).and_then(|()| self.follow_the_vector_table())
-    }
-
-    fn update_breakpoints(&mut self) -> io::Result<()> {
-        let calls = self.program.iter().flat_map(|program| &program.semihosting_calls);
-        let mut due: BTreeSet<u64> = calls.copied().filter(|_| !self.is_hardware()).collect();
-        due.extend(self.fault_handlers.iter().copied().chain(self.watch.places_past()));
-        // One that hardware has no room for leaves a fault to be found at a later look.
-        for address in std::mem::take(&mut self.breakpoints).symmetric_difference(&due) {
-            let at = self.instruction(*address);
-            self.stub().gdb.stop_at(StopPoint::Instruction, at, due.contains(address))?;
-        }
-        self.breakpoints = due;
-        Ok(())
     }
 
     pub fn reset(&mut self) -> io::Result<()> {
@@ -353,149 +302,12 @@ impl Control {
         }
     }
 
-    /// Under a debugger, `bkpt` and `ebreak` halt hardware, and do not enter a handler.
-    fn note_any_breakpoint_instruction(&mut self, general: &General) -> io::Result<()> {
-        if !self.is_hardware() {
-            return Ok(());
-        }
-        let code = if_reachable(self.stub().gdb.read(Range::new(general.pc, 4)))?;
-        let is_breakpoint = match self.board.architecture {
-            Architecture::CortexM => matches!(code.as_deref(), Some([_, 0xBE, ..])),
-            _ => matches!(code.as_deref(), Some([0x73, 0, 0x10, 0] | [0x02, 0x90, ..])),
-        };
-        if is_breakpoint {
-            let exception =
-                Exception { cause: "breakpoint instruction".into(), pc: general.pc, link: None };
-            self.report(
-                Report { kind: FaultKind::Fault, exception, is_endless: true },
-                Some(general),
-            );
-        }
-        Ok(())
-    }
-
-    fn note_entry(&mut self, general: &General) -> io::Result<()> {
-        let at = self.instruction(general.pc);
-        // Reading the process stack may take a step from here.
-        self.stub().gdb.stop_at(StopPoint::Instruction, at, false)?;
-        let exception = handlers::entered(self.stub(), general)?;
-        let mut log = self.backend.link().process.log.sink();
-        exception.into_iter().for_each(|exception| log.taken.add(exception));
-        drop(log);
-        self.stub().gdb.stop_at(StopPoint::Instruction, at, true).map(drop)
-    }
-
-    fn look(&mut self, general: &General, is_last: bool) -> io::Result<()> {
-        let taken = self.taken();
-        let has_news = self.watch.has_news(&taken);
-        let symbols = self.program.as_ref().map(|program| program.symbols.clone());
-        let Some(symbols) = symbols.filter(|_| has_news || !self.has_a_log()) else {
-            return Ok(());
-        };
-        let finding = match (handlers::inspect(self.stub(), general, &taken)?, taken.latest.clone())
-        {
-            (Finding::Clear, Some(latest))
-                if !is_last
-                    && handlers::is_in_the_trap_function(self.stub(), general.pc, &symbols)? =>
-            {
-                Finding::InHandler(latest)
-            }
-            (finding, _) => finding,
-        };
-        fault!(ForgivesAHandlerThatExits if is_last => let finding = Finding::Clear);
-        if let Some(report) = self.watch.look(finding, general.pc, &taken, is_last) {
-            self.report(report, Some(general));
-        }
-        if let Some(latest) = taken.latest.filter(|_| has_news && self.watch.is_clear()) {
-            self.note_recovery(latest, &symbols);
-        }
-        self.update_breakpoints()
-    }
-
     fn end(&mut self, general: &General, status: Option<i32>) -> io::Result<()> {
         self.look(general, true)?;
         self.stops.extend(status.map(|status| Stop::Exited { status }));
         self.phase = Phase::Ended;
         self.backend.settle();
         Ok(())
-    }
-
-    /// `general` is from just before it, if the machine has waited.
-    fn note_reset(&mut self, general: Option<&General>) -> io::Result<()> {
-        match (general, self.taken().latest) {
-            (Some(general), _) => self.look(general, true)?,
-            (None, Some(latest)) => {
-                let taken = self.taken();
-                let finding = Some(latest).filter(|_| self.watch.has_news(&taken));
-                let finding = finding.map_or(Finding::Clear, Finding::InHandler);
-                let report = self.watch.look(finding, 0, &taken, true);
-                report.into_iter().for_each(|report| self.report(report, None));
-            }
-            (None, None) => {}
-        }
-        let cause = "the firmware or a watchdog reset the board".to_owned();
-        if !fault!(PassesOverAReset) {
-            self.note(FaultKind::Reset, cause, general.map(|general| general.pc), None);
-        }
-        let (fault_count, has_ended) = (self.fault_count, self.phase == Phase::Ended);
-        if !has_ended {
-            self.restart()?;
-            self.fault_count = fault_count;
-        }
-        Ok(())
-    }
-
-    fn report(
-        &mut self,
-        Report { kind, exception, is_endless }: Report,
-        general: Option<&General>,
-    ) {
-        let current = general.map(|general| general.get(self.board.architecture.link_register()));
-        self.note(kind, exception.cause, Some(exception.pc), exception.link.or(current));
-        if is_endless {
-            self.phase = Phase::Ended;
-        }
-    }
-
-    /// It is no fault, but a reader may know better.
-    fn note_recovery(&mut self, Exception { cause, pc, .. }: Exception, symbols: &Symbols) {
-        if self.recovered.len() < FAULTS_PER_START && self.recovered.insert(pc) {
-            self.stops.push(Stop::Recovered(Recovery {
-                cause,
-                pc: Address(pc),
-                symbol: symbols.at(pc),
-            }));
-        }
-    }
-
-    fn note(&mut self, kind: FaultKind, cause: String, pc: Option<u64>, link: Option<u64>) {
-        let name = |address: u64| self.program.as_ref()?.symbols.at(address);
-        let symbol = pc.and_then(name);
-        // A call may be the last instruction of its function.
-        let caller = link.filter(|_| symbol.is_none()).and_then(|link| name(link.wrapping_sub(2)));
-        self.stops.push(Stop::Fault(CoreFault {
-            kind,
-            cause,
-            pc: pc.map(Address),
-            symbol,
-            caller,
-        }));
-        self.fault_count += 1;
-        if self.fault_count >= FAULTS_PER_START {
-            self.phase = Phase::Ended;
-        }
-    }
-
-    /// After an error. Returns whether a lockup explains it.
-    pub fn note_any_lockup(&mut self) -> bool {
-        let taken = self.taken();
-        let Some(lockup) = taken.lockup.clone() else { return false };
-        // A fault whose handler was still at work is the first cause.
-        let exception =
-            taken.latest.clone().filter(|_| self.watch.has_news(&taken)).unwrap_or(lockup);
-        self.report(Report { kind: FaultKind::Lockup, exception, is_endless: true }, None);
-        self.phase = Phase::Gone;
-        true
     }
 
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
