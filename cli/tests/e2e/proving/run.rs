@@ -139,8 +139,9 @@ fn an_image_that_rests_on_what_the_last_one_left_is_not_verified() {
 #[ignore = "needs QEMU and u-boot-qemu"]
 fn u_boot_answers_a_command_on_arm_and_under_opensbi() {
     for (build, board) in [("qemu_arm64", "qemu-virt"), ("qemu-riscv64_smode", "qemu-riscv64")] {
-        let line =
-            format!("proving run /usr/lib/u-boot/{build}/uboot.elf --board {board} --send version");
+        let line = format!(
+            "proving run /usr/lib/u-boot/{build}/uboot.elf --board {board} --timeout 120 --send version"
+        );
         let ran = Bench::new().run(&[&words(&line)[..], &["--expect", "GNU ld"]].concat()).exits(0);
         assert_eq!(ran.stdout.contains("OpenSBI v"), board == "qemu-riscv64");
         ran.says("=> version\nU-Boot 20");

@@ -27,8 +27,10 @@ const QUIET_AFTER_A_NUMBER: Duration = Duration::from_millis(1_300);
 /// Its registers are read once it has been quiet for so long.
 const SAMPLING_AFTER: Duration = Duration::from_millis(100);
 
-/// How long firmware that is never idle is waited for: before a line is typed, and at the end.
-const BEFORE_SENDING: Duration = Duration::from_secs(5);
+/// A line is typed after so long a silence, though the firmware is not idle.
+const BUSY_BEFORE_SENDING: Duration = Duration::from_secs(5);
+
+/// How long firmware that is never idle is watched at the end.
 const AT_THE_END: Duration = Duration::from_secs(2);
 
 pub struct Follower<'a> {
@@ -87,8 +89,7 @@ impl<'a> Follower<'a> {
                 Step::Send(line) => {
                     // With no text to come, only its waiting shows that the firmware is there to take the line.
                     let goes_at_once = is_prompted && Some(index) < last_text;
-                    goes_on =
-                        goes_on && (goes_at_once || self.await_idle(BEFORE_SENDING, !is_prompted));
+                    goes_on = goes_on && (goes_at_once || self.await_turn_to_type(is_prompted));
                     let send = || {
                         self.agent.call("console_write", json!({"text": format!("{line}\n")})).ok()
                     };
@@ -108,8 +109,8 @@ impl<'a> Follower<'a> {
             _ if last_text.is_none() => self.wait(false, |_| false),
             Some(length) => self.wait(false, |_| began.elapsed() >= length),
             // Its status may be yet to come.
-            None if can_exit => self.await_idle(Duration::MAX, false),
-            None => self.await_idle(AT_THE_END, false),
+            None if can_exit => self.wait(true, |it| it.is_idle_for(QUIET)),
+            None => self.wait(true, |it| it.is_idle_for(QUIET) || began.elapsed() >= AT_THE_END),
         };
         self.watched = (has_stopped_it || (goes_on && self.has_timed_out)).then(|| began.elapsed());
         None
@@ -132,16 +133,22 @@ impl<'a> Follower<'a> {
         })
     }
 
-    fn await_idle(&mut self, longest: Duration, is_for_input: bool) -> bool {
-        let began = Instant::now();
+    /// Firmware that never stops printing gets the line when half of the time that is left has passed.
+    fn await_turn_to_type(&mut self, is_prompted: bool) -> bool {
+        let now = Instant::now();
+        let latest = now + self.deadline.saturating_duration_since(now) / 2;
         self.wait(true, |follower| {
             let last_line =
                 follower.console.trim_ascii_end().iter().rev().take_while(|byte| **byte != b'\n');
-            let may_count_down = is_for_input && last_line.take(80).any(u8::is_ascii_digit);
-            let quiet = if may_count_down { QUIET_AFTER_A_NUMBER } else { QUIET };
-            (follower.quiet_since.elapsed() >= quiet && follower.states.1 >= REPEATS)
-                || began.elapsed() >= longest
+            let may_count_down = !is_prompted && last_line.take(80).any(u8::is_ascii_digit);
+            follower.is_idle_for(if may_count_down { QUIET_AFTER_A_NUMBER } else { QUIET })
+                || follower.quiet_since.elapsed() >= BUSY_BEFORE_SENDING
+                || Instant::now() >= latest
         })
+    }
+
+    fn is_idle_for(&self, length: Duration) -> bool {
+        self.quiet_since.elapsed() >= length && self.states.1 >= REPEATS
     }
 
     /// Returns false if the run is over first.
@@ -165,12 +172,15 @@ impl<'a> Follower<'a> {
 
     fn observe(&mut self, with_registers: bool) {
         let Agent { bridge, session } = self.agent;
+        let began = Instant::now();
         self.last = bridge.observe(session, self.console.len(), with_registers).unwrap_or_default();
         if !self.last.console.is_empty() {
             (self.show)(&self.last.console);
             self.console.append(&mut self.last.console);
             self.note_activity();
         } else if let Some(registers) = self.last.registers.take() {
+            // The core stood still meanwhile, which on a busy host is most of the time.
+            self.quiet_since += began.elapsed();
             let (seen, repeats) = &mut self.states;
             *repeats = if seen.insert(registers) { 0 } else { *repeats + 1 };
         }
