@@ -47,7 +47,7 @@ impl Lines {
                 )?),
             };
             events.readable().await?;
-            // This has it wait for the next event the next time.
+            // Tokio forgets an event only when it is told that a read would block.
             events.try_io::<()>(|| Err(ErrorKind::WouldBlock.into())).ok();
         }
     }

@@ -42,10 +42,10 @@ impl Index<'_> {
         spent.ok_or_else(|| missing(seq))
     }
 
-    pub fn add_spent(self, seqs: impl Iterator<Item = u64>, cost: u64) -> Result<(), Error> {
+    pub fn add_spent(self, mut seqs: impl Iterator<Item = u64>, cost: u64) -> Result<(), Error> {
         let mut add =
             self.0.prepare_cached("UPDATE accounts SET spent = spent + ? WHERE seq = ?")?;
-        Ok(seqs.into_iter().try_for_each(|seq| add.execute((cost, seq)).map(drop))?)
+        Ok(seqs.try_for_each(|seq| add.execute((cost, seq)).map(drop))?)
     }
 
     /// A window that has run its `length` in seconds gives way to one that starts `now`.
