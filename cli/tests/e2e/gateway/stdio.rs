@@ -43,9 +43,10 @@ fn half_a_line_on_a_socket_holds_up_no_answer_and_the_socket_stays_blocking() {
         .map(|line| line.unwrap().parse::<Value>().unwrap()["id"].take());
     let opening = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}});
     let last = ping(3).to_string();
-    write!(ours, "{opening}\n{}\n{}", request(2, "big", json!({})), &last[..9]).unwrap();
+    let (start, rest) = last.split_at(9);
+    write!(ours, "{opening}\n{}\n{start}", request(2, "big", json!({}))).unwrap();
     assert_eq!(Vec::from_iter(ids.by_ref().take(2)), [1, 2]);
-    writeln!(ours, "{}", &last[9..]).unwrap();
+    writeln!(ours, "{rest}").unwrap();
     assert_eq!(ids.next().unwrap(), 3);
     assert!(!fcntl_getfl(&theirs).unwrap().contains(OFlags::NONBLOCK));
     ours.shutdown(std::net::Shutdown::Write).unwrap();
