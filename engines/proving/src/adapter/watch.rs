@@ -87,8 +87,8 @@ impl Watch {
                 (self.doubt, self.has_locked_up) = (None, true);
                 return Some(Report { kind: FaultKind::Lockup, exception, is_endless: true });
             }
+            _ if taken.is_repeat && fault!(TakesAnyReturnForARecovery) => None,
             Finding::InHandler(exception) => Some(exception),
-            Finding::Clear if fault!(TakesAnyReturnForARecovery) => None,
             Finding::Clear => taken.latest.clone().filter(comes_back),
         };
         fault!(TakesEveryExceptionForAFault if is_new => let exception = taken.latest.clone());
