@@ -104,7 +104,7 @@ impl clap::Args for Steps {
             flag("expect")
                 .help("Text that the firmware must print, after any --send that comes before this")
                 .value_parser(clap::builder::NonEmptyStringValueParser::new()),
-            flag("send").help("A line to type once the firmware is idle, or at once if it stands between two --expects"),
+            flag("send").help("A line to type once the firmware is idle; right after an --expect, as soon as that is met, if another --expect comes later"),
         ])
     }
 
